@@ -1,0 +1,61 @@
+"""What the benchmarks share: the workload, clocks, and the table of results."""
+
+import argparse
+import importlib
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+TOOLBOX = str(Path(sys.executable).with_name("toolbox"))
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    peers = Path(__file__).resolve().parents[2] / "shared" / "bench"
+    parser.add_argument("--peers", type=Path, default=peers, help="holds regrowth.py and baseline.py")
+    parser.add_argument("--side", type=int, default=1568, help="of the map, in cells")
+    parser.add_argument("--records", type=int, default=39_522)
+    parser.add_argument("--trees", type=int, default=500)
+    parser.add_argument("--seed", type=int, default=1)
+    return parser
+
+
+def peer(options: argparse.Namespace, name: str) -> Any:
+    sys.dont_write_bytecode = True
+    sys.path.append(str(options.peers))
+    return importlib.import_module(name)
+
+
+def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    """The seconds of the fastest repeat, and the result."""
+    seconds = []
+    for _ in range(repeats):
+        started = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - started)
+    return min(seconds), result
+
+
+def command(*words: object, **environment: str) -> tuple[float, float, str]:
+    """The seconds, peak megabytes and output of a process. It needs Linux for the megabytes."""
+    # A process inherits its parent's peak, so a small one in between starts it.
+    starter = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    line = [sys.executable, "-S", "-c", starter, *map(str, words)]
+    seconds, output = timed(lambda: subprocess.check_output(line, text=True, env=os.environ | environment))
+    printed, _, peak = output.strip().rpartition("\n")
+    return seconds, int(peak) / 1024, printed
+
+
+def row(name: str, theirs: float, ours: float, unit: str = "s") -> None:
+    print(f"| {name} | {theirs:.3g} {unit} | {ours:.3g} {unit} | {theirs / ours:.1f}x |", flush=True)
+
+
+def heading(title: str) -> None:
+    print(f"\n| {title} | Peer | Toolbox | Ratio |\n|---|---|---|---|", flush=True)

@@ -1,0 +1,23 @@
+"""Machine learning on maps, with a layer that says where each prediction is supported."""
+
+from toolbox.errors import GraphError, ToolboxError, ToolboxWarning
+from toolbox.execution import run
+from toolbox.io import read_map, read_model, read_stack, read_table, save
+from toolbox.threads import use_threads
+from toolbox.values import Grid, Map, Stack
+
+__all__ = [
+    "GraphError",
+    "Grid",
+    "Map",
+    "Stack",
+    "ToolboxError",
+    "ToolboxWarning",
+    "read_map",
+    "read_model",
+    "read_stack",
+    "read_table",
+    "run",
+    "save",
+    "use_threads",
+]

@@ -1,0 +1,125 @@
+"""The `toolbox` command."""
+
+import json
+import sys
+import textwrap
+import warnings
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from toolbox import execution, graph, names
+from toolbox import gallery as examples
+from toolbox.errors import ToolboxError, ToolboxWarning
+from toolbox.registry import Tool, all_tools, find_tool
+from toolbox.registry.schema import as_json, tool_schema
+
+app = typer.Typer(
+    help="Machine learning on maps, with a layer that says where each prediction is supported.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Graph = Annotated[Path, typer.Argument(help="The graph file (YAML).", show_default=False)]
+Changes = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Change node.setting, or give an input another path."),
+]
+
+
+@app.command()
+def run(
+    graph: Graph,
+    out: Annotated[
+        Path | None, typer.Option(help="The output folder.", show_default="results beside GRAPH")
+    ] = None,
+    changes: Changes = None,
+    threads: Annotated[int | None, typer.Option(min=1, show_default="all cores")] = None,
+    no_cache: Annotated[bool, typer.Option("--no-cache", help="Use no result of an earlier run.")] = False,
+) -> None:
+    """Run a graph and save its outputs."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ToolboxWarning)  # the summary holds them
+        typer.echo(execution.run(graph, out, _parsed(changes), threads))
+
+
+@app.command()
+def check(file: Annotated[Path, typer.Argument(metavar="GRAPH")], changes: Changes = None) -> None:
+    """List every problem of a graph that shows without running it."""
+    plan = graph.plan(file, _parsed(changes))
+    nodes, outputs = len(plan.nodes), len(plan.outputs)
+    typer.echo(f"{file} is sound: {names.counted(nodes, 'node')}, {names.counted(outputs, 'output')}.")
+
+
+@app.command()
+def tools(
+    name: Annotated[str | None, typer.Argument(help="A tool, such as ml.fit.")] = None,
+    schema: Annotated[bool, typer.Option("--json", help="Print JSON Schema.")] = False,
+) -> None:
+    """List the tools, or describe one."""
+    if schema:
+        every = {id: tool_schema(tool) for id, tool in all_tools().items()}
+        typer.echo(as_json(every[find_tool(name).id] if name else every), nl=False)
+    elif name:
+        typer.echo("\n".join(_description(find_tool(name))))
+    else:
+        typer.echo("\n".join(_rows({id: tool.summary for id, tool in all_tools().items()})))
+
+
+@app.command()
+def gallery(
+    name: Annotated[str | None, typer.Argument(help="An example, such as plum-island.")] = None,
+    folder: Annotated[Path | None, typer.Argument(metavar="[DIR]", help="Where to put it.")] = None,
+) -> None:
+    """List the examples, or write one with its data."""
+    if name is None:
+        typer.echo("\n".join(_rows(examples.summaries())))
+    else:
+        typer.echo(f"Run it with: toolbox run {examples.write(name, folder or Path(name))}")
+
+
+def _parsed(changes: list[str] | None) -> dict[str, Any]:
+    parsed = {}
+    for change in changes or []:
+        key, has_value, value = (part.strip() for part in change.partition("="))
+        if not has_value:
+            raise ToolboxError(f'--set takes KEY=VALUE, as in fit.n_estimators=50, not "{change}".')
+        is_path = "." not in key and not value.startswith(("[", "{"))
+        parsed[key] = value if is_path else graph.parse_value(value)
+    return parsed
+
+
+def _description(tool: Tool[..., Any]) -> Iterator[str]:
+    yield f"{tool.id}: {tool.help}"
+    inputs = {
+        name: f"({port.kind.name}{'' if port.is_required else ', optional'}) {port.help}"
+        for name, port in tool.inputs.items()
+    }
+    settings = {}
+    for name, field in tool.settings.items():
+        default = "required" if field.is_required() else f"default: {json.dumps(field.default)}"
+        only = tool.args.conditions().get(name)
+        settings[name] = f"{field.description} ({f'{only.value} only; ' if only else ''}{default})"
+    outputs = {name: f"({port.kind.name}) {port.help}" for name, port in tool.outputs.items()}
+    for title, rows in (("Inputs", inputs), ("Settings", settings), ("Outputs", outputs)):
+        if rows:
+            yield f"\n{title}"
+            yield from _rows(rows, "  ")
+
+
+def _rows(texts: Mapping[str, str], indent: str = "") -> Iterator[str]:
+    width = len(indent) + max(map(len, texts)) + 2
+    for name, text in texts.items():
+        first = (indent + name).ljust(width)
+        yield textwrap.fill(text, 100, initial_indent=first, subsequent_indent=" " * width)
+
+
+def main() -> None:
+    try:
+        app()
+    except ToolboxError as error:
+        typer.echo(str(error), err=True)
+        sys.exit(1)

@@ -1,0 +1,131 @@
+"""What the toolbox tells its user while it works: notes, warnings and progress."""
+
+import logging
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from threading import Event, Lock, Thread
+from typing import Any, TypeVar
+
+from toolbox.errors import ToolboxWarning, located
+
+Item = TypeVar("Item")
+
+_QUIET_SECONDS = 0.7  # work that ends sooner shows no bar
+_log = logging.getLogger("toolbox")
+_display = Lock()
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+    is_warning: bool
+    topic: str
+    """The node or input that it is about, if any."""
+
+
+_inboxes: ContextVar[tuple[list[Note], ...]] = ContextVar("inboxes", default=())
+_subject: ContextVar[tuple[str, str]] = ContextVar("subject", default=("", ""))
+
+
+def note(text: str) -> None:
+    """Reports a choice that was made."""
+    _deliver(text, is_warning=False)
+    _log.info(text)
+
+
+def warn(text: str) -> None:
+    _deliver(text, is_warning=True)
+    warnings.warn(text, ToolboxWarning, stacklevel=2)
+
+
+def _deliver(text: str, is_warning: bool) -> None:
+    for inbox in _inboxes.get():
+        inbox.append(Note(text, is_warning, _subject.get()[0]))
+
+
+@contextmanager
+def collecting() -> Iterator[list[Note]]:
+    inbox: list[Note] = []
+    with _delivering_to((inbox,)):
+        yield inbox
+
+
+@contextmanager
+def _delivering_to(inboxes: tuple[list[Note], ...]) -> Iterator[None]:
+    token = _inboxes.set(tuple({id(box): box for box in (*_inboxes.get(), *inboxes)}.values()))
+    try:
+        yield
+    finally:
+        _inboxes.reset(token)
+
+
+@contextmanager
+def about(topic: str, place: str) -> Iterator[None]:
+    """Inside, notes are filed under `topic` and errors begin with `place`."""
+    token = _subject.set((topic, place))
+    try:
+        with located(place):
+            yield
+    finally:
+        _subject.reset(token)
+
+
+def for_later() -> Callable[[Callable[[], Any]], Any]:
+    """Runs work at a later time so that its notes and errors go where they would go now."""
+    subject, inboxes = _subject.get(), _inboxes.get()
+
+    def run(work: Callable[[], Item]) -> Item:
+        with about(*subject), _delivering_to(inboxes):
+            return work()
+
+    return run
+
+
+@contextmanager
+def progress(label: str, total: int, done: Callable[[], int]) -> Iterator[None]:
+    """Shows a bar with the time left, in a terminal or notebook, if the work takes long."""
+    finished = Event()
+    watcher = Thread(target=_show, args=(label, total, done, finished), daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        watcher.join()
+
+
+def tracked(items: Iterable[Item], label: str, total: int) -> Generator[Item, None, None]:
+    done = 0
+    with progress(label, total, lambda: done):
+        for item in items:
+            yield item
+            done += 1
+
+
+def _show(label: str, total: int, done: Callable[[], int], finished: Event) -> None:
+    # The outermost piece of work takes the display, and keeps it until it ends.
+    if finished.wait(_QUIET_SECONDS) or not _display.acquire(blocking=False):
+        return
+    try:
+        from rich import progress as bars
+        from rich.console import Console
+
+        console = Console(stderr=True)
+        if not (console.is_terminal or console.is_jupyter):
+            return
+        columns = (
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.TaskProgressColumn(),
+            bars.TimeRemainingColumn(),
+            "left",
+        )
+        with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(label, total=total, completed=done())
+            while not finished.wait(0.1):
+                bar.update(task, completed=done())
+    finally:
+        _display.release()

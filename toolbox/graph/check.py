@@ -1,0 +1,160 @@
+"""Finds what is wrong with a graph without running it, and puts its nodes in order."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.graph.document import Document
+from toolbox.graph.parts import Input, Node, Output, Parts, Source, for_each, leaves
+from toolbox.io.saving import check_ending
+from toolbox.paths import AnyPath, existing
+from toolbox.registry import Kind, Outline, Tool
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A graph without a known problem. Every wire is a `Source`."""
+
+    document: Document
+    inputs: dict[str, Input]
+    nodes: dict[str, Node]
+    """Each comes after those that feed it."""
+    outputs: list[Output]
+
+    def kind_of(self, source: Source) -> Kind:
+        if source.output is None:
+            return self.inputs[source.name].kind
+        return self.nodes[source.name].tool.outputs[source.output].kind
+
+
+def plan(path: AnyPath, changes: Mapping[str, Any] = {}) -> Plan:
+    """Raises a `GraphError` that lists every problem, each with its file and line."""
+    return _Check(Parts(Document(path), changes)).run()
+
+
+def absent_output(source: Source, tool: Tool[..., Any]) -> ToolboxError:
+    help = " ".join(tool.outputs[str(source.output)].help.split())
+    return ToolboxError(
+        f'"{source.name}" has no output "{source.output}" with these inputs and settings. ({help})'
+    )
+
+
+class _Check:
+    def __init__(self, parts: Parts) -> None:
+        self.parts, self.document = parts, parts.document
+        self.plan = Plan(parts.document, parts.inputs, parts.nodes, parts.outputs)
+        self.outlines: dict[Source, Outline] = {}
+        self.foreseen: set[str] = set()
+
+    def run(self) -> Plan:
+        for name, given in self.parts.inputs.items():
+            with self.document.checking(given.key, given.subject):
+                self.outlines[Source(name)] = _outline(given)
+        for node in self.parts.nodes.values():
+            node.wires = {port: self._wire(node, port) for port in node.wires}
+        order = self._order()
+        for name in order:
+            self._check_node(name, self.parts.nodes[name])
+        for output in self.parts.outputs:
+            with self.document.checking(output.key, output.subject):
+                output.source = self._source(output.source)
+                if output.source:
+                    self._outline_of(output.source)
+                    check_ending(output.file.name, self.plan.kind_of(output.source), output.options)
+        self.document.raise_problems()
+        nodes = {name: self.parts.nodes[name] for name in order}
+        return Plan(self.document, self.parts.inputs, nodes, self.parts.outputs)
+
+    def _source(self, text: Any) -> Source | None:
+        """None for a part that has a problem of its own."""
+        if type(text) not in (str, int):
+            raise ToolboxError(f"a source is an input, a node or node.output, not {text!r:.60}.")
+        if str(text) in self.parts.inputs:
+            return Source(str(text))
+        name, _, output = str(text).partition(".")
+        if name in self.parts.inputs:
+            raise ToolboxError(f'"{name}" is an input, which has no outputs. Write just "{name}".')
+        if name not in self.parts.declared:
+            raise ToolboxError(names.unknown(name, self.parts.declared, "input or node"))
+        if name not in self.parts.nodes:
+            return None
+        outputs = self.parts.nodes[name].tool.outputs
+        if not output and len(outputs) > 1:
+            choices = ", ".join(f"{name}.{output}" for output in outputs)
+            raise ToolboxError(f'"{name}" has several outputs. Choose from: {choices}.')
+        if output and output not in outputs:
+            raise ToolboxError(f'in "{name}" {names.unknown(output, outputs, "output")}')
+        return Source(name, output or next(iter(outputs)))
+
+    def _wire(self, node: Node, name: str) -> Any:
+        with self.document.checking((*node.key, "inputs", name), node.subject):
+            port, given = node.tool.inputs.get(name), node.wires[name]
+            if port is None and name in node.tool.settings:
+                raise ToolboxError(f'"{name}" is a setting. Move it under settings.')
+            if port is None:
+                raise ToolboxError(names.unknown(name, node.tool.inputs, "input port"))
+            wired = for_each(self._source, given) if port.takes_many else self._source(given)
+            for source, text in zip(leaves(wired), leaves(given), strict=True):
+                kind = self.plan.kind_of(source) if source else port.kind
+                if kind is not port.kind and kind.name not in port.kind.also_takes:
+                    raise ToolboxError(
+                        f'the input "{name}" needs a {port.kind.name}, but "{text}" is a '
+                        f"{kind.name}. Wire in a {port.kind.name} instead."
+                    )
+            return [wired] if port.takes_many and not isinstance(wired, list | dict) else wired
+        return None
+
+    def _order(self) -> list[str]:
+        feeders = {
+            name: [s.name for wire in node.wires.values() for s in leaves(wire) if s and s.output]
+            for name, node in self.parts.nodes.items()
+        }
+        try:
+            return list(TopologicalSorter(feeders).static_order())
+        except CycleError as error:
+            cycle = error.args[1]
+            node = self.parts.nodes[cycle[0]]
+            message = f"these nodes form a cycle: {' -> '.join(cycle)}. Remove one of its wires."
+            self.document.complain(node.key, node.subject, message)
+            return list(feeders)
+
+    def _outline_of(self, source: Source | None) -> Outline:
+        if source and source.name in self.foreseen and source not in self.outlines:
+            raise absent_output(source, self.parts.nodes[source.name].tool)
+        return self.outlines.get(source, Outline()) if source else Outline()
+
+    def _check_node(self, name: str, node: Node) -> None:
+        tool, given = node.tool, {}
+        for setting, value in node.settings.items():
+            key = (*node.key, "settings", setting)
+            if setting in tool.settings and setting not in node.wires:
+                given[setting] = value
+            elif setting in tool.inputs:
+                message = f'"{setting}" is an input. Give it once, under inputs.'
+                self.document.complain(key, node.subject, message)
+            else:
+                message = names.unknown(setting, tool.settings, "setting")
+                self.document.complain(key, node.subject, message)
+        is_sound = len(given) == len(node.settings) and all(port in tool.inputs for port in node.wires)
+        for port in (port for port in node.wires if port in tool.inputs):
+            given[port] = [Outline()] if tool.inputs[port].takes_many else Outline()
+            with self.document.checking((*node.key, "inputs", port), node.subject):
+                if node.wires[port]:
+                    given[port] = for_each(self._outline_of, node.wires[port])
+        with self.document.checking(node.key, node.subject, "settings", "inputs"):
+            args = tool.args.checked(given)
+            if tool.foresee and is_sound:
+                for output, outline in tool.foresee(args).items():
+                    self.outlines[Source(name, output)] = outline
+                self.foreseen.add(name)
+
+
+def _outline(given: Input) -> Outline:
+    for path in given.paths:
+        existing(path)
+    if given.paths and given.kind.outline:
+        return given.kind.outline(given.source, **given.options)
+    return Outline()

@@ -1,0 +1,117 @@
+"""A graph file as plain data, with the line of each part."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, MappingNode
+from ruamel.yaml.constructor import SafeConstructor
+from ruamel.yaml.error import YAMLError
+
+from toolbox import names
+from toolbox.errors import GraphError, ToolboxError
+from toolbox.paths import AnyPath, reading, text_of
+from toolbox.registry.args import BadArguments
+
+FORMAT = 1
+_DEEPEST = 4  # nodes, a node, its settings, a setting
+
+Key = tuple[str, ...]
+
+
+class _Constructor(SafeConstructor):
+    """Leaves 2020-01-01 as text: here it is the name of a band or a folder, never a date."""
+
+
+_Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+
+
+def _yaml() -> YAML:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Constructor = _Constructor
+    return yaml
+
+
+def parse_value(text: str) -> Any:
+    """A value typed on the command line, read as it would be in a graph file."""
+    try:
+        return _yaml().load(text)
+    except (YAMLError, ValueError):
+        return text
+
+
+class Document:
+    """Collects the problems of one file, so that the user sees them all at once."""
+
+    def __init__(self, path: AnyPath) -> None:
+        with reading(path) as self.path:
+            text = text_of(self.path)
+        self._problems: list[tuple[int, str]] = []
+        try:
+            self.content = _yaml().load(text)
+            self._lines = dict(_lines(_yaml().compose(text), ()))
+        except (YAMLError, ValueError, TypeError, RecursionError) as error:
+            raise GraphError([self._syntax_problem(error)]) from None
+
+    def resolve(self, path: str) -> Path:
+        """A path in the file, which may have been typed on Windows."""
+        return self.path.parent / Path(path.replace("\\", "/")).expanduser()
+
+    def place(self, key: Key, subject: str) -> str:
+        return f"{self.path}:{self._line(key)}" + (f", {subject}" if subject else "")
+
+    def complain(self, key: Key, subject: str, message: str) -> None:
+        self._problems.append((self._line(key), f"{self.place(key, subject)}: {message}"))
+
+    @contextmanager
+    def checking(self, key: Key, subject: str, *sections: str) -> Iterator[None]:
+        """Records a mistake found inside. One about an argument is looked for in `sections`."""
+        try:
+            yield
+        except BadArguments as error:
+            for name, message in error.problems.items():
+                keys = [(*key, section, name) for section in sections] + [(*key, name)]
+                self.complain(next((k for k in keys if k in self._lines), key), subject, message)
+        except ToolboxError as error:
+            self.complain(key, subject, str(error))
+
+    def mapping(self, value: Any, key: Key, subject: str, known: tuple[str, ...] = ()) -> dict[str, Any]:
+        """A part that must hold `name: value` lines; with `known`, only those names."""
+        if not isinstance(value, dict | None):
+            part = f'"{key[-1]}"' if key else "a graph"
+            self.complain(key, subject, f"{part} must hold lines of the form name: value.")
+            return {}
+        entries = {str(name): item for name, item in (value or {}).items()}
+        for name in entries:
+            if known and name not in known:
+                self.complain((*key, name), subject, names.unknown(name, known, "key"))
+        return entries
+
+    def raise_problems(self) -> None:
+        if self._problems:
+            raise GraphError([text for _, text in sorted(self._problems, key=lambda p: p[0])])
+
+    def _line(self, key: Key) -> int:
+        while key and key not in self._lines:
+            key = key[:-1]
+        return self._lines.get(key, 1)
+
+    def _syntax_problem(self, error: Exception) -> str:
+        mark = getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", None) or error
+        remedy = "Check the indentation, colons and quotes."
+        if "\\t" in str(cause):
+            remedy = "Indent with spaces, not tabs."
+        elif "duplicate key" in str(cause):
+            cause, remedy = str(cause).partition(" with value")[0], "Give each name once."
+        elif "escape" in str(cause):
+            remedy = "Write a Windows path with / or in single quotes."
+        return f"{self.path}:{mark.line + 1 if mark else 1}: this is not valid YAML: {cause}. {remedy}"
+
+
+def _lines(node: Any, key: Key) -> Iterator[tuple[Key, int]]:
+    if isinstance(node, MappingNode) and len(key) < _DEEPEST and key != ("layout",):
+        for name, value in node.value:
+            yield (*key, str(name.value)), name.start_mark.line + 1
+            yield from _lines(value, (*key, str(name.value)))

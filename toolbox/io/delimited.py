@@ -1,0 +1,113 @@
+"""Finds the separator and the header row of a table as people save it."""
+
+import csv
+import io
+import re
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.paths import text_of
+
+ENDINGS = (".csv", ".tsv", ".txt", ".tab")
+_SEPARATORS = "\t;|,"  # the comma comes last, because it may be a decimal mark
+_ROWS_LOOKED_AT = 200
+_CHARACTERS_LOOKED_AT = 2**21
+_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    header: list[str]
+    """A name for each column; empty where it has none."""
+    header_end: int
+    """How many lines come before the records."""
+
+
+def layout_of(text: str) -> Layout:
+    start = text[:_CHARACTERS_LOOKED_AT]
+    readings = {separator: _first_rows(start, separator) for separator in _SEPARATORS}
+    separator = max(readings, key=lambda separator: _regularity(readings[separator][0]))
+    if not _regularity(readings[separator][0]):
+        separator = ","
+    rows, ends = readings[separator]
+    position = header_position(rows)
+    return Layout(separator, header_names(rows[position]), ends[position])
+
+
+def column_names(path: Path) -> list[str]:
+    return [name for name in layout_of(text_of(path)).header if name]
+
+
+def _first_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    rows, ends = [], []
+    try:
+        for row in islice(reader, _ROWS_LOOKED_AT):
+            rows.append(row)
+            ends.append(reader.line_num)
+    except csv.Error:  # with the wrong separator, a quote may never close
+        pass
+    return rows, ends
+
+
+def _regularity(rows: Sequence[Row]) -> float:
+    """The share of rows that the separator splits, with a little more for splitting them evenly."""
+    widths = [len(row) for row in rows if _filled(row)]
+    split = Counter(width for width in widths if width > 1)
+    if 2 * split.total() <= len(widths):
+        return 0.0
+    usual = split.most_common(1)[0][0]
+    headed = any(len(row) > 1 and not any(map(_is_number, row)) for row in rows)
+    return headed + split[usual] / len(widths)
+
+
+def header_position(rows: Sequence[Row]) -> int:
+    """The first row that fills most columns, unless the next is a fuller row of names."""
+    counts = [_filled(row) for row in rows]
+    if not any(counts):
+        raise ToolboxError("it is empty. It needs a header row and records.")
+    usual = max(statistics.multimode(count for count in counts if count))
+    candidates = [i for i, count in enumerate(counts) if 2 * count > usual]
+    position = candidates[0]
+    for following in candidates[1:]:
+        is_names = not any(map(_is_number, rows[following]))
+        if counts[position] >= usual or counts[following] <= counts[position] or not is_names:
+            break
+        position = following
+    cells = [cell.strip() for cell in rows[position] if cell.strip()]
+    if all(map(_is_number, cells)) and not _are_labels(cells):
+        raise ToolboxError(
+            f"line {position + 1} holds numbers where the names of the columns should be. Add a header row."
+        )
+    return position
+
+
+def header_names(row: Row) -> list[str]:
+    header = [" ".join(cell.split()) for cell in row]
+    if twice := names.repeated(name for name in header if name):
+        raise ToolboxError(f"more than one column is named {names.quoted(twice)}. Rename one.")
+    return header
+
+
+def _are_labels(cells: Row) -> bool:
+    """Band numbers or years, as against measurements."""
+    return all(map(str.isdecimal, cells)) and [*map(int, cells)] == [
+        *range(int(cells[0]), int(cells[0]) + len(cells))
+    ]
+
+
+def _filled(row: Row) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell.strip()))

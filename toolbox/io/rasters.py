@@ -1,0 +1,137 @@
+"""Opens raster files as lazy maps."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+
+from toolbox.errors import ToolboxError, located
+from toolbox.io.legends import read_categories
+from toolbox.values import Block, Grid, Map, Operation
+from toolbox.values.arrays import Scaling
+from toolbox.values.blocks import Cells
+from toolbox.values.gaps import NoData, gaps
+
+_IN_FOLDERS = {".tif", ".tiff", ".asc", ".img", ".vrt", ".nc", ".bil", ".dat", ".grd", ".sdat",
+               ".rst", ".jp2", ".flt"}  # fmt: skip
+_DAMAGED = "the file is damaged or truncated. Copy or export it again."
+_opening = Lock()  # warning filters belong to the whole process
+
+
+def open_dataset(address: str | Path, mode: str = "r", **profile: Any) -> Any:
+    with _opening, warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        return rasterio.open(address, mode, **profile)
+
+
+class RasterFile(Operation):
+    """The bands of one GDAL data set, north up and in real units."""
+
+    def __init__(self, dataset: Any, path: Path, nodata: NoData) -> None:
+        self.address, self.path, self.nodata = dataset.name, path, nodata
+        self.stored = Grid(dataset.height, dataset.width, dataset.transform, dataset.crs or None)
+        self.grid = self.stored.north_up()
+        self.files = [Path(file) for file in dataset.files]
+        self.is_striped = dataset.block_shapes[0][1] == dataset.width
+        self.count, self.declared = dataset.count, dataset.nodatavals
+        self.scalings = list(map(Scaling, dataset.scales, dataset.offsets))
+        # Asking GDAL for a mask reads the band a second time, and NaN needs no asking.
+        self.needs_mask = [
+            flags != [MaskFlags.all_valid] and not (flags == [MaskFlags.nodata] and np.isnan(value))
+            for flags, value in zip(dataset.mask_flag_enums, self.declared, strict=True)
+        ]
+
+    def compute(self, block: Block, band: int) -> Cells:
+        top, left, height, width = block.window
+        is_flipped = self.stored is not self.grid
+        top = self.grid.height - top - height if is_flipped else top
+        window = (top, top + height), (left, left + width)
+        try:
+            dataset = block.handle(self, self._reopen)
+            values = dataset.read(band, window=window)
+            masked = self.needs_mask[band - 1] and dataset.read_masks(band, window=window) == 0
+        except RasterioError as error:
+            raise ToolboxError(f"{self.path}: {_DAMAGED} ({error.__cause__ or error})") from None
+        place = f"{self.path}, band {band},"
+        missing = gaps(values, masked, self.declared[band - 1], self.nodata, place)
+        rows = slice(None, None, -1 if is_flipped else 1)
+        return np.ma.MaskedArray(self.scalings[band - 1].applied(values)[rows], missing[rows])
+
+    def _reopen(self) -> Any:
+        dataset = open_dataset(self.address) if self.files[0].exists() else None
+        layout = self.grid.shape, self.stored.transform, self.count
+        if dataset is None or (dataset.shape, dataset.transform, dataset.count) != layout:
+            raise ToolboxError(f"{self.path} has changed or gone since it was opened. Read it again.")
+        return dataset
+
+
+def open_rasters(path: Path, nodata: NoData) -> list[Map]:
+    """The layers of a file, or of the raster files in a folder."""
+    if not path.is_dir():
+        return _open_file(path, nodata)
+    files = [
+        file
+        for file in sorted(path.iterdir())
+        if file.suffix.lower() in _IN_FOLDERS and not file.name.startswith(".")
+    ]
+    if not files:
+        raise ToolboxError("this folder holds no raster files, such as .tif or .asc.")
+    layers = []
+    for file in files:
+        with located(file.name):
+            found = _open_file(file, nodata)
+        layers += [replace(found[0], name=file.stem)] if len(found) == 1 else found
+    return layers
+
+
+def _open_file(path: Path, nodata: NoData) -> list[Map]:
+    try:
+        with open_dataset(path.resolve()) as dataset:
+            if dataset.count:
+                return _bands(dataset, path, path.stem, nodata)
+            variables = dataset.subdatasets
+        layers = []
+        for address in variables:
+            with open_dataset(address) as dataset:
+                name = address.rpartition(":")[2].strip("/")
+                if not name.endswith(("_bnds", "_bounds")):
+                    layers += _bands(dataset, path, name, nodata, prefix=f"{name}_")
+    except RasterioError as error:
+        raise ToolboxError(f"it is no raster that GDAL reads, or {_DAMAGED} ({error})") from None
+    if not layers:
+        raise ToolboxError("it holds no raster layer.")
+    return layers
+
+
+def _bands(dataset: Any, path: Path, name: str, nodata: NoData, prefix: str = "") -> list[Map]:
+    _refuse_short_envi(dataset)
+    source, layers = RasterFile(dataset, path, nodata), []
+    categories = read_categories(dataset)
+    for i, band in enumerate(dataset.indexes):
+        if dataset.colorinterp[i] == ColorInterp.alpha and not dataset.descriptions[i]:
+            continue
+        if dataset.dtypes[i].startswith("complex"):
+            raise ToolboxError(f"band {band} holds complex numbers. Export their amplitude.")
+        described = (dataset.descriptions[i] or "").strip()
+        alone = dataset.tags(band).get("NETCDF_VARNAME", name)
+        label = described or (alone if dataset.count == 1 else f"{prefix}{band}")
+        dtype, declared = source.scalings[i].dtype(dataset.dtypes[i]), source.declared[i]
+        is_code = dtype.kind in "iu" and declared is not None and np.isfinite(declared)
+        fill = int(declared) if is_code else None
+        units = dataset.units[i] or None
+        layers.append(Map(source, band, label, dtype, fill, categories.get(band, {}), units))
+    return layers
+
+
+def _refuse_short_envi(dataset: Any) -> None:
+    """GDAL would read the missing end as zeros."""
+    size = dataset.height * dataset.width * sum(np.dtype(d).itemsize for d in dataset.dtypes)
+    is_raw = dataset.driver == "ENVI" and dataset.tags(ns="ENVI").get("file_compression") != "1"
+    if is_raw and Path(dataset.name).stat().st_size < size:
+        raise ToolboxError(_DAMAGED)

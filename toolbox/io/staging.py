@@ -1,0 +1,54 @@
+"""Keeps new files out of sight until all of them are whole."""
+
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Self
+
+
+class Staging:
+    """A hidden folder beside each target, so that the last step is a rename on one disk."""
+
+    def __init__(self) -> None:
+        self._hidden: dict[Path, Path] = {}
+        self._created: list[Path] = []
+
+    def place(self, target: Path) -> Path:
+        """Where to write `target` for now. Sidecars written next to it will follow it."""
+        folder = target.parent
+        if folder not in self._hidden:
+            self._created += reversed([f for f in (folder, *folder.parents) if not f.exists()])
+            folder.mkdir(parents=True, exist_ok=True)
+            self._hidden[folder] = Path(mkdtemp(prefix=".unfinished-", dir=folder))
+        return self._hidden[folder] / target.name
+
+    def commit(self, outdated: Iterable[Path]) -> None:
+        """Moves the new files in and the outdated ones out. If a move fails, all are undone."""
+        new = {
+            folder / file.name: file for folder, hidden in self._hidden.items() for file in hidden.iterdir()
+        }
+        old = [file for file in dict.fromkeys([*outdated, *new]) if file.is_file()]
+        moves = [(file, self._hidden[file.parent] / f".old-{i}") for i, file in enumerate(old)]
+        moves += [(file, target) for target, file in new.items()]
+        done = []
+        try:
+            for source, target in moves:
+                source.replace(target)
+                done.append((source, target))
+        except BaseException:  # such as a file that a GIS holds open, on Windows
+            for source, target in reversed(done):
+                target.replace(source)
+            raise
+        self._created.clear()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for hidden in self._hidden.values():
+            shutil.rmtree(hidden, ignore_errors=True)
+        for folder in reversed(self._created):
+            with suppress(OSError):
+                folder.rmdir()

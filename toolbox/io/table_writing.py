@@ -1,0 +1,86 @@
+"""Writes tables. Text never becomes a spreadsheet formula."""
+
+import csv
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from toolbox.errors import ToolboxError
+from toolbox.io.cells import FORMULA_START
+from toolbox.values.places import Places, has_geometry
+
+_EXCEL_ROWS = 1_048_575
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    ending = path.suffix.lower()
+    table = table.reset_index(drop=not any(table.index.names) or table.index.name in table)
+    table = table.rename(columns=str)
+    if ending == ".csv":
+        _write_csv(_flat(table), path)
+    elif ending == ".xlsx":
+        _write_workbook(_flat(table), path)
+    elif ending == ".parquet":
+        _uniform(table).to_parquet(path, index=False)
+    elif not has_geometry(table):
+        raise ToolboxError("this table has no locations. Save it as .csv, .xlsx or .parquet.")
+    else:
+        is_web = ending == ".geojson" and table.crs
+        _uniform(table.to_crs(4326) if is_web else table).to_file(path, layer=path.stem)
+
+
+def _uniform(table: pd.DataFrame) -> pd.DataFrame:
+    """Columns of mixed objects as text, which every format can hold."""
+    objects = [name for name, dtype in table.dtypes.items() if pd.api.types.is_object_dtype(dtype)]
+    return table.astype(dict.fromkeys(objects, "str"))
+
+
+def _flat(table: pd.DataFrame) -> pd.DataFrame:
+    """Points as the first columns, x and y; other shapes as WKT."""
+    places = Places.of(table)
+    if places is None:
+        return _uniform(table)
+    if not table.geom_type.dropna().eq("Point").all():
+        return _uniform(table.to_wkt(rounding_precision=-1))
+    flat = pd.DataFrame(table.drop(columns=table.geometry.name))
+    prefix = "geometry_" if {"x", "y"} & set(flat) else ""
+    for position, axis in enumerate("xy"):
+        flat.insert(position, prefix + axis, places.xy[position])
+    return _uniform(flat)
+
+
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
+    def as_text(column: Any) -> Any:
+        if pa.types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
+        if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+            return column
+        return pc.replace_substring_regex(column, f"^({FORMULA_START})", r"'\1")
+
+    columns = [as_text(pa.array(table[name], from_pandas=True)) for name in table]
+    header = as_text(pa.array(list(table), pa.string())).to_pylist()
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerow(header)
+    with path.open("ab") as records:
+        options = pyarrow.csv.WriteOptions(include_header=False)
+        pyarrow.csv.write_csv(pa.table(columns, names=header), records, options)
+
+
+def _write_workbook(table: pd.DataFrame, path: Path) -> None:
+    from openpyxl.utils.exceptions import IllegalCharacterError
+
+    if len(table) > _EXCEL_ROWS:
+        raise ToolboxError(f"a sheet holds {_EXCEL_ROWS:,} records at most. Save it as .parquet.")
+    try:
+        with pd.ExcelWriter(path, engine="openpyxl") as book:
+            table.to_excel(book, index=False)
+            for row in book.sheets["Sheet1"].iter_rows():
+                for cell in row:
+                    if cell.data_type in "fe":  # openpyxl takes such text for a formula or an error
+                        cell.data_type = "s"
+    except (IllegalCharacterError, ValueError) as error:
+        raise ToolboxError(f"Excel cannot hold this table ({error}). Save it as .csv.") from None

@@ -1,0 +1,60 @@
+"""Finds the names that users type among those that exist, and words the misses."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+from toolbox.errors import ToolboxError
+
+
+def plain(name: str) -> str:
+    return " ".join(name.split()).casefold()
+
+
+def match(name: str, known: Iterable[str]) -> str | None:
+    """The same name, or else the only one that differs in letter case or stray spaces."""
+    known = list(known)
+    if name in known:
+        return name
+    alike = [other for other in known if plain(other) == plain(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def find(name: str, known: Iterable[str], what: str) -> str:
+    known = list(known)
+    found = match(name, known)
+    if found is None:
+        raise ToolboxError(unknown(name, known, what))
+    return found
+
+
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    by_plain = {plain(other): other for other in known}
+    close = get_close_matches(plain(name), by_plain, n=1)
+    return by_plain[close[0]] if close else None
+
+
+def unknown(name: str, known: Iterable[str], what: str) -> str:
+    known = list(known)
+    near = nearest(name, known)
+    guess = f' Did you mean "{near}"?' if near else ""
+    choice = f" Choose from: {listed(known, most=30)}." if known else " There are none."
+    return f'there is no {what} "{name}".{guess}{choice}'
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
+def listed(items: Iterable[object], most: int = 12) -> str:
+    texts = [str(item) for item in items]
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def quoted(names: Sequence[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")

@@ -1,0 +1,43 @@
+"""Paths that users give."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+
+from toolbox import names
+from toolbox.errors import ToolboxError, located
+
+AnyPath = str | PathLike[str]
+
+
+def existing(given: object) -> Path:
+    if not isinstance(given, str | PathLike):
+        raise ToolboxError(f"a path is needed, not a value of type {type(given).__name__}.")
+    path = Path(given).expanduser()
+    if not path.exists():
+        beside = [other.name for other in path.parent.glob("*")] if path.parent.is_dir() else []
+        near = names.nearest(path.name, beside)
+        guess = f'Did you mean "{near}"?' if near else "Check the path."
+        raise ToolboxError(f"{path} does not exist. {guess}")
+    return path
+
+
+@contextmanager
+def reading(given: object) -> Iterator[Path]:
+    """The path of a file to read. Errors inside name it."""
+    path = existing(given)
+    with located(str(path)):
+        try:
+            yield path
+        except OSError as error:
+            raise ToolboxError(f"it cannot be read: {error.strerror or error}.") from None
+
+
+def text_of(path: Path) -> str:
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if best is None:
+        raise ToolboxError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return str(best)

@@ -1,0 +1,23 @@
+"""Where tools and kinds of value are declared, once, for every interface."""
+
+from toolbox.registry.args import Args, Name, Names, Only, Outputs
+from toolbox.registry.kinds import Kind, Outline, kind_for, kind_holding, register_kind
+from toolbox.registry.tool import Tool, all_kinds, all_tools, find_tool, tool
+
+__all__ = [
+    "Args",
+    "Kind",
+    "Name",
+    "Names",
+    "Only",
+    "Outline",
+    "Outputs",
+    "Tool",
+    "all_kinds",
+    "all_tools",
+    "find_tool",
+    "kind_for",
+    "kind_holding",
+    "register_kind",
+    "tool",
+]

@@ -1,0 +1,190 @@
+"""The base classes of a tool's arguments and outputs."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from types import NoneType, UnionType
+from typing import Annotated, Any, Self, Union, get_args, get_origin
+
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PrivateAttr,
+    ValidationError,
+    model_validator,
+)
+from pydantic.fields import FieldInfo
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.feedback import Note
+from toolbox.registry.kinds import Kind, kind_for
+from toolbox.values import Grid, resolved, shared_grid
+
+
+def _as_name(value: Any) -> Any:
+    return str(value) if type(value) is int else value  # YAML reads the band 1985 as a number
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _distinct(given: list[str]) -> list[str]:
+    if twice := names.repeated(given):
+        raise ValueError(f"{names.quoted(twice)} is listed twice")
+    return given
+
+
+Name = Annotated[str, BeforeValidator(_as_name)]
+Names = Annotated[list[Name], BeforeValidator(_as_list), AfterValidator(_distinct)]
+
+
+@dataclass(frozen=True)
+class Only:
+    """Marks a setting that applies only when another has this value."""
+
+    setting: str
+    value: str
+
+
+@dataclass(frozen=True)
+class Port:
+    kind: Kind
+    help: str
+    is_required: bool
+    takes_many: bool
+    """A list of values, or a mapping from names to values."""
+    is_setting_too: bool
+    """It may be given as text, such as the name of a column."""
+
+
+def ports_of(model: type[BaseModel]) -> dict[str, Port]:
+    found = {name: _port(field) for name, field in model.model_fields.items()}
+    return {name: port for name, port in found.items() if port}
+
+
+def _port(field: FieldInfo) -> Port | None:
+    is_union = get_origin(field.annotation) in (Union, UnionType)
+    members = get_args(field.annotation) if is_union else (field.annotation,)
+    members = tuple(member for member in members if member is not NoneType)
+    many = [get_origin(member) in (list, dict) for member in members]
+    kinds = [kind_for(get_args(m)[-1] if held else m) for m, held in zip(members, many, strict=True)]
+    if kinds[0] is None:
+        return None
+    return Port(kinds[0], field.description or "", field.is_required(), many[0], None in kinds)
+
+
+class Args(BaseModel):
+    """A tool's inputs and settings. A field whose type is a kind of value is an input."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        strict=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    @classmethod
+    def checked(cls, given: Mapping[str, Any], what: str = "setting") -> Self:
+        """The arguments, or an error that lists all that is wrong with them."""
+        ports = ports_of(cls)
+        plain = {key: value if key in ports else _plain(value) for key, value in given.items()}
+        try:
+            return cls(**plain)
+        except ValidationError as error:
+            raise BadArguments(dict(_problems(cls, error, what))) from None
+
+    @model_validator(mode="after")
+    def _settings_apply(self) -> Self:
+        problems = {
+            name: f'"{name}" is a setting for {only.setting} {only.value}, but {only.setting} is '
+            f"{getattr(self, only.setting)}. Remove it, or change {only.setting}."
+            for name, only in self.conditions().items()
+            if name in self.model_fields_set and getattr(self, only.setting) != only.value
+        }
+        if problems:
+            raise BadArguments(problems)
+        return self
+
+    @classmethod
+    def conditions(cls) -> dict[str, Only]:
+        fields = cls.model_fields.items()
+        return {name: m for name, field in fields for m in field.metadata if isinstance(m, Only)}
+
+    def given(self, *fields: str) -> list[str]:
+        """Those of the fields that the user gave a value."""
+        return [f for f in fields if f in self.model_fields_set and getattr(self, f) is not None]
+
+    def one_grid(self, *ports: str) -> Grid:
+        """The grid of the maps in these ports, or an error that says how they differ."""
+        grids = {f'"{port}"': getattr(getattr(self, port), "grid", None) for port in ports}
+        known = {name: grid for name, grid in grids.items() if grid}
+        return shared_grid(known) if known else Grid(0, 0)  # a check may know none of them
+
+
+class BadArguments(ToolboxError):
+    """Problems by the name of the argument, so that each can be shown at its own line."""
+
+    def __init__(self, problems: Mapping[str, str]) -> None:
+        super().__init__("\n".join(problems.values()))
+        self.problems = problems
+
+
+def _plain(value: Any) -> Any:
+    """Numpy and pandas objects as Python's own, so that a count stays an integer."""
+    if isinstance(value, Mapping) or hasattr(value, "to_dict"):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, np.generic) or hasattr(value, "tolist"):
+        return value.tolist()
+    return [_plain(item) for item in value] if isinstance(value, list | tuple | range) else value
+
+
+def _problems(model: type[Args], error: ValidationError, what: str) -> Iterator[tuple[str, str]]:
+    by_name: dict[str, list[Any]] = {}
+    for detail in error.errors():
+        by_name.setdefault(str(detail["loc"][0]), []).append(detail)
+    for name, details in by_name.items():
+        if name not in model.model_fields:
+            yield name, names.unknown(name, model.model_fields, what)
+            continue
+        role = "input" if name in ports_of(model) else what
+        help = " ".join((model.model_fields[name].description or "").split())
+        if details[0]["type"] == "missing":
+            yield name, f'the {role} "{name}" is missing. {help}'
+        else:
+            causes = dict.fromkeys(
+                d["msg"].replace("Input should", "it should").removeprefix("Value error, ") for d in details
+            )
+            shown = repr(details[0]["input"])[:60]
+            yield name, f'the {role} "{name}" cannot be {shown}: {", or ".join(causes)}. {help}'
+
+
+class Outputs(BaseModel):
+    """The outputs of a tool that has several. One that does not apply is None."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
+    _notes: list[Note] = PrivateAttr(default_factory=list)
+
+    def __getattribute__(self, name: str) -> Any:
+        return resolved(super().__getattribute__(name))
+
+    @property
+    def available(self) -> dict[str, Any]:
+        """The outputs that apply, some of them still `Deferred`."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+    @property
+    def notes(self) -> list[str]:
+        """The choices that the tool made, and its warnings."""
+        return [note.text for note in self._notes]
+
+    def __repr__(self) -> str:
+        lines = [f"{type(self).__name__}: {', '.join(self.available)}", *self.notes]
+        return "\n  ".join(lines)
+
+    __str__ = __repr__

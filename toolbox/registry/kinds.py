@@ -1,0 +1,80 @@
+"""The kinds of value that ports carry, and how each is taken in and saved."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from toolbox.errors import ToolboxError
+from toolbox.values import Grid, Value
+
+if TYPE_CHECKING:
+    from toolbox.registry.args import Args
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What is known of a value before a run. In a graph check it stands in for the value."""
+
+    names: tuple[str, ...] | None = None
+    """Of its layers, columns or predictors."""
+    grid: Grid | None = None
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    declared_as: type
+    """The annotation of a port of this kind."""
+    holds: Callable[[Any], bool] | None = None
+    """Tells a value of this kind, where `declared_as` cannot."""
+    convert: Callable[[Any], Any] | None = None
+    """Makes the value from another Python object; gives None if it cannot."""
+    also_takes: tuple[str, ...] = ()
+    """Other kinds that may be wired into a port of this one."""
+    read: Callable[..., Any] | None = None
+    options: "type[Args] | None" = None
+    """The keywords of `read`."""
+    outline: Callable[..., Outline] | None = None
+    """Called like `read`, but it must be quick."""
+    writers: Mapping[str, Callable[[Any, Path], None]] = field(default_factory=dict)
+    """By file ending."""
+
+    def take(self, given: Any) -> Any:
+        """The value for a port, from whatever the user passed."""
+        if self.read and isinstance(given, str | PathLike):
+            return self.read(given)
+        value = self.convert(given) if self.convert else None
+        if value is None and not isinstance(given, self.declared_as):
+            raise ToolboxError(f"it needs a {self.name}, not {_described(given)}.")
+        return given if value is None else value
+
+
+KINDS: dict[str, Kind] = {}
+
+
+def register_kind(kind: Kind) -> Kind:
+    KINDS[kind.name] = kind
+    return kind
+
+
+def kind_for(annotation: Any) -> Kind | None:
+    if not (isinstance(annotation, type) and issubclass(annotation, Value)):
+        return None
+    return next(kind for kind in KINDS.values() if kind.declared_as is annotation)
+
+
+def kind_holding(value: Any) -> Kind | None:
+    for kind in KINDS.values():
+        if kind.holds(value) if kind.holds else isinstance(value, kind.declared_as):
+            return kind
+    return None
+
+
+def _described(given: Any) -> str:
+    if kind := kind_holding(given):
+        return f"a {kind.name}"
+    if outputs := getattr(given, "available", None):
+        return f"all outputs of a tool. Pick one of them: {', '.join(outputs)}"
+    return f"a value of type {type(given).__name__}"

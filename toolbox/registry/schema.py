@@ -1,0 +1,87 @@
+"""JSON Schemas of the tools and of the graph file."""
+
+import json
+from typing import Any
+
+from toolbox.registry.args import Args, Port
+from toolbox.registry.tool import Tool, all_kinds, all_tools
+
+Schema = dict[str, Any]
+
+_DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+_SOURCE = {"type": "string"}
+
+
+def tool_schema(tool: Tool[..., Any]) -> Schema:
+    """Of a node that uses the tool. Keys that start with x- tell an interface the rest."""
+    inputs = {name: _port(port) for name, port in tool.inputs.items()}
+    needed = [name for name, port in tool.inputs.items() if port.is_required]
+    settings = _fields(tool.args, list(tool.settings))
+    sections = {"tool": True, "inputs": needed, "settings": settings.get("required")}
+    node = _closed(
+        {
+            "tool": {"const": tool.id},
+            "note": {"type": "string"},
+            "inputs": _closed(inputs, needed),
+            "settings": settings,
+        },
+        [section for section, is_needed in sections.items() if is_needed],
+    )
+    outputs = {name: _described(port) for name, port in tool.outputs.items()}
+    return {**_DIALECT, "title": tool.id, "description": tool.help, **node, "x-outputs": outputs}
+
+
+def graph_schema(format: int, save_options: type[Args]) -> Schema:
+    paths = {"anyOf": [_SOURCE, *_several()]}
+    inputs = [
+        _closed({name: paths, **_fields(kind.options or Args)["properties"]}, [name])
+        for name, kind in all_kinds().items()
+        if kind.read
+    ]
+    nodes = [tool_schema(tool) for tool in all_tools().values()]
+    nodes = [{key: value for key, value in node.items() if key not in _DIALECT} for node in nodes]
+    output = _closed({"from": _SOURCE, **_fields(save_options)["properties"]}, ["from"])
+    sections = {
+        "format": {"const": format},
+        "note": {"type": "string"},
+        "inputs": {"type": "object", "additionalProperties": {"oneOf": inputs}},
+        "nodes": {"type": "object", "additionalProperties": {"oneOf": nodes}},
+        "outputs": {"type": "object", "additionalProperties": {"anyOf": [_SOURCE, output]}},
+        "layout": {"description": "The editor's positions. They never affect a result."},
+    }
+    return {**_DIALECT, "title": "Graph", **_closed(sections, ["format"])}
+
+
+def as_json(schema: Any) -> str:
+    return json.dumps(schema, indent=2, ensure_ascii=False) + "\n"
+
+
+def _closed(properties: Schema, required: list[str]) -> Schema:
+    needed = {"required": required} if required else {}
+    return {"type": "object", "properties": properties, **needed, "additionalProperties": False}
+
+
+def _several() -> list[Schema]:
+    return [{"type": "array", "items": _SOURCE}, {"type": "object", "additionalProperties": _SOURCE}]
+
+
+def _described(port: Port) -> Schema:
+    return {"description": " ".join(port.help.split()), "x-kind": port.kind.name}
+
+
+def _port(port: Port) -> Schema:
+    return {**({"anyOf": [_SOURCE, *_several()]} if port.takes_many else _SOURCE), **_described(port)}
+
+
+def _fields(args: type[Args], chosen: list[str] | None = None) -> Schema:
+    whole = args.model_json_schema()
+    chosen = list(args.model_fields) if chosen is None else chosen
+    fields = {name: whole["properties"][name] for name in chosen}
+    for name, field in fields.items():
+        field.pop("title", None)
+        field["description"] = " ".join(field.get("description", "").split())
+        if "anyOf" in field:  # a port that is a setting too has an empty choice for the port
+            field["anyOf"] = [choice for choice in field["anyOf"] if choice]
+        if only := args.conditions().get(name):
+            field["x-only"] = {only.setting: only.value}
+    return _closed(fields, [name for name in whole.get("required", []) if name in fields])

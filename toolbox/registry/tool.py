@@ -1,0 +1,140 @@
+"""A tool: its declaration, its Python call, and the register of them all."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cache
+from importlib.metadata import entry_points
+from typing import Any, Generic, ParamSpec, TypeVar, cast, get_type_hints
+
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError, located
+from toolbox.registry.args import Args, Outputs, Port, ports_of
+from toolbox.registry.kinds import KINDS, Kind, Outline, kind_for
+from toolbox.values import resolved
+
+P = ParamSpec("P")
+A = TypeVar("A", bound=Args)
+R = TypeVar("R")
+
+Foresight = Mapping[str, Outline]
+"""The outputs that a tool will have, and what is known of them."""
+
+_TOOLS: dict[str, "Tool[..., Any]"] = {}
+
+
+class Tool(Generic[P, R]):
+    def __init__(
+        self,
+        id: str,
+        args: type[Args],
+        function: Callable[[Any], R],
+        output: str | None,
+        foresee: Callable[[Any], Foresight] | None,
+    ) -> None:
+        self.id, self.args, self.function, self.foresee = id, args, function, foresee
+        self.help = inspect.getdoc(function) or ""
+        self.summary = " ".join(self.help.split("\n\n")[0].split())
+        self.inputs = ports_of(args)
+        self.settings = {
+            name: field
+            for name, field in args.model_fields.items()
+            if name not in self.inputs or self.inputs[name].is_setting_too
+        }
+        returned = get_type_hints(function)["return"]
+        if kind := kind_for(returned):
+            self.outputs = {output or kind.name: Port(kind, self.summary, True, False, False)}
+        else:
+            self.outputs = ports_of(returned)
+        self.__name__ = function.__name__
+
+    def __call__(self, *positional: P.args, **given: P.kwargs) -> R:
+        with feedback.about(self.id, self.id):
+            if positional:
+                raise ToolboxError(f"give each argument by name: {', '.join(self.args.model_fields)}.")
+            return cast(R, resolved(self._call(given)))
+
+    def run(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The outputs that apply, by name. Those that are deferred stay so."""
+        result = self._call(given)
+        return result.available if isinstance(result, Outputs) else dict.fromkeys(self.outputs, result)
+
+    def _call(self, given: Mapping[str, Any]) -> R:
+        with feedback.collecting() as notes:
+            taken = {name: self._take(name, value) for name, value in given.items()}
+            result = self.function(self.args.checked(self._present(taken), "argument"))
+        if isinstance(result, Outputs):
+            result._notes = notes
+        return result
+
+    def _present(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        return {k: v for k, v in given.items() if v is not None or k not in self.inputs}
+
+    def _take(self, name: str, given: Any) -> Any:
+        port = self.inputs.get(name)
+        if port is None or given is None or (port.is_setting_too and isinstance(given, str)):
+            return given
+        with located(f'input "{name}"'):
+            if not port.takes_many:
+                return port.kind.take(resolved(given))
+            if isinstance(given, Mapping):
+                return {str(key): port.kind.take(item) for key, item in given.items()}
+            items = given if isinstance(given, list | tuple) else [given]
+            return [port.kind.take(item) for item in items]
+
+    @property
+    def __doc__(self) -> str:  # type: ignore[override]
+        fields = self.args.model_fields.items()
+        return "\n".join([self.help, "", *(f"{name}: {f.description}" for name, f in fields)])
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        return inspect.signature(self.args).replace(return_annotation=inspect.Signature.empty)
+
+    def __repr__(self) -> str:
+        return f"<tool {self.id}: {self.summary}>"
+
+
+def tool(
+    id: str,
+    args: Callable[P, A],
+    *,
+    output: str | None = None,
+    foresee: Callable[[A], Foresight] | None = None,
+) -> Callable[[Callable[[A], R]], Tool[P, R]]:
+    """Declares a tool. Its function returns one value, or a subclass of `Outputs`.
+
+    A single output is named `output`, or else after its kind. `foresee` lets a graph check find
+    mistakes early: it gets the arguments with an `Outline` for each input.
+    """
+
+    def declare(function: Callable[[A], R]) -> Tool[P, R]:
+        declared: Tool[P, R] = Tool(id, cast(type[Args], args), function, output, foresee)
+        _TOOLS[id] = declared
+        return declared
+
+    return declare
+
+
+@cache
+def _load_families() -> None:
+    for family in entry_points(group="toolbox.tools"):
+        try:
+            family.load()
+        except Exception as error:  # one broken plug-in must not stop the other tools
+            feedback.warn(f'The tool family "{family.name}" did not load: {error!r}')
+
+
+def all_tools() -> dict[str, Tool[..., Any]]:
+    _load_families()
+    return dict(sorted(_TOOLS.items()))
+
+
+def all_kinds() -> dict[str, Kind]:
+    _load_families()
+    return dict(sorted(KINDS.items()))
+
+
+def find_tool(id: str) -> Tool[..., Any]:
+    if id not in all_tools():
+        raise ToolboxError(names.unknown(id, all_tools(), "tool"))
+    return _TOOLS[id]

@@ -1,0 +1,75 @@
+"""Spreads work over the cores. Kernels and GDAL release the GIL, so threads are enough."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import Any, Generic, TypeVar
+
+from toolbox.errors import ToolboxError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_limit: ContextVar[int | None] = ContextVar("threads", default=None)
+
+
+@cache
+def _cores() -> int:
+    from joblib import cpu_count  # respects affinity and a container's quota
+
+    return int(cpu_count())
+
+
+def thread_count() -> int:
+    return _limit.get() or _cores()
+
+
+@contextmanager
+def use_threads(count: int | None) -> Iterator[None]:
+    """Inside, the toolbox works on `count` threads. None leaves the number as it is."""
+    if count is not None and (type(count) is not int or count < 1):
+        raise ToolboxError(f"threads must be a whole number of 1 or more, not {count!r}.")
+    token = _limit.set(count or _limit.get())
+    try:
+        yield
+    finally:
+        _limit.reset(token)
+
+
+def each(work: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result, None, None]:
+    """The results in order. Only a few are computed ahead, so memory stays flat."""
+    if len(items) < 2 or thread_count() == 1:
+        yield from map(work, items)
+        return
+    pool = ThreadPoolExecutor(thread_count())
+    ahead: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            ahead.append(pool.submit(copy_context().run, work, item))
+            if len(ahead) > 2 * thread_count():
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def shares(count: int, least: int, most: int) -> list[slice]:
+    """`count` rows in even slices: one for each thread, where they can hold `least` to `most`."""
+    parts = max(1, min(thread_count(), count // least))
+    parts *= max(1, -(-count // (most * parts)))
+    return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
+
+
+class remembered(Generic[Result]):
+    """`cached_property`, which in Python 3.11 makes all instances of a class wait for one lock."""
+
+    def __init__(self, compute: Callable[[Any], Result]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: Any, owner: Any = None) -> Result:
+        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return value

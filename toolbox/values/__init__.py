@@ -1,0 +1,25 @@
+"""The values that flow between tools."""
+
+from toolbox.values.base import Deferred, Table, Value, later, resolved
+from toolbox.values.blocks import Block, Operation, Tally, stream
+from toolbox.values.grid import Grid, Window, shared_grid
+from toolbox.values.raster import Category, Map, Stack, Support
+
+__all__ = [
+    "Block",
+    "Category",
+    "Deferred",
+    "Grid",
+    "Map",
+    "Operation",
+    "Stack",
+    "Support",
+    "Table",
+    "Tally",
+    "Value",
+    "Window",
+    "later",
+    "resolved",
+    "shared_grid",
+    "stream",
+]

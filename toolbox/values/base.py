@@ -1,0 +1,63 @@
+"""What all values share, and values that are computed only when someone asks."""
+
+from collections.abc import Callable
+from threading import Lock
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+
+from pydantic_core import core_schema
+
+from toolbox import feedback
+
+T = TypeVar("T")
+
+
+class Value:
+    """A type that a port can carry."""
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:
+        # The port's kind converts and checks the value. In a graph check it is a stand-in.
+        return core_schema.any_schema()
+
+
+if TYPE_CHECKING:
+    from pandas import DataFrame as Table
+else:
+
+    class Table(Value):
+        """Stands for `pandas.DataFrame` in a tool's declaration, as pandas is slow to import."""
+
+
+__all__ = ["Deferred", "Table", "Value", "later", "resolved"]
+
+
+class Deferred(Generic[T]):
+    """A value that is computed once, on first use, from any thread."""
+
+    def __init__(self, compute: Callable[[], T]) -> None:
+        self._compute = compute
+        self._run = feedback.for_later()
+        self._lock = Lock()
+        self._result: list[T] = []
+
+    @property
+    def is_ready(self) -> bool:
+        return bool(self._result)
+
+    def get(self) -> T:
+        return self._once(self._compute)
+
+    def _once(self, compute: Callable[[], T]) -> T:
+        with self._lock:
+            if not self._result:
+                self._result.append(self._run(compute))
+        return self._result[0]
+
+
+def later(compute: Callable[[], T] | Deferred[T]) -> T:
+    """An output that costs nothing until it is used. Callers only ever see the value."""
+    return cast(T, compute if isinstance(compute, Deferred) else Deferred(compute))
+
+
+def resolved(value: Any) -> Any:
+    return value.get() if isinstance(value, Deferred) else value

@@ -1,0 +1,140 @@
+"""Computes lazy maps block by block.
+
+A block pulls what it needs and remembers it, so outputs share their work and nothing else is done.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
+from contextlib import AbstractContextManager, closing
+from pathlib import Path
+from threading import get_ident
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+import rasterio
+
+from toolbox import feedback, threads
+from toolbox.values.base import Deferred
+from toolbox.values.grid import Grid, Window
+
+if TYPE_CHECKING:
+    from toolbox.values.raster import Map
+
+T = TypeVar("T")
+Cells = np.ma.MaskedArray[Any, Any]
+
+TILE = 256
+"""The side of the tiles that are written. Blocks divide it, or are multiples of it."""
+_VALUES_PER_BLOCK = 2**23
+_GDAL_CACHE_BYTES = 128 * 2**20
+
+
+class Operation(ABC):
+    """Makes one or more maps on a grid, a block at a time and from any thread."""
+
+    grid: Grid
+    parents: Sequence["Map"] = ()
+    files: Sequence[Path] = ()
+    """Those that it reads itself."""
+    tallies: Sequence["Tally[Any]"] = ()
+    """Gathered whenever one of its maps is saved, for the notes that they make."""
+    is_striped = False
+    """Whether reading part of a row costs as much as the whole row."""
+
+    @abstractmethod
+    def compute(self, block: "Block", output: Any) -> Cells:
+        """The cells of one output in the block's window. Callers do not change them."""
+
+
+class Block:
+    """One window of one pass."""
+
+    def __init__(self, window: Window, handles: dict[Hashable, Any]) -> None:
+        self.window = window
+        self._handles = handles
+        self._memory: dict[Hashable, Any] = {}
+
+    def read(self, map: "Map") -> Cells:
+        operation, output = map.operation, map.output
+        return self.once((operation, output), lambda: operation.compute(self, output))
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Work that several outputs of this block share."""
+        if key not in self._memory:
+            self._memory[key] = make()
+        return self._memory[key]
+
+    def read_around(self, map: "Map", halo: int) -> Cells:
+        """The window with `halo` more cells on each side, masked beyond the grid."""
+        top, left, height, width = self.window
+        start = np.array([top, left]) - halo
+        stop = np.array([top + height, left + width]) + halo
+        first, last = np.maximum(start, 0), np.minimum(stop, map.grid.shape)
+        wider = Window(*first.tolist(), *(last - first).tolist())
+        cells = self.once(wider, lambda: Block(wider, self._handles)).read(map)
+        margins = np.column_stack([first - start, stop - last])
+        missing = np.pad(np.ma.getmaskarray(cells), margins, constant_values=True)
+        return np.ma.MaskedArray(np.pad(cells.data, margins), missing)
+
+    def handle(self, key: Hashable, open: Callable[[], AbstractContextManager[Any]]) -> Any:
+        """An open file that lasts for the pass. GDAL needs one for each thread."""
+        key = key, get_ident()
+        if key not in self._handles:
+            self._handles[key] = open()
+        return self._handles[key]
+
+
+def lineage(maps: Iterable["Map"]) -> list["Map"]:
+    """The maps and all that they are made from."""
+    found: dict[Hashable, Map] = {}
+    waiting = list(maps)
+    while waiting:
+        map = waiting.pop()
+        if (map.operation, map.output) not in found:
+            found[map.operation, map.output] = map
+            waiting.extend(map.operation.parents)
+    return list(found.values())
+
+
+def plan_windows(maps: Sequence["Map"], side: int | None = None) -> list[Window]:
+    """Blocks that suit how the sources are stored, and are smaller where there are many layers."""
+    grid, involved = maps[0].grid, lineage(maps)
+    if side is not None:
+        return grid.windows(side, side)
+    is_large = grid.height * grid.width >= 8 * threads.thread_count() * (2 * TILE) ** 2
+    side = 2 * TILE if is_large and len(involved) * (2 * TILE) ** 2 <= _VALUES_PER_BLOCK else TILE
+    if grid.width > side and any(map.operation.is_striped for map in involved):
+        rows = max(8, side * side // grid.width)
+        return grid.windows(1 << (rows.bit_length() - 1), grid.width)
+    return grid.windows(side, side)
+
+
+def stream(
+    task: Callable[[Block], T], windows: Sequence[Window], label: str
+) -> Generator[tuple[Window, T], None, None]:
+    """Runs `task` on each window, on all threads, and gives the results in order."""
+    handles: dict[Hashable, Any] = {}
+    results = threads.each(lambda window: (window, task(Block(window, handles))), windows)
+    try:
+        with rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES), closing(results):
+            yield from feedback.tracked(results, label, len(windows))
+    finally:
+        for handle in handles.values():
+            handle.close()
+
+
+class Tally(Deferred[T]):
+    """A value gathered from all blocks. Saved with maps, it is gathered in their pass."""
+
+    def __init__(
+        self, maps: Sequence["Map"], part: Callable[[Block], Any], join: Callable[[list[Any]], T]
+    ) -> None:
+        super().__init__(self._alone)
+        self.maps, self.part, self._join = maps, part, join
+
+    def settle(self, parts: list[Any]) -> None:
+        self._once(lambda: self._join(parts))
+
+    def _alone(self) -> T:
+        parts = stream(self.part, plan_windows(self.maps), "Summing up")
+        return self._join([part for _, part in parts])

@@ -1,0 +1,51 @@
+"""Values that stand for a missing one."""
+
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox.errors import ToolboxError
+
+NoData = float | Literal["none"] | None
+"""The user's word: a value that means missing, or "none" to say that suspicious values are real."""
+
+_USUAL = -9999
+_EXTREME = 3e38  # near the ends of float32
+
+
+def gaps(
+    values: NDArray[Any], masked: Any, declared: float | None, nodata: NoData, place: str
+) -> NDArray[np.bool_]:
+    """Where values are missing: masked, NaN, the `declared` nodata, or the user's.
+
+    Without the user's word it stops at -9999 and 3.4e38, which a model would take for measurements.
+    """
+    missing: NDArray[np.bool_] = np.isnan(values) | masked
+    for value in (declared, nodata):
+        if value is not None and not isinstance(value, str) and not np.isnan(value):
+            missing |= _marked(values, float(value))
+    if nodata is None and values.size and values.dtype.kind in "if":
+        _refuse_stand_ins(values, missing, place)
+    return missing
+
+
+def _marked(values: NDArray[Any], nodata: float) -> Any:
+    # The ends of float32 are written with any number of digits.
+    if values.dtype.kind == "f" and _EXTREME < abs(nodata) < np.inf:
+        return values < -_EXTREME if nodata < 0 else values > _EXTREME
+    return values == nodata
+
+
+def _refuse_stand_ins(values: NDArray[Any], missing: NDArray[np.bool_], place: str) -> None:
+    low, high = float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))
+    if not (low <= _USUAL or high > _EXTREME):
+        return
+    is_extreme = (np.abs(values) > np.float64(_EXTREME)) & np.isfinite(values)
+    suspects = values[((values == _USUAL) | is_extreme) & ~missing]
+    if suspects.size:
+        value = _USUAL if suspects[0] == _USUAL else f"{suspects[0]:.2g}"
+        raise ToolboxError(
+            f"{place} holds {value}, which usually means missing but is not declared so. Read it "
+            f'with the option nodata: {value}, or with nodata: "none" if the value is real.'
+        )

@@ -1,0 +1,121 @@
+"""Where the cells of a raster lie."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from affine import Affine
+from numpy.typing import NDArray
+from rasterio.crs import CRS
+
+from toolbox.errors import ToolboxError
+
+_TOLERANCE = 1e-3  # of a cell; text formats round their corners
+
+
+class Window(NamedTuple):
+    top: int
+    left: int
+    height: int
+    width: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Rows run from north to south. A bare array has the identity for a transform."""
+
+    height: int
+    width: int
+    transform: Affine = Affine.identity()  # noqa: RUF009 (it is immutable)
+    crs: CRS | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def is_placed(self) -> bool:
+        return self.crs is not None or not self.transform.is_identity
+
+    @property
+    def is_rotated(self) -> bool:
+        return bool(self.transform.b or self.transform.d)
+
+    def coordinates(self, rows: Any, columns: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+        """x and y, where (0, 0) is the grid's corner and (0.5, 0.5) the first cell's centre."""
+        t, rows, columns = self.transform, np.asarray(rows), np.asarray(columns)
+        return t.c + t.a * columns + t.b * rows, t.f + t.d * columns + t.e * rows
+
+    def north_up(self) -> "Grid":
+        """The same cells with the rows reversed if they ran from south to north."""
+        if not self.is_placed or self.is_rotated or self.transform.e < 0:
+            return self
+        t = self.transform
+        flipped = Affine(t.a, 0, t.c, 0, -t.e, t.f + t.e * self.height)
+        return Grid(self.height, self.width, flipped, self.crs)
+
+    def windows(self, height: int, width: int) -> list[Window]:
+        return [
+            Window(top, left, min(height, self.height - top), min(width, self.width - left))
+            for top in range(0, self.height, height)
+            for left in range(0, self.width, width)
+        ]
+
+    def differences(self, other: "Grid") -> list[str]:
+        """What keeps the two from being one grid. What only one of them states is no difference."""
+        found = []
+        if self.crs and other.crs and not same_crs(self.crs, other.crs):
+            found.append(f"CRS ({crs_name(self.crs)} against {crs_name(other.crs)})")
+        if self.shape != other.shape:
+            found.append(
+                f"size ({self.height} rows x {self.width} columns against {other.height} x {other.width})"
+            )
+        if self.is_placed and other.is_placed:
+            a, b = self.transform, other.transform
+            slack = _TOLERANCE * abs(a.determinant) ** 0.5
+            steps = np.subtract([a.a, a.b, a.d, a.e], [b.a, b.b, b.d, b.e])
+            if np.abs(steps).max() * max(self.shape) > slack:
+                found.append(f"cell size ({self._cell()} against {other._cell()})")
+            if max(abs(a.c - b.c), abs(a.f - b.f)) > slack:
+                found.append(f"origin ({a.c:.12g}, {a.f:.12g} against {b.c:.12g}, {b.f:.12g})")
+        return found
+
+    def _cell(self) -> str:
+        rotated = ", rotated" if self.is_rotated else ""
+        return f"{abs(self.transform.a):.10g} x {abs(self.transform.e):.10g}{rotated}"
+
+    def __str__(self) -> str:
+        size = f"{self.height:,} rows x {self.width:,} columns"
+        if not self.is_placed:
+            return size
+        return f"{size}, cells of {self._cell()}, {crs_name(self.crs) if self.crs else 'no CRS'}"
+
+
+def same_crs(a: CRS, b: CRS) -> bool:
+    # The ESRI spelling of a CRS is not equal to the EPSG one, but has its code.
+    return bool(a == b or (a.to_epsg() is not None and a.to_epsg() == b.to_epsg()))
+
+
+def crs_name(crs: CRS) -> str:
+    return f"EPSG:{crs.to_epsg()}" if crs.to_epsg() else str(crs.to_proj4() or crs.to_wkt())
+
+
+def shared_grid(grids: Mapping[str, Grid]) -> Grid:
+    """The one grid of maps that are used together. Keys name the maps in the error."""
+    best = max(grids, key=lambda name: (grids[name].crs is not None, grids[name].is_placed))
+    for name, grid in grids.items():
+        if differences := grid.differences(grids[best]):
+            raise ToolboxError(
+                f"{name} is not on the grid of {best}: they differ in {' and '.join(differences)}. "
+                "Bring them onto one grid first, with raster.align or gdalwarp."
+            )
+    return grids[best]

@@ -1,0 +1,122 @@
+"""True metres and square metres on any CRS.
+
+A projection's own units are taken as true where they are within 1% of it, as those of UTM and of
+national grids are, so a 30 m cell has 900 m². Anything else is measured on the ellipsoid.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pyproj
+from numpy.typing import NDArray
+
+from toolbox.values.grid import Grid, Window
+
+Floats = NDArray[np.float64]
+
+_NEAR_TRUE = 0.01
+_STEP = 10.0  # metres over which a projection's scale is measured
+
+
+class Ground:
+    """Relates the coordinates of one CRS to the earth."""
+
+    def __init__(self, crs: Any) -> None:
+        self.crs = pyproj.CRS.from_user_input(crs)
+        self.unit = self.crs.axis_info[0].unit_conversion_factor
+        """Metres, or radians on lon/lat, per unit of the coordinates."""
+        self.is_local = self.crs.geodetic_crs is None
+        self.geod = self.crs.get_geod() or pyproj.Geod(ellps="WGS84")
+
+    def radians(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """Longitude and latitude; NaN where the projection has none."""
+        if self.crs.is_geographic:
+            return x * self.unit, y * self.unit
+        lonlat = self.crs.geodetic_crs
+        assert lonlat is not None
+        angles = np.array(_transformer(self.crs, lonlat).transform(x, y))
+        angles = np.where(np.isfinite(angles), angles, np.nan)
+        lon, lat = angles * lonlat.axis_info[0].unit_conversion_factor
+        return lon, lat
+
+    def in_space(self, x: Floats, y: Floats) -> Floats:
+        """Metres from the earth's centre, along a last axis of three."""
+        lon, lat = self.radians(x, y)
+        normal = self._normal_radius(lat)
+        ring, height = normal * np.cos(lat), normal * (1 - self.geod.es) * np.sin(lat)
+        return np.stack([ring * np.cos(lon), ring * np.sin(lon), height], axis=-1)
+
+    def longitude_and_north(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        """Radians from -pi to pi, and metres on the ground from the equator."""
+        lon, lat = self.radians(x, y)
+        zeros = np.zeros_like(lat)
+        north = self.geod.inv(zeros, zeros, zeros, lat, radians=True)[2] * np.sign(lat)
+        return (lon + np.pi) % (2 * np.pi) - np.pi, north
+
+    def parallel_radius(self, north: Floats) -> Floats:
+        """The radius of the parallel that lies `north` metres from the equator."""
+        zeros = np.zeros_like(north)
+        lat = self.geod.fwd(zeros, zeros, zeros, north, radians=True)[1]
+        radius: Floats = self._normal_radius(lat) * np.cos(lat)
+        return radius
+
+    def keeps_lengths(self, x: Floats, y: Floats) -> bool:
+        """Whether the coordinates are near true lengths at these places."""
+        if self.is_local or self.crs.is_geographic:
+            return self.is_local
+        return _near_one(np.linalg.norm(self._unit_steps(x, y), axis=-1))
+
+    def keeps_areas(self, x: Floats, y: Floats) -> bool:
+        if self.is_local or self.crs.is_geographic:
+            return self.is_local
+        return _near_one(np.linalg.norm(np.cross(*self._unit_steps(x, y)), axis=-1))
+
+    def area_from_equator(self, lat: Floats) -> Floats:
+        """Square metres up to a latitude, per radian of longitude."""
+        sine, e = np.sin(np.clip(lat, -np.pi / 2, np.pi / 2)), np.sqrt(self.geod.es)
+        stretch = np.arctanh(e * sine) / e if e else sine
+        area: Floats = self.geod.b**2 / 2 * (sine / (1 - (e * sine) ** 2) + stretch)
+        return area
+
+    def _normal_radius(self, lat: Floats) -> Floats:
+        radius: Floats = self.geod.a / np.sqrt(1 - self.geod.es * np.sin(lat) ** 2)
+        return radius
+
+    def _unit_steps(self, x: Floats, y: Floats) -> Floats:
+        step = _STEP / self.unit
+        ends = np.stack([self.in_space(x + step, y), self.in_space(x, y + step)])
+        return (ends - self.in_space(x, y)) / _STEP
+
+
+def _near_one(scales: Floats) -> bool:
+    return bool((np.abs(scales[np.isfinite(scales)] - 1) <= _NEAR_TRUE).all())
+
+
+@lru_cache(maxsize=16)
+def _transformer(source: pyproj.CRS, target: pyproj.CRS) -> pyproj.Transformer:
+    return pyproj.Transformer.from_crs(source, target, always_xy=True)
+
+
+@lru_cache(maxsize=16)
+def _survey(grid: Grid) -> tuple[Ground, bool]:
+    ground = Ground(grid.crs)
+    lattice = np.meshgrid(np.linspace(0, grid.height, 9), np.linspace(0, grid.width, 9))
+    return ground, ground.keeps_areas(*grid.coordinates(*lattice))
+
+
+def cell_areas(grid: Grid, window: Window) -> Floats:
+    """Square metres of each cell, in a shape that broadcasts to the window. NaN without a CRS."""
+    if grid.crs is None:
+        return np.full((1, 1), np.nan)
+    ground, is_true = _survey(grid)
+    if is_true:
+        return np.full((1, 1), abs(grid.transform.determinant) * ground.unit**2)
+    rows = np.arange(window.top, window.top + window.height + 1)[:, None]
+    if ground.crs.is_geographic and not grid.is_rotated:
+        bands = np.diff(ground.area_from_equator(grid.coordinates(rows, 0)[1] * ground.unit), axis=0)
+        return np.abs(bands * grid.transform.a * ground.unit)
+    columns = np.arange(window.left, window.left + window.width + 1)
+    corners = ground.in_space(*grid.coordinates(rows, columns))
+    diagonals = corners[1:, 1:] - corners[:-1, :-1], corners[1:, :-1] - corners[:-1, 1:]
+    return np.nan_to_num(np.linalg.norm(np.cross(*diagonals), axis=-1) / 2)

@@ -1,0 +1,93 @@
+"""Draws maps. A large one is thinned while it streams, so a picture needs little memory."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from toolbox.values.blocks import Block, Cells, Tally
+from toolbox.values.palette import colours
+from toolbox.values.raster import Map, Raster, Stack
+
+_MOST_PIXELS = 1200
+_MOST_LAYERS = 12
+_MOST_IN_LEGEND = 20
+_PANEL_INCHES = 5.0
+
+AS_TEXT: Any = {"text.parse_math": False}
+"""matplotlib settings under which a name with $ in it is no formula."""
+
+
+def picture(raster: Raster, new_figure: Callable[..., Figure] = Figure) -> Tally[Figure]:
+    """A panel for each of the first layers, then the support if there is any."""
+    prefix = "class " if isinstance(raster, Stack) and raster.dimension == "class" else ""
+    suffix = ", predicted" if raster.support and not prefix else ""
+    panels = [(prefix + layer.name + suffix, layer) for layer in raster.layers[:_MOST_LAYERS]]
+    if raster.support:
+        states = raster.support.states
+        prefix = "support of class " if isinstance(states, Stack) else ""
+        panels += [(prefix + layer.name, layer) for layer in states.layers[:_MOST_LAYERS]]
+    grid = raster.grid
+    step = -(-max(grid.shape) // _MOST_PIXELS)
+
+    def thin(block: Block) -> tuple[int, int, list[Cells]]:
+        top, left = block.window[:2]
+        kept = np.s_[-top % step :: step, -left % step :: step]
+        return -(-top // step), -(-left // step), [block.read(m)[kept].copy() for _, m in panels]
+
+    def draw(parts: list[tuple[int, int, list[Cells]]]) -> Figure:
+        images = np.ma.masked_all((len(panels), -(-grid.height // step), -(-grid.width // step)))
+        for top, left, pieces in parts:
+            for image, piece in zip(images, pieces, strict=True):
+                image[top : top + piece.shape[0], left : left + piece.shape[1]] = piece
+        columns = 2 if len(panels) == 4 else min(len(panels), 3)
+        rows = -(-len(panels) // columns)
+        tall = _PANEL_INCHES * float(np.clip(grid.height / grid.width, 0.4, 1.4)) + 0.9
+        with rc_context(AS_TEXT):
+            figure = new_figure(figsize=(_PANEL_INCHES * columns, tall * rows), layout="constrained")
+            for i, ((title, layer), image) in enumerate(zip(panels, images, strict=True)):
+                _panel(figure.add_subplot(rows, columns, i + 1), title, layer, image)
+        return figure
+
+    return Tally([layer for _, layer in panels], thin, draw)
+
+
+def _panel(axes: Axes, title: str, layer: Map, image: Cells) -> None:
+    axes.set(title=title, xticks=[], yticks=[])
+    axes.spines[:].set_color("0.8")
+    grid = layer.grid
+    aspect = abs(grid.transform.e / grid.transform.a) if not grid.is_rotated else 1.0
+    if grid.crs and grid.crs.is_geographic:
+        aspect /= max(0.2, np.cos(np.radians(grid.coordinates(grid.height / 2, 0)[1])))
+    style: dict[str, Any] = {"interpolation": "nearest", "aspect": aspect}
+    if not layer.categories:
+        bar = axes.inset_axes((0.15, -0.07, 0.7, 0.03))
+        shown = axes.imshow(image, cmap="viridis", **style)
+        axes.figure.colorbar(shown, cax=bar, orientation="horizontal", label=layer.units or "")
+        return
+    palette = colours(layer.categories)
+    codes = sorted(palette)
+    known = np.isin(image.data, codes) & ~np.ma.getmaskarray(image)
+    positions = np.ma.MaskedArray(np.searchsorted(codes, image.data), ~known)
+    table = ListedColormap([palette[code] for code in codes])
+    axes.imshow(positions, cmap=table, vmin=-0.5, vmax=len(codes) - 0.5, **style)
+    keys = codes[:_MOST_IN_LEGEND]
+    axes.legend(
+        [Patch(facecolor=palette[code]) for code in keys],
+        [layer.categories[code].name for code in keys],
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        ncols=min(len(keys), 3),
+        frameon=False,
+    )
+
+
+def write_figure(figure: Figure, path: Path) -> None:
+    with rc_context(AS_TEXT):
+        figure.savefig(path, dpi=130)

@@ -1,0 +1,162 @@
+"""Maps and stacks. They are lazy: no cell is computed until one is read or saved."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.values.base import Value
+from toolbox.values.blocks import Block, Cells, Operation, Tally, plan_windows, stream
+from toolbox.values.grid import Grid, shared_grid
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from matplotlib.figure import Figure
+
+
+class Category(NamedTuple):
+    name: str
+    colour: str | None = None
+
+
+@dataclass(frozen=True)
+class Support:
+    """What is saved and shown beside a prediction."""
+
+    states: "Map | Stack"
+    report: Tally[dict[str, Any]]
+
+
+class Raster(Value):
+    """What maps and stacks can both do."""
+
+    grid: Grid
+    layers: Sequence["Map"]
+    support: Support | None
+
+    def to_xarray(self) -> "xr.DataArray":
+        """All cells in memory, with coordinates and CRS. Cells without a value are NaN."""
+        from toolbox.values.arrays import to_xarray
+
+        return to_xarray(self)
+
+    def plot(self) -> "Figure":
+        """A picture, with the support beside it if this is a prediction."""
+        from matplotlib import pyplot
+
+        from toolbox.values.picture import picture
+
+        return picture(self, pyplot.figure).get()
+
+    def _read(self, side: int | None) -> Cells:
+        if side is not None and (not isinstance(side, int | np.integer) or side < 1):
+            raise ToolboxError(f"block must be a whole number of 1 or more, not {side!r}.")
+        shape = len(self.layers), *self.grid.shape
+        values = np.empty(shape, np.result_type(*(layer.dtype for layer in self.layers)))
+        missing = np.empty(shape, bool)
+
+        def fill(block: Block) -> None:
+            for i, layer in enumerate(self.layers):
+                cells = block.read(layer)
+                values[i][block.window.slices] = cells.data
+                missing[i][block.window.slices] = np.ma.getmaskarray(cells)
+
+        for _ in stream(fill, plan_windows(self.layers, side), "Computing"):
+            pass
+        if values.dtype.kind == "f":
+            np.copyto(values, np.nan, where=missing)
+            return np.ma.MaskedArray(values, missing, fill_value=np.nan)
+        return np.ma.MaskedArray(values, missing, fill_value=self.layers[0].nodata)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Map(Raster):
+    """One layer of cells: an output of an operation."""
+
+    operation: Operation
+    output: Hashable
+    name: str
+    dtype: np.dtype[Any]
+    nodata: int | None = None
+    """For whole numbers: one that no cell holds, if such is known."""
+    categories: Mapping[int, Category] = field(default_factory=dict)
+    units: str | None = None
+    support: Support | None = None
+
+    @property
+    def grid(self) -> Grid:  # type: ignore[override]
+        return self.operation.grid
+
+    @property
+    def layers(self) -> Sequence["Map"]:  # type: ignore[override]
+        return (self,)
+
+    def read(self, block: int | None = None) -> Cells:
+        """A masked (row, column) array. `block` is the side of the pieces that are computed."""
+        cells: Cells = self._read(block)[0]
+        return cells
+
+    def __repr__(self) -> str:
+        labels = (f"{code} {category.name}" for code, category in self.categories.items())
+        legend = f"\n  categories: {names.listed(labels)}" if self.categories else ""
+        return f'Map "{self.name}" ({self.dtype})\n  {self.grid}{legend}'
+
+
+class Stack(Raster):
+    """Named maps on one grid."""
+
+    def __init__(
+        self, layers: Sequence[Map], support: Support | None = None, dimension: str = "band"
+    ) -> None:
+        if not layers:
+            raise ToolboxError("a stack needs at least one layer.")
+        if twice := names.repeated(layer.name for layer in layers):
+            raise ToolboxError(
+                f"more than one layer is named {names.quoted(twice)}. Predictors are matched by "
+                "name, so give each layer its own."
+            )
+        self.grid = shared_grid({f'layer "{layer.name}"': layer.grid for layer in layers})
+        self.layers = tuple(layers)
+        self.support = support
+        self.dimension = dimension
+        """What the layers are, as `to_xarray` calls it."""
+
+    @classmethod
+    def joined(cls, parts: "Sequence[Stack] | Mapping[str, Stack]") -> "Stack":
+        """All layers of the parts. A key renames a single layer, and goes before each of several."""
+        if not isinstance(parts, Mapping):
+            return cls([layer for part in parts for layer in part.layers])
+        return cls(
+            [
+                replace(layer, name=name)
+                for key, part in parts.items()
+                for layer, name in zip(part.layers, keyed_names(key, part.names), strict=True)
+            ]
+        )
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(layer.name for layer in self.layers)
+
+    def read(self, block: int | None = None) -> Cells:
+        """A masked (layer, row, column) array."""
+        return self._read(block)
+
+    def __getitem__(self, name: str | int) -> Map:
+        return self.layers[self.names.index(names.find(str(name), self.names, "layer"))]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.layers)
+
+    def __repr__(self) -> str:
+        return f"Stack of {names.counted(len(self), 'layer')}: {names.listed(self)}\n  {self.grid}"
+
+
+def keyed_names(key: str, own: Sequence[str]) -> list[str]:
+    return [str(key)] if len(own) == 1 else [f"{key}_{name}" for name in own]

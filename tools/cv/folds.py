@@ -1,0 +1,75 @@
+"""Which records each fold holds out, and which it may learn from."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox.values.columns import Label
+
+Ints = NDArray[np.int64]
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """Lists what a fold leaves out, not what it trains on, so that many folds stay small."""
+
+    description: str
+    labels: Sequence[Label]
+    fold: Ints
+    held: Ints
+    """`held[i]` is a record that the fold at position `fold[i]` holds out. Sorted by fold."""
+    starts: Ints
+    barred: Ints
+    """Fold f trains on all records but `barred[starts[f] : starts[f + 1]]`."""
+
+    @classmethod
+    def of(cls, description: str, folds: Iterable[tuple[Label, Ints, Ints]]) -> Self:
+        """From each fold's label, held-out records and barred records. Empty folds are dropped."""
+        kept = [fold for fold in folds if len(fold[1])]
+        none = [np.empty(0, np.int64)]
+        return cls(
+            description,
+            [label for label, _, _ in kept],
+            np.repeat(np.arange(len(kept)), [len(held) for _, held, _ in kept]),
+            np.concatenate(none + [held for _, held, _ in kept]),
+            np.cumsum([0] + [len(barred) for _, _, barred in kept]),
+            np.concatenate(none + [barred for _, _, barred in kept]),
+        )
+
+    @classmethod
+    def partition(cls, description: str, labels: Sequence[Label], positions: Ints) -> Self:
+        """From each record's position in `labels`; a record with -1 is never held out."""
+        held = np.argsort(positions, kind="stable")[np.count_nonzero(positions < 0) :]
+        used, fold, sizes = np.unique(positions[held], return_inverse=True, return_counts=True)
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        return cls(description, [labels[i] for i in used], fold, held, starts, held)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def pair(self, position: int, records: int) -> tuple[Ints, Ints]:
+        """The training and the held-out records of one fold."""
+        trains = np.ones(records, bool)
+        trains[self.barred[self.starts[position] : self.starts[position + 1]]] = False
+        first, last = np.searchsorted(self.fold, [position, position + 1])
+        return np.flatnonzero(trains), self.held[first:last]
+
+    def pairs(self, records: int) -> Iterator[tuple[Ints, Ints]]:
+        return (self.pair(position, records) for position in range(len(self)))
+
+    def is_sound(self, records: int) -> bool:
+        """Whether all positions are in bounds, as a kernel assumes."""
+        sizes = np.diff(self.starts)
+        return bool(
+            len(self.starts) == len(self) + 1 > 1
+            and (self.starts[0], self.starts[-1]) == (0, len(self.barred))
+            and ((sizes > 0) & (sizes < records)).all()
+            and len(self.fold) == len(self.held)
+            and np.array_equal(np.unique(self.fold), np.arange(len(self)))
+            and (np.diff(self.fold) >= 0).all()
+            and all(((rows >= 0) & (rows < records)).all() for rows in (self.held, self.barred))
+            and all(len(np.unique(rows)) == len(rows) for rows in np.split(self.barred, self.starts[1:-1]))
+        )

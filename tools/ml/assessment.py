@@ -1,0 +1,122 @@
+"""A rule's verdict on some cases. Each output is computed when it is first asked for."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox.threads import remembered
+from toolbox.tools.ml.cases import Cases
+from toolbox.tools.ml.methods import support as criteria
+from toolbox.tools.ml.methods.support import Range, Reason, State
+from toolbox.tools.ml.predictors import Floats, with_levels
+from toolbox.tools.ml.rule import Rule
+from toolbox.values import Category
+from toolbox.values.blocks import Cells
+
+
+class Layer(NamedTuple):
+    dtype: np.dtype[Any]
+    nodata: Any
+    categories: dict[int, Category] = {}
+
+
+def _legend(codes: Any, colours: str) -> dict[int, Category]:
+    return {int(c): Category(c.name, rgb) for c, rgb in zip(codes, colours.split(), strict=False)}
+
+
+# Okabe and Ito's colours. The states also differ in lightness, so they survive a grey print.
+STATES = _legend(State, "#A6D8F0 #E69F00 #7A1F3D")
+REASONS = _legend(Reason, "#A6D8F0 #F2F2F2 #000000 #CC79A7 #0072B2 #D55E00 #7A1F3D #E69F00 #009E73 #BBBBBB")
+RANGES = _legend(Range, "#E8E8E8 #0072B2 #D55E00 #A6D8F0 #F5CF82 #CC79A7")
+_BYTE, _WORD, _LONG = np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.int32)
+RANGE = Layer(_BYTE, 255, RANGES)
+
+
+def layers(predictors: tuple[str, ...]) -> dict[str, Layer]:
+    """The outputs that are one layer each, in the order of a table's columns."""
+    limiting = dict(enumerate(map(Category, (*predictors, "(none)"))))
+    return {
+        "di": Layer(np.dtype(np.float64), np.nan),
+        "aoa": Layer(_BYTE, 255, {0: STATES[3], 1: STATES[1]._replace(name="inside")}),
+        "lpd": Layer(_LONG, -1),
+        "support": Layer(_BYTE, int(State.no_data), STATES),
+        "reason": Layer(_BYTE, 255, REASONS),
+        "flags": Layer(_WORD, 65535),
+        "analogue": Layer(_LONG, -1),
+        "limiting": Layer(_WORD, 65535, limiting),
+    }
+
+
+class Assessment:
+    def __init__(self, rule: Rule, cases: Cases) -> None:
+        self.rule, self.measure, self.cases = rule, rule.measure, cases
+        self._layers = layers(rule.names)
+
+    def output(self, name: str | int) -> Cells:
+        """One of `layers`, or the ranges of the predictor at a position, with the gaps put back."""
+        if isinstance(name, int):
+            return self.cases.spread(self.ranges[name], RANGE.nodata)
+        if name in ("flags", "reason"):  # these say why there is a gap
+            return np.ma.MaskedArray(self._all_flags if name == "flags" else self._reason)
+        layer = self._layers[name]
+        return self.cases.spread(getattr(self, name).astype(layer.dtype, copy=False), layer.nodata)
+
+    @remembered
+    def _indexed(self) -> Floats:
+        return with_levels(self.cases.values, self.measure.records.predictors)
+
+    @remembered
+    def _coordinates(self) -> Floats:
+        return self.measure.space.coordinates(self._indexed)
+
+    @remembered
+    def _nearest(self) -> tuple[Floats, NDArray[np.int64]]:
+        return self.measure.space.index.nearest(self._coordinates, self.rule.mean_distance)
+
+    @remembered
+    def _flags(self) -> NDArray[np.uint16]:
+        limits = self.rule.threshold, self.rule.review_threshold
+        return criteria.flags(self.ranges, self.di, self.cases.failed, *limits)
+
+    @remembered
+    def _all_flags(self) -> NDArray[np.uint16]:
+        flags: NDArray[np.uint16]
+        flags = self.cases.spread(self._flags, Reason.missing_required_predictor.bit).data
+        flags[~self.cases.chosen] = Reason.outside_mask.bit
+        return flags
+
+    @property
+    def _reason(self) -> NDArray[np.uint8]:
+        return criteria.first_reason(self._all_flags)
+
+    @remembered
+    def ranges(self) -> NDArray[np.uint8]:
+        return criteria.ranges(self._indexed, self.measure.limits, self.measure.is_categorical)
+
+    @property
+    def di(self) -> Floats:
+        return self._nearest[0]
+
+    @remembered
+    def support(self) -> NDArray[np.uint8]:
+        return criteria.states(self._flags, self.di > self.rule.threshold)
+
+    @property
+    def aoa(self) -> NDArray[np.bool_]:
+        return self.support != State.outside
+
+    @property
+    def lpd(self) -> NDArray[np.int64]:
+        rule = self.rule
+        return self.measure.space.index.within(self._coordinates, rule.mean_distance, rule.threshold)
+
+    @property
+    def analogue(self) -> NDArray[np.int64]:
+        return self.measure.records.origin.rows[self._nearest[1]]
+
+    @property
+    def limiting(self) -> NDArray[np.int64]:
+        with np.errstate(over="ignore"):
+            parts = self.measure.space.parts(self._indexed, self._nearest[1])
+        return np.where(self.di > 0, parts.argmax(axis=0), len(parts))

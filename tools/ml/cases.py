@@ -1,0 +1,127 @@
+"""New data as kernels see it: the complete rows of a block or a table. Gaps are handled only here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.tools.cv.folds import Ints
+from toolbox.tools.ml.predictors import Floats, Predictor, find_predictors
+from toolbox.values import Block, Grid, Map, Stack, Table
+from toolbox.values.blocks import Cells
+from toolbox.values.columns import as_numbers
+from toolbox.values.places import attribute_names
+
+Truths = NDArray[np.bool_]
+
+_TILE = 8  # 8 x 8 neighbouring cells fill the 64 lanes of the tree kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Cases:
+    positions: Ints
+    """Of the complete rows, in the flattened whole."""
+    values: Floats
+    """(predictor, complete row)"""
+    failed: Truths
+    """Which complete rows failed upstream checks."""
+    chosen: Truths
+    """In the shape of the whole: which rows were asked for."""
+    is_gap: Truths
+    """In the shape of the whole: which rows get no value."""
+
+    def spread(self, values: NDArray[Any], fill: Any = 0) -> Cells:
+        """A value for each complete row, put back in its place."""
+        whole = np.full(self.is_gap.size, fill, values.dtype)
+        whole[self.positions] = values
+        return np.ma.MaskedArray(whole.reshape(self.is_gap.shape), self.is_gap)
+
+
+def has_value(cells: Cells) -> Truths:
+    present: Truths = ~np.ma.getmaskarray(cells)
+    return present & np.isfinite(cells.data) if cells.dtype.kind == "f" else present
+
+
+def is_chosen(block: Block, mask: Map | None) -> Truths:
+    """Where the mask has a value that is not zero; everywhere without one."""
+    if mask is None:
+        return np.ones(block.window.shape, bool)
+    cells = block.read(mask)
+    chosen: Truths = ~np.ma.getmaskarray(cells) & (cells.data != 0)
+    return chosen
+
+
+class CellReader:
+    """Finds the predictors in a stack, and reads a block of them."""
+
+    def __init__(
+        self,
+        predictors: Sequence[Predictor],
+        stack: Stack,
+        cells: Map | None,
+        quality: Map | None,
+        grid: Grid,
+    ) -> None:
+        found = find_predictors((p.name for p in predictors), stack.names, "stack")
+        self.predictors, self.layers = predictors, [stack[name] for name in found]
+        self.cells, self.quality, self.grid = cells, quality, grid
+        self.maps = [*self.layers, *filter(None, (cells, quality))]
+        for predictor, layer in zip(predictors, self.layers, strict=True):
+            predictor.check_layer(layer)
+        sources = (m and (m.operation, m.output) for m in (*self.layers, cells, quality))
+        self.key = tuple(predictors), *sources
+        """Equal for readers that give the same cases, so that two tools share their work."""
+
+    def read(self, block: Block) -> Cases:
+        return block.once(self.key, lambda: self._read(block))
+
+    def _read(self, block: Block) -> Cases:
+        chosen = is_chosen(block, self.cells)
+        complete = chosen.copy()
+        for layer in self.layers:
+            if complete.any():
+                complete &= has_value(block.read(layer))
+        positions = _tile_order(*block.window.shape)
+        if not complete.all():
+            positions = positions[complete.ravel()[positions]] if complete.any() else positions[:0]
+        values, failed = np.empty((len(self.layers), len(positions))), np.zeros(0, bool)
+        if len(positions):
+            for row, predictor, layer in zip(values, self.predictors, self.layers, strict=True):
+                row[:] = predictor.from_layer(layer, block.read(layer).data.take(positions))
+            failed = ~is_chosen(block, self.quality).take(positions)
+        return Cases(positions, values, failed, chosen, ~complete)
+
+
+@lru_cache(maxsize=8)
+def _tile_order(height: int, width: int) -> Ints:
+    """The cells of a block tile by tile, so that those next in order are near on the map."""
+    cells = np.arange(height * width).reshape(height, width)
+    padded = np.pad(cells, [(0, -height % _TILE), (0, -width % _TILE)], constant_values=-1)
+    order = padded.reshape(len(padded) // _TILE, _TILE, -1, _TILE).swapaxes(1, 2).ravel()
+    return order[order >= 0]
+
+
+class RowReader:
+    """Finds the predictors in a table, and reads some rows of them."""
+
+    def __init__(self, predictors: Sequence[Predictor], table: Table, quality: str | None) -> None:
+        found = find_predictors((p.name for p in predictors), attribute_names(table), "table")
+        self.columns = [p.from_column(table[name]) for p, name in zip(predictors, found, strict=True)]
+        self.failed = np.zeros(len(table), bool)
+        if quality is not None:
+            marks = as_numbers(table[names.find(quality, table.columns, "quality column")])
+            if marks is None:
+                raise ToolboxError(f'the quality column "{quality}" must hold numbers, with 0 for failed.')
+            self.failed = np.nan_to_num(marks) == 0
+
+    def read(self, rows: slice) -> Cases:
+        values = np.stack([column[rows] for column in self.columns])
+        complete = np.asarray(np.isfinite(values).all(axis=0))
+        values = values if complete.all() else np.compress(complete, values, axis=1)
+        chosen = np.ones(len(complete), bool)
+        return Cases(np.flatnonzero(complete), values, self.failed[rows][complete], chosen, ~complete)

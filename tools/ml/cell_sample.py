@@ -1,0 +1,122 @@
+"""Draws training records from maps in two passes, holding only the drawn cells in memory.
+
+The first pass counts the usable cells in each row of each block. That gives every cell its rank
+row by row, whatever the blocks are, and the second pass picks out the drawn ranks.
+"""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox.tools.cv.folds import Ints
+from toolbox.tools.cv.scheme import Origin
+from toolbox.tools.ml.cases import has_value, is_chosen
+from toolbox.tools.ml.predictors import Floats, Predictor
+from toolbox.tools.ml.records import Records
+from toolbox.values import Block, Grid, Map, Window, stream
+from toolbox.values.blocks import plan_windows
+from toolbox.values.columns import label_of
+from toolbox.values.places import Places
+
+Truths = NDArray[np.bool_]
+
+
+class CellSource:
+    """Cells where all `layers` and `targets` have a value, and `cells` is not zero."""
+
+    def __init__(self, grid: Grid, layers: Sequence[Map], targets: Sequence[Map], cells: Map | None) -> None:
+        self.grid, self.layers, self.targets, self.cells = grid, layers, targets, cells
+        self.windows = plan_windows([*layers, *targets, *filter(None, [cells])])
+
+    def usable(self, block: Block) -> Truths:
+        def find() -> Truths:
+            usable = is_chosen(block, self.cells)
+            for layer in (*self.targets, *self.layers):
+                if usable.any():
+                    usable &= has_value(block.read(layer))
+            return usable
+
+        return block.once(self, find)
+
+    def survey(self, look: Callable[[Block], Any]) -> dict[Window, Any]:
+        """What `look` finds in each block that has a usable cell."""
+
+        def task(block: Block) -> Any:
+            return look(block) if self.usable(block).any() else None
+
+        found = stream(task, self.windows, "Counting cells")
+        return {window: result for window, result in found if result is not None}
+
+    def take(
+        self,
+        counts: Mapping[Window, Mapping[Hashable, Ints]],
+        ranks: Mapping[Hashable, Ints],
+        members: Callable[[Block, Any], Truths],
+    ) -> dict[Hashable, tuple[Ints, Floats]]:
+        """For each group, the drawn cells and their (layer, cell) values: `layers`, then `targets`.
+
+        `counts` has each block's cells per row by group, and `members` marks a group's cells.
+        """
+        wanted: dict[Window, dict[Hashable, Ints]] = {}
+        for group, drawn in ranks.items():
+            rows = {window: found[group] for window, found in counts.items() if group in found}
+            for window, within in _by_block(rows, drawn, self.grid).items():
+                wanted.setdefault(window, {})[group] = within
+
+        def pick(block: Block) -> dict[Hashable, tuple[Ints, Floats]]:
+            picked = {}
+            for group, within in wanted[block.window].items():
+                at = np.flatnonzero(members(block, group))[within]
+                row, column = np.divmod(at, block.window.width)
+                cells = (row + block.window.top) * self.grid.width + column + block.window.left
+                values = [block.read(m).data[row, column] for m in (*self.layers, *self.targets)]
+                picked[group] = cells, np.array(values, np.float64)
+            return picked
+
+        parts = [part for _, part in stream(pick, sorted(wanted), "Reading the sample")]
+        return {group: in_order([p[group] for p in parts if group in p]) for group in ranks}
+
+    def records(self, cells: Ints, values: Floats, categorical: set[str]) -> Records:
+        predictors = []
+        for layer, row in zip(self.layers, values, strict=False):
+            levels = np.unique(row).tolist() if layer.name in categorical or layer.categories else []
+            labels = category_names(layer, levels)
+            predictors.append(Predictor(layer.name, tuple(levels), labels, units=layer.units))
+        rows, columns = np.divmod(cells, self.grid.width)
+        xy = np.stack(self.grid.coordinates(rows + 0.5, columns + 0.5))
+        places = Places(xy, self.grid.crs.to_wkt() if self.grid.crs else None)
+        origin = Origin(np.arange(len(cells)), len(cells), places, is_from_maps=True)
+        return Records(tuple(predictors), np.ascontiguousarray(values[: len(self.layers)]), origin)
+
+
+def category_names(layer: Map, codes: Sequence[Any]) -> tuple[str, ...]:
+    """Empty if the layer has none, or gives one name to several codes."""
+    found = (layer.categories.get(code) for code in codes)
+    labels = tuple(c.name if c else str(label_of(v)) for c, v in zip(found, codes, strict=True))
+    return labels if layer.categories and len(set(labels)) == len(labels) else ()
+
+
+def in_order(parts: Sequence[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
+    cells = np.concatenate([cells for cells, _ in parts])
+    order = np.argsort(cells, kind="stable")
+    return cells[order], np.hstack([values for _, values in parts])[:, order]
+
+
+def _by_block(rows: Mapping[Window, Ints], ranks: Ints, grid: Grid) -> dict[Window, Ints]:
+    """Turns sorted ranks over the whole grid into ranks within the blocks that hold them."""
+    windows = list(rows)
+    sizes = np.concatenate([rows[window] for window in windows])
+    owner = np.repeat(np.arange(len(windows)), [window.height for window in windows])
+    before_in_block = np.concatenate([np.cumsum(rows[w]) - rows[w] for w in windows])
+    order = np.argsort(
+        np.concatenate([np.arange(w.top, w.top + w.height) * grid.width + w.left for w in windows])
+    )
+    ends = np.cumsum(sizes[order])
+    at = np.searchsorted(ends, ranks, side="right")
+    piece = order[at]
+    within = before_in_block[piece] + ranks - (ends[at] - sizes[piece])
+    by_owner = np.argsort(owner[piece], kind="stable")
+    owners, starts = np.unique(owner[piece][by_owner], return_index=True)
+    return dict(zip((windows[i] for i in owners), np.split(within[by_owner], starts[1:]), strict=True))

@@ -1,0 +1,113 @@
+from collections.abc import Sequence
+from typing import Self
+
+from pydantic import model_validator
+
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError, located
+from toolbox.registry import Args, Name, Names, Outline, Outputs, tool
+from toolbox.registry.tool import Foresight
+from toolbox.tools.cv.scheme import Scheme
+from toolbox.tools.ml import training
+from toolbox.tools.ml.cell_sample import CellSource
+from toolbox.tools.ml.kinds import Model
+from toolbox.tools.ml.learner import Learner
+from toolbox.tools.ml.model import fit_model
+from toolbox.tools.ml.records import TableSource, find_categorical, predictor_columns
+from toolbox.tools.ml.target import Task
+from toolbox.values import Map, Stack, Table, later
+from toolbox.values.places import attribute_names
+
+
+class Data(Args):
+    table: Table | None = None
+    """Training records. Give this, or predictors and target."""
+    predictors: Stack | None = None
+    """The layers to learn from. They enter sorted by name."""
+    target: Map | None = None
+    """The map to learn, on the grid of the predictors."""
+    cells: Map | None = None
+    """Learn only where this map is not zero."""
+    cv: Scheme | None = None
+    """Folds. The model keeps them, and they set the threshold of its applicability."""
+    column: Name = "target"
+    """The table's column to learn."""
+    columns: Names | None = None
+    """The table's predictor columns, in order. By default all others, except one that cv names."""
+    task: Task = "auto"
+    """What the target holds. With auto it is classes for text, and for at most 50 distinct values
+    that are all whole."""
+
+
+class Fit(Learner, training.Sampling, Data):
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        maps = self.given("predictors", "target", "cells")
+        if self.table is not None and maps:
+            raise ToolboxError(f"give a table or maps, not both. Remove {names.quoted(maps)}.")
+        if self.table is None and maps[:2] != ["predictors", "target"]:
+            raise ToolboxError('it needs the input "table", or both "predictors" and "target".')
+        if self.table is None and (settings := self.given("column", "columns")):
+            raise ToolboxError(f"{names.quoted(settings)} applies only to a table. Remove it.")
+        return self
+
+
+class Fitted(Outputs):
+    model: Model
+    """The model, with its records, their locations and their folds."""
+    importance: Table
+    """One row with each predictor's share: of the decrease in impurity for a forest, and of the
+    gain for boosting."""
+
+
+def _target_column(args: Fit, available: Sequence[str]) -> str:
+    with located('setting "column"'):
+        return names.find(args.column, available, "target column")
+
+
+def _foresee(args: Fit) -> Foresight:
+    args.one_grid("predictors", "target", "cells")
+    known = args.predictors.names if args.predictors is not None else args.columns
+    reserved = args.cv.names if args.cv else ()
+    if args.table is not None and args.table.names and reserved is not None:
+        available = args.table.names
+        for name in reserved:
+            names.find(name, available, "column")
+        known = predictor_columns(available, args.columns, _target_column(args, available), reserved)
+    if known:
+        find_categorical(args.categorical, known)
+    return dict.fromkeys(("model", "importance"), Outline(tuple(known) if known else None))
+
+
+@tool("ml.fit", Fit, foresee=_foresee)
+def fit(args: Fit) -> Fitted:
+    """Fit a random forest or gradient boosting to a table or to maps.
+
+    A record with a missing or infinite predictor or target is left out, and counted.
+    """
+    records, target, observed = _training(args)
+    folds = args.cv.folds(records.origin, observed) if args.cv else None
+    if folds:
+        feedback.note(f"Folds: {len(folds)}, from {folds.description}.")
+    sampling = args.model_dump(include={"sample", "stratify", "seed"})
+    model = fit_model(args, records, target, observed, folds, sampling)
+    return Fitted(model=model, importance=later(lambda: _importance(model)))
+
+
+def _training(args: Fit) -> training.Training:
+    if args.table is not None:
+        column = _target_column(args, attribute_names(args.table))
+        reserved = args.cv.names if args.cv else ()
+        table = TableSource(args.table, args.columns, args.categorical, column, reserved)
+        return training.from_table(table, args.task, args)
+    assert args.predictors is not None and args.target is not None
+    layers = sorted(args.predictors.layers, key=lambda layer: layer.name)
+    cells = CellSource(args.one_grid("predictors", "target", "cells"), layers, [args.target], args.cells)
+    categorical = find_categorical(args.categorical, args.predictors.names)
+    return training.from_maps(cells, args.task, args, categorical)
+
+
+def _importance(model: Model) -> Table:
+    import pandas as pd
+
+    return pd.DataFrame([model.importance], columns=list(model.names))

@@ -1,0 +1,164 @@
+"""The learners' settings, and fitting with scikit-learn."""
+
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from toolbox import feedback, threads
+from toolbox.errors import ToolboxError
+from toolbox.registry import Args, Only
+from toolbox.registry.args import BadArguments
+from toolbox.tools.ml.methods import extraction
+from toolbox.tools.ml.methods.trees import MOST_PREDICTORS, Floats, Trees
+from toolbox.tools.ml.records import Records
+
+Count = Annotated[int, Field(ge=1)]
+Share = Annotated[float, Field(gt=0, le=1)]
+FOREST, BOOSTING = Only("method", "random_forest"), Only("method", "gradient_boosting")
+
+_BOOSTING_LEAF = 20
+_RECORDS_PER_TASK = 400_000  # times trees: enough that scikit-learn's checks of X cost little
+_FOREST_RESOLUTION = 1e-7  # it never splits values that are closer
+
+
+class Learner(Args):
+    method: Literal["random_forest", "gradient_boosting"] = "random_forest"
+    """scikit-learn's random forest, or its histogram gradient boosting without early stopping."""
+    random_state: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """The learner's seed."""
+    max_depth: Count | None = None
+    """The most levels in a tree. By default there is no limit."""
+    min_samples_leaf: Count | None = None
+    """The fewest records in a leaf. By default 1 in a forest and 20 in boosting."""
+    max_features: Literal["sqrt", "log2", "all"] | Count | Share | None = None
+    """The predictors tried at a split: sqrt, log2, all, a count (1) or a share (1.0). Boosting takes
+    only a share. By default sqrt for a forest of classes, and otherwise all."""
+    n_estimators: Annotated[Count, FOREST] = 100
+    """The number of trees."""
+    min_samples_split: Annotated[int, Field(ge=2), FOREST] = 2
+    """The fewest records that a node needs to be split."""
+    bootstrap: Annotated[bool, FOREST] = True
+    """Whether each tree learns from its own draw of the records."""
+    learning_rate: Annotated[float, Field(gt=0), BOOSTING] = 0.1
+    """What each tree's correction is multiplied by."""
+    max_iter: Annotated[Count, BOOSTING] = 100
+    """The number of rounds."""
+    max_leaf_nodes: Annotated[Annotated[int, Field(ge=2)] | None, BOOSTING] = 31
+    """The most leaves in a tree; null for no limit."""
+    l2_regularization: Annotated[float, Field(ge=0), BOOSTING] = 0.0
+    """The penalty on large leaf values."""
+    max_bins: Annotated[int, Field(ge=2, le=255), BOOSTING] = 255
+    """The most bins for a predictor, and so the most levels of a categorical one."""
+
+    @model_validator(mode="after")
+    def _boosting_takes_a_share(self) -> Self:
+        is_share = isinstance(self.max_features, float) or self.max_features in (None, "all", 1)
+        if not self.is_forest and not is_share:
+            problem = (
+                f'"max_features" cannot be {self.max_features!r} for gradient_boosting. Give a '
+                "share above 0 and up to 1."
+            )
+            raise BadArguments({"max_features": problem})
+        return self
+
+    @property
+    def is_forest(self) -> bool:
+        return self.method == "random_forest"
+
+    def learner_settings(self) -> dict[str, Any]:
+        """Those that apply to the method."""
+        others = {name for name, only in self.conditions().items() if only.value != self.method}
+        return {name: getattr(self, name) for name in Learner.model_fields if name not in others}
+
+    def grow(
+        self, records: Records, observed: Floats, classes: int, rows: Any = slice(None)
+    ) -> tuple[Trees, Floats]:
+        """Trees and importances from some of the records. Classes are numbered from 0."""
+        keywords = {k: v for k, v in self.learner_settings().items() if k != "method"}
+        if self.min_samples_leaf is None:
+            del keywords["min_samples_leaf"]
+        if self.max_features is None:
+            del keywords["max_features"]
+        elif self.max_features == "all" or not self.is_forest:
+            keywords["max_features"] = self.max_features if type(self.max_features) is float else 1.0
+        if self.is_forest:
+            return _forest(keywords, records.values[:, rows], observed, classes)
+        levels = [len(predictor.levels) for predictor in records.predictors]
+        return _boosting(keywords, records.indexed[:, rows], observed, classes, levels)
+
+    def check(self, records: Records) -> None:
+        """Refuses, in the user's words, what scikit-learn would."""
+        if len(records.predictors) > MOST_PREDICTORS:
+            raise ToolboxError(f"a model takes at most {MOST_PREDICTORS:,} predictors. Use fewer.")
+        for predictor, values in zip(records.predictors, records.values, strict=True):
+            if not self.is_forest and len(predictor.levels) > self.max_bins:
+                raise ToolboxError(
+                    f'"{predictor.name}" has {len(predictor.levels):,} levels, and boosting takes at '
+                    f"most max_bins ({self.max_bins}). Merge levels, or use random_forest."
+                )
+            if np.abs(values).max() > np.finfo(np.float32).max:
+                raise ToolboxError(
+                    f'"{predictor.name}" reaches {np.abs(values).max():.2g}, beyond float32. If that '
+                    "is a nodata value, make it missing; else rescale the predictor."
+                )
+            if self.is_forest and 0 < np.ptp(values) < 100 * _FOREST_RESOLUTION:
+                feedback.warn(
+                    f'"{predictor.name}" spans only {np.ptp(values):.2g}, and a forest cannot tell '
+                    f"values apart that are within {_FOREST_RESOLUTION:g}. Rescale it."
+                )
+
+    def why_constant(self, records: Records, observed: Floats) -> str:
+        leaf = self.min_samples_leaf or (1 if self.is_forest else _BOOSTING_LEAF)
+        if np.ptp(observed) == 0:
+            return "the target has one value"
+        if len(records) < 2 * leaf:
+            return f"{len(records)} records are too few for min_samples_leaf {leaf}; lower it"
+        if len(records) < self.min_samples_split:
+            return f"{len(records)} records are too few for min_samples_split; lower it"
+        if np.ptp(records.values, axis=1).max() <= _FOREST_RESOLUTION:
+            return "the predictors are constant or on too small a scale; rescale them"
+        return f"no split leaves min_samples_leaf ({leaf}) records on both sides; lower it"
+
+
+def _forest(keywords: dict[str, Any], values: Floats, observed: Floats, classes: int) -> tuple[Trees, Floats]:
+    """Grows a few trees per task and keeps only their compact form, a fifth of the memory."""
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+    estimator = RandomForestClassifier if classes else RandomForestRegressor
+    x, y = values.astype(np.float32).T, observed.astype(np.int64) if classes else observed
+    grown: list[extraction.ForestTree] = []
+
+    def grow(trees: slice) -> list[extraction.ForestTree]:
+        # A forest draws one seed per tree. Skipping those of earlier tasks gives the same trees.
+        seeds = np.random.RandomState(keywords["random_state"])
+        seeds.randint(np.iinfo(np.int32).max, size=trees.start)
+        part = estimator(**keywords | {"n_estimators": trees.stop - trees.start, "random_state": seeds})
+        return [extraction.forest_tree(tree) for tree in part.fit(x, y).estimators_]
+
+    tasks = threads.shares(keywords["n_estimators"], 1, max(2, _RECORDS_PER_TASK // len(y)))
+    with feedback.progress("Growing trees", keywords["n_estimators"], lambda: len(grown)):
+        for trees in threads.each(grow, tasks):
+            grown += trees
+    return extraction.forest(grown, classes or 1)
+
+
+def _boosting(
+    keywords: dict[str, Any], values: Floats, observed: Floats, classes: int, levels: list[int]
+) -> tuple[Trees, Floats]:
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+    from threadpoolctl import threadpool_limits
+
+    estimator = (HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor)(
+        **keywords, early_stopping=False, categorical_features=np.array(levels) > 0
+    )
+
+    def rounds() -> int:
+        return len(getattr(estimator, "_predictors", ()))
+
+    with (
+        threadpool_limits(threads.thread_count(), "openmp"),
+        feedback.progress("Boosting", keywords["max_iter"], rounds),
+    ):
+        estimator.fit(values.T, observed)
+    return extraction.boosting(estimator, [range(count) for count in levels if count])

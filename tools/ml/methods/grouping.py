@@ -1,0 +1,64 @@
+"""Orders rows so that rows next to each other are alike, by k-d splits."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox.tools.ml.methods.lanes import kernel
+
+Floats = NDArray[np.float64]
+
+_ROW_BITS = (1 << 32) - 1
+
+
+def like_with_like(values: Floats, scale: Floats, cap: Floats, size: int, pairs: int) -> NDArray[np.int64]:
+    """An order of the rows of (dimension, row) `values` in which each run of `size` is compact.
+
+    So is each aligned run of `size` times a power of two. A difference along a dimension counts
+    as itself times `scale`, and at most as `cap`. So many `pairs` of rows choose each split.
+    """
+    count = values.shape[1]
+    keyed = np.arange(count, dtype=np.int64)
+    for power in reversed(range(int(max(count - 1, 0) // size).bit_length())):
+        half = size << power
+        _key_by_widest(values, scale, cap, keyed, 2 * half, pairs)
+        whole = count - count % (2 * half)
+        keyed[:whole].reshape(-1, 2 * half).partition(half, axis=1)
+        if count - whole > half:
+            keyed[whole:].partition(half)
+    return keyed & _ROW_BITS
+
+
+def unlikeness(values: Floats, scale: Floats, size: int) -> float:
+    """How much rows differ within runs of `size`, as a share of how much any two rows do."""
+    starts = np.arange(0, values.shape[1] - size + 1, size)
+    starts = starts[:: 1 + len(starts) // 128]
+    some = values[:, starts]
+    with np.errstate(all="ignore"):
+        near = np.abs(some - values[:, starts + size // 2 + 3]).sum(axis=1) @ scale
+        far = np.abs(some - np.roll(some, len(starts) // 2, axis=1)).sum(axis=1) @ scale
+        return float(near / far) if far else 0.0
+
+
+@kernel
+def _key_by_widest(
+    values: Floats, scale: Floats, cap: Floats, keyed: NDArray[np.int64], length: int, pairs: int
+) -> None:
+    """Puts above each row number a key that sorts its run along the run's widest dimension."""
+    for start in range(0, len(keyed), length):
+        run = keyed[start : start + length]
+        half = len(run) // 2
+        widest, most = 0, 0.0
+        for dimension in range(len(values)):
+            spread = 0.0
+            for i in range(0, half, max(1, half // pairs)):
+                a, b = run[i] & _ROW_BITS, run[half + i] & _ROW_BITS
+                gap = abs(values[dimension, a] - values[dimension, b]) * scale[dimension]
+                spread += min(gap, cap[dimension]) ** 2
+            if spread > most:
+                widest, most = dimension, spread
+        origin = values[widest, run[0] & _ROW_BITS]
+        for i in range(len(run)):
+            row = run[i] & _ROW_BITS
+            bits = np.float64(values[widest, row] - origin).view(np.int64)
+            ascending = bits ^ ((bits >> 63) & 0x7FFF_FFFF_FFFF_FFFF)
+            run[i] = (ascending & ~_ROW_BITS) | row

@@ -1,0 +1,204 @@
+"""Fixed-width vectors for numba kernels.
+
+LLVM lowers each operation for the processor it compiles on, so one kernel serves AVX-512, AVX2 and
+NEON. A comparison gives an integer with one bit per lane. Nothing here checks bounds.
+
+numba's disk cache watches only the file of the cached kernel: after an edit here, delete the
+`*.nbi` files beside it.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import DTypeLike, NDArray
+
+kernel: Callable[[Callable[..., Any]], Any] = njit(cache=True, nogil=True, error_model="numpy")
+inlined: Callable[[Callable[..., Any]], Any] = njit(inline="always", error_model="numpy")
+
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+
+class Lanes(types.Type):
+    """The numba type of `width` numbers that are worked on at once."""
+
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(f"Lanes({dtype}, {width})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
+
+
+def _vector(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
+    """The value itself if it is a vector, else the number in every lane."""
+    if isinstance(given, Lanes):
+        return value
+    empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
+    first = builder.insert_element(empty, context.cast(builder, value, given, lanes.dtype), _I32(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_I32, lanes.width), None))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, target: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    offset = context.cast(builder, args[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(data, [offset]), context.get_value_type(target).as_pointer())
+
+
+def _call(builder: Any, name: str, lanes: Lanes, result: Any, *args: Any) -> Any:
+    declared = ir.FunctionType(result, [arg.type for arg in args])
+    full_name = f"llvm.{name}.v{lanes.width}f{lanes.dtype.bitwidth}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, declared, full_name), args)
+
+
+@intrinsic(prefer_literal=True)
+def load(_: Any, array: Any, start: Any, width: Any) -> Any:
+    """`array.ravel()[start : start + width]` of a C-ordered array."""
+    lanes = Lanes(array.dtype, width.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, lanes), align=1)
+
+    return lanes(array, start, width), generate
+
+
+@intrinsic
+def item(_: Any, array: Any, start: Any) -> Any:
+    """`array.ravel()[start]`, without the test for a negative index."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args, array.dtype))
+
+    return array.dtype(array, start), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.store(args[2], _address(context, builder, signature, args, lanes), align=1)
+
+    return types.void(array, start, lanes), generate
+
+
+@intrinsic(prefer_literal=True)
+def repeat(_: Any, number: Any, width: Any) -> Any:
+    lanes = Lanes(types.unliteral(number), width.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _vector(context, builder, args[0], number, lanes)
+
+    return lanes(number, width), generate
+
+
+def _binary(emit: Callable[[Any, Any, Any], Any], result: Any = None) -> Any:
+    """An operation on two vectors, or on a vector and then a number."""
+
+    @intrinsic
+    def operation(_: Any, lanes: Any, other: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return emit(builder, args[0], _vector(context, builder, args[1], other, lanes))
+
+        return (result or lanes)(lanes, other), generate
+
+    return operation
+
+
+def _comparison(sign: str) -> Any:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(sign, a, b), ir.IntType(a.type.count))
+        return bits if a.type.count == _I64.width else builder.zext(bits, _I64)
+
+    return _binary(emit, types.int64)
+
+
+def _extreme(sign: str) -> Any:
+    return _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(sign, a, b), a, b))
+
+
+at_most, equal = _comparison("<="), _comparison("==")
+larger, smaller = _extreme(">"), _extreme("<")
+
+
+def _define(symbol: Any, instruction: str) -> None:
+    # `contract` allows fused multiply-adds; it never reorders a sum.
+    operation = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+
+    overload(symbol)(lambda a, b: (lambda a, b: operation(a, b)) if isinstance(a, Lanes) else None)
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+
+
+@intrinsic
+def where(_: Any, bits: Any, chosen: Any, other: Any) -> Any:
+    """Lanes of `chosen` where their bit is set, else of `other`, which may be a number."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        narrow = builder.trunc(args[0], ir.IntType(chosen.width))
+        mask = builder.bitcast(narrow, ir.VectorType(ir.IntType(1), chosen.width))
+        return builder.select(mask, args[1], _vector(context, builder, args[2], other, chosen))
+
+    return chosen(types.int64, chosen, other), generate
+
+
+@intrinsic
+def root(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _call(builder, "sqrt", lanes, args[0].type, args[0])
+
+    return lanes(lanes), generate
+
+
+@intrinsic
+def least(_: Any, lanes: Any) -> Any:
+    """The lowest lane. No lane may be NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lowest = _call(builder, "vector.reduce.fmin", lanes, args[0].type.element, args[0])
+        lowest.fastmath.add("nnan")
+        return lowest
+
+    return lanes.dtype(lanes), generate
+
+
+@intrinsic
+def first_bit(_: Any, bits: Any) -> Any:
+    """The position of the lowest set bit, of which there must be one."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(1))
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, start: Any) -> Any:
+    """Start to bring `array.ravel()[start]` into the cache. Any `start` is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = _address(context, builder, signature, args, types.uint8)
+        declared = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+        function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
+        builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
+
+    return types.void(array, start), generate
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Zeros that start on a cache line. A vector that straddles two lines loads at half speed."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = np.zeros(size + 64, np.uint8)
+    start = -memory.ctypes.data % 64
+    return memory[start : start + size].view(dtype).reshape(shape)

@@ -1,0 +1,126 @@
+"""An index of records, for the nearest one, the number within a radius, and their mean distance."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox.tools.ml.methods.grouping import like_with_like
+from toolbox.tools.ml.methods.lanes import aligned
+from toolbox.tools.ml.methods.nearest_kernel import WIDTH, Barred, Boxes, search, sum_distances
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+
+_NONE = np.empty(0, np.int64)
+NOTHING_BARRED = Barred(_NONE, _NONE, _NONE)
+
+
+class Index:
+    """Records of numbers and categories under a weighted Euclidean distance.
+
+    Records and queries are (dimension, row): first a dimension per `factor`, then one per row of
+    `cost`, holding the position of a level. The last cost is that of an unseen level, -1. This
+    equals a distance over one 0/1 column per level, at a price that does not grow with the levels.
+    """
+
+    def __init__(self, records: Floats, factor: Floats, cost: Floats) -> None:
+        first, distinct = _distinct(records)
+        points = np.ascontiguousarray(records[:, first])
+        typical = np.sqrt(2 * np.median(_costs(points, cost), axis=1))
+        scale = np.concatenate([factor, typical])
+        cap = np.concatenate([np.full(len(factor), np.inf), typical])
+        order = like_with_like(points, scale, cap, WIDTH, pairs=64)
+        self._point_of = np.argsort(order)[distinct]
+        points = points[:, order]
+
+        centre = np.median(points[: len(factor)], axis=1)
+        scaled = (points[: len(factor)] - centre[:, None]) * factor[:, None]
+        shrink = 1 / (max(np.abs(scaled).max(initial=0), np.sqrt(cost.max(initial=0))) or 1)
+        self._rows = np.vstack([scaled * shrink, points[len(factor) :], _costs(points, cost) * shrink**2])
+        leaves = _in_lanes(self._rows.T, np.float32)
+        self._tree = Boxes(
+            np.ascontiguousarray(points.T),
+            first[order],
+            factor,
+            cost,
+            centre,
+            float(shrink),
+            leaves,
+            *_parents(leaves, np.bincount(self._point_of)),
+        )
+
+    def barring(self, split: Ints, starts: Ints, records: Ints) -> Barred:
+        """Query i must not find `records[starts[s] : starts[s + 1]]`, where s is `split[i]`."""
+        return Barred(split, starts, self._point_of[records])
+
+    def nearest(self, queries: Floats, unit: float, barred: Barred = NOTHING_BARRED) -> tuple[Floats, Ints]:
+        """The distance over `unit` to the nearest record, and that record: the first on ties."""
+        distances, records = search(self._tree, np.ascontiguousarray(queries), barred, unit, -1.0)
+        return distances, records
+
+    def within(self, queries: Floats, unit: float, radius: float, barred: Barred = NOTHING_BARRED) -> Ints:
+        """How many records have a distance over `unit` that is less than `radius`."""
+        counts: Ints = search(self._tree, np.ascontiguousarray(queries), barred, unit, radius)[1]
+        return counts
+
+    def mean_distance(self, each: Mapper = map) -> float:
+        """The mean over all pairs of records. `each` may spread the work over threads."""
+        tree, records = self._tree, len(self._point_of)
+        leaves = _in_lanes(self._rows.T, np.float64)
+        rows = np.ascontiguousarray(leaves.transpose(0, 2, 1).reshape(-1, leaves.shape[1]))
+        counts = tree.counts[tree.starts[-1] :].ravel()
+        shape = len(tree.factor), tree.points.shape[1]
+        tasks = 1 + len(leaves) // 64  # each takes every so-manieth leaf, so they are of one size
+        chosen = [np.arange(task, len(leaves), tasks) for task in range(tasks)]
+        sums = each(lambda some: sum_distances(leaves, rows, counts, *shape, some).sum(), chosen)
+        return float(sum(sums) / tree.shrink / (records * (records - 1) / 2))
+
+
+def _distinct(records: Floats) -> tuple[Ints, Ints]:
+    """The first of each set of equal records, and each record's set. Copies would all be ties."""
+    rows = np.ascontiguousarray(records.T + 0.0)  # adding 0 turns -0.0 into 0.0
+    as_bytes = rows.view(np.dtype((np.void, rows.shape[1] * rows.itemsize))).ravel()
+    _, first, distinct = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return first, distinct
+
+
+def _costs(points: Floats, cost: Floats) -> Floats:
+    levels = points[len(points) - len(cost) :].astype(np.int64)
+    return np.take_along_axis(cost, levels, axis=1)
+
+
+def _in_lanes(items: NDArray[Any], dtype: type) -> NDArray[Any]:
+    """(item, row) as (node, row, lane). Spare lanes repeat the last item."""
+    padded = np.pad(items, [(0, -len(items) % WIDTH), (0, 0)], mode="edge")
+    nodes = aligned((len(padded) // WIDTH, items.shape[1], WIDTH), dtype)
+    nodes[:] = padded.reshape(len(nodes), WIDTH, -1).transpose(0, 2, 1)
+    return nodes
+
+
+def _parents(
+    leaves: NDArray[np.float32], records: Ints
+) -> tuple[NDArray[np.float32], NDArray[np.float32], Ints, Floats]:
+    """The `lows`, `highs`, `starts` and `counts` of the tiers above the leaves."""
+
+    def by_node(counts: NDArray[Any]) -> NDArray[Any]:
+        return np.pad(counts, (0, -len(counts) % WIDTH)).reshape(-1, WIDTH)
+
+    lows, highs, counts = [leaves], [leaves], [by_node(records)]
+    while len(lows) == 1 or len(lows[0]) > 1:
+        lows.insert(0, _in_lanes(lows[0].min(axis=2), np.float32))
+        highs.insert(0, _in_lanes(highs[0].max(axis=2), np.float32))
+        counts.insert(0, by_node(counts[0].sum(axis=1)))
+    starts = np.cumsum([0, *map(len, lows[:-1])])
+    return (
+        _joined(lows[:-1], np.float32),
+        _joined(highs[:-1], np.float32),
+        starts,
+        _joined(counts, np.float64),
+    )
+
+
+def _joined(parts: list[NDArray[Any]], dtype: type) -> NDArray[Any]:
+    return np.concatenate(parts, out=aligned((sum(map(len, parts)), *parts[0].shape[1:]), dtype))

@@ -1,0 +1,119 @@
+"""From distances and training ranges to reasons and states."""
+
+from enum import IntEnum
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Truths = NDArray[np.bool_]
+
+
+class State(IntEnum):
+    supported = 1
+    review = 2
+    outside = 3
+    no_data = 255
+
+
+class Reason(IntEnum):
+    none = 0
+    missing_required_predictor = 1
+    invalid_upstream_qa = 2
+    unseen_category = 3
+    below_training_min = 4
+    above_training_max = 5
+    novel_multivariate_combination = 6
+    near_threshold = 7
+    sparse_training_tail = 8
+    outside_mask = 9
+
+    @property
+    def bit(self) -> np.uint16:
+        return np.uint16((1 << self) >> 1)
+
+
+class Range(IntEnum):
+    within = 0
+    below = 1
+    above = 2
+    lower_tail = 3
+    upper_tail = 4
+    unseen = 5
+
+
+_FIRST_REASON = np.array([(bits & -bits).bit_length() for bits in range(1 << 9)], np.uint8)
+_FLOAT32_ROUNDING = 2.0**-24
+
+
+class Limits(NamedTuple):
+    """Each is (predictor, 1). A categorical predictor's limits let every position pass."""
+
+    least: Floats
+    low_tail: Floats
+    high_tail: Floats
+    most: Floats
+
+    @classmethod
+    def of(cls, records: Floats, is_categorical: Truths, tails: tuple[float, float]) -> Self:
+        limits = np.quantile(records, [0, *tails, 1], axis=1, keepdims=True)
+        outward = np.array([-1.0, -1, 1, 1])[:, None, None]
+        # 12.3 in a table and 12.3 in a float32 raster differ, but neither is beyond the other.
+        limits += outward * np.abs(limits) * _FLOAT32_ROUNDING
+        limits[:, is_categorical] = outward * np.inf
+        return cls(*limits)
+
+
+def ranges(rows: Floats, limits: Limits, is_categorical: Truths) -> NDArray[np.uint8]:
+    """(predictor, row) codes of `Range`."""
+    codes = (rows < limits.low_tail) * np.uint8(Range.lower_tail)
+    np.putmask(codes, rows > limits.high_tail, np.uint8(Range.upper_tail))
+    np.putmask(codes, rows < limits.least, np.uint8(Range.below))
+    np.putmask(codes, rows > limits.most, np.uint8(Range.above))
+    codes[is_categorical] = (rows[is_categorical] < 0) * np.uint8(Range.unseen)
+    return codes
+
+
+def flags(
+    ranges: NDArray[np.uint8], di: Floats, failed: Truths, threshold: float, review: float
+) -> NDArray[np.uint16]:
+    """Every reason that applies to a complete row, as bits."""
+
+    def somewhere(code: Range) -> Truths:
+        return (ranges == np.uint8(code)).any(axis=0)
+
+    unseen, below, above = map(somewhere, (Range.unseen, Range.below, Range.above))
+    is_far = di > threshold
+    applies = {
+        Reason.invalid_upstream_qa: failed,
+        Reason.unseen_category: unseen,
+        Reason.below_training_min: below,
+        Reason.above_training_max: above,
+        Reason.novel_multivariate_combination: is_far & ~(unseen | below | above),
+        Reason.near_threshold: (di > review) & ~is_far,
+        Reason.sparse_training_tail: somewhere(Range.lower_tail) | somewhere(Range.upper_tail),
+    }
+    bits = np.zeros(len(di), np.uint16)
+    for reason, where in applies.items():
+        bits |= where * reason.bit
+    return bits
+
+
+def first_reason(flags: NDArray[np.uint16]) -> NDArray[np.uint8]:
+    return _FIRST_REASON.take(flags)
+
+
+def states(flags: NDArray[np.uint16], is_far: Truths) -> NDArray[np.uint8]:
+    rules_out = Reason.invalid_upstream_qa.bit | Reason.unseen_category.bit
+    doubts = Reason.below_training_min.bit | Reason.above_training_max.bit | Reason.near_threshold.bit
+    is_outside = is_far | (flags & rules_out != 0)
+    is_in_doubt = is_outside | (flags & doubts != 0)
+    return np.uint8(State.supported) + is_in_doubt.view(np.uint8) + is_outside.view(np.uint8)
+
+
+def thresholds(training_di: Floats, review_quantile: float) -> tuple[float, float]:
+    """CAST's threshold, the upper whisker of the training DI; and the one for review."""
+    first, third, review = np.quantile(training_di, [0.25, 0.75, review_quantile])
+    threshold = min(third + 1.5 * (third - first), training_di.max())
+    return float(threshold), float(min(review, threshold))

@@ -1,0 +1,166 @@
+"""The new data that `ml.predict` and `ml.aoa` both take, and their applicability."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from pydantic import model_validator
+
+from toolbox import feedback, threads
+from toolbox.errors import ToolboxError, located
+from toolbox.registry import Args, Name, kind_for
+from toolbox.tools.ml import assessment, coverage
+from toolbox.tools.ml.assessment import Assessment
+from toolbox.tools.ml.cases import CellReader, RowReader
+from toolbox.tools.ml.coverage import Coverage
+from toolbox.tools.ml.predictors import Predictor, find_predictors
+from toolbox.tools.ml.rule import Rule
+from toolbox.values import Block, Grid, Map, Operation, Stack, Table, Tally
+from toolbox.values.blocks import Cells
+
+T = TypeVar("T")
+
+_LEAST_ROWS, _MOST_ROWS = 256, 2**18  # per task: in more rows, more are alike
+
+
+class NewData(Args):
+    predictors: Stack | None = None
+    """Layers with the names of the predictors. Others are ignored."""
+    table: Table | None = None
+    """Records with the predictors as columns, in place of a stack."""
+    cells: Map | None = None
+    """Work only where this map is not zero, and spend no time elsewhere."""
+    quality: Map | Name | None = None
+    """A map, or a column of the table. Zero, or no value, marks what failed upstream checks."""
+
+    @model_validator(mode="after")
+    def _fits_the_data(self) -> Self:
+        if self.predictors is not None and self.table is not None:
+            raise ToolboxError('give "predictors" or "table", not both.')
+        if self.cells is not None and self.predictors is None:
+            raise ToolboxError('"cells" masks a stack, so it needs "predictors". Filter a table first.')
+        is_column = self.table is not None and isinstance(self.quality, str)
+        if self.quality is not None and self.predictors is None and not is_column:
+            raise ToolboxError('"quality" is a map with "predictors", or a column with "table".')
+        return self
+
+    def check(self, needed: Sequence[str] | None) -> Grid | None:
+        """For a graph check. Gives the grid of the maps, if it is known."""
+        where, data = ("stack", self.predictors) if self.table is None else ("table", self.table)
+        if needed and data is not None and data.names:
+            find_predictors(needed, data.names, where)
+        if self.predictors is not None and isinstance(self.quality, str):
+            raise ToolboxError('with "predictors", "quality" is a map. Move it under inputs.')
+        self.one_grid("predictors", "cells", "quality")
+        return None if self.predictors is None else self.predictors.grid
+
+    def cell_reader(self, predictors: Sequence[Predictor]) -> CellReader:
+        assert self.predictors is not None
+        quality: Any = self.quality
+        if isinstance(quality, str):
+            with located('input "quality"'):
+                quality = kind_for(Map).take(quality)  # type: ignore[union-attr]
+        grid = self.model_copy(update={"quality": quality}).one_grid("predictors", "cells", "quality")
+        return CellReader(predictors, self.predictors, self.cells, quality, grid)
+
+    def row_reader(self, predictors: Sequence[Predictor]) -> RowReader:
+        assert self.table is not None and not isinstance(self.quality, Map)
+        return RowReader(predictors, self.table, self.quality)
+
+
+class Assessing(Operation):
+    """The applicability maps. The rule is asked for only when a block needs it."""
+
+    def __init__(self, reader: CellReader, rule: Callable[[], Rule], subject: str = "Support") -> None:
+        self.reader, self.rule = reader, rule
+        self.grid, self.parents = reader.grid, reader.maps
+        self.names = tuple(predictor.name for predictor in reader.predictors)
+        self.coverage = self.tally(lambda found: found.report("cells", subject))
+        self.tallies = [self.coverage]
+
+    def assessment(self, block: Block) -> Assessment:
+        rule = self.rule()
+        return block.once((rule, self.reader.key), lambda: Assessment(rule, self.reader.read(block)))
+
+    def compute(self, block: Block, output: str | int) -> Cells:
+        return self.assessment(block).output(output)
+
+    def map(self, name: str) -> Map:
+        return Map(self, name, name, *assessment.layers(self.names)[name])
+
+    def ranges(self) -> Stack:
+        return Stack([Map(self, i, name, *assessment.RANGE) for i, name in enumerate(self.names)])
+
+    def count(self, block: Block, by_predictor: bool = False) -> Any:
+        from toolbox.values.ground import cell_areas
+
+        def counted() -> Any:
+            areas = cell_areas(self.grid, block.window)
+            return coverage.count(self.assessment(block), areas, by_predictor)
+
+        return block.once((self.assessment(block), by_predictor), counted)
+
+    def tally(self, finish: Callable[[Coverage], T], by_predictor: bool = False) -> Tally[T]:
+        return Tally(
+            [self.map("support")],
+            lambda block: self.count(block, by_predictor),
+            lambda parts: finish(Coverage(parts, self.names)),
+        )
+
+
+def over_rows(count: int, work: Callable[[slice], T], label: str) -> list[T]:
+    parts = threads.shares(count, _LEAST_ROWS, _MOST_ROWS)
+    return list(feedback.tracked(threads.each(work, parts), label, len(parts)))
+
+
+def assess_rows(
+    rule: Rule, reader: RowReader, outputs: Sequence[str], with_ranges: bool = False
+) -> tuple[dict[str, Any], Coverage]:
+    """The outputs as columns: states as codes; reasons, predictors and ranges by name."""
+    import pandas as pd
+
+    layers: dict[str | int, assessment.Layer] = {}
+    layers |= {name: assessment.layers(rule.names)[name] for name in outputs}
+    layers |= dict.fromkeys(range(len(rule.names)) if with_ranges else (), assessment.RANGE)
+
+    def assess(rows: slice) -> tuple[list[Cells], Any]:
+        verdict = Assessment(rule, reader.read(rows))
+        return [verdict.output(key) for key in layers], coverage.count(verdict, coverage.NO_AREA, with_ranges)
+
+    parts = over_rows(len(reader.failed), assess, "Measuring applicability")
+    columns = {}
+    for i, (key, layer) in enumerate(layers.items()):
+        cells = np.ma.concatenate([part[i] for part, _ in parts])
+        name = f"range_{rule.names[key]}" if isinstance(key, int) else key
+        if key == "support":
+            columns[name] = cells.filled(layer.nodata)
+        elif layer.categories and key != "aoa":
+            labels = [category.name for category in layer.categories.values()]
+            columns[name] = pd.Categorical.from_codes(cells.astype(np.int32).filled(-1), labels)
+        else:
+            columns[name] = as_column(cells)
+    return columns, Coverage([counts for _, counts in parts], rule.names).report("records")
+
+
+def as_column(cells: Cells) -> Any:
+    """Whole numbers stay whole where some are missing."""
+    import pandas as pd
+
+    if cells.dtype.kind == "f":
+        return cells.filled(np.nan)
+    whole = cells.data.astype(np.int64)
+    return pd.arrays.IntegerArray(whole, np.ma.getmaskarray(cells)) if np.ma.is_masked(cells) else whole
+
+
+def extended(table: Table, columns: Mapping[str, Any]) -> Table:
+    """The table with more columns. One of its own that is in the way is kept under another name."""
+    import pandas as pd
+
+    renamed = {}
+    for name in (name for name in columns if name in table.columns):
+        renamed[name] = f"{name}_input"
+        while renamed[name] in table.columns or renamed[name] in columns:
+            renamed[name] += "_"
+        feedback.warn(f'The table already had a column "{name}", which is now "{renamed[name]}".')
+    added = pd.DataFrame(columns, index=table.index, copy=False)
+    return pd.concat([table.rename(columns=renamed), added], axis=1)

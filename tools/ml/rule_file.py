@@ -1,0 +1,61 @@
+"""The rule file: JSON that explains the rule, followed by the records that it needs."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from toolbox.paths import AnyPath, reading
+from toolbox.tools.ml import stored
+from toolbox.tools.ml.rule import Distance, Measure, Rule
+
+FORMAT = 1
+
+Amount = Annotated[float, Field(ge=0)]
+Quantile = Annotated[float, Field(ge=0, le=1)]
+
+
+class _Header(stored.Header):
+    threshold: Amount
+    review_threshold: Amount
+    review_quantile: Quantile
+    mean_distance: Annotated[float, Field(gt=0)]
+    mean_distance_error: Amount
+    distance: Distance
+    tails: tuple[Quantile, Quantile]
+    weights_from: str
+    weights: dict[str, Amount]
+    training: stored.RecordsHeader
+    training_folds: stored.FoldsHeader
+
+
+def write_rule(rule: Rule, path: Path) -> None:
+    training, arrays = stored.pack_records(rule.measure.records)
+    folds, fold_arrays = stored.pack_folds(rule.measure.folds)
+    arrays.pop("locations", None)  # a rule does not need them, and they can be confidential
+    arrays |= fold_arrays | {"training_di": rule.training_di}
+    header = {"kind": "rule", "format": FORMAT, **rule.description(), "training": training}
+    readable = json.dumps(header, indent=2, ensure_ascii=False).removesuffix("\n}")
+    compact = {"training_folds": folds, "arrays": {k: v.tolist() for k, v in arrays.items()}}
+    path.write_text(f"{readable},\n  {json.dumps(compact)[1:-1]}\n}}\n", encoding="utf-8")
+
+
+def read_rule(path: AnyPath) -> Rule:
+    with reading(path) as file, stored.decoding("rule", AttributeError):
+        content = json.loads(file.read_bytes())
+        stored.check_format(content, "rule", FORMAT)
+        header = _Header.model_validate(content)
+        floats = ("records", "training_di")
+        arrays = {k: np.array(v, float if k in floats else None) for k, v in content["arrays"].items()}
+        records = stored.unpack_records(header.training, arrays)
+        folds = stored.unpack_folds(header.training_folds, arrays, len(records))
+        weights = np.array([header.weights[name] for name in records.names])
+        measure = Measure(
+            records, folds, weights, header.weights_from, header.distance, header.review_quantile,
+            header.tails,
+        )  # fmt: skip
+        di = stored.array(arrays, "training_di", np.float64, len(folds.held))
+        distances = header.mean_distance, header.mean_distance_error
+        return Rule(measure, *distances, di, header.threshold, header.review_threshold)

@@ -1,0 +1,152 @@
+"""Chooses the task and draws the records that `ml.fit` learns from."""
+
+from collections import Counter
+from collections.abc import Hashable
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from pydantic import AfterValidator, Field
+
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError
+from toolbox.registry import Args, Names
+from toolbox.tools.cv.folds import Ints
+from toolbox.tools.ml.cell_sample import CellSource, Truths, category_names, in_order
+from toolbox.tools.ml.methods import sampling
+from toolbox.tools.ml.predictors import Floats, read_training_column
+from toolbox.tools.ml.records import Records, TableSource
+from toolbox.tools.ml.target import MOST_CLASSES, Target, Task, is_classes, refuse_one_class
+from toolbox.values import Block
+from toolbox.values.columns import as_labels, label_of
+
+
+def _not_one(sample: float) -> float:
+    if sample == 1:
+        raise ValueError("1 is ambiguous: one record, or all? For all, leave sample out")
+    return sample
+
+
+class Sampling(Args):
+    categorical: Names | None = None
+    """Predictors whose numbers are codes of categories. Text, and layers with category names, are
+    categorical without this."""
+    sample: Annotated[float, Field(gt=0), AfterValidator(_not_one)] | None = None
+    """How many records to use; a value under 1 is a fraction of them. By default all."""
+    stratify: bool = False
+    """Draw the sample from each class apart, in proportion, with at least one of each."""
+    seed: Annotated[int, Field(ge=0)] = 1
+    """For drawing the sample."""
+
+    def draw(self, sizes: list[int], rng: np.random.Generator) -> list[Ints]:
+        """Ranks within each of the classes, if `is_stratified`; else within the one group."""
+        if self.sample is not None and self.stratify:
+            return sampling.stratified(sizes, self.sample, rng)
+        ranks = sampling.simple(sum(sizes), self.sample, rng)
+        if len(ranks) < min(2, sum(sizes)):
+            raise ToolboxError(
+                f"a sample of {self.sample:g} from {sum(sizes):,} records leaves fewer than two. "
+                "Raise sample."
+            )
+        return [ranks]
+
+    @property
+    def is_stratified(self) -> bool:
+        return self.stratify and self.sample is not None
+
+
+class Training(NamedTuple):
+    records: Records
+    target: Target
+    observed: Floats
+
+
+def from_table(source: TableSource, task: Task, how: Sampling) -> Training:
+    name = str(source.target)
+    column = source.table[name]
+    values, text = read_training_column(column, is_listed=task == "classes")
+    if text is not None and task == "values":
+        raise ToolboxError(
+            f'the task is values, but "{name}" holds text such as "{text[-1]}". Correct those '
+            "cells, or set task to classes."
+        )
+    rows = source.complete_rows(values)
+    distinct, counts = np.unique(values[rows], return_counts=True)
+    is_named = text is not None or column.dtype.name == "category"
+    has_classes = _settle(name, task, distinct, counts, is_named, how)
+    groups = [rows[values[rows] == value] for value in distinct] if how.is_stratified else [rows]
+    ranks = how.draw([len(group) for group in groups], np.random.default_rng(how.seed))
+    drawn = np.sort(np.concatenate([group[r] for group, r in zip(groups, ranks, strict=True)]))
+    target, observed = Target(name), values[drawn]
+    if has_classes:
+        positions, classes = as_labels(column.iloc[drawn])
+        target, observed = Target(name, tuple(classes)), positions.astype(np.float64)
+    return _checked(Training(source.records(drawn), target, observed), len(rows), len(distinct))
+
+
+def from_maps(source: CellSource, task: Task, how: Sampling, categorical: set[str]) -> Training:
+    (layer,) = source.targets
+
+    def members(block: Block, group: Any) -> Truths:
+        usable = source.usable(block)
+        return usable if group is None else usable & (block.read(layer).data == group)
+
+    def look(block: Block) -> tuple[dict[Any, int], dict[Hashable, Ints]]:
+        values, counts = np.unique(block.read(layer).data[members(block, None)], return_counts=True)
+        found = dict(zip(values[: MOST_CLASSES + 1].tolist(), counts.tolist(), strict=False))
+        groups = found if how.is_stratified and len(found) <= MOST_CLASSES else [None]
+        return found, {group: members(block, group).sum(axis=1) for group in groups}
+
+    seen = source.survey(look)
+    if not seen:
+        within = ', and "cells" is not zero' if source.cells else ""
+        raise ToolboxError(
+            f"no record is complete: there is no cell where the target and every predictor have a "
+            f"value{within}. Look for an empty layer, or a wrong nodata value."
+        )
+    sizes: Counter[Any] = Counter()
+    for found, _ in seen.values():
+        sizes.update(found if len(sizes) <= MOST_CLASSES else {})
+    distinct, counts = np.array(sorted(sizes.items())).T
+    has_classes = _settle(layer.name, task, distinct, counts, bool(layer.categories), how)
+    per_row = {window: rows for window, (_, rows) in seen.items()}
+    total = sum(int(rows.sum()) for groups in per_row.values() for rows in groups.values())
+    groups = {value: sizes[value] for value in sorted(sizes)} if how.is_stratified else {None: total}
+    ranks = how.draw(list(groups.values()), np.random.default_rng(how.seed))
+    taken = source.take(per_row, dict(zip(groups, ranks, strict=True)), members)
+    cells, values = in_order(list(taken.values()))
+    report_left_out(source, total)
+    target, observed = Target(layer.name, units=layer.units), values[-1].copy()
+    if has_classes:
+        codes, positions = np.unique(observed, return_inverse=True)
+        classes = tuple(map(label_of, codes))
+        target, observed = (Target(layer.name, classes, category_names(layer, classes)), positions * 1.0)
+    records = source.records(cells, values, categorical)
+    return _checked(Training(records, target, observed), total, len(distinct))
+
+
+def report_left_out(source: CellSource, usable: int) -> None:
+    size = source.grid.height * source.grid.width
+    if usable < size:
+        why = 'with a missing value or outside "cells"' if source.cells else "with a missing value"
+        feedback.note(f"Left out {size - usable:,} of {size:,} cells {why}.")
+
+
+def _settle(name: str, task: Task, distinct: Any, counts: Any, is_named: bool, how: Sampling) -> bool:
+    has_classes = is_classes(name, task, distinct, counts, is_named)
+    if how.is_stratified and not has_classes:
+        raise ToolboxError(f'stratify needs classes, but "{name}" holds values. Remove it, or set task.')
+    return has_classes
+
+
+def _checked(training: Training, complete: int, distinct: int) -> Training:
+    records, target, _ = training
+    refuse_one_class(target, was_sampled=distinct > 1)
+    drawn = f", drawn from {complete:,}" if len(records) < complete else ""
+    kinds = (p.name + " (categorical)" * bool(p.levels) for p in records.predictors)
+    feedback.note(f"Learning from {names.counted(len(records), 'record')}{drawn}: {names.listed(kinds)}.")
+    if 0 < len(target.classes) < distinct:
+        feedback.warn(
+            f"The sample misses {distinct - len(target.classes)} of {distinct} classes, which the "
+            "model will never predict. Set stratify, or draw more."
+        )
+    return training
