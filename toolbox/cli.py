@@ -1,5 +1,7 @@
 """The `toolbox` command."""
 
+import gc
+import io
 import json
 import sys
 import textwrap
@@ -118,8 +120,14 @@ def _rows(texts: Mapping[str, str], indent: str = "") -> Iterator[str]:
 
 
 def main() -> None:
+    # Collecting among the objects of the imported libraries costs a second, half of it at exit.
+    gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names may be in any script
     try:
         app()
     except ToolboxError as error:
         typer.echo(str(error), err=True)
         sys.exit(1)
+    finally:
+        gc.freeze()

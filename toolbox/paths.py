@@ -37,7 +37,9 @@ def reading(given: object) -> Iterator[Path]:
 def text_of(path: Path) -> str:
     from charset_normalizer import from_bytes
 
-    best = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    readings = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
+    # Its own best reading of a table of numbers can be garbled UTF-8.
+    best = max(readings, key=lambda reading: reading.encoding == "utf_8", default=None)
     if best is None:
         raise ToolboxError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(best)

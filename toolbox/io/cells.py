@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
-
-FORMULA_START = r"[=+\-@\t\r]"
-"""Text that starts so is written to CSV behind an apostrophe, which reading takes off again."""
+from toolbox.io.delimited import FORMULA_START
 
 # These mean missing among numbers. Among text they stay, since NA may be Namibia.
 _MISSING = pa.array(
     ["na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "-", "--", "\u2013", "\u2014", ".", "?"]
 )
+_MINUS = "\u2212"
 _SPACES = "[ '\u00a0\u202f\u2019]"
 _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -26,7 +25,7 @@ _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 def _number(decimal: str) -> str:
     grouping = f"({'[.]' if decimal == ',' else ','}|{_SPACES})"
     whole = rf"(\d+|[1-9]\d{{0,2}}({grouping}\d{{3}})+)"
-    return rf"(?i)^[-+]?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?|inf(inity)?)$"
+    return rf"(?i)^[-+{_MINUS}]?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?|inf(inity)?)$"
 
 
 def typed_table(
@@ -55,7 +54,7 @@ def typed_table(
         if values is None:
             values = pc.replace_substring_regex(column, f"^'({FORMULA_START})", r"\1")
         typed[name] = values.to_pandas()
-    return pd.DataFrame(typed, copy=False)
+    return pd.DataFrame(typed, copy=False).dropna(how="all", ignore_index=True)
 
 
 def _named(header: Sequence[str], columns: Sequence[Any]) -> dict[str, Any]:
@@ -95,7 +94,7 @@ class _Numbers:
             return plain
         lower = pc.utf8_lower(column)
         is_missing = pc.or_(column.is_null(), pc.is_in(lower, _MISSING))
-        cells = pc.replace_substring(pc.if_else(is_missing, None, lower), "\u2212", "-")
+        cells = pc.replace_substring(pc.if_else(is_missing, None, lower), _MINUS, "-")
         present = cells.is_valid().to_numpy(False)
         if present.any() and _matches(cells, "^(true|false)$")[present].all():
             truths = pc.equal(cells, "true")

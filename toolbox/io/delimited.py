@@ -15,6 +15,8 @@ from toolbox.errors import ToolboxError
 from toolbox.paths import text_of
 
 ENDINGS = (".csv", ".tsv", ".txt", ".tab")
+FORMULA_START = r"[=+\-@\t\r]"
+"""Text that starts so is written to CSV behind an apostrophe, which reading takes off again."""
 _SEPARATORS = "\t;|,"  # the comma comes last, because it may be a decimal mark
 _ROWS_LOOKED_AT = 200
 _CHARACTERS_LOOKED_AT = 2**21
@@ -71,12 +73,16 @@ def _regularity(rows: Sequence[Row]) -> float:
 
 
 def header_position(rows: Sequence[Row]) -> int:
-    """The first row that fills most columns, unless the next is a fuller row of names."""
+    """The first row that fills half of the columns, unless the next is a fuller row of names."""
     counts = [_filled(row) for row in rows]
     if not any(counts):
         raise ToolboxError("it is empty. It needs a header row and records.")
     usual = max(statistics.multimode(count for count in counts if count))
-    candidates = [i for i, count in enumerate(counts) if 2 * count > usual]
+    candidates = [
+        i
+        for i, row in enumerate(rows)
+        if 2 * counts[i] >= usual and (len(row) >= usual or not any(map(_is_number, row)))
+    ]
     position = candidates[0]
     for following in candidates[1:]:
         is_names = not any(map(_is_number, rows[following]))
@@ -92,7 +98,7 @@ def header_position(rows: Sequence[Row]) -> int:
 
 
 def header_names(row: Row) -> list[str]:
-    header = [" ".join(cell.split()) for cell in row]
+    header = [re.sub(f"^'({FORMULA_START})", r"\1", " ".join(cell.split())) for cell in row]
     if twice := names.repeated(name for name in header if name):
         raise ToolboxError(f"more than one column is named {names.quoted(twice)}. Rename one.")
     return header

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from toolbox.errors import ToolboxError
-from toolbox.io.cells import FORMULA_START
+from toolbox.io.delimited import FORMULA_START
 from toolbox.values.places import Places, has_geometry
 
 _EXCEL_ROWS = 1_048_575

@@ -68,7 +68,9 @@ def _split(body: str, layout: delimited.Layout) -> tuple[list[Any], Any]:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(body.encode()),
                 pyarrow.csv.ReadOptions(column_names=labels),
-                pyarrow.csv.ParseOptions(layout.separator, newlines_in_values=True, ignore_empty_lines=False),
+                pyarrow.csv.ParseOptions(
+                    delimiter=layout.separator, newlines_in_values=True, ignore_empty_lines=False
+                ),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(labels, pa.large_string())),
             )
         except pa.ArrowInvalid:
@@ -106,7 +108,8 @@ def _workbook(path: Path, sheet: str | None, decimal: str | None, text: Sequence
             for page in sheets.values():
                 page.reset_dimensions()
             filled = [name for name, page in sheets.items() if any(map(any, page.values))]
-            page = book[_one_of(book.sheetnames if sheet else filled, sheet, "sheet")]
+            tables = [name for name in filled if any(map(_is_wide, sheets[name].values))]
+            page = book[_one_of(book.sheetnames if sheet else tables or filled, sheet, "sheet")]
             rows = [["" if cell is None else str(cell) for cell in row] for row in page.values]
     except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise ToolboxError(f"it is no Excel workbook, or is damaged ({error}). Save it again.") from None
@@ -114,6 +117,11 @@ def _workbook(path: Path, sheet: str | None, decimal: str | None, text: Sequence
     header, records = delimited.header_names(rows[position]), rows[position + 1 :]
     lines = position + 2 + np.arange(len(records))
     return typed_table(header, _by_column(records, len(header)), lines, decimal, ".", text)
+
+
+def _is_wide(row: Sequence[Any]) -> bool:
+    """A sheet of notes has one cell in each row."""
+    return sum(cell is not None for cell in row) > 1
 
 
 def _parquet(path: Path) -> pd.DataFrame:

@@ -25,7 +25,8 @@ def gaps(
     for value in (declared, nodata):
         if value is not None and not isinstance(value, str) and not np.isnan(value):
             missing |= _marked(values, float(value))
-    if nodata is None and values.size and values.dtype.kind in "if":
+    # Integers that declare a nodata value may be scaled, and use every other value.
+    if nodata is None and values.size and values.dtype.kind in ("if" if declared is None else "f"):
         _refuse_stand_ins(values, missing, place)
     return missing
 

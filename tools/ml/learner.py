@@ -19,6 +19,7 @@ FOREST, BOOSTING = Only("method", "random_forest"), Only("method", "gradient_boo
 
 _BOOSTING_LEAF = 20
 _RECORDS_PER_TASK = 400_000  # times trees: enough that scikit-learn's checks of X cost little
+_VALUES_FOR_THREADS = 4000  # with fewer, trees mostly wait for the GIL
 _FOREST_RESOLUTION = 1e-7  # it never splits values that are closer
 
 
@@ -136,8 +137,11 @@ def _forest(keywords: dict[str, Any], values: Floats, observed: Floats, classes:
         part = estimator(**keywords | {"n_estimators": trees.stop - trees.start, "random_state": seeds})
         return [extraction.forest_tree(tree) for tree in part.fit(x, y).estimators_]
 
-    tasks = threads.shares(keywords["n_estimators"], 1, max(2, _RECORDS_PER_TASK // len(y)))
-    with feedback.progress("Growing trees", keywords["n_estimators"], lambda: len(grown)):
+    with (
+        threads.use_threads(1 if x.size < _VALUES_FOR_THREADS else None),
+        feedback.progress("Growing trees", keywords["n_estimators"], lambda: len(grown)),
+    ):
+        tasks = threads.shares(keywords["n_estimators"], 1, max(2, _RECORDS_PER_TASK // len(y)))
         for trees in threads.each(grow, tasks):
             grown += trees
     return extraction.forest(grown, classes or 1)

@@ -21,7 +21,7 @@ LEVELS = 256
 
 Link = Literal["mean", "sum", "logistic", "softmax"]
 
-_BATCH_BYTES = 2**17
+_BATCH_BYTES = 2**18
 _DEEP_TREE = 256  # nodes; in smaller trees, grouping the rows costs more than it saves
 _UNLIKE = 0.2  # measured: from here on, regrouping beats the order that neighbouring cells have
 
@@ -144,4 +144,5 @@ def lay_out(
 
 def joined(trees: Sequence[NDArray[Any]]) -> tuple[NDArray[Any], Ints]:
     """All nodes, and where each tree starts."""
-    return np.concatenate(trees), np.cumsum([0, *map(len, trees[:-1])])
+    words = np.concatenate([tree.view(np.int64) for tree in trees])  # records copy slowly
+    return words.view(NODE), np.cumsum([0, *map(len, trees[:-1])])

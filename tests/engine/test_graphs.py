@@ -1,0 +1,230 @@
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import write_raster
+from numpy.testing import assert_array_equal
+
+import toolbox as tb
+from toolbox.tools import cv, ml
+
+GRAPH = """\
+format: 1
+inputs:
+  plots: {table: plots.csv, x: x, y: y, crs: "EPSG:32618"}
+  drivers: {stack: drivers.tif}
+  rain: {map: drivers.tif, band: rain}
+nodes:
+  predict:
+    tool: ml.predict
+    inputs: {model: fit.model, predictors: drivers}
+  fit:
+    tool: ml.fit
+    note: Nodes come in any order.
+    inputs: {table: plots, cv: blocks}
+    settings:
+      n_estimators: 5
+  blocks:
+    tool: cv.blocks
+    settings: {size: 5e2}
+outputs:
+  carbon.tif: {from: predict.map, dtype: float64}
+  fit/carbon.model: fit.model
+  importance.csv: fit.importance
+layout: {fit: [1, 2]}
+"""
+
+
+@pytest.fixture
+def graph(tmp_path, plots, drivers):
+    x, y = np.random.default_rng(0).uniform(500_000, 503_000, (2, len(plots)))
+    plots.assign(x=x, y=y).to_csv(tmp_path / "plots.csv", index=False)
+    (tmp_path / "graph.yaml").write_text(GRAPH)
+    return tmp_path / "graph.yaml"
+
+
+def edit(graph, *changes):
+    text = graph.read_text()
+    for old, new in zip(changes[::2], changes[1::2], strict=True):
+        assert old in text
+        text = text.replace(old, new)
+    graph.write_text(text)
+
+
+def toolbox(*words, **options):
+    command = [sys.executable, "-m", "toolbox", *map(str, words)]
+    return subprocess.run(command, capture_output=True, text=True, **options)
+
+
+def test_python_graph_and_command_line_write_the_same_files(tmp_path, graph, drivers):
+    plots = tb.read_table(tmp_path / "plots.csv", x="x", y="y", crs="EPSG:32618")
+    fitted = ml.fit(table=plots, cv=cv.blocks(size=500), n_estimators=7, max_features=1)
+    prediction = {"from": ml.predict(model=fitted.model, predictors=drivers).map, "dtype": "float64"}
+    outputs = {
+        "carbon.tif": prediction,
+        "fit/carbon.model": fitted.model,
+        "importance.csv": fitted.importance,
+    }
+    files = tb.save({tmp_path / "python" / name: value for name, value in outputs.items()})
+
+    tb.run(graph, set={"fit.n_estimators": 7, "fit.max_features": 1})
+    changes = "--set", "fit.n_estimators=7", "--set", "fit.max_features=1"
+    done = toolbox("run", graph, "--out", "cli", *changes, "--threads", 1, "--no-cache", cwd=tmp_path)
+
+    for file in files:
+        name = file.relative_to(tmp_path / "python")
+        assert file.read_bytes() == (tmp_path / "results" / name).read_bytes()
+        assert file.read_bytes() == (tmp_path / "cli" / name).read_bytes()
+        assert str(name) in done.stdout
+    for fact in ("Task: values", "Folds: 5", "Weights: the model's", "% supported", "% review", "% outside"):
+        assert fact in done.stdout
+
+
+def test_the_summary_counts_records_left_out_and_shares_of_aoa_maps(graph, plots):
+    edit(graph, "ml.predict", "ml.aoa", "predict.map", "predict.di", ", cv: blocks", "")
+    plots.loc[:2, "rain"] = np.nan
+
+    with pytest.warns(tb.ToolboxWarning):
+        summary = str(tb.run(graph, set={"plots": plots}))
+
+    assert "Warning: Left out 3 of 400 records" in summary
+    assert "Support of 3,150 cells" in summary
+
+
+def test_an_input_can_be_set_and_a_saved_model_is_an_input(tmp_path, graph, layers):
+    tb.run(graph)
+    wetter = write_raster(tmp_path / "2050.tif", layers | {"rain": layers["rain"] + 1})
+    (tmp_path / "scenario.yaml").write_text(
+        "format: 1\n"
+        "inputs: {m: {model: results/fit/carbon.model}, now: {stack: drivers.tif},\n"
+        "  h: {map: drivers.tif, band: 1}, s: {map: drivers.tif, band: soil},\n"
+        "  r: {map: nowhere.tif, band: rain}}\n"
+        "nodes:\n"
+        "  x: {tool: stack.of, inputs: {layers: {height: h, soil: s, rain: r}}}\n"
+        "  p: {tool: ml.predict, inputs: {model: m, predictors: x}}\n"
+        "outputs: {b.tif: p.map}\n"
+    )
+
+    assert toolbox("run", "scenario.yaml", "--set", "r=2050.tif", cwd=tmp_path).returncode == 0
+
+    expected = ml.predict(model=tmp_path / "results/fit/carbon.model", predictors=wetter).map.read()
+    assert_array_equal(tb.read_map(tmp_path / "results/b.tif").read(), expected.astype("float32"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("ml.fit", "ml.fitt", r':11, node "fit": there is no tool "ml.fitt". Did you mean "ml.fit"'),
+        ("n_estimators", "n_estimator", r':15, node "fit" \(ml.fit\): .*Did you mean "n_estimators"'),
+        ("n_estimators: 5", "n_estimators: many", r':15, .*"n_estimators" cannot be .many.'),
+        ("n_estimators: 5", "max_iter: 5", r':15, .*"max_iter" is a setting for method gradient_boosting'),
+        ("n_estimators: 5", "column: carbon", r':10, .*no target column "carbon"'),
+        ("n_estimators: 5", "table: plots", r':15, .*"table" is an input'),
+        ("{size: 5e2}", "{}", r':16, .*the setting "size" is missing'),
+        ("predictors: drivers", "predictors: plots", r':9, .*needs a stack, but "plots" is a table'),
+        ("predictors: drivers", "predictors: rain", r':7, .*lacks the predictors "height", "soil"'),
+        ("predictors: drivers", "predictors: driver", r':9, .*Did you mean "drivers"'),
+        ("predictors: drivers", "predictor: drivers", r':9, .*Did you mean "predictors"'),
+        ("model: fit.model, ", "", r':7, .*the input "model" is missing'),
+        ("{model: fit.model", "{model: fit", r":9, .*several outputs. Choose from: fit.model"),
+        (
+            "{table: plots, cv",
+            "{table: predict.table, cv",
+            r"cycle: (fit -> predict -> fit|predict -> fit ->)",
+        ),
+        ("stack: drivers.tif", "stack: driver.tif", r':4, input "drivers": .*does not exist'),
+        ("band: rain", "band: snow", r':5, input "rain": .*no band "snow"'),
+        ("x: x,", "x: east,", r':3, input "plots": .*no column "east"'),
+        ("x: x,", "x: x, sheets: a,", r':3, .*Did you mean "sheet"'),
+        ("predict.map", "predict.table", r':20, .*no output "table" with these inputs'),
+        ("predict.map", "predict.mapp", r':20, .*Did you mean "map"'),
+        ("importance.csv", "importance.tif", r':22, .*a table cannot be saved as ".tif"'),
+        ("importance.csv", "../importance.csv", r":22, .*under the output folder"),
+        ("format: 1\n", "", r':1: .*"format: 1"'),
+        ("format: 1", "format: 2", r":1: .*Upgrade"),
+        ("layout:", "layuot:", r':23: .*Did you mean "layout"'),
+        ("  blocks:", "  fit:", r":16: .*duplicate key"),
+        ("    tool: ml.fit", "\ttool: ml.fit", r":11: .*spaces, not tabs"),
+    ],
+)
+def test_a_mistake_is_found_before_running_with_its_line(tmp_path, graph, old, new, message):
+    edit(graph, old, new)
+    with pytest.raises(tb.GraphError, match=message) as caught:
+        tb.run(graph)
+    assert all(problem.startswith(str(graph)) for problem in caught.value.problems)
+    assert not (tmp_path / "results").exists()
+
+
+def test_check_lists_all_problems_without_a_traceback(tmp_path, graph):
+    assert toolbox("check", graph).returncode == 0
+    write_raster(tmp_path / "small.tif", {"rain": np.ones((2, 2))})
+    edit(graph, "size:", "sise:", "map: drivers", "map: small", "s: drivers}", "s: drivers, cells: rain}")
+
+    done = toolbox("check", graph)
+
+    assert done.returncode == 1
+    assert [line.split(":")[0].endswith("graph.yaml") for line in done.stderr.splitlines()] == [True] * 3
+    assert "raster.align" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda plots, layers: {"plots": plots.assign(target=1)}, r':10, node "fit" \(ml.fit\): .*one class'),
+        (lambda plots, layers: {"drivers": {"rain": layers["rain"]}}, r':7, node "predict" .*lacks'),
+        (lambda plots, layers: {"fitt.seed": 1}, 'Did you mean "fit"'),
+    ],
+)
+def test_a_mistake_at_run_time_names_its_node_and_leaves_nothing(
+    tmp_path, graph, plots, layers, change, message
+):
+    with pytest.raises(tb.ToolboxError, match=message):
+        tb.run(graph, set=change(plots, layers))
+    assert not (tmp_path / "results").exists()
+
+
+def test_an_output_never_replaces_an_input(tmp_path, graph):
+    edit(graph, "importance.csv", "plots.csv")
+    with pytest.raises(tb.ToolboxError, match="plots.csv is an input"):
+        tb.run(graph, out=tmp_path)
+
+
+def test_a_node_that_no_output_needs_does_not_run(tmp_path, graph):
+    edit(
+        graph,
+        "outputs:",
+        "  idle: {tool: ml.fit, inputs: {table: plots}, settings: {sample: 0.0001}}\noutputs:",
+    )
+    assert len(tb.run(graph).files) == 5
+
+
+def test_tools_are_listed_and_described():
+    assert "ml.predict" in toolbox("tools").stdout
+    assert "gradient_boosting only; default: 31" in " ".join(toolbox("tools", "ml.fit").stdout.split())
+    assert json.loads(toolbox("tools", "cv.blocks", "--json").stdout)["title"] == "cv.blocks"
+    assert 'Did you mean "ml.aoa"' in toolbox("tools", "ml.aao").stderr
+
+
+def test_check_imports_no_slow_library(graph):
+    done = toolbox("check", graph, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "rasterio" in imported
+    assert not imported & {"sklearn", "numba", "pandas", "scipy", "landschaft", "matplotlib", "xarray"}
+
+
+def test_long_work_shows_a_bar_with_the_time_left():
+    script = (
+        "import time, toolbox.feedback as f; [time.sleep(0.06) for _ in f.tracked(range(30), 'Work', 30)]"
+    )
+    terminal = os.environ | {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm"}
+
+    shown, piped = (
+        subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True).stderr
+        for env in (terminal, None)
+    )
+
+    assert "Work" in shown and "0:00:0" in shown and "left" in shown
+    assert not piped

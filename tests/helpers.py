@@ -1,0 +1,89 @@
+"""Small seeded data sets and plain references that many tests share."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+from affine import Affine
+from sklearn import ensemble
+
+ROOT = Path(__file__).resolve().parents[1]
+UTM = {"crs": "EPSG:32618", "transform": Affine(30, 0, 500_000, 0, -30, 4_600_000)}
+METHODS = ["random_forest", "gradient_boosting"]
+TASKS = ["two", "many", "values"]
+
+
+def shared(path):
+    found = ROOT.parent / "shared" / path
+    if not found.exists():
+        pytest.skip(f"the outside test data ../shared/{path} is absent")
+    return found
+
+
+def write_raster(path, layers, **profile):
+    """`layers` is {name: 2-D array}. Returns the path."""
+    data = np.stack(list(layers.values()))
+    count, height, width = data.shape
+    nodata = np.nan if data.dtype.kind == "f" else None
+    profile = {"driver": "GTiff", "dtype": data.dtype, "nodata": nodata, **UTM, **profile}
+    with rasterio.open(path, "w", count=count, height=height, width=width, **profile) as file:
+        file.write(data)
+        file.descriptions = list(layers)
+    return path
+
+
+def landscape(seed=0, shape=(45, 70), decimals=1):
+    """Layers in sorted order. Few decimals make ties, and values that float32 cannot hold."""
+    rng = np.random.default_rng(seed)
+    v, u = np.mgrid[0 : 1 : shape[0] * 1j, 0 : 1 : shape[1] * 1j]
+    return {
+        "height": (8 * u + rng.normal(0, 0.4, shape)).round(decimals),
+        "rain": (np.sin(5 * v) + u + rng.normal(0, 0.2, shape)).round(decimals),
+        "soil": np.array([3.0, 7, 10, 500])[(3.99 * v * rng.uniform(0.7, 1, shape)).astype(int)],
+    }
+
+
+def rows_of(layers):
+    return pd.DataFrame({name: layer.ravel() for name, layer in layers.items()})
+
+
+def target_of(table, task, seed=0):
+    noise = np.random.default_rng(seed).normal(0, 0.5, len(table))
+    signal = (table["height"] / 4 + table["rain"] + (table["soil"] == 7) + noise).to_numpy()
+    cuts = {"two": [2.0], "many": [1.0, 2.0, 3.0]}
+    return signal if task == "values" else np.digitize(signal, cuts[task]) * 2 + 1
+
+
+def plots_of(layers, task, count=400, seed=0):
+    table = rows_of(layers).sample(count, random_state=seed).reset_index(drop=True)
+    return table.assign(target=target_of(table, task, seed))
+
+
+def estimator(method, task, categorical=None, **settings):
+    settings = {"random_state": 0, **settings}
+    if method == "random_forest":
+        forest = ensemble.RandomForestRegressor if task == "values" else ensemble.RandomForestClassifier
+        return forest(**settings)
+    booster = ensemble.HistGradientBoostingClassifier
+    if task == "values":
+        booster = ensemble.HistGradientBoostingRegressor
+    return booster(early_stopping=False, categorical_features=categorical, **settings)
+
+
+def few_trees(method):
+    return {"n_estimators": 12} if method == "random_forest" else {"max_iter": 12}
+
+
+def embedded(training, new, weights, categorical=()):
+    """Both tables in CAST's space, with a 0/1 column for each level."""
+    columns = []
+    for name, weight in weights.items():
+        both = pd.concat([training[name], new[name]]).to_numpy()
+        parts = [both == level for level in training[name].unique()] if name in categorical else [both]
+        for part in np.array(parts, float):
+            known = part[: len(training)]
+            if known.min() < known.max():
+                columns.append((part - known.mean()) / known.std(ddof=1) * max(weight, 0))
+    return np.split(np.column_stack(columns), [len(training)])
