@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from toolbox.threads import remembered
 from toolbox.tools.ml.cases import Cases
-from toolbox.tools.ml.methods import support as criteria
-from toolbox.tools.ml.methods.support import Range, Reason, State
+from toolbox.tools.methods import support as criteria
+from toolbox.tools.methods.support import Range, Reason, State
 from toolbox.tools.ml.predictors import Floats, with_levels
 from toolbox.tools.ml.rule import Rule
 from toolbox.values import Category

@@ -3,7 +3,7 @@
 from typing import Any
 
 from toolbox.tools.ml.coverage import Coverage
-from toolbox.tools.ml.methods.support import Reason, State
+from toolbox.tools.methods.support import Reason, State
 from toolbox.tools.ml.new_data import Assessing
 from toolbox.values import Support
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from toolbox import feedback
 from toolbox.tools.ml.assessment import Assessment
-from toolbox.tools.ml.methods.support import Range, Reason, State
+from toolbox.tools.methods.support import Range, Reason, State
 from toolbox.tools.ml.predictors import Floats
 from toolbox.values import Table
 

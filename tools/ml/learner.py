@@ -1,5 +1,6 @@
 """The learners' settings, and fitting with scikit-learn."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -9,17 +10,17 @@ from toolbox import feedback, threads
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Only
 from toolbox.registry.args import BadArguments
-from toolbox.tools.ml.methods import extraction
-from toolbox.tools.ml.methods.trees import MOST_PREDICTORS, Floats, Trees
+from toolbox.tools.methods import extraction, forest
+from toolbox.tools.methods.trees import MOST_PREDICTORS, Floats, Trees
 from toolbox.tools.ml.records import Records
 
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
+Grown = tuple[Trees, Floats]
 FOREST, BOOSTING = Only("method", "random_forest"), Only("method", "gradient_boosting")
 
 _BOOSTING_LEAF = 20
-_RECORDS_PER_TASK = 400_000  # times trees: enough that scikit-learn's checks of X cost little
-_VALUES_FOR_THREADS = 4000  # with fewer, trees mostly wait for the GIL
+_RECORDS_PER_TASK = 100_000  # times trees
 _FOREST_RESOLUTION = 1e-7  # it never splits values that are closer
 
 
@@ -72,21 +73,46 @@ class Learner(Args):
         others = {name for name, only in self.conditions().items() if only.value != self.method}
         return {name: getattr(self, name) for name in Learner.model_fields if name not in others}
 
-    def grow(
-        self, records: Records, observed: Floats, classes: int, rows: Any = slice(None)
-    ) -> tuple[Trees, Floats]:
-        """Trees and importances from some of the records. Classes are numbered from 0."""
-        keywords = {k: v for k, v in self.learner_settings().items() if k != "method"}
-        if self.min_samples_leaf is None:
-            del keywords["min_samples_leaf"]
-        if self.max_features is None:
-            del keywords["max_features"]
-        elif self.max_features == "all" or not self.is_forest:
-            keywords["max_features"] = self.max_features if type(self.max_features) is float else 1.0
-        if self.is_forest:
-            return _forest(keywords, records.values[:, rows], observed, classes)
-        levels = [len(predictor.levels) for predictor in records.predictors]
-        return _boosting(keywords, records.indexed[:, rows], observed, classes, levels)
+    def grow(self, values: Floats, observed: Floats, classes: int, levels: Sequence[int]) -> Grown:
+        """Trees and importances. Classes are numbered from 0; for boosting, so are the `levels`."""
+        return self._forest(values, observed, classes) if self.is_forest else self._boosting(values, observed, classes, levels)
+
+    def _forest(self, values: Floats, observed: Floats, classes: int) -> Grown:
+        """Only the compact form of each tree is kept, a fifth of the memory."""
+        grower = forest.Grower(
+            values.astype(np.float32).T,
+            np.ascontiguousarray(observed[:, None], np.float64),
+            classes,
+            forest.tried_predictors(self.max_features, len(values), classes),
+            self.max_depth,
+            self.min_samples_leaf or 1,
+            self.min_samples_split,
+            self.bootstrap,
+        )
+        seeds = forest.tree_seeds(self.random_state, self.n_estimators)
+        tasks = threads.shares(len(seeds), 1, max(1, _RECORDS_PER_TASK // len(observed)))
+        grown: list[extraction.ForestTree] = []
+        with feedback.progress("Growing trees", len(seeds), lambda: len(grown)):
+            for trees in threads.each(lambda some: grower.grow(seeds[some]), tasks):
+                grown += trees
+        return extraction.forest(grown, classes or 1)
+
+    def _boosting(self, values: Floats, observed: Floats, classes: int, levels: Sequence[int]) -> Grown:
+        from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+        from threadpoolctl import threadpool_limits
+
+        keywords = {name: value for name, value in self.learner_settings().items() if name != "method"}
+        keywords["min_samples_leaf"] = self.min_samples_leaf or _BOOSTING_LEAF
+        keywords["max_features"] = self.max_features if isinstance(self.max_features, float) else 1.0
+        estimator = (HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor)(
+            **keywords, early_stopping=False, categorical_features=np.array(levels) > 0
+        )
+        with (
+            threadpool_limits(threads.thread_count(), "openmp"),
+            feedback.progress("Boosting", self.max_iter, lambda: len(getattr(estimator, "_predictors", ()))),
+        ):
+            estimator.fit(values.T, observed)
+        return extraction.boosting(estimator, [range(count) for count in levels if count])
 
     def check(self, records: Records) -> None:
         """Refuses, in the user's words, what scikit-learn would."""
@@ -120,49 +146,3 @@ class Learner(Args):
         if np.ptp(records.values, axis=1).max() <= _FOREST_RESOLUTION:
             return "the predictors are constant or on too small a scale; rescale them"
         return f"no split leaves min_samples_leaf ({leaf}) records on both sides; lower it"
-
-
-def _forest(keywords: dict[str, Any], values: Floats, observed: Floats, classes: int) -> tuple[Trees, Floats]:
-    """Grows a few trees per task and keeps only their compact form, a fifth of the memory."""
-    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-
-    estimator = RandomForestClassifier if classes else RandomForestRegressor
-    x, y = values.astype(np.float32).T, observed.astype(np.int64) if classes else observed
-    grown: list[extraction.ForestTree] = []
-
-    def grow(trees: slice) -> list[extraction.ForestTree]:
-        # A forest draws one seed per tree. Skipping those of earlier tasks gives the same trees.
-        seeds = np.random.RandomState(keywords["random_state"])
-        seeds.randint(np.iinfo(np.int32).max, size=trees.start)
-        part = estimator(**keywords | {"n_estimators": trees.stop - trees.start, "random_state": seeds})
-        return [extraction.forest_tree(tree) for tree in part.fit(x, y).estimators_]
-
-    with (
-        threads.use_threads(1 if x.size < _VALUES_FOR_THREADS else None),
-        feedback.progress("Growing trees", keywords["n_estimators"], lambda: len(grown)),
-    ):
-        tasks = threads.shares(keywords["n_estimators"], 1, max(2, _RECORDS_PER_TASK // len(y)))
-        for trees in threads.each(grow, tasks):
-            grown += trees
-    return extraction.forest(grown, classes or 1)
-
-
-def _boosting(
-    keywords: dict[str, Any], values: Floats, observed: Floats, classes: int, levels: list[int]
-) -> tuple[Trees, Floats]:
-    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-    from threadpoolctl import threadpool_limits
-
-    estimator = (HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor)(
-        **keywords, early_stopping=False, categorical_features=np.array(levels) > 0
-    )
-
-    def rounds() -> int:
-        return len(getattr(estimator, "_predictors", ()))
-
-    with (
-        threadpool_limits(threads.thread_count(), "openmp"),
-        feedback.progress("Boosting", keywords["max_iter"], rounds),
-    ):
-        estimator.fit(values.T, observed)
-    return extraction.boosting(estimator, [range(count) for count in levels if count])

@@ -10,7 +10,7 @@ import numpy as np
 from toolbox import feedback, names
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.ml.learner import Learner
-from toolbox.tools.ml.methods.trees import Floats, Trees
+from toolbox.tools.methods.trees import Floats, Trees
 from toolbox.tools.ml.predictors import with_levels
 from toolbox.tools.ml.records import Records
 from toolbox.tools.ml.rule import Measure, Rule, build_rule, default_folds, model_weights
@@ -84,7 +84,7 @@ def fit_model(
 ) -> Model:
     learner = Learner(**learner.learner_settings())  # without the tool's inputs
     learner.check(records)
-    trees, importance = learner.grow(records, observed, len(target.classes))
+    trees, importance = learner.grow(records.values if learner.is_forest else records.indexed, observed, len(target.classes), [len(p.levels) for p in records.predictors])
     if trees.is_constant:
         cause = learner.why_constant(records, observed)
         feedback.warn(f"The model is constant: it predicts the same everywhere. Likely cause: {cause}.")
@@ -107,7 +107,7 @@ def _heldout(learner: Learner, records: Records, observed: Floats, classes: int,
         if classes and len(present) == 1:
             response[present] = 1
         else:
-            trees, _ = learner.grow(records, known, classes and len(present), train)
+            trees, _ = learner.grow(values[:, train], known, classes and len(present), [len(p.levels) for p in records.predictors])
             response[present] = trees.response(trees.sums(values[:, test]))
         return response
 

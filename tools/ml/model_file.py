@@ -20,7 +20,7 @@ from toolbox.paths import AnyPath, reading
 from toolbox.registry import Outline
 from toolbox.tools.ml import stored
 from toolbox.tools.ml.learner import Learner
-from toolbox.tools.ml.methods.trees import LEVELS, NODE, Link, Trees
+from toolbox.tools.methods.trees import LEVELS, NODE, Link, Trees
 from toolbox.tools.ml.model import Model
 from toolbox.tools.ml.stored import Arrays, array, require
 from toolbox.tools.ml.target import Target

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from toolbox.threads import remembered
 from toolbox.tools.ml.cases import Cases, CellReader, RowReader
-from toolbox.tools.ml.methods.support import State
+from toolbox.tools.methods.support import State
 from toolbox.tools.ml.model import Model
 from toolbox.tools.ml.new_data import as_column, over_rows
 from toolbox.tools.ml.predictors import Floats

@@ -11,13 +11,13 @@ from toolbox import feedback, names, threads
 from toolbox.errors import ToolboxError
 from toolbox.tools.cv.blocks import ByBlocks
 from toolbox.tools.cv.folds import Folds, Ints
-from toolbox.tools.ml.methods import support
+from toolbox.tools.methods import support
 from toolbox.tools.ml.predictors import Floats
 from toolbox.tools.ml.records import Records
 from toolbox.values import Value
 
 if TYPE_CHECKING:
-    from toolbox.tools.ml.methods.space import Space
+    from toolbox.tools.methods.space import Space
 
 Distance = Literal["euclidean", "mahalanobis"]
 
@@ -44,7 +44,7 @@ class Measure:
 
     @cached_property
     def space(self) -> "Space":
-        from toolbox.tools.ml.methods import space
+        from toolbox.tools.methods import space
 
         if not space.counts_in_distance(self.records.indexed, self.weights).any():
             raise ToolboxError(
@@ -119,7 +119,7 @@ class Rule(Value):
         }
 
     def _scaling(self) -> list[dict[str, Any]]:
-        from toolbox.tools.ml.methods.space import level_spread
+        from toolbox.tools.methods.space import level_spread
 
         records, scaling = self.measure.records, []
         for predictor, row in zip(records.predictors, records.indexed, strict=True):

@@ -12,7 +12,7 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Names
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.ml.cell_sample import CellSource, Truths, category_names, in_order
-from toolbox.tools.ml.methods import sampling
+from toolbox.tools.methods import sampling
 from toolbox.tools.ml.predictors import Floats, read_training_column
 from toolbox.tools.ml.records import Records, TableSource
 from toolbox.tools.ml.target import MOST_CLASSES, Target, Task, is_classes, refuse_one_class

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.ml.methods.lanes import (
+from toolbox.tools.methods.lanes import (
     at_most,
     equal,
     first_bit,

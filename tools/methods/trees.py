@@ -19,7 +19,7 @@ MOST_PREDICTORS = np.iinfo(np.uint16).max
 LEVELS = 256
 """The length of a level set. Its last entry is for a level that was not seen."""
 
-Link = Literal["mean", "sum", "logistic", "softmax"]
+Link = Literal["mean", "sum", "exp", "logistic", "softmax"]
 
 _BATCH_BYTES = 2**18
 _DEEP_TREE = 256  # nodes; in smaller trees, grouping the rows costs more than it saves
@@ -43,9 +43,9 @@ class Trees:
 
     def sums(self, values: Floats, relevance: Floats | None = None) -> Floats:
         """(output, row). With `relevance`, a scale per predictor, unlike rows are regrouped first."""
-        from toolbox.tools.ml.methods.grouping import like_with_like, unlikeness
-        from toolbox.tools.ml.methods.lanes import aligned
-        from toolbox.tools.ml.methods.tree_kernel import LANES, add_trees
+        from toolbox.tools.methods.grouping import like_with_like, unlikeness
+        from toolbox.tools.methods.lanes import aligned
+        from toolbox.tools.methods.tree_kernel import LANES, add_trees
 
         values = np.ascontiguousarray(values)
         count, outputs = values.shape[1], len(self.baseline)
@@ -75,7 +75,7 @@ class Trees:
         if self.link == "softmax":
             powers = np.exp(sums - sums.max(axis=0))
             return powers / sum(powers)  # np.sum adds in another order when there is one row
-        return sums
+        return np.exp(sums) if self.link == "exp" else sums
 
     def winner(self, sums: Floats) -> Ints:
         """The position of the most probable class, the first on ties."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.ml.methods.nearest import Floats, Index, Mapper
+from toolbox.tools.methods.nearest import Floats, Index, Mapper
 
 EXACT_UP_TO = 50_000
 """Records. Beyond, the mean distance is estimated from random pairs."""

@@ -6,7 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.ml.methods.trees import LEVELS, Floats, Ints, Link, Trees, joined, lay_out
+from toolbox.tools.methods.trees import LEVELS, Floats, Ints, Link, Trees, joined, lay_out
+
+
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 class ForestTree(NamedTuple):
@@ -14,15 +17,13 @@ class ForestTree(NamedTuple):
     importance: Floats
 
 
-def forest_tree(estimator: Any) -> ForestTree:
-    tree = estimator.tree_
+def forest_tree(tree: Any) -> ForestTree:
     # For a float32 x, x <= threshold is the same as x <= the float32 at or just below it.
-    with np.errstate(over="ignore"):
-        single = tree.threshold.astype(np.float32)
+    single = np.minimum(tree.threshold, _FLOAT32_MAX).astype(np.float32)
     single = np.where(single > tree.threshold, np.nextafter(single, np.float32(-np.inf)), single)
     values = tree.value[:, 0]
     nodes = lay_out(
-        tree.children_left, tree.children_right, tree.feature, np.nan_to_num(single), values,
+        tree.children_left, tree.children_right, tree.feature, single, values,
         np.arange(values.shape[1]),
     )  # fmt: skip
     return ForestTree(nodes, tree.compute_feature_importances())
@@ -65,7 +66,7 @@ def boosting(estimator: Any, levels: Sequence[Any]) -> tuple[Trees, Floats]:
             values, outputs = nodes["value"][:, None], np.array([output])
             trees.append(lay_out(left, nodes["right"], predictor, threshold, values, outputs))
     baseline = np.array(estimator._baseline_prediction, np.float64).ravel()
-    link: Link = "sum"
+    link: Link = "exp" if estimator.loss in ("poisson", "gamma") else "sum"
     if hasattr(estimator, "classes_"):
         link = "logistic" if len(baseline) == 1 else "softmax"
     sets = np.array(level_sets, bool).reshape(-1, LEVELS)

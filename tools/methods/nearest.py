@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.ml.methods.grouping import like_with_like
-from toolbox.tools.ml.methods.lanes import aligned
-from toolbox.tools.ml.methods.nearest_kernel import WIDTH, Barred, Boxes, search, sum_distances
+from toolbox.tools.methods.grouping import like_with_like
+from toolbox.tools.methods.lanes import aligned
+from toolbox.tools.methods.nearest_kernel import WIDTH, Barred, Boxes, search, sum_distances
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.ml.methods.lanes import kernel
+from toolbox.tools.methods.lanes import kernel
 
 Floats = NDArray[np.float64]
 
