@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import rasterio
 from sklearn import ensemble
-from timing import TOOLBOX, arguments, command, heading, peer, row, timed
+from timing import TOOLBOX, arguments, command, compare, heading, peer, row, timed
 
 import toolbox as tb
 from toolbox.tools import cv, ml
@@ -103,12 +103,6 @@ def stages(data: Path, options: argparse.Namespace, baseline: Any, theirs: dict[
         lambda: regressor.predict(cells),
         lambda: ml.predict(model=regressed, predictors=drivers).map.read().ravel(),
     )
-
-
-def compare(name: str, theirs: Any, ours: Any) -> None:
-    (slow, expected), (fast, found) = timed(theirs), timed(ours, 3)
-    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
-    row(name, slow, fast)
 
 
 def start_up(data: Path) -> None:

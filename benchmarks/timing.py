@@ -10,6 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 TOOLBOX = str(Path(sys.executable).with_name("toolbox"))
 
 
@@ -59,3 +61,10 @@ def row(name: str, theirs: float, ours: float, unit: str = "s") -> None:
 
 def heading(title: str) -> None:
     print(f"\n| {title} | Peer | Toolbox | Ratio |\n|---|---|---|---|", flush=True)
+
+
+def compare(name: str, theirs: Callable[[], Any], ours: Callable[[], Any]) -> None:
+    """A row of the table, once both are seen to give the same numbers."""
+    (slow, expected), (fast, found) = timed(theirs), timed(ours, 3)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=1e-12)
+    row(name, slow, fast)

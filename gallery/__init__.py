@@ -1,29 +1,22 @@
-"""Runnable examples on real data. Each is a graph file whose first line says what it does."""
+"""Runnable examples. Each is a graph file whose first line says what it does."""
 
-import shutil
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.io import read_stack, save
-from toolbox.values import Category, Stack
+from toolbox.gallery import data
 
 _HERE = Path(__file__).parent
 
 
-def _plum_island(folder: Path) -> None:
-    from landschaft.simulate import example_data
-
-    shutil.copyfile(example_data("pie_drivers"), folder / "drivers.tif")
-    landuse = read_stack(example_data("pie_landuse"))
-    legend = {1: Category("forest"), 2: Category("built"), 3: Category("other")}
-    save({folder / "landuse.tif": Stack([replace(layer, categories=legend) for layer in landuse.layers])})
-
-
-_DATA: dict[str, Callable[[Path], None]] = {"plum-island": _plum_island}
+_DATA: dict[str, Callable[[Path], None]] = {
+    "plum-island": data.plum_island,
+    "urban-expansion": data.plum_island,
+    "sloth-range": data.sloth,
+    "coastal-meadow": data.coastal_meadow,
+}
 
 
 def _graph(name: str) -> bytes:
@@ -42,12 +35,12 @@ def write(name: str, folder: Path) -> Path:
         files = {folder / file.name: file.read_bytes() for file in Path(scratch).iterdir()}
     files[folder / "graph.yaml"] = _graph(name)
     try:
-        for path, data in files.items():
-            if path.exists() and path.read_bytes() != data:
+        for path, content in files.items():
+            if path.exists() and path.read_bytes() != content:
                 raise ToolboxError(f"{path} exists and is not the example's. Choose another folder.")
         folder.mkdir(parents=True, exist_ok=True)
-        for path, data in files.items():
-            path.write_bytes(data)
+        for path, content in files.items():
+            path.write_bytes(content)
     except OSError as error:
         raise ToolboxError(f"{folder} cannot be written to: {error.strerror}.") from None
     return folder / "graph.yaml"

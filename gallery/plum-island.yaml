@@ -19,10 +19,16 @@ nodes:
     tool: ml.predict
     inputs: {model: fit.model, predictors: drivers}
     settings: {support: flag}
+  report:
+    tool: report.applicability
+    inputs: {model: fit.model, predictors: drivers}
+    settings: {title: "Land use on Plum Island in 1999"}
 outputs:
   landuse_predicted.tif: predict.map
   probability.tif: predict.probability
   reason.tif: predict.reason
   prediction.png: predict.map
   importance.csv: fit.importance
+  scores.csv: fit.scores
+  report: report
   landuse.model: fit.model

@@ -1,5 +1,8 @@
+import matplotlib
 import pytest
 from helpers import landscape, plots_of, write_raster
+
+matplotlib.use("agg")
 
 
 @pytest.fixture

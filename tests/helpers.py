@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,3 +88,15 @@ def embedded(training, new, weights, categorical=()):
             if known.min() < known.max():
                 columns.append((part - known.mean()) / known.std(ddof=1) * max(weight, 0))
     return np.split(np.column_stack(columns), [len(training)])
+
+
+def located(x, y, crs):
+    return gpd.GeoDataFrame({"a": np.sin(np.arange(len(x)))}, geometry=gpd.points_from_xy(x, y), crs=crs)
+
+
+def fold_of(scheme, table):
+    folds = np.full(len(table), -1)
+    for fold, (train, test) in enumerate(scheme.split(table)):
+        assert sorted([*train, *test]) == list(range(len(table)))
+        folds[test] = fold
+    return folds

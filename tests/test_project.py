@@ -12,6 +12,8 @@ import toolbox as tb
 from toolbox import gallery
 from toolbox.schemas import schema_files
 
+pytestmark = pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning")
+
 
 def test_schemas_are_current():
     stored = {file.name: file.read_text(encoding="utf-8") for file in (ROOT / "schemas").iterdir()}
@@ -50,6 +52,37 @@ def test_plum_island(tmp_path):
     assert abs(tb.read_stack(tmp_path / "results/probability.tif").read().sum(axis=0) - 1).max() < 1e-6
     assert set(states.compressed()) == {1, 2, 3}
     assert states.count() == observed.count()
+
+
+def results_of(name, folder):
+    tb.run(gallery.write(name, folder))
+    assert (folder / "results/report/report.html").exists()
+    return folder / "results"
+
+
+def pooled(path):
+    return tb.read_table(path, text=["fold"]).set_index("fold").loc["pooled"]
+
+
+def test_urban_expansion_foresees_1999_better_than_chance(tmp_path):
+    scores = pooled(results_of("urban-expansion", tmp_path) / "scores_1999.csv")
+    assert scores["auc"] > 0.6
+
+
+def test_sloth_range(tmp_path):
+    results = results_of("sloth-range", tmp_path)
+    assert pooled(results / "scores.csv")["auc"] > 0.75
+    everywhere = tb.read_stack(results / "suitability.tif")["1"].read()
+    assert tb.read_table(results / "sightings.csv")["1"].mean() > 4 * everywhere.mean()
+
+
+def test_the_meadows_strip_is_a_new_combination(tmp_path):
+    reason = tb.read_map(results_of("coastal-meadow", tmp_path) / "reason.tif")
+    is_novel = reason.read() == 6
+    on_strip = tb.read_map(tmp_path / "dyke.tif").read() == 1
+    assert reason.categories[6].name == "novel_multivariate_combination"
+    assert is_novel[on_strip].mean() > 0.98
+    assert is_novel[~on_strip].mean() < 0.01
 
 
 def test_an_example_is_written_again_but_never_over_an_edit(tmp_path):

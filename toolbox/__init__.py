@@ -3,6 +3,7 @@
 from toolbox.errors import GraphError, ToolboxError, ToolboxWarning
 from toolbox.execution import run
 from toolbox.io import read_map, read_model, read_stack, read_table, save
+from toolbox.plotting import plot
 from toolbox.threads import use_threads
 from toolbox.values import Grid, Map, Stack
 
@@ -13,6 +14,7 @@ __all__ = [
     "Stack",
     "ToolboxError",
     "ToolboxWarning",
+    "plot",
     "read_map",
     "read_model",
     "read_stack",

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ from toolbox.graph.parts import Input, Node, Output, Source, for_each, leaves
 from toolbox.io.saving import refuse_to_replace, save_all
 from toolbox.paths import AnyPath
 from toolbox.threads import use_threads
-from toolbox.values import resolved
+from toolbox.values import Folder, resolved
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,11 +27,11 @@ class Run:
     seconds: float
 
     def __repr__(self) -> str:
-        lines = []
-        for topic in dict.fromkeys(note.topic for note in self.notes):
-            lines.append(f"{topic}:")
-            notes = dict.fromkeys(note for note in self.notes if note.topic == topic)
-            lines += [f"  {'Warning: ' * note.is_warning}{note.text}" for note in notes]
+        lines: list[str] = []
+        for topic, notes in groupby(self.notes, lambda note: note.topic):
+            texts = dict.fromkeys(f"  {'Warning: ' * note.is_warning}{note.text}" for note in notes)
+            if new := [text for text in texts if text not in lines]:
+                lines += [f"{topic}:", *new]
         lines.append(f"Written in {self.seconds:.1f} s:")
         return "\n".join([*lines, *(f"  {file}" for file in self.files)])
 
@@ -52,7 +53,9 @@ def run(
     folder = checked.document.path.parent / "results" if out is None else Path(out).expanduser()
     outputs = {folder / output.file: output for output in checked.outputs}
     inputs = [checked.document.path, *(p for given in checked.inputs.values() for p in given.paths)]
-    refuse_to_replace(outputs, inputs)
+    refuse_to_replace(
+        (p for p, o in outputs.items() if checked.kind_of(o.source).declared_as is not Folder), inputs
+    )
     with use_threads(threads), feedback.collecting() as notes:
         values = _Values(checked)
         files = save_all(
@@ -63,6 +66,8 @@ def run(
             {path: checked.kind_of(output.source) for path, output in outputs.items()},
             inputs,
         )
+    order = {name: position for position, name in enumerate([*checked.inputs, *checked.nodes])}
+    notes.sort(key=lambda note: order.get(note.topic, len(order)))
     return Run(files, notes, time.perf_counter() - started)
 
 

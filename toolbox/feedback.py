@@ -64,8 +64,8 @@ def _delivering_to(inboxes: tuple[list[Note], ...]) -> Iterator[None]:
 
 @contextmanager
 def about(topic: str, place: str) -> Iterator[None]:
-    """Inside, notes are filed under `topic` and errors begin with `place`."""
-    token = _subject.set((topic, place))
+    """Inside, notes are filed under `topic`, unless they have one already, and errors begin with `place`."""
+    token = _subject.set((_subject.get()[0] or topic, place))
     try:
         with located(place):
             yield

@@ -123,7 +123,7 @@ def test_an_input_can_be_set_and_a_saved_model_is_an_input(tmp_path, graph, laye
         ("n_estimators: 5", "max_iter: 5", r':15, .*"max_iter" is a setting for method gradient_boosting'),
         ("n_estimators: 5", "column: carbon", r':10, .*no target column "carbon"'),
         ("n_estimators: 5", "table: plots", r':15, .*"table" is an input'),
-        ("{size: 5e2}", "{}", r':16, .*the setting "size" is missing'),
+        ("cv.blocks", "cv.groups", r':16, .*the setting "column" is missing'),
         ("predictors: drivers", "predictors: plots", r':9, .*needs a stack, but "plots" is a table'),
         ("predictors: drivers", "predictors: rain", r':7, .*lacks the predictors "height", "soil"'),
         ("predictors: drivers", "predictors: driver", r':9, .*Did you mean "drivers"'),
@@ -166,7 +166,7 @@ def test_check_lists_all_problems_without_a_traceback(tmp_path, graph):
     done = toolbox("check", graph)
 
     assert done.returncode == 1
-    assert [line.split(":")[0].endswith("graph.yaml") for line in done.stderr.splitlines()] == [True] * 3
+    assert [line.split(":")[0].endswith("graph.yaml") for line in done.stderr.splitlines()] == [True] * 2
     assert "raster.align" in done.stderr
 
 

@@ -10,9 +10,12 @@ from toolbox.errors import ToolboxError
 from toolbox.io.rasters import open_rasters
 from toolbox.paths import AnyPath, reading
 from toolbox.registry import Args, Kind, Name, Names, Outline, register_kind
-from toolbox.values import Map, Stack, Table
+from toolbox.values import Folder, Map, Stack, Table
 from toolbox.values.arrays import from_array, is_array
+from toolbox.values.charts import chart_of
 from toolbox.values.gaps import NoData
+
+PICTURE = (".png", ".pdf", ".svg")
 
 
 class StackOptions(Args):
@@ -144,6 +147,13 @@ def _write_table(table: Table, path: Path) -> None:
     write_table(table, path)
 
 
+def _write_chart(table: Table, path: Path) -> None:
+    from toolbox.values.chart_drawing import draw
+    from toolbox.values.picture import write_figure
+
+    write_figure(draw(chart_of(table)), path)
+
+
 def _is_raster(value: Any) -> bool:
     return isinstance(value, Map | Stack | Mapping | list | tuple) or is_array(value)
 
@@ -182,6 +192,8 @@ register_kind(
         read=read_table,
         options=TableOptions,
         outline=_table_outline,
-        writers=dict.fromkeys((".csv", ".xlsx", ".parquet", ".gpkg", ".geojson"), _write_table),
+        writers=dict.fromkeys((".csv", ".xlsx", ".parquet", ".gpkg", ".geojson"), _write_table)
+        | dict.fromkeys(PICTURE, _write_chart),
     )
 )
+register_kind(Kind("folder", Folder))

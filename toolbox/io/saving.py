@@ -13,16 +13,15 @@ from rasterio.errors import RasterioError
 from toolbox import names, threads
 from toolbox.errors import ToolboxError, located
 from toolbox.io.geotiff import DType, GeoTiff
-from toolbox.io.kinds import read_stack
+from toolbox.io.kinds import PICTURE, read_stack
 from toolbox.io.legends import SIDECAR
 from toolbox.io.staging import Staging
 from toolbox.registry import Args, Kind, kind_holding
-from toolbox.values import Block, Map, Stack, Tally, resolved, stream
+from toolbox.values import Block, Folder, Map, Stack, Tally, resolved, stream
 from toolbox.values.arrays import is_array
 from toolbox.values.blocks import lineage, plan_windows
 
 GEOTIFF = (".tif", ".tiff")
-PICTURE = (".png", ".pdf", ".svg")
 
 
 class SaveOptions(Args):
@@ -52,7 +51,7 @@ def save(outputs: Mapping[Any, Any]) -> list[Path]:
 def check_ending(name: str, kind: Kind, options: SaveOptions) -> None:
     ending = Path(name).suffix.lower()
     endings = (*GEOTIFF, *PICTURE) if kind.declared_as in (Map, Stack) else tuple(kind.writers)
-    if ending not in endings:
+    if ending not in endings and kind.declared_as is not Folder:
         choice = f"End the name in one of: {', '.join(endings)}." if endings else "Leave it out."
         raise ToolboxError(f'a {kind.name} cannot be saved as "{ending}". {choice}')
     if options.dtype and ending not in GEOTIFF:
@@ -111,6 +110,10 @@ def _files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
         chosen = SaveOptions.checked(options, "option")
         check_ending(path.name, kind, chosen)
     ending = path.suffix.lower()
+    if isinstance(value, Folder):
+        for name, part in value.files.items():
+            yield _File(path / name, part, None if isinstance(part, Map | Stack) else _write_part)
+        return
     if ending in kind.writers:
         yield _File(path, value, kind.writers[ending])
         return
@@ -129,6 +132,13 @@ def _files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
 
 def _companions(path: Path) -> tuple[Path, Path]:
     return path.with_suffix(".support.tif"), path.with_suffix(".support.json")
+
+
+def _write_part(content: Any, path: Path) -> None:
+    if isinstance(content, str | bytes):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    elif kind := kind_holding(content):
+        kind.writers[path.suffix](content, path)
 
 
 def _write_json(content: Any, path: Path) -> None:

@@ -20,6 +20,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     ending = path.suffix.lower()
     table = table.reset_index(drop=not any(table.index.names) or table.index.name in table)
     table = table.rename(columns=str)
+    table.attrs = {}  # a chart holds training values, which the table itself does not
     if ending == ".csv":
         _write_csv(_flat(table), path)
     elif ending == ".xlsx":

@@ -1,6 +1,6 @@
 """Where tools and kinds of value are declared, once, for every interface."""
 
-from toolbox.registry.args import Args, Name, Names, Only, Outputs
+from toolbox.registry.args import Args, Name, Names, Only, Outputs, Quantile, QuantileRange
 from toolbox.registry.kinds import Kind, Outline, kind_for, kind_holding, register_kind
 from toolbox.registry.tool import Tool, all_kinds, all_tools, find_tool, tool
 
@@ -12,6 +12,8 @@ __all__ = [
     "Only",
     "Outline",
     "Outputs",
+    "Quantile",
+    "QuantileRange",
     "Tool",
     "all_kinds",
     "all_tools",

@@ -11,6 +11,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PrivateAttr,
     ValidationError,
     model_validator,
@@ -40,6 +41,16 @@ def _distinct(given: list[str]) -> list[str]:
 
 Name = Annotated[str, BeforeValidator(_as_name)]
 Names = Annotated[list[Name], BeforeValidator(_as_list), AfterValidator(_distinct)]
+
+
+def _ascending(pair: list[float]) -> list[float]:
+    if pair[0] >= pair[1]:
+        raise ValueError("it should be a low and then a high quantile")
+    return pair
+
+
+Quantile = Annotated[float, Field(ge=0, le=1)]
+QuantileRange = Annotated[list[Quantile], Field(min_length=2, max_length=2), AfterValidator(_ascending)]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """A tool: its declaration, its Python call, and the register of them all."""
 
 import inspect
+import logging
 from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.metadata import entry_points
@@ -121,7 +122,7 @@ def _load_families() -> None:
         try:
             family.load()
         except Exception as error:  # one broken plug-in must not stop the other tools
-            feedback.warn(f'The tool family "{family.name}" did not load: {error!r}')
+            logging.getLogger("toolbox").warning('The tool family "%s" did not load: %r', family.name, error)
 
 
 def all_tools() -> dict[str, Tool[..., Any]]:

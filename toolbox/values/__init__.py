@@ -1,6 +1,6 @@
 """The values that flow between tools."""
 
-from toolbox.values.base import Deferred, Table, Value, later, resolved
+from toolbox.values.base import Deferred, Folder, Table, Value, later, resolved
 from toolbox.values.blocks import Block, Operation, Tally, stream
 from toolbox.values.grid import Grid, Window, shared_grid
 from toolbox.values.raster import Category, Map, Stack, Support
@@ -9,6 +9,7 @@ __all__ = [
     "Block",
     "Category",
     "Deferred",
+    "Folder",
     "Grid",
     "Map",
     "Operation",

@@ -1,6 +1,7 @@
 """Maps and stacks from numpy and xarray, and back."""
 
 import sys
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -22,7 +23,9 @@ _Y_NAMES = ("y", "lat", "latitude", "northing")
 class InMemory(Operation):
     """Anything that is sliced like a 2-D array. A dask array is computed a block at a time."""
 
-    def __init__(self, array: Any, grid: Grid, name: str, attributes: dict[str, Any], nodata: NoData) -> None:
+    def __init__(
+        self, array: Any, grid: Grid, name: str, attributes: Mapping[str, Any], nodata: NoData
+    ) -> None:
         if array.dtype.kind not in "biuf" or 0 in array.shape:
             raise ToolboxError(f'the array "{name}" must hold numbers.')
         self.array, self.grid, self.name, self.nodata = array, grid, name, nodata
@@ -65,14 +68,16 @@ def from_array(array: Any, nodata: NoData = None) -> Stack:
                 f"a numpy array must have 2 dimensions, not {array.ndim}. Predictors are matched "
                 "by name, so give a stack as {name: 2-D array}."
             )
-        return Stack([_map(array, Grid(*array.shape), "map", {}, nodata)])
+        return Stack([placed_map(array, Grid(*array.shape), "map", {}, nodata)])
     if hasattr(array, "data_vars"):
         layers = {str(name): layer for name, layer in array.data_vars.items() if layer.ndim > 1}
         return Stack.joined({name: from_array(layer, nodata) for name, layer in layers.items()})
     return _from_data_array(array, nodata)
 
 
-def _map(array: Any, grid: Grid, name: str, attributes: dict[str, Any], nodata: NoData) -> Map:
+def placed_map(
+    array: Any, grid: Grid, name: str, attributes: Mapping[str, Any] = {}, nodata: NoData = None
+) -> Map:
     source = InMemory(array, grid, name, attributes, nodata)
     dtype, units = source.scaling.dtype(source.stored), attributes.get("units")
     return Map(source, None, name, dtype, units=units if isinstance(units, str) else None)
@@ -97,7 +102,7 @@ def _from_data_array(array: "xr.DataArray", nodata: NoData) -> Stack:
     data = array.data if grid.north_up() is grid else array.data[..., ::-1, :]
     layers = [data] if array.ndim == 2 else list(data)
     named = zip(layers, _layer_names(array), strict=True)
-    return Stack([_map(layer, grid.north_up(), name, array.attrs, nodata) for layer, name in named])
+    return Stack([placed_map(layer, grid.north_up(), name, array.attrs, nodata) for layer, name in named])
 
 
 def _axis(centres: Any, stated_step: float, name: str) -> tuple[float, float]:

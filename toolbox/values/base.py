@@ -1,12 +1,12 @@
 """What all values share, and values that are computed only when someone asks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from pydantic_core import core_schema
 
-from toolbox import feedback
+from toolbox import feedback, names
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ else:
         """Stands for `pandas.DataFrame` in a tool's declaration, as pandas is slow to import."""
 
 
-__all__ = ["Deferred", "Table", "Value", "later", "resolved"]
+__all__ = ["Deferred", "Folder", "Table", "Value", "later", "resolved"]
 
 
 class Deferred(Generic[T]):
@@ -61,3 +61,16 @@ def later(compute: Callable[[], T] | Deferred[T]) -> T:
 
 def resolved(value: Any) -> Any:
     return value.get() if isinstance(value, Deferred) else value
+
+
+class Folder(Value):
+    """Files that are saved together, by name: maps, tables, text or bytes. Any but maps may be deferred."""
+
+    def __init__(self, files: Mapping[str, Any]) -> None:
+        self.files = files
+
+    def __getitem__(self, name: str) -> Any:
+        return resolved(self.files[names.find(name, self.files, "file")])
+
+    def __repr__(self) -> str:
+        return f"Folder of {', '.join(self.files)}"

@@ -1,11 +1,16 @@
-"""A table's column as plain arrays, whichever of pandas' types it has."""
+"""Between a table's columns, whichever of pandas' types they have, and plain arrays."""
 
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from toolbox import feedback
+from toolbox.values.base import Table
+from toolbox.values.blocks import Cells
 
 Label = int | float | str
 
@@ -43,3 +48,39 @@ def label_of(number: Any) -> int | float:
     if isinstance(number, bool | np.bool_):
         return bool(number)
     return int(number) if number == int(number) else float(number)
+
+
+def as_column(cells: Cells) -> Any:
+    """Whole numbers stay whole where some are missing."""
+    import pandas as pd
+
+    if cells.dtype.kind == "f":
+        return cells.filled(np.nan).astype(np.float64, copy=False)
+    whole = cells.data.astype(np.int64)
+    return pd.arrays.IntegerArray(whole, np.ma.getmaskarray(cells)) if np.ma.is_masked(cells) else whole
+
+
+def extended(table: Table, columns: Mapping[str, Any]) -> Table:
+    """The table with more columns. One of its own that is in the way is kept under another name."""
+    import pandas as pd
+
+    renamed = {}
+    for name in (name for name in columns if name in table.columns):
+        renamed[name] = f"{name}_input"
+        while renamed[name] in table.columns or renamed[name] in columns:
+            renamed[name] += "_"
+        feedback.warn(f'The table already had a column "{name}", which is now "{renamed[name]}".')
+    added = pd.DataFrame(columns, index=table.index, copy=False)
+    return pd.concat([table.rename(columns=renamed), added], axis=1)
+
+
+def label_column(labels: Sequence[Label], positions: Any) -> Any:
+    """The labels at the positions, which may be masked, in their own type."""
+    import pandas as pd
+
+    at, has_gaps = np.ma.filled(positions, -1), np.ma.is_masked(positions)
+    if not labels or any(isinstance(label, str) for label in labels):
+        return pd.array(list(labels), dtype="str").take(at, allow_fill=True)
+    if has_gaps and all(isinstance(label, int) for label in labels):
+        return pd.array(list(labels)).take(at, allow_fill=True)
+    return np.append(labels, np.nan)[at] if has_gaps else np.array(labels)[at]

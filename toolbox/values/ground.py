@@ -89,12 +89,20 @@ class Ground:
         return (ends - self.in_space(x, y)) / _STEP
 
 
+def reprojected(xy: Floats, source: str, target: str) -> Floats:
+    """NaN where the target has no such place."""
+    if source == target:
+        return xy
+    moved = np.array(_transformer(source, target).transform(*xy))
+    return np.where(np.isfinite(moved), moved, np.nan)
+
+
 def _near_one(scales: Floats) -> bool:
     return bool((np.abs(scales[np.isfinite(scales)] - 1) <= _NEAR_TRUE).all())
 
 
 @lru_cache(maxsize=16)
-def _transformer(source: pyproj.CRS, target: pyproj.CRS) -> pyproj.Transformer:
+def _transformer(source: pyproj.CRS | str, target: pyproj.CRS | str) -> pyproj.Transformer:
     return pyproj.Transformer.from_crs(source, target, always_xy=True)
 
 

@@ -1,8 +1,8 @@
 """Draws maps. A large one is thinned while it streams, so a picture needs little memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib import rc_context
@@ -12,8 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from toolbox.values.blocks import Block, Cells, Tally
+from toolbox.values.grid import Grid
 from toolbox.values.palette import colours
 from toolbox.values.raster import Map, Raster, Stack
+
+T = TypeVar("T")
 
 _MOST_PIXELS = 1200
 _MOST_LAYERS = 12
@@ -28,37 +31,61 @@ def picture(raster: Raster, new_figure: Callable[..., Figure] = Figure) -> Tally
     """A panel for each of the first layers, then the support if there is any."""
     prefix = "class " if isinstance(raster, Stack) and raster.dimension == "class" else ""
     suffix = ", predicted" if raster.support and not prefix else ""
-    panels = [(prefix + layer.name + suffix, layer) for layer in raster.layers[:_MOST_LAYERS]]
+    # Of two probabilities under one support layer, the first only mirrors the second.
+    mirrors = prefix and len(raster.layers) == 2 and raster.support and isinstance(raster.support.states, Map)
+    panels = [(prefix + layer.name + suffix, layer) for layer in raster.layers[bool(mirrors) : _MOST_LAYERS]]
     if raster.support:
         states = raster.support.states
         prefix = "support of class " if isinstance(states, Stack) else ""
         panels += [(prefix + layer.name, layer) for layer in states.layers[:_MOST_LAYERS]]
-    grid = raster.grid
-    step = -(-max(grid.shape) // _MOST_PIXELS)
+
+    def draw(images: Cells) -> Figure:
+        with rc_context(AS_TEXT):
+            figure, each = map_figure(raster.grid, len(panels), new_figure)
+            for axes, (title, layer), image in zip(each, panels, images, strict=True):
+                draw_map(axes, title, layer, image)
+        return figure
+
+    return thinned([layer for _, layer in panels], draw)
+
+
+def thinning_step(grid: Grid) -> int:
+    return -(-max(grid.shape) // _MOST_PIXELS)
+
+
+def thinned(layers: Sequence[Map], finish: Callable[[Cells], T]) -> Tally[T]:
+    """`finish` of every so-manieth row and column of the layers, as one (layer, row, column) array."""
+    grid = layers[0].grid
+    step = thinning_step(grid)
 
     def thin(block: Block) -> tuple[int, int, list[Cells]]:
         top, left = block.window[:2]
         kept = np.s_[-top % step :: step, -left % step :: step]
-        return -(-top // step), -(-left // step), [block.read(m)[kept].copy() for _, m in panels]
+        return -(-top // step), -(-left // step), [block.read(layer)[kept].copy() for layer in layers]
 
-    def draw(parts: list[tuple[int, int, list[Cells]]]) -> Figure:
-        images = np.ma.masked_all((len(panels), -(-grid.height // step), -(-grid.width // step)))
+    def join(parts: list[tuple[int, int, list[Cells]]]) -> T:
+        images = np.ma.MaskedArray(
+            np.zeros((len(layers), -(-grid.height // step), -(-grid.width // step))), True
+        )
         for top, left, pieces in parts:
-            for image, piece in zip(images, pieces, strict=True):
-                image[top : top + piece.shape[0], left : left + piece.shape[1]] = piece
-        columns = 2 if len(panels) == 4 else min(len(panels), 3)
-        rows = -(-len(panels) // columns)
-        tall = _PANEL_INCHES * float(np.clip(grid.height / grid.width, 0.4, 1.4)) + 0.9
-        with rc_context(AS_TEXT):
-            figure = new_figure(figsize=(_PANEL_INCHES * columns, tall * rows), layout="constrained")
-            for i, ((title, layer), image) in enumerate(zip(panels, images, strict=True)):
-                _panel(figure.add_subplot(rows, columns, i + 1), title, layer, image)
-        return figure
+            for i, piece in enumerate(pieces):
+                images[i, top : top + piece.shape[0], left : left + piece.shape[1]] = piece
+        return finish(images)
 
-    return Tally([layer for _, layer in panels], thin, draw)
+    return Tally(layers, thin, join)
 
 
-def _panel(axes: Axes, title: str, layer: Map, image: Cells) -> None:
+def map_figure(
+    grid: Grid, panels: int, new_figure: Callable[..., Figure] = Figure
+) -> tuple[Figure, list[Axes]]:
+    columns = 2 if panels == 4 else min(panels, 3)
+    rows = -(-panels // columns)
+    tall = _PANEL_INCHES * float(np.clip(grid.height / grid.width, 0.4, 1.4)) + 0.9
+    figure = new_figure(figsize=(_PANEL_INCHES * columns, tall * rows), layout="constrained")
+    return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(panels)]
+
+
+def draw_map(axes: Axes, title: str, layer: Map, image: Cells) -> None:
     axes.set(title=title, xticks=[], yticks=[])
     axes.spines[:].set_color("0.8")
     grid = layer.grid
@@ -90,4 +117,4 @@ def _panel(axes: Axes, title: str, layer: Map, image: Cells) -> None:
 
 def write_figure(figure: Figure, path: Path) -> None:
     with rc_context(AS_TEXT):
-        figure.savefig(path, dpi=130)
+        figure.savefig(path, dpi=130, bbox_inches="tight")

@@ -6,7 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.errors import ToolboxError
 from toolbox.values.base import Table
+
+NO_LOCATIONS = (
+    "this needs the locations of the records, and the table has none. Read it with x, y and crs, or pass a "
+    "GeoDataFrame."
+)
 
 
 def has_geometry(table: Table) -> bool:
@@ -38,5 +44,39 @@ class Places:
         xy = np.ascontiguousarray(shapely.bounds(shapes)[:, :2].T)
         return cls(xy, table.crs.to_wkt() if table.crs else None)
 
+    @classmethod
+    def required(cls, table: Table) -> Self:
+        places = cls.of(table)
+        if places is None:
+            raise ToolboxError(NO_LOCATIONS)
+        return places
+
+    def to_crs(self, crs: Any) -> "Places":
+        """Where either CRS is unknown, the coordinates are taken to be in the other."""
+        if not crs or not self.crs:
+            return self
+        from toolbox.values.ground import reprojected
+
+        target = crs if isinstance(crs, str) else crs.to_wkt()
+        return Places(reprojected(self.xy, self.crs, target), target)
+
     def __getitem__(self, rows: Any) -> "Places":
         return Places(self.xy[:, rows], self.crs)
+
+
+def extent_text(x: Any, y: Any) -> str:
+    if not np.isfinite(x + y).any():
+        return "no valid location"
+    return f"x {np.nanmin(x):.8g} to {np.nanmax(x):.8g}, y {np.nanmin(y):.8g} to {np.nanmax(y):.8g}"
+
+
+def located_table(columns: dict[str, Any], places: Places | None) -> Table:
+    if places is None:
+        import pandas as pd
+
+        return pd.DataFrame(columns)
+    import geopandas
+
+    points = geopandas.points_from_xy(*places.xy, crs=places.crs)
+    points[~np.isfinite(places.xy).all(axis=0)] = None
+    return geopandas.GeoDataFrame(columns, geometry=points)

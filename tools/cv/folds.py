@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.values.blocks import Cells
 from toolbox.values.columns import Label
 
 Ints = NDArray[np.int64]
+
+ARRAYS = ("fold", "held", "starts", "barred")
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +62,16 @@ class Folds:
 
     def pairs(self, records: int) -> Iterator[tuple[Ints, Ints]]:
         return (self.pair(position, records) for position in range(len(self)))
+
+    def by_record(self, values: NDArray[Any], records: int) -> Cells:
+        """From a value for each of `held`, each record's first. Masked if it is never held out."""
+        held, first = np.unique(self.held, return_index=True)
+        column = np.ma.MaskedArray(np.zeros(records, values.dtype), True)
+        column[held] = values[first]
+        return column
+
+    def equals(self, other: "Folds") -> bool:
+        return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in ARRAYS)
 
     def is_sound(self, records: int) -> bool:
         """Whether all positions are in bounds, as a kernel assumes."""

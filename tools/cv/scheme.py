@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,28 +11,8 @@ from toolbox.errors import ToolboxError
 from toolbox.names import counted
 from toolbox.registry import Kind, register_kind
 from toolbox.tools.cv.folds import Folds, Ints
-from toolbox.values import Table, Value
-from toolbox.values.places import Places
-
-
-@dataclass(frozen=True, eq=False)
-class Origin:
-    """Where records came from, which is all that a scheme may look at."""
-
-    rows: Ints
-    """Of the records, in the table as it was passed."""
-    total: int
-    """The rows of that table."""
-    places: Places | None
-    table: Table | None = None
-    """Not there for cells of maps, nor in a saved model."""
-    target: str | None = None
-    is_from_maps: bool = False
-
-    @classmethod
-    def of(cls, table: Table, rows: Ints, target: str | None = None) -> "Origin":
-        places = Places.of(table)
-        return cls(rows, len(table), places and places[rows], table.copy(deep=False), target)
+from toolbox.tools.cv.origin import Origin
+from toolbox.values import Value
 
 
 class Scheme(Value, ABC):
@@ -59,8 +38,8 @@ class Scheme(Value, ABC):
         """(train, test) positions in the table `X`, as a scikit-learn splitter gives them."""
         if not hasattr(X, "columns"):
             raise ToolboxError("split needs the table itself. Pass cv=list(scheme.split(table)).")
-        observed = None if y is None else np.asarray(y)
-        return self.folds(Origin.of(X, np.arange(len(X))), observed).pairs(len(X))
+        observed = None if y is None else np.asarray(y)  # floats count as values, and all else as classes
+        return self.folds(Origin.of(X), observed).pairs(len(X))
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         return sum(1 for _ in self.split(X, y))
@@ -81,6 +60,9 @@ class Pairs(Scheme):
         pairs = self.source if is_list else self._asked(origin, observed)
         how = "the given index pairs" if is_list else type(self.source).__name__
         return Folds.of(how, (fold(label, pair) for label, pair in enumerate(pairs)))
+
+    def __repr__(self) -> str:
+        return f"{len(self.source)} index pairs" if isinstance(self.source, list) else repr(self.source)
 
     def _asked(self, origin: Origin, observed: NDArray[Any] | None) -> Iterator[Any]:
         table = np.zeros((origin.total, 1)) if origin.table is None else origin.table

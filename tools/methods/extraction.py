@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from toolbox.tools.methods.trees import LEVELS, Floats, Ints, Link, Trees, joined, lay_out
 
-
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
@@ -73,14 +72,25 @@ def boosting(estimator: Any, levels: Sequence[Any]) -> tuple[Trees, Floats]:
     return Trees(*joined(trees), link, baseline, sets, by_level), _shares(gain)
 
 
+def knows_only(estimator: Any, levels: Sequence[Any]) -> bool:
+    """Whether a level set can say all that the booster knows: each of its levels is among ours."""
+    return all(
+        len(ours) < LEVELS and all(level in ours or level != level for level in theirs)  # NaN is no level
+        for ours, theirs in zip(levels, _known_levels(estimator), strict=True)
+    )
+
+
+def _known_levels(estimator: Any) -> list[list[Any]]:
+    if estimator.is_categorical_ is None:
+        return []
+    return [levels.tolist() for levels in estimator._preprocessor.named_transformers_["encoder"].categories_]
+
+
 def _level_codes(estimator: Any, levels: Sequence[Any]) -> list[Ints]:
     """For each position of a level, the estimator's code for it, or -1."""
-    if not levels:
-        return []
     codes = []
-    known = estimator._preprocessor.named_transformers_["encoder"].categories_
-    for ours, theirs in zip(levels, known, strict=True):
-        code_of = {level: code for code, level in enumerate(theirs.tolist())}
+    for ours, theirs in zip(levels, _known_levels(estimator), strict=True):
+        code_of = {level: code for code, level in enumerate(theirs)}
         found = [code_of.get(level, -1) for level in ours]
         codes.append(np.array(found + [-1] * (LEVELS - len(found))))
     return codes

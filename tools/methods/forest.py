@@ -61,7 +61,9 @@ class Grower:
         criterion = Gini(1, outputs) if self.classes else MSE(1, count)
         leaf, depth = self.min_samples_leaf, self.max_depth or _LARGEST
         splitter = BestSplitter(criterion, self.tried, leaf, 0.0, random, None)
-        builder = DepthFirstTreeBuilder(splitter, max(self.min_samples_split, 2 * leaf), leaf, 0.0, depth, 0.0)
+        builder = DepthFirstTreeBuilder(
+            splitter, max(self.min_samples_split, 2 * leaf), leaf, 0.0, depth, 0.0
+        )
         tree = Tree(predictors, outputs, 1)
         builder.build(tree, self.x, self.y, weights, None)
         return tree

@@ -8,10 +8,26 @@ from numpy.typing import NDArray
 Ranks = NDArray[np.int64]
 
 
+def size_of(count: int, sample: float | None) -> int:
+    """A `sample` under 1 is a fraction."""
+    return count if sample is None else int(sample) if sample >= 1 else round(sample * count)
+
+
 def simple(count: int, sample: float | None, rng: np.random.Generator) -> Ranks:
-    """Sorted ranks among `count` records. A `sample` under 1 is a fraction."""
-    wanted = count if sample is None else int(sample) if sample >= 1 else round(sample * count)
+    """Sorted ranks among `count` records."""
+    wanted = size_of(count, sample)
     return np.arange(count) if wanted >= count else np.sort(rng.choice(count, wanted, replace=False))
+
+
+def balanced(sides: Sequence[Ranks | range], rng: np.random.Generator) -> list[Ranks]:
+    """Absences and presences, cut to the same size. Presences are drawn first."""
+    size = min(map(len, sides))
+    picks = [np.sort(rng.choice(len(side), size, replace=False)) for side in sides[::-1]][::-1]
+    return [pick if isinstance(side, range) else side[pick] for side, pick in zip(sides, picks, strict=True)]
+
+
+def as_array(ranks: Ranks | range) -> Ranks:
+    return np.arange(len(ranks)) if isinstance(ranks, range) else ranks
 
 
 def stratified(sizes: Sequence[int], sample: float, rng: np.random.Generator) -> list[Ranks]:

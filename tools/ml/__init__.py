@@ -1,7 +1,15 @@
-"""Fit models, predict with them, and map where the predictions are supported."""
+"""Fit models, judge and explain them, predict with them, and map where the predictions are supported."""
 
 from toolbox.tools.ml.aoa import aoa
+from toolbox.tools.ml.error_profile import error_profile
 from toolbox.tools.ml.fit import fit
+from toolbox.tools.ml.from_sklearn import from_sklearn
+from toolbox.tools.ml.importance import importance
+from toolbox.tools.ml.partial import partial
+from toolbox.tools.ml.potential import potential
 from toolbox.tools.ml.predict import predict
+from toolbox.tools.ml.score import score
 
-__all__ = ["aoa", "fit", "predict"]
+__all__ = [
+    "aoa", "error_profile", "fit", "from_sklearn", "importance", "partial", "potential", "predict", "score",
+]  # fmt: skip

@@ -1,21 +1,22 @@
-from typing import Annotated, Any, Literal, Self
+from dataclasses import replace
+from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
-from toolbox import names
+from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Name, Names, Outline, Outputs, tool
-from toolbox.registry.args import BadArguments
+from toolbox.registry import Args, Name, Names, Outline, Outputs, Quantile, QuantileRange, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
-from toolbox.tools.ml import assessment
+from toolbox.tools.ml import analogues, assessment
 from toolbox.tools.ml.coverage import Coverage
 from toolbox.tools.ml.kinds import Model, Rule
-from toolbox.tools.ml.new_data import Assessing, NewData, as_column, assess_rows, extended
-from toolbox.tools.ml.prediction import class_column
+from toolbox.tools.ml.labelled import OneClass
+from toolbox.tools.ml.model import SingleModel
+from toolbox.tools.ml.new_data import Assessing, NewData, assess_rows
 from toolbox.tools.ml.predictors import Floats, find_predictors
-from toolbox.tools.ml.records import Records, TableSource
+from toolbox.tools.ml.records import Records, TableSource, Tagging
 from toolbox.tools.ml.rule import (
     REVIEW_QUANTILE,
     TAILS,
@@ -27,10 +28,8 @@ from toolbox.tools.ml.rule import (
     weights_by_name,
 )
 from toolbox.values import Map, Stack, Table, later
-from toolbox.values.columns import as_numbers
-
-Quantile = Annotated[float, Field(ge=0, le=1)]
-
+from toolbox.values.columns import as_column, as_numbers, extended, label_column
+from toolbox.values.places import Places, located_table
 
 _MAKE_A_RULE = "importance", "cv", "weights", "distance", "review_quantile", "tails"
 
@@ -48,9 +47,11 @@ class _Basis(Args):
     cv: Scheme | None = None
     """The folds for the threshold. By default the model's; without any, blocks for a model fitted
     on maps, and otherwise each record against all others."""
+    compare: list[Scheme] | dict[str, Scheme] | None = None
+    """Other schemes, as a list or by name, whose thresholds to report. They change nothing else."""
 
 
-class Aoa(NewData, _Basis):
+class Aoa(OneClass, Tagging, NewData, _Basis):
     columns: Names | None = None
     """With training: its predictor columns. By default all, except one that cv or quality names."""
     categorical: Names | None = None
@@ -62,7 +63,7 @@ class Aoa(NewData, _Basis):
     """mahalanobis allows for correlated predictors, and cancels out positive weights."""
     review_quantile: Quantile = REVIEW_QUANTILE
     """DI above this quantile of the training DI is for review."""
-    tails: Annotated[list[Quantile], Field(min_length=2, max_length=2)] = list(TAILS)
+    tails: QuantileRange = list(TAILS)
     """Values beyond these quantiles of a predictor are flagged as sparse."""
     lpd: bool = False
     """Also count the training records within the threshold: the local point density."""
@@ -76,10 +77,10 @@ class Aoa(NewData, _Basis):
                 f"a rule is frozen, so {names.quoted(given)} cannot change it. Remove that, or make "
                 "a new rule from the model."
             )
+        if self.model is None and self.model_class:
+            raise ToolboxError('"model_class" applies only with "model". Remove it.')
         if self.training is None and (given := self.given("columns", "categorical")):
             raise ToolboxError(f'{names.quoted(given)} applies only with "training". Remove it.')
-        if self.tails[0] >= self.tails[1]:
-            raise BadArguments({"tails": '"tails" is a low and then a high quantile: [0.01, 0.99].'})
         return self
 
 
@@ -102,16 +103,24 @@ class Applicability(Outputs):
     that was passed: the column record of the output training."""
     limiting: Map | None = None
     """With a stack: the predictor that adds most to the distance, numbered from 0."""
+    analogue_site: Map | None = None
+    """With a stack and a known site: the site of the nearest training record."""
+    analogue_distance: Map | None = None
+    """With a stack and located records: the metres to that record."""
     ranges: Stack | None = None
     """With a stack: for each predictor 0 within its training range, 1 below, 2 above, 3 in the lower
     tail, 4 in the upper tail, 5 an unseen category."""
     table: Table | None = None
     """With a table: its columns, then the outputs above."""
     training: Table
-    """A row per training record: fold, di, perhaps lpd, and record."""
+    """A row per training record: fold, di, perhaps lpd, record, and any id and site."""
     summary: Table | None = None
     """With new data: cells, area in square metres and share by state, by reason, and by predictor
     out of range."""
+    sites: Table | None = None
+    """With new data and a known site: how many analogues each site supplies."""
+    thresholds: Table | None = None
+    """With compare: the thresholds under the rule's own folds, then under each other scheme."""
     rule: Rule
     """The frozen rule, with threshold, review_threshold and mean_distance."""
 
@@ -127,9 +136,13 @@ def _foresee(args: Aoa) -> Foresight:
     if needed and isinstance(args.weights, dict):
         _weights(args, tuple(needed))
     outputs = {"rule": Outline(tuple(needed) if needed else None), "training": Outline()}
+    outputs |= {"thresholds": Outline()} if args.compare else {}
     if args.predictors is not None:
-        return outputs | dict.fromkeys([*_wanted(args), "ranges", "summary"], Outline(grid=grid))
-    return outputs | dict.fromkeys(["table", "summary"] if args.table is not None else [], Outline())
+        return outputs | dict.fromkeys(
+            [*_wanted(args), "ranges", "summary", "analogue_site", "analogue_distance", "sites"],
+            Outline(grid=grid),
+        )
+    return outputs | dict.fromkeys(["table", "summary", "sites"] if args.table is not None else [], Outline())
 
 
 @tool("ml.aoa", Aoa, foresee=_foresee)
@@ -139,35 +152,88 @@ def aoa(args: Aoa) -> Applicability:
     DI, the threshold and LPD are those of the R package CAST. Scaling and thresholds come from the
     training records alone. Where a predictor is missing there is no data, which is not outside.
     """
-    rule = _rule(args).reported()
+    model = args.member(args.model)[1] if args.model else None
+    rule = _rule(args, model).reported()
     outputs: dict[str, Any] = {"rule": rule, "training": later(lambda: _training(rule, args.lpd))}
-    predictors = rule.measure.records.predictors
+    if args.compare:
+        outputs["thresholds"] = _thresholds(rule, _compared(args), model)
     if args.predictors is not None:
-        assessing = Assessing(args.cell_reader(predictors), lambda: rule)
-        outputs |= {name: assessing.map(name) for name in _wanted(args)}
-        outputs |= {"ranges": assessing.ranges(), "summary": assessing.tally(Coverage.table, True)}
+        outputs |= _on_maps(args, rule)
     if args.table is not None:
-        columns, coverage = assess_rows(rule, args.row_reader(predictors), _wanted(args), with_ranges=True)
-        outputs |= {"table": extended(args.table, columns), "summary": coverage.table()}
+        outputs |= _on_table(args, rule, args.table)
     return Applicability(**outputs)
 
 
-def _rule(args: Aoa) -> Rule:
-    if args.model and not args.given(*_MAKE_A_RULE):
-        return args.model.rule
-    return args.rule or build_rule(_measure(args))
+def _on_maps(args: Aoa, rule: Rule) -> dict[str, Any]:
+    records = rule.measure.records
+    assessing = Assessing(args.cell_reader(records.predictors), lambda: rule)
+    outputs: dict[str, Any] = {name: assessing.map(name) for name in _wanted(args)}
+    outputs |= analogues.maps(records.origin, outputs["analogue"])
+    if "site" in records.origin.tags:
+        outputs["sites"] = analogues.site_tally(records.origin, outputs["analogue"])
+        assessing.tallies = [*assessing.tallies, outputs["sites"]]
+    return outputs | {"ranges": assessing.ranges(), "summary": assessing.tally(Coverage.table, True)}
 
 
-def _measure(args: Aoa) -> Measure:
-    model = args.model
+def _on_table(args: Aoa, rule: Rule, table: Table) -> dict[str, Any]:
+    import pandas as pd
+
+    records = rule.measure.records
+    columns, coverage = assess_rows(
+        rule, args.row_reader(records.predictors), _wanted(args), with_ranges=True
+    )
+    analogue = np.ma.masked_less(pd.Series(columns["analogue"]).fillna(-1).to_numpy(np.int64), 0)
+    columns |= analogues.columns(records.origin, analogue, Places.of(table))
+    outputs = {"table": extended(table, columns), "summary": coverage.table()}
+    if "site" in records.origin.tags:
+        outputs["sites"] = analogues.site_table(
+            records.origin, analogues.site_counts(records.origin, analogue)
+        )
+    return outputs
+
+
+def _rule(args: Aoa, model: SingleModel | None) -> Rule:
+    is_own = model and not args.given(*_MAKE_A_RULE)
+    rule = args.rule or (model.rule if model and is_own else build_rule(_measure(args, model)))
+    if not args.tag_columns:
+        return rule
+    return replace(rule, measure=replace(rule.measure, records=args.tagged(rule.measure.records)))
+
+
+def _compared(args: Aoa) -> dict[str, Scheme]:
+    return args.compare if isinstance(args.compare, dict) else {repr(s): s for s in args.compare or ()}
+
+
+def _thresholds(rule: Rule, schemes: dict[str, Scheme], model: SingleModel | None) -> Table:
+    import pandas as pd
+
+    rules = {"used": rule}
+    for name, scheme in schemes.items():
+        folds = scheme.folds(rule.measure.records.origin, model.target_for_folds if model else None)
+        rules[name] = build_rule(replace(rule.measure, folds=folds), rule)
+        feedback.note(
+            f"The threshold would be {rules[name].threshold:.4g} with folds from {folds.description}."
+        )
+    return pd.DataFrame(
+        {
+            "scheme": name,
+            "folds": r.measure.folds.description,
+            "threshold": r.threshold,
+            "review_threshold": r.review_threshold,
+        }
+        for name, r in rules.items()
+    )
+
+
+def _measure(args: Aoa, model: SingleModel | None) -> Measure:
     records = model.records if model else _records(args)
     folds = model.folds if model else None
     if args.cv:
-        folds = args.cv.folds(records.origin, model.observed if model else None)
+        folds = args.cv.folds(records.origin, model.target_for_folds if model else None)
     return Measure(
         records,
         folds or default_folds(records),
-        *_weights(args, records.names),
+        *_weights(args, records.names, model),
         args.distance,
         args.review_quantile,
         (args.tails[0], args.tails[1]),
@@ -175,7 +241,8 @@ def _measure(args: Aoa) -> Measure:
 
 
 def _records(args: Aoa) -> Records:
-    reserved = [*(args.cv.names if args.cv else ())]
+    schemes = [*filter(None, [args.cv]), *_compared(args).values()]
+    reserved = [*(name for scheme in schemes for name in scheme.names), *args.tag_columns]
     reserved += [args.quality] if isinstance(args.quality, str) else []
     with located('input "training"'):
         source = TableSource(args.training, args.columns, args.categorical, None, reserved)
@@ -185,15 +252,15 @@ def _records(args: Aoa) -> Records:
         return source.records(rows)
 
 
-def _weights(args: Aoa, predictors: tuple[str, ...]) -> tuple[Floats, str]:
+def _weights(args: Aoa, predictors: tuple[str, ...], model: SingleModel | None = None) -> tuple[Floats, str]:
     if isinstance(args.weights, dict):
         with located('setting "weights"'):
             return weights_by_name(args.weights, predictors), "as set"
     if args.weights is None and args.importance is not None:
         with located('input "importance"'):
             return _importance_row(args.importance, predictors), "the input importance"
-    if args.weights is None and args.model:
-        return model_weights(args.model.importance)
+    if args.weights is None and model:
+        return model_weights(model.importance)
     return np.ones(len(predictors)), "equal"
 
 
@@ -211,20 +278,15 @@ def _importance_row(table: Table, predictors: tuple[str, ...]) -> Floats:
 
 def _training(rule: Rule, with_lpd: bool) -> Table:
     """A record that repeats hold out several times shows its first fold."""
-    import pandas as pd
-
-    records, folds = rule.measure.records, rule.measure.folds
-    held, first = np.unique(folds.held, return_index=True)
-
-    def by_record(values: Any) -> Any:
-        column = np.ma.masked_array(np.zeros(len(records), values.dtype), True)
-        column[held] = values[first]
-        return column
-
+    origin, folds = rule.measure.records.origin, rule.measure.folds
     columns = {
-        "fold": class_column(tuple(folds.labels), by_record(folds.fold)),
-        "di": as_column(by_record(rule.training_di)),
-        **({"lpd": as_column(by_record(rule.training_lpd()))} if with_lpd else {}),
-        "record": records.origin.rows,
+        "fold": label_column(folds.labels, folds.by_record(folds.fold, len(origin))),
+        "di": as_column(folds.by_record(rule.training_di, len(origin))),
+        **({"lpd": as_column(folds.by_record(rule.training_lpd(), len(origin)))} if with_lpd else {}),
+        "record": origin.rows,
+        **{
+            role: label_column(tag.labels, np.ma.masked_less(tag.positions, 0))
+            for role, tag in origin.tags.items()
+        },
     }
-    return pd.DataFrame(columns)
+    return located_table(columns, origin.places)

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.threads import remembered
-from toolbox.tools.ml.cases import Cases
 from toolbox.tools.methods import support as criteria
 from toolbox.tools.methods.support import Range, Reason, State
+from toolbox.tools.ml.cases import Cases
 from toolbox.tools.ml.predictors import Floats, with_levels
 from toolbox.tools.ml.rule import Rule
 from toolbox.values import Category

@@ -15,9 +15,8 @@ from toolbox.tools.ml.predictors import Floats, Predictor, find_predictors
 from toolbox.values import Block, Grid, Map, Stack, Table
 from toolbox.values.blocks import Cells
 from toolbox.values.columns import as_numbers
+from toolbox.values.masks import Truths, is_chosen, is_complete
 from toolbox.values.places import attribute_names
-
-Truths = NDArray[np.bool_]
 
 _TILE = 8  # 8 x 8 neighbouring cells fill the 64 lanes of the tree kernel
 
@@ -40,20 +39,6 @@ class Cases:
         whole = np.full(self.is_gap.size, fill, values.dtype)
         whole[self.positions] = values
         return np.ma.MaskedArray(whole.reshape(self.is_gap.shape), self.is_gap)
-
-
-def has_value(cells: Cells) -> Truths:
-    present: Truths = ~np.ma.getmaskarray(cells)
-    return present & np.isfinite(cells.data) if cells.dtype.kind == "f" else present
-
-
-def is_chosen(block: Block, mask: Map | None) -> Truths:
-    """Where the mask has a value that is not zero; everywhere without one."""
-    if mask is None:
-        return np.ones(block.window.shape, bool)
-    cells = block.read(mask)
-    chosen: Truths = ~np.ma.getmaskarray(cells) & (cells.data != 0)
-    return chosen
 
 
 class CellReader:
@@ -82,10 +67,7 @@ class CellReader:
 
     def _read(self, block: Block) -> Cases:
         chosen = is_chosen(block, self.cells)
-        complete = chosen.copy()
-        for layer in self.layers:
-            if complete.any():
-                complete &= has_value(block.read(layer))
+        complete = is_complete(block, self.layers, chosen)
         positions = _tile_order(*block.window.shape)
         if not complete.all():
             positions = positions[complete.ravel()[positions]] if complete.any() else positions[:0]

@@ -8,19 +8,17 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from toolbox.errors import ToolboxError
 from toolbox.tools.cv.folds import Ints
-from toolbox.tools.cv.scheme import Origin
-from toolbox.tools.ml.cases import has_value, is_chosen
+from toolbox.tools.cv.origin import Origin
 from toolbox.tools.ml.predictors import Floats, Predictor
 from toolbox.tools.ml.records import Records
 from toolbox.values import Block, Grid, Map, Window, stream
 from toolbox.values.blocks import plan_windows
+from toolbox.values.cell_picking import centres
 from toolbox.values.columns import label_of
-from toolbox.values.places import Places
-
-Truths = NDArray[np.bool_]
+from toolbox.values.masks import Truths, is_chosen, is_complete
 
 
 class CellSource:
@@ -31,14 +29,16 @@ class CellSource:
         self.windows = plan_windows([*layers, *targets, *filter(None, [cells])])
 
     def usable(self, block: Block) -> Truths:
-        def find() -> Truths:
-            usable = is_chosen(block, self.cells)
-            for layer in (*self.targets, *self.layers):
-                if usable.any():
-                    usable &= has_value(block.read(layer))
-            return usable
+        return block.once(
+            self, lambda: is_complete(block, [*self.targets, *self.layers], is_chosen(block, self.cells))
+        )
 
-        return block.once(self, find)
+    def nothing_usable(self) -> ToolboxError:
+        within = ', and "cells" is not zero' if self.cells else ""
+        return ToolboxError(
+            "no record is complete: there is no cell where the target and every predictor have a "
+            f"value{within}. Look for an empty layer, or a wrong nodata value."
+        )
 
     def survey(self, look: Callable[[Block], Any]) -> dict[Window, Any]:
         """What `look` finds in each block that has a usable cell."""
@@ -84,10 +84,7 @@ class CellSource:
             levels = np.unique(row).tolist() if layer.name in categorical or layer.categories else []
             labels = category_names(layer, levels)
             predictors.append(Predictor(layer.name, tuple(levels), labels, units=layer.units))
-        rows, columns = np.divmod(cells, self.grid.width)
-        xy = np.stack(self.grid.coordinates(rows + 0.5, columns + 0.5))
-        places = Places(xy, self.grid.crs.to_wkt() if self.grid.crs else None)
-        origin = Origin(np.arange(len(cells)), len(cells), places, is_from_maps=True)
+        origin = Origin(np.arange(len(cells)), len(cells), centres(self.grid, cells), is_from_maps=True)
         return Records(tuple(predictors), np.ascontiguousarray(values[: len(self.layers)]), origin)
 
 

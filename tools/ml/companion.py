@@ -1,11 +1,12 @@
 """The support layer and its report, which travel with every saved prediction."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from toolbox.tools.ml.coverage import Coverage
 from toolbox.tools.methods.support import Reason, State
+from toolbox.tools.ml.coverage import Coverage
 from toolbox.tools.ml.new_data import Assessing
-from toolbox.values import Support
+from toolbox.values import Map, Stack, Support, Tally
 
 _LEGEND = {
     "states": {str(int(state)): state.name for state in State},
@@ -14,10 +15,24 @@ _LEGEND = {
 
 
 def companion(assessing: Assessing, policy: str) -> Support:
-    """The report holds no training record, because plot locations can be confidential."""
-
     def report(coverage: Coverage) -> dict[str, Any]:
-        rule = assessing.rule().description()
-        return {"policy": policy, **rule, "legend": _LEGEND, "coverage": coverage.as_json()}
+        return {"policy": policy, "legend": _LEGEND, **_evidence(assessing, coverage)}
 
     return Support(assessing.map("support"), assessing.tally(report))
+
+
+def companion_per_class(states: Map | Stack, assessing: Mapping[str, Assessing], policy: str) -> Support:
+    def report(parts: list[list[Any]]) -> dict[str, Any]:
+        by_class = zip(assessing.items(), zip(*parts, strict=True), strict=True)
+        classes = {name: _evidence(each, Coverage(counts)) for (name, each), counts in by_class}
+        return {"policy": policy, "legend": _LEGEND, "classes": classes}
+
+    maps = [each.map("support") for each in assessing.values()]
+    return Support(
+        states, Tally(maps, lambda block: [each.count(block) for each in assessing.values()], report)
+    )
+
+
+def _evidence(assessing: Assessing, coverage: Coverage) -> dict[str, Any]:
+    """It holds no training record, because plot locations can be confidential."""
+    return {**assessing.rule().description(), "coverage": coverage.as_json()}

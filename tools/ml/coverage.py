@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox import feedback
-from toolbox.tools.ml.assessment import Assessment
 from toolbox.tools.methods.support import Range, Reason, State
+from toolbox.tools.ml.assessment import Assessment
 from toolbox.tools.ml.predictors import Floats
 from toolbox.values import Table
 
@@ -67,7 +67,7 @@ class Coverage:
     def report(self, unit: str, subject: str = "Support") -> "Coverage":
         missing = self.entries[3]["cells"]
         if self.with_data:
-            shares = ", ".join(f"{_percent(e['share'])} {e['name']}" for e in self.entries[:3])
+            shares = ", ".join(f"{percent(e['share'])} {e['name']}" for e in self.entries[:3])
             gaps = f"; {missing:,} more have no data" * bool(missing)
             feedback.note(f"{subject} of {self.with_data:,} {unit}: {shares}{gaps}.")
         elif missing:
@@ -87,6 +87,6 @@ class Coverage:
         return found
 
 
-def _percent(share: float) -> str:
+def percent(share: float) -> str:
     """Never rounds a few cells down to none, or up to all."""
     return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"

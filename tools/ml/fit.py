@@ -3,17 +3,18 @@ from typing import Self
 
 from pydantic import model_validator
 
-from toolbox import feedback, names
+from toolbox import names
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name, Names, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
-from toolbox.tools.ml import training
+from toolbox.tools.ml import training, validation
 from toolbox.tools.ml.cell_sample import CellSource
+from toolbox.tools.ml.fitting import fit_model
+from toolbox.tools.ml.importance import learnt_importance
 from toolbox.tools.ml.kinds import Model
 from toolbox.tools.ml.learner import Learner
-from toolbox.tools.ml.model import fit_model
-from toolbox.tools.ml.records import TableSource, find_categorical, predictor_columns
+from toolbox.tools.ml.records import TableSource, Tagging, find_categorical, predictor_columns
 from toolbox.tools.ml.target import Task
 from toolbox.values import Map, Stack, Table, later
 from toolbox.values.places import attribute_names
@@ -39,7 +40,7 @@ class Data(Args):
     that are all whole."""
 
 
-class Fit(Learner, training.Sampling, Data):
+class Fit(Learner, training.Sampling, Tagging, Data):
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         maps = self.given("predictors", "target", "cells")
@@ -47,7 +48,7 @@ class Fit(Learner, training.Sampling, Data):
             raise ToolboxError(f"give a table or maps, not both. Remove {names.quoted(maps)}.")
         if self.table is None and maps[:2] != ["predictors", "target"]:
             raise ToolboxError('it needs the input "table", or both "predictors" and "target".')
-        if self.table is None and (settings := self.given("column", "columns")):
+        if self.table is None and (settings := self.given("column", "columns", "id", "site")):
             raise ToolboxError(f"{names.quoted(settings)} applies only to a table. Remove it.")
         return self
 
@@ -58,6 +59,12 @@ class Fitted(Outputs):
     importance: Table
     """One row with each predictor's share: of the decrease in impurity for a forest, and of the
     gain for boosting."""
+    scores: Table | None = None
+    """With cv: a row for each fold, then pooled, mean and sd; a column for each metric."""
+    heldout: Table | None = None
+    """With cv: a row for each held-out record, with fold, observed, prediction and probabilities."""
+    confusion: Table | None = None
+    """With cv and classes: a row for each observed class, with the counts of each predicted one."""
 
 
 def _target_column(args: Fit, available: Sequence[str]) -> str:
@@ -70,13 +77,14 @@ def _foresee(args: Fit) -> Foresight:
     known = args.predictors.names if args.predictors is not None else args.columns
     reserved = args.cv.names if args.cv else ()
     if args.table is not None and args.table.names and reserved is not None:
-        available = args.table.names
+        available, reserved = args.table.names, (*reserved, *args.tag_columns)
         for name in reserved:
             names.find(name, available, "column")
         known = predictor_columns(available, args.columns, _target_column(args, available), reserved)
     if known:
         find_categorical(args.categorical, known)
-    return dict.fromkeys(("model", "importance"), Outline(tuple(known) if known else None))
+    judged = dict.fromkeys(validation.OUTPUTS if args.cv else (), Outline())
+    return judged | dict.fromkeys(("model", "importance"), Outline(tuple(known) if known else None))
 
 
 @tool("ml.fit", Fit, foresee=_foresee)
@@ -85,29 +93,20 @@ def fit(args: Fit) -> Fitted:
 
     A record with a missing or infinite predictor or target is left out, and counted.
     """
-    records, target, observed = _training(args)
-    folds = args.cv.folds(records.origin, observed) if args.cv else None
-    if folds:
-        feedback.note(f"Folds: {len(folds)}, from {folds.description}.")
-    sampling = args.model_dump(include={"sample", "stratify", "seed"})
-    model = fit_model(args, records, target, observed, folds, sampling)
-    return Fitted(model=model, importance=later(lambda: _importance(model)))
+    model = fit_model(args, _training(args), args.cv, args.model_dump(include={"sample", "stratify", "seed"}))
+    judged = validation.outputs(model) if args.cv else {}
+    return Fitted(model=model, importance=later(lambda: learnt_importance(model)), **judged)
 
 
 def _training(args: Fit) -> training.Training:
     if args.table is not None:
         column = _target_column(args, attribute_names(args.table))
-        reserved = args.cv.names if args.cv else ()
+        reserved = [*(args.cv.names if args.cv else ()), *args.tag_columns]
         table = TableSource(args.table, args.columns, args.categorical, column, reserved)
-        return training.from_table(table, args.task, args)
+        drawn = training.from_table(table, args.task, args)
+        return drawn._replace(records=args.tagged(drawn.records))
     assert args.predictors is not None and args.target is not None
     layers = sorted(args.predictors.layers, key=lambda layer: layer.name)
     cells = CellSource(args.one_grid("predictors", "target", "cells"), layers, [args.target], args.cells)
     categorical = find_categorical(args.categorical, args.predictors.names)
     return training.from_maps(cells, args.task, args, categorical)
-
-
-def _importance(model: Model) -> Table:
-    import pandas as pd
-
-    return pd.DataFrame([model.importance], columns=list(model.names))

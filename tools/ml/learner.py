@@ -21,6 +21,7 @@ FOREST, BOOSTING = Only("method", "random_forest"), Only("method", "gradient_boo
 
 _BOOSTING_LEAF = 20
 _RECORDS_PER_TASK = 100_000  # times trees
+_VALUES_FOR_OPENMP = 100_000  # with fewer, its threads cost more than they save
 _FOREST_RESOLUTION = 1e-7  # it never splits values that are closer
 
 
@@ -75,7 +76,11 @@ class Learner(Args):
 
     def grow(self, values: Floats, observed: Floats, classes: int, levels: Sequence[int]) -> Grown:
         """Trees and importances. Classes are numbered from 0; for boosting, so are the `levels`."""
-        return self._forest(values, observed, classes) if self.is_forest else self._boosting(values, observed, classes, levels)
+        return (
+            self._forest(values, observed, classes)
+            if self.is_forest
+            else self._boosting(values, observed, classes, levels)
+        )
 
     def _forest(self, values: Floats, observed: Floats, classes: int) -> Grown:
         """Only the compact form of each tree is kept, a fifth of the memory."""
@@ -108,7 +113,7 @@ class Learner(Args):
             **keywords, early_stopping=False, categorical_features=np.array(levels) > 0
         )
         with (
-            threadpool_limits(threads.thread_count(), "openmp"),
+            threadpool_limits(threads.thread_count() if values.size > _VALUES_FOR_OPENMP else 1, "openmp"),
             feedback.progress("Boosting", self.max_iter, lambda: len(getattr(estimator, "_predictors", ()))),
         ):
             estimator.fit(values.T, observed)

@@ -1,57 +1,84 @@
-"""A fitted model: its trees, and the records from which its applicability follows."""
+"""Fitted models: what predicts, and the records from which its applicability follows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 
-from toolbox import feedback, names
+from toolbox import names
 from toolbox.tools.cv.folds import Folds
-from toolbox.tools.ml.learner import Learner
 from toolbox.tools.methods.trees import Floats, Trees
-from toolbox.tools.ml.predictors import with_levels
+from toolbox.tools.ml.foreign import Foreign
+from toolbox.tools.ml.predictors import Predictor, merged, with_levels
 from toolbox.tools.ml.records import Records
 from toolbox.tools.ml.rule import Measure, Rule, build_rule, default_folds, model_weights
 from toolbox.tools.ml.target import Target
 from toolbox.values import Deferred, Value
+from toolbox.values.columns import Label
+
+Engine = Trees | Foreign
 
 
-def versions() -> dict[str, str]:
+@cache
+def _versions() -> dict[str, str]:
     return {name: version(name) for name in ("geoml-toolbox", "scikit-learn", "numpy")}
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Model(Value):
-    records: Records
+    """One model, or one for each class."""
+
     target: Target
-    observed: Floats
-    """Each record's value, or the position of its class."""
-    learner: Learner
-    trees: Trees
-    importance: Floats
-    folds: Folds | None
-    heldout: Deferred[Floats] | None
-    """(output, prediction): the response for each of `folds.held`, from the model of its fold."""
-    sampling: dict[str, Any]
-    """The settings that chose the records."""
-    versions: dict[str, str] = field(default_factory=versions)
+
+    @property
+    def members(self) -> Mapping[Any, "SingleModel"]:
+        """By class. A single model is its own only member, under None."""
+        raise NotImplementedError
+
+    @property
+    def predictors(self) -> tuple[Predictor, ...]:
+        """With the levels of all members."""
+        each = zip(*(member.records.predictors for member in self.members.values()), strict=True)
+        return tuple(map(merged, each))
 
     @property
     def names(self) -> tuple[str, ...]:
         """Of the predictors."""
-        return self.records.names
+        return tuple(predictor.name for predictor in self.predictors)
 
     @property
     def classes(self) -> tuple[Any, ...]:
         return self.target.classes
 
-    def sums(self, values: Floats) -> Floats:
-        """The trees' sums for (predictor, row) values."""
-        if not self.learner.is_forest:
-            values = with_levels(values, self.records.predictors)
-        return self.trees.sums(values, self._relevance)
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SingleModel(Model):
+    records: Records
+    target: Target
+    observed: Floats | None
+    """Each record's value, or the position of its class. An imported model may lack them."""
+    settings: dict[str, Any]
+    """The learner's, and those that chose the records."""
+    trees: Engine
+    importance: Floats
+    folds: Folds | None = None
+    heldout: Deferred[Floats] | None = None
+    """(output, prediction): the response for each of `folds.held`, from the model of its fold."""
+    versions: dict[str, str] = field(default_factory=_versions)
+
+    @property
+    def members(self) -> Mapping[Any, "SingleModel"]:
+        return {None: self}
+
+    @property
+    def target_for_folds(self) -> Any:
+        return target_for_folds(self.observed, self.target)
+
+    def sums(self, values: Floats, regroup: bool = True) -> Floats:
+        """The engine's sums for (predictor, row) values. `regroup` first puts like rows together."""
+        return engine_sums(self.trees, self.records.predictors, values, self._relevance if regroup else None)
 
     @cached_property
     def rule(self) -> Rule:
@@ -68,48 +95,38 @@ class Model(Value):
         what = f"classes {names.listed(self.classes)}" if self.classes else "values"
         folds = f"\n  folds: {len(self.folds)}, from {self.folds.description}" if self.folds else ""
         return (
-            f'Model of "{self.target.name}" ({what})\n  {self.learner.method}, '
-            f"{len(self.trees.roots):,} trees, {len(self.records):,} records\n"
-            f"  predictors: {names.listed(self.names)}{folds}"
+            f'Model of "{self.target.name}" ({what})\n  {self.settings.get("method")}, '
+            f"{len(self.records):,} records\n  predictors: {names.listed(self.names)}{folds}"
         )
 
 
-def fit_model(
-    learner: Learner,
-    records: Records,
-    target: Target,
-    observed: Floats,
-    folds: Folds | None,
-    sampling: dict[str, Any],
-) -> Model:
-    learner = Learner(**learner.learner_settings())  # without the tool's inputs
-    learner.check(records)
-    trees, importance = learner.grow(records.values if learner.is_forest else records.indexed, observed, len(target.classes), [len(p.levels) for p in records.predictors])
-    if trees.is_constant:
-        cause = learner.why_constant(records, observed)
-        feedback.warn(f"The model is constant: it predicts the same everywhere. Likely cause: {cause}.")
-    heldout = None
-    if folds is not None:
-        heldout = Deferred(lambda: _heldout(learner, records, observed, len(target.classes), folds))
-    return Model(records, target, observed, learner, trees, importance, folds, heldout, sampling)
+def target_for_folds(observed: Floats | None, target: Target) -> Any:
+    """A scheme takes integers for classes, and floats for values."""
+    return observed.astype(np.int64) if observed is not None and target.classes else observed
 
 
-def _heldout(learner: Learner, records: Records, observed: Floats, classes: int, folds: Folds) -> Floats:
-    values = records.values if learner.is_forest else records.indexed
+def engine_sums(
+    engine: Engine, predictors: tuple[Predictor, ...], values: Floats, relevance: Floats | None = None
+) -> Floats:
+    if isinstance(engine, Foreign):
+        return engine.sums(values)
+    return engine.sums(with_levels(values, predictors, engine.by_level), relevance)
 
-    def predicted(position: int) -> Floats:
-        train, test = folds.pair(position, len(records))
-        response = np.zeros((classes or 1, len(test)))
-        present, known = np.arange(1), observed[train]
-        if classes:
-            present = np.unique(known).astype(np.int64)
-            known = np.searchsorted(present, known).astype(np.float64)
-        if classes and len(present) == 1:
-            response[present] = 1
-        else:
-            trees, _ = learner.grow(values[:, train], known, classes and len(present), [len(p.levels) for p in records.predictors])
-            response[present] = trees.response(trees.sums(values[:, test]))
-        return response
 
-    parts = feedback.tracked(map(predicted, range(len(folds))), "Fitting folds", len(folds))
-    return np.hstack(list(parts))
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelPerClass(Model):
+    """Each member tells its class (1) from the rest (0). Their probabilities do not sum to 1."""
+
+    target: Target
+    models: Mapping[Label, SingleModel]
+    before: str | None
+    """For expansion, the name of the earlier map: a member knows only cells that lacked its class."""
+
+    @property
+    def members(self) -> Mapping[Any, SingleModel]:
+        return self.models
+
+    def __repr__(self) -> str:
+        what = "presence" if self.before is None else "expansion"
+        sizes = (f"{name} ({len(model.records):,} records)" for name, model in self.models.items())
+        return f"Model per class of {what}: {names.listed(sizes)}\n  predictors: {names.listed(self.names)}"

@@ -8,20 +8,20 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from tokenize import TokenError
-from typing import Any
+from typing import Annotated, Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
+from pydantic import Field
 
 from toolbox.errors import ToolboxError
 from toolbox.paths import AnyPath, reading
 from toolbox.registry import Outline
-from toolbox.tools.ml import stored
-from toolbox.tools.ml.learner import Learner
 from toolbox.tools.methods.trees import LEVELS, NODE, Link, Trees
-from toolbox.tools.ml.model import Model
+from toolbox.tools.ml import stored
+from toolbox.tools.ml.model import Model, ModelPerClass, SingleModel
 from toolbox.tools.ml.stored import Arrays, array, require
 from toolbox.tools.ml.target import Target
 from toolbox.values import Deferred
@@ -33,19 +33,32 @@ _NODE_FIELDS = NODE.names or ()
 _ZIP_ERRORS = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, SyntaxError, TokenError)
 
 
-class _Header(stored.Header):
+class _Member(stored.Header):
     target: Target
     training: stored.RecordsHeader
     folds: stored.FoldsHeader | None
-    learner: dict[str, Any]
-    sampling: dict[str, Any]
+    settings: dict[str, Any]
     link: Link
     versions: dict[str, str]
 
 
+class _PerClass(stored.Header):
+    target: Target
+    before: str | None
+
+
+class _Header(stored.Header):
+    members: Annotated[list[_Member], Field(min_length=1)]
+    per_class: _PerClass | None
+
+
 def write_model(model: Model, path: Path) -> None:
-    header, arrays = _pack(model)
-    header = {"kind": "model", "format": FORMAT, **header}
+    packed = [_pack(member) for member in model.members.values()]
+    arrays = {f"{i}/{name}": values for i, (_, own) in enumerate(packed) for name, values in own.items()}
+    per_class = None
+    if isinstance(model, ModelPerClass):
+        per_class = {"target": asdict(model.target), "before": model.before}
+    header = {"kind": "model", "format": FORMAT, "per_class": per_class, "members": [h for h, _ in packed]}
     header["sha256"] = _digest(header, arrays)
     with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         with archive.open(_HEADER, "w") as member:
@@ -63,12 +76,12 @@ def read_model(path: AnyPath) -> Model:
                 with archive.open(name) as member:
                     arrays[name.removesuffix(".npy")] = npy.read_array(member, allow_pickle=False)
         require(header.pop("sha256") == _digest(header, arrays), "checksum")
-        return _unpack(_Header.model_validate(header), arrays)
+        return _assembled(_Header.model_validate(header), arrays)
 
 
 def model_outline(path: AnyPath) -> Outline:
     with _opened(path) as (_, header):
-        return Outline(tuple(p.name for p in _Header.model_validate(header).training.predictors))
+        return Outline(tuple(p.name for p in _Header.model_validate(header).members[0].training.predictors))
 
 
 @contextmanager
@@ -92,52 +105,73 @@ def _digest(header: dict[str, Any], arrays: Arrays) -> str:
     return digest.hexdigest()
 
 
-def _pack(model: Model) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+def _pack(model: SingleModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     training, arrays = stored.pack_records(model.records)
     trees, folds = model.trees, None
+    if not isinstance(trees, Trees):
+        raise ToolboxError(
+            f"a {model.settings['method']} cannot be saved, as a model file holds only trees. Save its rule "
+            "from ml.aoa instead, and keep the estimator yourself."
+        )
     arrays |= {f"nodes_{field}": trees.nodes[field] for field in _NODE_FIELDS}
-    arrays |= {"roots": trees.roots, "baseline": trees.baseline, "level_sets": trees.level_sets}
-    arrays |= {"observed": model.observed, "importance": model.importance}
-    if model.folds and model.heldout:
+    arrays |= {name: getattr(trees, name) for name in ("roots", "baseline", "level_sets", "by_level")}
+    arrays["importance"] = model.importance
+    if model.observed is not None:
+        arrays["observed"] = model.observed
+    if model.folds:
         folds, fold_arrays = stored.pack_folds(model.folds)
-        arrays |= fold_arrays | {"heldout": model.heldout.get()}
+        arrays |= fold_arrays
+    if model.heldout:
+        arrays["heldout"] = model.heldout.get()
     header = {
         "target": asdict(model.target),
         "training": training,
         "folds": folds,
-        "learner": model.learner.learner_settings(),
-        "sampling": model.sampling,
+        "settings": model.settings,
         "link": trees.link,
         "versions": model.versions,
     }
     return header, arrays
 
 
-def _unpack(header: _Header, arrays: Arrays) -> Model:
+def _assembled(header: _Header, arrays: Arrays) -> Model:
+    members = [
+        _unpack(
+            member, {name.removeprefix(f"{i}/"): a for name, a in arrays.items() if name.startswith(f"{i}/")}
+        )
+        for i, member in enumerate(header.members)
+    ]
+    if header.per_class is None:
+        (model,) = members
+        return model
+    target = header.per_class.target
+    require(len(set(target.classes)) == len(members) and len(target.labels) in (0, len(members)), "classes")
+    require(all(m.classes == (0, 1) and m.names == members[0].names for m in members), "members")
+    return ModelPerClass(target, dict(zip(target.classes, members, strict=True)), header.per_class.before)
+
+
+def _unpack(header: _Member, arrays: Arrays) -> SingleModel:
     records, target = stored.unpack_records(header.training, arrays), header.target
-    try:
-        learner = Learner.checked(header.learner)
-    except ToolboxError as error:
-        raise ValueError(error) from None
     classes = len(target.classes)
-    require(classes != 1 and list(target.classes) == sorted(set(target.classes)), "classes")
-    require(len(target.labels) in (0, classes), "classes")
-    boosted = "sum" if not classes else "logistic" if classes == 2 else "softmax"
-    require(header.link == ("mean" if learner.is_forest else boosted), "link")
-    observed = array(arrays, "observed", np.float64, len(records))
-    require(not classes or np.array_equal(np.unique(observed), np.arange(classes)), "observed")
+    require(
+        list(target.classes) == sorted(set(target.classes)) and len(target.labels) in (0, classes), "classes"
+    )
+    boosted = ("sum", "exp") if not classes else ("logistic",) if classes == 2 else ("softmax",)
+    require(header.link in ("mean", *boosted), "link")
+    observed = array(arrays, "observed", np.float64, len(records)) if "observed" in arrays else None
+    require(observed is None or not classes or np.isin(observed, np.arange(classes)).all(), "observed")
     importance = array(arrays, "importance", np.float64, len(records.predictors))
-    by_level = np.array([bool(p.levels) and not learner.is_forest for p in records.predictors])
+    by_level = array(arrays, "by_level", np.bool_, len(records.predictors)).view(np.uint8) != 0
+    require(all(0 < len(records.predictors[j].levels) < LEVELS for j in np.flatnonzero(by_level)), "by_level")
     trees = _trees(arrays, header.link, 1 if header.link == "logistic" else classes or 1, by_level)
-    folds, heldout = None, None
-    if header.folds:
-        folds = stored.unpack_folds(header.folds, arrays, len(records))
+    folds = stored.unpack_folds(header.folds, arrays, len(records)) if header.folds else None
+    heldout = None
+    if folds and observed is not None:
         responses = array(arrays, "heldout", np.float64, classes or 1, len(folds.held))
         heldout = Deferred(lambda: responses)
-    return Model(
-        records, target, observed, learner, trees, importance, folds, heldout, header.sampling,
-        header.versions,
-    )  # fmt: skip
+    return SingleModel(
+        records, target, observed, header.settings, trees, importance, folds, heldout, header.versions
+    )
 
 
 def _trees(arrays: Arrays, link: Link, outputs: int, by_level: NDArray[np.bool_]) -> Trees:

@@ -1,6 +1,6 @@
 """The new data that `ml.predict` and `ml.aoa` both take, and their applicability."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -17,9 +17,12 @@ from toolbox.tools.ml.predictors import Predictor, find_predictors
 from toolbox.tools.ml.rule import Rule
 from toolbox.values import Block, Grid, Map, Operation, Stack, Table, Tally
 from toolbox.values.blocks import Cells
+from toolbox.values.columns import as_column
 
 T = TypeVar("T")
 
+SUPPORT_OUTPUTS = ("di", "support", "reason")
+"""Those that come with every prediction."""
 _LEAST_ROWS, _MOST_ROWS = 256, 2**18  # per task: in more rows, more are alike
 
 
@@ -114,7 +117,7 @@ def over_rows(count: int, work: Callable[[slice], T], label: str) -> list[T]:
 
 
 def assess_rows(
-    rule: Rule, reader: RowReader, outputs: Sequence[str], with_ranges: bool = False
+    rule: Rule, reader: RowReader, outputs: Sequence[str], with_ranges: bool = False, subject: str = "Support"
 ) -> tuple[dict[str, Any], Coverage]:
     """The outputs as columns: states as codes; reasons, predictors and ranges by name."""
     import pandas as pd
@@ -139,28 +142,4 @@ def assess_rows(
             columns[name] = pd.Categorical.from_codes(cells.astype(np.int32).filled(-1), labels)
         else:
             columns[name] = as_column(cells)
-    return columns, Coverage([counts for _, counts in parts], rule.names).report("records")
-
-
-def as_column(cells: Cells) -> Any:
-    """Whole numbers stay whole where some are missing."""
-    import pandas as pd
-
-    if cells.dtype.kind == "f":
-        return cells.filled(np.nan)
-    whole = cells.data.astype(np.int64)
-    return pd.arrays.IntegerArray(whole, np.ma.getmaskarray(cells)) if np.ma.is_masked(cells) else whole
-
-
-def extended(table: Table, columns: Mapping[str, Any]) -> Table:
-    """The table with more columns. One of its own that is in the way is kept under another name."""
-    import pandas as pd
-
-    renamed = {}
-    for name in (name for name in columns if name in table.columns):
-        renamed[name] = f"{name}_input"
-        while renamed[name] in table.columns or renamed[name] in columns:
-            renamed[name] += "_"
-        feedback.warn(f'The table already had a column "{name}", which is now "{renamed[name]}".')
-    added = pd.DataFrame(columns, index=table.index, copy=False)
-    return pd.concat([table.rename(columns=renamed), added], axis=1)
+    return columns, Coverage([counts for _, counts in parts], rule.names).report("records", subject)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import model_validator
@@ -6,13 +7,14 @@ from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
+from toolbox.tools.ml.class_maps import ClassMaps, predict_class_rows
 from toolbox.tools.ml.companion import companion
 from toolbox.tools.ml.kinds import Model, Rule
-from toolbox.tools.ml.new_data import Assessing, NewData, assess_rows, extended
-from toolbox.tools.ml.prediction import Predicting, predict_rows
+from toolbox.tools.ml.model import ModelPerClass, SingleModel
+from toolbox.tools.ml.new_data import SUPPORT_OUTPUTS, Assessing, NewData, assess_rows
+from toolbox.tools.ml.prediction import Predicting, masked, predict_rows
 from toolbox.values import Deferred, Map, Stack, Table
-
-_SUPPORT = ("di", "support", "reason")
+from toolbox.values.columns import extended
 
 
 class _Model(Args):
@@ -20,12 +22,15 @@ class _Model(Args):
     """What to predict with."""
 
 
-class Predict(NewData, _Model):
+class Policy(Args):
+    support: Literal["flag", "mask", "none"] = "flag"
+    """flag: predict everywhere, and say where that is supported. mask: also give no value where it is
+    outside. none: no support layer."""
+
+
+class Predict(Policy, NewData, _Model):
     rule: Rule | None = None
     """The applicability rule, from ml.aoa. By default the one that follows from the model."""
-    support: Literal["flag", "mask", "none"] = "flag"
-    """flag: predict everywhere, and say where that is supported. mask: also give no value where
-    it is outside. none: no support layer."""
 
     @model_validator(mode="after")
     def _has_data(self) -> Self:
@@ -44,7 +49,8 @@ class Predict(NewData, _Model):
 
 class Predicted(Outputs):
     map: Map | None = None
-    """With a stack: the value, or the most probable class (the first on ties)."""
+    """With a stack: the value, or the most probable class (the first on ties). Of a model per class it
+    carries the support of the winning class."""
     probability: Stack | None = None
     """With a stack and a model of classes: a layer per class, named by the class."""
     support: Map | None = None
@@ -61,7 +67,7 @@ def _foresee(args: Predict) -> Foresight:
     grid = args.check(args.model.names)
     if args.table is not None:
         return {"table": Outline()}
-    outputs = ("map", "probability", *(_SUPPORT if args.support != "none" else ()))
+    outputs = ("map", "probability", *(SUPPORT_OUTPUTS if args.support != "none" else ()))
     return dict.fromkeys(outputs, Outline(grid=grid))
 
 
@@ -72,33 +78,44 @@ def predict(args: Predict) -> Predicted:
     Predictors are matched by name, and never clipped to the training range. Where one is missing
     there is no value. Saving a map as NAME.tif also writes NAME.support.tif and NAME.support.json.
     """
-    return _maps(args) if args.table is None else Predicted(table=_table(args, args.table))
+    if isinstance(args.model, ModelPerClass):
+        return _per_class(args, args.model)
+    model = args.model.members[None]
+    return _maps(args, model) if args.table is None else Predicted(table=_table(args, model))
 
 
-def _maps(args: Predict) -> Predicted:
-    model, rule = args.model, args.rule
-    reader = args.cell_reader(model.records.predictors)
-    if args.support == "none":
-        alone = Predicting(model, reader, None)
-        return Predicted(map=alone.map(None), probability=alone.probability(None))
-    is_alike = rule is None or rule.measure.records.predictors == model.records.predictors
-    ruled = args.cell_reader(rule.measure.records.predictors) if rule and not is_alike else reader
-    assessing = Assessing(ruled, Deferred(lambda: (rule or model.rule).reported()).get)
-    support = companion(assessing, args.support)
-    predicting = Predicting(model, reader, assessing.map("support") if args.support == "mask" else None)
-    return Predicted(
-        map=predicting.map(support),
-        probability=predicting.probability(support),
-        **{name: assessing.map(name) for name in _SUPPORT},
-    )
+def _maps(args: Predict, model: SingleModel) -> Predicted:
+    reader, rule = args.cell_reader(model.predictors), args.rule
+    predicting = Predicting(model, reader)
+    layers, support, outputs = [predicting.map(), *predicting.probabilities()], None, {}
+    if args.support != "none":
+        ruled = args.cell_reader(rule.measure.records.predictors) if rule else reader
+        assessing = Assessing(ruled, Deferred(lambda: (rule or model.rule).reported()).get)
+        support = companion(assessing, args.support)
+        outputs = {name: assessing.map(name) for name in SUPPORT_OUTPUTS}
+    if args.support == "mask":
+        layers = [masked(layer, outputs["support"]) for layer in layers]
+    first, *others = (replace(layer, support=support) for layer in layers)
+    return Predicted(map=first, probability=Stack(others, support, "class") if others else None, **outputs)
 
 
-def _table(args: Predict, table: Table) -> Table:
-    reader = args.row_reader(args.model.records.predictors)
+def _table(args: Predict, model: SingleModel) -> Table:
+    reader = args.row_reader(model.predictors)
     support: dict[str, Any] = {}
     if args.support != "none":
-        rule = (args.rule or args.model.rule).reported()
+        rule = (args.rule or model.rule).reported()
         ruled = args.row_reader(rule.measure.records.predictors) if args.rule else reader
-        support, _ = assess_rows(rule, ruled, _SUPPORT)
+        support, _ = assess_rows(rule, ruled, SUPPORT_OUTPUTS)
     states = support["support"] if args.support == "mask" else None
-    return extended(table, predict_rows(args.model, reader, states) | support)
+    return extended(args.table, predict_rows(model, reader, states) | support)
+
+
+def _per_class(args: Predict, model: ModelPerClass) -> Predicted:
+    if args.rule:
+        raise ToolboxError('a model per class judges each class by its own rule. Remove "rule".')
+    if args.table is not None:
+        columns = predict_class_rows(model, args.row_reader(model.predictors), args.support)
+        return Predicted(table=extended(args.table, columns))
+    reader = args.cell_reader(model.predictors)
+    maps = ClassMaps(model, reader, dict.fromkeys(model.classes, reader), args.support)
+    return Predicted(probability=maps.probability(), **maps.of_winner())

@@ -1,24 +1,28 @@
 """A model's predictions, as maps and as columns."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.threads import remembered
-from toolbox.tools.ml.cases import Cases, CellReader, RowReader
 from toolbox.tools.methods.support import State
-from toolbox.tools.ml.model import Model
-from toolbox.tools.ml.new_data import as_column, over_rows
+from toolbox.tools.ml.cases import Cases, CellReader, RowReader
+from toolbox.tools.ml.foreign import Foreign
+from toolbox.tools.ml.model import SingleModel
+from toolbox.tools.ml.new_data import over_rows
 from toolbox.tools.ml.predictors import Floats
-from toolbox.values import Block, Map, Operation, Stack, Support
+from toolbox.values import Block, Map, Operation
 from toolbox.values.blocks import Cells
+from toolbox.values.columns import as_column, label_column
+from toolbox.values.per_cell import PerCell
 
 FLOAT = np.dtype(np.float64)
 
 
 class Prediction:
-    def __init__(self, model: Model, cases: Cases) -> None:
+    def __init__(self, model: SingleModel, cases: Cases) -> None:
         self.model, self.cases = model, cases
         self._sums = model.sums(cases.values)
 
@@ -36,62 +40,54 @@ class Prediction:
 
 
 class Predicting(Operation):
-    """With `states`, cells that are outside get no value."""
-
-    def __init__(self, model: Model, reader: CellReader, states: Map | None) -> None:
-        self.model, self.reader, self.states = model, reader, states
-        self.grid, self.parents = reader.grid, [*reader.maps, *filter(None, [states])]
+    def __init__(self, model: SingleModel, reader: CellReader) -> None:
+        self.model, self.reader = model, reader
+        self.grid, self.parents = reader.grid, reader.maps
         self.codes, self.nodata = model.target.map_codes()
 
     def compute(self, block: Block, output: int | None) -> Cells:
         found = block.once(self, lambda: Prediction(self.model, self.reader.read(block)))
-        cells = found.winner(self.codes) if output is None else found.layer(output)
-        return cells if self.states is None else masked_outside(cells, block.read(self.states).data)
+        return found.winner(self.codes) if output is None else found.layer(output)
 
-    def map(self, support: Support | None) -> Map:
+    def map(self) -> Map:
         target = self.model.target
         if not target.classes:
-            return Map(self, 0, target.name, FLOAT, units=target.units, support=support)
-        legend = target.categories()
-        return Map(self, None, target.name, self.codes.dtype, self.nodata, legend, support=support)
+            return Map(self, 0, target.name, FLOAT, units=target.units)
+        return Map(self, None, target.name, self.codes.dtype, self.nodata, target.categories())
 
-    def probability(self, support: Support | None) -> Stack | None:
-        classes = enumerate(self.model.target.class_names)
-        layers = [Map(self, i, name, FLOAT, support=support) for i, name in classes]
-        return Stack(layers, support, dimension="class") if layers else None
+    def probabilities(self) -> list[Map]:
+        return [Map(self, i, name, FLOAT) for i, name in enumerate(_probable_classes(self.model))]
+
+
+def _probable_classes(model: SingleModel) -> list[str]:
+    is_bare = isinstance(model.trees, Foreign) and not model.trees.has_probability
+    return [] if is_bare else model.target.class_names
+
+
+def masked(layer: Map, states: Map) -> Map:
+    """The layer without a value where it is outside."""
+    return replace(layer, operation=PerCell(masked_outside, layer, states), output=None)
 
 
 def masked_outside(cells: Cells, states: NDArray[Any] | None) -> Cells:
     if states is None:
         return cells
-    return np.ma.MaskedArray(cells.data, np.ma.getmaskarray(cells) | (states == State.outside))
+    return np.ma.MaskedArray(cells.data, np.ma.getmaskarray(cells) | (np.asarray(states) == State.outside))
 
 
-def predict_rows(model: Model, reader: RowReader, states: NDArray[Any] | None) -> dict[str, Any]:
+def predict_rows(model: SingleModel, reader: RowReader, states: NDArray[Any] | None) -> dict[str, Any]:
     """The columns `prediction` and `p_<class>`. With `states`, rows that are outside get no value."""
-    classes = np.arange(len(model.classes))
+    classes, probable = np.arange(len(model.classes)), _probable_classes(model)
 
     def predict(rows: slice) -> list[Cells]:
         found = Prediction(model, reader.read(rows))
         return [
             found.winner(classes) if model.classes else found.layer(0),
-            *map(found.layer, classes.tolist()),
+            *map(found.layer, range(len(probable))),
         ]
 
     parts = over_rows(len(reader.failed), predict, "Predicting")
     first, *others = (masked_outside(np.ma.concatenate(p), states) for p in zip(*parts, strict=True))
-    columns = {"prediction": class_column(model.classes, first) if model.classes else as_column(first)}
-    named = zip(model.target.class_names, others, strict=True)
+    columns = {"prediction": label_column(model.classes, first) if model.classes else as_column(first)}
+    named = zip(probable, others, strict=True)
     return columns | {f"p_{name}": as_column(cells) for name, cells in named}
-
-
-def class_column(classes: tuple[Any, ...], positions: Cells) -> Any:
-    """The classes at the positions, in the type of the training data."""
-    import pandas as pd
-
-    if isinstance(classes[0], str):
-        return pd.array(classes, dtype="str").take(positions.filled(-1), allow_fill=True)
-    if np.ma.is_masked(positions) and all(isinstance(value, int) for value in classes):
-        return pd.array(classes).take(positions.filled(-1), allow_fill=True)
-    column = np.array(classes)[positions.data]
-    return np.where(positions.mask, np.nan, column) if np.ma.is_masked(positions) else column

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -133,12 +133,21 @@ def _refuse_numbers_as_text(name: str, labels: Sequence[str]) -> None:
         )
 
 
-def with_levels(values: Floats, predictors: Sequence[Predictor]) -> Floats:
-    """A copy in which each categorical predictor holds positions of levels, not codes."""
-    if not any(predictor.levels for predictor in predictors):
+def with_levels(values: Floats, predictors: Sequence[Predictor], chosen: Any = None) -> Floats:
+    """The values with positions of levels in place of codes, for all categorical predictors or `chosen`."""
+    chosen = [bool(predictor.levels) for predictor in predictors] if chosen is None else chosen
+    if not any(chosen):
         return values
-    rows = (p.positions(row) if p.levels else row for p, row in zip(predictors, values, strict=True))
-    return np.stack(list(rows))
+    rows = zip(predictors, values, chosen, strict=True)
+    return np.stack([predictor.positions(row) if is_chosen else row for predictor, row, is_chosen in rows])
+
+
+def merged(versions: Sequence[Predictor]) -> Predictor:
+    """One predictor as several samples of the same layer saw it."""
+    levels = sorted({level for predictor in versions for level in predictor.levels})
+    named = {level: label for p in versions for level, label in zip(p.levels, p.labels, strict=False)}
+    labels = tuple(named[level] for level in levels) if len(named) == len(levels) else ()
+    return replace(versions[0], levels=tuple(levels), labels=labels)
 
 
 def find_predictors(needed: Iterable[str], available: Iterable[str], where: str) -> list[str]:

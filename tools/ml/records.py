@@ -1,15 +1,16 @@
 """Training records, and how they are taken from a table."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
+from toolbox.registry import Args, Name
 from toolbox.tools.cv.folds import Ints
-from toolbox.tools.cv.scheme import Origin
+from toolbox.tools.cv.origin import Origin
 from toolbox.tools.ml.predictors import Floats, Predictor, find_predictors, read_training_column, with_levels
 from toolbox.values import Table
 from toolbox.values.places import Places, attribute_names
@@ -34,6 +35,22 @@ class Records:
     @cached_property
     def indexed(self) -> Floats:
         return with_levels(self.values, self.predictors)
+
+
+class Tagging(Args):
+    id: Name | None = None
+    """The training table's column of record ids. It is kept, to name analogues, and is no predictor."""
+    site: Name | None = None
+    """The same for the column of sites."""
+
+    @property
+    def tag_columns(self) -> list[str]:
+        return [name for name in (self.id, self.site) if name]
+
+    def tagged(self, records: Records) -> Records:
+        if not self.tag_columns:
+            return records
+        return replace(records, origin=records.origin.tagged(id=self.id, site=self.site))
 
 
 def predictor_columns(
@@ -117,7 +134,7 @@ class TableSource:
             if labels is not None and 1 < len(labels) == np.isfinite(row).sum():
                 raise ToolboxError(
                     f'no value repeats in the text column "{name}", so it looks like an id, which '
-                    "predicts nothing. List the predictors in the setting columns, or drop it."
+                    "predicts nothing. Name it in the setting id, or list the predictors in columns."
                 )
 
 

@@ -9,8 +9,9 @@ import numpy as np
 
 from toolbox import feedback, names, threads
 from toolbox.errors import ToolboxError
-from toolbox.tools.cv.blocks import ByBlocks
+from toolbox.tools import cv
 from toolbox.tools.cv.folds import Folds, Ints
+from toolbox.tools.cv.tiling import Tiling
 from toolbox.tools.methods import support
 from toolbox.tools.ml.predictors import Floats
 from toolbox.tools.ml.records import Records
@@ -24,6 +25,7 @@ Distance = Literal["euclidean", "mahalanobis"]
 REVIEW_QUANTILE = 0.9
 TAILS = (0.01, 0.99)
 _DEFAULT_FOLDS = 5
+_BLOCKS_ALONG = 10  # the longer side of the records
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,13 +136,13 @@ class Rule(Value):
     def __repr__(self) -> str:
         return "Rule\n  " + "\n  ".join(self._choices())
 
-    def reported(self) -> "Rule":
+    def reported(self, prefix: str = "") -> "Rule":
         for text in self._choices():
-            feedback.note(text)
+            feedback.note(prefix + text)
         if self.threshold == 0:
             feedback.warn(
-                "The threshold is 0, so only exact copies of a training record are inside: most records "
-                "have a duplicate outside their fold. Hold duplicates out together with a cv by site "
+                f"{prefix}The threshold is 0, so only exact copies of a training record are inside: most "
+                "records have a duplicate outside their fold. Hold duplicates out together with a cv by site "
                 "(cv.column) or by blocks (cv.blocks), or remove them."
             )
         return self
@@ -156,9 +158,12 @@ class Rule(Value):
         ]
 
 
-def build_rule(measure: Measure) -> Rule:
+def build_rule(measure: Measure, like: Rule | None = None) -> Rule:
+    """`like` is a rule of the same space, which knows the mean distance."""
     index = measure.space.index
-    mean, error = measure.space.mean_distance(threads.each)
+    mean, error = (
+        (like.mean_distance, like.mean_distance_error) if like else measure.space.mean_distance(threads.each)
+    )
     di = measure.over_folds(lambda points, barred: index.nearest(points, mean, barred)[0])
     return Rule(measure, mean, error, di, *support.thresholds(di, measure.review_quantile))
 
@@ -168,10 +173,11 @@ def default_folds(records: Records) -> Folds:
     if count < 2:
         raise ToolboxError("applicability needs at least two training records. Add more.")
     if not records.origin.is_from_maps:
-        description = "single records (each is compared with all others)"
-        return Folds.partition(description, range(count), np.arange(count))
+        return cv.leave_one_out().folds(records.origin)
     # Neighbouring cells are near copies, and would give a threshold that almost nothing meets.
-    folds = ByBlocks(None, min(_DEFAULT_FOLDS, count), seed=1).folds(records.origin)
+    k, tiling = min(_DEFAULT_FOLDS, count), Tiling(records.origin.located())
+    size = tiling.size_for(k, max(tiling.extent()) / _BLOCKS_ALONG)
+    folds = cv.blocks(size=size or 1, k=k).folds(records.origin)
     return replace(folds, description=f"{folds.description}, the default for a model fitted on maps")
 
 
@@ -189,4 +195,4 @@ def weights_by_name(given: Mapping[str, Any], predictors: tuple[str, ...]) -> Fl
 def model_weights(importance: Floats) -> tuple[Floats, str]:
     if importance.any():
         return np.maximum(importance, 0.0), "the model's importance"
-    return np.ones(len(importance)), "equal, as the model is constant"
+    return np.ones(len(importance)), "equal, as the model has no importance"

@@ -8,13 +8,13 @@ import numpy as np
 from pydantic import Field
 
 from toolbox.paths import AnyPath, reading
+from toolbox.registry import Quantile
 from toolbox.tools.ml import stored
 from toolbox.tools.ml.rule import Distance, Measure, Rule
 
 FORMAT = 1
 
 Amount = Annotated[float, Field(ge=0)]
-Quantile = Annotated[float, Field(ge=0, le=1)]
 
 
 class _Header(stored.Header):

@@ -3,26 +3,29 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from toolbox.errors import ToolboxError
-from toolbox.tools.cv.folds import Folds
-from toolbox.tools.cv.scheme import Origin
+from toolbox.tools.cv.folds import ARRAYS, Folds
+from toolbox.tools.cv.origin import Labels, Origin
 from toolbox.tools.ml.predictors import Predictor
 from toolbox.tools.ml.records import Records
 from toolbox.values.places import Places
 
 Arrays = Mapping[str, NDArray[Any]]
 
-_FOLD_ARRAYS = ("fold", "held", "starts", "barred")
-
 
 class Header(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class TagHeader(Header):
+    column: str
+    labels: list[bool | int | float | str]
 
 
 class RecordsHeader(Header):
@@ -30,6 +33,7 @@ class RecordsHeader(Header):
     table_rows: int
     is_from_maps: bool
     crs: str | None
+    tags: dict[Literal["id", "site"], TagHeader]
 
 
 class FoldsHeader(Header):
@@ -85,9 +89,11 @@ def pack_records(records: Records) -> tuple[dict[str, Any], dict[str, NDArray[An
         "table_rows": origin.total,
         "is_from_maps": origin.is_from_maps,
         "crs": origin.places and origin.places.crs,
+        "tags": {role: {"column": tag.column, "labels": tag.labels} for role, tag in origin.tags.items()},
     }
     locations = {"locations": origin.places.xy} if origin.places else {}
-    return header, {"records": records.values, "rows": origin.rows, **locations}
+    tags = {role: tag.positions for role, tag in origin.tags.items()}
+    return header, {"records": records.values, "rows": origin.rows, **locations, **tags}
 
 
 def unpack_records(header: RecordsHeader, arrays: Arrays) -> Records:
@@ -103,17 +109,25 @@ def unpack_records(header: RecordsHeader, arrays: Arrays) -> Records:
     places = None
     if "locations" in arrays:
         places = Places(array(arrays, "locations", np.float64, 2, len(rows), finite=False), header.crs)
-    origin = Origin(rows, header.table_rows, places, is_from_maps=header.is_from_maps)
+    tags = {
+        str(role): Labels(tag.column, array(arrays, role, np.int64, len(rows)), list(tag.labels))
+        for role, tag in header.tags.items()
+    }
+    require(
+        all(tag.positions.min() >= -1 and tag.positions.max() < len(tag.labels) for tag in tags.values()),
+        "tags",
+    )
+    origin = Origin(rows, header.table_rows, places, is_from_maps=header.is_from_maps, tags=tags)
     return Records(tuple(header.predictors), values, origin)
 
 
 def pack_folds(folds: Folds) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     header = {"description": folds.description, "labels": list(folds.labels)}
-    return header, {f"folds_{name}": getattr(folds, name) for name in _FOLD_ARRAYS}
+    return header, {f"folds_{name}": getattr(folds, name) for name in ARRAYS}
 
 
 def unpack_folds(header: FoldsHeader, arrays: Arrays, records: int) -> Folds:
-    parts = (array(arrays, f"folds_{name}", np.int64, None) for name in _FOLD_ARRAYS)
+    parts = (array(arrays, f"folds_{name}", np.int64, None) for name in ARRAYS)
     folds = Folds(header.description, header.labels, *parts)
     require(folds.is_sound(records), "folds")
     return folds

@@ -11,13 +11,14 @@ from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Names
 from toolbox.tools.cv.folds import Ints
-from toolbox.tools.ml.cell_sample import CellSource, Truths, category_names, in_order
 from toolbox.tools.methods import sampling
+from toolbox.tools.ml.cell_sample import CellSource, category_names, in_order
 from toolbox.tools.ml.predictors import Floats, read_training_column
 from toolbox.tools.ml.records import Records, TableSource
 from toolbox.tools.ml.target import MOST_CLASSES, Target, Task, is_classes, refuse_one_class
 from toolbox.values import Block
 from toolbox.values.columns import as_labels, label_of
+from toolbox.values.masks import Truths
 
 
 def _not_one(sample: float) -> float:
@@ -98,11 +99,7 @@ def from_maps(source: CellSource, task: Task, how: Sampling, categorical: set[st
 
     seen = source.survey(look)
     if not seen:
-        within = ', and "cells" is not zero' if source.cells else ""
-        raise ToolboxError(
-            f"no record is complete: there is no cell where the target and every predictor have a "
-            f"value{within}. Look for an empty layer, or a wrong nodata value."
-        )
+        raise source.nothing_usable()
     sizes: Counter[Any] = Counter()
     for found, _ in seen.values():
         sizes.update(found if len(sizes) <= MOST_CLASSES else {})

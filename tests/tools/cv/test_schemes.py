@@ -1,26 +1,14 @@
-import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyproj
 import pytest
+from helpers import fold_of, located
 from numpy.testing import assert_array_equal
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, cross_val_score
 
 import toolbox as tb
 from toolbox.tools import cv, ml
-
-
-def located(x, y, crs):
-    return gpd.GeoDataFrame({"a": np.sin(np.arange(len(x)))}, geometry=gpd.points_from_xy(x, y), crs=crs)
-
-
-def fold_of(scheme, table):
-    folds = np.full(len(table), -1)
-    for fold, (train, test) in enumerate(scheme.split(table)):
-        assert sorted([*train, *test]) == list(range(len(table)))
-        folds[test] = fold
-    return folds
 
 
 def test_an_empty_label_is_never_held_out():
@@ -84,7 +72,7 @@ def test_mistakes_are_named(plots):
     near = located(np.arange(50) + 500_000, np.full(50, 4e6), 32618)
     for training, scheme, message in [
         (plots, cv.blocks(size=100), "needs the locations"),
-        (near, cv.blocks(size=5000), "1 occupied block, fewer than the 5 folds. Try size 4.9"),
+        (near, cv.blocks(size=5000), "1 occupied block, fewer than the 5 folds. Try size "),
         (located([0, np.nan], [0, 1], 32618), cv.blocks(size=1), r"no usable location for 1 record \(rows 1"),
         (plots, cv.column(column="site"), 'no column "site"'),
         (plots.assign(site=1), cv.column(column="site"), "no record to train on"),

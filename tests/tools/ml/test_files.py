@@ -80,8 +80,8 @@ def npy(array):
         lambda path: path.write_bytes(path.read_bytes()[:5000]),
         lambda path: rewrite(path, "model.json", lambda data: data.replace(b'"rain"', b'"snow"')),
         lambda path: rewrite(path, "model.json", lambda data: b"[]"),
-        lambda path: rewrite(path, "nodes_number.npy", lambda data: npy(np.load(io.BytesIO(data)) + 1)),
-        lambda path: rewrite(path, "roots.npy", lambda data: npy(np.array([print], object))),
+        lambda path: rewrite(path, "0/nodes_number.npy", lambda data: npy(np.load(io.BytesIO(data)) + 1)),
+        lambda path: rewrite(path, "0/roots.npy", lambda data: npy(np.array([print], object))),
     ],
 )
 def test_a_damaged_or_tampered_model_is_refused(tmp_path, model, damage):

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+import rasterio
+from affine import Affine
+from helpers import landscape, located, write_raster
+from numpy.testing import assert_array_equal
+
+import toolbox as tb
+from toolbox.tools import sample
+
+
+@pytest.mark.parametrize("tiled", [True, False])
+def test_points_equal_rasterio_and_those_outside_are_counted(tmp_path, tiled):
+    path = write_raster(tmp_path / "x.tif", landscape(shape=(300, 600)), tiled=tiled)
+    x, y = np.random.default_rng(0).uniform([[499_000], [4_590_000]], [[519_000], [4_601_000]], (2, 500))
+    with rasterio.open(path) as file:
+        expected = np.array(list(file.sample(zip(x, y, strict=True))))
+
+    with pytest.warns(tb.ToolboxWarning, match=f"{np.isnan(expected[:, 0]).sum()} of 500 points lie outside"):
+        table = sample.points(table=located(x, y, 32618).to_crs(4326), stack=path)
+
+    assert_array_equal(table[["height", "rain", "soil"]], expected)
+
+
+def test_swapped_coordinates_get_a_hint_and_longitudes_wrap(tmp_path):
+    grid = {"crs": "EPSG:4326", "transform": Affine(1, 0, 280, 0, -1, 10)}
+    path = write_raster(tmp_path / "x.tif", {"v": np.arange(100, dtype="int16").reshape(10, 10)}, **grid)
+
+    assert sample.points(table=located([-74.5], [4.5], 4326), stack=path).v.tolist() == [55]
+    with pytest.raises(tb.ToolboxError, match="no point lies on the stack.*swapped"):
+        sample.points(table=located([4.5], [-74.5], 4326), stack=path)
+
+
+def test_background_avoids_gaps_masks_and_presences(tmp_path, layers):
+    layers["rain"][:10] = np.nan
+    path, mask = write_raster(tmp_path / "x.tif", layers), np.indices((45, 70))[1] < 5
+    seen = located([500_020], [4_599_500], 32618)
+
+    with pytest.warns(tb.ToolboxWarning, match="Only 174 cells"):
+        table = sample.background(stack=path, presences=seen, cells=mask)
+
+    assert table.presence.tolist() == [1] + [0] * (35 * 5 - 1)
+    assert_array_equal(table.rain, sample.points(table=table[["geometry"]], stack=path).rain)
+    assert table.geometry.is_unique and table.rain.notna().all()
+
+
+def test_background_is_in_proportion_to_area_whatever_the_blocks(tmp_path):
+    grid = {"crs": "EPSG:4326", "transform": Affine(0.25, 0, -180, 0, -0.25, 90)}
+    paths = [
+        write_raster(tmp_path / f"{t}.tif", {"v": np.ones((720, 1440), "uint8")}, tiled=t, **grid)
+        for t in (True, False)
+    ]
+
+    a, b, other = (
+        sample.background(stack=p, n=5000, seed=s) for p, s in zip(paths * 2, (1, 1, 2), strict=False)
+    )
+
+    assert (a.geometry.y.abs() < 30).mean() == pytest.approx(0.5, abs=0.02)
+    assert a.geometry.equals(b.geometry) and not a.geometry.equals(other.geometry)

@@ -1,0 +1,19 @@
+"""Maps that follow cell by cell from others."""
+
+from collections.abc import Callable
+from typing import Any
+
+from toolbox.values.blocks import Block, Cells, Operation
+from toolbox.values.grid import shared_grid
+from toolbox.values.raster import Map
+
+
+class PerCell(Operation):
+    """`function` gets a block of each map as a masked array, and returns one."""
+
+    def __init__(self, function: Callable[..., Cells], *maps: Map) -> None:
+        self.function, self.parents = function, maps
+        self.grid = shared_grid({f'"{map.name}" ({i + 1})': map.grid for i, map in enumerate(maps)})
+
+    def compute(self, block: Block, output: Any) -> Cells:
+        return self.function(*map(block.read, self.parents))

@@ -1,0 +1,31 @@
+from typing import Literal
+
+import numpy as np
+
+from toolbox.registry import tool
+from toolbox.tools.cv.folds import Folds
+from toolbox.tools.cv.origin import Origin
+from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, foresee, need_at_least
+from toolbox.tools.cv.scheme import Scheme
+from toolbox.tools.cv.tiling import Tiling
+
+
+class Bands(Buffered, Counted):
+    along: Literal["x", "y"] | None = None
+    """The axis along which the bands follow each other. By default the longer side of the records."""
+
+
+@tool("cv.bands", Bands, foresee=foresee)
+def bands(args: Bands) -> Scheme:
+    """Folds of parallel bands, each with about as many records."""
+    return Recipe("cv.bands", args, _divide)
+
+
+def _divide(args: Bands, origin: Origin, _: Observed) -> Folds:
+    tiling = Tiling(origin.located())
+    along = args.along or "xy"[int(np.argmax(tiling.extent()))]
+    position = tiling.eastward() if along == "x" else tiling.y
+    edges = np.quantile(position, np.arange(1, args.k) / args.k)
+    folds = np.searchsorted(edges, position)
+    need_at_least(args.k, len(np.unique(folds)), "occupied band")
+    return Folds.partition(f"bands along {along}", range(args.k), folds)

@@ -1,0 +1,29 @@
+import numpy as np
+
+from toolbox.registry import tool
+from toolbox.tools.cv.folds import Folds
+from toolbox.tools.cv.origin import Origin
+from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, Seeded, foresee, need_at_least
+from toolbox.tools.cv.scheme import Scheme
+from toolbox.values.distances import Metric
+
+
+class Clusters(Buffered, Seeded, Counted):
+    pass
+
+
+@tool("cv.clusters", Clusters, foresee=foresee)
+def clusters(args: Clusters) -> Scheme:
+    """Each fold is one k-means cluster of the records' locations."""
+    return Recipe("cv.clusters", args, _divide)
+
+
+def _divide(args: Clusters, origin: Origin, _: Observed) -> Folds:
+    from sklearn.cluster import KMeans
+    from threadpoolctl import threadpool_limits
+
+    points = Metric(origin.located()).points(origin.located()).T
+    need_at_least(args.k, len(np.unique(points, axis=0)), "location")
+    with threadpool_limits(1):  # its sums depend on the number of threads
+        folds = KMeans(args.k, n_init=10, random_state=args.seed).fit_predict(points)
+    return Folds.partition("k-means clusters of the locations", range(args.k), folds.astype(np.int64))

@@ -1,0 +1,83 @@
+import numpy as np
+
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError
+from toolbox.registry import Outputs, tool
+from toolbox.tools.cv.domain import Domain
+from toolbox.tools.cv.folds import Folds
+from toolbox.tools.cv.neighbours import Neighbours
+from toolbox.tools.cv.origin import Origin
+from toolbox.tools.cv.recipe import Seeded
+from toolbox.tools.cv.scheme import Scheme
+from toolbox.tools.cv.split import Targeted
+from toolbox.tools.methods.knndm import w_statistic
+from toolbox.values import Table
+from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.places import Places
+
+PREDICTION = "prediction_to_sample"
+_STEPS_DRAWN = 300
+
+
+class Distances(Seeded, Targeted):
+    table: Table
+    """The records, with locations."""
+    domain: Domain
+    """Where the model will predict: a map or stack (its cells with data), points, or polygons."""
+    cv: Scheme | None = None
+    """The folds to compare."""
+
+
+class Compared(Outputs):
+    distances: Table
+    """The columns kind and distance, in metres to the nearest record. The kinds are sample_to_sample,
+    prediction_to_sample and between_folds. As a picture: their distribution functions."""
+    summary: Table
+    """For each kind: n, the median, and w, the area between its curve and that of the predictions."""
+
+
+@tool("cv.distances", Distances)
+def distances(args: Distances) -> Compared:
+    """Whether validation asks of a model what the map will: how far each is from the nearest record.
+
+    Folds with a low w resemble prediction. If their distances are shorter, their scores are optimistic.
+    """
+    if len(args.table) < 2:
+        raise ToolboxError("distances need at least two records. Add more.")
+    records = Origin.of(args.table).located()
+    folds = args.folds_of(args.table, args.cv) if args.cv else None
+    return compare(records, args.domain.places(records, args.seed), folds)
+
+
+def compare(records: Places, places: Places, folds: Folds | None) -> Compared:
+    import pandas as pd
+
+    neighbours = Neighbours(records, places)
+    found = {"sample_to_sample": neighbours.among_records(), PREDICTION: neighbours.from_places(places)}
+    if folds:
+        found["between_folds"] = neighbours.across(folds)[np.argsort(folds.held, kind="stable")]
+    w = {kind: w_statistic(metres, found[PREDICTION]) for kind, metres in found.items()}
+    if folds:
+        feedback.note(f"W between the folds and the predictions: {names.figure(w['between_folds'])} m.")
+    shares = np.linspace(0, 1, _STEPS_DRAWN)
+    unit, scale = ("km", 1000) if np.median(found[PREDICTION]) > 2000 else ("m", 1)
+    curves = [
+        Series(
+            x=(np.quantile(metres, shares, method="inverted_cdf") / scale).tolist(),
+            y=shares.tolist(),
+            name=kind.replace("_", " ")
+            + f" (W = {names.figure(w[kind] / scale)} {unit})" * (kind != PREDICTION),
+        )
+        for kind, metres in found.items()
+    ]
+    panels = [
+        Panel(style="steps", series=curves, x_label=f"{unit} to the nearest record", y_label="share within")
+    ]
+    kinds = np.repeat(list(found), [len(metres) for metres in found.values()])
+    rows = [{"kind": kind, "n": len(m), "median": np.median(m), "w": w[kind]} for kind, m in found.items()]
+    return Compared(
+        distances=charted(
+            pd.DataFrame({"kind": kinds, "distance": np.concatenate([*found.values()])}), panels
+        ),
+        summary=charted(pd.DataFrame(rows), panels),
+    )

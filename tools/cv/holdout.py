@@ -1,0 +1,33 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from toolbox.registry import tool
+from toolbox.tools.cv.folds import Folds
+from toolbox.tools.cv.origin import Origin
+from toolbox.tools.cv.recipe import Observed, Recipe, Seeded, foresee, from_pairs, strata
+from toolbox.tools.cv.scheme import Scheme
+
+
+class Holdout(Seeded):
+    share: Annotated[float, Field(gt=0, lt=1)] = 0.2
+    """Of the records, to hold out."""
+    repeats: Annotated[int, Field(ge=1)] = 1
+    """How often to draw them, for Monte Carlo validation."""
+    stratify: bool = False
+    """Hold out the same share of each class."""
+
+
+@tool("cv.holdout", Holdout, foresee=foresee)
+def holdout(args: Holdout) -> Scheme:
+    """Hold out a random share of the records, once or repeatedly."""
+    return Recipe("cv.holdout", args, _divide)
+
+
+def _divide(args: Holdout, origin: Origin, observed: Observed) -> Folds:
+    from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
+
+    kind = StratifiedShuffleSplit if args.stratify else ShuffleSplit
+    splitter = kind(args.repeats, test_size=args.share, random_state=args.seed)
+    pairs = splitter.split(origin.rows, strata(observed) if args.stratify else None)
+    return from_pairs(f"holding out a random {100 * args.share:.3g}%", pairs)

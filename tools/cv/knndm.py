@@ -1,0 +1,77 @@
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from toolbox import feedback, names, threads
+from toolbox.registry import tool
+from toolbox.registry.args import BadArguments
+from toolbox.tools.cv.domain import Domain
+from toolbox.tools.cv.folds import Folds, Ints
+from toolbox.tools.cv.neighbours import Neighbours
+from toolbox.tools.cv.origin import Origin
+from toolbox.tools.cv.recipe import (
+    Buffered,
+    Counted,
+    Observed,
+    Recipe,
+    Seeded,
+    foresee,
+    need_at_least,
+)
+from toolbox.tools.cv.scheme import Scheme
+from toolbox.tools.methods import knndm as method
+
+_SIGNIFICANT = 0.05
+
+
+class Knndm(Buffered, Seeded, Counted):
+    domain: Domain
+    """Where the model will predict: a map or stack (its cells with data), points, or polygons."""
+    maxp: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    """The largest share of the records that one fold may hold."""
+
+    @model_validator(mode="after")
+    def _folds_can_be_that_small(self) -> Self:
+        if self.maxp <= 1 / self.k:
+            raise BadArguments(
+                {"maxp": f'with {self.k} folds, "maxp" must be above {1 / self.k:.3g}. Raise it or k.'}
+            )
+        return self
+
+
+@tool("cv.knndm", Knndm, foresee=foresee)
+def knndm(args: Knndm) -> Scheme:
+    """Folds whose held-out records lie as far from the training records as the map's cells do.
+
+    This is k-fold nearest neighbour distance matching (Linnenbrink et al. 2024). Its scores estimate the
+    error of the map itself. Where the records are not clustered in the domain, the folds are random.
+    """
+    return Recipe("cv.knndm", args, _divide)
+
+
+def _divide(args: Knndm, origin: Origin, _: Observed) -> Folds:
+    from scipy.stats import ks_2samp
+
+    need_at_least(args.k, len(origin), "record")
+    places = args.domain.places(origin.located(), args.seed)
+    neighbours = Neighbours(origin.located(), places)
+    wanted, points = neighbours.from_places(places), neighbours.points.T
+
+    def judged(candidate: tuple[str, Ints]) -> tuple[float, str, Ints]:
+        folds = Folds.partition("", range(args.k), candidate[1])
+        return method.w_statistic(neighbours.across(folds), wanted), *candidate
+
+    shuffled = np.random.default_rng(args.seed).permutation(len(origin)) % args.k
+    candidates = [("a random division", shuffled)]
+    if ks_2samp(neighbours.among_records(), wanted, "greater", "asymp").pvalue < _SIGNIFICANT:
+        for clusters in method.clusterings(points, args.k, args.seed):
+            folds = method.merged_into_folds(points, clusters, args.k)
+            sizes = np.bincount(folds, minlength=args.k)
+            if len(sizes) == args.k and sizes.min() > 0 and sizes.max() <= args.maxp * len(origin):
+                candidates.append(
+                    (f"{clusters.max() + 1:,} clusters", folds.astype(np.min_scalar_type(-args.k)))
+                )
+    found = feedback.tracked(threads.each(judged, candidates), "Matching distances", len(candidates))
+    w, how, folds = min(found, key=lambda result: result[0])
+    return Folds.partition(f"kNNDM ({how}; W = {names.figure(w)} m)", range(args.k), folds.astype(np.int64))

@@ -1,0 +1,32 @@
+"""Metres to the nearest record: from other records, from new places, and across folds."""
+
+import numpy as np
+
+from toolbox.tools.cv.folds import Folds
+from toolbox.values.distances import Floats, Metric
+from toolbox.values.places import Places
+
+
+class Neighbours:
+    def __init__(self, records: Places, *others: Places) -> None:
+        from toolbox.tools.methods.nearest import Index
+
+        self.metric = Metric(records, *others)
+        self.points = self.metric.points(records)
+        self._index = Index(self.points, np.ones(len(self.points)), np.zeros((0, 1)))
+
+    def from_places(self, places: Places) -> Floats:
+        """NaN for a place without a location."""
+        points = self.metric.points(places)
+        is_known, metres = np.isfinite(points).all(axis=0), np.full(points.shape[1], np.nan)
+        metres[is_known] = self.metric.metres(self._index.nearest(points[:, is_known], 1.0)[0])
+        return metres
+
+    def across(self, folds: Folds) -> Floats:
+        """From each of `folds.held` to the training records of its fold."""
+        barred = self._index.barring(folds.fold, folds.starts, folds.barred)
+        return self.metric.metres(self._index.nearest(self.points[:, folds.held], 1.0, barred)[0])
+
+    def among_records(self) -> Floats:
+        count = self.points.shape[1]
+        return self.across(Folds.partition("", range(count), np.arange(count)))

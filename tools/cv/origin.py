@@ -1,0 +1,81 @@
+"""Where records came from, which is all that a scheme may look at."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.tools.cv.folds import Ints
+from toolbox.values import Table
+from toolbox.values.columns import Label, as_labels
+from toolbox.values.places import NO_LOCATIONS, Places
+
+
+class Labels(NamedTuple):
+    """A column's value for each record."""
+
+    column: str
+    positions: Ints
+    """Among `labels`; -1 where the cell is empty."""
+    labels: list[Label]
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    rows: Ints
+    """Of the records, in the table as it was passed."""
+    total: int
+    """The rows of that table."""
+    places: Places | None
+    table: Table | None = None
+    """Not there for cells of maps, nor in a saved model."""
+    target: str | None = None
+    is_from_maps: bool = False
+    tags: Mapping[str, Labels] = field(default_factory=dict)
+    """The records' "id" and "site", where the user named them. These are saved."""
+
+    @classmethod
+    def of(cls, table: Table, rows: Ints | None = None, target: str | None = None) -> "Origin":
+        rows, places = np.arange(len(table)) if rows is None else rows, Places.of(table)
+        return cls(rows, len(table), places and places[rows], table.copy(deep=False), target)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def labels(self, column: str) -> Labels:
+        if self.table is not None:
+            name = names.find(column, self.table.columns, "column")
+            positions, labels = as_labels(self.table[name].iloc[self.rows])
+            return Labels(name, positions, labels)
+        for tag in self.tags.values():
+            if names.plain(tag.column) == names.plain(column):
+                return tag
+        raise ToolboxError(
+            f'the column "{column}" is not known: cells of maps have no columns, and a saved model keeps '
+            "only "
+            "those that ml.fit was given as id and site. Name it there."
+        )
+
+    def tagged(self, **columns: str | None) -> "Origin":
+        return replace(self, tags={**self.tags, **{k: self.labels(c) for k, c in columns.items() if c}})
+
+    def located(self) -> Places:
+        """The places of the records, all of which must have one."""
+        if self.places is None:
+            raise ToolboxError(NO_LOCATIONS)
+        x, y = self.places.xy
+        if self.places.crs:
+            from toolbox.values.ground import Ground
+
+            ground = Ground(self.places.crs)
+            if ground.crs.is_geographic:
+                y = np.where(np.abs(y * ground.unit) <= np.pi / 2 + 1e-12, y, np.nan)
+        if (lost := self.rows[~np.isfinite(x + y)]).size:
+            raise ToolboxError(
+                f"there is no usable location for {names.counted(len(lost), 'record')} (rows "
+                f"{names.listed(lost, 5)}, counted from 0). Check the crs, and correct or remove them."
+            )
+        return self.places

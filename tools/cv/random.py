@@ -1,0 +1,43 @@
+from typing import Annotated
+
+from pydantic import Field
+
+from toolbox.registry import tool
+from toolbox.tools.cv.folds import Folds
+from toolbox.tools.cv.origin import Origin
+from toolbox.tools.cv.recipe import (
+    Counted,
+    Observed,
+    Recipe,
+    Seeded,
+    foresee,
+    from_pairs,
+    need_at_least,
+    strata,
+)
+from toolbox.tools.cv.scheme import Scheme
+
+
+class Random(Seeded, Counted):
+    stratify: bool = False
+    """Give each fold the same mix of classes."""
+    repeats: Annotated[int, Field(ge=1)] = 1
+    """How often to divide the records anew."""
+
+
+@tool("cv.random", Random, foresee=foresee)
+def random(args: Random) -> Scheme:
+    """Random folds. They suit a random sample of the map, and flatter a clustered one."""
+    return Recipe("cv.random", args, _divide)
+
+
+def _divide(args: Random, origin: Origin, observed: Observed) -> Folds:
+    from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
+
+    need_at_least(args.k, len(origin), "record")
+    kind = RepeatedStratifiedKFold if args.stratify else RepeatedKFold
+    splitter = kind(n_splits=args.k, n_repeats=args.repeats, random_state=args.seed)
+    description = f"a {'stratified ' * args.stratify}random division" + f", made {args.repeats} times" * (
+        args.repeats > 1
+    )
+    return from_pairs(description, splitter.split(origin.rows, strata(observed) if args.stratify else None))

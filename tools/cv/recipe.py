@@ -1,0 +1,121 @@
+"""What the scheme tools share: common settings, the buffer, and dealing groups out to folds."""
+
+import heapq
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from toolbox import names
+from toolbox.errors import ToolboxError, located
+from toolbox.registry import Args, Outline
+from toolbox.registry.tool import Foresight
+from toolbox.tools.cv.folds import Folds, Ints
+from toolbox.tools.cv.origin import Origin
+from toolbox.tools.cv.scheme import Scheme
+from toolbox.values.distances import Metric
+
+Observed = NDArray[Any] | None
+
+_FEW_FOLDS = 50
+
+
+class Counted(Args):
+    k: Annotated[int, Field(ge=2)] = 5
+    """The number of folds."""
+
+
+class Seeded(Args):
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 1
+    """For the random choices."""
+
+
+class Buffered(Args):
+    buffer: Annotated[float, Field(ge=0)] = 0.0
+    """A fold does not train on records within this many metres of one that it holds out."""
+
+
+def foresee(args: Args) -> Foresight:
+    return {"cv": Outline(_columns(args))}
+
+
+def _columns(args: Args) -> tuple[str, ...]:
+    return tuple(filter(None, [getattr(args, "column", None)]))
+
+
+class Recipe(Scheme):
+    """A scheme from a tool's arguments and its function for dividing records."""
+
+    def __init__(self, id: str, args: Any, divide: Callable[[Any, Origin, Observed], Folds]) -> None:
+        self.id, self.args, self._divide = id, args, divide
+        self.names = _columns(args)
+
+    def divide(self, origin: Origin, observed: Observed) -> Folds:
+        with located(self.id):
+            folds = self._divide(self.args, origin, observed)
+            buffer = getattr(self.args, "buffer", 0)
+            return _buffered(folds, origin, buffer) if buffer else folds
+
+    def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        if X is None and {"k", "repeats"} & set(type(self.args).model_fields):
+            return int(getattr(self.args, "k", 1) * getattr(self.args, "repeats", 1))
+        return super().get_n_splits(X, y)
+
+    def __repr__(self) -> str:
+        given = (f"{name}={value!r}" for name, value in self.args if name in self.args.model_fields_set)
+        return f"{self.id}({', '.join(given)})"
+
+
+def _buffered(folds: Folds, origin: Origin, metres: float) -> Folds:
+    from scipy.spatial import cKDTree
+
+    metric = Metric(origin.located())
+    points, radius = metric.points(origin.located()).T, metric.straight(metres)
+    everyone = cKDTree(points)
+
+    def near(held: Ints) -> Ints:
+        if len(folds) > _FEW_FOLDS:
+            return np.unique(np.concatenate(everyone.query_ball_point(points[held], radius)))
+        found = cKDTree(points[held]).query(points, distance_upper_bound=np.nextafter(radius, np.inf))
+        return np.flatnonzero(np.isfinite(found[0]))
+
+    tests = np.split(folds.held, np.flatnonzero(np.diff(folds.fold)) + 1)
+    parts = [(label, held, near(held)) for label, held in zip(folds.labels, tests, strict=False)]
+    if any(len(barred) == len(origin) for _, _, barred in parts):
+        raise ToolboxError(
+            f"a buffer of {metres:,.10g} m leaves a fold no record to train on. Make it smaller."
+        )
+    return Folds.of(f"{folds.description}, with a buffer of {metres:,.10g} m", parts)
+
+
+def dealt(groups: Ints, k: int, seed: int) -> Ints:
+    """Each record's fold. Each group, in a random order, goes to the fold with the fewest records."""
+    sizes = np.bincount(groups)
+    lightest = [(0, fold) for fold in range(k)]
+    folds = np.empty(len(sizes), np.int64)
+    for group in np.random.default_rng(seed).permutation(len(sizes)):
+        records, folds[group] = lightest[0]
+        heapq.heapreplace(lightest, (records + int(sizes[group]), lightest[0][1]))
+    return folds[groups]
+
+
+def need_at_least(k: int, count: int, what: str) -> None:
+    if count < k:
+        raise ToolboxError(f"{k} folds cannot be made from {names.counted(count, what)}. Use a lower k.")
+
+
+def from_pairs(description: str, pairs: Iterable[tuple[Ints, Ints]]) -> Folds:
+    """From one of scikit-learn's splitters that train on all that they do not hold out."""
+    try:
+        tests = [np.sort(test) for _, test in pairs]
+    except ValueError as error:
+        raise ToolboxError(f"the records cannot be divided so: {error}") from None
+    return Folds.of(description, [(label, test, test) for label, test in enumerate(tests)])
+
+
+def strata(observed: Observed) -> NDArray[Any]:
+    if observed is None or (observed.dtype.kind == "f" and (observed != np.round(observed)).any()):
+        raise ToolboxError("stratify needs a target of classes. Remove it, or name such a target.")
+    return np.unique(observed, return_inverse=True)[1]

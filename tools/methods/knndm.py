@@ -1,0 +1,52 @@
+"""Candidate folds of k-fold nearest neighbour distance matching (Linnenbrink et al. 2024)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+_CANDIDATES = 100
+_MOST_FOR_WARD = 6000  # its memory grows with the square
+
+
+def clusterings(points: Floats, k: int, seed: int) -> Iterator[Ints]:
+    """Ward clusters of (record, dimension) points, from k of them to nearly one for each record.
+
+    Of many points, a sample is clustered and each point joins its nearest one in the sample.
+    """
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial import cKDTree
+
+    order = np.random.default_rng(seed).permutation(len(points))
+
+    def nearest_among(count: int) -> Ints:
+        return cKDTree(points[order[:count]]).query(points)[1]
+
+    tree, joins = linkage(points[order[:_MOST_FOR_WARD]], "ward"), nearest_among(_MOST_FOR_WARD)
+    for count in np.unique(np.geomspace(k, max(k, len(points) - 2), _CANDIDATES).round().astype(int)):
+        labels = fcluster(tree, count, "maxclust")[joins] if count <= _MOST_FOR_WARD else nearest_among(count)
+        yield np.unique(labels, return_inverse=True)[1]
+
+
+def merged_into_folds(points: Floats, clusters: Ints, k: int) -> Ints:
+    """A large cluster is a fold. The others take turns along the points' main axis, so neighbours part."""
+    centred = points - points.mean(axis=0)
+    along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    sizes = np.bincount(clusters)
+    order = np.argsort(np.bincount(clusters, along) / sizes, kind="stable")
+    is_large = sizes[order] >= len(points) / k
+    large, small = order[is_large], order[~is_large]
+    folds = np.empty(len(sizes), np.int64)
+    folds[large] = np.arange(len(large))
+    folds[small] = len(large) + np.arange(len(small)) % max(1, k - len(large))
+    return folds[clusters]
+
+
+def w_statistic(a: Floats, b: Floats) -> float:
+    """The area between two empirical distribution functions."""
+    from scipy.stats import wasserstein_distance
+
+    return float(wasserstein_distance(a, b))

@@ -1,0 +1,39 @@
+"""How a loss changes along another variable."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+_SIGNIFICANT = 0.05
+_LEAST_CORRELATION = 0.05  # with many records, a trend of no use would still be significant
+
+
+def deciles(values: Floats) -> Ints:
+    """From 0. Equal values share one."""
+    return np.searchsorted(np.quantile(values, np.arange(1, 10) / 10), values)
+
+
+def trend(values: Floats, loss: Floats, groups: Ints) -> tuple[float, float, bool]:
+    """The correlation of the loss with the values' ranks within groups, its one-sided p, and the verdict."""
+    from scipy import stats
+
+    centred = np.zeros((2, len(values)))
+    for group in np.unique(groups):
+        at = groups == group
+        centred[0, at] = (stats.rankdata(values[at]) - (at.sum() + 1) / 2) / at.sum()
+        centred[1, at] = loss[at] - loss[at].mean()
+    if len(values) < 3 or not centred.any(axis=1).all():
+        return 0.0, 1.0, False
+    correlation, p = map(float, stats.pearsonr(*centred, alternative="greater"))
+    return correlation, p, p < _SIGNIFICANT and correlation >= _LEAST_CORRELATION
+
+
+def rising_means(values: Floats, loss: Floats) -> tuple[Floats, Floats]:
+    """The mean value and the mean loss of each decile, pooled where the loss would fall."""
+    from scipy.optimize import isotonic_regression
+
+    _, decile, sizes = np.unique(deciles(values), return_inverse=True, return_counts=True)
+    centres, means = (np.bincount(decile, part) / sizes for part in (values, loss))
+    return centres, isotonic_regression(means, weights=sizes).x

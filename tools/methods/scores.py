@@ -1,0 +1,75 @@
+"""Scores as scikit-learn defines them. Classes are positions; probabilities are (class, record)."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+
+def rmse(observed: Floats, predicted: Floats) -> float:
+    return float(np.sqrt(np.mean((predicted - observed) ** 2)))
+
+
+def r2(observed: Floats, predicted: Floats) -> float:
+    if len(observed) < 2:
+        return np.nan
+    residual, total = np.sum((observed - predicted) ** 2), np.sum((observed - observed.mean()) ** 2)
+    return float(1 - residual / total) if total else float(residual == 0)
+
+
+def confusion(observed: Ints, predicted: Ints, classes: int) -> Ints:
+    """(observed, predicted) counts. Observed classes may go beyond `classes`."""
+    size = max(classes, int(observed.max(initial=0)) + 1)
+    return np.bincount(observed * size + predicted, minlength=size * size).reshape(size, size)
+
+
+def recalls(counts: Ints) -> Floats:
+    """The accuracy of each class; NaN for one that was not observed."""
+    with np.errstate(invalid="ignore"):
+        return np.diag(counts) / counts.sum(axis=1)
+
+
+def kappa(counts: Ints) -> float:
+    shares = counts / counts.sum()
+    by_chance = shares.sum(axis=0) @ shares.sum(axis=1)
+    return float((np.trace(shares) - by_chance) / (1 - by_chance)) if by_chance < 1 else np.nan
+
+
+def _tie_groups(is_class: NDArray[np.bool_], scores: Floats) -> tuple[Floats, Ints]:
+    """Hits and records at each distinct score, the highest first."""
+    _, group, sizes = np.unique(-scores, return_inverse=True, return_counts=True)
+    return np.bincount(group, is_class).astype(np.float64), sizes
+
+
+def _judged_classes(observed: Ints, probability: Floats) -> list[int]:
+    """Of two classes the second; of more, each that was observed."""
+    return [1] if len(probability) == 2 else [c for c in np.unique(observed).tolist() if c < len(probability)]
+
+
+def auc(observed: Ints, probability: Floats) -> float:
+    """With more than two classes, the mean of each against the rest."""
+    areas = []
+    for c in _judged_classes(observed, probability):
+        hits, sizes = _tie_groups(observed == c, probability[c])
+        misses = sizes - hits
+        pairs = hits.sum() * misses.sum()
+        areas.append(misses @ (np.cumsum(hits) - hits / 2) / pairs if pairs else np.nan)
+    return float(np.mean(areas)) if areas else np.nan
+
+
+def brier(observed: Ints, probability: Floats) -> float:
+    """Summed over classes, and halved for two."""
+    errors = ((probability - (observed == np.arange(len(probability))[:, None])) ** 2).sum(axis=0)
+    errors += observed >= len(probability)
+    return float(errors.mean() / (2 if len(probability) == 2 else 1))
+
+
+def top_precision(observed: Ints, probability: Floats, percents: list[int]) -> Floats:
+    """The share of hits among the highest so many percent, rounded up. Tied records share a place."""
+    tops = -(-len(observed) * np.array(percents) // 100)
+    shares = []
+    for c in _judged_classes(observed, probability):
+        hits, sizes = _tie_groups(observed == c, probability[c])
+        shares.append(np.interp(tops, np.cumsum([0, *sizes]), np.cumsum([0, *hits])) / tops)
+    return np.mean(shares, axis=0) if shares else np.full(len(percents), np.nan)

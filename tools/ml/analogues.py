@@ -1,0 +1,115 @@
+"""What more is known of a cell's nearest training record: its id, its site and how far away it lies."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from toolbox import feedback
+from toolbox.tools.cv.folds import Ints
+from toolbox.tools.cv.origin import Origin
+from toolbox.values import Block, Category, Map, Operation, Table, Tally
+from toolbox.values.blocks import Cells
+from toolbox.values.columns import label_column
+from toolbox.values.distances import Metric
+from toolbox.values.per_cell import PerCell
+from toolbox.values.places import Places
+
+
+def _records(origin: Origin, analogue: Cells) -> Cells:
+    """From rows of the table as it was passed to positions among the records."""
+    return np.ma.MaskedArray(np.searchsorted(origin.rows, analogue.filled(0)), np.ma.getmaskarray(analogue))
+
+
+def _tag(origin: Origin, role: str, analogue: Cells) -> Cells:
+    records = _records(origin, analogue)
+    positions = origin.tags[role].positions[records.data].astype(np.int32)
+    return np.ma.MaskedArray(positions, records.mask | (positions < 0))
+
+
+def _metres(metric: Metric, origin: Origin, analogue: Cells, places: Places) -> Cells:
+    assert origin.places
+    records = _records(origin, analogue)
+    metres = metric.between(origin.places[records.data.ravel()], places).reshape(analogue.shape)
+    return np.ma.MaskedArray(metres, records.mask | np.isnan(metres))
+
+
+def columns(origin: Origin, analogue: Cells, places: Places | None) -> dict[str, Any]:
+    found = {
+        f"analogue_{role}": label_column(tag.labels, _tag(origin, role, analogue))
+        for role, tag in origin.tags.items()
+    }
+    if origin.places and places:
+        found["analogue_distance"] = _metres(Metric(origin.places, places), origin, analogue, places).filled(
+            np.nan
+        )
+    return found
+
+
+def maps(origin: Origin, analogue: Map) -> dict[str, Map]:
+    found = {}
+    if "site" in origin.tags:
+        legend = {i: Category(str(label)) for i, label in enumerate(origin.tags["site"].labels)}
+        sites = PerCell(partial(_tag, origin, "site"), analogue)
+        found["analogue_site"] = Map(sites, None, "analogue_site", np.dtype(np.int32), -1, legend)
+    if origin.places and analogue.grid.is_placed:
+        found["analogue_distance"] = Map(
+            _Away(origin, analogue), None, "analogue_distance", np.dtype(float), units="m"
+        )
+    return found
+
+
+class _Away(Operation):
+    def __init__(self, origin: Origin, analogue: Map) -> None:
+        assert origin.places
+        self.origin, self.grid, self.parents = origin, analogue.grid, [analogue]
+        self.crs = self.grid.crs.to_wkt() if self.grid.crs else None
+        corners = self.grid.coordinates(
+            [0, 0, 1, 1] * np.array(self.grid.height), [0, 1, 0, 1] * np.array(self.grid.width)
+        )
+        self.metric = Metric(origin.places, Places(np.array(corners), self.crs))
+
+    def compute(self, block: Block, output: None) -> Cells:
+        rows, columns = np.mgrid[block.window.slices].reshape(2, -1) + 0.5
+        places = Places(np.array(self.grid.coordinates(rows, columns)), self.crs)
+        return _metres(self.metric, self.origin, block.read(self.parents[0]), places)
+
+
+def site_counts(origin: Origin, analogue: Cells) -> Ints:
+    """For each site, and last for records without one."""
+    sites = origin.tags["site"]
+    positions = sites.positions[_records(origin, analogue).compressed()]
+    return np.bincount(positions % (len(sites.labels) + 1), minlength=len(sites.labels) + 1)
+
+
+def site_tally(origin: Origin, analogue: Map) -> Tally[Table]:
+    return Tally(
+        [analogue],
+        lambda block: site_counts(origin, block.read(analogue)),
+        lambda parts: site_table(origin, np.sum(parts, axis=0)),
+    )
+
+
+def site_table(origin: Origin, counts: Ints) -> Table:
+    """The site that supplies most analogues comes first."""
+    import pandas as pd
+
+    sites = origin.tags["site"]
+    records = np.bincount(sites.positions[sites.positions >= 0], minlength=len(sites.labels))
+    shares = counts[:-1] / max(1, counts.sum())
+    table = pd.DataFrame(
+        {"site": sites.labels, "records": records, "analogues": counts[:-1], "share": shares}
+    )
+    table = table.sort_values("analogues", ascending=False, kind="stable", ignore_index=True)
+    if counts[:-1].any():
+        (feedback.warn if shares.max() > 0.5 else feedback.note)(site_statement(table))
+    return table
+
+
+def site_statement(table: Table) -> str:
+    site, share = table["site"][0], table["share"][0]
+    if share > 0.5:
+        return (
+            f'One site, "{site}", supplies most analogues ({share:.0%}), so the support rests largely on it.'
+        )
+    return f'No site supplies most analogues: the first is "{site}" with {share:.0%}.'

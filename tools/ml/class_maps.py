@@ -1,0 +1,129 @@
+"""The predictions of a model per class: a layer for each class, and the winner's."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from toolbox.tools.ml.cases import CellReader, RowReader
+from toolbox.tools.ml.companion import companion, companion_per_class
+from toolbox.tools.ml.model import ModelPerClass, SingleModel
+from toolbox.tools.ml.new_data import SUPPORT_OUTPUTS, Assessing, assess_rows
+from toolbox.tools.ml.prediction import FLOAT, Predicting, masked, masked_outside, predict_rows
+from toolbox.tools.ml.rule import Rule
+from toolbox.values import Deferred, Map, Stack
+from toolbox.values.blocks import Cells
+from toolbox.values.columns import as_column, label_column
+from toolbox.values.per_cell import PerCell
+
+
+def _rule(label: Any, member: SingleModel) -> Rule:
+    return member.rule.reported(f"Class {label}. ")
+
+
+class ClassMaps:
+    """`judged` has, for each class, the cells whose support is wanted."""
+
+    def __init__(
+        self, model: ModelPerClass, reader: CellReader, judged: Mapping[Any, CellReader], policy: str
+    ) -> None:
+        self.model, self.policy = model, policy
+        self.layers = [Map(Predicting(m, reader), 1, str(c), FLOAT) for c, m in model.members.items()]
+        self.assessing = {
+            str(c): Assessing(judged[c], Deferred(partial(_rule, c, m)).get, f"Class {c}. Support")
+            for c, m in model.members.items()
+            if policy != "none"
+        }
+
+    def states(self) -> Stack | None:
+        layers = [replace(each.map("support"), name=name) for name, each in self.assessing.items()]
+        return Stack(layers, dimension="class") if layers else None
+
+    def probability(self) -> Stack:
+        states = self.states()
+        if states is None:
+            return Stack(self.layers, dimension="class")
+        layers = [
+            replace(self._masked(layer, each.map("support")), support=companion(each, self.policy))
+            for layer, each in zip(self.layers, self.assessing.values(), strict=True)
+        ]
+        return Stack(layers, companion_per_class(states, self.assessing, self.policy), dimension="class")
+
+    def of_winner(self) -> dict[str, Map]:
+        """The map of the most probable class, and that class's support."""
+        target = self.model.target
+        codes, nodata = target.map_codes()
+        won = Map(
+            PerCell(partial(_winning, codes), *self.layers),
+            None,
+            target.name,
+            codes.dtype,
+            nodata,
+            target.categories(),
+        )
+        if not self.assessing:
+            return {"map": won}
+        maps = {}
+        for name in SUPPORT_OUTPUTS:
+            options = [each.map(name) for each in self.assessing.values()]
+            maps[name] = replace(
+                options[0], operation=PerCell(partial(_of_class, codes), won, *options), output=None
+            )
+        support = companion_per_class(maps["support"], self.assessing, self.policy)
+        return maps | {"map": replace(self._masked(won, maps["support"]), support=support)}
+
+    def _masked(self, layer: Map, states: Map) -> Map:
+        return masked(layer, states) if self.policy == "mask" else layer
+
+
+def lacking(landscape: Map, value: int, cells: Map | None = None) -> Map:
+    """1 where the map does not have the class, and `cells` is not zero."""
+
+    def lacks(classes: Cells, *chosen: Cells) -> Cells:
+        conditions = [np.ma.filled(classes != value, True), *(np.ma.filled(c != 0, False) for c in chosen)]
+        return np.ma.MaskedArray(np.logical_and.reduce(conditions).view(np.uint8))
+
+    return Map(PerCell(lacks, landscape, *filter(None, [cells])), None, "lacking", np.dtype(np.uint8))
+
+
+def _winning(codes: Any, *layers: Cells) -> Cells:
+    return np.ma.MaskedArray(codes[np.argmax([cells.data for cells in layers], axis=0)], layers[0].mask)
+
+
+def _of_class(codes: Any, classes: Cells, *options: Cells) -> Cells:
+    """In each cell, the option that belongs to the class there."""
+    chosen = options[0].data.copy()
+    for code, option in zip(codes, options, strict=True):
+        np.copyto(chosen, option.data, where=classes.data == code)
+    return np.ma.MaskedArray(chosen, options[0].mask)
+
+
+def predict_class_rows(model: ModelPerClass, reader: RowReader, policy: str) -> dict[str, Any]:
+    """The winner with its support, and each class's probability and state."""
+    import pandas as pd
+
+    members = model.members
+    scores = np.array([predict_rows(member, reader, None)["p_1"] for member in members.values()])
+    winner = np.ma.MaskedArray(np.nan_to_num(scores).argmax(axis=0), np.isnan(scores[0]))
+    verdicts = {
+        c: assess_rows(_rule(c, member), reader, SUPPORT_OUTPUTS, subject=f"Class {c}. Support")[0]
+        for c, member in members.items()
+        if policy != "none"
+    }
+    picks = winner.data * len(winner) + np.arange(len(winner))
+    support = {
+        name: pd.concat([pd.Series(verdict[name]) for verdict in verdicts.values()]).array.take(picks)
+        for name in (SUPPORT_OUTPUTS if verdicts else ())
+    }
+    is_masked = policy == "mask"
+    won = masked_outside(winner, np.asarray(support["support"]) if is_masked else None)
+    probabilities = {
+        f"p_{c}": as_column(
+            masked_outside(np.ma.MaskedArray(row), verdicts[c]["support"] if is_masked else None)
+        )
+        for c, row in zip(members, scores, strict=True)
+    }
+    states = {f"support_{c}": verdict["support"] for c, verdict in verdicts.items()}
+    return {"prediction": label_column(model.classes, won), **probabilities, **support, **states}

@@ -1,0 +1,113 @@
+"""Draws the cells from which each class's potential is learnt, as landschaft draws them."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.tools.cv.folds import Ints
+from toolbox.tools.methods import sampling
+from toolbox.tools.ml.cell_sample import CellSource, in_order
+from toolbox.tools.ml.predictors import Floats
+from toolbox.tools.ml.target import MOST_CLASSES
+from toolbox.values import Block, Window, stream
+from toolbox.values.columns import label_of
+from toolbox.values.masks import Truths, has_value
+
+ABSENT, PRESENT, EITHER = 0, 1, None
+Drawn = tuple[Ints, Floats]
+
+
+class ClassSampler:
+    """The source's targets are the map alone, for presence; or it and the later map, for expansion."""
+
+    def __init__(self, source: CellSource) -> None:
+        self.source, self.is_expansion = source, len(source.targets) == 2
+        surveyed = dict(stream(self._count, source.windows, "Counting cells"))
+        self.classes = sorted({c for _, by_class in surveyed.values() for c in by_class})
+        self._surveyed = {window: found for window, found in surveyed.items() if found[0].any()}
+        self.usable = sum(int(rows.sum()) for rows, _ in self._surveyed.values())
+        self._refuse_values(self.classes)
+
+    def members(self, block: Block, group: Any) -> Truths:
+        value, side = group
+        first, last = (block.read(self.source.targets[i]).data for i in (0, -1))
+        cells = (
+            self.source.usable(block) & (first != value) if self.is_expansion else self.source.usable(block)
+        )
+        return cells if side is EITHER else cells & ((last == value) == bool(side))
+
+    def sizes(self, value: Any) -> list[int]:
+        """How many cells are absences, and how many presences."""
+        rows = self._rows([value]).values()
+        return [sum(int(found[value, side].sum()) for found in rows) for side in (ABSENT, PRESENT)]
+
+    def draw(
+        self, classes: Sequence[Any], sample: float | None, stratify: bool, balance: bool, seed: int
+    ) -> dict[Any, Drawn]:
+        """One generator serves the classes in turn. A class whose draw lacks a side is left out."""
+        rng = np.random.default_rng(seed)
+        ranks: dict[Hashable, Ints] = {}
+        drawn: dict[Any, Drawn] = {}
+        for value in classes:
+            sizes, state = self.sizes(value), rng.bit_generator.state
+            sides: Sequence[Ints | range]
+            if sample is not None and stratify:
+                sides = sampling.stratified(sizes, sample, rng)
+            elif sampling.size_of(sum(sizes), sample) >= sum(sizes):
+                sides = [range(size) for size in sizes]
+            else:
+                # Which of these are presences decides the next draws, so they are read now.
+                chosen = sampling.simple(sum(sizes), sample, rng)
+                cells, values = (
+                    self._take({(value, EITHER): chosen})[value, EITHER]
+                    if len(chosen)
+                    else (chosen, np.empty((1, 0)))
+                )
+                halves = [np.flatnonzero((values[-1] == value) == side) for side in (False, True)]
+                if all(map(len, halves)):
+                    kept = np.sort(np.concatenate(sampling.balanced(halves, rng) if balance else halves))
+                    drawn[value] = cells[kept], values[:, kept]
+                else:
+                    rng.bit_generator.state = state
+                continue
+            sides = sampling.balanced(sides, rng) if balance else sides
+            ranks |= {(value, side): sampling.as_array(sides[side]) for side in (ABSENT, PRESENT)}
+        taken = self._take(ranks) if ranks else {}
+        for value in classes:
+            if (value, ABSENT) in taken:
+                drawn[value] = in_order([taken[value, ABSENT], taken[value, PRESENT]])
+        return {value: drawn[value] for value in classes if value in drawn}
+
+    def _take(self, ranks: dict[Any, Ints]) -> dict[Hashable, Drawn]:
+        return self.source.take(self._rows({value for value, _ in ranks}), ranks, self.members)
+
+    def _rows(self, classes: Any) -> dict[Window, dict[Hashable, Ints]]:
+        counts: dict[Window, dict[Hashable, Ints]] = {}
+        for window, (usable, by_class) in self._surveyed.items():
+            counts[window] = {}
+            for value in classes:
+                either, present = by_class.get(value, (usable, 0 * usable))
+                sides = {EITHER: either, PRESENT: present, ABSENT: either - present}
+                counts[window] |= {(value, side): rows for side, rows in sides.items()}
+        return counts
+
+    def _count(self, block: Block) -> tuple[Ints, dict[Any, tuple[Ints, ...]]]:
+        """Usable cells per row; and for each class in the block, its candidates and presences."""
+        found = [np.unique(block.read(m).data[has_value(block, m)]) for m in self.source.targets]
+        classes = [label_of(value) for value in np.unique(np.concatenate(found))[: MOST_CLASSES + 1]]
+        self._refuse_values(classes)
+        rows = {
+            value: tuple(self.members(block, (value, side)).sum(axis=1) for side in (EITHER, PRESENT))
+            for value in classes
+        }
+        return self.source.usable(block).sum(axis=1), rows
+
+    def _refuse_values(self, classes: Sequence[Any]) -> None:
+        if len(classes) > MOST_CLASSES or any(isinstance(value, float) for value in classes):
+            raise ToolboxError(
+                f"the maps must hold at most {MOST_CLASSES:,} classes, as whole numbers, but they have "
+                f"values such as {names.listed(classes[:4])}. To model values, use ml.fit."
+            )

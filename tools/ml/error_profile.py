@@ -1,0 +1,246 @@
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from toolbox import feedback
+from toolbox.errors import ToolboxError
+from toolbox.registry import Outputs, tool
+from toolbox.tools.cv.folds import Ints
+from toolbox.tools.cv.neighbours import Neighbours
+from toolbox.tools.methods import profiles, support
+from toolbox.tools.methods.support import State
+from toolbox.tools.ml.assessment import Assessment
+from toolbox.tools.ml.cases import CellReader, RowReader
+from toolbox.tools.ml.kinds import Rule
+from toolbox.tools.ml.labelled import Judged, OneClass
+from toolbox.tools.ml.model import SingleModel
+from toolbox.tools.ml.new_data import Assessing, over_rows
+from toolbox.tools.ml.prediction import FLOAT, masked_outside
+from toolbox.tools.ml.predictors import Floats
+from toolbox.tools.ml.score import judge
+from toolbox.tools.ml.validation import Judgement, heldout_of
+from toolbox.values import Map, Stack, Table
+from toolbox.values.blocks import Cells
+from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.per_cell import PerCell
+
+_MOST_CLASSES_DRAWN = 5
+
+
+class ErrorProfile(OneClass, Judged):
+    table: Table | None = None
+    """Independent records on which to judge the rule. By default the model's held-out predictions."""
+    rule: Rule | None = None
+    """The applicability rule. By default the model's own. Without a table it must have the model's folds."""
+    predictors: Stack | None = None
+    """The layers over which to map the expected error."""
+
+
+class Profile(Outputs):
+    by_di: Table
+    """A row for each decile of DI. For values: rmse, mae and bias. For classes: error, balanced_error,
+    and each class's error and share."""
+    by_state: Table
+    """The same for supported, review and outside."""
+    by_distance: Table | None = None
+    """With locations: the same for each decile of the metres to the nearest training record."""
+    trend: Table
+    """Whether error rises with DI and with distance: rises, the correlation, p and a statement."""
+    expected_error: Map | None = None
+    """With predictors: the RMSE, or the chance of a wrong class, of records with a like DI. It has no value
+    outside the applicable area."""
+
+
+class _Situation(NamedTuple):
+    """Of each judged record, against the records that its model learnt from."""
+
+    di: Floats
+    states: Any
+    metres: Floats | None
+
+
+@tool("ml.error_profile", ErrorProfile)
+def error_profile(args: ErrorProfile) -> Profile:
+    """How the error changes with DI, with the support state, and with distance.
+
+    This is the test of whether the support layer means anything for this model. For classes the error is
+    also given per class and balanced, because the mix of classes shifts with DI.
+    """
+    import pandas as pd
+
+    label, model = args.member(args.model)
+    rule = args.rule or model.rule
+    if args.table is None:
+        judged, found = _from_folds(model, rule)
+    else:
+        (data,) = args.labelled(only=[label])
+        judged = judge(data, args.table)
+        found = _situation(model, rule, args.table.iloc[judged.rows], judged)
+    if not np.isfinite(judged.response).all():
+        raise ToolboxError("the model gave no prediction for some complete records. Check its estimator.")
+    errors = _Errors(judged)
+    marks = {"threshold": rule.threshold}
+    trends = [errors.trend("DI", found.di)]
+    outputs: dict[str, Any] = {
+        "by_di": errors.by_decile(found.di, "di", "DI", marks),
+        "by_state": errors.by_state(found.states),
+    }
+    if found.metres is not None and np.isfinite(found.metres).all():
+        outputs["by_distance"] = errors.by_decile(
+            found.metres, "distance", "metres to the nearest training record", {}
+        )
+        trends.append(errors.trend("distance", found.metres))
+    (feedback.note if trends[0]["rises"] else feedback.warn)(trends[0]["statement"])
+    if args.predictors is not None:
+        reader = CellReader(
+            rule.measure.records.predictors, args.predictors, None, None, args.predictors.grid
+        )
+        outputs["expected_error"] = errors.expected(found, Assessing(reader, lambda: rule))
+    return Profile(trend=pd.DataFrame(trends), **outputs)
+
+
+def _from_folds(model: SingleModel, rule: Rule) -> tuple[Judgement, _Situation]:
+    folds, measure = model.folds, rule.measure
+    if folds is None or model.heldout is None:
+        raise ToolboxError(
+            'it needs held-out predictions. Fit the model with a cv, or give an independent "table".'
+        )
+    if not folds.equals(measure.folds):
+        raise ToolboxError(
+            "the rule has other folds than the model, so its DIs are not those of the held-out predictions. "
+            'Make the rule without its own cv, or give an independent "table".'
+        )
+    values, states = measure.records.indexed, []
+    for fold, (train, test) in enumerate(folds.pairs(len(measure.records))):
+        rows = values[:, test]
+        for j in np.flatnonzero(measure.is_categorical):
+            rows[j, ~np.isin(rows[j], values[j, train])] = -1
+        limits = support.Limits.of(values[:, train], measure.is_categorical, measure.tails)
+        di = rule.training_di[folds.fold == fold]
+        ranges = support.ranges(rows, limits, measure.is_categorical)
+        flags = support.flags(ranges, di, np.zeros(len(di), bool), rule.threshold, rule.review_threshold)
+        states.append(support.states(flags, di > rule.threshold))
+    places = model.records.origin.places
+    metres = Neighbours(places).across(folds) if places and np.isfinite(places.xy).all() else None
+    return heldout_of(model), _Situation(rule.training_di, np.concatenate(states), metres)
+
+
+def _situation(model: SingleModel, rule: Rule, table: Table, judged: Judgement) -> _Situation:
+    reader = RowReader(rule.measure.records.predictors, table, None)
+
+    def assess(rows: slice) -> tuple[Floats, Any]:
+        verdict = Assessment(rule, reader.read(rows))
+        return verdict.di, verdict.support
+
+    di, states = map(
+        np.concatenate, zip(*over_rows(len(table), assess, "Measuring applicability"), strict=True)
+    )
+    known, metres = model.records.origin.places, None
+    if known and judged.places and (is_known := np.isfinite(known.xy).all(axis=0)).any():
+        metres = Neighbours(known[is_known], judged.places).from_places(judged.places)
+    return _Situation(di, states, metres)
+
+
+class _Errors:
+    def __init__(self, judged: Judgement) -> None:
+        self.classes, self.target = judged.classes, judged.model.target
+        self.truth = (
+            judged.observed.astype(np.int64) if self.classes else np.zeros(len(judged.observed), np.int64)
+        )
+        self.error = (
+            (judged.winner != self.truth) * 1.0 if self.classes else judged.response[0] - judged.observed
+        )
+
+    def among(self, chosen: Any) -> dict[str, float]:
+        error, truth = self.error[chosen], self.truth[chosen]
+        if not len(error):
+            return {"n": 0}
+        if not self.classes:
+            return {
+                "n": len(error),
+                "rmse": np.sqrt(np.mean(error**2)),
+                "mae": np.abs(error).mean(),
+                "bias": error.mean(),
+            }
+        sizes = np.bincount(truth, minlength=len(self.classes))
+        rates = np.bincount(truth, error, len(sizes)) / np.where(sizes, sizes, np.nan)
+        return {
+            "n": len(error),
+            "error": error.mean(),
+            "balanced_error": np.nanmean(rates),
+            **{f"error_{name}": rate for name, rate in zip(self.classes, rates, strict=True)},
+            **{f"share_{name}": size / len(error) for name, size in zip(self.classes, sizes, strict=True)},
+        }
+
+    def by_decile(self, values: Floats, column: str, label: str, marks: dict[str, float]) -> Table:
+        import pandas as pd
+
+        deciles: Ints = profiles.deciles(values)
+        groups = {int(decile): deciles == decile for decile in np.unique(deciles)}
+        table = pd.DataFrame(
+            {
+                "decile": decile + 1,
+                "low": values[at].min(),
+                "high": values[at].max(),
+                column: np.median(values[at]),
+                **self.among(at),
+            }
+            for decile, at in groups.items()
+        )
+        return charted(
+            table,
+            [self._panel(table, table[column].tolist(), "lines", f"{label} (median of each decile)", marks)],
+        )
+
+    def by_state(self, states: Any) -> Table:
+        import pandas as pd
+
+        table = pd.DataFrame(
+            {"state": state.name, **self.among(states == state)} for state in list(State)[:3]
+        )
+        labels = [f"{state}\n({n:,})" for state, n in zip(table["state"], table["n"], strict=True)]
+        return charted(table, [self._panel(table, labels, "dots", "support (records in brackets)", {})])
+
+    def trend(self, by: str, values: Floats) -> dict[str, Any]:
+        correlation, p, rises = profiles.trend(values, np.abs(self.error), self.truth)
+        figures = f"(correlation {correlation:.3f}{' within classes' * bool(self.classes)}, p = {p:.2g})"
+        statement = f"Error rises with {by} {figures}."
+        if not rises:
+            statement = (
+                f"Error does not rise with {by} on these records {figures}, so {by} is no guide to it here."
+            )
+        return {"by": by.lower(), "rises": rises, "correlation": correlation, "p": p, "statement": statement}
+
+    def expected(self, found: _Situation, assessing: Assessing) -> Map:
+        inside = found.states != State.outside
+        if not inside.any():
+            raise ToolboxError(
+                "every judged record is outside, so nothing tells the error inside. Use other records."
+            )
+        di, squared = profiles.rising_means(found.di[inside], self.error[inside] ** 2)
+        at_di = partial(_interpolated, di, squared if self.classes else np.sqrt(squared))
+        operation = PerCell(at_di, assessing.map("di"), assessing.map("support"))
+        return Map(operation, None, "expected error", FLOAT, units=self.target.units)
+
+    def _panel(self, table: Table, x: list[Any], style: Any, label: str, marks: dict[str, float]) -> Panel:
+        shown = {"rmse": "RMSE", "mae": "MAE"}
+        if self.classes:
+            named = dict(zip(self.classes, self.target.labels, strict=False))
+            each = self.classes if len(self.classes) <= _MOST_CLASSES_DRAWN else ()
+            shown = {"error": "all", "balanced_error": "balanced"} | {
+                f"error_{c}": f"class {named.get(c, c)}" for c in each
+            }
+        series = [Series(x=x, y=table[column].tolist(), name=name) for column, name in shown.items()]
+        return Panel(
+            style=style,
+            series=series,
+            x_label=label,
+            y_label="share wrong" if self.classes else "error",
+            marks=marks,
+            from_zero=True,
+        )
+
+
+def _interpolated(known_di: Floats, errors: Floats, di: Cells, states: Cells) -> Cells:
+    return masked_outside(np.ma.MaskedArray(np.interp(di.data, known_di, errors), di.mask), states.data)

@@ -1,0 +1,171 @@
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from toolbox import feedback, names, threads
+from toolbox.errors import ToolboxError, located
+from toolbox.registry import Name, Names, Outline, Outputs, tool
+from toolbox.registry.tool import Foresight
+from toolbox.tools.methods import inspection, scores
+from toolbox.tools.ml.labelled import Judged, Labelled, by_class, titled
+from toolbox.tools.ml.model import Model
+from toolbox.tools.ml.predictors import Floats
+from toolbox.values import Table
+from toolbox.values.charts import Panel, Series, charted
+
+_FOR_CLASSES, _FOR_VALUES = ("accuracy", "balanced_accuracy", "roc_auc"), ("r2", "rmse")
+_SHOWN = {"balanced_accuracy": "balanced accuracy", "roc_auc": "AUC", "r2": "R²"}
+_ROWS_PER_TASK = 2**17
+
+
+class Importance(Judged):
+    n_repeats: Annotated[int, Field(ge=1)] = 5
+    """How often each predictor is shuffled."""
+    random_state: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """For the shuffles."""
+    scoring: Literal["accuracy", "balanced_accuracy", "roc_auc", "r2", "rmse"] | None = None
+    """The score that is lost; for rmse, the error that is gained. By default accuracy for classes and r2
+    for values."""
+    groups: dict[Name, Names] | None = None
+    """Predictors that are shuffled together, by a name for each group. The others stay on their own."""
+
+
+class Importances(Outputs):
+    importance: Table
+    """One row with the mean loss for each predictor. As a picture: ranked bars with their spread."""
+    sd: Table
+    """One row with the standard deviation over the shuffles."""
+    repeats: Table
+    """A row for each shuffle, numbered from 0 in the column repeat."""
+
+
+def _foresee(args: Importance) -> Foresight:
+    args.foresee_columns()
+    if args.model.names:
+        _groups(args.groups or {}, args.model.names)
+    return dict.fromkeys(Importances.model_fields, Outline())
+
+
+@tool("ml.importance", Importance, foresee=_foresee)
+def importance(args: Importance) -> Importances:
+    """How much worse the model does when a predictor is shuffled.
+
+    Without a table it uses the model's own records, which flatters predictors that the model overfits.
+    A model per class gets a row for each class.
+    """
+    import pandas as pd
+
+    fitting = _FOR_CLASSES if args.model.classes else _FOR_VALUES
+    scoring = args.scoring or fitting[0]
+    if scoring not in fitting:
+        kind = "classes" if args.model.classes else "values"
+        raise ToolboxError(f"{scoring} cannot score a model of {kind}. Choose from: {names.listed(fitting)}.")
+    groups, losses = _groups(args.groups or {}, args.model.names), {}
+    for data in args.labelled():
+        data.warn_if_learnt_from("predictors that it overfits look important")
+        losses[data.label] = _losses(data, list(groups.values()), scoring, args)
+    label = "increase in RMSE" if scoring == "rmse" else f"decrease in {_SHOWN.get(scoring, scoring)}"
+    feedback.note(f"Importance: the {label}, over {names.counted(args.n_repeats, 'shuffle')}.")
+
+    def numbered(loss: Floats) -> Table:
+        table = pd.DataFrame(loss, columns=list(groups)).rename(columns={"repeat": "repeat_input"})
+        return table.rename_axis("repeat").reset_index()
+
+    means, spreads = ({c: of(loss, axis=0) for c, loss in losses.items()} for of in (np.mean, np.std))
+    return Importances(
+        importance=importance_table(args.model, list(groups), means, f"{label} when shuffled, ± SD", spreads),
+        sd=by_class({c: pd.DataFrame([spread], columns=list(groups)) for c, spread in spreads.items()}),
+        repeats=by_class({c: numbered(loss) for c, loss in losses.items()}),
+    )
+
+
+def importance_table(
+    model: Model,
+    columns: list[str],
+    values: dict[Any, Floats],
+    label: str,
+    spreads: Mapping[Any, Floats] = {},
+) -> Table:
+    import pandas as pd
+
+    panels = [
+        Panel(
+            style="ranked",
+            series=[Series(x=columns, y=row.tolist(), spread=spreads[c].tolist() if spreads else None)],
+            x_label=label,
+            title=titled(model, c),
+        )
+        for c, row in values.items()
+    ]
+    return charted(by_class({c: pd.DataFrame([row], columns=columns) for c, row in values.items()}), panels)
+
+
+def learnt_importance(model: Model) -> Table:
+    """What the learner itself reports."""
+    members = model.members
+    is_forest = next(iter(members.values())).settings["method"] == "random_forest"
+    label = "share of the decrease in impurity" if is_forest else "share of the gain"
+    return importance_table(model, list(model.names), {c: m.importance for c, m in members.items()}, label)
+
+
+def _groups(given: dict[str, list[str]], predictors: Sequence[str]) -> dict[str, list[int]]:
+    """Positions of predictors by column, in the order of each column's first."""
+    with located('setting "groups"'):
+        groups = {
+            name: [predictors.index(names.find(member, predictors, "predictor")) for member in members]
+            for name, members in given.items()
+        }
+        alone = {name: [j] for j, name in enumerate(predictors) if not any(j in g for g in groups.values())}
+        if bad := [name for name, members in groups.items() if name in alone or not members]:
+            raise ToolboxError(
+                f"the group {names.quoted(bad)} is empty, or has the name of a predictor outside it."
+            )
+    return dict(sorted((groups | alone).items(), key=lambda item: min(item[1])))
+
+
+def _losses(data: Labelled, groups: list[list[int]], scoring: str, args: Importance) -> Floats:
+    """(repeat, group)"""
+    count = len(data.observed)
+    sources = inspection.shuffles(count, args.n_repeats, args.random_state)
+    variants = [([], sources[0]), *((group, source) for group in groups for source in sources)]
+
+    def scored(some: slice) -> list[float]:
+        # The variants of one record lie side by side: they take nearly the same path down a tree.
+        values = np.repeat(data.values[:, :, None], some.stop - some.start, axis=2)
+        for i, (group, source) in enumerate(variants[some]):
+            for j in group:
+                values[j, :, i] = data.values[j, source]
+        sums = data.model.sums(values.reshape(len(values), -1))
+        by_variant = sums.reshape(len(sums), count, -1).transpose(2, 0, 1)
+        return [_score(data, np.ascontiguousarray(part), scoring) for part in by_variant]
+
+    tasks = threads.shares(len(variants), 1, max(1, _ROWS_PER_TASK // count))
+    tasks = [task for task in tasks if task.stop > task.start]
+    found = np.concatenate(list(feedback.tracked(threads.each(scored, tasks), "Shuffling", len(tasks))))
+    if np.isnan(found[0]):
+        raise ToolboxError(
+            f"{scoring} is not defined on these records: there is only one, or one class. Add more."
+        )
+    return (found[0] - found[1:]).reshape(len(groups), -1).T
+
+
+def _score(data: Labelled, sums: Floats, scoring: str) -> float:
+    """Higher is better."""
+    engine = data.model.trees
+    if scoring in _FOR_VALUES:
+        predicted = engine.response(sums)[0]
+        return (
+            scores.r2(data.observed, predicted) if scoring == "r2" else -scores.rmse(data.observed, predicted)
+        )
+    observed = data.observed.astype(np.int64)
+    if scoring == "roc_auc":
+        # Log odds keep apart what rounds to one probability, and scikit-learn's scorer ranks by them.
+        is_log_odds = len(sums) == 1
+        return scores.auc(observed, np.vstack([-sums, sums]) if is_log_odds else engine.response(sums))
+    if scoring == "accuracy":
+        return float(np.mean(observed == engine.winner(sums)))
+    return float(
+        np.nanmean(scores.recalls(scores.confusion(observed, engine.winner(sums), len(data.model.classes))))
+    )

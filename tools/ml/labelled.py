@@ -1,0 +1,197 @@
+"""Records with a known target, on which a model is judged or explained."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError, located
+from toolbox.registry import Args, Name
+from toolbox.tools.cv.folds import Ints
+from toolbox.tools.ml.cases import RowReader
+from toolbox.tools.ml.kinds import Model
+from toolbox.tools.ml.model import ModelPerClass, SingleModel
+from toolbox.tools.ml.predictors import Floats, find_predictors
+from toolbox.tools.ml.target import Target
+from toolbox.values import Table
+from toolbox.values.columns import Label, as_labels, as_numbers
+from toolbox.values.places import attribute_names
+
+
+class Labelled(NamedTuple):
+    """The complete records for one member of a model."""
+
+    label: Any
+    """The member's class, or None."""
+    model: SingleModel
+    values: Floats
+    observed: Floats
+    """A value, or a position among `classes`."""
+    classes: Sequence[Label]
+    """The model's, then any others that were observed."""
+    rows: Ints
+    missing: int
+    """How many more have a target but lack a predictor."""
+
+    def warn_if_learnt_from(self, consequence: str) -> None:
+        model = self.model
+        ours, theirs = (
+            np.ascontiguousarray(values.T).view(f"V{8 * len(values)}").ravel()
+            for values in (self.values, model.records.values)
+        )
+        # With few distinct rows, as of categories alone, new records equal old ones by chance.
+        is_chance = 2 * len(np.unique(theirs)) < len(theirs) and not np.array_equal(ours, theirs)
+        shared = int(np.isin(ours, theirs).sum())
+        if not is_chance and (2 * shared > len(ours) or shared >= len(theirs)):
+            feedback.warn(
+                f"{shared:,} of the {len(ours):,} records are training records that the model learnt from, "
+                f"so {consequence}. Use records that were held out."
+            )
+
+
+class Judged(Args):
+    """What the tools that need a known target share."""
+
+    model: Model
+    """The fitted model."""
+    table: Table | None = None
+    """Records with the predictors and the target. Use ones that the model did not learn from."""
+    column: Name | None = None
+    """The target column. By default the model's. For a model per class it holds the classes."""
+    before: Name | None = None
+    """For a model of expansion: the column of earlier classes, so that each class is judged where it was
+    lacking. By default the one named as the earlier map."""
+
+    def foresee_columns(self) -> None:
+        if self.table is not None and self.table.names:
+            find_predictors(self.model.names or (), self.table.names, "table")
+            if self.column:
+                names.find(self.column, self.table.names, "target column")
+
+    def labelled(self, only: Sequence[Any] = ()) -> Iterator[Labelled]:
+        """Without a table, each member's own records."""
+        if self.table is None:
+            for label, member in self.model.members.items():
+                if member.observed is None:
+                    raise ToolboxError('the model was imported without its target. Give the input "table".')
+                yield Labelled(
+                    label,
+                    member,
+                    member.records.values,
+                    member.observed,
+                    member.classes,
+                    member.records.origin.rows,
+                    0,
+                )
+            return
+        model, table = self.model, self.table
+        with located('setting "column"'):
+            name = names.find(self.column or model.target.name, attribute_names(table), "target column")
+        (observed, classes), earlier = observed_in(table[name], model.target), self._earlier(table, name)
+        cases = RowReader(model.predictors, table, None).read(slice(None))
+        for position, (label, member) in enumerate(model.members.items()):
+            if only and label not in only:
+                continue
+            is_known = np.isfinite(observed)
+            if earlier is not None:
+                is_known &= np.isfinite(earlier) & (earlier != position)
+            kept = is_known[cases.positions]
+            rows = cases.positions[kept]
+            if not len(rows):
+                raise ToolboxError(f'no record has both "{name}" and all predictors. Fill the gaps.')
+            truth = observed[rows] if label is None else (observed[rows] == position) * 1.0
+            yield Labelled(
+                label,
+                member,
+                cases.values[:, kept],
+                truth,
+                classes if label is None else member.classes,
+                rows,
+                int(is_known.sum()) - len(rows),
+            )
+        if left_out := int((cases.is_gap | ~np.isfinite(observed)).sum()):
+            feedback.warn(
+                f"Left out {left_out:,} of {len(table):,} records with a missing predictor or target."
+            )
+
+    def _earlier(self, table: Table, target: str) -> Floats | None:
+        before = self.model.before if isinstance(self.model, ModelPerClass) else None
+        if before is None:
+            if self.before:
+                raise ToolboxError('"before" applies only to a model of expansion. Remove it.')
+            return None
+        name = (
+            names.find(self.before, table.columns, "column")
+            if self.before
+            else names.match(before, table.columns)
+        )
+        if name is None or name == target:
+            feedback.warn(
+                "The model is of expansion, but no column of earlier classes is known, so a record that "
+                "always had a class counts as a gain. Name that column with the setting before."
+            )
+            return None
+        return observed_in(table[name], self.model.target)[0]
+
+
+class OneClass(Args):
+    model_class: Name | None = None
+    """For a model per class: the class whose model is meant."""
+
+    def member(self, model: Model) -> tuple[Any, SingleModel]:
+        members = model.members
+        if self.model_class is not None and None in members:
+            raise ToolboxError('"model_class" applies only to a model per class. Remove it.')
+        if self.model_class is None and len(members) > 1:
+            raise ToolboxError(
+                "this is a model per class. Choose one with the setting model_class: "
+                f"{names.listed(members)}."
+            )
+        known = dict(zip(model.target.labels, members, strict=False)) | {
+            str(label): label for label in members
+        }
+        label = (
+            known[names.find(self.model_class, known, "class")] if self.model_class else next(iter(members))
+        )
+        return label, members[label]
+
+
+def observed_in(column: Any, target: Target) -> tuple[Floats, list[Label]]:
+    """Values or positions, with NaN for none; and the classes: the target's, then any others."""
+    if not target.classes:
+        numbers = as_numbers(column)
+        if numbers is None:
+            raise ToolboxError(f'the model predicts values, but "{column.name}" holds text. Correct it.')
+        return numbers, []
+    positions, found = as_labels(column)
+    known = {
+        key: i for keys in (target.labels, target.class_names, target.classes) for i, key in enumerate(keys)
+    }
+    if found and not any(label in known or str(label) in known for label in found):
+        raise ToolboxError(
+            f'"{column.name}" holds {names.listed(found, 4)}, none of which is a class of the model '
+            f"({names.listed(target.classes)}). Name the target with the setting column."
+        )
+    others = [label for label in found if label not in known and str(label) not in known]
+    known |= {label: len(target.classes) + i for i, label in enumerate(others)}
+    codes = [known[label if label in known else str(label)] for label in found]
+    return np.array([*codes, np.nan])[positions], [*target.classes, *others]
+
+
+def by_class(tables: dict[Any, Table]) -> Table:
+    """The members' tables under each other, with the class first; a single model's as it is."""
+    import pandas as pd
+
+    if None in tables:
+        return tables[None]
+    joined = pd.concat(tables.values(), ignore_index=True).rename(columns={"class": "class_input"})
+    joined.insert(0, "class", np.repeat(list(tables), [len(table) for table in tables.values()]))
+    return joined
+
+
+def titled(model: Model, label: Any) -> str:
+    """A member's name in a chart or a note."""
+    if label is None:
+        return ""
+    return f"class {dict(zip(model.classes, model.target.labels, strict=False)).get(label, label)}"

@@ -1,0 +1,143 @@
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from toolbox import feedback, names, threads
+from toolbox.errors import ToolboxError
+from toolbox.registry import Args, Name, Outline, QuantileRange, tool
+from toolbox.registry.tool import Foresight
+from toolbox.tools.methods import inspection
+from toolbox.tools.ml.cases import RowReader
+from toolbox.tools.ml.kinds import Model
+from toolbox.tools.ml.labelled import titled
+from toolbox.tools.ml.model import SingleModel
+from toolbox.tools.ml.predictors import Floats, Predictor, find_predictors
+from toolbox.values import Table
+from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.columns import label_of
+
+_ROWS_PER_TASK = 2**15  # fixed, so that the sums do not depend on the number of threads
+_RUG = 200
+
+
+class Partial(Args):
+    model: Model
+    """The fitted model."""
+    table: Table | None = None
+    """The records to average over. By default the model's own."""
+    predictor: Name
+    """The predictor to vary."""
+    grid_resolution: Annotated[int, Field(ge=2, le=10_000)] = 100
+    """How many values to try. A predictor with fewer distinct values gets those."""
+    percentiles: QuantileRange = [0.05, 0.95]
+    """The quantiles of the predictor between which the values lie."""
+
+
+def _foresee(args: Partial) -> Foresight:
+    if args.model.names:
+        names.find(args.predictor, args.model.names, "predictor")
+        if args.table is not None and args.table.names:
+            find_predictors(args.model.names, args.table.names, "table")
+    return {"table": Outline()}
+
+
+@tool("ml.partial", Partial, foresee=_foresee)
+def partial(args: Partial) -> Table:
+    """The mean prediction as one predictor varies and the others stay as they are.
+
+    The table has the predictor's value, then value or p_<class> (of two classes, the second only). As a
+    picture it shows the curves over a rug of the training values.
+    """
+    import pandas as pd
+
+    model = args.model
+    j = model.names.index(names.find(args.predictor, model.names, "predictor"))
+    predictor = model.predictors[j]
+    given = None if args.table is None else _complete_rows(model, args.table)
+    records = {c: m.records.values if given is None else given for c, m in model.members.items()}
+    grid = _grid(
+        predictor,
+        np.concatenate([values[j] for values in records.values()]) if given is None else given[j],
+        args,
+    )
+    curves: dict[str, Floats] = {}
+    for label, member in model.members.items():
+        means = _means(member, records[label], j, grid)
+        if label is not None:
+            curves[f"p_{label}"] = means[1]
+        elif not model.classes:
+            curves["value"] = means[0]
+        else:
+            named = [(f"p_{name}", mean) for name, mean in zip(model.target.class_names, means, strict=True)]
+            curves = dict(named[1:] if len(named) == 2 else named)
+    shown: list[Any] = grid.tolist()
+    if predictor.levels:
+        named_levels = dict(zip(predictor.levels, predictor.labels, strict=False))
+        shown = [named_levels[level] if predictor.is_text else label_of(level) for level in shown]
+    name = predictor.name + "_input" * (predictor.name in curves)
+    return charted(pd.DataFrame({name: shown, **curves}), [_panel(model, j, grid, curves)])
+
+
+def _complete_rows(model: Model, table: Table) -> Floats:
+    values = RowReader(model.predictors, table, None).read(slice(None)).values
+    if not values.size:
+        raise ToolboxError(
+            "no record is complete. Fill the gaps, or leave out the table to use the model's own."
+        )
+    if left_out := len(table) - values.shape[1]:
+        feedback.warn(
+            f"Left out {left_out:,} of {len(table):,} records with a missing or infinite predictor."
+        )
+    return values
+
+
+def _grid(predictor: Predictor, values: Floats, args: Partial) -> Floats:
+    if predictor.levels:
+        known = np.unique(values[values >= 0] if predictor.is_text else values)
+        return known if len(known) else np.array(predictor.levels)
+    grid, is_dominated = inspection.value_grid(values, args.grid_resolution, args.percentiles)
+    if is_dominated:
+        feedback.note(
+            f'"{predictor.name}" nearly always has one value, so the percentiles are of its others.'
+        )
+    return grid
+
+
+def _means(model: SingleModel, values: Floats, j: int, grid: Floats) -> Floats:
+    """(output, grid value)"""
+    step = max(1, _ROWS_PER_TASK // len(grid))
+
+    def summed(start: int) -> Floats:
+        # One record's grid values lie side by side: their paths part only at splits on this predictor.
+        rows = np.repeat(values[:, start : start + step, None], len(grid), axis=2)
+        rows[j] = grid
+        response = model.trees.response(model.sums(rows.reshape(len(rows), -1), regroup=False))
+        return response.reshape(len(response), -1, len(grid)).sum(axis=1)
+
+    starts = range(0, values.shape[1], step)
+    return sum(feedback.tracked(threads.each(summed, starts), "Varying", len(starts))) / values.shape[1]
+
+
+def _panel(model: Model, j: int, grid: Floats, curves: dict[str, Floats]) -> Panel:
+    predictor = model.predictors[j]
+    training = np.concatenate([member.records.values[j] for member in model.members.values()])
+    rug = np.sort(training)[:: 1 + len(training) // _RUG]
+    x: list[Any] = grid.tolist()
+    if predictor.levels:
+        labels = dict(zip(predictor.levels, predictor.level_names(), strict=True))
+        x = [f"{labels.get(level, label_of(level))}\n({(training == level).sum():,})" for level in x]
+    classes = [titled(model, c) for c in model.classes[-len(curves) :]] or [""]
+    what = f"probability of {classes[0]}" if len(curves) == 1 else "probability"
+    return Panel(
+        style="dots" if predictor.levels else "lines",
+        series=[
+            Series(x=x, y=y.tolist(), name=name) for name, y in zip(classes, curves.values(), strict=True)
+        ],
+        x_label=(
+            f"{predictor.name} "
+            f"({'training records in brackets' if predictor.levels else 'ticks: training values'})"
+        ),
+        y_label=f"mean {what}" if model.classes else f"mean predicted {model.target.name}",
+        rug=[] if predictor.levels else rug.tolist(),
+    )

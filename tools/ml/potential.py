@@ -1,0 +1,179 @@
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError, located
+from toolbox.registry import Args, Name, Outline, Outputs, tool
+from toolbox.registry.tool import Foresight
+from toolbox.tools.cv.scheme import Scheme
+from toolbox.tools.ml import validation
+from toolbox.tools.ml.cases import CellReader
+from toolbox.tools.ml.cell_sample import CellSource, category_names
+from toolbox.tools.ml.class_maps import ClassMaps, lacking
+from toolbox.tools.ml.class_sample import ClassSampler
+from toolbox.tools.ml.fitting import fit_model
+from toolbox.tools.ml.importance import learnt_importance
+from toolbox.tools.ml.kinds import Model
+from toolbox.tools.ml.learner import Learner
+from toolbox.tools.ml.model import ModelPerClass
+from toolbox.tools.ml.predict import Policy
+from toolbox.tools.ml.records import find_categorical
+from toolbox.tools.ml.target import Target
+from toolbox.tools.ml.training import Sampling, Training, report_left_out
+from toolbox.values import Map, Stack, Table, later
+
+
+class _Data(Args):
+    landscape: Map
+    """The map of classes."""
+    drivers: Stack
+    """The layers that explain it. They enter sorted by name."""
+    later: Map | None = None
+    """The same classes at a later time."""
+    cells: Map | None = None
+    """Learn only where this map is not zero."""
+    cv: Scheme | None = None
+    """Folds, made for each class's own cells."""
+    target: Literal["presence", "expansion"] | None = None
+    """presence: where each class is. expansion: where it appeared, among the cells that lacked it. By
+    default expansion if later is given."""
+    classes: list[int | Name] | int | None = None
+    """The classes to model, by code or category name. By default those of both maps."""
+    balance: bool = False
+    """After the draw, cut the larger of presences and absences to the size of the smaller."""
+
+
+class Potential(Policy, Learner, Sampling, _Data):
+    @model_validator(mode="after")
+    def _has_later(self) -> Self:
+        if self.target == "expansion" and self.later is None:
+            raise ToolboxError(
+                'expansion needs the input "later", a later map. Add it, or set target to presence.'
+            )
+        return self
+
+    @property
+    def is_expansion(self) -> bool:
+        return self.later is not None and self.target != "presence"
+
+
+class Potentials(Outputs):
+    potential: Stack
+    """A layer per class, named by the class, wherever the drivers have a value."""
+    importance: Table
+    """The column class, then each driver's share. A row sums to 1."""
+    model: Model
+    """A model per class, to run a scenario through ml.predict."""
+    support: Stack | None = None
+    """Unless support is none: each class against its own records. Under expansion a cell that already
+    has the class has no state."""
+    scores: Table | None = None
+    """With cv: for each class, the scores as in ml.fit."""
+    heldout: Table | None = None
+    """With cv: for each class, the held-out predictions."""
+    confusion: Table | None = None
+    """With cv: for each class, the counts of observed against predicted."""
+
+
+def _foresee(args: Potential) -> Foresight:
+    args.one_grid("landscape", "drivers", "later", "cells")
+    if args.drivers.names:
+        find_categorical(args.categorical, args.drivers.names)
+    outputs = [
+        "potential",
+        "importance",
+        *["support"] * (args.support != "none"),
+        *(validation.OUTPUTS if args.cv else ()),
+    ]
+    return dict.fromkeys(outputs, Outline()) | {"model": Outline(args.drivers.names)}
+
+
+@tool("ml.potential", Potential, foresee=_foresee)
+def potential(args: Potential) -> Potentials:
+    """The potential of each land class, from one model per class.
+
+    Only the sampled cells are held in memory. A class with nothing to learn from is left out with a
+    warning, unless it is listed under classes. Potentials do not sum to 1.
+    """
+    grid = args.one_grid("landscape", "drivers", "later", "cells")
+    targets = [args.landscape, args.later] if args.later and args.is_expansion else [args.landscape]
+    layers = sorted(args.drivers.layers, key=lambda layer: layer.name)
+    model = _fit(args, CellSource(grid, layers, targets, args.cells))
+
+    def reader(cells: Map | None) -> CellReader:
+        return CellReader(model.predictors, args.drivers, cells, None, grid)
+
+    masks = {c: lacking(args.landscape, c) if args.is_expansion else None for c in model.classes}
+    maps = ClassMaps(model, reader(None), {c: reader(mask) for c, mask in masks.items()}, args.support)
+    return Potentials(
+        potential=maps.probability(),
+        importance=later(lambda: learnt_importance(model)),
+        model=model,
+        support=maps.states(),
+        **(validation.outputs(model) if args.cv else {}),
+    )
+
+
+def _fit(args: Potential, source: CellSource) -> ModelPerClass:
+    categorical = find_categorical(args.categorical, args.drivers.names)
+    sampler = ClassSampler(source)
+    if not sampler.usable:
+        raise source.nothing_usable()
+    what = "expansion" if args.is_expansion else "presence"
+    unused = ' The input "later" is not used.' * (args.later is not None and not args.is_expansion)
+    feedback.note(f"Target: the {what} of each class.{unused}")
+    report_left_out(source, sampler.usable)
+    wanted = (
+        sampler.classes if args.classes is None else _listed(args.classes, sampler.classes, source.targets)
+    )
+    learnable = [c for c in wanted if all(sampler.sizes(c))]
+    drawn = sampler.draw(learnable, args.sample, args.stratify, args.balance, args.seed)
+    for c in (c for c in wanted if c not in drawn):
+        cause = _why_not(sampler.sizes(c), args.is_expansion)
+        if args.classes is not None:
+            raise ToolboxError(f"class {c} has nothing to learn from: {cause}. Or take it out of classes.")
+        feedback.warn(f"Class {c} is left out, as it has nothing to learn from: {cause}.")
+    if not drawn:
+        raise ToolboxError(
+            f"no class has anything to learn from: {_why_not(sampler.sizes(wanted[0]), args.is_expansion)}."
+        )
+
+    sampling, models = args.model_dump(include={"sample", "stratify", "balance", "seed"}), {}
+    for c, (cells, values) in feedback.tracked(drawn.items(), "Fitting classes", len(drawn)):
+        observed = (values[-1] == c).astype(np.float64)
+        feedback.note(
+            f"Class {c}: learning from {len(cells):,} cells, {observed.sum():,.0f} of them presences."
+        )
+        training = Training(
+            source.records(cells, values, categorical), Target(f"class {c}", (0, 1)), observed
+        )
+        with located(f"class {c}"):
+            models[c] = fit_model(args, training, args.cv, sampling)
+    labels = category_names(source.targets[-1], list(models)) or category_names(args.landscape, list(models))
+    target = Target(source.targets[-1].name, tuple(models), labels)
+    return ModelPerClass(target, models, args.landscape.name if args.is_expansion else None)
+
+
+def _listed(given: Any, found: Sequence[int], maps: Sequence[Map]) -> list[int]:
+    codes = {
+        category.name: code for map in maps for code, category in map.categories.items() if code in found
+    }
+    codes |= {str(code): code for code in found}
+    with located('setting "classes"'):
+        wanted = [
+            codes[names.find(str(c), codes, "class")] for c in (given if isinstance(given, list) else [given])
+        ]
+        if not wanted or len(set(wanted)) < len(wanted):
+            raise ToolboxError("list each class once, and at least one.")
+    return wanted
+
+
+def _why_not(sizes: list[int], is_expansion: bool) -> str:
+    if all(sizes):
+        return "the sample holds no presence or no absence. Set stratify, or draw more"
+    if is_expansion:
+        return "it takes over every other cell" if sizes[1] else "it never expands into a usable cell"
+    return "it covers every usable cell" if sizes[1] else "no usable cell has it"

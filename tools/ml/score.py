@@ -1,0 +1,57 @@
+import numpy as np
+
+from toolbox.registry import Outline, Outputs, tool
+from toolbox.registry.tool import Foresight
+from toolbox.tools.ml import validation
+from toolbox.tools.ml.labelled import Judged, Labelled
+from toolbox.tools.ml.new_data import over_rows
+from toolbox.tools.ml.validation import Judgement
+from toolbox.values import Table
+from toolbox.values.places import Places
+
+
+class Score(Judged):
+    table: Table
+    """Independent records, with the predictors and the target."""
+
+
+class Scored(Outputs):
+    scores: Table
+    """The row pooled, with a column for each metric, n, and missing: the records without a prediction."""
+    heldout: Table
+    """A row for each scored record, with observed, prediction and probabilities."""
+    confusion: Table | None = None
+    """For classes: a row for each observed class, with the counts of each predicted one."""
+
+
+def _foresee(args: Score) -> Foresight:
+    args.foresee_columns()
+    return dict.fromkeys(validation.OUTPUTS, Outline())
+
+
+@tool("ml.score", Score, foresee=_foresee)
+def score(args: Score) -> Scored:
+    """Score a model on an independent table, with the metrics of cross-validation.
+
+    A record that gets no prediction is counted, and enters no metric.
+    """
+    judged = {data.label: judge(data, args.table) for data in args.labelled()}
+    return Scored(**validation.outputs(args.model, lambda: judged))
+
+
+def judge(data: Labelled, table: Table) -> Judgement:
+    data.warn_if_learnt_from("the errors are too low")
+    model, places = data.model, Places.of(table)
+    sums = np.hstack(over_rows(len(data.rows), lambda rows: model.sums(data.values[:, rows]), "Predicting"))
+    response, winner = model.trees.response(sums), model.trees.winner(sums)
+    return Judgement(
+        model,
+        data.classes,
+        data.observed,
+        response,
+        winner,
+        data.rows,
+        places and places[data.rows],
+        None,
+        data.missing,
+    )

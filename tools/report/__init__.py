@@ -1,0 +1,5 @@
+"""Documents that go with a published map."""
+
+from toolbox.tools.report.applicability import applicability
+
+__all__ = ["applicability"]

@@ -1,0 +1,77 @@
+import json
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from toolbox.registry import Args, Name, Outline, tool
+from toolbox.registry.tool import Foresight
+from toolbox.tools import ml
+from toolbox.tools.ml.kinds import Model, Rule
+from toolbox.tools.ml.labelled import OneClass
+from toolbox.tools.ml.predictors import find_predictors
+from toolbox.tools.ml.records import Tagging
+from toolbox.values import Deferred, Folder, Map, Stack, Table
+
+
+class _Inputs(Args):
+    model: Model
+    """The fitted model. With a cv, the report has its scores and its error profile."""
+    predictors: Stack
+    """The layers that the map is made from."""
+    rule: Rule | None = None
+    """The applicability rule. By default the model's own."""
+    cells: Map | None = None
+    """Report only where this map is not zero."""
+    quality: Map | None = None
+    """Zero, or no value, marks a cell that failed upstream checks."""
+    landscape: Map | None = None
+    """For a model of expansion: the map of classes. Cells that have the class already are left out."""
+    table: Table | None = None
+    """Independent records with the target, on which to judge the model and the rule as well."""
+
+
+class Applicability(OneClass, Tagging, _Inputs):
+    title: Name | None = None
+    """The heading. By default it names the target."""
+    column: Name | None = None
+    """The target column of the table. By default the model's."""
+    max_rows: Annotated[int, Field(ge=1)] = 100_000
+    """The most cells in nearest_analogue.csv. Of a larger map it holds every so-manieth row and column."""
+
+
+def _foresee(args: Applicability) -> Foresight:
+    args.one_grid("predictors", "cells", "quality", "landscape")
+    if args.model.names and args.predictors.names:
+        find_predictors(args.model.names, args.predictors.names, "stack")
+    return {"report": Outline()}
+
+
+@tool("report.applicability", Applicability, output="report", foresee=_foresee)
+def applicability(args: Applicability) -> Folder:
+    """The evidence of where a map is supported, as a folder of files for people and for programs.
+
+    It holds report.html, DOMAIN_OF_APPLICABILITY.md, applicability_map.png, applicability_threshold.json,
+    nearest_analogue.csv, and the support and DI rasters.
+    """
+    from toolbox.tools.report import documents, sections
+    from toolbox.tools.report.evidence import Evidence
+
+    label, model = args.member(args.model)
+    rule = ml.aoa(rule=args.rule or model.rule, id=args.id, site=args.site).rule
+    evidence = Evidence(args, label, model, rule)
+    states, di = evidence.assessing.map("support"), evidence.assessing.map("di")
+    written = Deferred(lambda: sections.all_sections(evidence))
+    return Folder(
+        {
+            "domain_of_applicability.tif": states,
+            "dissimilarity_index.tif": replace(di, name="dissimilarity index"),
+            "nearest_analogue.csv": evidence.analogues,
+            "applicability_threshold.json": Deferred(
+                lambda: json.dumps(evidence.as_json(), indent=2, ensure_ascii=False) + "\n"
+            ),
+            "applicability_map.png": evidence.picture,
+            "DOMAIN_OF_APPLICABILITY.md": Deferred(lambda: documents.markdown(evidence.title, written.get())),
+            "report.html": Deferred(lambda: documents.page(evidence.title, written.get())),
+        }
+    )

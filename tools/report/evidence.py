@@ -1,0 +1,170 @@
+"""All that the applicability report says, gathered in the pass that writes its rasters."""
+
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from toolbox.errors import ToolboxError
+from toolbox.tools.methods.support import Reason, State
+from toolbox.tools.ml import analogues
+from toolbox.tools.ml.cases import CellReader
+from toolbox.tools.ml.class_maps import lacking
+from toolbox.tools.ml.labelled import titled
+from toolbox.tools.ml.model import SingleModel
+from toolbox.tools.ml.new_data import Assessing
+from toolbox.tools.ml.prediction import Predicting
+from toolbox.tools.ml.rule import Rule
+from toolbox.tools.report.figure import applicability_figure
+from toolbox.values import Block, Deferred, Table, Tally
+from toolbox.values.cell_picking import centres
+from toolbox.values.picture import thinned
+
+if TYPE_CHECKING:
+    from toolbox.tools.report.applicability import Applicability
+
+CORRELATED = 0.8
+_SAMPLED = ("support", "flags", "di", "analogue", "limiting")
+
+
+class Evidence:
+    def __init__(self, args: "Applicability", label: Any, model: SingleModel, rule: Rule) -> None:
+        self.args, self.label, self.model, self.rule = args, label, model, rule
+        self.subject = model.target.name if label is None else f"the potential of {titled(args.model, label)}"
+        self.title = args.title or f"Domain of applicability: {self.subject}"
+        self.grid = grid = args.one_grid("predictors", "cells", "quality", "landscape")
+        if args.landscape and label is None:
+            raise ToolboxError('"landscape" applies only to a model per class. Remove it.')
+        cells = lacking(args.landscape, label, args.cells) if args.landscape else args.cells
+        self.origin = rule.measure.records.origin
+        ruled, read = (
+            CellReader(p, args.predictors, cells, args.quality, grid)
+            for p in (rule.measure.records.predictors, model.predictors)
+        )
+        self.assessing, predicting = Assessing(ruled, lambda: rule), Predicting(model, read)
+        self.prediction = (
+            predicting.map() if label is None else replace(predicting.probabilities()[1], name=self.subject)
+        )
+        states = self.assessing.map("support")
+
+        self.step = 1
+        while -(-grid.height // self.step) * -(-grid.width // self.step) > args.max_rows:
+            self.step += 1
+        self.coverage = self.assessing.tally(lambda found: found, by_predictor=True)
+        self.images = thinned([self.prediction, states], lambda images: images)
+        self.zones = Tally([states], self._count_zones, lambda parts: np.sum(parts, axis=0))
+        self.analogues = Tally([states], self._sample, self._analogue_table)
+        self.sites = (
+            analogues.site_tally(self.origin, self.assessing.map("analogue"))
+            if "site" in self.origin.tags
+            else None
+        )
+        self.picture = Deferred(lambda: applicability_figure(self.prediction, states, self.images.get()))
+        self.assessing.tallies = [
+            *self.assessing.tallies,
+            self.coverage,
+            self.images,
+            self.zones,
+            *filter(None, [self.sites]),
+        ]
+
+    def correlated_groups(self) -> list[list[str]]:
+        """Numeric predictors in the distance that are linked by strong correlations."""
+        from scipy.sparse.csgraph import connected_components
+
+        numbers, records = self.rule.measure.space.numbers, self.rule.measure.records
+        if len(numbers) < 2:
+            return []
+        count, group = connected_components(np.abs(np.corrcoef(records.values[numbers])) >= CORRELATED)
+        groups = [
+            [records.names[j] for j, g in zip(numbers, group, strict=True) if g == i] for i in range(count)
+        ]
+        return [names for names in groups if len(names) > 1]
+
+    def as_json(self) -> dict[str, Any]:
+        measure, quantiles = self.rule.measure, [0, 0.05, 0.25, 0.5, 0.75, 0.9, 0.95, 1]
+        schema = [
+            {
+                "name": p.name,
+                "type": "categorical" if p.levels else "number",
+                "units": p.units,
+                "levels": p.level_names() or None,
+            }
+            for p in measure.records.predictors
+        ]
+        description = self.rule.description()
+        sizes = {
+            "held_out": np.bincount(measure.folds.fold),
+            "trained_on": len(measure.records) - np.diff(measure.folds.starts),
+        }
+        description["folds"] |= {
+            name: {"least": int(n.min()), "most": int(n.max())} for name, n in sizes.items()
+        }
+        return {
+            "target": asdict(self.model.target),
+            "predictors": schema,
+            **description,
+            "threshold_method": "min(Q3 + 1.5 IQR, maximum) of the training DI across folds",
+            "training_di_quantiles": dict(
+                zip(map(str, quantiles), np.quantile(self.rule.training_di, quantiles).tolist(), strict=True)
+            ),
+            "correlated_groups": self.correlated_groups(),
+            "coverage": self.coverage.get().as_json(),
+            "nearest_analogue_step": self.step,
+            "model": self.model.settings,
+            "versions": self.model.versions,
+        }
+
+    def _count_zones(self, block: Block) -> Any:
+        """(third from the top, third from the left, cells with data or outside)"""
+        states = block.read(self.assessing.map("support")).data
+        counts = np.zeros((3, 3, 2), np.int64)
+        rows, columns = (
+            np.arange(s.start, s.stop) * 3 // n
+            for s, n in zip(block.window.slices, self.grid.shape, strict=True)
+        )
+        for row in np.unique(rows):
+            for column in np.unique(columns):
+                part = states[rows == row][:, columns == column]
+                counts[row, column] = (
+                    np.count_nonzero(part != State.no_data),
+                    np.count_nonzero(part == State.outside),
+                )
+        return counts
+
+    def _sample(self, block: Block) -> list[Any]:
+        top, left = block.window[:2]
+        kept = np.s_[-top % self.step :: self.step, -left % self.step :: self.step]
+        rows, columns = np.ogrid[block.window.slices]
+        layers = [
+            rows * self.grid.width + columns,
+            *(block.read(self.assessing.map(n)).data for n in _SAMPLED),
+        ]
+        return [layer[kept][layers[1][kept] != State.no_data] for layer in layers]
+
+    def _analogue_table(self, parts: list[list[Any]]) -> Table:
+        order = np.argsort(np.concatenate([part[0] for part in parts]))
+        cell, state, flags, di, analogue, limiting = (
+            np.concatenate(layer)[order] for layer in zip(*parts, strict=True)
+        )
+        places = centres(self.grid, cell)
+        reasons = {
+            bits: " ".join(r.name for r in Reason if r.bit & bits) or "none" for bits in np.unique(flags)
+        }
+        return pd.DataFrame(
+            {
+                "unit": cell,
+                "x": places.xy[0],
+                "y": places.xy[1],
+                "support": pd.Series(state).map({int(s): s.name for s in State}),
+                "di": di,
+                "distance": di * self.rule.mean_distance,
+                "analogue": analogue,
+                **analogues.columns(
+                    self.origin, np.ma.MaskedArray(analogue), places if self.grid.is_placed else None
+                ),
+                "limiting": np.array([*self.rule.names, None], object)[limiting],
+                "reasons": pd.Series(flags).map(reasons),
+            }
+        )

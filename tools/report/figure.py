@@ -1,0 +1,40 @@
+"""The report's map: the prediction, its support, and the prediction with what is outside hatched."""
+
+from io import BytesIO
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from toolbox.tools.methods.support import State
+from toolbox.values import Map
+from toolbox.values.blocks import Cells
+from toolbox.values.picture import AS_TEXT, draw_map, map_figure
+
+_HATCH_PIXELS = 600  # along the map, about as many as the picture has
+
+
+def applicability_figure(prediction: Map, states: Map, images: Cells) -> bytes:
+    with rc_context(AS_TEXT):
+        figure, (first, second, third) = map_figure(prediction.grid, 3)
+        draw_map(first, "Prediction", prediction, images[0])
+        draw_map(second, "Support", states, images[1])
+        draw_map(third, "Prediction, hatched where outside", prediction, images[0])
+        outside = images[1].filled(0) == State.outside
+        scale = max(1, round(_HATCH_PIXELS / max(outside.shape)))
+        fine = outside.repeat(scale, 0).repeat(scale, 1)
+        width = max(1, round(max(fine.shape) / 300))
+        is_line = np.add.outer(*map(np.arange, fine.shape)) // width % 4 == 0
+        shade = np.where(is_line, 0.15, 0.97)
+        veil = np.dstack([shade, shade, shade, fine])
+        third.imshow(
+            veil, extent=third.images[0].get_extent(), aspect=third.get_aspect(), interpolation="nearest"
+        )
+    return png(figure)
+
+
+def png(figure: Figure) -> bytes:
+    buffer = BytesIO()
+    with rc_context(AS_TEXT):
+        figure.savefig(buffer, format="png", dpi=120, bbox_inches="tight")
+    return buffer.getvalue()

@@ -1,0 +1,224 @@
+"""What the applicability report says about the support of a map."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from toolbox import names
+from toolbox.tools.methods.support import Reason, State
+from toolbox.tools.ml.analogues import site_statement
+from toolbox.tools.ml.coverage import percent
+from toolbox.tools.report import accuracy
+from toolbox.tools.report.documents import Picture, Section
+from toolbox.tools.report.evidence import CORRELATED, Evidence
+from toolbox.values.picture import thinning_step
+
+_COMPASS = (
+    "north-west",
+    "north",
+    "north-east",
+    "west",
+    "centre",
+    "east",
+    "south-west",
+    "south",
+    "south-east",
+)
+_MEANINGS = {
+    Reason.missing_required_predictor: "a predictor has no value",
+    Reason.invalid_upstream_qa: "the cell failed upstream quality checks",
+    Reason.unseen_category: "a category does not occur in the training records",
+    Reason.below_training_min: "a predictor is below its training range",
+    Reason.above_training_max: "a predictor is above its training range",
+    Reason.novel_multivariate_combination: "every predictor is in range, but their combination is new",
+    Reason.near_threshold: "the DI is close to the threshold",
+    Reason.sparse_training_tail: "a predictor is in a thinly sampled tail (a flag only)",
+    Reason.outside_mask: "the cell was not asked for",
+}
+_POLICY = [
+    "Supported: use the prediction, and quote the cross-validated accuracy with it.",
+    "Review: use it with care, after looking at the reason and the nearest training record.",
+    (
+        "Outside: do not use it for decisions, or in totals without saying so. Mask or hatch it on "
+        "published maps."
+    ),
+    "No data: there is no prediction. It does not count as outside.",
+]
+_LIMITS = [
+    "DI measures likeness to the training records. It is not a probability that a prediction is right.",
+    "A supported cell can be wrong, for example where something that the predictors miss is at work.",
+    "The threshold depends on the folds and the weights. Other choices give another area.",
+    "The accuracy holds on average inside the area, and only if the folds resemble prediction.",
+    "A change in how the predictors relate to the target, as over time, cannot be seen here.",
+]
+
+
+def all_sections(evidence: Evidence) -> list[Section]:
+    judged = accuracy.sections(evidence)
+    return [
+        _summary(evidence),
+        _states(evidence),
+        _coverage(evidence),
+        _where(evidence),
+        _basis(evidence),
+        *judged,
+        Section("Use policy", [_POLICY]),
+        Section("Limits", [_LIMITS]),
+    ]
+
+
+def _entries(evidence: Evidence, by: str) -> dict[str, Any]:
+    return {entry["name"]: entry for entry in evidence.coverage.get().entries if entry["by"] == by}
+
+
+def _amount(entry: dict[str, Any]) -> str:
+    area = entry["area"]
+    size = "" if area is None else f", {area / 1e6:,.0f} km²" if area >= 1e8 else f", {area / 1e4:,.1f} ha"
+    return f"{names.counted(entry['cells'], 'cell')}{size}"
+
+
+def _summary(evidence: Evidence) -> Section:
+    states, coverage = _entries(evidence, "state"), evidence.coverage.get()
+    if not coverage.with_data:
+        return Section("Summary", ["No cell has a value for every predictor, so there is no prediction."])
+    supported, review, outside = (percent(states[state.name]["share"]) for state in list(State)[:3])
+    whole = "area" if coverage.has_area else "cells"
+    shares = (
+        f"Of the {whole} with data, {supported} is supported, {review} needs review and {outside} is outside."
+    )
+    description = (
+        f"Three maps of {evidence.subject}: the prediction, its support, and the prediction again with the "
+        f"{outside} that is outside hatched. {_whereabouts(evidence)}"
+    )
+    return Section("Summary", [shares, Picture(evidence.picture.get(), description, "applicability_map.png")])
+
+
+def _states(evidence: Evidence) -> Section:
+    rule = evidence.rule
+    meanings = [
+        f"DI up to {rule.review_threshold:.3g}, and every predictor within its training range",
+        (
+            f"DI from {rule.review_threshold:.3g} to {rule.threshold:.3g}, or a lower DI with a predictor "
+            "beyond its range"
+        ),
+        f"DI above {rule.threshold:.3g}, an unseen category, or a failed quality check",
+        "a predictor is missing, or the cell was not asked for",
+    ]
+    table = pd.DataFrame(
+        {
+            "state": [s.name.replace("_", " ") for s in State],
+            "code": [int(s) for s in State],
+            "meaning": meanings,
+        }
+    )
+    text = (
+        "The dissimilarity index (DI) of a cell is its distance to the most similar training record, over "
+        "the weighted predictors, divided by the mean distance between training records. The codes are "
+        "those of domain_of_applicability.tif."
+    )
+    return Section("States", [text, table])
+
+
+def _coverage(evidence: Evidence) -> Section:
+    def line(entry: dict[str, Any], what: str) -> str:
+        amount = _amount(entry) if entry["share"] is None else f"{percent(entry['share'])} ({_amount(entry)})"
+        return f"{what}: {amount}."
+
+    reasons = _entries(evidence, "reason")
+    parts: list[Any] = [
+        "By state:",
+        [line(e, name.replace("_", " ").capitalize()) for name, e in _entries(evidence, "state").items()],
+    ]
+    found = [
+        line(reasons[r.name], f"{text.capitalize().replace(' di ', ' DI ')}, {r.name}")
+        for r, text in _MEANINGS.items()
+        if reasons[r.name]["cells"]
+    ]
+    beyond = sorted(_entries(evidence, "predictor").values(), key=lambda entry: -entry["cells"])
+    parts += ["By the first reason that applies:", found] if found else []
+    if beyond[0]["cells"]:
+        parts += [
+            "By predictor beyond its training range:",
+            [line(e, e["name"]) for e in beyond if e["cells"]],
+        ]
+    return Section("Coverage", parts)
+
+
+def _whereabouts(evidence: Evidence) -> str:
+    outside = evidence.zones.get()[..., 1].ravel()
+    if not outside.any():
+        return "No cell is outside."
+    order = np.argsort(-outside, kind="stable")
+    needed = int(np.searchsorted(np.cumsum(outside[order]), 0.7 * outside.sum())) + 1
+    if needed > 4:
+        return f"The outside cells are spread over the map, with the most in the {_COMPASS[order[0]]}."
+    zones = ", ".join(f"{_COMPASS[i]} ({outside[i] / outside.sum():.0%})" for i in order[:needed])
+    return f"Most outside cells lie in the {zones}."
+
+
+def _where(evidence: Evidence) -> Section:
+    grid, parts = evidence.grid, [_whereabouts(evidence)]
+    patches, count = ndimage.label(evidence.images.get()[1].filled(0) == State.outside, np.ones((3, 3)))
+    if not count:
+        return Section("Where the unsupported parts lie", parts)
+    step, sizes, boxes = thinning_step(grid), np.bincount(patches.ravel())[1:], ndimage.find_objects(patches)
+    lines = []
+    for i in np.argsort(-sizes, kind="stable")[:3]:
+        rows, columns = (
+            np.minimum([s.start * step, s.stop * step], n) for s, n in zip(boxes[i], grid.shape, strict=True)
+        )
+        x, y = np.sort(grid.coordinates(rows, columns))
+        zone = _COMPASS[3 * int(1.5 * rows.sum() / grid.height) + int(1.5 * columns.sum() / grid.width)]
+        size = "about " * (step > 1) + names.counted(int(sizes[i]) * step**2, "cell")
+        lines.append(
+            f"{size.capitalize()} in the {zone}: x {x[0]:.7g} to {x[1]:.7g}, y {y[0]:.7g} to {y[1]:.7g}."
+        )
+    return Section("Where the unsupported parts lie", [*parts, "The largest patches:", lines])
+
+
+def _basis(evidence: Evidence) -> Section:
+    rule, measure = evidence.rule, evidence.rule.measure
+    facts = [
+        (
+            f"The model is a {evidence.model.settings.get('method', 'model').replace('_', ' ')}, fitted on "
+            f"{len(evidence.model.records):,} records."
+        ),
+        f"The threshold, {rule.threshold:.4g}, is the upper whisker of the training records' own DI across "
+        f"{len(measure.folds):,} folds from {measure.folds.description}. The map played no part in it.",
+        f"The distance is {measure.distance.capitalize()}, and the weights are {measure.weights_from}.",
+    ]
+    for group in evidence.correlated_groups():
+        effect = (
+            "so what they share counts several times in the distance"
+            if measure.distance == "euclidean"
+            else "which this distance allows for"
+        )
+        facts.append(
+            f"These predictors are strongly correlated (|r| of {CORRELATED} or more), {effect}: "
+            f"{', '.join(group)}."
+        )
+    if evidence.sites and len(evidence.sites.get()):
+        facts.append(site_statement(evidence.sites.get()))
+    rows = (
+        "every cell with data"
+        if evidence.step == 1
+        else f"a sample: the cells with data in one of every {evidence.step} rows and columns"
+    )
+    facts.append(
+        f"The file nearest_analogue.csv gives the nearest training record of {rows}. Its unit is the cell's "
+        "number, row by row from 0."
+    )
+    scaling = rule.description()["scaling"]
+    table = pd.DataFrame(
+        {
+            "predictor": name,
+            "weight": weight,
+            "training range": names.listed(scaling[name]["levels"], 8)
+            if "levels" in scaling[name]
+            else f"{scaling[name]['min']:.5g} to {scaling[name]['max']:.5g}",
+        }
+        for name, weight in sorted(rule.weights.items(), key=lambda item: -item[1])
+    )
+    return Section("Evidence", [facts, table])

@@ -1,0 +1,62 @@
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from toolbox import feedback
+from toolbox.errors import ToolboxError, located
+from toolbox.registry import Args, Name, Outline, tool
+from toolbox.registry.tool import Foresight
+from toolbox.tools.sample.points import layer_columns, located_cells
+from toolbox.values import Map, Stack, Table
+from toolbox.values.cell_picking import centres, random_cells
+from toolbox.values.places import Places, located_table
+
+
+class Background(Args):
+    stack: Stack
+    """The layers. A cell can be drawn if all of them have a value."""
+    presences: Table | None = None
+    """Points where the species was seen. They come first in the table, and their cells are not drawn."""
+    cells: Map | None = None
+    """Draw only where this map is not zero."""
+    n: Annotated[int, Field(ge=1)] = 10_000
+    """How many cells to draw."""
+    seed: Annotated[int, Field(ge=0)] = 1
+    """For the draw."""
+    column: Name = "presence"
+    """With presences: the new column that is 1 for them and 0 for the background."""
+
+
+def _foresee(args: Background) -> Foresight:
+    args.one_grid("stack", "cells")
+    marks = [args.column] * (args.presences is not None)
+    return {"table": Outline(args.stack.names and (*marks, *args.stack.names))}
+
+
+@tool("sample.background", Background, foresee=_foresee)
+def background(args: Background) -> Table:
+    """Points at random cells, in proportion to their area, with the layers' values.
+
+    A model of presences against background gives relative suitability, and not the probability of
+    presence.
+    """
+    grid = args.one_grid("stack", "cells")
+    seen, places = np.empty(0, np.int64), centres(grid, np.empty(0, np.int64))
+    if args.presences is not None:
+        if args.column in args.stack.names:
+            raise ToolboxError(f'a layer is named "{args.column}" too. Change the setting column.')
+        with located('input "presences"'):
+            seen, places = (
+                located_cells(args.presences, grid),
+                Places.required(args.presences).to_crs(places.crs),
+            )
+    drawn = random_cells(grid, args.stack.layers, args.n, args.seed, args.cells, seen)
+    if not len(drawn):
+        raise ToolboxError("no cell can be drawn: none has a value in every layer. Look for an empty layer.")
+    if len(drawn) < args.n:
+        feedback.warn(f"Only {len(drawn):,} cells can be drawn, not {args.n:,}, so all of them are used.")
+    marks = {} if args.presences is None else {args.column: np.repeat([1, 0], [len(seen), len(drawn)])}
+    xy = np.hstack([places.xy, centres(grid, drawn).xy])
+    columns = marks | layer_columns(args.stack, np.append(seen, drawn))
+    return located_table(columns, Places(xy, places.crs))
