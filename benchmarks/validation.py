@@ -32,7 +32,7 @@ def validate(plots: pd.DataFrame, names: list[str], method: str) -> None:
     reference: Any = ensemble.HistGradientBoostingClassifier(early_stopping=False, random_state=0)
     if method == "random_forest":
         reference = ensemble.RandomForestClassifier(random_state=0)
-    x, repeats = plots[names].to_numpy(), 8 if len(plots) < 5000 else 2
+    x, repeats = plots[names].to_numpy(), 20 if len(plots) < 5000 else 2
 
     def theirs(jobs: int) -> Any:
         if method == "random_forest":

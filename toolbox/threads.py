@@ -60,7 +60,7 @@ def each(work: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Res
 def shares(count: int, least: int, most: int) -> list[slice]:
     """`count` rows in even slices: one for each thread, where they can hold `least` to `most`."""
     parts = max(1, min(thread_count(), count // least))
-    parts *= max(1, -(-count // (most * parts)))
+    parts = max(1, min(count, parts * -(-count // (most * parts))))
     return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
 
 

@@ -38,7 +38,7 @@ class RasterFile(Operation):
         self.stored = Grid(dataset.height, dataset.width, dataset.transform, dataset.crs or None)
         self.grid = self.stored.north_up()
         self.files = [Path(file) for file in dataset.files]
-        self.is_striped = dataset.block_shapes[0][1] == dataset.width
+        self.stored_width = dataset.block_shapes[0][1]
         self.count, self.declared = dataset.count, dataset.nodatavals
         self.scalings = list(map(Scaling, dataset.scales, dataset.offsets))
         # Asking GDAL for a mask reads the band a second time, and NaN needs no asking.

@@ -19,7 +19,7 @@ from toolbox.io.staging import Staging
 from toolbox.registry import Args, Kind, kind_holding
 from toolbox.values import Block, Folder, Map, Stack, Tally, resolved, stream
 from toolbox.values.arrays import is_array
-from toolbox.values.blocks import lineage, plan_windows
+from toolbox.values.blocks import lineage, plan_windows, small_gdal_cache
 
 GEOTIFF = (".tif", ".tiff")
 
@@ -83,7 +83,7 @@ def save_all(
     inputs = [*inputs, *(file for map in lineage(maps) for file in map.operation.files)]
     refuse_to_replace(paths, inputs)
     try:
-        with Staging() as staging:
+        with Staging() as staging, small_gdal_cache():
             _write(files, {path: staging.place(path) for path in paths})
             kept = {file.resolve() for file in inputs}
             staging.commit([old for old in _outdated(files) if old.resolve() not in kept])

@@ -25,8 +25,8 @@ Cells = np.ma.MaskedArray[Any, Any]
 
 TILE = 256
 """The side of the tiles that are written. Blocks divide it, or are multiples of it."""
-_VALUES_PER_BLOCK = 2**23
-_GDAL_CACHE_BYTES = 128 * 2**20
+_MOST_TILES_ALONG = 2
+_GDAL_CACHE_BYTES = 64 * 2**20
 
 
 class Operation(ABC):
@@ -38,8 +38,8 @@ class Operation(ABC):
     """Those that it reads itself."""
     tallies: Sequence["Tally[Any]"] = ()
     """Gathered whenever one of its maps is saved, for the notes that they make."""
-    is_striped = False
-    """Whether reading part of a row costs as much as the whole row."""
+    stored_width = 0
+    """Of the pieces that a source decodes at once: its tiles, or whole rows."""
 
     @abstractmethod
     def compute(self, block: "Block", output: Any) -> Cells:
@@ -97,16 +97,21 @@ def lineage(maps: Iterable["Map"]) -> list["Map"]:
 
 
 def plan_windows(maps: Sequence["Map"], side: int | None = None) -> list[Window]:
-    """Blocks that suit how the sources are stored, and are smaller where there are many layers."""
-    grid, involved = maps[0].grid, lineage(maps)
+    """Blocks that decode no stored tile or row twice."""
+    grid = maps[0].grid
     if side is not None:
         return grid.windows(side, side)
-    is_large = grid.height * grid.width >= 8 * threads.thread_count() * (2 * TILE) ** 2
-    side = 2 * TILE if is_large and len(involved) * (2 * TILE) ** 2 <= _VALUES_PER_BLOCK else TILE
-    if grid.width > side and any(map.operation.is_striped for map in involved):
-        rows = max(8, side * side // grid.width)
+    stored = max(map.operation.stored_width for map in lineage(maps))
+    if stored >= grid.width > TILE:
+        rows = max(8, TILE * TILE // grid.width)
         return grid.windows(1 << (rows.bit_length() - 1), grid.width)
+    side = TILE * min(max(1, stored // TILE), _MOST_TILES_ALONG)
     return grid.windows(side, side)
+
+
+def small_gdal_cache() -> AbstractContextManager[Any]:
+    """By default GDAL keeps what it has read, up to 5% of all memory."""
+    return rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES)
 
 
 def stream(
@@ -116,7 +121,7 @@ def stream(
     handles: dict[Hashable, Any] = {}
     results = threads.each(lambda window: (window, task(Block(window, handles))), windows)
     try:
-        with rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES), closing(results):
+        with small_gdal_cache(), closing(results):
             yield from feedback.tracked(results, label, len(windows))
     finally:
         for handle in handles.values():

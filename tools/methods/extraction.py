@@ -6,33 +6,40 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.methods.trees import LEVELS, Floats, Ints, Link, Trees, joined, lay_out
+from toolbox.tools.methods.trees import LEVELS, NODE, Floats, Ints, Link, Trees, lay_out
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
-class ForestTree(NamedTuple):
+class Grove(NamedTuple):
+    """Some of a forest's trees."""
+
     nodes: NDArray[Any]
-    importance: Floats
+    roots: Ints
+    importances: Floats
+    """(tree, predictor)"""
 
 
-def forest_tree(tree: Any) -> ForestTree:
+def grove(trees: Sequence[Any]) -> Grove:
+    left, right, predictor, threshold, value = (
+        np.concatenate([getattr(tree, name) for tree in trees])
+        for name in ("children_left", "children_right", "feature", "threshold", "value")
+    )
     # For a float32 x, x <= threshold is the same as x <= the float32 at or just below it.
-    single = np.minimum(tree.threshold, _FLOAT32_MAX).astype(np.float32)
-    single = np.where(single > tree.threshold, np.nextafter(single, np.float32(-np.inf)), single)
-    values = tree.value[:, 0]
-    nodes = lay_out(
-        tree.children_left, tree.children_right, tree.feature, single, values,
-        np.arange(values.shape[1]),
-    )  # fmt: skip
-    return ForestTree(nodes, tree.compute_feature_importances())
+    single = np.minimum(threshold, _FLOAT32_MAX).astype(np.float32)
+    single = np.where(single > threshold, np.nextafter(single, np.float32(-np.inf)), single)
+    sizes = np.array([tree.node_count for tree in trees])
+    nodes, roots = lay_out(sizes, left, right, predictor, single, value[:, 0], 0 * sizes)
+    return Grove(nodes, roots, np.array([tree.compute_feature_importances() for tree in trees]))
 
 
-def forest(trees: Sequence[ForestTree], outputs: int) -> tuple[Trees, Floats]:
+def forest(groves: Sequence[Grove], outputs: int) -> tuple[Trees, Floats]:
     """The ensemble, and each predictor's share of the decrease in impurity."""
-    importance = np.sum([tree.importance for tree in trees], axis=0)
+    importance = np.vstack([part.importances for part in groves]).sum(axis=0)
+    starts = np.cumsum([0, *(len(part.nodes) for part in groves)])
+    roots = np.concatenate([start + part.roots for start, part in zip(starts, groves, strict=False)])
+    nodes = np.concatenate([part.nodes.view(np.int64) for part in groves]).view(NODE)  # records copy slowly
     no_sets, no_levels = np.zeros((0, LEVELS), bool), np.zeros(len(importance), bool)
-    nodes, roots = joined([tree.nodes for tree in trees])
     return Trees(nodes, roots, "mean", np.zeros(outputs), no_sets, no_levels), _shares(importance)
 
 
@@ -45,31 +52,30 @@ def boosting(estimator: Any, levels: Sequence[Any]) -> tuple[Trees, Floats]:
         False if estimator.is_categorical_ is None else estimator.is_categorical_
     )
     ours = np.argsort(~by_level, kind="stable")  # it moves its categorical predictors to the front
-    codes = _level_codes(estimator, levels)
-    gain = np.zeros(len(by_level))
-    trees: list[NDArray[Any]] = []
-    level_sets: list[NDArray[np.bool_]] = []
-    for iteration in estimator._predictors:
-        for output, tree in enumerate(iteration):
-            nodes = tree.nodes
-            is_split, predictor = nodes["is_leaf"] == 0, ours[nodes["feature_idx"]]
-            np.add.at(gain, predictor[is_split], nodes["gain"][is_split])
-            threshold = np.nan_to_num(nodes["num_threshold"])
-            for i in np.flatnonzero(is_split & (nodes["is_categorical"] == 1)):
-                words = tree.raw_left_cat_bitsets[nodes["bitset_idx"][i]].astype("<u4")
-                goes_left = np.unpackbits(words.view(np.uint8), bitorder="little")
-                threshold[i] = len(level_sets)
-                with_unseen = np.append(goes_left, nodes["missing_go_to_left"][i])
-                level_sets.append(with_unseen[codes[nodes["feature_idx"][i]]] == 1)
-            left = np.where(is_split, nodes["left"].astype(np.int64), -1)
-            values, outputs = nodes["value"][:, None], np.array([output])
-            trees.append(lay_out(left, nodes["right"], predictor, threshold, values, outputs))
+    trees = [tree for iteration in estimator._predictors for tree in iteration]
+    sizes = np.array([len(tree.nodes) for tree in trees])
+    nodes = np.frombuffer(b"".join(tree.nodes.tobytes() for tree in trees), trees[0].nodes.dtype)
+    is_split, predictor = nodes["is_leaf"] == 0, ours[nodes["feature_idx"]]
+    gain = np.bincount(predictor[is_split], nodes["gain"][is_split], len(by_level)).astype(np.float64)
+
+    threshold = np.nan_to_num(nodes["num_threshold"])
+    by_set = np.flatnonzero(is_split & (nodes["is_categorical"] == 1))
+    threshold[by_set] = np.arange(len(by_set))
+    sets = np.zeros((len(by_set), LEVELS), bool)
+    codes, owners = _level_codes(estimator, levels), np.repeat(np.arange(len(trees)), sizes)
+    for row, node, owner in zip(sets, nodes[by_set], owners[by_set], strict=True):
+        words = trees[owner].raw_left_cat_bitsets[node["bitset_idx"]].astype("<u4")
+        goes_left = np.unpackbits(words.view(np.uint8), bitorder="little")
+        row[:] = np.append(goes_left, node["missing_go_to_left"])[codes[node["feature_idx"]]]
+
+    left = np.where(is_split, nodes["left"].astype(np.int64), -1)
+    outputs = np.arange(len(trees)) % estimator.n_trees_per_iteration_
+    laid = lay_out(sizes, left, nodes["right"], predictor, threshold, nodes["value"][:, None], outputs)
     baseline = np.array(estimator._baseline_prediction, np.float64).ravel()
     link: Link = "exp" if estimator.loss in ("poisson", "gamma") else "sum"
     if hasattr(estimator, "classes_"):
         link = "logistic" if len(baseline) == 1 else "softmax"
-    sets = np.array(level_sets, bool).reshape(-1, LEVELS)
-    return Trees(*joined(trees), link, baseline, sets, by_level), _shares(gain)
+    return Trees(*laid, link, baseline, sets, by_level), _shares(gain)
 
 
 def knows_only(estimator: Any, levels: Sequence[Any]) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.methods.extraction import ForestTree, forest_tree
+from toolbox.tools.methods.extraction import Grove, grove
 from toolbox.tools.methods.trees import Floats
 
 _LARGEST = np.iinfo(np.int32).max
@@ -42,9 +42,9 @@ class Grower:
     min_samples_split: int
     bootstrap: bool
 
-    def grow(self, seeds: Sequence[int]) -> list[ForestTree]:
+    def grow(self, seeds: Sequence[int]) -> Grove:
         random = np.random.RandomState(0)
-        return [forest_tree(self._tree(random, seed)) for seed in seeds]
+        return grove([self._tree(random, seed) for seed in seeds])
 
     def _tree(self, random: np.random.RandomState, seed: int) -> Any:
         from sklearn.tree._criterion import MSE, Gini

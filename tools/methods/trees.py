@@ -1,6 +1,5 @@
 """A tree ensemble as plain arrays."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -117,32 +116,38 @@ class Trees:
 
 
 def lay_out(
-    left: Ints, right: Ints, predictor: Ints, threshold: Floats, value: Floats, outputs: Ints
-) -> NDArray[Any]:
-    """One tree's nodes. `left` is -1 at a leaf; `value` is (node, column), each for an output."""
-    splits = np.flatnonzero(left >= 0)
-    place = np.zeros(len(left), np.int64)
-    place[left[splits]] = 1 + 2 * np.arange(len(splits))
-    place[right[splits]] = place[left[splits]] + 1
+    sizes: Ints, left: Ints, right: Ints, predictor: Ints, threshold: Floats, value: Floats, output: Ints
+) -> tuple[NDArray[Any], Ints]:
+    """The nodes and roots of trees that are given one after another, with `sizes` nodes each.
 
-    leaves = np.flatnonzero(left < 0)
+    `left` and `right` count within a tree, and `left` is -1 at a leaf. `value` is (node, column), and a
+    tree's first column is for its `output`.
+    """
+    tree, starts = np.repeat(np.arange(len(sizes)), sizes), np.cumsum(sizes) - sizes
+    splits, leaves = np.flatnonzero(left >= 0), np.flatnonzero(left < 0)
+    owner = tree[splits]
+    child = 1 + 2 * (np.arange(len(splits)) - np.searchsorted(splits, starts)[owner])
+    place = np.zeros(len(left), np.int64)
+    place[starts[owner] + left[splits]], place[starts[owner] + right[splits]] = child, child + 1
+
     counts = value[leaves] != 0  # adding zero changes no bit, so a pure leaf is one node
     counts[:, 0] |= ~counts.any(axis=1)
-    leaf, column = np.nonzero(counts)
+    found, column = np.nonzero(counts)
+    leaf = leaves[found]
     is_further = np.append(False, leaf[1:] == leaf[:-1])
-    at = np.where(is_further, len(left) - 1 + np.cumsum(is_further), place[leaves[leaf]])
+    further = np.bincount(tree[leaf[is_further]], minlength=len(sizes))
+    roots = starts + np.cumsum(further) - further
+    beyond = (starts + sizes - roots)[tree[leaf]] + np.cumsum(is_further) - 1
+    within = np.where(is_further, beyond, place[leaf])
 
-    nodes = np.zeros(len(left) + np.count_nonzero(is_further), NODE)
-    nodes["number"][place[splits]] = threshold[splits]
-    nodes["next"][place[splits]] = place[left[splits]]
-    nodes["predictor"][place[splits]] = predictor[splits]
-    nodes["number"][at] = value[leaves[leaf], column]
-    nodes["output"][at] = outputs[column]
-    nodes["next"][at[:-1]] = -at[1:] * is_further[1:]
-    return nodes
-
-
-def joined(trees: Sequence[NDArray[Any]]) -> tuple[NDArray[Any], Ints]:
-    """All nodes, and where each tree starts."""
-    words = np.concatenate([tree.view(np.int64) for tree in trees])  # records copy slowly
-    return words.view(NODE), np.cumsum([0, *map(len, trees[:-1])])
+    nodes = np.zeros(len(left) + further.sum(), NODE)
+    at = roots[owner] + place[splits]
+    nodes["number"][at], nodes["next"][at], nodes["predictor"][at] = (
+        threshold[splits],
+        child,
+        predictor[splits],
+    )
+    at = roots[tree[leaf]] + within
+    nodes["number"][at], nodes["output"][at] = value[leaf, column], output[tree[leaf]] + column
+    nodes["next"][at[:-1]] = -within[1:] * is_further[1:]
+    return nodes, roots

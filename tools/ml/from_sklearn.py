@@ -133,7 +133,7 @@ def _engine(own: Foreign, records: Records) -> tuple[Engine, Floats]:
     estimator = own.estimator
     forests = ensemble.RandomForestClassifier, ensemble.RandomForestRegressor
     if type(estimator) in (*forests, ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor):
-        trees = [extraction.forest_tree(tree.tree_) for tree in estimator.estimators_]
+        trees = [extraction.grove([tree.tree_]) for tree in estimator.estimators_]
         return extraction.forest(trees, getattr(estimator, "n_classes_", 1))
     if _is_booster(estimator):
         by_level = () if estimator.is_categorical_ is None else np.flatnonzero(estimator.is_categorical_)

@@ -142,7 +142,6 @@ def _losses(data: Labelled, groups: list[list[int]], scoring: str, args: Importa
         return [_score(data, np.ascontiguousarray(part), scoring) for part in by_variant]
 
     tasks = threads.shares(len(variants), 1, max(1, _ROWS_PER_TASK // count))
-    tasks = [task for task in tasks if task.stop > task.start]
     found = np.concatenate(list(feedback.tracked(threads.each(scored, tasks), "Shuffling", len(tasks))))
     if np.isnan(found[0]):
         raise ToolboxError(

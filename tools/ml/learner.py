@@ -96,10 +96,11 @@ class Learner(Args):
         )
         seeds = forest.tree_seeds(self.random_state, self.n_estimators)
         tasks = threads.shares(len(seeds), 1, max(1, _RECORDS_PER_TASK // len(observed)))
-        grown: list[extraction.ForestTree] = []
-        with feedback.progress("Growing trees", len(seeds), lambda: len(grown)):
-            for trees in threads.each(lambda some: grower.grow(seeds[some]), tasks):
-                grown += trees
+        grown = list(
+            feedback.tracked(
+                threads.each(lambda some: grower.grow(seeds[some]), tasks), "Growing trees", len(tasks)
+            )
+        )
         return extraction.forest(grown, classes or 1)
 
     def _boosting(self, values: Floats, observed: Floats, classes: int, levels: Sequence[int]) -> Grown:
