@@ -41,6 +41,11 @@ outputs:
 """
 
 
+def slack(options: argparse.Namespace) -> float:
+    """Above 50,000 records, the mean distance that scales DI is an estimate."""
+    return 2e-3 if options.records > 50_000 else 0.0
+
+
 def whole_run(data: Path, options: argparse.Namespace, baseline: Any) -> dict[str, float]:
     """Both as commands. Gives the seconds of the peer's stages."""
     graph = data / "graph.yaml"
@@ -51,7 +56,7 @@ def whole_run(data: Path, options: argparse.Namespace, baseline: Any) -> dict[st
     ours = command(TOOLBOX, "run", graph, "--out", data / "ours", "--no-cache")
     for name in ("probability.tif", "di.tif", "aoa.tif"):
         with rasterio.open(data / "peer" / name) as a, rasterio.open(data / "ours" / name) as b:
-            np.testing.assert_allclose(b.read(b.count), a.read(1), rtol=1e-6, atol=1e-7)
+            np.testing.assert_allclose(b.read(b.count), a.read(1), rtol=1e-6 + slack(options), atol=1e-7)
     row("Whole `toolbox run`", theirs[0], ours[0])
     row("Its peak memory", theirs[1] / 1024, ours[1] / 1024, "GB")
     return json.loads(theirs[2])
@@ -65,7 +70,7 @@ def stages(data: Path, options: argparse.Namespace, baseline: Any, theirs: dict[
     seconds, fitted = timed(lambda: ml.fit(**shared, column="label", cv=folds, n_estimators=options.trees))
     row("Fit", theirs["fit"], seconds)
     seconds, rule = timed(lambda: ml.aoa(model=fitted.model, weights=baseline.WEIGHTS).rule, 3)
-    np.testing.assert_allclose(rule.threshold, theirs["threshold"], rtol=1e-9)
+    np.testing.assert_allclose(rule.threshold, theirs["threshold"], rtol=1e-9 + slack(options))
     row("Building the rule", theirs["rule"], seconds)
     forest = timed(lambda: ml.predict(model=fitted.model, predictors=drivers).probability.read(), 3)
     row("Forest prediction", theirs["predict"], forest[0])
