@@ -15,7 +15,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLES = [
     pytest.param(language, code, id=f"{page.stem}-{language}")
     for page in PAGES
-    for language, code in re.findall(r"```(python|yaml)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    for language, code in re.findall(
+        r"```(python|yaml)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL
+    )
 ]
 
 
