@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from toolbox import names
+from toolbox.confinement import allowed, confined_to
 from toolbox.errors import ToolboxError
 from toolbox.gallery import data
 
@@ -30,13 +31,13 @@ def summaries() -> dict[str, str]:
 def write(name: str, folder: Path) -> Path:
     """Writes an example's graph and data into `folder`, and returns the graph's path."""
     name = names.find(name, _DATA, "example")
-    with TemporaryDirectory() as scratch:
+    with TemporaryDirectory() as scratch, confined_to(None):  # the data come from an installed package
         _DATA[name](Path(scratch))
         files = {folder / file.name: file.read_bytes() for file in Path(scratch).iterdir()}
     files[folder / "graph.yaml"] = _graph(name)
     try:
         for path, content in files.items():
-            if path.exists() and path.read_bytes() != content:
+            if allowed(path).exists() and path.read_bytes() != content:
                 raise ToolboxError(f"{path} exists and is not the example's. Choose another folder.")
         folder.mkdir(parents=True, exist_ok=True)
         for path, content in files.items():

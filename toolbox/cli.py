@@ -15,7 +15,7 @@ import typer
 from toolbox import execution, graph, names
 from toolbox import gallery as examples
 from toolbox.errors import ToolboxError, ToolboxWarning
-from toolbox.registry import Tool, all_tools, find_tool
+from toolbox.registry import Only, Tool, all_tools, find_tool
 from toolbox.registry.schema import as_json, tool_schema
 
 app = typer.Typer(
@@ -83,6 +83,21 @@ def gallery(
         typer.echo(f"Run it with: toolbox run {examples.write(name, folder or Path(name))}")
 
 
+@app.command()
+def edit(
+    graph: Annotated[Path | None, typer.Argument(help="A graph file, or a project folder.")] = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, show_default="any free one")] = 0,
+    allow: Annotated[
+        list[Path] | None, typer.Option(metavar="FOLDER", help="Another folder that graphs may use.")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
+) -> None:
+    """Build, run and inspect graphs in the browser."""
+    from toolbox.editor.server import serve
+
+    serve(graph, port, allow or [], browser)
+
+
 def _parsed(changes: list[str] | None) -> dict[str, Any]:
     parsed = {}
     for change in changes or []:
@@ -103,7 +118,7 @@ def _description(tool: Tool[..., Any]) -> Iterator[str]:
     settings = {}
     for name, field in tool.settings.items():
         default = "required" if field.is_required() else f"default: {json.dumps(field.default)}"
-        only = tool.args.conditions().get(name)
+        only = tool.args.marked(Only).get(name)
         settings[name] = f"{field.description} ({f'{only.value} only; ' if only else ''}{default})"
     outputs = {name: f"({port.kind.name}) {port.help}" for name, port in tool.outputs.items()}
     for title, rows in (("Inputs", inputs), ("Settings", settings), ("Outputs", outputs)):

@@ -26,6 +26,25 @@ class Note:
     """The node or input that it is about, if any."""
 
 
+class Cancelled(BaseException):
+    """Stops a run. Like Ctrl-C, it passes through code that catches errors."""
+
+
+class Watcher:
+    """Lets another thread follow a run, and cancel it."""
+
+    def __init__(self) -> None:
+        self.is_cancelled = False
+        self.tasks: list[tuple[str, int, Callable[[], int]]] = []
+
+    def progress(self) -> dict[str, Any] | None:
+        """Of the outermost piece of work."""
+        return next(
+            ({"label": label, "share": done() / max(total, 1)} for label, total, done in self.tasks[:]), None
+        )
+
+
+_watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 _inboxes: ContextVar[tuple[list[Note], ...]] = ContextVar("inboxes", default=())
 _subject: ContextVar[tuple[str, str]] = ContextVar("subject", default=("", ""))
 
@@ -85,22 +104,45 @@ def for_later() -> Callable[[Callable[[], Any]], Any]:
 
 
 @contextmanager
+def watched(watcher: Watcher) -> Iterator[None]:
+    token = _watcher.set(watcher)
+    try:
+        yield
+    finally:
+        _watcher.reset(token)
+
+
+def checkpoint() -> None:
+    """Long work calls this often."""
+    if (watcher := _watcher.get()) and watcher.is_cancelled:
+        raise Cancelled
+
+
+@contextmanager
 def progress(label: str, total: int, done: Callable[[], int]) -> Iterator[None]:
     """Shows a bar with the time left, in a terminal or notebook, if the work takes long."""
+    if watcher := _watcher.get():
+        watcher.tasks.append(task := (label, total, done))
+        try:
+            yield
+        finally:
+            watcher.tasks.remove(task)
+        return
     finished = Event()
-    watcher = Thread(target=_show, args=(label, total, done, finished), daemon=True)
-    watcher.start()
+    display = Thread(target=_show, args=(label, total, done, finished), daemon=True)
+    display.start()
     try:
         yield
     finally:
         finished.set()
-        watcher.join()
+        display.join()
 
 
 def tracked(items: Iterable[Item], label: str, total: int) -> Generator[Item, None, None]:
     done = 0
     with progress(label, total, lambda: done):
         for item in items:
+            checkpoint()
             yield item
             done += 1
 

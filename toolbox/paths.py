@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from toolbox import names
+from toolbox.confinement import allowed
 from toolbox.errors import ToolboxError, located
 
 AnyPath = str | PathLike[str]
@@ -14,7 +15,7 @@ AnyPath = str | PathLike[str]
 def existing(given: object) -> Path:
     if not isinstance(given, str | PathLike):
         raise ToolboxError(f"a path is needed, not a value of type {type(given).__name__}.")
-    path = Path(given).expanduser()
+    path = allowed(Path(given).expanduser())
     if not path.exists():
         beside = [other.name for other in path.parent.glob("*")] if path.parent.is_dir() else []
         near = names.nearest(path.name, beside)

@@ -1,8 +1,9 @@
 """Finds what is wrong with a graph without running it, and puts its nodes in order."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
 from typing import Any
 
 from toolbox import names
@@ -16,13 +17,25 @@ from toolbox.registry import Kind, Outline, Tool
 
 @dataclass(frozen=True)
 class Plan:
-    """A graph without a known problem. Every wire is a `Source`."""
+    """A checked graph. Every wire without a problem is a `Source`."""
 
     document: Document
     inputs: dict[str, Input]
     nodes: dict[str, Node]
     """Each comes after those that feed it."""
     outputs: list[Output]
+    outlines: dict[Source, Outline]
+    foreseen: set[str]
+    """The nodes of which `outlines` has every output."""
+
+    @property
+    def files(self) -> dict[str, tuple[Path, ...]]:
+        """Those that each input is known to read."""
+        return {name: self.outlines.get(Source(name), Outline()).files for name in self.inputs}
+
+    @property
+    def default_folder(self) -> Path:
+        return self.document.path.parent / "results"
 
     def kind_of(self, source: Source) -> Kind:
         if source.output is None:
@@ -32,7 +45,14 @@ class Plan:
 
 def plan(path: AnyPath, changes: Mapping[str, Any] = {}) -> Plan:
     """Raises a `GraphError` that lists every problem, each with its file and line."""
-    return _Check(Parts(Document(path), changes)).run()
+    checked = survey(Document(path), changes)
+    checked.document.raise_problems()
+    return checked
+
+
+def survey(document: Document, changes: Mapping[str, Any] = {}) -> Plan:
+    """The plan of whatever is sound. The document holds the problems."""
+    return _Check(Parts(document, changes)).run()
 
 
 def absent_output(source: Source, tool: Tool[..., Any]) -> ToolboxError:
@@ -45,9 +65,11 @@ def absent_output(source: Source, tool: Tool[..., Any]) -> ToolboxError:
 class _Check:
     def __init__(self, parts: Parts) -> None:
         self.parts, self.document = parts, parts.document
-        self.plan = Plan(parts.document, parts.inputs, parts.nodes, parts.outputs)
         self.outlines: dict[Source, Outline] = {}
         self.foreseen: set[str] = set()
+        self.plan = Plan(
+            parts.document, parts.inputs, parts.nodes, parts.outputs, self.outlines, self.foreseen
+        )
 
     def run(self) -> Plan:
         for name, given in self.parts.inputs.items():
@@ -64,9 +86,7 @@ class _Check:
                 if output.source:
                     self._outline_of(output.source)
                     check_ending(output.file.name, self.plan.kind_of(output.source), output.options)
-        self.document.raise_problems()
-        nodes = {name: self.parts.nodes[name] for name in order}
-        return Plan(self.document, self.parts.inputs, nodes, self.parts.outputs)
+        return replace(self.plan, nodes={name: self.parts.nodes[name] for name in order})
 
     def _source(self, text: Any) -> Source | None:
         """None for a part that has a problem of its own."""
@@ -109,7 +129,7 @@ class _Check:
 
     def _order(self) -> list[str]:
         feeders = {
-            name: [s.name for wire in node.wires.values() for s in leaves(wire) if s and s.output]
+            name: [source.name for source in node.sources if source and source.output]
             for name, node in self.parts.nodes.items()
         }
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, MappingNode
 from ruamel.yaml.constructor import SafeConstructor
@@ -18,6 +18,14 @@ FORMAT = 1
 _DEEPEST = 4  # nodes, a node, its settings, a setting
 
 Key = tuple[str, ...]
+
+
+class Problem(NamedTuple):
+    line: int
+    key: Key
+    message: str
+    text: str
+    """The message after its place."""
 
 
 class _Constructor(SafeConstructor):
@@ -44,13 +52,18 @@ def parse_value(text: str) -> Any:
 class Document:
     """Collects the problems of one file, so that the user sees them all at once."""
 
-    def __init__(self, path: AnyPath) -> None:
-        with reading(path) as self.path:
-            text = text_of(self.path)
-        self._problems: list[tuple[int, str]] = []
+    def __init__(self, path: AnyPath, text: str | None = None) -> None:
+        """`text` stands in for the file's, which need not exist then."""
+        self.path = Path(path).expanduser()
+        if text is None:
+            with reading(path):
+                text = text_of(self.path)
+        self.problems: list[Problem] = []
         try:
-            self.content = _yaml().load(text)
-            self._lines = dict(_lines(_yaml().compose(text), ()))
+            yaml = _yaml()
+            root = yaml.compose(text)
+            self._lines = dict(_lines(root, ()))
+            self.content = root and yaml.constructor.construct_document(root)
         except (YAMLError, ValueError, TypeError, RecursionError) as error:
             raise GraphError([self._syntax_problem(error)]) from None
 
@@ -62,7 +75,7 @@ class Document:
         return f"{self.path}:{self._line(key)}" + (f", {subject}" if subject else "")
 
     def complain(self, key: Key, subject: str, message: str) -> None:
-        self._problems.append((self._line(key), f"{self.place(key, subject)}: {message}"))
+        self.problems.append(Problem(self._line(key), key, message, f"{self.place(key, subject)}: {message}"))
 
     @contextmanager
     def checking(self, key: Key, subject: str, *sections: str) -> Iterator[None]:
@@ -89,8 +102,8 @@ class Document:
         return entries
 
     def raise_problems(self) -> None:
-        if self._problems:
-            raise GraphError([text for _, text in sorted(self._problems, key=lambda p: p[0])])
+        if self.problems:
+            raise GraphError([problem.text for problem in sorted(self.problems, key=lambda p: p.line)])
 
     def _line(self, key: Key) -> int:
         while key and key not in self._lines:

@@ -45,6 +45,12 @@ class Node:
     wires: dict[str, Any]
     """By port: a source, or a list or mapping of them."""
     settings: dict[str, Any]
+    note: str
+
+    @property
+    def sources(self) -> list[Any]:
+        """None stands for a wire with a problem."""
+        return [source for wire in self.wires.values() for source in leaves(wire)]
 
     @property
     def subject(self) -> str:
@@ -141,7 +147,7 @@ class Parts:
             document.mapping(entry.get(section), (*key, section), subject)
             for section in ("inputs", "settings")
         )
-        return Node(key, tool, wires, settings)
+        return Node(key, tool, wires, settings, str(entry.get("note") or ""))
 
     def _change(self, key: str, value: Any) -> None:
         node, _, setting = key.partition(".")

@@ -159,7 +159,8 @@ def _is_raster(value: Any) -> bool:
 
 
 def _outline(raster: Map | Stack) -> Outline:
-    return Outline(tuple(layer.name for layer in raster.layers), raster.grid)
+    files = dict.fromkeys(file for layer in raster.layers for file in layer.operation.files)
+    return Outline(tuple(layer.name for layer in raster.layers), raster.grid, tuple(files))
 
 
 register_kind(

@@ -13,12 +13,13 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from toolbox.errors import ToolboxError, located
 from toolbox.io.legends import read_categories
+from toolbox.io.links import check_raster
 from toolbox.values import Block, Grid, Map, Operation
 from toolbox.values.arrays import Scaling
 from toolbox.values.blocks import Cells
 from toolbox.values.gaps import NoData, gaps
 
-_IN_FOLDERS = {".tif", ".tiff", ".asc", ".img", ".vrt", ".nc", ".bil", ".dat", ".grd", ".sdat",
+RASTER_ENDINGS = {".tif", ".tiff", ".asc", ".img", ".vrt", ".nc", ".bil", ".dat", ".grd", ".sdat",
                ".rst", ".jp2", ".flt"}  # fmt: skip
 _DAMAGED = "the file is damaged or truncated. Copy or export it again."
 _opening = Lock()  # warning filters belong to the whole process
@@ -78,7 +79,7 @@ def open_rasters(path: Path, nodata: NoData) -> list[Map]:
     files = [
         file
         for file in sorted(path.iterdir())
-        if file.suffix.lower() in _IN_FOLDERS and not file.name.startswith(".")
+        if file.suffix.lower() in RASTER_ENDINGS and not file.name.startswith(".")
     ]
     if not files:
         raise ToolboxError("this folder holds no raster files, such as .tif or .asc.")
@@ -91,6 +92,7 @@ def open_rasters(path: Path, nodata: NoData) -> list[Map]:
 
 
 def _open_file(path: Path, nodata: NoData) -> list[Map]:
+    check_raster(path)
     try:
         with open_dataset(path.resolve()) as dataset:
             if dataset.count:

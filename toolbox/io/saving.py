@@ -11,6 +11,7 @@ from typing import Any
 from rasterio.errors import RasterioError
 
 from toolbox import names, threads
+from toolbox.confinement import allowed
 from toolbox.errors import ToolboxError, located
 from toolbox.io.geotiff import DType, GeoTiff
 from toolbox.io.kinds import PICTURE, read_stack
@@ -48,9 +49,15 @@ def save(outputs: Mapping[Any, Any]) -> list[Path]:
     return save_all({Path(path).expanduser(): value for path, value in outputs.items()})
 
 
+def endings_of(kind: Kind) -> tuple[str, ...]:
+    if kind.declared_as is Folder:
+        return ("",)
+    return (*GEOTIFF, *PICTURE) if kind.declared_as in (Map, Stack) else tuple(kind.writers)
+
+
 def check_ending(name: str, kind: Kind, options: SaveOptions) -> None:
     ending = Path(name).suffix.lower()
-    endings = (*GEOTIFF, *PICTURE) if kind.declared_as in (Map, Stack) else tuple(kind.writers)
+    endings = endings_of(kind)
     if ending not in endings and kind.declared_as is not Folder:
         choice = f"End the name in one of: {', '.join(endings)}." if endings else "Leave it out."
         raise ToolboxError(f'a {kind.name} cannot be saved as "{ending}". {choice}')
@@ -75,7 +82,7 @@ def save_all(
 ) -> list[Path]:
     """`kinds` must name the kind of each value that is still deferred."""
     files = [f for path, given in outputs.items() for f in _files(path, given, kinds.get(path))]
-    paths = [file.path for file in files]
+    paths = [allowed(file.path) for file in files]
     if twice := names.repeated(str(path.resolve()).casefold() for path in paths):
         name = Path(twice[0]).name
         raise ToolboxError(f"two outputs, or one and a support layer, are both {name}. Rename one.")

@@ -18,6 +18,7 @@ from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.io import delimited
 from toolbox.io.cells import typed_table
+from toolbox.io.links import check_vector
 from toolbox.io.locations import with_locations
 from toolbox.paths import text_of
 from toolbox.values.gaps import NoData, gaps
@@ -138,6 +139,7 @@ def _parquet(path: Path) -> pd.DataFrame:
 def _vector(path: Path, layer: str | None) -> pd.DataFrame:
     import pyogrio
 
+    check_vector(path)
     try:
         layers = [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
         return pyogrio.read_dataframe(path, layer=_one_of(layers, layer, "layer"))

@@ -1,6 +1,6 @@
 """Where tools and kinds of value are declared, once, for every interface."""
 
-from toolbox.registry.args import Args, Name, Names, Only, Outputs, Quantile, QuantileRange
+from toolbox.registry.args import Args, Name, Names, Needs, Only, Outputs, Quantile, QuantileRange
 from toolbox.registry.kinds import Kind, Outline, kind_for, kind_holding, register_kind
 from toolbox.registry.tool import Tool, all_kinds, all_tools, find_tool, tool
 
@@ -9,6 +9,7 @@ __all__ = [
     "Kind",
     "Name",
     "Names",
+    "Needs",
     "Only",
     "Outline",
     "Outputs",

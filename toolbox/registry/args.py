@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from types import NoneType, UnionType
-from typing import Annotated, Any, Self, Union, get_args, get_origin
+from typing import Annotated, Any, Self, TypeVar, Union, get_args, get_origin
 
 import numpy as np
 from pydantic import (
@@ -23,6 +23,8 @@ from toolbox.errors import ToolboxError
 from toolbox.feedback import Note
 from toolbox.registry.kinds import Kind, kind_for
 from toolbox.values import Grid, resolved, shared_grid
+
+Mark = TypeVar("Mark")
 
 
 def _as_name(value: Any) -> Any:
@@ -59,6 +61,13 @@ class Only:
 
     setting: str
     value: str
+
+
+@dataclass(frozen=True)
+class Needs:
+    """Marks a setting that applies only when an input is given."""
+
+    port: str
 
 
 @dataclass(frozen=True)
@@ -115,17 +124,22 @@ class Args(BaseModel):
         problems = {
             name: f'"{name}" is a setting for {only.setting} {only.value}, but {only.setting} is '
             f"{getattr(self, only.setting)}. Remove it, or change {only.setting}."
-            for name, only in self.conditions().items()
+            for name, only in self.marked(Only).items()
             if name in self.model_fields_set and getattr(self, only.setting) != only.value
+        }
+        problems |= {
+            name: f'"{name}" applies only with the input "{needs.port}". Remove it.'
+            for name, needs in self.marked(Needs).items()
+            if self.given(name) and not self.given(needs.port)
         }
         if problems:
             raise BadArguments(problems)
         return self
 
     @classmethod
-    def conditions(cls) -> dict[str, Only]:
+    def marked(cls, mark: type[Mark]) -> dict[str, Mark]:
         fields = cls.model_fields.items()
-        return {name: m for name, field in fields for m in field.metadata if isinstance(m, Only)}
+        return {name: m for name, field in fields for m in field.metadata if isinstance(m, mark)}
 
     def given(self, *fields: str) -> list[str]:
         """Those of the fields that the user gave a value."""

@@ -20,6 +20,8 @@ class Outline:
     names: tuple[str, ...] | None = None
     """Of its layers, columns or predictors."""
     grid: Grid | None = None
+    files: tuple[Path, ...] = ()
+    """All that it is read from, such as the sources of a VRT."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Kind:
     """Called like `read`, but it must be quick."""
     writers: Mapping[str, Callable[[Any, Path], None]] = field(default_factory=dict)
     """By file ending."""
+    charts: Callable[[Any], dict[str, Any]] | None = None
+    """For the preview: tables with a chart, by title."""
 
     def take(self, given: Any) -> Any:
         """The value for a port, from whatever the user passed."""

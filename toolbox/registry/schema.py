@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from toolbox.registry.args import Args, Port
+from toolbox.registry.args import Args, Needs, Only, Port
 from toolbox.registry.tool import Tool, all_kinds, all_tools
 
 Schema = dict[str, Any]
@@ -16,7 +16,7 @@ def tool_schema(tool: Tool[..., Any]) -> Schema:
     """Of a node that uses the tool. Keys that start with x- tell an interface the rest."""
     inputs = {name: _port(port) for name, port in tool.inputs.items()}
     needed = [name for name, port in tool.inputs.items() if port.is_required]
-    settings = _fields(tool.args, list(tool.settings))
+    settings = fields_schema(tool.args, list(tool.settings))
     sections = {"tool": True, "inputs": needed, "settings": settings.get("required")}
     node = _closed(
         {
@@ -34,13 +34,13 @@ def tool_schema(tool: Tool[..., Any]) -> Schema:
 def graph_schema(format: int, save_options: type[Args]) -> Schema:
     paths = {"anyOf": [_SOURCE, *_several()]}
     inputs = [
-        _closed({name: paths, **_fields(kind.options or Args)["properties"]}, [name])
+        _closed({name: paths, **fields_schema(kind.options or Args)["properties"]}, [name])
         for name, kind in all_kinds().items()
         if kind.read
     ]
     nodes = [tool_schema(tool) for tool in all_tools().values()]
     nodes = [{key: value for key, value in node.items() if key not in _DIALECT} for node in nodes]
-    output = _closed({"from": _SOURCE, **_fields(save_options)["properties"]}, ["from"])
+    output = _closed({"from": _SOURCE, **fields_schema(save_options)["properties"]}, ["from"])
     sections = {
         "format": {"const": format},
         "note": {"type": "string"},
@@ -73,7 +73,7 @@ def _port(port: Port) -> Schema:
     return {**({"anyOf": [_SOURCE, *_several()]} if port.takes_many else _SOURCE), **_described(port)}
 
 
-def _fields(args: type[Args], chosen: list[str] | None = None) -> Schema:
+def fields_schema(args: type[Args], chosen: list[str] | None = None) -> Schema:
     whole = args.model_json_schema()
     chosen = list(args.model_fields) if chosen is None else chosen
     fields = {name: whole["properties"][name] for name in chosen}
@@ -82,6 +82,8 @@ def _fields(args: type[Args], chosen: list[str] | None = None) -> Schema:
         field["description"] = " ".join(field.get("description", "").split())
         if "anyOf" in field:  # a port that is a setting too has an empty choice for the port
             field["anyOf"] = [choice for choice in field["anyOf"] if choice]
-        if only := args.conditions().get(name):
+        if only := args.marked(Only).get(name):
             field["x-only"] = {only.setting: only.value}
+        if needs := args.marked(Needs).get(name):
+            field["x-needs"] = needs.port
     return _closed(fields, [name for name in whole.get("required", []) if name in fields])

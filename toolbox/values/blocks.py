@@ -38,12 +38,18 @@ class Operation(ABC):
     """Those that it reads itself."""
     tallies: Sequence["Tally[Any]"] = ()
     """Gathered whenever one of its maps is saved, for the notes that they make."""
+    is_per_cell = False
+    """Whether each cell follows from the same cell of the parents alone, wherever it lies."""
     stored_width = 0
     """Of the pieces that a source decodes at once: its tiles, or whole rows."""
 
     @abstractmethod
     def compute(self, block: "Block", output: Any) -> Cells:
         """The cells of one output in the block's window. Callers do not change them."""
+
+    def explain(self, block: "Block") -> dict[str, Any] | None:
+        """For a block of one cell: how far its value can be trusted, if this operation knows."""
+        return None
 
 
 class Block:
@@ -57,6 +63,9 @@ class Block:
     def read(self, map: "Map") -> Cells:
         operation, output = map.operation, map.output
         return self.once((operation, output), lambda: operation.compute(self, output))
+
+    def put(self, map: "Map", cells: Cells) -> None:
+        self._memory[map.operation, map.output] = cells
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """Work that several outputs of this block share."""

@@ -47,7 +47,11 @@ def charted(table: Table, panels: list[Panel]) -> Table:
     return table
 
 
+def has_chart(table: Any) -> bool:
+    return _KEY in getattr(table, "attrs", ())
+
+
 def chart_of(table: Any) -> Chart:
-    if _KEY not in getattr(table, "attrs", ()):
+    if not has_chart(table):
         raise ToolboxError("this table has no chart. Save it as .csv, .xlsx or .parquet.")
     return Chart.model_validate_json(table.attrs[_KEY])

@@ -91,7 +91,7 @@ class Grid:
 
     def _cell(self) -> str:
         rotated = ", rotated" if self.is_rotated else ""
-        return f"{abs(self.transform.a):.10g} x {abs(self.transform.e):.10g}{rotated}"
+        return f"{abs(self.transform.a):.8g} x {abs(self.transform.e):.8g}{rotated}"
 
     def __str__(self) -> str:
         size = f"{self.height:,} rows x {self.width:,} columns"

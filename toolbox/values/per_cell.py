@@ -11,6 +11,8 @@ from toolbox.values.raster import Map
 class PerCell(Operation):
     """`function` gets a block of each map as a masked array, and returns one."""
 
+    is_per_cell = True
+
     def __init__(self, function: Callable[..., Cells], *maps: Map) -> None:
         self.function, self.parents = function, maps
         self.grid = shared_grid({f'"{map.name}" ({i + 1})': map.grid for i, map in enumerate(maps)})

@@ -1,6 +1,7 @@
 """Draws maps. A large one is thinned while it streams, so a picture needs little memory."""
 
 from collections.abc import Callable, Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,9 +13,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from toolbox.values.blocks import Block, Cells, Tally
-from toolbox.values.grid import Grid
+from toolbox.values.grid import Grid, Window
 from toolbox.values.palette import colours
 from toolbox.values.raster import Map, Raster, Stack
+from toolbox.values.thinning import assembled, thin
 
 T = TypeVar("T")
 
@@ -58,21 +60,15 @@ def thinned(layers: Sequence[Map], finish: Callable[[Cells], T]) -> Tally[T]:
     grid = layers[0].grid
     step = thinning_step(grid)
 
-    def thin(block: Block) -> tuple[int, int, list[Cells]]:
-        top, left = block.window[:2]
-        kept = np.s_[-top % step :: step, -left % step :: step]
-        return -(-top // step), -(-left // step), [block.read(layer)[kept].copy() for layer in layers]
+    def part(block: Block) -> tuple[Window, list[Cells]]:
+        return block.window, [thin(block.read(layer), block.window, step) for layer in layers]
 
-    def join(parts: list[tuple[int, int, list[Cells]]]) -> T:
-        images = np.ma.MaskedArray(
-            np.zeros((len(layers), -(-grid.height // step), -(-grid.width // step))), True
-        )
-        for top, left, pieces in parts:
-            for i, piece in enumerate(pieces):
-                images[i, top : top + piece.shape[0], left : left + piece.shape[1]] = piece
-        return finish(images)
+    def join(parts: list[tuple[Window, list[Cells]]]) -> T:
+        whole = Window(0, 0, *grid.shape)
+        images = [assembled([(w, found[i]) for w, found in parts], whole, step) for i in range(len(layers))]
+        return finish(np.ma.stack([image.astype(np.float64) for image in images]))
 
-    return Tally(layers, thin, join)
+    return Tally(layers, part, join)
 
 
 def map_figure(
@@ -115,6 +111,11 @@ def draw_map(axes: Axes, title: str, layer: Map, image: Cells) -> None:
     )
 
 
-def write_figure(figure: Figure, path: Path) -> None:
+def write_figure(figure: Figure, target: Path | BytesIO) -> None:
     with rc_context(AS_TEXT):
-        figure.savefig(path, dpi=130, bbox_inches="tight")
+        figure.savefig(target, dpi=130, bbox_inches="tight")
+
+
+def png(figure: Figure) -> bytes:
+    write_figure(figure, buffer := BytesIO())
+    return buffer.getvalue()

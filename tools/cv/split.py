@@ -1,7 +1,5 @@
 from typing import Any
 
-import numpy as np
-
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, Outputs, tool
@@ -11,6 +9,7 @@ from toolbox.tools.cv.scheme import Scheme
 from toolbox.values import Table
 from toolbox.values.charts import Panel, Series, charted
 from toolbox.values.columns import as_labels, as_numbers, extended, label_column
+from toolbox.values.places import Places
 
 _MOST_DRAWN, _MOST_FOLDS_DRAWN = 2000, 20
 
@@ -61,15 +60,16 @@ def split(args: Split) -> Parts:
     )
     first = folds.by_record(folds.fold, len(args.table))
     table = extended(args.table, {"fold": label_column(folds.labels, first)})
-    if places := Origin.of(table).places:
-        shown = np.zeros(len(table), bool)
-        shown[:: 1 + len(table) // _MOST_DRAWN] = True
-        groups = {
-            f"fold {label}": places.xy[:, shown & (first.filled(-1) == i)]
-            for i, label in enumerate(labels[:_MOST_FOLDS_DRAWN])
-        }
-        series = [Series(x=x.tolist(), y=y.tolist(), name=name) for name, (x, y) in groups.items()]
-        table = charted(
-            table, [Panel(style="places", series=series, title=f"Folds from {folds.description}")]
-        )
+    if places := Places.of(table):
+        table = charted(table, [fold_map(places, folds)])
     return Parts(training=args.table.iloc[train], validation=args.table.iloc[test], table=table)
+
+
+def fold_map(places: Places, folds: Folds) -> Panel:
+    some = slice(None, None, 1 + places.xy.shape[1] // _MOST_DRAWN)
+    xy, first = places.xy[:, some], folds.by_record(folds.fold, places.xy.shape[1]).filled(-1)[some]
+    series = [
+        Series(x=xy[0, first == i].tolist(), y=xy[1, first == i].tolist(), name=f"fold {label}")
+        for i, label in enumerate(folds.labels[:_MOST_FOLDS_DRAWN])
+    ]
+    return Panel(style="places", series=series, title=f"Folds from {folds.description}")

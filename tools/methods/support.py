@@ -33,6 +33,23 @@ class Reason(IntEnum):
     def bit(self) -> np.uint16:
         return np.uint16((1 << self) >> 1)
 
+    @property
+    def meaning(self) -> str:
+        return _MEANINGS[self]
+
+
+_MEANINGS = {
+    Reason.missing_required_predictor: "a predictor has no value",
+    Reason.invalid_upstream_qa: "the cell failed upstream quality checks",
+    Reason.unseen_category: "a category does not occur in the training records",
+    Reason.below_training_min: "a predictor is below its training range",
+    Reason.above_training_max: "a predictor is above its training range",
+    Reason.novel_multivariate_combination: "every predictor is in range, but their combination is new",
+    Reason.near_threshold: "the DI is close to the threshold",
+    Reason.sparse_training_tail: "a predictor is in a thinly sampled tail (a flag only)",
+    Reason.outside_mask: "the cell was not asked for",
+}
+
 
 class Range(IntEnum):
     within = 0

@@ -1,12 +1,12 @@
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Name, Names, Outline, Outputs, Quantile, QuantileRange, tool
+from toolbox.registry import Args, Name, Names, Needs, Outline, Outputs, Quantile, QuantileRange, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.ml import analogues, assessment
@@ -52,9 +52,9 @@ class _Basis(Args):
 
 
 class Aoa(OneClass, Tagging, NewData, _Basis):
-    columns: Names | None = None
+    columns: Annotated[Names | None, Needs("training")] = None
     """With training: its predictor columns. By default all, except one that cv or quality names."""
-    categorical: Names | None = None
+    categorical: Annotated[Names | None, Needs("training")] = None
     """With training: predictors whose numbers are codes of categories."""
     weights: dict[Name, float] | Literal["equal"] | None = None
     """A weight for each predictor by name, or equal. By default the input importance, else the
@@ -77,10 +77,6 @@ class Aoa(OneClass, Tagging, NewData, _Basis):
                 f"a rule is frozen, so {names.quoted(given)} cannot change it. Remove that, or make "
                 "a new rule from the model."
             )
-        if self.model is None and self.model_class:
-            raise ToolboxError('"model_class" applies only with "model". Remove it.')
-        if self.training is None and (given := self.given("columns", "categorical")):
-            raise ToolboxError(f'{names.quoted(given)} applies only with "training". Remove it.')
         return self
 
 

@@ -1,19 +1,19 @@
 from collections.abc import Sequence
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import model_validator
 
 from toolbox import names
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Name, Names, Outline, Outputs, tool
+from toolbox.registry import Args, Name, Names, Needs, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.ml import training, validation
 from toolbox.tools.ml.cell_sample import CellSource
 from toolbox.tools.ml.fitting import fit_model
-from toolbox.tools.ml.importance import learnt_importance
 from toolbox.tools.ml.kinds import Model
 from toolbox.tools.ml.learner import Learner
+from toolbox.tools.ml.model_tables import learnt_importance
 from toolbox.tools.ml.records import TableSource, Tagging, find_categorical, predictor_columns
 from toolbox.tools.ml.target import Task
 from toolbox.values import Map, Stack, Table, later
@@ -31,9 +31,9 @@ class Data(Args):
     """Learn only where this map is not zero."""
     cv: Scheme | None = None
     """Folds. The model keeps them, and they set the threshold of its applicability."""
-    column: Name = "target"
+    column: Annotated[Name, Needs("table")] = "target"
     """The table's column to learn."""
-    columns: Names | None = None
+    columns: Annotated[Names | None, Needs("table")] = None
     """The table's predictor columns, in order. By default all others, except one that cv names."""
     task: Task = "auto"
     """What the target holds. With auto it is classes for text, and for at most 50 distinct values
@@ -41,6 +41,11 @@ class Data(Args):
 
 
 class Fit(Learner, training.Sampling, Tagging, Data):
+    id: Annotated[Name | None, Needs("table")] = None
+    """The column of record ids. The model keeps it, to name analogues, and it is no predictor."""
+    site: Annotated[Name | None, Needs("table")] = None
+    """The same for the column of sites."""
+
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         maps = self.given("predictors", "target", "cells")
@@ -48,8 +53,6 @@ class Fit(Learner, training.Sampling, Tagging, Data):
             raise ToolboxError(f"give a table or maps, not both. Remove {names.quoted(maps)}.")
         if self.table is None and maps[:2] != ["predictors", "target"]:
             raise ToolboxError('it needs the input "table", or both "predictors" and "target".')
-        if self.table is None and (settings := self.given("column", "columns", "id", "site")):
-            raise ToolboxError(f"{names.quoted(settings)} applies only to a table. Remove it.")
         return self
 
 

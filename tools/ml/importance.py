@@ -1,5 +1,5 @@
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal
+from collections.abc import Sequence
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field
@@ -9,11 +9,10 @@ from toolbox.errors import ToolboxError, located
 from toolbox.registry import Name, Names, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.methods import inspection, scores
-from toolbox.tools.ml.labelled import Judged, Labelled, by_class, titled
-from toolbox.tools.ml.model import Model
+from toolbox.tools.ml.labelled import Judged, Labelled
+from toolbox.tools.ml.model_tables import by_class, importance_table
 from toolbox.tools.ml.predictors import Floats
 from toolbox.values import Table
-from toolbox.values.charts import Panel, Series, charted
 
 _FOR_CLASSES, _FOR_VALUES = ("accuracy", "balanced_accuracy", "roc_auc"), ("r2", "rmse")
 _SHOWN = {"balanced_accuracy": "balanced accuracy", "roc_auc": "AUC", "r2": "R²"}
@@ -79,35 +78,6 @@ def importance(args: Importance) -> Importances:
         sd=by_class({c: pd.DataFrame([spread], columns=list(groups)) for c, spread in spreads.items()}),
         repeats=by_class({c: numbered(loss) for c, loss in losses.items()}),
     )
-
-
-def importance_table(
-    model: Model,
-    columns: list[str],
-    values: dict[Any, Floats],
-    label: str,
-    spreads: Mapping[Any, Floats] = {},
-) -> Table:
-    import pandas as pd
-
-    panels = [
-        Panel(
-            style="ranked",
-            series=[Series(x=columns, y=row.tolist(), spread=spreads[c].tolist() if spreads else None)],
-            x_label=label,
-            title=titled(model, c),
-        )
-        for c, row in values.items()
-    ]
-    return charted(by_class({c: pd.DataFrame([row], columns=columns) for c, row in values.items()}), panels)
-
-
-def learnt_importance(model: Model) -> Table:
-    """What the learner itself reports."""
-    members = model.members
-    is_forest = next(iter(members.values())).settings["method"] == "random_forest"
-    label = "share of the decrease in impurity" if is_forest else "share of the gain"
-    return importance_table(model, list(model.names), {c: m.importance for c, m in members.items()}, label)
 
 
 def _groups(given: dict[str, list[str]], predictors: Sequence[str]) -> dict[str, list[int]]:

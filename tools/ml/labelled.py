@@ -1,13 +1,13 @@
 """Records with a known target, on which a model is judged or explained."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Name
+from toolbox.registry import Args, Name, Needs
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.ml.cases import RowReader
 from toolbox.tools.ml.kinds import Model
@@ -136,7 +136,7 @@ class Judged(Args):
 
 
 class OneClass(Args):
-    model_class: Name | None = None
+    model_class: Annotated[Name | None, Needs("model")] = None
     """For a model per class: the class whose model is meant."""
 
     def member(self, model: Model) -> tuple[Any, SingleModel]:
@@ -177,21 +177,3 @@ def observed_in(column: Any, target: Target) -> tuple[Floats, list[Label]]:
     known |= {label: len(target.classes) + i for i, label in enumerate(others)}
     codes = [known[label if label in known else str(label)] for label in found]
     return np.array([*codes, np.nan])[positions], [*target.classes, *others]
-
-
-def by_class(tables: dict[Any, Table]) -> Table:
-    """The members' tables under each other, with the class first; a single model's as it is."""
-    import pandas as pd
-
-    if None in tables:
-        return tables[None]
-    joined = pd.concat(tables.values(), ignore_index=True).rename(columns={"class": "class_input"})
-    joined.insert(0, "class", np.repeat(list(tables), [len(table) for table in tables.values()]))
-    return joined
-
-
-def titled(model: Model, label: Any) -> str:
-    """A member's name in a chart or a note."""
-    if label is None:
-        return ""
-    return f"class {dict(zip(model.classes, model.target.labels, strict=False)).get(label, label)}"

@@ -71,7 +71,7 @@ class Learner(Args):
 
     def learner_settings(self) -> dict[str, Any]:
         """Those that apply to the method."""
-        others = {name for name, only in self.conditions().items() if only.value != self.method}
+        others = {name for name, only in self.marked(Only).items() if only.value != self.method}
         return {name: getattr(self, name) for name in Learner.model_fields if name not in others}
 
     def grow(self, values: Floats, observed: Floats, classes: int, levels: Sequence[int]) -> Grown:
@@ -110,9 +110,15 @@ class Learner(Args):
         keywords = {name: value for name, value in self.learner_settings().items() if name != "method"}
         keywords["min_samples_leaf"] = self.min_samples_leaf or _BOOSTING_LEAF
         keywords["max_features"] = self.max_features if isinstance(self.max_features, float) else 1.0
-        estimator = (HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor)(
-            **keywords, early_stopping=False, categorical_features=np.array(levels) > 0
-        )
+        booster: Any = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
+
+        class Stoppable(booster):  # type: ignore[misc]
+            def __getattribute__(self, name: str) -> Any:
+                if name == "learning_rate":  # it has no callback, but reads this for every tree
+                    feedback.checkpoint()
+                return super().__getattribute__(name)
+
+        estimator = Stoppable(**keywords, early_stopping=False, categorical_features=np.array(levels) > 0)
         with (
             threadpool_limits(threads.thread_count() if values.size > _VALUES_FOR_OPENMP else 1, "openmp"),
             feedback.progress("Boosting", self.max_iter, lambda: len(getattr(estimator, "_predictors", ()))),

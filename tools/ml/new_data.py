@@ -13,11 +13,13 @@ from toolbox.tools.ml import assessment, coverage
 from toolbox.tools.ml.assessment import Assessment
 from toolbox.tools.ml.cases import CellReader, RowReader
 from toolbox.tools.ml.coverage import Coverage
+from toolbox.tools.ml.explanation import explained
 from toolbox.tools.ml.predictors import Predictor, find_predictors
 from toolbox.tools.ml.rule import Rule
 from toolbox.values import Block, Grid, Map, Operation, Stack, Table, Tally
 from toolbox.values.blocks import Cells
 from toolbox.values.columns import as_column
+from toolbox.values.masks import has_value
 
 T = TypeVar("T")
 
@@ -74,8 +76,10 @@ class NewData(Args):
 class Assessing(Operation):
     """The applicability maps. The rule is asked for only when a block needs it."""
 
+    is_per_cell = True
+
     def __init__(self, reader: CellReader, rule: Callable[[], Rule], subject: str = "Support") -> None:
-        self.reader, self.rule = reader, rule
+        self.reader, self.rule, self.subject = reader, rule, subject
         self.grid, self.parents = reader.grid, reader.maps
         self.names = tuple(predictor.name for predictor in reader.predictors)
         self.coverage = self.tally(lambda found: found.report("cells", subject))
@@ -90,6 +94,10 @@ class Assessing(Operation):
 
     def map(self, name: str) -> Map:
         return Map(self, name, name, *assessment.layers(self.names)[name])
+
+    def explain(self, block: Block) -> dict[str, Any]:
+        gaps = [not has_value(block, layer).any() for layer in self.reader.layers]
+        return explained(self.assessment(block), self.subject, gaps)
 
     def ranges(self) -> Stack:
         return Stack([Map(self, i, name, *assessment.RANGE) for i, name in enumerate(self.names)])

@@ -10,8 +10,8 @@ from toolbox.registry.tool import Foresight
 from toolbox.tools.methods import inspection
 from toolbox.tools.ml.cases import RowReader
 from toolbox.tools.ml.kinds import Model
-from toolbox.tools.ml.labelled import titled
 from toolbox.tools.ml.model import SingleModel
+from toolbox.tools.ml.model_tables import titled
 from toolbox.tools.ml.predictors import Floats, Predictor, find_predictors
 from toolbox.values import Table
 from toolbox.values.charts import Panel, Series, charted

@@ -15,10 +15,10 @@ from toolbox.tools.ml.cell_sample import CellSource, category_names
 from toolbox.tools.ml.class_maps import ClassMaps, lacking
 from toolbox.tools.ml.class_sample import ClassSampler
 from toolbox.tools.ml.fitting import fit_model
-from toolbox.tools.ml.importance import learnt_importance
 from toolbox.tools.ml.kinds import Model
 from toolbox.tools.ml.learner import Learner
 from toolbox.tools.ml.model import ModelPerClass
+from toolbox.tools.ml.model_tables import learnt_importance
 from toolbox.tools.ml.predict import Policy
 from toolbox.tools.ml.records import find_categorical
 from toolbox.tools.ml.target import Target

@@ -40,6 +40,8 @@ class Prediction:
 
 
 class Predicting(Operation):
+    is_per_cell = True
+
     def __init__(self, model: SingleModel, reader: CellReader) -> None:
         self.model, self.reader = model, reader
         self.grid, self.parents = reader.grid, reader.maps

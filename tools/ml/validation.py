@@ -10,8 +10,8 @@ import numpy as np
 from toolbox import feedback
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.methods import scores
-from toolbox.tools.ml.labelled import by_class, titled
 from toolbox.tools.ml.model import Model, SingleModel
+from toolbox.tools.ml.model_tables import by_class, titled
 from toolbox.tools.ml.predictors import Floats
 from toolbox.values import Table, later
 from toolbox.values.charts import Panel, Series, charted

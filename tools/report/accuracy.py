@@ -7,15 +7,14 @@ import numpy as np
 from toolbox.tools import ml
 from toolbox.tools.cv.distances import compare
 from toolbox.tools.ml import validation
-from toolbox.tools.ml.importance import importance_table
+from toolbox.tools.ml.model_tables import learnt_importance
 from toolbox.tools.report.documents import Picture, Section
 from toolbox.tools.report.evidence import Evidence
-from toolbox.tools.report.figure import png
 from toolbox.values import Table
 from toolbox.values.cell_picking import centres
 from toolbox.values.chart_drawing import draw
 from toolbox.values.charts import chart_of
-from toolbox.values.picture import thinning_step
+from toolbox.values.picture import png, thinning_step
 
 _MOST_ROWS, _MOST_PLACES = 23, 5000
 
@@ -123,9 +122,7 @@ def _importance(evidence: Evidence) -> list[Section]:
     model = evidence.model
     if not model.importance.any():
         return []
-    table = importance_table(
-        model, list(model.names), {None: model.importance}, "share of the model's importance"
-    )
+    table = learnt_importance(model)
     first = model.names[int(model.importance.argmax())]
     description = f"The predictors ranked by the model's own importance. The first is {first}."
     return [Section("Importance", [_chart(table, description)], is_page_only=True)]

@@ -11,8 +11,8 @@ from toolbox.tools.methods.support import Reason, State
 from toolbox.tools.ml import analogues
 from toolbox.tools.ml.cases import CellReader
 from toolbox.tools.ml.class_maps import lacking
-from toolbox.tools.ml.labelled import titled
 from toolbox.tools.ml.model import SingleModel
+from toolbox.tools.ml.model_tables import titled
 from toolbox.tools.ml.new_data import Assessing
 from toolbox.tools.ml.prediction import Predicting
 from toolbox.tools.ml.rule import Rule

@@ -1,15 +1,12 @@
 """The report's map: the prediction, its support, and the prediction with what is outside hatched."""
 
-from io import BytesIO
-
 import numpy as np
 from matplotlib import rc_context
-from matplotlib.figure import Figure
 
 from toolbox.tools.methods.support import State
 from toolbox.values import Map
 from toolbox.values.blocks import Cells
-from toolbox.values.picture import AS_TEXT, draw_map, map_figure
+from toolbox.values.picture import AS_TEXT, draw_map, map_figure, png
 
 _HATCH_PIXELS = 600  # along the map, about as many as the picture has
 
@@ -31,10 +28,3 @@ def applicability_figure(prediction: Map, states: Map, images: Cells) -> bytes:
             veil, extent=third.images[0].get_extent(), aspect=third.get_aspect(), interpolation="nearest"
         )
     return png(figure)
-
-
-def png(figure: Figure) -> bytes:
-    buffer = BytesIO()
-    with rc_context(AS_TEXT):
-        figure.savefig(buffer, format="png", dpi=120, bbox_inches="tight")
-    return buffer.getvalue()

@@ -26,17 +26,6 @@ _COMPASS = (
     "south",
     "south-east",
 )
-_MEANINGS = {
-    Reason.missing_required_predictor: "a predictor has no value",
-    Reason.invalid_upstream_qa: "the cell failed upstream quality checks",
-    Reason.unseen_category: "a category does not occur in the training records",
-    Reason.below_training_min: "a predictor is below its training range",
-    Reason.above_training_max: "a predictor is above its training range",
-    Reason.novel_multivariate_combination: "every predictor is in range, but their combination is new",
-    Reason.near_threshold: "the DI is close to the threshold",
-    Reason.sparse_training_tail: "a predictor is in a thinly sampled tail (a flag only)",
-    Reason.outside_mask: "the cell was not asked for",
-}
 _POLICY = [
     "Supported: use the prediction, and quote the cross-validated accuracy with it.",
     "Review: use it with care, after looking at the reason and the nearest training record.",
@@ -132,8 +121,8 @@ def _coverage(evidence: Evidence) -> Section:
         [line(e, name.replace("_", " ").capitalize()) for name, e in _entries(evidence, "state").items()],
     ]
     found = [
-        line(reasons[r.name], f"{text.capitalize().replace(' di ', ' DI ')}, {r.name}")
-        for r, text in _MEANINGS.items()
+        line(reasons[r.name], f"{r.meaning[0].upper() + r.meaning[1:]}, {r.name}")
+        for r in list(Reason)[1:]
         if reasons[r.name]["cells"]
     ]
     beyond = sorted(_entries(evidence, "predictor").values(), key=lambda entry: -entry["cells"])

@@ -230,7 +230,7 @@ def test_mistakes_are_named(model, plots):
         ({"model": model, "weights": dict.fromkeys(EQUAL, 0)}, "weight above 0"),
         ({"model": model, "importance": plots}, "needs one row"),
         ({"model": model, "tails": (0.9, 0.1)}, "a low and then a high"),
-        ({"model": model, "columns": ["rain"]}, 'only with "training"'),
+        ({"model": model, "columns": ["rain"]}, 'only with the input "training"'),
         ({"rule": rule, "weights": "equal"}, "frozen"),
         ({"rule": rule, "table": plots, "quality": "qa"}, 'no quality column "qa"'),
         ({"training": plots[:1]}, "at least two"),

@@ -1,0 +1,67 @@
+import { useState } from "react";
+import { post } from "../api";
+import { current, replaceText } from "../document";
+import { show, state } from "../store";
+import { Modal } from "./Modal";
+
+/** The graph as YAML, which can be edited, and as a Python script. */
+export function Source() {
+  const [text, setText] = useState(state().text);
+  const [python, setPython] = useState<{ script?: string; problem?: string } | null>(null);
+  const file = (state().path?.split("/").at(-1) ?? "").replace(/\.\w+$/, ".py");
+
+  function showPython() {
+    post<{ script: string }>("script", { ...current(), text }).then(setPython, (error) =>
+      setPython({ problem: error.message }),
+    );
+  }
+
+  return (
+    <Modal title="The graph as text" className="source">
+      <nav className="tabs">
+        <button type="button" aria-pressed={!python} onClick={() => setPython(null)}>
+          YAML
+        </button>
+        <button type="button" aria-pressed={!!python} onClick={showPython}>
+          Python
+        </button>
+      </nav>
+      {python ? (
+        <textarea
+          aria-label="Python script"
+          readOnly
+          wrap="off"
+          value={python.script ?? `Mend the graph first:\n\n${python.problem}`}
+        />
+      ) : (
+        <textarea
+          aria-label="YAML text"
+          spellCheck={false}
+          wrap="off"
+          value={text}
+          onChange={(event) => setText(event.target.value)}
+          onBlur={() => replaceText(text)}
+        />
+      )}
+      <footer>
+        <span className="quiet">
+          {python
+            ? "Keep the script in the graph's folder. It writes the same files."
+            : "Changes here go into the graph."}
+        </span>
+        {python?.script && (
+          <a
+            className="button"
+            download={file}
+            href={`data:text/x-python,${encodeURIComponent(python.script)}`}
+          >
+            Download {file}
+          </a>
+        )}
+        <button type="button" className="primary" onClick={() => show(null)}>
+          Done
+        </button>
+      </footer>
+    </Modal>
+  );
+}

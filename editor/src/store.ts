@@ -1,0 +1,71 @@
+import { create } from "zustand";
+import type { End, Point, Registry, Status, View } from "./types";
+
+/** Where a new part goes, and the port that waits to be wired to it. */
+export type Placement = { at: Point; from?: End; to?: End };
+
+export type Dialog =
+  { type: "start" | "open" | "text" | "conflict" | "keys" } | ({ type: "data" | "quick" } & Placement);
+
+export type State = {
+  registry: Registry;
+  /** The graph's file. Its text is the document; the view is the server's reading of it. */
+  path: string | null;
+  text: string;
+  saved: string | null;
+  version: string;
+  view: View;
+  past: string[];
+  future: string[];
+  isRestored: boolean;
+  status: Status;
+  /** How many runs have ended, so that previews know to look again. */
+  runs: number;
+  /** For each output, what it held when it was last written. */
+  written: Record<string, string>;
+  selection: string[];
+  preview: End | null;
+  dialog: Dialog | null;
+  toast: { text: string; isError: boolean } | null;
+  theme: "light" | "dark";
+};
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)").matches;
+
+export const useEditor = create<State>(() => ({
+  registry: { project: "", graph: null, gallery: {}, tools: {}, kinds: {}, saving: {} },
+  path: null,
+  text: "",
+  saved: null,
+  version: "",
+  view: { parts: [], problems: [] },
+  past: [],
+  future: [],
+  isRestored: false,
+  status: { state: "idle", message: "", seconds: 0, progress: null, files: [], parts: {} },
+  runs: 0,
+  written: {},
+  selection: [],
+  preview: null,
+  dialog: null,
+  toast: null,
+  theme: (localStorage.getItem("theme") as State["theme"] | null) ?? (prefersDark ? "dark" : "light"),
+}));
+
+export const { getState: state, setState: update } = useEditor;
+
+export function partById(id: string) {
+  return state().view.parts.find((part) => part.id === id);
+}
+
+export function say(text: string) {
+  update({ toast: { text, isError: false } });
+}
+
+export function complain(error: unknown) {
+  update({ toast: { text: error instanceof Error ? error.message : `${error}`, isError: true } });
+}
+
+export function show(dialog: Dialog | null) {
+  update({ dialog });
+}

@@ -1,0 +1,102 @@
+import os
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import httpx
+import numpy as np
+import pytest
+from helpers import landscape, plots_of, write_raster
+
+from toolbox.editor.server import PAGE
+
+GRAPH = """\
+# Soil carbon, first try
+format: 1
+inputs:
+  plots: {table: plots.csv, x: x, y: y, crs: "EPSG:32618"}  # from the field
+  drivers: {stack: drivers.tif}
+nodes:
+  # Predict comes first on purpose.
+  predict:
+    tool: ml.predict
+    inputs: {model: fit.model, predictors: drivers}
+  fit:
+    tool: ml.fit
+    inputs: {table: plots, cv: blocks}
+    settings:
+      n_estimators: 5  # quick
+  blocks:
+    tool: cv.blocks
+    settings: {size: 5e2}
+outputs:
+  carbon.tif: predict.map
+"""
+
+
+@pytest.fixture
+def project(tmp_path):
+    """In the top third of the map, height is far above that of any plot."""
+    folder, layers = tmp_path / "project", landscape()
+    folder.mkdir()
+    x, y = np.random.default_rng(0).uniform(0, 2000, (2, 400)).round() + np.array([[500_000], [4_598_000]])
+    plots_of(layers, "values").assign(x=x, y=y).to_csv(folder / "plots.csv", index=False)
+    layers["height"][:15] += 30
+    write_raster(folder / "drivers.tif", layers)
+    (folder / "soil.yaml").write_text(GRAPH)
+    return folder
+
+
+@pytest.fixture
+def launch(tmp_path):
+    """Starts `toolbox edit` as a user would, on a free port of the loopback address."""
+    if not (PAGE / "index.html").exists():
+        missing("the editor's page is not built, as npm is missing")
+    servers = []
+
+    def start(*words):
+        command = [sys.executable, "-m", "toolbox", "edit", "--no-browser", *map(str, words)]
+        environment = os.environ | {"TOOLBOX_CACHE": str(tmp_path / "cache")}
+        servers.append(
+            server := subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
+        )
+        url = server.stdout.readline().split()[-1]
+        origin, _, token = url.partition("/?token=")
+        headers = {"authorization": f"Bearer {token}"}
+        api = httpx.Client(base_url=f"{origin}/api", headers=headers, trust_env=False, timeout=60)
+        return SimpleNamespace(url=url, origin=origin, token=token, api=api, process=server)
+
+    yield start
+    for server in servers:
+        server.kill()
+        server.communicate()
+
+
+def missing(reason):
+    (pytest.fail if os.environ.get("TOOLBOX_NEEDS_BROWSER") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = shutil.which("chromium") or missing("chromium is not on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser):
+    """A test fails if the page throws, or asks for anything that is not on its own server."""
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=20_000)
+    context, faults = browser.new_context(viewport={"width": 1600, "height": 1000}), []
+    page = context.new_page()
+    page.set_default_timeout(20_000)
+    page.on("pageerror", faults.append)
+    page.on("request", lambda r: r.url.startswith(("http://127.0.0.1:", "data:")) or faults.append(r.url))
+    yield page
+    context.close()
+    assert not faults

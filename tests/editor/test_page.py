@@ -1,0 +1,337 @@
+"""The editor in a real browser."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+from playwright.sync_api import expect
+
+import toolbox as tb
+from toolbox.tools import ml
+
+
+def node(page, name):
+    return page.locator(f'.react-flow__node[data-id="{name}"]')
+
+
+def socket(page, name, side, port=""):
+    return node(page, name).locator(f'.react-flow__handle.{side}[data-handleid=":{port}"]')
+
+
+def centre(locator):
+    locator.wait_for()
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def drag(page, start, end):
+    page.mouse.move(*start)
+    page.mouse.down()
+    page.mouse.move(*end, steps=6)
+    page.mouse.up()
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def select(page, name):
+    node(page, name).locator("strong").click()
+    expect(page.get_by_label("Name", exact=True)).to_have_value(name.removeprefix("/"))
+
+
+def set_setting(page, name, text):
+    field = page.locator(f'[data-setting="{name}"]')
+    field.locator("input").fill(text)
+    field.locator("input").press("Enter")
+
+
+def expect_states(page, **states):
+    for name, state in states.items():
+        expect(node(page, name).locator(".badge")).to_have_attribute("data-state", state)
+
+
+def saved(page, path):
+    expect(page.locator(".file")).to_contain_text("not saved")
+    page.keyboard.press("Control+s")
+    expect(page.locator(".file")).not_to_contain_text("not saved")
+    return path.read_text()
+
+
+@pytest.fixture
+def soil(page, launch, project):
+    server = launch(project / "soil.yaml")
+    page.goto(server.url)
+    expect(page.locator(".react-flow__edge")).to_have_count(5)
+    return server
+
+
+def test_from_a_blank_page_to_the_files_of_the_command_line(page, launch, project):
+    page.goto(launch(project).url)
+    button(page, "New graph").click()
+    button(page, "+ Add data").click()
+    page.get_by_role("button", name="plots.csv").click()
+    expect(page.locator(".details")).to_contain_text("400 records")
+    page.get_by_label("CRS").fill("EPSG:32618")
+    button(page, "Add the table").click()
+    expect(node(page, "plots")).to_be_visible()
+    button(page, "+ Add data").click()
+    page.get_by_role("button", name="drivers.tif").click()
+    expect(page.locator(".details")).to_contain_text(
+        re.compile("45 rows x 70 columns.*EPSG:32618.*heightrainsoil")
+    )
+    button(page, "Add the stack").click()
+
+    drag(page, centre(socket(page, "plots", "source")), (540, 100))
+    expect(page.locator("dialog .entry", has_text="ml.fit")).to_have_count(1)
+    expect(page.locator("dialog .entry", has_text="stack.of")).to_have_count(0)
+    page.get_by_role("button", name="ml.fit · table").click()
+    expect(node(page, "fit")).to_contain_text("ml.fit")
+    page.locator('[data-setting="categorical"]').get_by_role("button", name="soil").click()
+    drag(page, centre(socket(page, "fit", "source", "model")), (870, 130))
+    page.get_by_role("button", name="ml.predict · model").click()
+    expect(node(page, "predict")).to_contain_text('it needs the input "predictors" or "table"')
+    drag(
+        page,
+        centre(socket(page, "drivers", "source")),
+        centre(socket(page, "predict", "target", "predictors")),
+    )
+    expect_states(page, predict="stale")
+    drag(page, centre(socket(page, "predict", "source", "map")), (1040, 400))
+    page.get_by_role("button", name="Save to a file").click()
+    expect(node(page, "/predict_map.tif")).to_be_visible()
+    button(page, "Run all").click()
+    expect_states(page, fit="done", predict="done", **{"/predict_map.tif": "saved"})
+
+    button(page, "Preview predict.map").click()
+    expect(page.get_by_label("Legend")).to_contain_text("outside")
+    expect(page.locator(".leaflet-tile-loaded").first).to_be_visible()
+    box = page.locator(".leaflet-container").bounding_box()
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] * 0.25)
+    card = page.get_by_label("Cell", exact=True)
+    expect(card).to_contain_text(
+        re.compile("outside.*above its training range.*height.*Nearest training record")
+    )
+    row, column = map(int, re.search(r"Row (\d+), column (\d+)", card.inner_text()).groups())
+    value = tb.read_map(project / "results/predict_map.tif").read()[row, column]
+    assert float(card.locator("dd").inner_text()) == pytest.approx(value, rel=1e-3)
+
+    before = (project / "results/predict_map.tif").read_bytes()
+    select(page, "fit")
+    set_setting(page, "n_estimators", "7")
+    expect_states(page, fit="stale", predict="stale", **{"/predict_map.tif": "stale"})
+    button(page, "Run all").click()
+    expect_states(page, fit="done", **{"/predict_map.tif": "saved"})
+    expect(card).to_contain_text(f"Row {row}, column {column}")
+    assert "settings: {categorical: [soil], n_estimators: 7}" in saved(page, project / "graph.yaml")
+
+    subprocess.run(
+        [sys.executable, "-m", "toolbox", "run", "graph.yaml", "--out", "cli"], cwd=project, check=True
+    )
+    files = {file.name: file.read_bytes() for file in (project / "cli").iterdir()}
+    assert files == {file.name: file.read_bytes() for file in (project / "results").iterdir()}
+    assert files["predict_map.tif"] != before
+
+
+def test_only_what_lies_downstream_of_an_edit_runs_again(page, soil):
+    button(page, "Run to fit").click()
+    expect_states(page, blocks="done", fit="done", predict="stale")
+    select(page, "predict")
+    page.get_by_label("support", exact=True).select_option("mask")
+    page.keyboard.press("Control+Enter")
+    expect_states(page, blocks="cached", fit="cached", predict="done")
+    select(page, "fit")
+    page.get_by_label("Name", exact=True).fill("forest")
+    page.keyboard.press("Enter")
+    expect_states(page, forest="cached", predict="done")
+
+
+def test_a_wrong_wire_is_refused_with_its_reason(page, soil):
+    drag(page, centre(socket(page, "plots", "source")), centre(socket(page, "predict", "target", "cells")))
+    expect(page.get_by_role("alert")).to_contain_text('"cells" needs a map, but "plots" is a table')
+    drag(
+        page, centre(socket(page, "predict", "source", "map")), centre(socket(page, "fit", "target", "cells"))
+    )
+    expect(page.get_by_role("alert")).to_contain_text("cycle")
+    expect(page.locator(".file")).not_to_contain_text("not saved")
+
+
+def test_problems_show_in_the_words_of_check_and_a_failed_run_loses_nothing(page, soil, project):
+    select(page, "fit")
+    set_setting(page, "column", "carbon")
+    expect_states(page, fit="problem")
+    saved(page, project / "soil.yaml")
+    with pytest.raises(tb.GraphError) as caught:
+        tb.run(project / "soil.yaml")
+    assert str(caught.value).endswith(node(page, "fit").locator("p.problem").inner_text())
+
+    set_setting(page, "column", "")
+    set_setting(page, "sample", "0.001")
+    expect_states(page, fit="stale")
+    button(page, "Run all").click()
+    expect_states(page, fit="failed")
+    expect(node(page, "fit")).to_contain_text("fewer than two")
+    assert "sample: 0.001" in saved(page, project / "soil.yaml")
+
+
+def test_the_form_follows_the_method_and_keeps_a_count_apart_from_a_share(page, soil, project):
+    select(page, "fit")
+    for typed in ("1", "1.0"):
+        set_setting(page, "max_features", typed)
+        assert f"max_features: {typed}\n" in saved(page, project / "soil.yaml")
+    expect(page.locator('[data-setting="max_iter"]')).to_have_count(0)
+
+    page.get_by_label("method").select_option("gradient_boosting")
+
+    expect(page.locator('[data-setting="max_bins"]')).to_contain_text("from 2 up to 255")
+    expect(page.locator('[data-setting="n_estimators"]')).to_have_count(0)
+    expect_states(page, fit="stale")
+
+
+def test_undo_copy_paste_delete_notes_and_layout(page, soil, project):
+    original = (project / "soil.yaml").read_text()
+    select(page, "fit")
+    page.get_by_label("Note").fill("A first try")
+    node(page, "blocks").locator("strong").click(modifiers=["Control"])
+    expect(node(page, "fit")).to_contain_text("A first try")
+    page.keyboard.press("Control+c")
+    page.keyboard.press("Control+v")
+    expect(node(page, "fit_2")).to_contain_text("A first try")
+    assert "{table: plots, cv: blocks_2}" in saved(page, project / "soil.yaml")
+
+    page.keyboard.press("Delete")
+    expect(page.locator(".react-flow__node")).to_have_count(6)
+    page.keyboard.press("Control+z")
+    expect(page.locator(".react-flow__node")).to_have_count(8)
+    page.keyboard.press("Control+Shift+z")
+    expect(page.locator(".react-flow__node")).to_have_count(6)
+    button(page, "Arrange").click()
+    assert "layout:" in saved(page, project / "soil.yaml")
+    for _ in range(4):
+        page.keyboard.press("Control+z")
+    expect(button(page, "Undo")).to_be_disabled()
+    assert saved(page, project / "soil.yaml") == original
+
+
+def test_a_node_is_added_wired_and_moved_by_keyboard(page, soil, project):
+    page.keyboard.press("Control+k")
+    page.keyboard.type("ml.aoa")
+    page.keyboard.press("Enter")
+    page.get_by_role("combobox", name="model", exact=True).select_option("fit.model")
+    expect_states(page, aoa="stale")
+    [x] = re.findall(r"aoa: \[(-?\d+)", saved(page, project / "soil.yaml"))
+    node(page, "aoa").press("ArrowRight")
+    assert f"aoa: [{int(x) + 5}," in saved(page, project / "soil.yaml")
+
+
+@pytest.mark.parametrize(
+    "settings", ["n_estimators: 2000000", "method: gradient_boosting\n      max_iter: 2000000"]
+)
+def test_cancel(page, launch, project, settings):
+    (project / "soil.yaml").write_text(
+        (project / "soil.yaml").read_text().replace("n_estimators: 5", settings)
+    )
+    page.goto(launch(project / "soil.yaml").url)
+    button(page, "Run all").click()
+    expect(node(page, "fit").locator(".badge")).to_contain_text(re.compile(r"running \d+%"))
+
+    button(page, "Cancel").click()
+
+    expect_states(page, blocks="done", fit="stale")
+    expect(button(page, "Run all")).to_be_visible()
+    assert not (project / "results").exists()
+
+
+def test_tables_page_and_sort_and_charts_are_drawn(page, soil, project):
+    button(page, "Preview fit.heldout").click()
+    expect(page.get_by_label("Preview", exact=True)).to_contain_text("1–50 of 400")  # noqa: RUF001
+    expect(page.locator(".chart img")).to_be_visible()
+    button(page, "observed").click()
+    button(page, "Next").click()
+    row = tb.read_table(project / "plots.csv").target.sort_values().index[50]
+    expect(page.locator(".table tbody th").first).to_have_text(str(row))
+    button(page, "Preview fit.model").click()
+    expect(page.get_by_alt_text("Folds of this output")).to_be_visible()
+
+
+def test_a_crash_of_the_server_loses_no_edit(page, soil, launch, project):
+    select(page, "fit")
+    set_setting(page, "max_depth", "3")
+    expect(page.locator(".file")).to_contain_text("not saved")
+    soil.process.kill()
+
+    page.goto(launch(project / "soil.yaml").url)
+
+    expect(page.locator(".banner")).to_contain_text("Your unsaved edits are back")
+    assert "max_depth: 3" in saved(page, project / "soil.yaml")
+
+
+def test_a_file_that_changed_on_disk_is_not_overwritten_silently(page, soil, project):
+    select(page, "fit")
+    set_setting(page, "max_depth", "3")
+    theirs = (project / "soil.yaml").read_text() + "# theirs\n"
+    (project / "soil.yaml").write_text(theirs)
+
+    page.keyboard.press("Control+s")
+
+    button(page, "Load the file").click()
+    expect(page.locator(".file")).not_to_contain_text("not saved")
+    assert (project / "soil.yaml").read_text() == theirs
+    button(page, "Undo").click()
+    assert "max_depth: 3" in saved(page, project / "soil.yaml")
+
+
+def test_the_yaml_can_be_edited_and_the_script_downloaded(page, soil, project):
+    button(page, "YAML and Python").click()
+    text = page.get_by_label("YAML text")
+    text.fill(text.input_value().replace("5e2", "400"))
+    button(page, "Python").click()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download soil.py").click()
+    assert "cv.blocks(size=400)" in download.value.path().read_text()
+    button(page, "Done").click()
+    assert "size: 400" in saved(page, project / "soil.yaml")
+
+
+def test_an_example_opens_without_running_and_its_report_shows(page, launch, project):
+    page.goto(launch(project).url)
+    page.get_by_role("button", name="coastal-meadow").click()
+    expect_states(page, fit="stale", report="stale")
+    assert not (project / "coastal-meadow/results").exists()
+    button(page, "Light or dark").click()
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    button(page, "Preview report.report").click()
+    expect(page.frame_locator("iframe").get_by_role("heading", level=1)).to_have_text(
+        "Biomass of a coastal meadow"
+    )
+
+
+def test_notes_names_and_cells_stay_text(page, launch, project):
+    markup = "<img id=made src=x onerror=alert(1)>"
+    table = tb.read_table(project / "plots.csv")[["rain", "target"]].assign(**{markup: [markup, "b"] * 200})
+    tb.save({project / "odd.csv": table, project / "odd.model": ml.fit(table=table, n_estimators=1).model})
+    (project / "odd.yaml").write_text(
+        f"format: 1\ninputs: {{'{markup}': {{table: odd.csv}}, m: {{model: odd.model}}}}\n"
+        f"nodes: {{a: {{tool: '{markup}', note: '{markup}'}}}}\n"
+    )
+    page.goto(launch(project / "odd.yaml").url)
+
+    for name in (markup, "m"):
+        button(page, f"Preview {name}").click()
+        expect(page.locator(".side-by-side")).to_contain_text(markup)
+        expect(node(page, "a").locator(".note")).to_have_text(markup)
+        expect(page.locator("#made")).to_have_count(0)
+
+
+def test_the_page_needs_the_token_and_files_outside_are_refused(page, launch, project):
+    (project / "plots.csv").rename(project.parent / "plots.csv")
+    (project / "plots.csv").symlink_to(project.parent / "plots.csv")
+    server = launch(project / "soil.yaml")
+
+    page.goto(server.origin)
+    expect(page.get_by_role("alert")).to_contain_text("token is missing")
+    page.goto(server.url)
+
+    expect(node(page, "plots")).to_contain_text("outside the project folder")
+    assert "token" not in page.url

@@ -1,0 +1,117 @@
+"""Serves the editor on the loopback address, to whoever has its token."""
+
+import re
+import secrets
+import socket
+import warnings
+import webbrowser
+from collections.abc import Sequence
+from pathlib import Path
+from threading import Timer
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from toolbox.confinement import confined_to
+from toolbox.editor.api import graph_routes, preview_routes
+from toolbox.editor.runner import Runner
+from toolbox.editor.workspace import Conflict, Workspace
+from toolbox.errors import ToolboxError, ToolboxWarning
+from toolbox.paths import existing
+
+PAGE = Path(__file__).with_name("page")
+
+_HOSTS = ("127.0.0.1", "localhost")
+_HEADERS = {
+    "content-security-policy": (
+        "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; frame-ancestors "
+        "'none'"
+    ),
+    "referrer-policy": "no-referrer",
+    "x-content-type-options": "nosniff",
+    "cache-control": "no-store",
+}
+
+
+class Guard:
+    """Checks every request before any route sees it, and confines the files that the route may touch."""
+
+    def __init__(self, app: ASGIApp, token: str, folders: Sequence[Path]) -> None:
+        self.app, self.token, self.folders = app, token, folders
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [
+                    *message["headers"],
+                    *((k.encode(), v.encode()) for k, v in _HEADERS.items()),
+                ]
+            await send(message)
+
+        refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
+        with confined_to(self.folders):
+            await (refusal or self.app)(scope, receive, send_with_headers)
+
+    def _refusal(self, request: Request) -> JSONResponse | None:
+        host = request.headers.get("host", "")
+        if (
+            re.sub(r":\d+$", "", host) not in _HOSTS
+            or request.headers.get("origin", f"http://{host}") != f"http://{host}"
+        ):
+            return JSONResponse({"detail": "The editor answers only its own page, on this computer."}, 403)
+        given = request.headers.get("authorization", "").rpartition(" ")[2] or request.query_params.get(
+            "token", ""
+        )
+        if request.scope["path"].startswith("/api") and not secrets.compare_digest(
+            given.encode(), self.token.encode()
+        ):
+            return JSONResponse(
+                {"detail": "The token is missing or wrong. Open the address that toolbox edit printed."}, 401
+            )
+        return None
+
+
+def application(workspace: Workspace, token: str, graph: str | None = None) -> ASGIApp:
+    app, runner = FastAPI(openapi_url=None), Runner()
+    app.include_router(graph_routes(workspace, runner, graph), prefix="/api")
+    app.include_router(preview_routes(runner), prefix="/api")
+    app.mount("/", StaticFiles(directory=PAGE, html=True, check_dir=False))
+
+    @app.exception_handler(ToolboxError)
+    def mistake(_: Request, error: ToolboxError) -> Any:
+        return JSONResponse({"detail": str(error)}, 409 if isinstance(error, Conflict) else 400)
+
+    return Guard(app, token, workspace.folders)
+
+
+def serve(graph: Path | None, port: int, others: Sequence[Path], in_browser: bool) -> None:
+    if not (PAGE / "index.html").exists():
+        raise ToolboxError(
+            "the editor's page is not in this installation, because npm was missing when it was built. "
+            "Install a wheel of the toolbox, or install Node.js and then the toolbox again."
+        )
+    is_folder = graph is None or graph.is_dir()
+    root = (graph or Path()) if is_folder or graph is None else graph.parent
+    workspace, token = (
+        Workspace(existing(root), [existing(folder) for folder in others]),
+        secrets.token_urlsafe(32),
+    )
+    try:
+        listener = socket.create_server((_HOSTS[0], port))
+    except OSError as error:
+        raise ToolboxError(
+            f"port {port} cannot be used: {error.strerror}. Choose another with --port."
+        ) from None
+    address = f"http://{_HOSTS[0]}:{listener.getsockname()[1]}/?token={token}"
+    print(f"The editor is at {address}\nStop it with Ctrl-C.", flush=True)
+    if in_browser:
+        Timer(0.2, webbrowser.open, [address]).start()
+    warnings.simplefilter("ignore", ToolboxWarning)  # the page shows them
+    app = application(workspace, token, None if is_folder or graph is None else graph.name)
+    uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=1)).run(
+        [listener]
+    )

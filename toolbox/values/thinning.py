@@ -1,0 +1,58 @@
+"""Every so-manieth cell of a lazy map, without computing the others."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from toolbox.values.blocks import Block, Cells, plan_windows, stream
+from toolbox.values.grid import Window
+from toolbox.values.raster import Map
+
+
+def thin(cells: Cells, window: Window, step: int) -> Cells:
+    """Of a block, the cells whose row and column on the grid are multiples of `step`."""
+    return cells[-window.top % step :: step, -window.left % step :: step].copy()
+
+
+def assembled(parts: Sequence[tuple[Window, Cells]], whole: Window, step: int) -> Cells:
+    """The thinned blocks of a window whose corner is a multiple of `step`."""
+    shape = -(-whole.height // step), -(-whole.width // step)
+    values, missing = np.zeros(shape, parts[0][1].dtype), np.ones(shape, bool)
+    for window, piece in parts:
+        top, left = -((whole.top - window.top) // step), -((whole.left - window.left) // step)
+        at = Window(top, left, *piece.shape).slices
+        values[at], missing[at] = piece.data, np.ma.getmaskarray(piece)
+    return np.ma.MaskedArray(values, missing)
+
+
+def read_thinned(maps: Sequence[Map], window: Window, step: int) -> list[Cells]:
+    """Sources are read in full, and what follows from them cell by cell is computed for the kept cells."""
+    sources = _first_not_per_cell(maps)
+    height, width = plan_windows(sources)[0].shape
+    bottom, right = window.top + window.height, window.left + window.width
+    pieces = [
+        Window(top, left, min(height, bottom - top), min(width, right - left))
+        for top in range(window.top, bottom, height)
+        for left in range(window.left, right, width)
+    ]
+    parts = list(
+        stream(lambda block: [thin(block.read(m), block.window, step) for m in sources], pieces, "Reading")
+    )
+    kept = [
+        assembled([(piece, found[i]) for piece, found in parts], window, step) for i in range(len(sources))
+    ]
+    block = Block(Window(0, 0, *kept[0].shape), {})
+    for source, cells in zip(sources, kept, strict=True):
+        block.put(source, cells)
+    return [block.read(map) for map in maps]
+
+
+def _first_not_per_cell(maps: Sequence[Map]) -> list[Map]:
+    found, seen, waiting = [], set(), list(maps)
+    while waiting:
+        map = waiting.pop()
+        if (map.operation, map.output) not in seen:
+            seen.add((map.operation, map.output))
+            waiting += map.operation.parents if map.operation.is_per_cell else []
+            found += [] if map.operation.is_per_cell else [map]
+    return found

@@ -1,0 +1,54 @@
+"""One cell's answer to "can I trust this value?", for the editor."""
+
+from typing import Any
+
+import numpy as np
+
+from toolbox.tools.methods.support import Range, Reason, State
+from toolbox.tools.ml.assessment import Assessment
+from toolbox.tools.ml.predictors import Predictor
+from toolbox.values.columns import label_of
+
+
+def explained(verdict: Assessment, subject: str, gaps: list[bool]) -> dict[str, Any]:
+    """Of an assessment of a single cell. `gaps` says which predictors it lacks."""
+    rule, records = verdict.rule, verdict.measure.records
+    flags = int(verdict.output("flags")[0, 0])
+    found: dict[str, Any] = {
+        "subject": subject,
+        "state": State(verdict.output("support").data[0, 0]).name,
+        "reasons": [reason.meaning for reason in Reason if reason.bit & flags],
+        "threshold": rule.threshold,
+        "review_threshold": rule.review_threshold,
+        "missing": [name for name, is_gap in zip(records.names, gaps, strict=True) if is_gap],
+        "predictors": [],
+    }
+    if not verdict.cases.positions.size:
+        return found
+    origin = records.origin
+    record = int(np.searchsorted(origin.rows, verdict.analogue[0]))
+    nearest: dict[str, Any] = {"row": int(origin.rows[record])}
+    nearest |= {
+        role: tag.labels[at] for role, tag in origin.tags.items() if (at := tag.positions[record]) >= 0
+    }
+    nearest |= dict(zip("xy", origin.places.xy[:, record].tolist(), strict=True)) if origin.places else {}
+    for j, predictor in enumerate(records.predictors):
+        known, value = records.values[j], verdict.cases.values[j, 0]
+        found["predictors"].append(
+            {
+                "name": predictor.name,
+                "value": _shown(predictor, value),
+                "nearest": _shown(predictor, known[record]),
+                "range": None if predictor.levels else [known.min(), known.max()],
+                "where": Range(verdict.ranges[j, 0]).name,
+                "limiting": bool(verdict.limiting[0] == j),
+            }
+        )
+    return found | {"di": verdict.di[0], "nearest": nearest}
+
+
+def _shown(predictor: Predictor, value: float) -> float | str:
+    if not predictor.levels:
+        return float(value)
+    named = dict(zip(predictor.levels, predictor.level_names(), strict=True))
+    return named.get(value, "(new)" if predictor.is_text else str(label_of(value)))
