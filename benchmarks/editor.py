@@ -1,4 +1,4 @@
-"""Times the editor in Chromium: the first tile of a huge prediction, cancelling, and dragging in a big graph."""
+"""Times the editor in Chromium: the first tile of a huge map, cancelling, and dragging in a big graph."""
 
 import json
 import os
