@@ -130,6 +130,18 @@ def test_an_output_never_replaces_an_input(tmp_path, model, drivers):
     assert drivers.read_bytes() == before
 
 
+def test_nor_does_it_replace_a_file_further_upstream(tmp_path, plots, drivers, layers):
+    plots.to_csv(tmp_path / "plots.csv", index=False)
+    on_table = ml.fit(table=tb.read_table(tmp_path / "plots.csv"), n_estimators=1)
+    on_maps = ml.fit(predictors=drivers, target=layers["rain"] > 1, n_estimators=1)
+    for outputs in (
+        {tmp_path / "plots.csv": on_table.importance},
+        {drivers: ml.predict(model=on_maps.model, predictors=layers).map},
+    ):
+        with pytest.raises(tb.ToolboxError, match="is an input"):
+            tb.save(outputs)
+
+
 def test_mistakes_are_named(tmp_path, model, layers):
     result = ml.predict(model=model, predictors=layers)
     for outputs, message in [
@@ -146,7 +158,11 @@ def test_mistakes_are_named(tmp_path, model, layers):
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet", "gpkg", "geojson"])
 def test_a_table_comes_back(tmp_path, ending):
-    columns = {"=name": ["=1+1", "a,é", "@x"], "v": [0.125, np.nan, -3], "n": [1, 2, 3]}
+    columns = {
+        "=name": ["=1+1", "a,é", "@x"],
+        "v": [0.125, np.nan, -3],
+        "fid" if ending == "gpkg" else "n": [1, 1, 3],
+    }
     table = gpd.GeoDataFrame(columns, geometry=gpd.points_from_xy([1.5, 2, 3], [4, 5, 6]), crs=4326)
 
     tb.save({tmp_path / f"t.{ending}": table})

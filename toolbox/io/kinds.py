@@ -9,6 +9,7 @@ from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.io.rasters import open_rasters
 from toolbox.paths import AnyPath, reading
+from toolbox.provenance import came_from
 from toolbox.registry import Args, Kind, Name, Names, Outline, register_kind
 from toolbox.values import Folder, Map, Stack, Table
 from toolbox.values.arrays import from_array, is_array
@@ -114,7 +115,7 @@ def read_table(path: AnyPath, **options: Any) -> Table:
         options["crs"] = options["crs"].to_wkt()
     chosen = TableOptions.checked(options, "option")
     with reading(path) as file:
-        return open_table(file, **chosen.model_dump())
+        return came_from(open_table(file, **chosen.model_dump()), [file.resolve()])
 
 
 def _table_outline(path: AnyPath, **options: Any) -> Outline:

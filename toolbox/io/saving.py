@@ -20,7 +20,8 @@ from toolbox.io.staging import Staging
 from toolbox.registry import Args, Kind, kind_holding
 from toolbox.values import Block, Folder, Map, Stack, Tally, resolved, stream
 from toolbox.values.arrays import is_array
-from toolbox.values.blocks import lineage, plan_windows, small_gdal_cache
+from toolbox.values.blocks import plan_windows, small_gdal_cache
+from toolbox.values.raster import files_behind
 
 GEOTIFF = (".tif", ".tiff")
 
@@ -86,8 +87,8 @@ def save_all(
     if twice := names.repeated(str(path.resolve()).casefold() for path in paths):
         name = Path(twice[0]).name
         raise ToolboxError(f"two outputs, or one and a support layer, are both {name}. Rename one.")
-    maps = [map for file in files for map in _maps(file.value)]
-    inputs = [*inputs, *(file for map in lineage(maps) for file in map.operation.files)]
+    values = [given["from"] if _has_options(given) else given for given in outputs.values()]
+    inputs = [*inputs, *files_behind(values)]
     refuse_to_replace(paths, inputs)
     try:
         with Staging() as staging, small_gdal_cache():
@@ -102,10 +103,13 @@ def save_all(
     return paths
 
 
+def _has_options(given: Any) -> bool:
+    return isinstance(given, Mapping) and "from" in given
+
+
 def _files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
     with located(str(path)):
-        has_options = isinstance(given, Mapping) and "from" in given
-        value, options = (given["from"], dict(given)) if has_options else (given, {})
+        value, options = (given["from"], dict(given)) if _has_options(given) else (given, {})
         options.pop("from", None)
         if is_array(value):
             value = read_stack(value)

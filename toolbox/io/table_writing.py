@@ -30,8 +30,20 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     elif not has_geometry(table):
         raise ToolboxError("this table has no locations. Save it as .csv, .xlsx or .parquet.")
     else:
-        is_web = ending == ".geojson" and table.crs
-        _uniform(table.to_crs(4326) if is_web else table).to_file(path, layer=path.stem)
+        _write_vector(_uniform(table.to_crs(4326) if ending == ".geojson" and table.crs else table), path)
+
+
+def _write_vector(table: pd.DataFrame, path: Path) -> None:
+    from pyogrio.errors import DataLayerError, DataSourceError
+
+    # A GeoPackage would take a column named fid for its own key.
+    key = {"FID": "feature_id"} if path.suffix.lower() == ".gpkg" and "fid" in map(str.lower, table) else {}
+    try:
+        table.to_file(path, layer=path.stem, layer_options=key)
+    except (DataLayerError, DataSourceError) as error:
+        raise ToolboxError(
+            f"this format cannot hold the table ({error}). Rename that column, or use .parquet."
+        ) from None
 
 
 def _uniform(table: pd.DataFrame) -> pd.DataFrame:

@@ -21,7 +21,7 @@ from toolbox.io.cells import typed_table
 from toolbox.io.links import check_vector
 from toolbox.io.locations import with_locations
 from toolbox.paths import text_of
-from toolbox.values.gaps import NoData, gaps
+from toolbox.values.gaps import SETTLED, NoData, gaps
 
 
 def open_table(
@@ -48,7 +48,9 @@ def open_table(
         missing = gaps(values, False, None, nodata, f'the column "{name}"')
         if nodata is not None and missing.any():
             table[name] = table[name].mask(missing)
-    return with_locations(table, x, y, crs)
+    table = with_locations(table, x, y, crs)
+    table.attrs |= {} if nodata is None else {SETTLED: True}
+    return table
 
 
 def _delimited(path: Path, decimal: str | None, text: Sequence[str]) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """The base classes of a tool's arguments and outputs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, KeysView, Mapping
 from dataclasses import dataclass
 from types import NoneType, UnionType
 from typing import Annotated, Any, Self, TypeVar, Union, get_args, get_origin
@@ -21,14 +21,17 @@ from pydantic.fields import FieldInfo
 from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.feedback import Note
+from toolbox.provenance import came_from, sources
 from toolbox.registry.kinds import Kind, kind_for
-from toolbox.values import Grid, resolved, shared_grid
+from toolbox.values import Deferred, Grid, shared_grid
 
 Mark = TypeVar("Mark")
 
 
 def _as_name(value: Any) -> Any:
-    return str(value) if type(value) is int else value  # YAML reads the band 1985 as a number
+    return (
+        str(int(value)) if type(value) in (int, float) and value % 1 == 0 else value
+    )  # YAML reads the band 1985 as a number
 
 
 def _as_list(value: Any) -> Any:
@@ -166,7 +169,9 @@ def _plain(value: Any) -> Any:
         return {_plain(key): _plain(item) for key, item in value.items()}
     if isinstance(value, np.generic) or hasattr(value, "tolist"):
         return value.tolist()
-    return [_plain(item) for item in value] if isinstance(value, list | tuple | range) else value
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    return [_plain(item) for item in value] if isinstance(value, list | tuple | range | KeysView) else value
 
 
 def _problems(model: type[Args], error: ValidationError, what: str) -> Iterator[tuple[str, str]]:
@@ -196,7 +201,8 @@ class Outputs(BaseModel):
     _notes: list[Note] = PrivateAttr(default_factory=list)
 
     def __getattribute__(self, name: str) -> Any:
-        return resolved(super().__getattribute__(name))
+        value = super().__getattribute__(name)
+        return came_from(value.get(), sources(value)) if isinstance(value, Deferred) else value
 
     @property
     def available(self) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toolbox.errors import ToolboxError
+from toolbox.provenance import came_from
 from toolbox.values import Grid, Value
 
 if TYPE_CHECKING:
@@ -48,7 +49,7 @@ class Kind:
     def take(self, given: Any) -> Any:
         """The value for a port, from whatever the user passed."""
         if self.read and isinstance(given, str | PathLike):
-            return self.read(given)
+            return came_from(self.read(given), [Path(given).expanduser().resolve()])
         value = self.convert(given) if self.convert else None
         if value is None and not isinstance(given, self.declared_as):
             raise ToolboxError(f"it needs a {self.name}, not {_described(given)}.")

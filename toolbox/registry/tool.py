@@ -9,9 +9,11 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast, get_type_hints
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
+from toolbox.provenance import came_from
 from toolbox.registry.args import Args, Outputs, Port, ports_of
 from toolbox.registry.kinds import KINDS, Kind, Outline, kind_for
 from toolbox.values import resolved
+from toolbox.values.raster import files_behind
 
 P = ParamSpec("P")
 A = TypeVar("A", bound=Args)
@@ -65,6 +67,9 @@ class Tool(Generic[P, R]):
             result = self.function(self.args.checked(self._present(taken), "argument"))
         if isinstance(result, Outputs):
             result._notes = notes
+        files = {file for name in self.inputs for file in files_behind(taken.get(name))}
+        for value in result.available.values() if isinstance(result, Outputs) else [result]:
+            came_from(value, files)
         return result
 
     def _present(self, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from toolbox import feedback
 from toolbox.values.base import Table
 from toolbox.values.blocks import Cells
 
-Label = int | float | str
+Label = bool | int | float | str
 
 
 def as_numbers(column: Any) -> NDArray[np.float64] | None:
@@ -71,6 +71,7 @@ def extended(table: Table, columns: Mapping[str, Any]) -> Table:
             renamed[name] += "_"
         feedback.warn(f'The table already had a column "{name}", which is now "{renamed[name]}".')
     added = pd.DataFrame(columns, index=table.index, copy=False)
+    added.attrs = table.attrs  # pandas keeps them only where all parts agree
     return pd.concat([table.rename(columns=renamed), added], axis=1)
 
 

@@ -10,6 +10,9 @@ from toolbox.errors import ToolboxError
 NoData = float | Literal["none"] | None
 """The user's word: a value that means missing, or "none" to say that suspicious values are real."""
 
+SETTLED = "toolbox.nodata"
+"""In a table's attrs: the user has said what means missing in it."""
+
 _USUAL = -9999
 _EXTREME = 3e38  # near the ends of float32
 
@@ -26,9 +29,16 @@ def gaps(
         if value is not None and not isinstance(value, str) and not np.isnan(value):
             missing |= _marked(values, float(value))
     # Integers that declare a nodata value may be scaled, and use every other value.
-    if nodata is None and values.size and values.dtype.kind in ("if" if declared is None else "f"):
+    if nodata is None and values.dtype.kind in ("if" if declared is None else "f"):
         _refuse_stand_ins(values, missing, place)
     return missing
+
+
+def refuse_in_training(table: Any, name: str, values: NDArray[Any]) -> None:
+    """For a table that was made in memory. In new data, such a value would be outside."""
+    if not table.attrs.get(SETTLED):
+        remedy = f'Set those nodata cells to NaN. If the value is real, set table.attrs["{SETTLED}"] = True.'
+        _refuse_stand_ins(values, np.isnan(values), f'the column "{name}"', remedy)
 
 
 def _marked(values: NDArray[Any], nodata: float) -> Any:
@@ -38,7 +48,9 @@ def _marked(values: NDArray[Any], nodata: float) -> Any:
     return values == nodata
 
 
-def _refuse_stand_ins(values: NDArray[Any], missing: NDArray[np.bool_], place: str) -> None:
+def _refuse_stand_ins(values: NDArray[Any], missing: NDArray[np.bool_], place: str, remedy: str = "") -> None:
+    if not values.size:
+        return
     low, high = float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))
     if not (low <= _USUAL or high > _EXTREME):
         return
@@ -46,7 +58,7 @@ def _refuse_stand_ins(values: NDArray[Any], missing: NDArray[np.bool_], place: s
     suspects = values[((values == _USUAL) | is_extreme) & ~missing]
     if suspects.size:
         value = _USUAL if suspects[0] == _USUAL else f"{suspects[0]:.2g}"
+        option = f'Read it with the option nodata: {value}, or with nodata: "none" if the value is real.'
         raise ToolboxError(
-            f"{place} holds {value}, which usually means missing but is not declared so. Read it "
-            f'with the option nodata: {value}, or with nodata: "none" if the value is real.'
+            f"{place} holds {value}, which usually means missing but is not declared so. {remedy or option}"
         )

@@ -106,7 +106,7 @@ def draw_map(axes: Axes, title: str, layer: Map, image: Cells) -> None:
         [layer.categories[code].name for code in keys],
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
-        ncols=min(len(keys), 3),
+        ncols=max(1, min(len(keys), 55 // (7 + max(len(layer.categories[code].name) for code in keys)))),
         frameon=False,
     )
 

@@ -2,14 +2,16 @@
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from toolbox import names
 from toolbox.errors import ToolboxError
+from toolbox.provenance import sources
 from toolbox.values.base import Value
-from toolbox.values.blocks import Block, Cells, Operation, Tally, plan_windows, stream
+from toolbox.values.blocks import Block, Cells, Operation, Tally, lineage, plan_windows, stream
 from toolbox.values.grid import Grid, shared_grid
 
 if TYPE_CHECKING:
@@ -160,3 +162,15 @@ class Stack(Raster):
 
 def keyed_names(key: str, own: Sequence[str]) -> list[str]:
     return [str(key)] if len(own) == 1 else [f"{key}_{name}" for name in own]
+
+
+def files_behind(value: Any) -> set[Path]:
+    """The files that a value, or a list or mapping of values, was made from."""
+    if isinstance(value, list | dict):
+        return {
+            file
+            for item in (value.values() if isinstance(value, dict) else value)
+            for file in files_behind(item)
+        }
+    maps = lineage(value.layers) if isinstance(value, Raster) else []
+    return {*sources(value), *(file for map in maps for file in (*sources(map), *map.operation.files))}

@@ -61,7 +61,7 @@ class Recipe(Scheme):
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         if X is None and {"k", "repeats"} & set(type(self.args).model_fields):
             return int(getattr(self.args, "k", 1) * getattr(self.args, "repeats", 1))
-        return super().get_n_splits(X, y)
+        return super().get_n_splits(X, y, groups)
 
     def __repr__(self) -> str:
         given = (f"{name}={value!r}" for name, value in self.args if name in self.args.model_fields_set)

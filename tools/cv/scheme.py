@@ -36,13 +36,16 @@ class Scheme(Value, ABC):
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
         """(train, test) positions in the table `X`, as a scikit-learn splitter gives them."""
-        if not hasattr(X, "columns"):
-            raise ToolboxError("split needs the table itself. Pass cv=list(scheme.split(table)).")
+        import pandas as pd
+
+        table = X if hasattr(X, "columns") else pd.DataFrame(index=range(np.shape(X)[0]))
+        if groups is not None:
+            table = table.assign(**{name: np.asarray(groups) for name in self.names if name not in table})
         observed = None if y is None else np.asarray(y)  # floats count as values, and all else as classes
-        return self.folds(Origin.of(X), observed).pairs(len(X))
+        return self.folds(Origin.of(table), observed).pairs(len(table))
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
-        return sum(1 for _ in self.split(X, y))
+        return sum(1 for _ in self.split(X, y, groups))
 
 
 class Pairs(Scheme):

@@ -10,6 +10,7 @@ from toolbox.tools.methods.nearest import Floats, Index, Mapper
 
 EXACT_UP_TO = 50_000
 """Records. Beyond, the mean distance is estimated from random pairs."""
+_FAR = 1e100  # beyond it, sums could overflow to NaN, which is above no threshold
 _PAIRS, _PAIRS_AT_ONCE = 2_000_000, 100_000
 
 
@@ -111,7 +112,7 @@ class Mahalanobis(Space):
     def _term(self, j: int, values: Floats) -> Floats:
         if self.levels[j]:
             return self._loadings[j][:, values.astype(np.int64)]
-        term: Floats = self._loadings[j][:, :1] * (values - self._centre[j])
+        term: Floats = self._loadings[j][:, :1] * np.clip(values - self._centre[j], -_FAR, _FAR)
         return term
 
     def coordinates(self, rows: Floats) -> Floats:

@@ -96,7 +96,7 @@ class SingleModel(Model):
         folds = f"\n  folds: {len(self.folds)}, from {self.folds.description}" if self.folds else ""
         return (
             f'Model of "{self.target.name}" ({what})\n  {self.settings.get("method")}, '
-            f"{len(self.records):,} records\n  predictors: {names.listed(self.names)}{folds}"
+            f"{names.counted(len(self.records), 'record')}\n  predictors: {names.listed(self.names)}{folds}"
         )
 
 

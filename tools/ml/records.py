@@ -13,6 +13,7 @@ from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.ml.predictors import Floats, Predictor, find_predictors, read_training_column, with_levels
 from toolbox.values import Table
+from toolbox.values.gaps import refuse_in_training
 from toolbox.values.places import Places, attribute_names
 
 
@@ -102,6 +103,9 @@ class TableSource:
         if target is not None:
             gaps[str(self.target)] = ~np.isfinite(target)
         rows = np.flatnonzero(~np.any(list(gaps.values()), axis=0))
+        for name, values in [*zip(self.names, self.values, strict=True), (str(self.target), target)]:
+            if values is not None:
+                refuse_in_training(self.table, name, values)
         causes = names.listed(f"{name}: {gap.sum():,}" for name, gap in gaps.items() if gap.any())
         if not len(self.table):
             raise ToolboxError("the table has no records. Add some.")

@@ -14,6 +14,7 @@ from toolbox.tools.cv.folds import ARRAYS, Folds
 from toolbox.tools.cv.origin import Labels, Origin
 from toolbox.tools.ml.predictors import Predictor
 from toolbox.tools.ml.records import Records
+from toolbox.values.columns import Label
 from toolbox.values.places import Places
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -25,7 +26,7 @@ class Header(BaseModel):
 
 class TagHeader(Header):
     column: str
-    labels: list[bool | int | float | str]
+    labels: list[Label]
 
 
 class RecordsHeader(Header):
@@ -38,7 +39,7 @@ class RecordsHeader(Header):
 
 class FoldsHeader(Header):
     description: str
-    labels: list[bool | int | float | str]
+    labels: list[Label]
 
 
 class Unsound(ValueError):
@@ -110,7 +111,7 @@ def unpack_records(header: RecordsHeader, arrays: Arrays) -> Records:
     if "locations" in arrays:
         places = Places(array(arrays, "locations", np.float64, 2, len(rows), finite=False), header.crs)
     tags = {
-        str(role): Labels(tag.column, array(arrays, role, np.int64, len(rows)), list(tag.labels))
+        str(role): Labels(tag.column, array(arrays, role, np.int64, len(rows)), tag.labels)
         for role, tag in header.tags.items()
     }
     require(

@@ -136,11 +136,18 @@ def _settle(name: str, task: Task, distinct: Any, counts: Any, is_named: bool, h
 
 
 def _checked(training: Training, complete: int, distinct: int) -> Training:
-    records, target, _ = training
+    records, target, observed = training
     refuse_one_class(target, was_sampled=distinct > 1)
     drawn = f", drawn from {complete:,}" if len(records) < complete else ""
     kinds = (p.name + " (categorical)" * bool(p.levels) for p in records.predictors)
     feedback.note(f"Learning from {names.counted(len(records), 'record')}{drawn}: {names.listed(kinds)}.")
+    numbers = not any(isinstance(value, str) for value in target.classes)
+    truth = np.array(target.classes)[observed.astype(np.int64)] if target.classes and numbers else observed
+    for name, values in zip(records.names, records.values, strict=True):
+        if np.ptp(values) and np.array_equal(values, truth):
+            feedback.warn(
+                f'The predictor "{name}" equals the target, so the model only copies it. Leave it out.'
+            )
     if 0 < len(target.classes) < distinct:
         feedback.warn(
             f"The sample misses {distinct - len(target.classes)} of {distinct} classes, which the "

@@ -40,7 +40,7 @@ def test_schemes_equal_scikit_learns(ours, theirs):
 
     for found, expected in zip(ours.split(table, y), theirs.split(table, y, groups), strict=True):
         assert [part.tolist() for part in found] == [sorted(part) for part in expected]
-    assert ours.get_n_splits(table, y) == theirs.get_n_splits(table, y, groups)
+    assert ours.get_n_splits(table.to_numpy(), y, table.site) == theirs.get_n_splits(table, y, groups)
 
 
 @pytest.mark.parametrize("crs", [32618, 4326])

@@ -144,6 +144,17 @@ def test_the_sample_is_the_stated_draw(tmp_path, source, sample, stratify):
         assert_array_equal(model.records.origin.places.xy[0], 500_015 + 30 * (records.index % 530))
 
 
+def test_a_predictor_that_is_the_target_is_reported(drivers):
+    with pytest.warns(tb.ToolboxWarning, match='"soil" equals the target'):
+        ml.fit(predictors=drivers, target=tb.read_map(drivers, band="soil"), n_estimators=1)
+
+
+def test_a_value_that_the_user_calls_real_is_learnt_from(tmp_path, plots):
+    plots.assign(rain=[-9999, *plots.rain[1:]]).to_csv(tmp_path / "t.csv", index=False)
+    model = ml.fit(table=tb.read_table(tmp_path / "t.csv", nodata="none"), n_estimators=1).model
+    assert model.records.values.min() == -9999
+
+
 def test_a_sample_of_all_or_more_is_no_draw(plots):
     assert len(ml.fit(table=plots, sample=10**6, n_estimators=1).model.records) == len(plots)
 
@@ -215,7 +226,8 @@ def test_a_constant_model_is_reported_with_its_cause(plots, change, settings, ca
         (lambda t: t.assign(rain=["dry", *t.rain[1:]]), {}, '"rain" looks like numbers.*"dry"'),
         (lambda t: t.assign(rain=t.rain.astype(str) + " mm"), {}, '"rain" looks like numbers'),
         (lambda t: t.assign(day=pd.Timestamp("2020-01-01")), {}, '"day" holds datetime'),
-        (lambda t: t.assign(rain=t.rain * 1e39), {}, '"rain" reaches'),
+        (lambda t: t.assign(rain=t.rain * 1e39), {}, '"rain" holds .*e\\+3'),
+        (lambda t: t.assign(target=[-9999, *t.target[1:]]), {}, '"target" holds -9999.*nodata'),
         (lambda t: t.assign(target="wet"), {"task": "values"}, "holds text"),
         (lambda t: t.rename(columns={"rain": "soil"}), {}, 'more than one column is named "soil"'),
         (None, {"column": "targte"}, 'Did you mean "target"'),

@@ -175,8 +175,9 @@ def test_any_class_codes_survive_a_geotiff(tmp_path, layers, classes):
     plots = plots_of(layers, "two")
     model = ml.fit(table=plots.assign(target=np.array(classes)[plots.target // 2]), task="classes").model
 
-    tb.save({tmp_path / "a.tif": ml.predict(model=model, predictors=layers).map})
+    tb.save({tmp_path / "a.tif": ml.predict(model=model, predictors=layers).map, tmp_path / "a.model": model})
 
+    assert repr(tb.read_model(tmp_path / "a.model").classes) == repr(classes)
     expected = ml.predict(model=model, table=rows_of(layers)).table.prediction
     assert set(expected) == set(classes)
     assert_array_equal(tb.read_map(tmp_path / "a.tif").read().compressed(), expected)
