@@ -17,6 +17,9 @@ _DATA: dict[str, Callable[[Path], None]] = {
     "urban-expansion": data.plum_island,
     "sloth-range": data.sloth,
     "coastal-meadow": data.coastal_meadow,
+    "soil-carbon": data.soil_profiles,
+    "future-range": data.sloth,
+    "forest-regrowth": data.regrowth,
 }
 
 

@@ -2,14 +2,15 @@
 
 import shutil
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from affine import Affine
 from rasterio.crs import CRS
 
-from toolbox.io import read_stack, save
-from toolbox.values import Category, Grid, Stack
+from toolbox.io import read_map, read_stack, save
+from toolbox.values import Category, Grid, Map, Stack
 from toolbox.values.arrays import placed_map
 
 
@@ -32,16 +33,12 @@ def sloth(folder: Path) -> None:
 def coastal_meadow(folder: Path) -> None:
     """Generated. Higher ground is drier, except on an old dyke that a spring keeps wet."""
     import pandas as pd
-    from scipy.ndimage import gaussian_filter
 
     rng = np.random.default_rng(4)
     grid = Grid(160, 240, Affine(5, 0, 468_000, 0, -5, 6_470_000), CRS.from_epsg(3301))
     row, column = np.indices(grid.shape)
 
-    def patchy(cells: float) -> np.ndarray:
-        field = gaussian_filter(rng.normal(size=grid.shape), cells)
-        return field / field.std()
-
+    patchy = partial(_patchy, rng, grid.shape)
     shore = 25 + 10 * np.sin(row / 25)
     height = np.clip(2.2 * (column - shore) / 200 + 0.15 * patchy(8), 0.02, None)
     moisture = 78 - 22 * height + 2.5 * patchy(5)
@@ -67,5 +64,98 @@ def coastal_meadow(folder: Path) -> None:
             folder / "plots.csv": pd.DataFrame(plots | {"x": x, "y": y, "biomass": measured}),
             folder / "drivers.tif": Stack(maps),
             folder / "dyke.tif": replace(placed_map(is_dyke, grid, "dyke"), nodata=255),
+        }
+    )
+
+
+def _patchy(rng: np.random.Generator, shape: tuple[int, ...], cells: float) -> np.ndarray:
+    from scipy.ndimage import gaussian_filter
+
+    field = gaussian_filter(rng.normal(size=shape), cells)
+    return field / field.std()
+
+
+def soil_profiles(folder: Path) -> None:
+    """Real heights. The profiles are generated, with more carbon on high and level ground."""
+    import pandas as pd
+    from landschaft import surface
+
+    from toolbox.values.ground import reprojected
+
+    save({folder / "elevation.tif": replace(read_map(surface.example_data("orelevation")), name="elevation")})
+    heights, rng = read_map(folder / "elevation.tif"), np.random.default_rng(2)
+    cells = heights.to_xarray().to_numpy().astype(float)
+    steepness = np.hypot(*np.gradient(cells))
+    row, column = np.divmod(
+        rng.choice(np.flatnonzero(np.isfinite(steepness)), 180, replace=False), cells.shape[1]
+    )
+    lon, lat = reprojected(
+        np.array(heights.grid.coordinates(row + 0.5, column + 0.5)), str(heights.grid.crs), "EPSG:4326"
+    )
+    score = (cells - np.nanmean(cells)) / np.nanstd(cells) - steepness / np.nanmean(steepness)
+    sites = pd.DataFrame({"profile": [f"{i + 1:03}" for i in range(len(row))], "lon": lon, "lat": lat})
+    horizons = (
+        sites[["profile"]]
+        .assign(score=score[row, column])
+        .merge(pd.DataFrame({"top": [0, 10, 25, 50], "bottom": [10, 25, 50, 90]}), how="cross")
+    )
+    horizons["carbon"] = (
+        5 * np.exp(0.3 * horizons.pop("score") - horizons["top"] / 35 + rng.normal(0, 0.12, len(horizons)))
+    ).round(2)
+    horizons["density"] = (1.45 - 0.07 * horizons["carbon"]).clip(0.6).round(2)
+    (folder / "sites.csv").write_text(
+        "Soil survey: sites\n\n" + sites.to_csv(index=False, sep=";", decimal=",")
+    )
+    save({folder / "horizons.csv": horizons})
+
+
+def regrowth(folder: Path) -> None:
+    """Generated, on three lon/lat grids. Pasture turns to forest near forest, on rich soil, in wet places."""
+    from scipy.ndimage import distance_transform_edt
+    from scipy.special import expit
+
+    rng, side = np.random.default_rng(6), 400
+
+    def layer(values: np.ndarray, name: str) -> Map:
+        step = 0.4 / len(values)
+        return placed_map(
+            values,
+            Grid(len(values), len(values), Affine(step, 0, -75.6, 0, -step, 5.2), CRS.from_epsg(4326)),
+            name,
+        )
+
+    tree_cover = np.clip(40 + 38 * _patchy(rng, (side, side), 7), 0, 100).astype("uint8")
+    carbon, wetness, warmth = (
+        _patchy(rng, (100, 100), 5),
+        _patchy(rng, (20, 20), 2),
+        _patchy(rng, (20, 20), 3),
+    )
+    climate = {
+        "rainfall": 2000 + 400 * wetness,
+        "dry_months": 3 - wetness + 0.3 * warmth,
+        "temperature": 21 + 2 * warmth,
+    }
+    suitability = (
+        0.7 * np.kron(carbon, np.ones((4, 4)))
+        + np.kron(wetness, np.ones((20, 20)))
+        - distance_transform_edt(tree_cover < 60) / 4
+    )
+    first = np.where(tree_cover >= 60, 1, np.where(_patchy(rng, (side, side), 9) > 0.9, 3, 2))
+    regrows = (first == 2) & (rng.random(first.shape) < expit(1.5 * suitability - 1))
+    year, legend = (
+        rng.integers(2003, 2009, first.shape),
+        {1: Category("forest"), 2: Category("pasture"), 3: Category("crops")},
+    )
+    covers = [
+        layer(np.where(regrows & (year <= y), 1, first).astype("uint8"), str(y)) for y in range(2000, 2011)
+    ]
+    save(
+        {
+            folder / "land_cover.tif": Stack(
+                [replace(cover, categories=legend, nodata=255) for cover in covers]
+            ),
+            folder / "tree_cover.tif": replace(layer(tree_cover, "tree_cover"), nodata=255),
+            folder / "soil_carbon.tif": layer(30 + 6 * carbon, "soil_carbon"),
+            folder / "climate.tif": Stack([layer(values, name) for name, values in climate.items()]),
         }
     )

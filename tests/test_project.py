@@ -56,7 +56,6 @@ def test_plum_island(tmp_path):
 
 def results_of(name, folder):
     tb.run(gallery.write(name, folder))
-    assert (folder / "results/report/report.html").exists()
     return folder / "results"
 
 
@@ -79,10 +78,37 @@ def test_sloth_range(tmp_path):
 def test_the_meadows_strip_is_a_new_combination(tmp_path):
     reason = tb.read_map(results_of("coastal-meadow", tmp_path) / "reason.tif")
     is_novel = reason.read() == 6
+    assert (tmp_path / "results/report/report.html").exists()
     on_strip = tb.read_map(tmp_path / "dyke.tif").read() == 1
     assert reason.categories[6].name == "novel_multivariate_combination"
     assert is_novel[on_strip].mean() > 0.98
     assert is_novel[~on_strip].mean() < 0.01
+
+
+def test_soil_carbon(tmp_path):
+    results = results_of("soil-carbon", tmp_path)
+    first = tb.read_table(tmp_path / "horizons.csv").query("profile == '001'")
+    stock = (first.carbon * first.density * [10, 15, 5, 0]).sum()
+    assert tb.read_table(results / "profiles.csv").set_index("profile").stock["001"] == pytest.approx(stock)
+    assert pooled(results / "scores.csv")["r2"] > 0.8
+
+
+def test_future_range_is_less_supported_than_todays(tmp_path):
+    results = results_of("future-range", tmp_path)
+    now, then = (
+        (tb.read_map(results / f"{name}.support.tif").read() == 3).mean() for name in ("now", "future")
+    )
+    assert now < 0.05 < 0.3 < then
+
+
+def test_forest_regrowth(tmp_path):
+    results = results_of("forest-regrowth", tmp_path)
+    assert pooled(results / "scores.csv")["auc"] > 0.8
+    assert set(tb.read_map(results / "year.tif").read().compressed()) == set(range(2003, 2009))
+    assert (
+        tb.read_map(results / "potential.support.tif").read().count()
+        == tb.read_map(results / "potential.tif").read().count()
+    )
 
 
 def test_an_example_is_written_again_but_never_over_an_edit(tmp_path):

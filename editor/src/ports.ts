@@ -78,11 +78,15 @@ function find(end: End, portsOf: (part: Part) => Port[]) {
 export const outputAt = (end: End) => find(end, outputsOf);
 export const inputAt = (end: End) => find(end, inputsOf);
 
-export function fits(given: string, wanted: string): boolean {
+/** `layers` is how many the given value has, if that is known. */
+export function fits(given: string, wanted: string, layers?: number): boolean {
   const { kinds } = state().registry;
   if (given === UNKNOWN || wanted === UNKNOWN) return true;
+  if (layers === 1 && kinds[wanted]?.takesOne.includes(given)) return true;
   return wanted === ANY ? !!kinds[given]?.endings.length : !!kinds[wanted]?.takes.includes(given);
 }
+
+export const layersAt = ({ id, port }: End) => partById(id)?.names[port]?.length;
 
 /** The part and all that feeds it. */
 export function upstream(id: string): Set<string> {
@@ -100,7 +104,7 @@ export function refusal(from: End, to: End): string | null {
   const given = outputAt(from)?.kind;
   const wanted = inputAt(to)?.kind;
   if (!given || !wanted) return "A wire runs from an output to an input.";
-  if (!fits(given, wanted)) {
+  if (!fits(given, wanted, layersAt(from))) {
     const need = wanted === ANY ? `A ${given} cannot be saved` : `"${to.port}" needs a ${wanted}`;
     return `${need}, but "${sourceText(from)}" is a ${given}.`;
   }

@@ -25,7 +25,7 @@ export type Registry = {
   graph: string | null;
   gallery: Record<string, string>;
   tools: Record<string, Schema>;
-  kinds: Record<string, { takes: string[]; options: Schema | null; endings: string[] }>;
+  kinds: Record<string, { takes: string[]; takesOne: string[]; options: Schema | null; endings: string[] }>;
   saving: Schema;
 };
 

@@ -85,7 +85,7 @@ def test_from_a_blank_page_to_the_files_of_the_command_line(page, launch, projec
 
     drag(page, centre(socket(page, "plots", "source")), (540, 100))
     expect(page.locator("dialog .entry", has_text="ml.fit")).to_have_count(1)
-    expect(page.locator("dialog .entry", has_text="stack.of")).to_have_count(0)
+    expect(page.locator("dialog .entry", has_text="raster.focal")).to_have_count(0)
     page.get_by_role("button", name="ml.fit · table").click()
     expect(node(page, "fit")).to_contain_text("ml.fit")
     page.locator('[data-setting="categorical"]').get_by_role("button", name="soil").click()

@@ -135,6 +135,30 @@ def test_edits_keep_comments_order_and_tools_that_are_not_installed(launch, proj
     assert run(api, text, target="fit")["state"] == "done"
 
 
+def test_bands_in_any_order_give_one_map_from_python_yaml_and_the_editor(launch, project):
+    bands = dict(zip(("B8", "B8A", "B12"), landscape().values(), strict=True))
+    write_raster(project / "a.tif", bands)
+    write_raster(project / "b.tif", dict(reversed(bands.items())))
+    write_raster(project / "t.tif", {"t": bands["B8"] * bands["B8A"] + 0.01})
+    text = (
+        "format: 1\ninputs: {a: {stack: a.tif}, b: {stack: b.tif}, t: {map: t.tif}}\nnodes:\n"
+        "  fit: {tool: ml.fit, inputs: {predictors: b, target: t}, settings: {n_estimators: 3, "
+        "max_features: 1}}\n  p: {tool: ml.predict, inputs: {model: fit.model, predictors: a}}\noutputs: "
+        "{p.tif: p.map}\n"
+    )
+    (project / "soil.yaml").write_text(text)
+
+    run(launch(project).api, text)
+    tb.run(project / "soil.yaml", out=project / "cli")
+
+    model = ml.fit(
+        predictors=project / "a.tif", target=project / "t.tif", n_estimators=3, max_features=1
+    ).model
+    expected = ml.predict(model=model, predictors=project / "b.tif").map.read().astype("float32")
+    for folder in ("results", "cli"):
+        assert_array_equal(tb.read_map(project / folder / "p.tif").read(), expected)
+
+
 def test_a_changed_input_file_makes_its_nodes_stale(launch, project):
     api, text = launch(project).api, (project / "soil.yaml").read_text()
     before = {name: part(api, text, name)["key"] for name in ("fit", "predict")}

@@ -126,6 +126,11 @@ def test_an_input_can_be_set_and_a_saved_model_is_an_input(tmp_path, graph, laye
         ("cv.blocks", "cv.groups", r':16, .*the setting "column" is missing'),
         ("predictors: drivers", "predictors: plots", r':9, .*needs a stack, but "plots" is a table'),
         ("predictors: drivers", "predictors: rain", r':7, .*lacks the predictors "height", "soil"'),
+        (
+            "predictors: drivers",
+            "predictors: drivers, cells: drivers",
+            r":9, .*needs a map, but gets a stack",
+        ),
         ("predictors: drivers", "predictors: driver", r':9, .*Did you mean "drivers"'),
         ("predictors: drivers", "predictor: drivers", r':9, .*Did you mean "predictors"'),
         ("model: fit.model, ", "", r':7, .*the input "model" is missing'),

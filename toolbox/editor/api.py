@@ -65,6 +65,7 @@ def graph_routes(workspace: Workspace, runner: Runner, first: str | None) -> API
         kinds = {
             name: {
                 "takes": [name, *kind.also_takes],
+                "takesOne": kind.also_takes_one,
                 "options": fields_schema(kind.options or Args) if kind.read else None,
                 "endings": endings_of(kind),
             }

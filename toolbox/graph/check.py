@@ -119,7 +119,7 @@ class _Check:
             wired = for_each(self._source, given) if port.takes_many else self._source(given)
             for source, text in zip(leaves(wired), leaves(given), strict=True):
                 kind = self.plan.kind_of(source) if source else port.kind
-                if kind is not port.kind and kind.name not in port.kind.also_takes:
+                if kind is not port.kind and kind.name not in port.kind.also_takes + port.kind.also_takes_one:
                     raise ToolboxError(
                         f'the input "{name}" needs a {port.kind.name}, but "{text}" is a '
                         f"{kind.name}. Wire in a {port.kind.name} instead."
@@ -164,12 +164,21 @@ class _Check:
             with self.document.checking((*node.key, "inputs", port), node.subject):
                 if node.wires[port]:
                     given[port] = for_each(self._outline_of, node.wires[port])
+                    _refuse_several(port, tool.inputs[port].kind, given[port])
         with self.document.checking(node.key, node.subject, "settings", "inputs"):
             args = tool.args.checked(given)
             if tool.foresee and is_sound:
                 for output, outline in tool.foresee(args).items():
                     self.outlines[Source(name, output)] = outline
                 self.foreseen.add(name)
+
+
+def _refuse_several(port: str, kind: Kind, outline: Any) -> None:
+    if kind.also_takes_one and isinstance(outline, Outline) and len(outline.names or ()) > 1:
+        raise ToolboxError(
+            f'the input "{port}" needs a {kind.name}, but gets a {kind.also_takes_one[0]} of several layers: '
+            f"{names.listed(outline.names or ())}. Choose one with the option band, or with stack.select."
+        )
 
 
 def _outline(given: Input) -> Outline:

@@ -169,6 +169,7 @@ register_kind(
         "map",
         Map,
         convert=lambda value: read_map(value) if _is_raster(value) else None,
+        also_takes_one=("stack",),
         read=read_map,
         options=MapOptions,
         outline=lambda source, **options: _outline(read_map(source, **options)),

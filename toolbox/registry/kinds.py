@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from toolbox.errors import ToolboxError
 from toolbox.provenance import came_from
-from toolbox.values import Grid, Value
+from toolbox.values import Grid, Value, shared_grid
+from toolbox.values.raster import joined_names
 
 if TYPE_CHECKING:
     from toolbox.registry.args import Args
@@ -24,6 +25,17 @@ class Outline:
     files: tuple[Path, ...] = ()
     """All that it is read from, such as the sources of a VRT."""
 
+    @classmethod
+    def joined(cls, parts: Any) -> "Outline":
+        """Of the stack that the outlines of `Layers` would make."""
+        each = (
+            parts
+            if isinstance(parts, dict)
+            else {part.names[0] if part.names else str(i): part for i, part in enumerate(parts)}
+        )
+        grids = {f'layer "{name}"': part.grid for name, part in each.items() if part.grid}
+        return cls(joined_names(parts), shared_grid(grids) if grids else None)
+
 
 @dataclass(frozen=True)
 class Kind:
@@ -36,6 +48,8 @@ class Kind:
     """Makes the value from another Python object; gives None if it cannot."""
     also_takes: tuple[str, ...] = ()
     """Other kinds that may be wired into a port of this one."""
+    also_takes_one: tuple[str, ...] = ()
+    """Those that may be wired in if they have only one layer."""
     read: Callable[..., Any] | None = None
     options: "type[Args] | None" = None
     """The keywords of `read`."""

@@ -135,7 +135,7 @@ def to_xarray(raster: Raster) -> "xr.DataArray":
 
     grid, stack = raster.grid, Stack(raster.layers)
     if grid.is_rotated:
-        raise ToolboxError("a rotated grid has no x and y axes. Warp it north up first.")
+        raise ToolboxError("a rotated grid has no x and y axes. Use raster.align first.")
     cells = stack.read()
     values = cells.data
     if values.dtype.kind != "f" and cells.mask.any():

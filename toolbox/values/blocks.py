@@ -3,15 +3,17 @@
 A block pulls what it needs and remembers it, so outputs share their work and nothing else is done.
 """
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
-from threading import get_ident
+from threading import Lock, get_ident
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import rasterio
+from rasterio.errors import NotGeoreferencedWarning
 
 from toolbox import feedback, threads
 from toolbox.values.base import Deferred
@@ -20,12 +22,16 @@ from toolbox.values.grid import Grid, Window
 if TYPE_CHECKING:
     from toolbox.values.raster import Map
 
+# rasterio silences this one itself, but not safely when two threads warp or rasterize at once.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=r"rasterio\.(warp|features|env)")
+
 T = TypeVar("T")
 Cells = np.ma.MaskedArray[Any, Any]
 
 TILE = 256
 """The side of the tiles that are written. Blocks divide it, or are multiples of it."""
 _MOST_TILES_ALONG = 2
+_LATEST_BYTES = 128 * 2**20
 _GDAL_CACHE_BYTES = 64 * 2**20
 
 
@@ -52,6 +58,26 @@ class Operation(ABC):
         return None
 
 
+class _Latest:
+    def __init__(self) -> None:
+        self._cells: dict[Hashable, Cells] = {}
+        self._bytes, self._lock = 0, Lock()
+
+    def get(self, key: Hashable, make: Callable[[], Cells]) -> Cells:
+        if (cells := self._cells.get(key)) is not None:
+            return cells
+        cells = make()
+        with self._lock:
+            self._bytes += 0 if key in self._cells else cells.nbytes
+            self._cells[key] = cells
+            while self._bytes > _LATEST_BYTES:
+                self._bytes -= self._cells.pop(next(iter(self._cells))).nbytes
+        return cells
+
+    def close(self) -> None:
+        self._cells.clear()
+
+
 class Block:
     """One window of one pass."""
 
@@ -73,17 +99,37 @@ class Block:
             self._memory[key] = make()
         return self._memory[key]
 
+    def at(self, window: Window) -> "Block":
+        """Another window of this pass, on any grid."""
+        return self if window == self.window else self.once(window, lambda: Block(window, self._handles))
+
+    def read_window(self, map: "Map", window: Window, wrap: bool = False) -> Cells:
+        """Any window, masked beyond the grid. With `wrap`, columns go on round the earth."""
+        grid, pieces = map.grid, []
+        for turn in (-grid.width, 0, grid.width) if wrap and grid.wraps else (0,):
+            top, left = max(window.top, 0), max(window.left + turn, 0)
+            bottom, right = (
+                min(window.top + window.height, grid.height),
+                min(window.left + turn + window.width, grid.width),
+            )
+            if bottom > top and right > left:
+                cells = self.at(Window(top, left, bottom - top, right - left)).read(map)
+                pieces.append((Window(top - window.top, left - turn - window.left, *cells.shape), cells))
+        if len(pieces) == 1 and pieces[0][1].shape == window.shape:
+            return pieces[0][1]
+        values, missing = np.zeros(window.shape, map.dtype), np.ones(window.shape, bool)
+        for place, cells in pieces:
+            values[place.slices], missing[place.slices] = cells.data, np.ma.getmaskarray(cells)
+        return np.ma.MaskedArray(values, missing)
+
     def read_around(self, map: "Map", halo: int) -> Cells:
-        """The window with `halo` more cells on each side, masked beyond the grid."""
         top, left, height, width = self.window
-        start = np.array([top, left]) - halo
-        stop = np.array([top + height, left + width]) + halo
-        first, last = np.maximum(start, 0), np.minimum(stop, map.grid.shape)
-        wider = Window(*first.tolist(), *(last - first).tolist())
-        cells = self.once(wider, lambda: Block(wider, self._handles)).read(map)
-        margins = np.column_stack([first - start, stop - last])
-        missing = np.pad(np.ma.getmaskarray(cells), margins, constant_values=True)
-        return np.ma.MaskedArray(np.pad(cells.data, margins), missing)
+        return self.read_window(map, Window(top - halo, left - halo, height + 2 * halo, width + 2 * halo))
+
+    def lately(self, key: Hashable, make: Callable[[], Cells]) -> Cells:
+        """Cells that neighbouring blocks want too. The pass keeps the latest, up to a fixed size."""
+        kept: _Latest = self._handles.setdefault(_Latest, _Latest())
+        return kept.get(key, make)
 
     def handle(self, key: Hashable, open: Callable[[], AbstractContextManager[Any]]) -> Any:
         """An open file that lasts for the pass. GDAL needs one for each thread."""
@@ -93,15 +139,15 @@ class Block:
         return self._handles[key]
 
 
-def lineage(maps: Iterable["Map"]) -> list["Map"]:
-    """The maps and all that they are made from."""
+def lineage(maps: Iterable["Map"], until: Callable[[Operation], bool] = lambda _: False) -> list["Map"]:
+    """The maps and all that they are made from, but not what lies behind an operation that is `until`."""
     found: dict[Hashable, Map] = {}
     waiting = list(maps)
     while waiting:
         map = waiting.pop()
         if (map.operation, map.output) not in found:
             found[map.operation, map.output] = map
-            waiting.extend(map.operation.parents)
+            waiting.extend(() if until(map.operation) else map.operation.parents)
     return list(found.values())
 
 
@@ -110,7 +156,8 @@ def plan_windows(maps: Sequence["Map"], side: int | None = None) -> list[Window]
     grid = maps[0].grid
     if side is not None:
         return grid.windows(side, side)
-    stored = max(map.operation.stored_width for map in lineage(maps))
+    sources = lineage(maps, until=lambda operation: operation.stored_width > 0)
+    stored = max(map.operation.stored_width for map in sources)
     if stored >= grid.width > TILE:
         rows = max(8, TILE * TILE // grid.width)
         return grid.windows(1 << (rows.bit_length() - 1), grid.width)

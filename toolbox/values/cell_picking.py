@@ -21,11 +21,7 @@ def cells_at(grid: Grid, places: Places) -> Ints:
     if grid.crs and grid.crs.is_geographic:  # a grid may run from 0 to 360
         west = min(grid.coordinates(0, 0)[0], grid.coordinates(0, grid.width)[0])
         x = np.where((x < west) | (x >= west + 360), (x - west) % 360 + west, x)
-    t = grid.transform
-    east, north = x - t.c, y - t.f
-    column, row = (east / t.a, north / t.e)
-    if grid.is_rotated:
-        column, row = (t.e * east - t.b * north) / t.determinant, (t.a * north - t.d * east) / t.determinant
+    row, column = grid.positions(x, y)
     is_inside = (row >= 0) & (row < grid.height) & (column >= 0) & (column < grid.width)
     return np.where(is_inside, np.floor(row) * grid.width + np.floor(column), -1).astype(np.int64)
 

@@ -55,6 +55,43 @@ class Grid:
         t, rows, columns = self.transform, np.asarray(rows), np.asarray(columns)
         return t.c + t.a * columns + t.b * rows, t.f + t.d * columns + t.e * rows
 
+    def positions(self, x: Any, y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+        """Rows and columns: the inverse of `coordinates`."""
+        t = self.transform
+        east, north = np.asarray(x) - t.c, np.asarray(y) - t.f
+        if not self.is_rotated:
+            return north / t.e, east / t.a
+        return (t.a * north - t.d * east) / t.determinant, (t.e * east - t.b * north) / t.determinant
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        """West, south, east and north."""
+        x, y = self.coordinates([0, 0, self.height, self.height], [0, self.width, 0, self.width])
+        return float(x.min()), float(y.min()), float(x.max()), float(y.max())
+
+    @property
+    def wraps(self) -> bool:
+        """Whether it goes round the earth, so that its last column lies beside its first."""
+        return bool(
+            self.crs and self.crs.is_geographic and abs(self.width - 360 / abs(self.transform.a)) < 0.01
+        )
+
+    def part(self, window: Window) -> "Grid":
+        t, (x, y) = self.transform, self.coordinates(window.top, window.left)
+        return Grid(window.height, window.width, Affine(t.a, t.b, float(x), t.d, t.e, float(y)), self.crs)
+
+    def window_over(self, bounds: Any, margin: int = 0) -> Window | None:
+        """The cells that west, south, east and north reach into, and `margin` more, if there are any."""
+        west, south, east, north = bounds
+        corners = np.round(self.positions([west, west, east, east], [south, north, south, north]), 6)
+        first = np.clip(np.floor(corners.min(axis=1)) - margin, 0, self.shape).astype(int)
+        size = np.clip(np.ceil(corners.max(axis=1)) + margin, 0, self.shape).astype(int) - first
+        return (
+            Window(*first.tolist(), *size.tolist())
+            if (size > 0).all() and west <= east and south <= north
+            else None
+        )
+
     def north_up(self) -> "Grid":
         """The same cells with the rows reversed if they ran from south to north."""
         if not self.is_placed or self.is_rotated or self.transform.e < 0:
@@ -116,6 +153,6 @@ def shared_grid(grids: Mapping[str, Grid]) -> Grid:
         if differences := grid.differences(grids[best]):
             raise ToolboxError(
                 f"{name} is not on the grid of {best}: they differ in {' and '.join(differences)}. "
-                "Bring them onto one grid first, with raster.align or gdalwarp."
+                "Bring them onto one grid first, with raster.align."
             )
     return grids[best]

@@ -11,11 +11,13 @@ import numpy as np
 import pyproj
 from numpy.typing import NDArray
 
+from toolbox.errors import ToolboxError
 from toolbox.values.grid import Grid, Window
 
 Floats = NDArray[np.float64]
 
 _NEAR_TRUE = 0.01
+_MEAN_RADIUS = 6_371_009.0
 _STEP = 10.0  # metres over which a projection's scale is measured
 
 
@@ -79,6 +81,13 @@ class Ground:
         area: Floats = self.geod.b**2 / 2 * (sine / (1 - (e * sine) ** 2) + stretch)
         return area
 
+    def chord(self, metres: float) -> float:
+        """The straight distance `in_space` of places so far apart on the ground."""
+        return float(2 * _MEAN_RADIUS * np.sin(min(metres / (2 * _MEAN_RADIUS), np.pi / 2)))
+
+    def arc(self, chord: Any) -> Any:
+        return 2 * _MEAN_RADIUS * np.arcsin(np.minimum(chord / (2 * _MEAN_RADIUS), 1))
+
     def _normal_radius(self, lat: Floats) -> Floats:
         radius: Floats = self.geod.a / np.sqrt(1 - self.geod.es * np.sin(lat) ** 2)
         return radius
@@ -109,8 +118,30 @@ def _transformer(source: pyproj.CRS | str, target: pyproj.CRS | str) -> pyproj.T
 @lru_cache(maxsize=16)
 def _survey(grid: Grid) -> tuple[Ground, bool]:
     ground = Ground(grid.crs)
-    lattice = np.meshgrid(np.linspace(0, grid.height, 9), np.linspace(0, grid.width, 9))
-    return ground, ground.keeps_areas(*grid.coordinates(*lattice))
+    return ground, ground.keeps_areas(*_lattice(grid))
+
+
+def plane_unit(grid: Grid) -> float:
+    """Metres per unit of a grid that keeps lengths, and 0 for any other. Without a CRS, 1."""
+    if grid.crs is None:
+        return 1.0
+    ground = Ground(grid.crs)
+    return ground.unit if ground.keeps_lengths(*_lattice(grid)) else 0.0
+
+
+def regular_unit(grid: Grid) -> float:
+    """The same, for a method that also works on rows of latitude, but on nothing else."""
+    unit = plane_unit(grid)
+    if grid.is_rotated or not (unit or (grid.crs and grid.crs.is_geographic)):
+        raise ToolboxError(
+            "this grid is rotated, or its projection distorts lengths by more than 1%. Use raster.align to "
+            "bring it to a local projection, such as UTM, or to lon/lat."
+        )
+    return unit
+
+
+def _lattice(grid: Grid) -> tuple[Floats, Floats]:
+    return grid.coordinates(*np.meshgrid(np.linspace(0, grid.height, 9), np.linspace(0, grid.width, 9)))
 
 
 def cell_areas(grid: Grid, window: Window) -> Floats:

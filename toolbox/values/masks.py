@@ -1,11 +1,12 @@
-"""Which cells count."""
+"""Which cells count, and gaps as NaN."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.values.blocks import Block
+from toolbox.values.blocks import Block, Cells
 from toolbox.values.raster import Map
 
 Truths = NDArray[np.bool_]
@@ -32,3 +33,28 @@ def is_complete(block: Block, layers: Sequence[Map], among: Truths) -> Truths:
         if complete.any():
             complete &= has_value(block, layer)
     return complete
+
+
+def as_floats(cells: Cells, dtype: Any = np.float64) -> NDArray[Any]:
+    """A copy with NaN for no value."""
+    values = cells.data.astype(dtype)
+    np.copyto(values, np.nan, where=np.ma.getmask(cells))
+    return values
+
+
+def from_floats(values: Any, dtype: Any = np.float64) -> Cells:
+    missing = np.isnan(values)
+    return np.ma.MaskedArray(
+        (values if np.dtype(dtype).kind == "f" else np.where(missing, 0, values)).astype(dtype, copy=False),
+        missing,
+    )
+
+
+def narrowest(values: NDArray[Any]) -> tuple[np.dtype[Any], int | None]:
+    """The smallest type for a map of these numbers, and a code that it has to spare."""
+    known = values[~np.isnan(values)]
+    for dtype in (np.uint8, np.uint16, np.int32):
+        limits = np.iinfo(dtype)
+        if ((known == np.round(known)) & (limits.min <= known) & (known < limits.max)).all():
+            return np.dtype(dtype), int(limits.max)
+    return np.dtype(np.float64), None

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from toolbox.values.blocks import Block, Cells, Operation
 from toolbox.values.grid import shared_grid
 from toolbox.values.raster import Map
@@ -19,3 +21,7 @@ class PerCell(Operation):
 
     def compute(self, block: Block, output: Any) -> Cells:
         return self.function(*map(block.read, self.parents))
+
+
+def values_map(name: str, function: Callable[..., Cells], *maps: Map) -> Map:
+    return Map(PerCell(function, *maps), None, name, np.dtype(np.float64))

@@ -96,6 +96,18 @@ class Map(Raster):
     def layers(self) -> Sequence["Map"]:  # type: ignore[override]
         return (self,)
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    def code_of(self, given: str) -> float:
+        """A class from its category name or its number."""
+        codes = {category.name: code for code, category in self.categories.items()}
+        try:
+            return codes[given] if given in codes else float(given)
+        except ValueError:
+            return codes[names.find(given, codes, "category")]
+
     def read(self, block: int | None = None) -> Cells:
         """A masked (row, column) array. `block` is the side of the pieces that are computed."""
         cells: Cells = self._read(block)[0]
@@ -128,16 +140,7 @@ class Stack(Raster):
 
     @classmethod
     def joined(cls, parts: "Sequence[Stack] | Mapping[str, Stack]") -> "Stack":
-        """All layers of the parts. A key renames a single layer, and goes before each of several."""
-        if not isinstance(parts, Mapping):
-            return cls([layer for part in parts for layer in part.layers])
-        return cls(
-            [
-                replace(layer, name=name)
-                for key, part in parts.items()
-                for layer, name in zip(part.layers, keyed_names(key, part.names), strict=True)
-            ]
-        )
+        return cls(named_layers(parts))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -160,8 +163,28 @@ class Stack(Raster):
         return f"Stack of {names.counted(len(self), 'layer')}: {names.listed(self)}\n  {self.grid}"
 
 
-def keyed_names(key: str, own: Sequence[str]) -> list[str]:
-    return [str(key)] if len(own) == 1 else [f"{key}_{name}" for name in own]
+Layers = list[Stack] | dict[str, Stack]
+"""Several maps and stacks. A key renames a single layer, and goes before each name of several."""
+
+
+def joined_names(parts: Any) -> tuple[str, ...] | None:
+    """Of `Layers`, or of their outlines. None unless all are known."""
+    keyed = list(parts.items() if isinstance(parts, Mapping) else ((None, part) for part in parts))
+    if not all(part.names for _, part in keyed):
+        return None
+    return tuple(
+        name if key is None else str(key) if len(part.names) == 1 else f"{key}_{name}"
+        for key, part in keyed
+        for name in part.names
+    )
+
+
+def named_layers(parts: "Sequence[Stack] | Mapping[str, Stack]") -> list[Map]:
+    layers = [
+        layer for part in (parts.values() if isinstance(parts, Mapping) else parts) for layer in part.layers
+    ]
+    named = zip(layers, joined_names(parts) or (), strict=True)
+    return [layer if layer.name == name else replace(layer, name=name) for layer, name in named]
 
 
 def files_behind(value: Any) -> set[Path]:

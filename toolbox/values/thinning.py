@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from toolbox.values.blocks import Block, Cells, plan_windows, stream
+from toolbox.values.blocks import Block, Cells, lineage, plan_windows, stream
 from toolbox.values.grid import Window
 from toolbox.values.raster import Map
 
@@ -27,7 +27,7 @@ def assembled(parts: Sequence[tuple[Window, Cells]], whole: Window, step: int) -
 
 def read_thinned(maps: Sequence[Map], window: Window, step: int) -> list[Cells]:
     """Sources are read in full, and what follows from them cell by cell is computed for the kept cells."""
-    sources = _first_not_per_cell(maps)
+    sources = [m for m in lineage(maps, until=lambda op: not op.is_per_cell) if not m.operation.is_per_cell]
     height, width = plan_windows(sources)[0].shape
     bottom, right = window.top + window.height, window.left + window.width
     pieces = [
@@ -45,14 +45,3 @@ def read_thinned(maps: Sequence[Map], window: Window, step: int) -> list[Cells]:
     for source, cells in zip(sources, kept, strict=True):
         block.put(source, cells)
     return [block.read(map) for map in maps]
-
-
-def _first_not_per_cell(maps: Sequence[Map]) -> list[Map]:
-    found, seen, waiting = [], set(), list(maps)
-    while waiting:
-        map = waiting.pop()
-        if (map.operation, map.output) not in seen:
-            seen.add((map.operation, map.output))
-            waiting += map.operation.parents if map.operation.is_per_cell else []
-            found += [] if map.operation.is_per_cell else [map]
-    return found

@@ -26,14 +26,16 @@ class Index:
     equals a distance over one 0/1 column per level, at a price that does not grow with the levels.
     """
 
-    def __init__(self, records: Floats, factor: Floats, cost: Floats) -> None:
-        first, distinct = _distinct(records)
+    def __init__(self, records: Floats, factor: Floats, cost: Floats, are_distinct: bool = False) -> None:
+        first, distinct = (np.arange(records.shape[1]),) * 2 if are_distinct else _distinct(records)
         points = np.ascontiguousarray(records[:, first])
         typical = np.sqrt(2 * np.median(_costs(points, cost), axis=1))
         scale = np.concatenate([factor, typical])
         cap = np.concatenate([np.full(len(factor), np.inf), typical])
         order = like_with_like(points, scale, cap, WIDTH, pairs=64)
-        self._point_of = np.argsort(order)[distinct]
+        place = np.empty_like(order)
+        place[order] = np.arange(len(order))
+        self._point_of = place[distinct]
         points = points[:, order]
 
         centre = np.median(points[: len(factor)], axis=1)

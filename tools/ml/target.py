@@ -10,6 +10,7 @@ from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.values import Category
 from toolbox.values.columns import Label
+from toolbox.values.masks import narrowest
 
 Task = Literal["auto", "classes", "values"]
 
@@ -36,11 +37,8 @@ class Target:
         codes = np.arange(len(self.classes)) if is_text else np.array(self.classes) * 1
         if codes.dtype.kind not in "iu":
             return codes.astype(np.float64), None
-        for dtype in (np.uint8, np.uint16, np.int32):
-            limits = np.iinfo(dtype)
-            if ((limits.min <= codes) & (codes < limits.max)).all():
-                return codes.astype(dtype), int(limits.max)
-        return codes, None
+        dtype, spare = narrowest(codes)
+        return (codes, None) if spare is None else (codes.astype(dtype), spare)
 
     def categories(self) -> dict[int, Category]:
         codes = self.map_codes()[0]

@@ -10,12 +10,12 @@ from toolbox.values import Grid, Map, Stack, Table
 from toolbox.values.blocks import Cells
 from toolbox.values.cell_picking import Ints, cells_at, values_at
 from toolbox.values.columns import as_column, extended
-from toolbox.values.places import Places, extent_text
+from toolbox.values.places import Places, attribute_names, extent_text, has_geometry
 
 
 class Points(Args):
     table: Table
-    """Records with locations, in any CRS."""
+    """Points or polygons, in any CRS."""
     stack: Stack
     """The layers to read."""
 
@@ -30,15 +30,41 @@ def points(args: Points) -> Table:
     """The table with a column for each layer: its value in the cell of each point.
 
     A point outside the stack, or on a cell without data, gets no value and is counted. A layer with
-    category names gives the names.
+    category names gives the names. A polygon gives a point for each cell whose centre it covers, or else one
+    inside it, with its columns and its row number as polygon: give that to cv.groups.
     """
-    return extended(args.table, layer_columns(args.stack, located_cells(args.table, args.stack.grid)))
+    table = (
+        _cell_points(args.table, args.stack.grid)
+        if has_geometry(args.table) and args.table.geom_type.str.contains("Polygon").any()
+        else args.table
+    )
+    return extended(table, layer_columns(args.stack, located_cells(table, args.stack.grid)))
+
+
+def _cell_points(polygons: Table, grid: Grid) -> Table:
+    import shapely
+
+    from toolbox.values.shapes import shapes_on
+
+    points = []
+    for shape in shapes_on(polygons, grid):
+        window = grid.window_over(shape.bounds) if shape else None
+        x, y = grid.coordinates(*(np.mgrid[window.slices] + 0.5)) if window else np.empty((2, 0))
+        inside = shapely.contains_xy(shape, x, y)
+        points.append(
+            shapely.points(x[inside], y[inside]) if inside.any() else [shapely.point_on_surface(shape)]
+        )
+    rows = np.repeat(np.arange(len(polygons)), list(map(len, points)))
+    records = extended(
+        polygons[attribute_names(polygons)].iloc[rows].reset_index(drop=True), {"polygon": rows}
+    )
+    return records.set_geometry(np.concatenate(points), crs=grid.crs.to_wkt() if grid.crs else polygons.crs)
 
 
 def located_cells(table: Table, grid: Grid) -> Ints:
     places = Places.required(table)
     if not table.geom_type.dropna().eq("Point").all():
-        raise ToolboxError("the table holds lines or polygons, and this needs points. Take their centroids.")
+        raise ToolboxError("the table holds other shapes, and this needs points. Take their centroids.")
     cells = cells_at(grid, places)
     outside = int((cells < 0).sum())
     if not outside:

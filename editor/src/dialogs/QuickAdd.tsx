@@ -3,7 +3,7 @@ import { change } from "../document";
 import { addOutput, addTool } from "../edits";
 import { firstParagraph } from "../format";
 import { searched } from "../panels/Palette";
-import { ANY, fits, inputAt, outputAt, toolInputs, toolOutputs } from "../ports";
+import { ANY, fits, inputAt, layersAt, outputAt, toolInputs, toolOutputs } from "../ports";
 import { type Placement, show, state } from "../store";
 import { Modal } from "./Modal";
 
@@ -21,7 +21,7 @@ function entries(placement: Placement, kind?: string): Entry[] {
     });
     if (!kind) return [entry(tool, description)];
     const ports = from
-      ? toolInputs(tool).filter((port) => fits(kind, port.kind))
+      ? toolInputs(tool).filter((port) => fits(kind, port.kind, layersAt(from)))
       : toolOutputs(tool).filter((port) => fits(port.kind, kind));
     return ports.map((port) =>
       entry(`${tool} · ${port.name}`, `${firstParagraph(description)}\n\n${port.help}`, port.name),

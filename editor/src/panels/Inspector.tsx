@@ -87,7 +87,10 @@ function WireChoice({ part, port }: { part: Part; port: Port }) {
   const offered = state().view.parts.flatMap((other) =>
     outputsOf(other)
       .filter(
-        (output) => other !== part && fits(output.kind, port.kind) && !other.absent?.includes(output.name),
+        (output) =>
+          other !== part &&
+          fits(output.kind, port.kind, other.names[output.name]?.length) &&
+          !other.absent?.includes(output.name),
       )
       .map((output) => sourceText({ id: other.id, port: output.name })),
   );

@@ -195,6 +195,21 @@ def test_all_missing_predictors_are_named(model, layers):
         ml.predict(model=model, predictors={"height_m": layers["height"], "rain": layers["rain"]})
 
 
+def test_a_scenario_that_lacks_nine_of_sixteen_layers_lists_all_nine(layers):
+    many = {f"bio{i}": layers["rain"] + i for i in range(16)}
+    model = ml.fit(predictors=many, target=layers["height"], n_estimators=1).model
+    with pytest.raises(tb.ToolboxError) as caught:
+        ml.predict(model=model, predictors=dict(list(many.items())[:7]))
+    assert all(f'"bio{i}"' in str(caught.value) for i in range(7, 16))
+
+
+def test_different_gaps_give_their_union_with_the_reason(model, layers):
+    layers["rain"][:5], layers["height"][:, :5] = np.nan, np.nan
+    result = ml.predict(model=model, predictors=layers)
+    assert_array_equal(result.map.read().mask, np.isnan(layers["rain"] + layers["height"]))
+    assert_array_equal(result.reason.read() == 1, result.map.read().mask)
+
+
 def test_other_units_are_refused(layers):
     def in_units(units):
         return [replace(tb.read_map(layers["height"]), name="height", units=units)]

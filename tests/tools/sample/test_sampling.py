@@ -1,9 +1,12 @@
+import geopandas as gpd
 import numpy as np
 import pytest
 import rasterio
+import shapely
 from affine import Affine
 from helpers import landscape, located, write_raster
 from numpy.testing import assert_array_equal
+from scipy import ndimage
 
 import toolbox as tb
 from toolbox.tools import sample
@@ -57,3 +60,70 @@ def test_background_is_in_proportion_to_area_whatever_the_blocks(tmp_path):
 
     assert (a.geometry.y.abs() < 30).mean() == pytest.approx(0.5, abs=0.02)
     assert a.geometry.equals(b.geometry) and not a.geometry.equals(other.geometry)
+
+
+def test_polygons_give_their_cells_and_keep_their_id(drivers, layers):
+    shapes = [
+        shapely.box(500_000, 4_599_940, 500_090, 4_600_000),
+        shapely.box(500_301, 4_599_991, 500_304, 4_599_994),
+    ]
+    fields = gpd.GeoDataFrame({"crop": ["rye", "oat"]}, geometry=shapes, crs=32618).to_crs(4326)
+
+    table = sample.points(table=fields, stack=drivers)
+
+    assert (table.crop.tolist(), table.polygon.tolist()) == (["rye"] * 6 + ["oat"], [0] * 6 + [1])
+    assert table.rain.tolist() == [*layers["rain"][:2, :3].ravel(), layers["rain"][0, 10]]
+
+
+@pytest.fixture
+def rare(tmp_path):
+    layers = landscape(shape=(300, 600))
+    is_present = np.zeros((300, 600), "uint8")
+    is_present[100:160, 200:260] = 1  # 2% of the cells
+    return (
+        write_raster(tmp_path / "x.tif", layers, tiled=True),
+        write_raster(tmp_path / "t.tif", {"t": is_present}),
+        is_present,
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "counts"),
+    [
+        ({"design": "stratified"}, [980, 20]),
+        ({"design": "balanced"}, [500, 500]),
+        ({"design": "balanced", "n": 7500}, [3600, 3600]),
+        ({"design": "prevalence", "prevalence": 0.1}, [900, 100]),
+    ],
+)
+def test_designs_give_their_shares(rare, settings, counts):
+    table = sample.cells(stack=rare[0], target=rare[1], **{"n": 1000} | settings)
+
+    assert np.bincount(table.t).tolist() == counts
+    assert_array_equal(
+        table[["t", "rain"]],
+        sample.points(table=table[["geometry"]], stack=[rare[1], rare[0]])[["t", "rain"]],
+    )
+
+
+def test_absences_lie_within_a_distance_of_presences(rare):
+    table = sample.cells(stack=rare[0], target=rare[1], design="balanced", n=2000, within=300)
+    rows, columns = (
+        ((4_600_000 - table.geometry.y) // 30).astype(int),
+        ((table.geometry.x - 500_000) // 30).astype(int),
+    )
+    assert ndimage.distance_transform_edt(rare[2] == 0, 30)[rows, columns].max() == 300
+
+
+def test_a_systematic_sample_is_a_lattice_that_thins_towards_the_poles(tmp_path, rare):
+    table = sample.cells(stack=rare[0], design="systematic", n=1800)
+    assert len(table) == 1800
+    assert set(np.diff(np.unique(table.geometry.x))) == set(np.diff(np.unique(table.geometry.y))) == {300}
+
+    grid = {"crs": "EPSG:4326", "transform": Affine(0.5, 0, -180, 0, -0.5, 90)}
+    world = sample.cells(
+        stack=write_raster(tmp_path / "w.tif", {"v": np.ones((360, 720))}, **grid),
+        design="systematic",
+        n=5000,
+    )
+    assert (len(world), (world.geometry.y.abs() < 30).mean()) == pytest.approx((5000, 0.5), rel=0.06)

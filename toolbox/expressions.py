@@ -1,0 +1,176 @@
+"""Formulas over named arrays. Python parses them, and only what is listed here is computed.
+
+Every value is a float, or text. NaN is missing, and a condition is 1, 0 or missing.
+"""
+
+import ast
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+
+MOST_CHARACTERS, DEEPEST = 10_000, 200
+
+Step = Callable[[Mapping[str, Any]], Any]
+
+_ARITHMETIC = {
+    ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,
+    ast.FloorDiv: np.floor_divide, ast.Mod: np.mod, ast.Pow: np.power,
+}  # fmt: skip
+_COMPARISONS = {
+    ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal, ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+}  # fmt: skip
+_CONSTANTS = {"nodata": np.nan, "pi": np.pi, "true": 1.0, "false": 0.0}
+_PLAIN = "abs sqrt exp log log10 log1p sin cos tan arctan floor ceil round radians degrees"
+# & and | bind more tightly than > in Python, which is never what `a > 1 & b < 2` means.
+_WORDS = {"&": " and ", "|": " or ", "~": " not ", "^": "**"}
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) or getattr(value, "dtype", None) == np.dtype(object)
+
+
+def _is_missing(value: Any) -> Any:
+    return np.equal(value, np.array(None)) if _is_text(value) else np.isnan(value)
+
+
+def _condition(holds: Any, *operands: Any) -> Any:
+    result = np.array(holds, np.float64)
+    for operand in operands:
+        np.copyto(result, np.nan, where=_is_missing(operand))
+    return result
+
+
+def _compared(compare: Any, a: Any, b: Any) -> Any:
+    if _is_text(a) != _is_text(b) or (_is_text(a) and compare not in (np.equal, np.not_equal)):
+        raise TypeError
+    return _condition(compare(a, b), a, b)
+
+
+def _decided_by(truth: bool, a: Any, b: Any) -> Any:
+    """`or` for True and `and` for False. One side can decide even if the other is missing."""
+    decides = [np.abs(side) > 0 if truth else side == 0 for side in (a, b)]
+    return np.where(
+        decides[0] | decides[1], float(truth), np.where(np.isnan(a + b), np.nan, float(not truth))
+    )
+
+
+def _where(condition: Any, a: Any, b: Any) -> Any:
+    if _is_text(a) or _is_text(b):
+        return np.where(
+            np.isnan(condition),
+            np.array(None),
+            np.where(condition != 0, np.array(a, object), np.array(b, object)),
+        )
+    return np.where(np.isnan(condition), np.nan, np.where(condition != 0, a, b))
+
+
+_FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
+    **{name: (getattr(np, name), 1) for name in _PLAIN.split()},
+    "min": (np.minimum, 2),
+    "max": (np.maximum, 2),
+    "where": (_where, 3),
+    "missing": (lambda value: _condition(_is_missing(value)), 1),
+    "fill": (lambda value, other: np.where(_is_missing(value), other, value), 2),
+}
+
+
+class Expression:
+    def __init__(self, text: str, known: Iterable[str], what: str) -> None:
+        if len(text) > MOST_CHARACTERS:
+            raise ToolboxError(
+                f"an expression has at most {MOST_CHARACTERS:,} characters. Split it into steps."
+            )
+        self.text, self._known, self._what = text, list(known), what
+        self._quoted: dict[str, str] = {}
+        self.names: list[str] = []
+        """Those that it uses."""
+        try:
+            source = re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'|[&|~^]|\s+""", self._rewritten, text).strip()
+            root = ast.parse(source, mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            raise self._error(
+                "cannot be read. Check its brackets, compare with ==, and put a name with spaces in "
+                "`backticks`"
+            ) from None
+        self._step = self._compile(root, 0)
+        self.is_condition = isinstance(root, ast.Compare | ast.BoolOp) or isinstance(
+            getattr(root, "op", None), ast.Not
+        )
+
+    def __call__(self, values: Mapping[str, Any]) -> Any:
+        """What has no finite result, such as a division by zero, is missing."""
+        try:
+            with np.errstate(all="ignore"):
+                result = self._step(values)
+        except TypeError:
+            raise self._error(
+                "mixes text and numbers. Text can only be compared with text, by ==, != or in"
+            ) from None
+        return result if _is_text(result) else np.where(np.isfinite(result), result, np.nan)
+
+    def _error(self, cause: str) -> ToolboxError:
+        return ToolboxError(f'the expression "{self.text[:80]}" {cause}.')
+
+    def _rewritten(self, match: re.Match[str]) -> str:
+        if match[0].startswith("`"):
+            self._quoted[stand_in := f"_quoted_{len(self._quoted)}"] = match[0][1:-1]
+            return stand_in
+        return " " if match[0].isspace() else _WORDS.get(match[0], match[0])
+
+    def _compile(self, node: ast.expr, depth: int) -> Step:
+        def of(function: Callable[..., Any], *operands: ast.expr) -> Step:
+            steps = [self._compile(operand, depth + 1) for operand in operands]
+            return lambda values: function(*[step(values) for step in steps])
+
+        def joined(truth: bool) -> Callable[..., Any]:
+            return lambda *sides: reduce(lambda a, b: _decided_by(truth, a, b), sides)
+
+        if depth > DEEPEST:
+            raise self._error(f"is nested more than {DEEPEST} deep. Split it into steps")
+        match node:
+            case ast.Constant(value=str() | int() | float() as value):
+                constant = value if isinstance(value, str) else np.float64(min(value, 1e308))
+                return lambda _: constant
+            case ast.Name(id=name):
+                return self._variable(self._quoted.get(name, name))
+            case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
+                return of(lambda a, b: _ARITHMETIC[type(sign)](a, b, dtype=np.float64), left, right)
+            case ast.UnaryOp(ast.USub(), operand):
+                return of(np.negative, operand)
+            case ast.UnaryOp(ast.Not(), operand):
+                return of(lambda value: _compared(np.equal, value, 0.0), operand)
+            case ast.BoolOp(op, sides):
+                return of(joined(isinstance(op, ast.Or)), *sides)
+            case ast.Compare(
+                left, [ast.In() | ast.NotIn() as test], [ast.List(items) | ast.Tuple(items)]
+            ) if items:
+                is_in = isinstance(test, ast.In)
+                compare = np.equal if is_in else np.not_equal
+                return of(
+                    lambda x, *others: joined(is_in)(*(_compared(compare, x, o) for o in others)),
+                    left,
+                    *items,
+                )
+            case ast.Compare(left, ops, rights) if all(type(op) in _COMPARISONS for op in ops):
+                tests = [_COMPARISONS[type(op)] for op in ops]
+                return of(lambda *xs: joined(False)(*map(_compared, tests, xs, xs[1:])), left, *rights)
+            case ast.Call(ast.Name(id=name), arguments, []):
+                function, count = _FUNCTIONS[names.find(name, _FUNCTIONS, "function")]
+                if len(arguments) != count:
+                    raise self._error(f"must give {name} {names.counted(count, 'argument')}")
+                return of(function, *arguments)
+        raise self._error(f'holds "{ast.unparse(node)[:40]}", which is no number, name, operator or function')
+
+    def _variable(self, name: str) -> Step:
+        if name in _CONSTANTS and not names.match(name, self._known):
+            return lambda _: _CONSTANTS[name]
+        found = names.find(name, self._known, self._what)
+        self.names += [found] * (found not in self.names)
+        return lambda values: values[found]

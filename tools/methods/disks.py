@@ -1,0 +1,57 @@
+"""Sums and maxima over disks, at a cost that grows with the radius and not with its square.
+
+`reach` is (row, row offset): how many cells to each side a disk takes, or -1 for none. The values have a
+margin of the largest offset above and below, and of `margin` cells to each side.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox.tools.methods.lanes import kernel
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+
+@kernel
+def disk_sums(values: Floats, reach: Ints, margin: int) -> Floats:
+    running = np.zeros((len(values), values.shape[1] + 1))
+    for row in range(len(values)):
+        for column in range(values.shape[1]):
+            running[row, column + 1] = running[row, column] + values[row, column]
+    sums = np.zeros((len(reach), values.shape[1] - 2 * margin))
+    for row in range(len(reach)):
+        for offset, side in enumerate(reach[row]):
+            if side >= 0:
+                total, after, before = (
+                    sums[row],
+                    running[row + offset, margin + side + 1 :],
+                    running[row + offset, margin - side :],
+                )
+                for column in range(len(total)):
+                    total[column] += after[column] - before[column]
+    return sums
+
+
+@kernel
+def disk_maxima(values: Floats, reach: Ints, margin: int) -> Floats:
+    """Any stretch of a row is two overlapping runs whose length is a power of two."""
+    maxima = np.full((len(reach), values.shape[1] - 2 * margin), -np.inf)
+    runs, length = values.copy(), 1
+    while length <= 2 * margin + 1:
+        for row in range(len(reach)):
+            for offset, side in enumerate(reach[row]):
+                if length <= 2 * side + 1 < 2 * length:
+                    most, first, last = (
+                        maxima[row],
+                        runs[row + offset, margin - side :],
+                        runs[row + offset, margin + side + 1 - length :],
+                    )
+                    for column in range(len(most)):
+                        most[column] = max(most[column], first[column], last[column])
+        for row in range(len(runs)):
+            own, next_run = runs[row], runs[row, length:]
+            for column in range(len(next_run)):
+                own[column] = max(own[column], next_run[column])
+        length *= 2
+    return maxima

@@ -1,0 +1,47 @@
+import numpy as np
+
+from toolbox.errors import ToolboxError
+from toolbox.expressions import Expression
+from toolbox.registry import Args, Name, Outline, tool
+from toolbox.registry.tool import Foresight
+from toolbox.values import Map, Stack
+from toolbox.values.blocks import Cells
+from toolbox.values.masks import as_floats, from_floats
+from toolbox.values.per_cell import PerCell
+from toolbox.values.raster import Layers
+
+
+class Calc(Args):
+    layers: Layers
+    """Maps and stacks on one grid. They are named as in stack.of."""
+    expression: str
+    """Such as (nir - red) / (nir + red), or where(cover in [1, 2] and slope < 15, height, nodata)."""
+    name: Name = "value"
+    """Of the result."""
+
+
+def _foresee(args: Calc) -> Foresight:
+    outline = Outline.joined(args.layers)
+    if outline.names:
+        Expression(args.expression, outline.names, "layer")
+    return {"map": Outline((args.name,), outline.grid)}
+
+
+@tool("raster.calc", Calc, foresee=_foresee)
+def calc(args: Calc) -> Map:
+    """Compute a map from a formula over named layers.
+
+    A condition gives 1 or 0. Where a layer that is needed has no value, neither has the result.
+    """
+    stack = Stack.joined(args.layers)
+    formula = Expression(args.expression, stack.names, "layer")
+    if np.asarray(formula(dict.fromkeys(formula.names, np.zeros(1)))).dtype.kind != "f":
+        raise ToolboxError("a map holds numbers, but the expression gives text. Use codes.")
+    dtype = np.dtype(np.uint8 if formula.is_condition else np.float64)
+
+    def computed(*layers: Cells) -> Cells:
+        values = formula(dict(zip(formula.names, map(as_floats, layers), strict=False)))
+        return from_floats(np.broadcast_to(values, layers[0].shape), dtype)
+
+    used = [stack[name] for name in formula.names] or stack.layers[:1]
+    return Map(PerCell(computed, *used), None, args.name, dtype, 255 if formula.is_condition else None)

@@ -1,0 +1,57 @@
+from dataclasses import replace
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.registry import Args, Outline, tool
+from toolbox.tools.raster.shifting import Shifting
+from toolbox.values import (
+    Stack,
+    Table,
+)
+from toolbox.values.blocks import Cells
+from toolbox.values.per_cell import PerCell
+
+
+class Clip(Args):
+    stack: Stack
+    """A map or stack."""
+    polygons: Table | None = None
+    """The area to keep, in any CRS. Cells whose centre is outside get no value."""
+    bounds: Annotated[list[float], Field(min_length=4, max_length=4)] | None = None
+    """In place of polygons: west, south, east and north, in the stack's CRS."""
+
+    @model_validator(mode="after")
+    def _one_area(self) -> Self:
+        if len(self.given("polygons", "bounds")) != 1:
+            raise ToolboxError('give either the input "polygons" or the setting bounds.')
+        return self
+
+
+@tool("raster.clip", Clip, foresee=lambda args: {"stack": Outline(args.stack.names)})
+def clip(args: Clip) -> Stack:
+    """Cut a raster down to an area. Its cells stay where they are."""
+    import shapely
+
+    from toolbox.values.shapes import shape_rows, shapes_on
+
+    own = args.stack.grid
+    shapes = None if args.polygons is None else shapes_on(args.polygons, own)
+    window = own.window_over(args.bounds or shapely.total_bounds(shapes))
+    if window is None:
+        raise ToolboxError(
+            f"the bounds miss the stack, whose own are {names.listed(f'{b:.8g}' for b in own.bounds)}. Check "
+            "their order."
+        )
+    layers = Shifting(args.stack.layers, own.part(window)).maps()
+    if shapes is not None:
+        inside = shape_rows(shapes, own.part(window))
+        layers = [replace(layer, operation=PerCell(_within, layer, inside), output=None) for layer in layers]
+    return Stack(layers)
+
+
+def _within(cells: Cells, inside: Cells) -> Cells:
+    return np.ma.MaskedArray(cells.data, np.ma.getmaskarray(cells) | inside.mask)

@@ -1,0 +1,54 @@
+import numpy as np
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.registry import Args, Name, Outline, tool
+from toolbox.values import Category, Map, Stack, Table
+from toolbox.values.columns import as_labels, as_numbers
+from toolbox.values.masks import from_floats, narrowest
+from toolbox.values.per_cell import PerCell
+
+
+class Rasterize(Args):
+    table: Table
+    """Polygons, lines or points, in any CRS. Where they overlap, the last wins."""
+    reference: Stack
+    """A map or stack whose grid the result gets."""
+    column: Name | None = None
+    """The value of each shape. Text becomes named categories. By default 1, with 0 elsewhere."""
+    fill: float | None = None
+    """With a column of numbers: the value where there is no shape. By default none."""
+    all_touched: bool = False
+    """Take every cell that a shape touches, and not only those whose centre it covers."""
+
+
+@tool(
+    "raster.rasterize",
+    Rasterize,
+    foresee=lambda args: {"map": Outline((args.column or "inside",), args.reference.grid)},
+)
+def rasterize(args: Rasterize) -> Map:
+    """Turn shapes into a map."""
+    from toolbox.values.shapes import shape_rows, shapes_on
+
+    rows = shape_rows(shapes_on(args.table, args.reference.grid), args.reference.grid, args.all_touched)
+    if args.column is None:
+        inside = PerCell(lambda found: np.ma.MaskedArray((~found.mask).view(np.uint8)), rows)
+        return Map(inside, None, "inside", np.dtype(np.uint8), 255)
+    column = args.table[names.find(args.column, args.table.columns, "column")]
+    numbers, legend = as_numbers(column), {}
+    if numbers is None:
+        if args.fill is not None:
+            raise ToolboxError(f'"{column.name}" holds text, so fill does not apply. Remove it.')
+        positions, labels = as_labels(column)
+        numbers, legend = (
+            np.where(positions < 0, np.nan, positions),
+            dict(enumerate(Category(str(label)) for label in labels)),
+        )
+    values = np.append(numbers, np.nan if args.fill is None else args.fill)
+    dtype, nodata = narrowest(values)
+    table = from_floats(values, dtype)
+    looked_up = PerCell(
+        lambda found: np.ma.MaskedArray(table.data.take(found.data), table.mask.take(found.data)), rows
+    )
+    return Map(looked_up, None, str(column.name), dtype, nodata, legend)

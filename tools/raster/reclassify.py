@@ -1,0 +1,79 @@
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from toolbox.errors import ToolboxError
+from toolbox.registry import Args, Name, Outline, tool
+from toolbox.values import Category, Map
+from toolbox.values.blocks import Cells
+from toolbox.values.masks import from_floats, narrowest
+from toolbox.values.per_cell import PerCell
+
+Range = Annotated[list[float | None], Field(min_length=3, max_length=3)]
+
+
+class Reclassify(Args):
+    map: Map
+    """The values or classes."""
+    classes: dict[Name, float | None] | None = None
+    """The new value for each old one, given as its code or its category name. null is no data."""
+    ranges: list[Range] | None = None
+    """[from, under, new value] for each range. null leaves an end open. The first rule that fits wins."""
+    other: Literal["keep", "nodata"] | float = "keep"
+    """What becomes of values that no rule names."""
+    labels: dict[Name, str] | None = None
+    """A category name for each new value."""
+
+    @model_validator(mode="after")
+    def _has_rules(self) -> Self:
+        if not (self.classes or self.ranges):
+            raise ToolboxError("it needs the setting classes or ranges.")
+        if any(low is not None and high is not None and low >= high for low, high, _ in self.ranges or ()):
+            raise ToolboxError("a range is [from, under, new value], with from below under. Correct it.")
+        return self
+
+
+@tool("raster.reclassify", Reclassify, foresee=lambda args: {"map": Outline(args.map.names, args.map.grid)})
+def reclassify(args: Reclassify) -> Map:
+    """Give classes, or ranges of values, new values."""
+    classes = {args.map.code_of(old): new for old, new in (args.classes or {}).items()}
+    ranges = [
+        (-np.inf if low is None else low, np.inf if high is None else high, new)
+        for low, high, new in args.ranges or ()
+    ]
+    other = args.other if isinstance(args.other, float) else np.nan
+    results = np.array([*classes.values(), *(new for _, _, new in ranges), other], np.float64)
+    dtype, nodata = narrowest(results)
+    if args.other == "keep":
+        dtype, nodata = np.result_type(dtype, args.map.dtype), None
+
+    def mapped(values: Any) -> Any:
+        """Python's floats compare in the map's own type, so 0.1 matches a float32 0.1."""
+        fits = [
+            *(values == old for old in classes),
+            *((values >= low) & (values < high) for low, high, _ in ranges),
+        ]
+        return np.select(fits, results[:-1], values if args.other == "keep" else other)
+
+    # A map of bytes or words is looked up in a table of all that it can hold.
+    own = args.map.dtype
+    table = (
+        from_floats(mapped(np.arange(256**own.itemsize).astype(own)), dtype) if own.itemsize <= 2 else None
+    )
+
+    def reclassified(cells: Cells) -> Cells:
+        if table is None:
+            return from_floats(np.where(np.ma.getmaskarray(cells), np.nan, mapped(cells.data)), dtype)
+        return np.ma.MaskedArray(
+            table.data.take(cells.data), table.mask.take(cells.data) | np.ma.getmaskarray(cells)
+        )
+
+    legend = {int(_number(code)): Category(label) for code, label in (args.labels or {}).items()}
+    return Map(PerCell(reclassified, args.map), None, args.map.name, dtype, nodata, legend)
+
+
+def _number(code: str) -> int:
+    if not code.lstrip("-").isdecimal():
+        raise ToolboxError(f'labels name whole numbers, as in {{1: forest}}, not "{code}".')
+    return int(code)

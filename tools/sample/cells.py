@@ -1,0 +1,158 @@
+from functools import partial
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError
+from toolbox.registry import Args, Needs, Only, Outline, tool
+from toolbox.registry.tool import Foresight
+from toolbox.tools import raster
+from toolbox.tools.sample.points import layer_columns
+from toolbox.values import Block, Map, Stack, Table, stream
+from toolbox.values.blocks import Cells, plan_windows
+from toolbox.values.cell_picking import Ints, centres, random_cells
+from toolbox.values.columns import label_of
+from toolbox.values.masks import is_chosen, is_complete
+from toolbox.values.per_cell import PerCell
+from toolbox.values.places import located_table
+from toolbox.values.raster import joined_names
+
+
+class Sample(Args):
+    stack: Stack
+    """The layers. A cell can be drawn if all of them have a value."""
+    target: Map | None = None
+    """The map to learn. It becomes the first column, and its classes are the strata."""
+    cells: Map | None = None
+    """Draw only where this map is not zero."""
+    n: Annotated[int, Field(ge=1)] = 10_000
+    """How many cells in all. A systematic sample has about so many."""
+    design: Literal["random", "systematic", "stratified", "balanced", "prevalence"] = "random"
+    """stratified: each class by its area, and at least one cell. balanced: as many of each. prevalence: a
+    given share of the second of two classes."""
+    prevalence: Annotated[Annotated[float, Field(gt=0, lt=1)] | None, Only("design", "prevalence")] = None
+    """That share."""
+    within: Annotated[Annotated[float, Field(gt=0)] | None, Needs("target")] = None
+    """Draw absences (zeros) only within this many metres of a presence."""
+    seed: Annotated[int, Field(ge=0)] = 1
+    """For the draw."""
+
+    @model_validator(mode="after")
+    def _has_what_it_needs(self) -> Self:
+        if self.design not in ("random", "systematic") and self.target is None:
+            raise ToolboxError(f'a {self.design} sample needs the input "target".')
+        if self.design == "prevalence" and self.prevalence is None:
+            raise ToolboxError("that design needs the setting prevalence.")
+        self.one_grid("stack", "target", "cells")
+        return self
+
+
+def _foresee(args: Sample) -> Foresight:
+    return {"table": Outline(joined_names([*filter(None, [args.target]), args.stack]))}
+
+
+@tool("sample.cells", Sample, foresee=_foresee)
+def cells(args: Sample) -> Table:
+    """Points at cells that are drawn in proportion to their area, with the layers' values.
+
+    A model of a balanced sample overstates a rare class: its scores are no probabilities.
+    """
+    stack = Stack([*filter(None, [args.target]), *args.stack.layers])
+    grid, mask = args.one_grid("stack", "target", "cells"), args.cells
+    if args.within and args.target:
+        mask = _where(lambda metres: metres <= args.within, raster.distance(map=args.target), mask)
+    if args.design == "random":
+        drawn = random_cells(grid, stack.layers, args.n, args.seed, mask)
+    elif args.design == "systematic":
+        drawn = _lattice(args, stack, mask)
+    else:
+        counts = _counts(args, _strata(stack, mask, stack.layers[0]))
+        strata = {value: _where(partial(np.equal, value), stack.layers[0], mask) for value in counts}
+        drawn = np.sort(
+            np.concatenate(
+                [random_cells(grid, stack.layers, n, args.seed, strata[value]) for value, n in counts.items()]
+            )
+        )
+    if not len(drawn):
+        raise ToolboxError("no cell can be drawn: none has a value in every layer. Look for an empty layer.")
+    if len(drawn) < 0.9 * args.n:
+        feedback.warn(f"Only {len(drawn):,} cells can be drawn under this design, not {args.n:,}.")
+    return located_table(layer_columns(stack, drawn), centres(grid, drawn))
+
+
+def _where(holds: Any, layer: Map, mask: Map | None) -> Map:
+    def both(cells: Cells, *chosen: Cells) -> Cells:
+        conditions = [np.ma.filled(holds(cells), False), *(np.ma.filled(c != 0, False) for c in chosen)]
+        return np.ma.MaskedArray(np.logical_and.reduce(conditions).view(np.uint8))
+
+    return Map(PerCell(both, layer, *filter(None, [mask])), None, "chosen", np.dtype(np.uint8))
+
+
+def _strata(stack: Stack, mask: Map | None, classes: Map | None) -> dict[Any, Any]:
+    """The cells and the area of each class that can be drawn; without classes, of all."""
+    from toolbox.values.ground import cell_areas
+
+    def count(block: Block) -> list[tuple[Any, Any]]:
+        usable = is_complete(block, stack.layers, is_chosen(block, mask))
+        area = np.broadcast_to(np.nan_to_num(cell_areas(stack.grid, block.window), nan=1), usable.shape)[
+            usable
+        ]
+        found, at = np.unique(block.read(classes).data[usable] if classes else 0 * area, return_inverse=True)
+        if (found != np.round(found)).any():
+            raise ToolboxError('this design needs a "target" of classes, as whole numbers. Reclassify it.')
+        return list(
+            zip(found.tolist(), np.column_stack([np.bincount(at), np.bincount(at, area)]), strict=True)
+        )
+
+    sizes: dict[Any, Any] = {}
+    for _, found in stream(count, plan_windows(stack.layers), "Counting cells"):
+        for value, size in found:
+            sizes[value] = sizes.get(value, 0) + size
+    if not sizes:
+        raise ToolboxError("no cell can be drawn: none has a value in every layer. Look for an empty layer.")
+    return dict(sorted(sizes.items()))
+
+
+def _counts(args: Sample, sizes: dict[Any, Any]) -> dict[Any, int]:
+    """A class with too few cells makes the whole sample smaller, so that the design holds."""
+    available, areas = np.array(list(sizes.values())).T
+    shares = areas / areas.sum()
+    feedback.note(
+        "Shares of the area: "
+        f"{names.listed(f'{label_of(v)}: {s:.2%}' for v, s in zip(sizes, shares, strict=True))}."
+    )
+    if args.design == "balanced":
+        shares = np.full(len(sizes), 1 / len(sizes))
+    elif args.prevalence:
+        if len(sizes) != 2:
+            raise ToolboxError(
+                f"a prevalence needs two classes, but the target has {len(sizes)} here. Reclassify it."
+            )
+        shares = np.array([1 - args.prevalence, args.prevalence])
+    counts = np.maximum(1, np.round(shares * min(args.n, *(available / shares))))
+    return dict(zip(sizes, counts.astype(int).tolist(), strict=True))
+
+
+def _lattice(args: Sample, stack: Stack, mask: Map | None) -> Ints:
+    """Every so-manieth row; along it, the steps are longer where cells are smaller."""
+    from toolbox.values.ground import cell_areas
+
+    ((count, area),) = _strata(stack, mask, None).values()
+    step, (down, across) = max(1.0, np.sqrt(count / args.n)), np.random.default_rng(args.seed).random(2)
+
+    def is_hit(positions: Any, spacing: Any, start: float) -> Any:
+        return np.floor((positions + 1) / spacing + start) > np.floor(positions / spacing + start)
+
+    def pick(block: Block) -> Ints:
+        rows, columns = np.ogrid[block.window.slices]
+        spacing = (
+            step * (area / count) / np.nan_to_num(cell_areas(stack.grid, block.window), nan=1).clip(1e-30)
+        )
+        chosen = is_hit(rows, step, down) & is_hit(columns, spacing, across) & is_chosen(block, mask)
+        return (rows * stack.grid.width + columns)[is_complete(block, stack.layers, chosen)]
+
+    return np.sort(
+        np.concatenate([found for _, found in stream(pick, plan_windows(stack.layers), "Drawing cells")])
+    )

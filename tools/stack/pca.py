@@ -1,0 +1,118 @@
+from functools import partial
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError, located
+from toolbox.registry import Args, Outline, Outputs, tool
+from toolbox.registry.tool import Foresight
+from toolbox.values import Block, Stack, Table, stream
+from toolbox.values.blocks import Cells, plan_windows
+from toolbox.values.masks import as_floats, from_floats, is_chosen, is_complete
+from toolbox.values.per_cell import values_map
+
+
+class Pca(Args):
+    stack: Stack
+    """Layers of values."""
+    loadings: Table | None = None
+    """From an earlier stack.pca, to put this stack on the same axes. A scenario needs that."""
+    components: Annotated[int, Field(ge=1)] | None = None
+    """How many to keep. By default all."""
+    scale: bool = True
+    """Divide each layer by its standard deviation, as layers in different units need."""
+
+    @model_validator(mode="after")
+    def _is_frozen(self) -> Self:
+        if self.loadings is not None and self.given("scale"):
+            raise ToolboxError('the input "loadings" holds the scaling. Remove the setting scale.')
+        return self
+
+
+class Components(Outputs):
+    components: Stack
+    """The layers pc1, pc2 and so on."""
+    loadings: Table
+    """A row for each layer: its mean, its scale, and its weight in each component."""
+    variance: Table | None = None
+    """Without the input loadings: each component's variance and share."""
+
+
+def _foresee(args: Pca) -> Foresight:
+    known = args.components and tuple(f"pc{i + 1}" for i in range(args.components))
+    return {
+        "components": Outline(known or None, args.stack.grid),
+        "loadings": Outline(),
+        "variance": Outline(),
+    }
+
+
+@tool("stack.pca", Pca, foresee=_foresee)
+def pca(args: Pca) -> Components:
+    """Principal components of the cells where all layers have a value."""
+    loadings, variance = _fitted(args) if args.loadings is None else (args.loadings, None)
+    with located('input "loadings"'):
+        for column in ("layer", "mean", "scale", "pc1"):
+            names.find(column, loadings.columns, "column")
+    axes = loadings.filter(regex=r"^pc\d+$")
+    if (args.components or 0) > len(axes.columns):
+        raise ToolboxError(f"there are only {len(axes.columns)} components. Lower the setting components.")
+    layers, centre = [args.stack[name] for name in loadings["layer"]], loadings["mean"].to_numpy(float)
+
+    def projected(weights: Any, *cells: Cells) -> Cells:
+        return from_floats(
+            sum(
+                (as_floats(each) - mean) * weight
+                for each, mean, weight in zip(cells, centre, weights, strict=True)
+            )
+        )
+
+    weights = axes.div(loadings["scale"], axis=0).iloc[:, : args.components]
+    maps = [
+        values_map(name, partial(projected, column.to_numpy(float)), *layers)
+        for name, column in weights.items()
+    ]
+    return Components(components=Stack(maps), loadings=loadings, variance=variance)
+
+
+def _fitted(args: Pca) -> tuple[Table, Table]:
+    import pandas as pd
+
+    layers = args.stack.layers
+    if classes := [layer.name for layer in layers if layer.categories]:
+        raise ToolboxError(
+            f"{names.quoted(classes)} holds classes, which have no components. Drop it with stack.select."
+        )
+
+    def moments(block: Block) -> tuple[int, Any, Any] | None:
+        usable = is_complete(block, layers, is_chosen(block, None))
+        if not usable.any():
+            return None
+        values = np.array([block.read(layer).data[usable] for layer in layers], np.float64)
+        mean = values.mean(axis=1)
+        values -= mean[:, None]
+        return values.shape[1], mean, values @ values.T
+
+    parts = [found for _, found in stream(moments, plan_windows(layers), "Finding components") if found]
+    if sum(count for count, _, _ in parts) < 2:
+        raise ToolboxError("fewer than two cells have a value in every layer. Look for an empty layer.")
+    counts, means, products = map(np.array, zip(*parts, strict=True))
+    mean = counts @ means / counts.sum()
+    covariance = (products.sum(axis=0) + (means - mean).T * counts @ (means - mean)) / (counts.sum() - 1)
+    spread = np.sqrt(np.diag(covariance))
+    scale = np.where(spread > 1e-12 * np.abs(mean), spread, 1.0) if args.scale else np.ones(len(mean))
+    variances, axes = (part[..., ::-1] for part in np.linalg.eigh(covariance / np.outer(scale, scale)))
+    axes = axes * np.sign(
+        axes[np.abs(axes).argmax(axis=0), np.arange(len(mean))]
+    )  # as scikit-learn turns them
+    labels, shares = [f"pc{i + 1}" for i in range(len(mean))], variances / (variances.sum() or 1)
+    feedback.note(
+        f"The {len(labels[: args.components])} components hold {shares[: args.components].sum():.1%} of the "
+        "variance."
+    )
+    loadings = pd.DataFrame(
+        {"layer": args.stack.names, "mean": mean, "scale": scale, **dict(zip(labels, axes.T, strict=True))}
+    )
+    return loadings, pd.DataFrame({"component": labels, "variance": variances, "share": shares})

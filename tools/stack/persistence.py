@@ -1,0 +1,90 @@
+import re
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.registry import Args, Names, Outline, Outputs, tool
+from toolbox.values import Map, Stack
+from toolbox.values.blocks import Cells
+from toolbox.values.per_cell import PerCell
+
+
+class Persistence(Args):
+    stack: Stack
+    """A map of classes for each year, with the year in its name, in any order."""
+    earlier: Names
+    """The classes that give way, by code or category name."""
+    later: Names
+    """The classes that take their place."""
+    years_before: Annotated[int, Field(ge=1)] = 1
+    """How long the earlier classes must have held."""
+    years_after: Annotated[int, Field(ge=1)] = 1
+    """How long the later classes must then hold, counting the year of the change."""
+
+
+class Change(Outputs):
+    changed: Map
+    """1 where such a change happened, else 0. No value where a gap leaves that open."""
+    year: Map
+    """The first year of the later classes, for the first such change."""
+    stayed: Map
+    """1 where the earlier classes held in every year, else 0. These are the absences for a model."""
+
+
+@tool(
+    "stack.persistence",
+    Persistence,
+    foresee=lambda args: {name: Outline((name,), args.stack.grid) for name in Change.model_fields},
+)
+def persistence(args: Persistence) -> Change:
+    """Where and when one group of classes gave way to another, and both held for some years."""
+    by_year = dict(
+        sorted((_year(layer.name), layer) for layer in args.stack.layers)
+        if not names.repeated(str(_year(n)) for n in args.stack.names)
+        else ()
+    )
+    years, before, after = list(by_year), args.years_before, args.years_after
+    if len(years) != len(args.stack) or years != list(range(years[0], years[-1] + 1)):
+        raise ToolboxError(
+            f"it needs one layer for each year, without gaps, but has {names.listed(args.stack.names)}. Add "
+            "or drop some."
+        )
+    if before + after > len(years):
+        raise ToolboxError(f"{before} years before and {after} after do not fit in {len(years)}. Lower them.")
+    groups = [[args.stack.layers[0].code_of(name) for name in group] for group in (args.earlier, args.later)]
+    if set(groups[0]) & set(groups[1]):
+        raise ToolboxError("a class is both earlier and later. List it once.")
+
+    def first_year(*layers: Cells) -> Cells:
+        """0 where there is no change."""
+        gaps = np.array([np.ma.getmaskarray(cells) for cells in layers])
+        old, new = (np.array([np.isin(cells.data, group) for cells in layers]) | gaps for group in groups)
+        found, is_open = np.zeros(layers[0].shape, np.uint16), np.zeros(layers[0].shape, bool)
+        for at in range(len(years) - after, before - 1, -1):
+            is_possible = old[at - before : at].all(axis=0) & new[at : at + after].all(axis=0)
+            found[is_possible & ~gaps[at - before : at + after].any(axis=0)] = years[at]
+            is_open |= is_possible
+        return np.ma.MaskedArray(found, is_open & (found == 0))
+
+    def held(*layers: Cells) -> Cells:
+        gaps = np.array([np.ma.getmaskarray(cells) for cells in layers])
+        is_possible = (np.array([np.isin(cells.data, groups[0]) for cells in layers]) | gaps).all(axis=0)
+        return np.ma.MaskedArray(is_possible.view(np.uint8), is_possible & gaps.any(axis=0))
+
+    byte, word = np.dtype(np.uint8), np.dtype(np.uint16)
+    first = Map(PerCell(first_year, *by_year.values()), None, "first", word)
+    return Change(
+        changed=Map(PerCell(lambda found: (found > 0).astype(byte), first), None, "changed", byte, 255),
+        year=Map(PerCell(lambda found: np.ma.masked_equal(found, 0), first), None, "year", word, 0),
+        stayed=Map(PerCell(held, *by_year.values()), None, "stayed", byte, 255),
+    )
+
+
+def _year(name: str) -> int:
+    found = re.findall(r"(?<!\d)[12]\d{3}(?!\d)", name)
+    if len(found) != 1:
+        raise ToolboxError(f'the layer "{name}" must have one year in its name. Use stack.rename.')
+    return int(found[0])

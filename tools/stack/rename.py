@@ -1,0 +1,41 @@
+from dataclasses import replace
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.registry import Args, Name, Names, Outline, tool
+from toolbox.values import (
+    Stack,
+)
+
+
+class Rename(Args):
+    stack: Stack
+    """The layers."""
+    names: dict[Name, Name] | Names
+    """The new name for each old one; or a list of new names for all layers, in order."""
+
+
+def _new_names(args: Rename) -> tuple[str, ...] | None:
+    old = args.stack.names
+    if not old:
+        return None
+    if isinstance(args.names, dict):
+        new = {names.find(name, old, "layer"): to for name, to in args.names.items()}
+        return tuple(new.get(name, name) for name in old)
+    if len(args.names) != len(old):
+        raise ToolboxError(
+            f"there are {len(args.names)} names for {len(old)} layers ({names.listed(old)}). Give one for "
+            "each."
+        )
+    return tuple(args.names)
+
+
+@tool("stack.rename", Rename, foresee=lambda args: {"stack": Outline(_new_names(args), args.stack.grid)})
+def rename(args: Rename) -> Stack:
+    """Give layers other names, such as those that a model knows."""
+    return Stack(
+        [
+            replace(layer, name=name)
+            for layer, name in zip(args.stack.layers, _new_names(args) or (), strict=True)
+        ]
+    )

@@ -1,0 +1,32 @@
+import dataclasses
+
+from toolbox import names
+from toolbox.registry import Args, Outline, tool
+from toolbox.registry.tool import Foresight
+from toolbox.values import Stack
+from toolbox.values.raster import Layers, joined_names
+
+
+class Replace(Args):
+    stack: Stack
+    """The layers as they were."""
+    layers: Layers
+    """New layers on its grid, each with the name of the one that it replaces. A mapping gives them names."""
+
+
+def _foresee(args: Replace) -> Foresight:
+    for name in (args.stack.names and joined_names(args.layers)) or ():
+        names.find(name, args.stack.names, "layer to replace named")
+    return {"stack": Outline(args.stack.names, args.stack.grid)}
+
+
+@tool("stack.replace", Replace, foresee=_foresee)
+def replace(args: Replace) -> Stack:
+    """A stack with some layers exchanged, such as this year's for last year's, or a scenario's."""
+    new = {
+        names.find(layer.name, args.stack.names, "layer to replace named"): layer
+        for layer in Stack.joined(args.layers).layers
+    }
+    return Stack(
+        [dataclasses.replace(new.get(layer.name, layer), name=layer.name) for layer in args.stack.layers]
+    )

@@ -1,0 +1,31 @@
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.registry import Args, Names, Outline, tool
+from toolbox.values import Stack
+
+
+class Select(Args):
+    stack: Stack
+    """The layers to choose from."""
+    keep: Names | None = None
+    """The layers to keep, in this order. One alone can be used as a map."""
+    drop: Names | None = None
+    """Or the layers to leave out."""
+
+    def chosen(self) -> tuple[str, ...] | None:
+        if len(self.given("keep", "drop")) != 1:
+            raise ToolboxError("give either the setting keep or drop.")
+        if not self.stack.names:
+            return None
+        listed = [names.find(name, self.stack.names, "layer") for name in self.keep or self.drop or ()]
+        return tuple(
+            listed if self.keep is not None else (name for name in self.stack.names if name not in listed)
+        )
+
+
+@tool("stack.select", Select, foresee=lambda args: {"stack": Outline(args.chosen(), args.stack.grid)})
+def select(args: Select) -> Stack:
+    """Some of a stack's layers. Layers of a prediction keep their support."""
+    layers = [args.stack[name] for name in args.chosen() or ()]
+    support = layers[0].support if len(layers) == 1 else args.stack.support
+    return Stack(layers, support, args.stack.dimension)

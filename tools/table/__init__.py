@@ -1,0 +1,8 @@
+"""Tools that prepare records."""
+
+from toolbox.tools.table.aggregate import aggregate
+from toolbox.tools.table.calc import calc
+from toolbox.tools.table.filter import filter
+from toolbox.tools.table.join import join
+
+__all__ = ["aggregate", "calc", "filter", "join"]

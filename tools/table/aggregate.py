@@ -1,0 +1,63 @@
+from typing import Any, Literal
+
+import numpy as np
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.registry import Args, Name, Names, tool
+from toolbox.values import Table
+from toolbox.values.columns import as_numbers
+from toolbox.values.places import attribute_names, has_geometry
+
+Statistic = Literal["mean", "sum", "min", "max", "sd", "median", "count", "first"]
+
+
+class Aggregate(Args):
+    table: Table
+    """The records."""
+    by: Names
+    """The columns whose values make a group."""
+    columns: dict[Name, Statistic]
+    """The statistic of each column to keep. Missing values are skipped, and sd divides by n - 1."""
+    weights: Name | None = None
+    """A column by which means are weighted, such as the thickness of a horizon."""
+
+
+@tool("table.aggregate", Aggregate)
+def aggregate(args: Aggregate) -> Table:
+    """A row for each group, with the count of its records. A group gets the centre of their locations."""
+    table = args.table.reset_index(drop=True)
+    by = [names.find(name, attribute_names(table), "column") for name in args.by]
+    if not by:
+        raise ToolboxError('"by" names no column. Give the key.')
+    keys = [table[name] for name in by]
+
+    def grouped(column: Any) -> Any:
+        return column.groupby(keys, dropna=False, observed=True)
+
+    result = grouped(keys[0]).size().rename("records").to_frame()
+    for given, statistic in args.columns.items():
+        column = table[
+            names.find(given, [name for name in attribute_names(table) if name not in by], "column")
+        ]
+        if statistic not in ("first", "count") and as_numbers(column) is None:
+            raise ToolboxError(f'"{column.name}" holds text, which has no {statistic}. Use first or count.')
+        if statistic == "mean" and args.weights:
+            weights = as_numbers(table[names.find(args.weights, table.columns, "column")])
+            if weights is None or (weights < 0).any():
+                raise ToolboxError(
+                    f'the weights "{args.weights}" must be numbers of 0 or more. Correct them.'
+                )
+            result[column.name] = (
+                grouped(column * weights).sum(min_count=1) / grouped((column * 0 + 1) * weights).sum()
+            )
+        else:
+            options = {"min_count": 1} if statistic == "sum" else {}
+            result[column.name] = getattr(grouped(column), {"sd": "std"}.get(statistic, statistic))(**options)
+    result = result.reset_index()
+    if not has_geometry(table):
+        return result
+    import shapely
+
+    merged = table[[table.geometry.name]].dissolve(grouped(keys[0]).ngroup().to_numpy()).geometry
+    return result.set_geometry(shapely.centroid(np.asarray(merged.array)), crs=table.crs)

@@ -1,0 +1,34 @@
+import numpy as np
+
+from toolbox import feedback
+from toolbox.errors import ToolboxError
+from toolbox.expressions import Expression
+from toolbox.registry import Args, Outline, tool
+from toolbox.registry.tool import Foresight
+from toolbox.tools.table.calc import evaluated
+from toolbox.values import Table
+
+
+class Filter(Args):
+    table: Table
+    """The records."""
+    where: str
+    """A condition, such as depth <= 30 and country in ["CO", "EC"]."""
+
+
+def _foresee(args: Filter) -> Foresight:
+    if args.table.names:
+        Expression(args.where, args.table.names, "column")
+    return {"table": Outline(args.table.names)}
+
+
+@tool("table.filter", Filter, foresee=_foresee)
+def filter(args: Filter) -> Table:
+    """The records for which a condition holds. Those for which a gap leaves it open are dropped."""
+    holds = evaluated(args.where, args.table)
+    if holds.dtype.kind != "f":
+        raise ToolboxError(f'"{args.where}" is text, and no condition. Compare it with something.')
+    kept, unknown = np.abs(holds) > 0, int(np.isnan(holds).sum())
+    gaps = f"; {unknown:,} were dropped for a missing value" * bool(unknown)
+    (feedback.note if kept.any() else feedback.warn)(f"Kept {kept.sum():,} of {len(kept):,} records{gaps}.")
+    return args.table[kept]

@@ -1,0 +1,67 @@
+from typing import Literal
+
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError, located
+from toolbox.registry import Args, Name, Names, tool
+from toolbox.values import Table
+from toolbox.values.columns import as_labels, extended
+from toolbox.values.places import attribute_names, has_geometry
+
+
+class Join(Args):
+    table: Table
+    """The records, which keep their order."""
+    other: Table
+    """The columns to add, with one row for each key. If only it has locations, they come along."""
+    on: Names | dict[Name, Name]
+    """The key columns; or for each of the table's, what the other calls it."""
+    unmatched: Literal["keep", "drop"] = "keep"
+    """What becomes of records whose key the other table lacks."""
+
+
+@tool("table.join", Join)
+def join(args: Join) -> Table:
+    """Add the columns of another table by a key. No record is ever repeated."""
+    import pandas as pd
+
+    pairs = args.on if isinstance(args.on, dict) else {name: name for name in args.on}
+    if not pairs:
+        raise ToolboxError('"on" names no column. Give the key.')
+    with located('input "table"'):
+        ours = _keys(args.table, list(pairs))
+    with located('input "other"'):
+        theirs = _keys(args.other, list(pairs.values()))
+    other, theirs = args.other[theirs.notna().all(axis=1).to_numpy()], theirs.dropna()
+    index = pd.MultiIndex.from_frame(theirs)
+    if index.has_duplicates:
+        twice = names.listed((" ".join(key) for key in index[index.duplicated()].unique()), 5)
+        raise ToolboxError(
+            f'"other" has several rows for the keys {twice}. Use table.aggregate first, or swap the tables.'
+        )
+    rows = index.get_indexer(pd.MultiIndex.from_frame(ours))
+    if (rows < 0).any():
+        lacking = names.listed(ours[rows < 0].drop_duplicates().fillna("(empty)").agg(" ".join, axis=1), 5)
+        if (rows < 0).all():
+            raise ToolboxError(
+                f"no key matches. The table has {lacking}, and the other "
+                f"{names.listed(map(' '.join, index), 5)}."
+            )
+        feedback.warn(f"{(rows < 0).sum():,} of {len(rows):,} records have no match ({lacking}).")
+    added = other.reset_index(drop=True).reindex(rows)
+    joined = extended(
+        args.table, {name: added[name].array for name in attribute_names(other) if name not in theirs}
+    )
+    if has_geometry(other) and not has_geometry(args.table):
+        joined = joined.set_geometry(added.geometry.array)
+    return joined[rows >= 0] if args.unmatched == "drop" else joined
+
+
+def _keys(table: Table, columns: list[str]) -> Table:
+    """As text, so that 7, 7.0 and "7" are one key."""
+    import pandas as pd
+
+    keys = {}
+    for name in (names.find(column, table.columns, "column") for column in columns):
+        positions, labels = as_labels(table[name])
+        keys[name] = pd.array(list(map(str, labels)), dtype="str").take(positions, allow_fill=True)
+    return pd.DataFrame(keys)
