@@ -1,8 +1,9 @@
 """Spreads work over the cores. Kernels and GDAL release the GIL, so threads are enough."""
 
-from collections import deque
+import os
+from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -14,6 +15,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
+# A new thread takes 10 ms to open its first CRS, so pools are kept. Work that starts more work takes another
+# pool, and so does a forked process.
+_idle: defaultdict[tuple[int, int], list[ThreadPoolExecutor]] = defaultdict(list)
 
 
 @cache
@@ -44,17 +48,27 @@ def each(work: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Res
     if len(items) < 2 or thread_count() == 1:
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(thread_count())
+    idle = _idle[os.getpid(), thread_count()]
+    try:
+        pool = idle.pop()
+    except IndexError:
+        pool = ThreadPoolExecutor(thread_count())
     ahead: deque[Future[Result]] = deque()
     try:
         for item in items:
             ahead.append(pool.submit(copy_context().run, work, item))
             if len(ahead) > 2 * thread_count():
-                yield ahead.popleft().result()
+                yield _first(ahead)
         while ahead:
-            yield ahead.popleft().result()
+            yield _first(ahead)
     finally:
-        pool.shutdown(cancel_futures=True)
+        wait([future for future in ahead if not future.cancel()])
+        idle.append(pool)
+
+
+def _first(ahead: deque[Future[Result]]) -> Result:
+    ahead[0].result()  # if this is interrupted, the work stays among that which is waited for
+    return ahead.popleft().result()
 
 
 def shares(count: int, least: int, most: int) -> list[slice]:

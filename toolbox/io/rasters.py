@@ -22,6 +22,7 @@ from toolbox.values.gaps import NoData, gaps
 RASTER_ENDINGS = {".tif", ".tiff", ".asc", ".img", ".vrt", ".nc", ".bil", ".dat", ".grd", ".sdat",
                ".rst", ".jp2", ".flt"}  # fmt: skip
 _DAMAGED = "the file is damaged or truncated. Copy or export it again."
+_EXACT = "int8", "int16", "int32"
 _opening = Lock()  # warning filters belong to the whole process
 
 
@@ -42,10 +43,13 @@ class RasterFile(Operation):
         self.stored_width = dataset.block_shapes[0][1]
         self.count, self.declared = dataset.count, dataset.nodatavals
         self.scalings = list(map(Scaling, dataset.scales, dataset.offsets))
-        # Asking GDAL for a mask reads the band a second time, and NaN needs no asking.
+        # Asking GDAL for a mask reads the band a second time, and NaN and whole numbers need no asking.
         self.needs_mask = [
-            flags != [MaskFlags.all_valid] and not (flags == [MaskFlags.nodata] and np.isnan(value))
-            for flags, value in zip(dataset.mask_flag_enums, self.declared, strict=True)
+            flags != [MaskFlags.all_valid]
+            and not (flags == [MaskFlags.nodata] and (np.isnan(value) or dtype.endswith(_EXACT)))
+            for flags, value, dtype in zip(
+                dataset.mask_flag_enums, self.declared, dataset.dtypes, strict=True
+            )
         ]
 
     def compute(self, block: Block, band: int) -> Cells:

@@ -31,6 +31,7 @@ Cells = np.ma.MaskedArray[Any, Any]
 TILE = 256
 """The side of the tiles that are written. Blocks divide it, or are multiples of it."""
 _MOST_TILES_ALONG = 2
+_FEW_MAPS, _MANY_CELLS = 6, 2**22
 _LATEST_BYTES = 128 * 2**20
 _GDAL_CACHE_BYTES = 64 * 2**20
 
@@ -161,7 +162,9 @@ def plan_windows(maps: Sequence["Map"], side: int | None = None) -> list[Window]
     if stored >= grid.width > TILE:
         rows = max(8, TILE * TILE // grid.width)
         return grid.windows(1 << (rows.bit_length() - 1), grid.width)
-    side = TILE * min(max(1, stored // TILE), _MOST_TILES_ALONG)
+    # With few layers a block is little work, and larger ones spend less of it in Python.
+    is_light = len(sources) <= _FEW_MAPS and grid.height * grid.width >= _MANY_CELLS
+    side = TILE * (_MOST_TILES_ALONG if is_light else min(max(1, stored // TILE), _MOST_TILES_ALONG))
     return grid.windows(side, side)
 
 

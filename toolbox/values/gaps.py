@@ -24,7 +24,9 @@ def gaps(
 
     Without the user's word it stops at -9999 and 3.4e38, which a model would take for measurements.
     """
-    missing: NDArray[np.bool_] = np.isnan(values) | masked
+    missing: NDArray[np.bool_] = np.isnan(values)
+    if np.ndim(masked) or masked:
+        missing |= masked
     for value in (declared, nodata):
         if value is not None and not isinstance(value, str) and not np.isnan(value):
             missing |= _marked(values, float(value))
@@ -45,7 +47,8 @@ def _marked(values: NDArray[Any], nodata: float) -> Any:
     # The ends of float32 are written with any number of digits.
     if values.dtype.kind == "f" and _EXTREME < abs(nodata) < np.inf:
         return values < -_EXTREME if nodata < 0 else values > _EXTREME
-    return values == nodata
+    # As a Python int it compares in the array's own type, which is several times faster.
+    return values == (int(nodata) if values.dtype.kind in "iu" and nodata.is_integer() else nodata)
 
 
 def _refuse_stand_ins(values: NDArray[Any], missing: NDArray[np.bool_], place: str, remedy: str = "") -> None:

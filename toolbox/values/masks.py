@@ -1,6 +1,6 @@
 """Which cells count, and gaps as NaN."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -48,6 +48,18 @@ def from_floats(values: Any, dtype: Any = np.float64) -> Cells:
         (values if np.dtype(dtype).kind == "f" else np.where(missing, 0, values)).astype(dtype, copy=False),
         missing,
     )
+
+
+def lookup(table: Cells) -> Callable[[Cells], Cells]:
+    """Gives the entry of `table` at each cell's value, and no value where the entry has none."""
+    has_gaps = table.mask.any()
+
+    def entries(cells: Cells) -> Cells:
+        positions = cells.data.astype(np.intp)
+        missing = table.mask.take(positions) if has_gaps else np.zeros(cells.shape, bool)
+        return np.ma.MaskedArray(table.data.take(positions), missing)
+
+    return entries
 
 
 def narrowest(values: NDArray[Any]) -> tuple[np.dtype[Any], int | None]:

@@ -1,5 +1,6 @@
 """Points, lines and polygons on a grid."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -41,13 +42,16 @@ def shapes_on(table: Table, grid: Grid) -> Any:
 class _Burning(Operation):
     def __init__(self, shapes: Any, grid: Grid, all_touched: bool) -> None:
         self.grid, self.all_touched, self.tree = grid, all_touched, shapely.STRtree(shapes)
-        self.outlines = [shape and shape.__geo_interface__ for shape in shapes]
+        self.outlines = [text and json.loads(text) for text in shapely.to_geojson(shapes)]
 
     def compute(self, block: Block, output: None) -> Cells:
         part = self.grid.part(block.window)
-        near = np.sort(self.tree.query(shapely.box(*part.bounds))).tolist()
+        box = shapely.box(*part.bounds)
+        near = np.sort(self.tree.query(box)).tolist()
         rows = np.full(part.shape, -1, np.int32)
-        if near:
+        if len(near) == 1 and self.tree.geometries[near[0]].contains(box):
+            rows[:] = near[0]
+        elif near:
             features.rasterize(
                 [(self.outlines[i], i) for i in near],
                 out=rows,

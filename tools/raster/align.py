@@ -179,10 +179,12 @@ class Warping(FixedTiles):
         work = np.result_type(dtype, np.float32)
         warped = np.full(part.shape, np.nan, work)
         if window := self._under(part, 2 + int(np.ceil(2 * max(self.scales)))):
+            cells = block.at(window).read(self.parents[0])
+            nodata = np.nan if np.ma.getmaskarray(cells).any() else None  # GDAL is faster without one
             warp.reproject(
-                as_floats(block.at(window).read(self.parents[0]), work), warped,
-                src_transform=self.source.part(window).transform, src_crs=self.systems[0], src_nodata=np.nan,
-                dst_transform=part.transform, dst_crs=self.systems[1], dst_nodata=np.nan,
+                as_floats(cells, work), warped, init_dest_nodata=False,
+                src_transform=self.source.part(window).transform, src_crs=self.systems[0], src_nodata=nodata,
+                dst_transform=part.transform, dst_crs=self.systems[1], dst_nodata=nodata,
                 resampling=Resampling[method], XSCALE=1 / self.scales[0], YSCALE=1 / self.scales[1],
             )  # fmt: skip
         return from_floats(warped, dtype)

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
@@ -5,8 +6,11 @@ from pydantic import Field
 
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
-from toolbox.values import Block, Deferred, Map, Operation, Window, stream
+from toolbox.values import Block, Deferred, Grid, Map, Operation, Window, stream
 from toolbox.values.blocks import Cells, plan_windows
+
+Measure = Callable[[Window, Any], Any]
+"""Metres in a window, at least for the cells that are wanted."""
 
 
 class Distance(Args):
@@ -34,42 +38,70 @@ class _Measuring(Operation):
     """The nearest such cell is always on the edge of a patch, so only those are held in memory."""
 
     def __init__(self, layer: Map, limit: float | None) -> None:
-        from toolbox.values.ground import Ground, plane_unit
+        from toolbox.values.ground import plane_unit
 
         self.grid, self.parents, self.limit, self.unit = layer.grid, [layer], limit, plane_unit(layer.grid)
-        self.ground = None if self.unit else Ground(layer.grid.crs)
-        self.index = Deferred(self._edges)
+        self.measure = Deferred(self._prepare)
 
-    def _points(self, window: Window, chosen: Any) -> Any:
-        rows, columns = np.nonzero(chosen)
-        x, y = self.grid.coordinates(rows + (window.top + 0.5), columns + (window.left + 0.5))
-        return self.ground.in_space(x, y).T if self.ground else np.stack([x, y]) * self.unit
-
-    def _edges(self) -> Any:
-        from toolbox.tools.methods.nearest import Index
-
+    def _prepare(self) -> Measure:
         def edges(block: Block) -> Any:
-            is_set = np.ma.filled(block.read(self.parents[0]) != 0, False)
-            inner = np.zeros_like(is_set)
-            inner[1:-1, 1:-1] = is_set[:-2, 1:-1] & is_set[2:, 1:-1] & is_set[1:-1, :-2] & is_set[1:-1, 2:]
-            return self._points(block.window, is_set & ~inner)
+            cells = block.read(self.parents[0])
+            is_set = (cells.data != 0) & ~np.ma.getmaskarray(cells)
+            is_set[1:-1, 1:-1] &= ~(
+                is_set[:-2, 1:-1] & is_set[2:, 1:-1] & is_set[1:-1, :-2] & is_set[1:-1, 2:]
+            )
+            return _positions(block.window, is_set)
 
-        points = np.hstack([found for _, found in stream(edges, plan_windows(self.parents), "Finding edges")])
-        points = points[:, np.isfinite(points).all(axis=0)]
-        if not points.size and self.limit is None:
+        marks = np.hstack([found for _, found in stream(edges, plan_windows(self.parents), "Finding edges")])
+        if marks.size:
+            is_plane = self.unit and not self.grid.is_rotated
+            return (_on_a_plane if is_plane else _in_space)(self.grid, self.unit, marks)
+        if self.limit is None:
             raise ToolboxError(
                 f'"{self.parents[0].name}" is zero everywhere, so there is nothing to measure to. Check it, '
                 "or set a limit."
             )
-        return (
-            Index(points, np.ones(len(points)), np.zeros((0, 1)), are_distinct=True) if points.size else None
-        )
+        return lambda window, wanted: np.full(window.shape, np.inf)
 
     def compute(self, block: Block, output: None) -> Cells:
-        cells, index = block.read(self.parents[0]), self.index.get()
-        is_zero, metres = np.ma.filled(cells == 0, False), np.zeros(cells.shape)
-        found = index.nearest(self._points(block.window, is_zero), 1.0)[0] if index else np.inf
-        metres[is_zero] = np.minimum(
-            self.ground.arc(found) if self.ground and index else found, self.limit or np.inf
-        )
-        return np.ma.MaskedArray(metres, np.ma.getmaskarray(cells))
+        cells = block.read(self.parents[0])
+        missing = np.ma.getmaskarray(cells)
+        is_zero = (cells.data == 0) & ~missing
+        metres = self.measure.get()(block.window, is_zero)
+        np.copyto(metres, 0, where=~is_zero)
+        return np.ma.MaskedArray(np.minimum(metres, self.limit) if self.limit else metres, missing)
+
+
+def _positions(window: Window, chosen: Any) -> Any:
+    return np.add(np.divmod(np.flatnonzero(chosen), window.width), [[window.top], [window.left]])
+
+
+def _on_a_plane(grid: Grid, unit: float, marks: Any) -> Measure:
+    from toolbox.tools.methods.distance_transform import Marks
+
+    own = Marks(marks[0], marks[1], abs(grid.transform.e) * unit, abs(grid.transform.a) * unit)
+    return lambda window, wanted: own.distances(*window)
+
+
+def _in_space(grid: Grid, unit: float, marks: Any) -> Measure:
+    from toolbox.tools.methods.nearest import Index
+    from toolbox.values.ground import Ground
+
+    ground = None if unit else Ground(grid.crs)
+
+    def points(positions: Any) -> Any:
+        x, y = grid.coordinates(*(positions + 0.5))
+        return ground.in_space(x, y).T if ground else np.stack([x, y]) * unit
+
+    records = points(marks)
+    records = records[:, np.isfinite(records).all(axis=0)]
+    if not records.size:
+        raise ToolboxError("all cells that are not zero lie off the earth. Check the map's CRS.")
+    index = Index(records, np.ones(len(records)), np.zeros((0, 1)), are_distinct=True)
+
+    def measure(window: Window, wanted: Any) -> Any:
+        metres, straight = np.empty(window.shape), index.nearest(points(_positions(window, wanted)), 1.0)[0]
+        metres[wanted] = ground.arc(straight) if ground else straight
+        return metres
+
+    return measure

@@ -5,7 +5,7 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, Outline, tool
 from toolbox.values import Category, Map, Stack, Table
 from toolbox.values.columns import as_labels, as_numbers
-from toolbox.values.masks import from_floats, narrowest
+from toolbox.values.masks import from_floats, lookup, narrowest
 from toolbox.values.per_cell import PerCell
 
 
@@ -47,8 +47,5 @@ def rasterize(args: Rasterize) -> Map:
         )
     values = np.append(numbers, np.nan if args.fill is None else args.fill)
     dtype, nodata = narrowest(values)
-    table = from_floats(values, dtype)
-    looked_up = PerCell(
-        lambda found: np.ma.MaskedArray(table.data.take(found.data), table.mask.take(found.data)), rows
-    )
+    looked_up = PerCell(lookup(from_floats(values, dtype)), rows)
     return Map(looked_up, None, str(column.name), dtype, nodata, legend)

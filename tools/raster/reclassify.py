@@ -7,7 +7,7 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, Outline, tool
 from toolbox.values import Category, Map
 from toolbox.values.blocks import Cells
-from toolbox.values.masks import from_floats, narrowest
+from toolbox.values.masks import from_floats, lookup, narrowest
 from toolbox.values.per_cell import PerCell
 
 Range = Annotated[list[float | None], Field(min_length=3, max_length=3)]
@@ -58,16 +58,13 @@ def reclassify(args: Reclassify) -> Map:
 
     # A map of bytes or words is looked up in a table of all that it can hold.
     own = args.map.dtype
-    table = (
-        from_floats(mapped(np.arange(256**own.itemsize).astype(own)), dtype) if own.itemsize <= 2 else None
+    entries = own.itemsize <= 2 and lookup(
+        from_floats(mapped(np.arange(256**own.itemsize).astype(own)), dtype)
     )
 
     def reclassified(cells: Cells) -> Cells:
-        if table is None:
-            return from_floats(np.where(np.ma.getmaskarray(cells), np.nan, mapped(cells.data)), dtype)
-        return np.ma.MaskedArray(
-            table.data.take(cells.data), table.mask.take(cells.data) | np.ma.getmaskarray(cells)
-        )
+        found = entries(cells) if entries else from_floats(mapped(cells.data), dtype)
+        return np.ma.MaskedArray(found.data, found.mask | np.ma.getmaskarray(cells))
 
     legend = {int(_number(code)): Category(label) for code, label in (args.labels or {}).items()}
     return Map(PerCell(reclassified, args.map), None, args.map.name, dtype, nodata, legend)

@@ -99,10 +99,11 @@ def _sums(
     """For each zone in the block, figures that can be added up over blocks."""
     from toolbox.values.ground import cell_areas
 
-    inside = has_value(block, zones)
+    inside: Any = has_value(block, zones)
     if not inside.any():
         return None
-    ids = block.read(zones).data[inside]
+    shape, inside = inside.shape, ... if inside.all() else inside  # picking all cells would copy them
+    ids = block.read(zones).data[inside].ravel()
     if ids.dtype.kind == "f" and (ids != np.round(ids)).any():
         raise ToolboxError('"zones" must hold classes, as whole numbers. Reclassify it.')
     low = int(ids.min())
@@ -110,16 +111,18 @@ def _sums(
         found, zone = np.arange(low, int(ids.max()) + 1), ids.astype(np.int64) - low
     else:
         found, zone = np.unique(ids.astype(np.int64), return_inverse=True)
-    area = np.broadcast_to(np.nan_to_num(cell_areas(zones.grid, block.window), nan=1), inside.shape)[inside]
-    cells = np.bincount(zone, minlength=len(found))
-    sums: dict[Any, Any] = {"zone": found, "cells": cells, "area": np.bincount(zone, area, len(found))}
+    areas = np.nan_to_num(cell_areas(zones.grid, block.window), nan=1)
+    area, cells = np.broadcast_to(areas, shape)[inside].ravel(), np.bincount(zone, minlength=len(found))
+    whole = cells * areas.item() if areas.size == 1 else np.bincount(zone, area, len(found))
+    sums: dict[Any, Any] = {"zone": found, "cells": cells, "area": whole}
     at: Any
     weights: Any
     values: Any
     for layer in layers:
-        known = has_value(block, layer)[inside]
+        known = has_value(block, layer)[inside].ravel()
+        is_whole = known.all()
         at, weights, values = (
-            a if known.all() else a[known] for a in (zone, area, block.read(layer).data[inside])
+            a if is_whole else a[known] for a in (zone, area, block.read(layer).data[inside].ravel())
         )
         add, values = partial(np.bincount, at, minlength=len(found)), values.astype(np.float64)
         if layer.categories:
@@ -127,7 +130,7 @@ def _sums(
                 f"{layer.name}|class {code}": add(weights * (values == code)) for code in layer.categories
             }
             continue
-        own = {"weight": add(weights), "total": add(weights * values)}
+        own = {"weight": whole if is_whole else add(weights), "total": add(weights * values)}
         if "sum" in statistics:
             own["sum"] = add(values)
         if "sd" in statistics:

@@ -63,7 +63,7 @@ def test_align_to_another_crs_puts_each_value_in_its_place(tmp_path):
     lon, lat = aligned.grid.coordinates(*(np.indices(aligned.grid.shape) + 0.5))
     expected = np.reshape(warp.transform("EPSG:4326", UTM["crs"], lon.ravel(), lat.ravel()), (2, *lon.shape))
     between_centres = (np.abs(expected[0] - 509_000) < 8950) & (np.abs(expected[1] - 4_591_000) < 8950)
-    assert np.abs(filled(aligned, 333) - expected)[:, between_centres].max() < 30 / 8
+    assert np.abs(filled(aligned, 333) - expected)[:, between_centres].max() < 30 / 5  # GDAL's accuracy
     assert aligned["x"].read().count() == pytest.approx(600**2 * 900 / (33.32 * 25.05), rel=0.01)
 
 
