@@ -155,7 +155,7 @@ def main() -> None:
         with TemporaryDirectory() as folder:
             for name, theirs, ours in cases(Path(folder), side):
                 if name in (sys.argv[1:] or [name]):
-                    row(name, timed(theirs, 2)[0], timed(ours, 2)[0])
+                    row(name, timed(theirs, 3)[0], timed(ours, 3)[0])
 
 
 if __name__ == "__main__":

@@ -40,11 +40,12 @@ def _is_missing(value: Any) -> Any:
     return np.equal(value, np.array(None)) if _is_text(value) else np.isnan(value)
 
 
+def _without(values: Any, gaps: Any) -> Any:
+    return np.where(gaps, np.nan, values) if np.any(gaps) else values
+
+
 def _condition(holds: Any, *operands: Any) -> Any:
-    result = np.array(holds, np.float64)
-    for operand in operands:
-        np.copyto(result, np.nan, where=_is_missing(operand))
-    return result
+    return reduce(_without, map(_is_missing, operands), np.asarray(holds, np.float64))
 
 
 def _compared(compare: Any, a: Any, b: Any) -> Any:
@@ -68,7 +69,7 @@ def _where(condition: Any, a: Any, b: Any) -> Any:
             np.array(None),
             np.where(condition != 0, np.array(a, object), np.array(b, object)),
         )
-    return np.where(np.isnan(condition), np.nan, np.where(condition != 0, a, b))
+    return _without(np.where(condition != 0, a, b), np.isnan(condition))
 
 
 _FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
@@ -113,7 +114,7 @@ class Expression:
             raise self._error(
                 "mixes text and numbers. Text can only be compared with text, by ==, != or in"
             ) from None
-        return result if _is_text(result) else np.where(np.isfinite(result), result, np.nan)
+        return result if _is_text(result) else _without(np.asarray(result), np.isinf(result))
 
     def _error(self, cause: str) -> ToolboxError:
         return ToolboxError(f'the expression "{self.text[:80]}" {cause}.')

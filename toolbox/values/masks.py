@@ -38,7 +38,8 @@ def is_complete(block: Block, layers: Sequence[Map], among: Truths) -> Truths:
 def as_floats(cells: Cells, dtype: Any = np.float64) -> NDArray[Any]:
     """A copy with NaN for no value."""
     values = cells.data.astype(dtype)
-    np.copyto(values, np.nan, where=np.ma.getmask(cells))
+    if np.any(cells.mask):
+        np.copyto(values, np.nan, where=cells.mask)
     return values
 
 

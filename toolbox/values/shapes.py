@@ -1,6 +1,5 @@
 """Points, lines and polygons on a grid."""
 
-import json
 from typing import Any
 
 import numpy as np
@@ -42,7 +41,7 @@ def shapes_on(table: Table, grid: Grid) -> Any:
 class _Burning(Operation):
     def __init__(self, shapes: Any, grid: Grid, all_touched: bool) -> None:
         self.grid, self.all_touched, self.tree = grid, all_touched, shapely.STRtree(shapes)
-        self.outlines = [text and json.loads(text) for text in shapely.to_geojson(shapes)]
+        self.outlines = [shape and shape.__geo_interface__ for shape in shapes]
 
     def compute(self, block: Block, output: None) -> Cells:
         part = self.grid.part(block.window)

@@ -8,12 +8,8 @@ from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.tools.raster.shifting import Shifting
-from toolbox.values import (
-    Stack,
-    Table,
-)
+from toolbox.values import Block, Map, Operation, Stack, Table
 from toolbox.values.blocks import Cells
-from toolbox.values.per_cell import PerCell
 
 
 class Clip(Args):
@@ -48,10 +44,20 @@ def clip(args: Clip) -> Stack:
         )
     layers = Shifting(args.stack.layers, own.part(window)).maps()
     if shapes is not None:
-        inside = shape_rows(shapes, own.part(window))
-        layers = [replace(layer, operation=PerCell(_within, layer, inside), output=None) for layer in layers]
+        within = _Within(layers, shape_rows(shapes, own.part(window)))
+        layers = [replace(layer, operation=within, output=i) for i, layer in enumerate(layers)]
     return Stack(layers)
 
 
-def _within(cells: Cells, inside: Cells) -> Cells:
-    return np.ma.MaskedArray(cells.data, np.ma.getmaskarray(cells) | inside.mask)
+class _Within(Operation):
+    """Blocks that no shape covers are not read."""
+
+    def __init__(self, layers: list[Map], shapes: Map) -> None:
+        self.grid, self.parents = shapes.grid, [*layers, shapes]
+
+    def compute(self, block: Block, position: int) -> Cells:
+        layer, outside = self.parents[position], block.read(self.parents[-1]).mask
+        if outside.all():
+            return np.ma.MaskedArray(np.zeros(outside.shape, layer.dtype), outside)
+        cells = block.read(layer)
+        return np.ma.MaskedArray(cells.data, np.ma.getmaskarray(cells) | outside)

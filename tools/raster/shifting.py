@@ -2,13 +2,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from toolbox.errors import ToolboxError
-from toolbox.values import (
-    Block,
-    Grid,
-    Map,
-    Operation,
-    Window,
-)
+from toolbox.values import Block, Grid, Map, Operation, Window
 from toolbox.values.blocks import Cells
 
 

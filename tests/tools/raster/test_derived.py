@@ -79,6 +79,20 @@ def test_distance_is_metres_on_the_ellipsoid(tmp_path, grid, tolerance):
     assert_allclose(found, expected + 0 * values, rtol=tolerance)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_distance_on_a_plane_equals_scipy_for_any_cells_and_blocks(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+    shape, (height, width) = rng.integers(1, 90, 2), rng.uniform(5, 50, 2)
+    is_set = rng.random(shape) < 10 ** rng.uniform(-3.5, 0)
+    is_set[tuple(rng.integers(shape))] = True
+    transform = Affine(width, 0, 500_000, 0, -height, 4_600_000)
+    path = write_raster(tmp_path / "x.tif", {"x": is_set * 1.0}, crs=UTM["crs"], transform=transform)
+
+    found = raster.distance(map=path).read(block=int(rng.integers(3, 40)))
+
+    assert_allclose(found, ndimage.distance_transform_edt(~is_set, (height, width)))
+
+
 @pytest.mark.parametrize("grid", [UTM, NORTH])
 def test_terrain_equals_landschaft(tmp_path, grid):
     heights = landscape(shape=(600, 700), decimals=3)["height"] * 20
