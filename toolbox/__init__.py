@@ -1,7 +1,7 @@
 """Machine learning on maps, with a layer that says where each prediction is supported."""
 
 from toolbox.errors import GraphError, ToolboxError, ToolboxWarning
-from toolbox.execution import run
+from toolbox.execution import run, run_each
 from toolbox.io import read_map, read_model, read_stack, read_table, save
 from toolbox.plotting import plot
 from toolbox.threads import use_threads
@@ -20,6 +20,7 @@ __all__ = [
     "read_stack",
     "read_table",
     "run",
+    "run_each",
     "save",
     "use_threads",
 ]

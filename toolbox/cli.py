@@ -41,11 +41,22 @@ def run(
     changes: Changes = None,
     threads: Annotated[int | None, typer.Option(min=1, show_default="all cores")] = None,
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Use no result of an earlier run.")] = False,
+    each: Annotated[
+        str | None,
+        typer.Option(metavar="INPUT=GLOB", help="Run once for each file, into a folder of its name."),
+    ] = None,
 ) -> None:
     """Run a graph and save its outputs."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ToolboxWarning)  # the summary holds them
-        typer.echo(execution.run(graph, out, _parsed(changes), threads))
+        if each is None:
+            typer.echo(execution.run(graph, out, _parsed(changes), threads))
+            return
+        input, _, pattern = (part.strip() for part in each.partition("="))
+        if not pattern:
+            raise ToolboxError(f'--each takes INPUT=GLOB, as in "future=scenarios/*.tif", not "{each}".')
+        for name, done in execution.run_each(graph, input, pattern, out, _parsed(changes), threads).items():
+            typer.echo(f"== {name}\n{done}")
 
 
 @app.command()

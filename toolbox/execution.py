@@ -1,5 +1,7 @@
 """Runs a graph: the nodes that its outputs need, then one pass that saves them all."""
 
+import glob
+import os
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,11 +9,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from toolbox import feedback
-from toolbox.errors import ToolboxError
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError, located
 from toolbox.graph import plan
 from toolbox.paths import AnyPath
-from toolbox.session import Session
+from toolbox.session import Result, Session
 from toolbox.threads import use_threads
 
 
@@ -44,12 +46,68 @@ def run(
     `set` changes a "node.setting", or replaces an input by its name with a path or a value.
     """
     started = time.perf_counter()
-    checked = plan(graph, set or {})
+    session, folder = _prepared(graph, out, set or {}, {})
+    session.check_targets(folder)
+    return _carried_out(session, folder, threads, started)
+
+
+def run_each(
+    graph: AnyPath,
+    input: str,
+    pattern: AnyPath,
+    out: AnyPath | None = None,
+    set: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+) -> dict[str, Run]:
+    """Runs a graph with each file that matches `pattern` as its `input`, into a folder named after the file.
+
+    All are checked first. What does not depend on that input, such as a fit, is computed once.
+    """
+    results: dict[str, Result] = {}
+    scenarios, prepared = _scenarios(pattern), {}
+    for name, path in scenarios.items():
+        session, folder = _prepared(graph, out, {**(set or {}), input: path}, results)
+        session.check_targets(folder / name, scenarios.values())
+        prepared[name] = session, folder / name
+    runs = {}
+    for name, (session, folder) in prepared.items():
+        for key in results.keys() - session.keys.values():
+            del results[key]
+        with located(str(scenarios[name])):
+            runs[name] = _carried_out(session, folder, threads, time.perf_counter())
+    return runs
+
+
+def _scenarios(pattern: AnyPath) -> dict[str, Path]:
+    """Each is named by its path from the folder that they share, without the ending."""
+    # Path.glob takes no absolute pattern, and matches hidden files.
+    matches = glob.glob(str(Path(pattern).expanduser()), recursive=True)  # noqa: PTH207
+    paths = sorted(Path(match).absolute() for match in matches)
+    if not paths:
+        raise ToolboxError(f'no file matches "{pattern}". A pattern starts from the current folder.')
+    shared = os.path.commonpath([path.parent for path in paths])
+    labels = [
+        (path if path.is_dir() else path.with_suffix("")).relative_to(shared).as_posix() for path in paths
+    ]
+    if twice := names.repeated(label.casefold() for label in labels):
+        raise ToolboxError(
+            f'"{pattern}" matches several files named "{twice[0]}", whose results would share a folder. Give '
+            "the pattern an ending, such as *.tif."
+        )
+    return dict(zip(labels, paths, strict=True))
+
+
+def _prepared(
+    graph: AnyPath, out: AnyPath | None, changes: Mapping[str, Any], results: dict[str, Result]
+) -> tuple[Session, Path]:
+    checked = plan(graph, changes)
     if not checked.outputs:
         raise ToolboxError(f'{graph} has no outputs. Add one, such as "map.tif: predict.map".')
-    folder = checked.default_folder if out is None else Path(out).expanduser()
-    session = Session(checked)
-    session.check_targets(folder)
+    return Session(checked, results), checked.default_folder if out is None else Path(out).expanduser()
+
+
+def _carried_out(session: Session, folder: Path, threads: int | None, started: float) -> Run:
+    checked = session.plan
     with use_threads(threads), feedback.collecting() as notes:
         session.compute(output.source.name for output in checked.outputs)
         files = session.save(folder)

@@ -81,14 +81,14 @@ class Session:
                 raise absent_output(source, self.plan.nodes[source.name].tool)
         return outputs[source.output]
 
-    def check_targets(self, folder: Path) -> None:
+    def check_targets(self, folder: Path, other_inputs: Iterable[Path] = ()) -> None:
         """Finds, before anything runs, an output that would replace an input."""
         files = (
             output
             for output in self.plan.outputs
             if self.plan.kind_of(output.source).declared_as is not Folder
         )
-        refuse_to_replace((folder / output.file for output in files), self._input_files())
+        refuse_to_replace((folder / output.file for output in files), [*self._input_files(), *other_inputs])
 
     def save(self, folder: Path) -> list[Path]:
         outputs = {folder / output.file: output for output in self.plan.outputs}

@@ -233,3 +233,60 @@ def test_long_work_shows_a_bar_with_the_time_left():
 
     assert "Work" in shown and "0:00:0" in shown and "left" in shown
     assert not piped
+
+
+@pytest.mark.parametrize(
+    ("layout", "message"),
+    [
+        ("{a0: &a0 [1, 1], " + "".join((
+            f"a{i + 1}: &a{i + 1} "
+            f"[{f'*a{i}, ' * 9}], "
+        ) for i in range(12)) + "}", "aliases"),
+        ("{a0: &a0 {x: 1}, " + "".join((
+            f"a{i + 1}: &a{i + 1} "
+            f"{{<<: [{f'*a{i}, ' * 9}]}}, "
+        ) for i in range(12)) + "}", "aliases"),
+        ("&a [*a]", "holds itself"),
+        ("[" * 40 + "]" * 40, "30 levels"),
+        ("[" * 3000 + "]" * 3000, "30 levels"),
+        ("x" * 10**6, "1,000,000 characters"),
+    ],
+    ids=["lists", "merges", "loop", "deep", "deeper", "long"],
+)  # fmt: skip
+def test_a_graph_past_the_limits_is_refused(graph, layout, message):
+    edit(graph, "{fit: [1, 2]}", layout)
+    with pytest.raises(tb.ToolboxError, match=f"graph.yaml:1: .*{message}"):
+        tb.run(graph)
+
+
+@pytest.fixture
+def scenarios(tmp_path, layers):
+    for name, factor in (("dry/2050", 0.5), ("wet/2050", 2)):
+        (tmp_path / "future" / name).parent.mkdir(parents=True)
+        write_raster(tmp_path / "future" / f"{name}.tif", layers | {"rain": layers["rain"] * factor})
+    return tmp_path / "future"
+
+
+def test_each_scenario_equals_a_run_of_its_own_and_the_fit_runs_once(tmp_path, graph, scenarios):
+    runs = tb.run_each(graph, "drivers", scenarios / "*/*.tif")
+    done = toolbox("run", graph, "--out", "cli", "--each", "drivers=future/*/*.tif", cwd=tmp_path)
+
+    assert [any(note.topic == "fit" for note in run.notes) for run in runs.values()] == [True, False]
+    assert "== wet/2050" in done.stdout
+    for name in ("dry/2050", "wet/2050"):
+        for file in tb.run(graph, tmp_path / "alone", {"drivers": scenarios / f"{name}.tif"}).files:
+            part = file.relative_to(tmp_path / "alone")
+            for folder in ("results", "cli"):
+                assert (tmp_path / folder / name / part).read_bytes() == file.read_bytes()
+
+
+def test_a_bad_scenario_is_found_before_any_runs(tmp_path, graph, scenarios, layers):
+    (scenarios / "wet/2080.tif").write_text("no raster")
+    with pytest.raises(tb.ToolboxError, match="2080.tif"):
+        tb.run_each(graph, "drivers", scenarios / "*/*.tif")
+    write_raster(scenarios / "dry/2050.tiff", layers)
+    with pytest.raises(tb.ToolboxError, match='several files named "2050"'):
+        tb.run_each(graph, "drivers", scenarios / "dry/*")
+    with pytest.raises(tb.ToolboxError, match="no file matches"):
+        tb.run_each(graph, "drivers", scenarios / "*.nc")
+    assert not (tmp_path / "results").exists()

@@ -12,6 +12,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.error import YAMLError
 
 from toolbox.errors import ToolboxError
+from toolbox.graph.limits import composed
 
 BLANK = "format: 1\n"
 _SECTIONS = ["format", "note", "inputs", "nodes", "outputs", "layout"]
@@ -86,6 +87,7 @@ def _apply(root: CommentedMap, edit: Edit) -> None:
         parents.append(_own_mapping(parents[-1], name, edit.path[: len(parents)]))
     parent, key = parents[-1], _key(parents[-1], edit.path[-1])
     if edit.op == "set":
+        composed(_yaml(), edit.yaml or "")
         _put(
             parent, key, _inline(edit.value if edit.yaml is None else _yaml().load(edit.yaml)), parent is root
         )

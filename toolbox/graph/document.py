@@ -11,6 +11,7 @@ from ruamel.yaml.error import YAMLError
 
 from toolbox import names
 from toolbox.errors import GraphError, ToolboxError
+from toolbox.graph.limits import composed
 from toolbox.paths import AnyPath, reading, text_of
 from toolbox.registry.args import BadArguments
 
@@ -44,6 +45,7 @@ def _yaml() -> YAML:
 def parse_value(text: str) -> Any:
     """A value typed on the command line, read as it would be in a graph file."""
     try:
+        composed(_yaml(), text)
         return _yaml().load(text)
     except (YAMLError, ValueError):
         return text
@@ -61,10 +63,12 @@ class Document:
         self.problems: list[Problem] = []
         try:
             yaml = _yaml()
-            root = yaml.compose(text)
+            root = composed(yaml, text)
             self._lines = dict(_lines(root, ()))
             self.content = root and yaml.constructor.construct_document(root)
-        except (YAMLError, ValueError, TypeError, RecursionError) as error:
+        except ToolboxError as error:
+            raise GraphError([f"{self.path}:1: {error}"]) from None
+        except (YAMLError, ValueError, TypeError) as error:
             raise GraphError([self._syntax_problem(error)]) from None
 
     def resolve(self, path: str) -> Path:

@@ -29,6 +29,7 @@ from toolbox.values import Deferred
 FORMAT = 1
 
 _HEADER = "model.json"
+_MOST_BYTES, _MOST_HEADER_BYTES = 16 * 2**30, 256 * 2**20
 _NODE_FIELDS = NODE.names or ()
 _ZIP_ERRORS = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, SyntaxError, TokenError)
 
@@ -66,6 +67,7 @@ def write_model(model: Model, path: Path) -> None:
         for name, values in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 npy.write_array(member, np.ascontiguousarray(values), allow_pickle=False)
+        _refuse_oversize(archive)
 
 
 def read_model(path: AnyPath) -> Model:
@@ -92,9 +94,20 @@ def _opened(path: AnyPath) -> Iterator[tuple[ZipFile, dict[str, Any]]]:
         stored.decoding("model", OSError, *_ZIP_ERRORS),
         ZipFile(stream) as archive,
     ):
+        _refuse_oversize(archive)
         header = json.loads(archive.read(_HEADER))
         stored.check_format(header, "model", FORMAT)
         yield archive, header
+
+
+def _refuse_oversize(archive: ZipFile) -> None:
+    """By the sizes that it states, past which zipfile unpacks nothing."""
+    unpacked = sum(member.file_size for member in archive.infolist())
+    if unpacked > _MOST_BYTES or archive.getinfo(_HEADER).file_size > _MOST_HEADER_BYTES:
+        raise ToolboxError(
+            f"a model file holds at most {_MOST_BYTES >> 30} GiB unpacked, and a header of "
+            f"{_MOST_HEADER_BYTES >> 20} MiB. Fit fewer trees, or fewer records with the setting sample."
+        )
 
 
 def _digest(header: dict[str, Any], arrays: Arrays) -> str:

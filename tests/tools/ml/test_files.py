@@ -157,3 +157,13 @@ def test_a_damaged_rule_is_refused(tmp_path, model, key, value):
     (tmp_path / "rule.json").write_text(json.dumps(content))
     with pytest.raises(tb.ToolboxError, match="rule.json: .*damaged"):
         ml.aoa(rule=tmp_path / "rule.json")
+
+
+@pytest.mark.parametrize(("name", "size"), [("model.json", 2**29), ("0/roots.npy", 2**35)])
+def test_a_model_that_would_unpack_past_the_limit_is_refused(tmp_path, model, name, size):
+    tb.save({tmp_path / "a.model": model})
+    with ZipFile(tmp_path / "a.model", "a") as archive:
+        archive.getinfo(name).file_size = size
+        archive.comment = b"makes it write its directory again"
+    with pytest.raises(tb.ToolboxError, match="a.model: a model file holds at most 16 GiB"):
+        tb.read_model(tmp_path / "a.model")
