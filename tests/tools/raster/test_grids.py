@@ -67,6 +67,24 @@ def test_align_to_another_crs_puts_each_value_in_its_place(tmp_path):
     assert aligned["x"].read().count() == pytest.approx(600**2 * 900 / (33.32 * 25.05), rel=0.01)
 
 
+@pytest.mark.parametrize("cell", [13, 70])
+@pytest.mark.parametrize("method", ["auto", "nearest", "bilinear", "cubic", "average", "min", "max", "sum"])
+def test_align_keeps_zero_apart_from_no_value(tmp_path, method, cell):
+    zeros = write_raster(tmp_path / "a.tif", {"v": np.zeros((40, 40))})
+    transform = Affine(cell, 0, 499_500, 0, -cell, 4_600_500)
+    wider = write_raster(
+        tmp_path / "b.tif", {"r": np.ones((2200 // cell,) * 2)}, crs=UTM["crs"], transform=transform
+    )
+
+    aligned = raster.align(layers=zeros, reference=wider, method=method)
+
+    x, y = aligned.grid.coordinates(*(np.indices(aligned.grid.shape) + 0.5))
+    past_the_edge = np.maximum(np.abs(x - 500_600), np.abs(y - 4_599_400)) - 600
+    found = filled(aligned)[0]
+    assert (found[past_the_edge < 0] == 0).all()
+    assert np.isnan(found[past_the_edge > cell]).all()
+
+
 def test_align_joins_a_world_that_runs_from_0_to_360(tmp_path):
     lon = np.tile(np.arange(360) + 0.5, (180, 1))
     east = write_raster(tmp_path / "a.tif", {"v": lon}, crs="EPSG:4326", transform=Affine(1, 0, 0, 0, -1, 90))
