@@ -44,6 +44,10 @@ def _without(values: Any, gaps: Any) -> Any:
     return np.where(gaps, np.nan, values) if np.any(gaps) else values
 
 
+def _finite(values: Any) -> Any:
+    return values if _is_text(values) else _without(np.asarray(values), np.isinf(values))
+
+
 def _condition(holds: Any, *operands: Any) -> Any:
     return reduce(_without, map(_is_missing, operands), np.asarray(holds, np.float64))
 
@@ -109,12 +113,11 @@ class Expression:
         """What has no finite result, such as a division by zero, is missing."""
         try:
             with np.errstate(all="ignore"):
-                result = self._step(values)
+                return self._step(values)
         except TypeError:
             raise self._error(
                 "mixes text and numbers. Text can only be compared with text, by ==, != or in"
             ) from None
-        return result if _is_text(result) else _without(np.asarray(result), np.isinf(result))
 
     def _error(self, cause: str) -> ToolboxError:
         return ToolboxError(f'the expression "{self.text[:80]}" {cause}.')
@@ -128,7 +131,7 @@ class Expression:
     def _compile(self, node: ast.expr, depth: int) -> Step:
         def of(function: Callable[..., Any], *operands: ast.expr) -> Step:
             steps = [self._compile(operand, depth + 1) for operand in operands]
-            return lambda values: function(*[step(values) for step in steps])
+            return lambda values: _finite(function(*[step(values) for step in steps]))
 
         def joined(truth: bool) -> Callable[..., Any]:
             return lambda *sides: reduce(lambda a, b: _decided_by(truth, a, b), sides)
@@ -174,4 +177,4 @@ class Expression:
             return lambda _: _CONSTANTS[name]
         found = names.find(name, self._known, self._what)
         self.names += [found] * (found not in self.names)
-        return lambda values: values[found]
+        return lambda values: _finite(values[found])

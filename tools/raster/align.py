@@ -1,26 +1,21 @@
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from affine import Affine
 from pydantic import Field, model_validator
 from rasterio import warp
 from rasterio.crs import CRS
-from rasterio.enums import Resampling
 from rasterio.errors import CRSError
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Names, Outline, tool
-from toolbox.values import Block, Grid, Map, Stack, Window, stream
-from toolbox.values.blocks import Cells
-from toolbox.values.masks import as_floats, from_floats
-from toolbox.values.places import extent_text
+from toolbox.tools.raster.warping import NO_CRS, Warping
+from toolbox.values import Grid, Map, Stack, stream
 from toolbox.values.raster import Layers, joined_names, named_layers
-from toolbox.values.tiles import FixedTiles
 
 _COARSER = 1.5  # source cells along a new cell, from which several are merged and not interpolated
-_MOST_CLASSES, _SOURCE_SIDE, _MOST_CELLS = 50, 2048, 2**40
-_NO_CRS = CRS.from_wkt('LOCAL_CS["unknown",UNIT["metre",1]]')
+_MOST_CLASSES, _MOST_CELLS = 50, 2**40
 
 
 class Align(Args):
@@ -76,7 +71,7 @@ def _new_grid(source: Grid, args: Align) -> Grid:
         raise ToolboxError(f'the crs "{args.crs}" is not known. Give a code such as EPSG:32618.') from None
     if args.crs and not source.crs:
         raise ToolboxError("the first input has no CRS to start from. Assign one to its file.")
-    systems = source.crs or _NO_CRS, crs or _NO_CRS
+    systems = source.crs or NO_CRS, crs or NO_CRS
     size = (
         args.cell_size
         or warp.calculate_default_transform(*systems, source.width, source.height, *source.bounds)[0].a
@@ -129,62 +124,3 @@ def _looks_like_classes(layer: Map) -> bool:
         if len(found) > _MOST_CLASSES or (found != np.round(found)).any():
             return False
     return True
-
-
-class Warping(FixedTiles):
-    """GDAL approximates a projection within each piece that it warps, to an eighth of a cell."""
-
-    def __init__(self, layer: Map, grid: Grid) -> None:
-        self.grid, self.parents, self.source = grid, [layer], layer.grid
-        self.systems = self.source.crs or _NO_CRS, grid.crs or _NO_CRS
-        whole = self._under(grid, 0)
-        if whole is None:
-            ours, theirs = (
-                np.array(warp.transform_bounds(*self.systems, *self.source.bounds)),
-                np.array(grid.bounds),
-            )
-            raise ToolboxError(
-                f"it does not overlap the new grid. It spans {extent_text(ours[::2], ours[1::2])}, and the "
-                f"grid {extent_text(theirs[::2], theirs[1::2])}. Check their CRS."
-            )
-        self.scales = self._scales(whole)
-        self.side = int(2 ** np.clip(np.floor(np.log2(_SOURCE_SIDE / max(self.scales))), 0, 9))
-
-    def _scales(self, shared: Window) -> tuple[float, float]:
-        """Source cells along one new cell, across and down, in the middle of what both cover."""
-        middle = self.source.coordinates([shared.top + shared.height / 2], [shared.left + shared.width / 2])
-        (x,), (y,) = warp.transform(*self.systems, *middle)
-        t = self.grid.transform
-        steps = warp.transform(*self.systems[::-1], [x, x + t.a, x + t.b], [y, y + t.d, y + t.e])
-        rows, columns = self.source.positions(*np.array(steps))
-        across, down = np.nan_to_num(np.hypot(rows[1:] - rows[0], columns[1:] - columns[0]), nan=1, posinf=1)
-        return float(across), float(down)
-
-    def _under(self, part: Grid, margin: int) -> Window | None:
-        """The source's cells under a part of the new grid."""
-        west, south, east, north = warp.transform_bounds(*self.systems[::-1], *part.bounds)
-        own = self.source.bounds
-        if not np.isfinite([west, south, east, north]).all():
-            west, south, east, north = own
-        elif self.systems[0].is_geographic:  # either may run from 0 to 360, or across the antimeridian
-            turn = 360 * round(((own[0] + own[2]) - (west + east)) / 720)
-            is_cut = west > east or (
-                own[2] - own[0] > 359 and not own[0] <= west + turn <= east + turn <= own[2]
-            )
-            west, east = (own[0], own[2]) if is_cut else (west + turn, east + turn)
-        return self.source.window_over((west, south, east, north), margin)
-
-    def compute_tile(self, block: Block, output: tuple[str, np.dtype[Any]]) -> Cells:
-        (method, dtype), part = output, self.grid.part(block.window)
-        work = np.result_type(dtype, np.float32)
-        warped = np.full(part.shape, np.nan, work)
-        if window := self._under(part, 2 + int(np.ceil(2 * max(self.scales)))):
-            cells = block.at(window).read(self.parents[0])
-            nodata = np.nan if np.ma.getmaskarray(cells).any() else None  # GDAL is faster without one
-            warp.reproject(
-                as_floats(cells, work), warped, init_dest_nodata=False,
-                src_transform=self.source.part(window).transform, src_crs=self.systems[0], src_nodata=nodata,
-                dst_transform=part.transform, dst_crs=self.systems[1], dst_nodata=nodata,
-                resampling=Resampling[method], XSCALE=1 / self.scales[0], YSCALE=1 / self.scales[1],
-            )  # fmt: skip
-        return from_floats(warped, dtype)

@@ -241,3 +241,18 @@ def test_a_distorting_projection_is_refused_where_it_would_give_wrong_metres(tmp
     assert raster.distance(map=corner).read()[0, 50] == pytest.approx(
         50, rel=0.005
     )  # Mercator doubles it here
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [
+        ("fill(1 / a, 7)", [7, 0.5, 7]),
+        ("1 / a > 0", [np.nan, 1, np.nan]),
+        ("missing(log(a))", [1, 0, 1]),
+        ("min(a ** -1, 3)", [np.nan, 0.5, np.nan]),
+    ],
+)
+def test_what_is_not_finite_is_missing_at_each_step(expression, expected):
+    assert_array_equal(
+        filled(raster.calc(layers={"a": np.array([[0, 2, np.inf]])}, expression=expression)), [expected]
+    )

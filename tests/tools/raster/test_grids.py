@@ -85,6 +85,37 @@ def test_align_keeps_zero_apart_from_no_value(tmp_path, method, cell):
     assert np.isnan(found[past_the_edge > cell]).all()
 
 
+@pytest.mark.parametrize("cell", [20, 60, 70])
+def test_align_shares_out_counts_by_area(tmp_path, cell):
+    counts = np.random.default_rng(0).poisson(0.3, (50, 1400)) * 1.0
+    counts[10:30, 500:700] = np.nan
+    transform = Affine(30, 0, 504_000, 0, -30, 4_599_000)
+    path = write_raster(tmp_path / "a.tif", {"v": counts}, crs=UTM["crs"], transform=transform)
+
+    found = filled(raster.align(layers=path, cell_size=cell, method="sum"))[0]
+
+    (height, width), k = found.shape, cell // 10
+    ninths = np.full((height * k, width * k), np.nan)
+    ninths[:150, :4200] = np.kron(counts, np.full((3, 3), 1 / 9))
+    ninths = np.ma.masked_invalid(ninths).reshape(height, k, width, k)
+    assert_allclose(found, ninths.sum(axis=(1, 3)).filled(np.nan), atol=1e-8)
+
+
+@pytest.mark.parametrize("method", ["nearest", "bilinear", "average", "max", "sum"])
+@pytest.mark.parametrize(("west", "cell", "width"), [(-180, 5, 72), (0, 5, 72), (-10, 0.5, 40), (170, 2, 10)])
+def test_align_leaves_no_seam_in_a_world(tmp_path, method, west, cell, width):
+    world, grid = np.random.default_rng(0).random((180, 360)), Affine(cell, 0, west, 0, -cell, 40)
+    region = write_raster(tmp_path / "r.tif", {"v": world[:10, :width]}, crs="EPSG:4326", transform=grid)
+    found = []
+    for start in (0, -180, -90):
+        place = {"crs": "EPSG:4326", "transform": Affine(1, 0, start, 0, -1, 90)}
+        path = write_raster(tmp_path / f"{start}.tif", {"v": np.roll(world, -start, axis=1)}, **place)
+        found.append(filled(raster.align(layers=path, reference=region, method=method)))
+
+    assert np.isfinite(found).all()
+    assert_allclose(found[1:], [found[0]] * 2, atol=1e-7)
+
+
 def test_align_joins_a_world_that_runs_from_0_to_360(tmp_path):
     lon = np.tile(np.arange(360) + 0.5, (180, 1))
     east = write_raster(tmp_path / "a.tif", {"v": lon}, crs="EPSG:4326", transform=Affine(1, 0, 0, 0, -1, 90))
