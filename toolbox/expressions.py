@@ -26,6 +26,7 @@ _COMPARISONS = {
     ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal, ast.Eq: np.equal,
     ast.NotEq: np.not_equal,
 }  # fmt: skip
+_UNBOUNDED = np.divide, np.floor_divide, np.power, np.exp, np.log, np.log10, np.log1p
 _CONSTANTS = {"nodata": np.nan, "pi": np.pi, "true": 1.0, "false": 0.0}
 _PLAIN = "abs sqrt exp log log10 log1p sin cos tan arctan floor ceil round radians degrees"
 # & and | bind more tightly than > in Python, which is never what `a > 1 & b < 2` means.
@@ -46,6 +47,12 @@ def _without(values: Any, gaps: Any) -> Any:
 
 def _finite(values: Any) -> Any:
     return values if _is_text(values) else _without(np.asarray(values), np.isinf(values))
+
+
+def _computed(function: np.ufunc) -> Callable[..., Any]:
+    if function in _UNBOUNDED:
+        return lambda *operands: _finite(function(*operands, dtype=np.float64))
+    return lambda *operands: function(*operands, dtype=np.float64)
 
 
 def _condition(holds: Any, *operands: Any) -> Any:
@@ -77,7 +84,7 @@ def _where(condition: Any, a: Any, b: Any) -> Any:
 
 
 _FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
-    **{name: (getattr(np, name), 1) for name in _PLAIN.split()},
+    **{name: (_computed(getattr(np, name)), 1) for name in _PLAIN.split()},
     "min": (np.minimum, 2),
     "max": (np.maximum, 2),
     "where": (_where, 3),
@@ -113,7 +120,7 @@ class Expression:
         """What has no finite result, such as a division by zero, is missing."""
         try:
             with np.errstate(all="ignore"):
-                return self._step(values)
+                return _finite(self._step(values))
         except TypeError:
             raise self._error(
                 "mixes text and numbers. Text can only be compared with text, by ==, != or in"
@@ -131,7 +138,7 @@ class Expression:
     def _compile(self, node: ast.expr, depth: int) -> Step:
         def of(function: Callable[..., Any], *operands: ast.expr) -> Step:
             steps = [self._compile(operand, depth + 1) for operand in operands]
-            return lambda values: _finite(function(*[step(values) for step in steps]))
+            return lambda values: function(*[step(values) for step in steps])
 
         def joined(truth: bool) -> Callable[..., Any]:
             return lambda *sides: reduce(lambda a, b: _decided_by(truth, a, b), sides)
@@ -145,7 +152,7 @@ class Expression:
             case ast.Name(id=name):
                 return self._variable(self._quoted.get(name, name))
             case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
-                return of(lambda a, b: _ARITHMETIC[type(sign)](a, b, dtype=np.float64), left, right)
+                return of(_computed(_ARITHMETIC[type(sign)]), left, right)
             case ast.UnaryOp(ast.USub(), operand):
                 return of(np.negative, operand)
             case ast.UnaryOp(ast.Not(), operand):

@@ -63,15 +63,15 @@ class Raster(Value):
         def fill(block: Block) -> None:
             for i, layer in enumerate(self.layers):
                 cells = block.read(layer)
-                values[i][block.window.slices] = cells.data
-                missing[i][block.window.slices] = np.ma.getmaskarray(cells)
+                own, gaps = values[i][block.window.slices], np.ma.getmaskarray(cells)
+                own[:], missing[i][block.window.slices] = cells.data, gaps
+                if values.dtype.kind == "f" and gaps.any():
+                    np.copyto(own, np.nan, where=gaps)
 
         for _ in stream(fill, plan_windows(self.layers, side), "Computing"):
             pass
-        if values.dtype.kind == "f":
-            np.copyto(values, np.nan, where=missing)
-            return np.ma.MaskedArray(values, missing, fill_value=np.nan)
-        return np.ma.MaskedArray(values, missing, fill_value=self.layers[0].nodata)
+        nodata = np.nan if values.dtype.kind == "f" else self.layers[0].nodata
+        return np.ma.MaskedArray(values, missing, fill_value=nodata)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
