@@ -41,7 +41,7 @@ class Session:
         for name, given in plan.inputs.items():
             if name not in broken:
                 self.keys[name] = _digest(
-                    given.kind.name, given.options, _identity(given, plan.files.get(name, ()))
+                    given.kind.name, given.options, _identity(given, plan.files_of(name))
                 )
         for name, node in plan.nodes.items():
             if name not in broken and all(source and source.name in self.keys for source in node.sources):
@@ -105,7 +105,7 @@ class Session:
         files = (
             file
             for name, given in self.plan.inputs.items()
-            for file in (*given.paths, *self.plan.files.get(name, ()))
+            for file in (*given.paths, *self.plan.files_of(name))
         )
         return [self.plan.document.path, *files]
 

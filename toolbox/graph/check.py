@@ -28,10 +28,9 @@ class Plan:
     foreseen: set[str]
     """The nodes of which `outlines` has every output."""
 
-    @property
-    def files(self) -> dict[str, tuple[Path, ...]]:
-        """Those that each input is known to read."""
-        return {name: self.outlines.get(Source(name), Outline()).files for name in self.inputs}
+    def files_of(self, name: str) -> tuple[Path, ...]:
+        """Those that an input is known to read."""
+        return self.outlines.get(Source(name), Outline()).files
 
     @property
     def default_folder(self) -> Path:

@@ -42,11 +42,15 @@ def _yaml() -> YAML:
     return yaml
 
 
+def _content(yaml: YAML, root: Any) -> Any:
+    return root and yaml.constructor.construct_document(root)
+
+
 def parse_value(text: str) -> Any:
     """A value typed on the command line, read as it would be in a graph file."""
     try:
-        composed(_yaml(), text)
-        return _yaml().load(text)
+        yaml = _yaml()
+        return _content(yaml, composed(yaml, text))
     except (YAMLError, ValueError):
         return text
 
@@ -65,7 +69,7 @@ class Document:
             yaml = _yaml()
             root = composed(yaml, text)
             self._lines = dict(_lines(root, ()))
-            self.content = root and yaml.constructor.construct_document(root)
+            self.content = _content(yaml, root)
         except ToolboxError as error:
             raise GraphError([f"{self.path}:1: {error}"]) from None
         except (YAMLError, ValueError, TypeError) as error:

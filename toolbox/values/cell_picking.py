@@ -14,6 +14,8 @@ from toolbox.values.raster import Map
 
 Ints = NDArray[np.int64]
 
+NOTHING_TO_DRAW = "no cell can be drawn: none has a value in every layer. Look for an empty layer."
+
 
 def cells_at(grid: Grid, places: Places) -> Ints:
     """Each place's cell, numbered row by row; -1 outside the grid."""
@@ -65,7 +67,7 @@ def random_cells(
 
     Each cell's lot comes from its own number, so the draw does not depend on the blocks.
     """
-    from toolbox.values.ground import cell_areas
+    from toolbox.values.ground import cell_weights
 
     salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
     cells, lots, worst = np.empty(0, np.int64), np.empty(0), np.inf
@@ -78,7 +80,7 @@ def random_cells(
         top, left, height, width = block.window
         usable = is_complete(block, layers, is_chosen(block, mask))
         numbers = (np.arange(top, top + height)[:, None] * grid.width + np.arange(left, left + width))[usable]
-        areas = np.broadcast_to(np.nan_to_num(cell_areas(grid, block.window), nan=1.0), usable.shape)[usable]
+        areas = np.broadcast_to(cell_weights(grid, block.window), usable.shape)[usable]
         with np.errstate(divide="ignore"):
             drawn = -np.log(_uniform(numbers, salt)) / areas
         hopeful = np.flatnonzero(drawn <= worst)

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from toolbox.values.charts import Chart, Panel
-from toolbox.values.picture import AS_TEXT
+from toolbox.values.picture import AS_TEXT, arrangement
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
@@ -19,8 +19,7 @@ _MOST_PANELS, _MOST_BARS, _MOST_IN_LEGEND = 12, 30, 12
 
 def draw(chart: Chart, new_figure: Callable[..., Figure] = Figure) -> Figure:
     panels = chart.panels[:_MOST_PANELS]
-    columns = 2 if len(panels) == 4 else min(len(panels), 3)
-    rows = -(-len(panels) // columns)
+    rows, columns = arrangement(len(panels))
     bars = min(_MOST_BARS, len(panels[0].series[0].x)) if panels[0].style == "ranked" else 0
     tall = 1.3 + 0.3 * bars if bars else 5.0 if panels[0].style == "places" else 3.8
     with rc_context(AS_TEXT):

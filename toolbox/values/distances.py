@@ -13,6 +13,14 @@ EARTH_RADIUS = 6_371_010.0
 """Of the sphere on which R's sf, and so CAST, measures. Lengths on it are within 0.6% of true."""
 
 
+def arc_over(chord: Any, radius: float) -> Any:
+    return 2 * radius * np.arcsin(np.minimum(chord / (2 * radius), 1))
+
+
+def chord_under(arc: float, radius: float) -> float:
+    return float(2 * radius * np.sin(min(arc / (2 * radius), np.pi / 2)))
+
+
 class Metric:
     """Coordinates in which the nearest place is the Euclidean nearest.
 
@@ -40,14 +48,10 @@ class Metric:
 
     def metres(self, straight: Any) -> Any:
         """From the straight distance between two `points`."""
-        if self.sphere is None:
-            return straight
-        return 2 * EARTH_RADIUS * np.arcsin(np.minimum(straight / (2 * EARTH_RADIUS), 1))
+        return straight if self.sphere is None else arc_over(straight, EARTH_RADIUS)
 
     def straight(self, metres: float) -> float:
-        if self.sphere is None:
-            return metres
-        return float(2 * EARTH_RADIUS * np.sin(min(metres / (2 * EARTH_RADIUS), np.pi / 2)))
+        return metres if self.sphere is None else chord_under(metres, EARTH_RADIUS)
 
     def between(self, a: Places, b: Places) -> Floats:
         """Place by place."""

@@ -55,6 +55,10 @@ class Grid:
         t, rows, columns = self.transform, np.asarray(rows), np.asarray(columns)
         return t.c + t.a * columns + t.b * rows, t.f + t.d * columns + t.e * rows
 
+    def centres(self, window: Window) -> NDArray[Any]:
+        """The x and the y of each cell in a window, row by row."""
+        return np.array(self.coordinates(*(np.mgrid[window.slices].reshape(2, -1) + 0.5)))
+
     def positions(self, x: Any, y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
         """Rows and columns: the inverse of `coordinates`."""
         t = self.transform

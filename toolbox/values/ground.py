@@ -12,6 +12,7 @@ import pyproj
 from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
+from toolbox.values.distances import arc_over, chord_under
 from toolbox.values.grid import Grid, Window
 
 Floats = NDArray[np.float64]
@@ -83,10 +84,10 @@ class Ground:
 
     def chord(self, metres: float) -> float:
         """The straight distance `in_space` of places so far apart on the ground."""
-        return float(2 * _MEAN_RADIUS * np.sin(min(metres / (2 * _MEAN_RADIUS), np.pi / 2)))
+        return chord_under(metres, _MEAN_RADIUS)
 
     def arc(self, chord: Any) -> Any:
-        return 2 * _MEAN_RADIUS * np.arcsin(np.minimum(chord / (2 * _MEAN_RADIUS), 1))
+        return arc_over(chord, _MEAN_RADIUS)
 
     def _normal_radius(self, lat: Floats) -> Floats:
         radius: Floats = self.geod.a / np.sqrt(1 - self.geod.es * np.sin(lat) ** 2)
@@ -159,3 +160,8 @@ def cell_areas(grid: Grid, window: Window) -> Floats:
     corners = ground.in_space(*grid.coordinates(rows, columns))
     diagonals = corners[1:, 1:] - corners[:-1, :-1], corners[1:, :-1] - corners[:-1, 1:]
     return np.nan_to_num(np.linalg.norm(np.cross(*diagonals), axis=-1) / 2)
+
+
+def cell_weights(grid: Grid, window: Window) -> Floats:
+    """As `cell_areas`, but without a CRS every cell counts as 1."""
+    return np.nan_to_num(cell_areas(grid, window), nan=1)

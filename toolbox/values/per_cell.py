@@ -25,3 +25,13 @@ class PerCell(Operation):
 
 def values_map(name: str, function: Callable[..., Cells], *maps: Map) -> Map:
     return Map(PerCell(function, *maps), None, name, np.dtype(np.float64))
+
+
+def selection(name: str, holds: Callable[[Cells], Any], layer: Map, mask: Map | None) -> Map:
+    """1 where `holds` for the layer and the mask is not zero, and 0 elsewhere."""
+
+    def both(cells: Cells, *chosen: Cells) -> Cells:
+        conditions = [np.ma.filled(holds(cells), False), *(np.ma.filled(c != 0, False) for c in chosen)]
+        return np.ma.MaskedArray(np.logical_and.reduce(conditions).view(np.uint8))
+
+    return Map(PerCell(both, layer, *filter(None, [mask])), None, name, np.dtype(np.uint8))

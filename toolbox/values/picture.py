@@ -71,11 +71,16 @@ def thinned(layers: Sequence[Map], finish: Callable[[Cells], T]) -> Tally[T]:
     return Tally(layers, part, join)
 
 
+def arrangement(panels: int) -> tuple[int, int]:
+    """Rows and columns."""
+    columns = 2 if panels == 4 else min(panels, 3)
+    return -(-panels // columns), columns
+
+
 def map_figure(
     grid: Grid, panels: int, new_figure: Callable[..., Figure] = Figure
 ) -> tuple[Figure, list[Axes]]:
-    columns = 2 if panels == 4 else min(panels, 3)
-    rows = -(-panels // columns)
+    rows, columns = arrangement(panels)
     tall = _PANEL_INCHES * float(np.clip(grid.height / grid.width, 0.4, 1.4)) + 0.9
     figure = new_figure(figsize=(_PANEL_INCHES * columns, tall * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(panels)]

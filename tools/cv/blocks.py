@@ -7,15 +7,7 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import tool
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import (
-    Buffered,
-    Counted,
-    Observed,
-    Recipe,
-    Seeded,
-    dealt,
-    foresee,
-)
+from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, Seeded, dealt, foresee
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.cv.tiling import Tiling
 from toolbox.values.distances import Metric

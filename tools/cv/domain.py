@@ -41,10 +41,10 @@ class Domain(Value):
         source = self.source
         if isinstance(source, Stack):
             places = centres(source.grid, random_cells(source.grid, source.layers, _PLACES, seed))
-        elif Places.required(source) and source.geom_type.str.contains("Polygon").any():
-            places = Places(_inside(source, seed), Places.required(source).crs)
         else:
             places = Places.required(source)
+            if source.geom_type.str.contains("Polygon").any():
+                places = Places(_inside(source, seed), places.crs)
         places = places[np.isfinite(places.xy).all(axis=0)]
         if not places.xy.size:
             raise ToolboxError("it is empty: no cell has data, or no point a location.")

@@ -9,15 +9,7 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import tool
 from toolbox.tools.cv.folds import Folds, Ints
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import (
-    Buffered,
-    Counted,
-    Observed,
-    Recipe,
-    Seeded,
-    dealt,
-    foresee,
-)
+from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, Seeded, dealt, foresee
 from toolbox.tools.cv.scheme import Scheme
 
 _EARTH_KM2 = 510_065_622

@@ -10,15 +10,7 @@ from toolbox.tools.cv.domain import Domain
 from toolbox.tools.cv.folds import Folds, Ints
 from toolbox.tools.cv.neighbours import Neighbours
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import (
-    Buffered,
-    Counted,
-    Observed,
-    Recipe,
-    Seeded,
-    foresee,
-    need_at_least,
-)
+from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, Seeded, foresee, need_at_least
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import knndm as method
 

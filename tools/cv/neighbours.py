@@ -13,7 +13,7 @@ class Neighbours:
 
         self.metric = Metric(records, *others)
         self.points = self.metric.points(records)
-        self._index = Index(self.points, np.ones(len(self.points)), np.zeros((0, 1)))
+        self._index = Index.of_points(self.points)
 
     def from_places(self, places: Places) -> Floats:
         """NaN for a place without a location."""

@@ -54,6 +54,11 @@ class Index:
             *_parents(leaves, np.bincount(self._point_of)),
         )
 
+    @classmethod
+    def of_points(cls, points: Floats, are_distinct: bool = False) -> "Index":
+        """Under the plain Euclidean distance."""
+        return cls(points, np.ones(len(points)), np.zeros((0, 1)), are_distinct)
+
     def barring(self, split: Ints, starts: Ints, records: Ints) -> Barred:
         """Query i must not find `records[starts[s] : starts[s + 1]]`, where s is `split[i]`."""
         return Barred(split, starts, self._point_of[records])

@@ -107,7 +107,7 @@ class Mahalanobis(Space):
         unseen = np.zeros((len(whitening), 1))
         self._loadings = {j: np.hstack([w, unseen]) for j, w in zip(self.used, loadings, strict=True)}
         self._centre = records.mean(axis=1)
-        self.index = Index(self.coordinates(records), np.ones(len(whitening)), np.zeros((0, 1)))
+        self.index = Index.of_points(self.coordinates(records))
 
     def _term(self, j: int, values: Floats) -> Floats:
         if self.levels[j]:

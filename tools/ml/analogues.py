@@ -70,8 +70,7 @@ class _Away(Operation):
         self.metric = Metric(origin.places, Places(np.array(corners), self.crs))
 
     def compute(self, block: Block, output: None) -> Cells:
-        rows, columns = np.mgrid[block.window.slices].reshape(2, -1) + 0.5
-        places = Places(np.array(self.grid.coordinates(rows, columns)), self.crs)
+        places = Places(self.grid.centres(block.window), self.crs)
         return _metres(self.metric, self.origin, block.read(self.parents[0]), places)
 
 

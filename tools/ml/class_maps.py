@@ -16,7 +16,7 @@ from toolbox.tools.ml.rule import Rule
 from toolbox.values import Deferred, Map, Stack
 from toolbox.values.blocks import Cells
 from toolbox.values.columns import as_column, label_column
-from toolbox.values.per_cell import PerCell
+from toolbox.values.per_cell import PerCell, selection
 
 
 def _rule(label: Any, member: SingleModel) -> Rule:
@@ -80,12 +80,7 @@ class ClassMaps:
 
 def lacking(landscape: Map, value: int, cells: Map | None = None) -> Map:
     """1 where the map does not have the class, and `cells` is not zero."""
-
-    def lacks(classes: Cells, *chosen: Cells) -> Cells:
-        conditions = [np.ma.filled(classes != value, True), *(np.ma.filled(c != 0, False) for c in chosen)]
-        return np.ma.MaskedArray(np.logical_and.reduce(conditions).view(np.uint8))
-
-    return Map(PerCell(lacks, landscape, *filter(None, [cells])), None, "lacking", np.dtype(np.uint8))
+    return selection("lacking", lambda classes: np.ma.filled(classes != value, True), landscape, cells)
 
 
 def _winning(codes: Any, *layers: Cells) -> Cells:

@@ -8,6 +8,7 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.values import Block, Deferred, Grid, Map, Operation, Window, stream
 from toolbox.values.blocks import Cells, plan_windows
+from toolbox.values.masks import is_chosen
 
 Measure = Callable[[Window, Any], Any]
 """Metres in a window, at least for the cells that are wanted."""
@@ -45,8 +46,7 @@ class _Measuring(Operation):
 
     def _prepare(self) -> Measure:
         def edges(block: Block) -> Any:
-            cells = block.read(self.parents[0])
-            is_set = (cells.data != 0) & ~np.ma.getmaskarray(cells)
+            is_set = is_chosen(block, self.parents[0])
             is_set[1:-1, 1:-1] &= ~(
                 is_set[:-2, 1:-1] & is_set[2:, 1:-1] & is_set[1:-1, :-2] & is_set[1:-1, 2:]
             )
@@ -97,7 +97,7 @@ def _in_space(grid: Grid, unit: float, marks: Any) -> Measure:
     records = records[:, np.isfinite(records).all(axis=0)]
     if not records.size:
         raise ToolboxError("all cells that are not zero lie off the earth. Check the map's CRS.")
-    index = Index(records, np.ones(len(records)), np.zeros((0, 1)), are_distinct=True)
+    index = Index.of_points(records, are_distinct=True)
 
     def measure(window: Window, wanted: Any) -> Any:
         metres, straight = np.empty(window.shape), index.nearest(points(_positions(window, wanted)), 1.0)[0]

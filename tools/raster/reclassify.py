@@ -66,7 +66,7 @@ def reclassify(args: Reclassify) -> Map:
         found = entries(cells) if entries else from_floats(mapped(cells.data), dtype)
         return np.ma.MaskedArray(found.data, found.mask | np.ma.getmaskarray(cells))
 
-    legend = {int(_number(code)): Category(label) for code, label in (args.labels or {}).items()}
+    legend = {_number(code): Category(label) for code, label in (args.labels or {}).items()}
     return Map(PerCell(reclassified, args.map), None, args.map.name, dtype, nodata, legend)
 
 

@@ -84,8 +84,7 @@ class _Healpix(Operation):
 
         from toolbox.values.ground import reprojected
 
-        rows, columns = np.mgrid[block.window.slices].reshape(2, -1) + 0.5
-        lon, lat = reprojected(np.array(self.grid.coordinates(rows, columns)), self.crs, "EPSG:4326")
+        lon, lat = reprojected(self.grid.centres(block.window), self.crs, "EPSG:4326")
         is_off = ~(np.abs(lat) <= 90)
         ids = lonlat_to_healpix(
             np.nan_to_num(lon), np.where(is_off, 0, lat), self.depth, ellipsoid="WGS84", num_threads=1
@@ -97,7 +96,7 @@ def _sums(
     block: Block, zones: Map, layers: Sequence[Map], statistics: Sequence[str]
 ) -> dict[Any, Any] | None:
     """For each zone in the block, figures that can be added up over blocks."""
-    from toolbox.values.ground import cell_areas
+    from toolbox.values.ground import cell_weights
 
     inside: Any = has_value(block, zones)
     if not inside.any():
@@ -111,7 +110,7 @@ def _sums(
         found, zone = np.arange(low, int(ids.max()) + 1), ids.astype(np.int64) - low
     else:
         found, zone = np.unique(ids.astype(np.int64), return_inverse=True)
-    areas = np.nan_to_num(cell_areas(zones.grid, block.window), nan=1)
+    areas = cell_weights(zones.grid, block.window)
     area, cells = np.broadcast_to(areas, shape)[inside].ravel(), np.bincount(zone, minlength=len(found))
     whole = cells * areas.item() if areas.size == 1 else np.bincount(zone, area, len(found))
     sums: dict[Any, Any] = {"zone": found, "cells": cells, "area": whole}

@@ -20,6 +20,7 @@ from toolbox.tools.report.figure import applicability_figure
 from toolbox.values import Block, Deferred, Table, Tally
 from toolbox.values.cell_picking import centres
 from toolbox.values.picture import thinned
+from toolbox.values.thinning import thin
 
 if TYPE_CHECKING:
     from toolbox.tools.report.applicability import Applicability
@@ -134,14 +135,14 @@ class Evidence:
         return counts
 
     def _sample(self, block: Block) -> list[Any]:
-        top, left = block.window[:2]
-        kept = np.s_[-top % self.step :: self.step, -left % self.step :: self.step]
         rows, columns = np.ogrid[block.window.slices]
-        layers = [
+        layers: list[Any] = [
             rows * self.grid.width + columns,
             *(block.read(self.assessing.map(n)).data for n in _SAMPLED),
         ]
-        return [layer[kept][layers[1][kept] != State.no_data] for layer in layers]
+        kept = [thin(layer, block.window, self.step) for layer in layers]
+        has_data = kept[1] != State.no_data
+        return [layer[has_data] for layer in kept]
 
     def _analogue_table(self, parts: list[list[Any]]) -> Table:
         order = np.argsort(np.concatenate([part[0] for part in parts]))

@@ -9,7 +9,7 @@ from toolbox.registry import Args, Name, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.sample.points import layer_columns, located_cells
 from toolbox.values import Map, Stack, Table
-from toolbox.values.cell_picking import centres, random_cells
+from toolbox.values.cell_picking import NOTHING_TO_DRAW, centres, random_cells
 from toolbox.values.places import Places, located_table
 
 
@@ -53,7 +53,7 @@ def background(args: Background) -> Table:
             )
     drawn = random_cells(grid, args.stack.layers, args.n, args.seed, args.cells, seen)
     if not len(drawn):
-        raise ToolboxError("no cell can be drawn: none has a value in every layer. Look for an empty layer.")
+        raise ToolboxError(NOTHING_TO_DRAW)
     if len(drawn) < args.n:
         feedback.warn(f"Only {len(drawn):,} cells can be drawn, not {args.n:,}, so all of them are used.")
     marks = {} if args.presences is None else {args.column: np.repeat([1, 0], [len(seen), len(drawn)])}

@@ -11,11 +11,11 @@ from toolbox.registry.tool import Foresight
 from toolbox.tools import raster
 from toolbox.tools.sample.points import layer_columns
 from toolbox.values import Block, Map, Stack, Table, stream
-from toolbox.values.blocks import Cells, plan_windows
-from toolbox.values.cell_picking import Ints, centres, random_cells
+from toolbox.values.blocks import plan_windows
+from toolbox.values.cell_picking import NOTHING_TO_DRAW, Ints, centres, random_cells
 from toolbox.values.columns import label_of
 from toolbox.values.masks import is_chosen, is_complete
-from toolbox.values.per_cell import PerCell
+from toolbox.values.per_cell import selection
 from toolbox.values.places import located_table
 from toolbox.values.raster import joined_names
 
@@ -62,43 +62,37 @@ def cells(args: Sample) -> Table:
     stack = Stack([*filter(None, [args.target]), *args.stack.layers])
     grid, mask = args.one_grid("stack", "target", "cells"), args.cells
     if args.within and args.target:
-        mask = _where(lambda metres: metres <= args.within, raster.distance(map=args.target), mask)
+        mask = selection(
+            "chosen", partial(np.greater_equal, args.within), raster.distance(map=args.target), mask
+        )
     if args.design == "random":
         drawn = random_cells(grid, stack.layers, args.n, args.seed, mask)
     elif args.design == "systematic":
         drawn = _lattice(args, stack, mask)
     else:
         counts = _counts(args, _strata(stack, mask, stack.layers[0]))
-        strata = {value: _where(partial(np.equal, value), stack.layers[0], mask) for value in counts}
+        strata = {
+            value: selection("chosen", partial(np.equal, value), stack.layers[0], mask) for value in counts
+        }
         drawn = np.sort(
             np.concatenate(
                 [random_cells(grid, stack.layers, n, args.seed, strata[value]) for value, n in counts.items()]
             )
         )
     if not len(drawn):
-        raise ToolboxError("no cell can be drawn: none has a value in every layer. Look for an empty layer.")
+        raise ToolboxError(NOTHING_TO_DRAW)
     if len(drawn) < 0.9 * args.n:
         feedback.warn(f"Only {len(drawn):,} cells can be drawn under this design, not {args.n:,}.")
     return located_table(layer_columns(stack, drawn), centres(grid, drawn))
 
 
-def _where(holds: Any, layer: Map, mask: Map | None) -> Map:
-    def both(cells: Cells, *chosen: Cells) -> Cells:
-        conditions = [np.ma.filled(holds(cells), False), *(np.ma.filled(c != 0, False) for c in chosen)]
-        return np.ma.MaskedArray(np.logical_and.reduce(conditions).view(np.uint8))
-
-    return Map(PerCell(both, layer, *filter(None, [mask])), None, "chosen", np.dtype(np.uint8))
-
-
 def _strata(stack: Stack, mask: Map | None, classes: Map | None) -> dict[Any, Any]:
     """The cells and the area of each class that can be drawn; without classes, of all."""
-    from toolbox.values.ground import cell_areas
+    from toolbox.values.ground import cell_weights
 
     def count(block: Block) -> list[tuple[Any, Any]]:
         usable = is_complete(block, stack.layers, is_chosen(block, mask))
-        area = np.broadcast_to(np.nan_to_num(cell_areas(stack.grid, block.window), nan=1), usable.shape)[
-            usable
-        ]
+        area = np.broadcast_to(cell_weights(stack.grid, block.window), usable.shape)[usable]
         found, at = np.unique(block.read(classes).data[usable] if classes else 0 * area, return_inverse=True)
         if (found != np.round(found)).any():
             raise ToolboxError('this design needs a "target" of classes, as whole numbers. Reclassify it.')
@@ -111,7 +105,7 @@ def _strata(stack: Stack, mask: Map | None, classes: Map | None) -> dict[Any, An
         for value, size in found:
             sizes[value] = sizes.get(value, 0) + size
     if not sizes:
-        raise ToolboxError("no cell can be drawn: none has a value in every layer. Look for an empty layer.")
+        raise ToolboxError(NOTHING_TO_DRAW)
     return dict(sorted(sizes.items()))
 
 
@@ -137,7 +131,7 @@ def _counts(args: Sample, sizes: dict[Any, Any]) -> dict[Any, int]:
 
 def _lattice(args: Sample, stack: Stack, mask: Map | None) -> Ints:
     """Every so-manieth row; along it, the steps are longer where cells are smaller."""
-    from toolbox.values.ground import cell_areas
+    from toolbox.values.ground import cell_weights
 
     ((count, area),) = _strata(stack, mask, None).values()
     step, (down, across) = max(1.0, np.sqrt(count / args.n)), np.random.default_rng(args.seed).random(2)
@@ -147,9 +141,7 @@ def _lattice(args: Sample, stack: Stack, mask: Map | None) -> Ints:
 
     def pick(block: Block) -> Ints:
         rows, columns = np.ogrid[block.window.slices]
-        spacing = (
-            step * (area / count) / np.nan_to_num(cell_areas(stack.grid, block.window), nan=1).clip(1e-30)
-        )
+        spacing = step * (area / count) / cell_weights(stack.grid, block.window).clip(1e-30)
         chosen = is_hit(rows, step, down) & is_hit(columns, spacing, across) & is_chosen(block, mask)
         return (rows * stack.grid.width + columns)[is_complete(block, stack.layers, chosen)]
 
