@@ -1,5 +1,11 @@
-"""Measures how the time and memory of a prediction with support grow with the map, and with threads."""
+"""Measures large maps: time and memory, threads and Dask, kills, reruns, and a million training records."""
 
+import json
+import random
+import shutil
+import subprocess
+import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -7,65 +13,180 @@ import numpy as np
 import pandas as pd
 import rasterio
 from rasterio.windows import Window
-from timing import TOOLBOX, arguments, command, peer
+from timing import TOOLBOX, arguments, command, peer, timed
 
 import toolbox as tb
 from toolbox.tools import cv, ml
 
-GRAPH = """
+PREDICT = """
 format: 1
 inputs: {model: {model: fitted.model}, drivers: {stack: large.tif}}
 nodes: {predict: {tool: ml.predict, inputs: {model: model, predictors: drivers}}}
-outputs: {probability.tif: predict.probability}
+outputs: {probability.tif: {from: predict.probability, cog: false}}
+"""
+FIT = """
+format: 1
+inputs: {drivers: {stack: large.tif}, target: {map: large.tif, band: 1}}
+nodes:
+  others: {tool: stack.select, inputs: {stack: drivers}, settings: {drop: [FIRST]}}
+  fit: {tool: ml.fit, inputs: {predictors: others, target: target}, settings: {sample: 40000}}
+outputs: {fitted.model: fit.model}
 """
 SIDE = 1024
+PARTS = "sizes", "layers", "dask", "kills", "records"
 
 
-def repeat(small: Path, large: Path, times: int, tiled: bool) -> None:
-    with rasterio.open(small) as source:
-        cells, names = source.read(), source.descriptions
-        profile = source.meta | {"height": SIDE * times, "width": SIDE * times}
-    layout = {"tiled": tiled, "compress": "zstd", "zstd_level": 1, "bigtiff": "yes"}
-    with rasterio.open(large, "w", **profile, **layout, num_threads="all_cpus") as file:
-        file.descriptions = names
-        for top in range(0, SIDE * times, 256):
-            band = np.tile(cells[:, top % SIDE : top % SIDE + 256], times)
-            file.write(band, window=Window(0, top, SIDE * times, 256))
+class Study:
+    def __init__(self, folder: Path, options) -> None:
+        self.folder, self.graph, self.out = folder, folder / "graph.yaml", folder / "results"
+        self.environment = {"TOOLBOX_CACHE": str(folder / "cache")}
+        baseline, self.trees = peer(options, "baseline"), options.trees
+        peer(options, "regrowth").write(folder, SIDE, options.records, options.seed)
+        plots = pd.read_csv(folder / "train.csv")
+        self.plots = plots.assign(fold=baseline.block_folds(plots))
+        self.fit(self.plots, baseline.NAMES, categorical=baseline.CATEGORICAL)
+        with rasterio.open(folder / "predictors.tif") as source:
+            self.cells, self.names, self.profile = source.read(), source.descriptions, source.meta
+
+    def fit(self, plots: pd.DataFrame, columns: list[str], **settings) -> None:
+        folds = cv.column(column="fold")
+        fitted = ml.fit(
+            table=plots, column="label", columns=columns, cv=folds, n_estimators=self.trees, **settings
+        )
+        tb.save({self.folder / "fitted.model": fitted.model})
+
+    def repeat(self, down: int, across: int, tiled: bool, is_empty: bool = False) -> float:
+        """Writes the landscape so many times over, and gives the millions of cells."""
+        cells = np.full_like(self.cells, self.profile["nodata"]) if is_empty else self.cells
+        profile = self.profile | {"height": SIDE * down, "width": SIDE * across, "count": len(cells)}
+        layout = {"tiled": tiled, "compress": "zstd", "zstd_level": 1, "bigtiff": "yes"}
+        with rasterio.open(
+            self.folder / "large.tif", "w", **profile, **layout, num_threads="all_cpus"
+        ) as file:
+            file.descriptions = self.names
+            for top in range(0, SIDE * down, 256):
+                band = np.tile(cells[:, top % SIDE : top % SIDE + 256], across)
+                file.write(band, window=Window(0, top, SIDE * across, 256))
+        return SIDE * SIDE * down * across / 1e6
+
+    def forget(self, text: str = PREDICT) -> None:
+        self.graph.write_text(text)
+        for folder in (self.out, self.folder / "cache"):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def run(self, label: str, millions: float, *options: object, text: str | None = PREDICT) -> None:
+        """Without a `text`, it finds the last run's cache and results."""
+        if text:
+            self.forget(text)
+        seconds, megabytes, _ = command(TOOLBOX, "run", self.graph, *options, **self.environment)
+        figures = f"{seconds:.1f} s | {seconds / millions:.3f} s | {megabytes / 1024:.2f} GB"
+        print(f"| {millions:.0f} million | {label} | {figures} |", flush=True)
+
+    def result(self) -> bytes:
+        return b"".join(tb.read_stack(file).read().tobytes() for file in sorted(self.out.glob("*.tif")))
+
+
+def sizes(study: Study) -> None:
+    for times in (5, 16):
+        for layout in ("tiles", "strips"):
+            millions = study.repeat(times, times, layout == "tiles")
+            study.run(layout, millions)
+            if times == 16:
+                study.run(f"{layout}, unchanged", millions, text=None)
+                study.run(f"{layout}, fit of 40,000", millions, text=FIT.replace("FIRST", study.names[0]))
+            if layout == "tiles":
+                study.run("tiles, as a COG", millions, text=PREDICT.replace("false", "true"))
+        study.run("tiles without data", study.repeat(times, times, True, is_empty=True))
+
+
+def layers(study: Study) -> None:
+    """Twenty shifted copies of each layer, of which the model uses all."""
+    rng = np.random.default_rng(0)
+    study.cells = np.concatenate([np.roll(study.cells, 37 * i, axis=2) for i in range(20)])
+    study.names = [f"layer_{i}" for i in range(len(study.cells))]
+    rows = pd.DataFrame(study.cells.reshape(200, -1).T[rng.choice(SIDE**2, 2000)], columns=study.names)
+    rows = rows.mask(rows == study.profile["nodata"]).dropna()
+    label = rows["layer_0"].rank() + rows["layer_1"].rank() > len(rows)
+    study.fit(rows.assign(label=label, fold=rng.integers(5, size=len(rows))), study.names)
+    for tiled in (True, False):
+        for down, across in ((1, 2), (1, 16)):
+            study.run(f"200 layers, {'tiles' if tiled else 'strips'}", study.repeat(down, across, tiled))
+
+
+def dask(study: Study) -> None:
+    millions, program = study.repeat(8, 8, True), str(Path(sys.executable).with_name("dask"))
+    study.run("one thread", millions, "--threads", 1)
+    study.run("two threads, no cache", millions, "--threads", 2, "--no-cache")
+    study.run("two threads", millions, "--threads", 2)
+    expected, file = study.result(), study.folder / "scheduler.json"
+    common = [
+        "--host",
+        "127.0.0.1",
+        "--no-dashboard",
+        "--dashboard-address",
+        "127.0.0.1:0",
+        "--scheduler-file",
+        file,
+    ]
+    words = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * 2]
+    processes = [subprocess.Popen([program, *each, *common], stderr=subprocess.DEVNULL) for each in words]
+    try:
+        time.sleep(5)
+        study.run("two Dask workers", millions, "--scheduler", json.loads(file.read_text())["address"])
+    finally:
+        for process in processes:
+            process.kill()
+    assert study.result() == expected
+
+
+def kills(study: Study) -> None:
+    """Each run is killed once, and then finished. Lost are the blocks that began before the kill, and again."""
+    study.repeat(3, 3, True)
+    study.forget()
+    words = [TOOLBOX, "run", study.graph]
+    whole, expected = command(*words, **study.environment)[0], study.result()
+    counting = (
+        "import os, sys; from toolbox.cli import main; from toolbox.io.geotiff import GeoTiff as G; old = "
+        "G.encode\ndef encode(self, block): os.write(2, b'.' * (len(self.layers) > 1)); return old(self, "
+        "block)\nG.encode = encode; main()"
+    )
+    lost = []
+    for moment in (random.Random(seed).uniform(0, whole) for seed in range(20)):
+        study.forget()
+        line = [sys.executable, "-c", counting, *words[1:]]
+        options = {"env": study.environment, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        with subprocess.Popen(line, **options) as process:
+            time.sleep(moment)
+            process.kill()
+            begun = process.stderr.read().count(b".")
+        lost.append(begun + subprocess.run(line, check=True, **options).stderr.count(b".") - 144)
+        assert study.result() == expected and not list(study.out.glob(".*"))
+    print(
+        f"Killed 20 times within {whole:.1f} s, each time with the same result. Of 144 blocks, lost: {lost}"
+    )
+
+
+def records(study: Study) -> None:
+    rng, columns = np.random.default_rng(0), study.names
+    rows = pd.DataFrame(study.cells.reshape(len(columns), -1).T, columns=columns)
+    rows = rows.mask(rows == study.profile["nodata"]).dropna().astype(float)
+    for count in (10_000, 100_000, 1_000_000):
+        training, new = (rows.sample(n, replace=True, random_state=rng) for n in (count, 100_000))
+        training, new = (t + rng.normal(0, 0.02 * rows.std(), t.shape) for t in (training, new))
+        building, found = timed(lambda training=training: ml.aoa(training=training))
+        judging, _ = timed(lambda found=found, new=new: ml.aoa(rule=found.rule, table=new))
+        print(f"{count:,} records: the rule takes {building:.2f} s, and 100,000 new rows {judging:.2f} s.")
 
 
 def main() -> None:
-    options = arguments(__doc__).parse_args()
-    baseline = peer(options, "baseline")
-    with TemporaryDirectory() as folder:
-        data = Path(folder)
-        peer(options, "regrowth").write(data, SIDE, options.records, options.seed)
-        plots = pd.read_csv(data / "train.csv")
-        fitted = ml.fit(
-            table=plots.assign(fold=baseline.block_folds(plots)),
-            column="label",
-            columns=baseline.NAMES,
-            categorical=baseline.CATEGORICAL,
-            cv=cv.column(column="fold"),
-            n_estimators=options.trees,
-        )
-        tb.save({data / "fitted.model": fitted.model})
-        (data / "graph.yaml").write_text(GRAPH)
-        print("| Cells | Layout | Threads | Time | Per million cells | Peak |\n|---|---|---|---|---|---|")
-        for times, tiled, threads in (
-            (5, True, 1),
-            (5, True, 2),
-            (5, False, 2),
-            (15, True, 2),
-            (15, False, 2),
-        ):
-            repeat(data / "predictors.tif", data / "large.tif", times, tiled)
-            seconds, megabytes, _ = command(TOOLBOX, "run", data / "graph.yaml", "--threads", threads)
-            millions = (SIDE * times) ** 2 / 1e6
-            print(
-                f"| {millions:.0f} million | {'tiles' if tiled else 'strips'} | {threads} | {seconds:.1f} s "
-                f"| {seconds / millions:.2f} s | {megabytes / 1024:.2f} GB |",
-                flush=True,
-            )
+    parser = arguments(__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    parser.set_defaults(trees=100)
+    options = parser.parse_args()
+    print("| Cells | Case | Time | Per million cells | Peak |\n|---|---|---|---|---|")
+    for part in options.parts:
+        with TemporaryDirectory() as folder:
+            globals()[part](Study(Path(folder), options))
 
 
 if __name__ == "__main__":

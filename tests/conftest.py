@@ -5,6 +5,13 @@ from helpers import landscape, plots_of, write_raster
 matplotlib.use("agg")
 
 
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("TOOLBOX_CACHE", str(folder))
+    return folder
+
+
 @pytest.fixture
 def layers():
     return landscape()

@@ -1,5 +1,6 @@
 """Machine learning on maps, with a layer that says where each prediction is supported."""
 
+from toolbox.cluster import use_cluster
 from toolbox.errors import GraphError, ToolboxError, ToolboxWarning
 from toolbox.execution import run, run_each
 from toolbox.io import read_map, read_model, read_stack, read_table, save
@@ -22,5 +23,6 @@ __all__ = [
     "run",
     "run_each",
     "save",
+    "use_cluster",
     "use_threads",
 ]

@@ -8,12 +8,13 @@ import textwrap
 import warnings
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from toolbox import execution, graph, names
 from toolbox import gallery as examples
+from toolbox.cache import Cache
 from toolbox.errors import ToolboxError, ToolboxWarning
 from toolbox.registry import Only, Tool, all_tools, find_tool
 from toolbox.registry.schema import as_json, tool_schema
@@ -45,17 +46,21 @@ def run(
         str | None,
         typer.Option(metavar="INPUT=GLOB", help="Run once for each file, into a folder of its name."),
     ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run blocks and folds on this Dask scheduler.")
+    ] = None,
 ) -> None:
-    """Run a graph and save its outputs."""
+    """Run a graph and save its outputs. After an interruption, the same command goes on."""
+    options = out, _parsed(changes), threads, not no_cache, scheduler
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ToolboxWarning)  # the summary holds them
         if each is None:
-            typer.echo(execution.run(graph, out, _parsed(changes), threads))
+            typer.echo(execution.run(graph, *options))
             return
         input, _, pattern = (part.strip() for part in each.partition("="))
         if not pattern:
             raise ToolboxError(f'--each takes INPUT=GLOB, as in "future=scenarios/*.tif", not "{each}".')
-        for name, done in execution.run_each(graph, input, pattern, out, _parsed(changes), threads).items():
+        for name, done in execution.run_each(graph, input, pattern, *options).items():
             typer.echo(f"== {name}\n{done}")
 
 
@@ -107,6 +112,19 @@ def edit(
     from toolbox.editor.server import serve
 
     serve(graph, port, allow or [], browser)
+
+
+@app.command()
+def cache(action: Annotated[Literal["size", "clear"], typer.Argument()] = "size") -> None:
+    """Show the size of the cache, or empty it."""
+    store = Cache()
+    if action == "clear":
+        store.clear()
+    sizes = store.sizes()
+    typer.echo(
+        f"{store.folder} holds {sum(sizes.values()) / 1e6:,.1f} MB in {names.counted(len(sizes), 'result')}. "
+        f"Its cap is {store.cap / 1e9:g} GB."
+    )
 
 
 def _parsed(changes: list[str] | None) -> dict[str, Any]:

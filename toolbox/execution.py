@@ -10,8 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from toolbox import feedback, names
+from toolbox.cache import Cache, using
+from toolbox.cluster import use_cluster
+from toolbox.delivery import Delivery
 from toolbox.errors import ToolboxError, located
 from toolbox.graph import plan
+from toolbox.keys import code_version
 from toolbox.paths import AnyPath
 from toolbox.session import Result, Session
 from toolbox.threads import use_threads
@@ -30,7 +34,7 @@ class Run:
         for topic, notes in groupby(self.notes, lambda note: note.topic):
             texts = dict.fromkeys(f"  {'Warning: ' * note.is_warning}{note.text}" for note in notes)
             if new := [text for text in texts if text not in lines]:
-                lines += [f"{topic}:", *new]
+                lines += [f"{topic or 'run'}:", *new]
         lines.append(f"Written in {self.seconds:.1f} s:")
         return "\n".join([*lines, *(f"  {file}" for file in self.files)])
 
@@ -40,15 +44,19 @@ def run(
     out: AnyPath | None = None,
     set: Mapping[str, Any] | None = None,
     threads: int | None = None,
+    cache: bool = True,
+    scheduler: Any = None,
 ) -> Run:
     """Runs a graph file and saves its outputs under `out`: by default, `results` beside the file.
 
     `set` changes a "node.setting", or replaces an input by its name with a path or a value.
+    Without `cache`, nothing of an earlier run is used. `scheduler` is a Dask client or address.
     """
     started = time.perf_counter()
-    session, folder = _prepared(graph, out, set or {}, {})
-    session.check_targets(folder)
-    return _carried_out(session, folder, threads, started)
+    delivery = _prepared(graph, out, "", set or {}, {})
+    delivery.check_targets()
+    with use_threads(threads), use_cluster(scheduler):
+        return _carried_out(delivery, cache, started)
 
 
 def run_each(
@@ -58,6 +66,8 @@ def run_each(
     out: AnyPath | None = None,
     set: Mapping[str, Any] | None = None,
     threads: int | None = None,
+    cache: bool = True,
+    scheduler: Any = None,
 ) -> dict[str, Run]:
     """Runs a graph with each file that matches `pattern` as its `input`, into a folder named after the file.
 
@@ -66,15 +76,15 @@ def run_each(
     results: dict[str, Result] = {}
     scenarios, prepared = _scenarios(pattern), {}
     for name, path in scenarios.items():
-        session, folder = _prepared(graph, out, {**(set or {}), input: path}, results)
-        session.check_targets(folder / name, scenarios.values())
-        prepared[name] = session, folder / name
+        prepared[name] = _prepared(graph, out, name, {**(set or {}), input: path}, results)
+        prepared[name].check_targets(scenarios.values())
     runs = {}
-    for name, (session, folder) in prepared.items():
-        for key in results.keys() - session.keys.values():
-            del results[key]
-        with located(str(scenarios[name])):
-            runs[name] = _carried_out(session, folder, threads, time.perf_counter())
+    with use_threads(threads), use_cluster(scheduler):
+        for name, delivery in prepared.items():
+            for key in results.keys() - delivery.session.keys.values():
+                del results[key]
+            with located(str(scenarios[name])):
+                runs[name] = _carried_out(delivery, cache, time.perf_counter())
     return runs
 
 
@@ -98,19 +108,18 @@ def _scenarios(pattern: AnyPath) -> dict[str, Path]:
 
 
 def _prepared(
-    graph: AnyPath, out: AnyPath | None, changes: Mapping[str, Any], results: dict[str, Result]
-) -> tuple[Session, Path]:
+    graph: AnyPath, out: AnyPath | None, scenario: str, changes: Mapping[str, Any], results: dict[str, Result]
+) -> Delivery:
     checked = plan(graph, changes)
     if not checked.outputs:
         raise ToolboxError(f'{graph} has no outputs. Add one, such as "map.tif: predict.map".')
-    return Session(checked, results), checked.default_folder if out is None else Path(out).expanduser()
+    folder = checked.default_folder if out is None else Path(out).expanduser()
+    return Delivery(Session(checked, results), folder / scenario)
 
 
-def _carried_out(session: Session, folder: Path, threads: int | None, started: float) -> Run:
-    checked = session.plan
-    with use_threads(threads), feedback.collecting() as notes:
-        session.compute(output.source.name for output in checked.outputs)
-        files = session.save(folder)
-    order = {name: position for position, name in enumerate([*checked.inputs, *checked.nodes])}
+def _carried_out(delivery: Delivery, is_cached: bool, started: float) -> Run:
+    with using(Cache(code_version()) if is_cached else None), feedback.collecting() as notes:
+        files = delivery.carry_out()
+    order = {name: position for position, name in enumerate([*delivery.plan.inputs, *delivery.plan.nodes])}
     notes.sort(key=lambda note: order.get(note.topic, len(order)))
     return Run(files, notes, time.perf_counter() - started)

@@ -1,7 +1,10 @@
 """What the toolbox tells its user while it works: notes, warnings and progress."""
 
 import logging
+import sys
+import time
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -44,6 +47,24 @@ class Watcher:
         )
 
 
+class Stopwatch:
+    """Seconds by name. Time within another name counts only for that one."""
+
+    def __init__(self) -> None:
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+        self._inner = 0.0
+
+    @contextmanager
+    def timing(self, name: str) -> Iterator[None]:
+        started, outer, self._inner = time.perf_counter(), self._inner, 0.0
+        try:
+            yield
+        finally:
+            elapsed = time.perf_counter() - started
+            self.seconds[name] += elapsed - self._inner
+            self._inner = outer + elapsed
+
+
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
 _inboxes: ContextVar[tuple[list[Note], ...]] = ContextVar("inboxes", default=())
 _subject: ContextVar[tuple[str, str]] = ContextVar("subject", default=("", ""))
@@ -60,14 +81,19 @@ def warn(text: str) -> None:
     warnings.warn(text, ToolboxWarning, stacklevel=2)
 
 
+def status(text: str) -> None:
+    """Says at once why a run stands still."""
+    print(text, file=sys.stderr, flush=True)
+
+
 def _deliver(text: str, is_warning: bool) -> None:
     for inbox in _inboxes.get():
         inbox.append(Note(text, is_warning, _subject.get()[0]))
 
 
 @contextmanager
-def collecting() -> Iterator[list[Note]]:
-    inbox: list[Note] = []
+def collecting(inbox: list[Note] | None = None) -> Iterator[list[Note]]:
+    inbox = [] if inbox is None else inbox
     with _delivering_to((inbox,)):
         yield inbox
 

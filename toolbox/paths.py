@@ -1,9 +1,12 @@
 """Paths that users give."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 from toolbox import names
 from toolbox.confinement import allowed
@@ -12,7 +15,28 @@ from toolbox.errors import ToolboxError, located
 AnyPath = str | PathLike[str]
 
 
+@dataclass(frozen=True, repr=False)
+class Url:
+    """Shown without its password and query, which may hold a key."""
+
+    address: str
+
+    @classmethod
+    def of(cls, given: object) -> "Url | None":
+        is_url = isinstance(given, str) and given.lower().startswith(("http://", "https://"))
+        return given if isinstance(given, Url) else cls(str(given)) if is_url else None
+
+    @property
+    def path(self) -> PurePosixPath:
+        return PurePosixPath(unquote(str(self)))
+
+    def __repr__(self) -> str:
+        return re.sub(r"(?<=://)[^/]*@", "", re.split("[?#]", self.address)[0], count=1)
+
+
 def existing(given: object) -> Path:
+    if url := Url.of(given):
+        raise ToolboxError(f"{url}: only a GeoTIFF is read from a URL. Download this file first.")
     if not isinstance(given, str | PathLike):
         raise ToolboxError(f"a path is needed, not a value of type {type(given).__name__}.")
     path = allowed(Path(given).expanduser())

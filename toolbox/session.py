@@ -1,29 +1,34 @@
-"""Computes the nodes of a graph, and remembers each result by all that it depends on."""
+"""Computes the nodes of a graph, and takes from memory or from the cache what is known already."""
 
-import glob
-import hashlib
 import time
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, field
 from typing import Any
 
-from toolbox import feedback
+from toolbox import cache, feedback
+from toolbox.errors import ToolboxError
 from toolbox.graph import Plan
 from toolbox.graph.check import absent_output
-from toolbox.graph.parts import Input, Node, Output, Source, for_each, leaves
-from toolbox.io.saving import refuse_to_replace, save_all
-from toolbox.values import Folder, resolved
+from toolbox.graph.parts import Input, Node, Output, Source, for_each
+from toolbox.keys import Keys
+from toolbox.values import Deferred, Folder, Map, Stack, resolved
+from toolbox.values.blocks import lineage
 
 
-@dataclass(frozen=True)
+@dataclass
 class Result:
-    outputs: dict[str | None, Any]
+    outputs: dict[str | None, Any] = field(default_factory=dict)
     """An input's value is under None."""
-    notes: list[feedback.Note]
+    notes: list[feedback.Note] = field(default_factory=list)
     """It grows as deferred outputs are computed."""
-    seconds: float
+    seconds: float = 0.0
+    is_whole: bool = False
+    """Else it has only some outputs, from the cache."""
+    cached: set[str | None] = field(default_factory=set)
+    """The outputs that came from the cache."""
+    kept: set[str | None] = field(default_factory=set)
+    """Those that were offered to it."""
 
 
 class Session:
@@ -31,22 +36,9 @@ class Session:
 
     def __init__(self, plan: Plan, results: dict[str, Result] | None = None) -> None:
         self.plan, self.results = plan, {} if results is None else results
-        self.keys: dict[str, str] = {}
-        """For each input and node that has no problem, and none upstream. Its name plays no part."""
-        broken = {
-            problem.key[1]
-            for problem in plan.document.problems
-            if problem.key[:1] in (("inputs",), ("nodes",)) and problem.key[1:]
-        }
-        for name, given in plan.inputs.items():
-            if name not in broken:
-                self.keys[name] = _digest(
-                    given.kind.name, given.options, _identity(given, plan.files_of(name))
-                )
-        for name, node in plan.nodes.items():
-            if name not in broken and all(source and source.name in self.keys for source in node.sources):
-                wires = {port: for_each(self._key_of, wire) for port, wire in sorted(node.wires.items())}
-                self.keys[name] = _digest(node.tool.id, sorted(node.settings.items()), wires)
+        self.keys = Keys(plan)
+        self.computed: set[str] = set()
+        """The keys of the parts that this session ran."""
 
     def upstream(self, names: Iterable[str]) -> list[str]:
         """These inputs and nodes and all that they depend on, in an order in which they can run."""
@@ -54,24 +46,23 @@ class Session:
         while waiting:
             if (name := waiting.pop()) not in needed:
                 needed.add(name)
-                waiting += (
-                    [s.name for s in self.plan.nodes[name].sources if s] if name in self.plan.nodes else []
-                )
+                waiting += [source.name for source in self._sources(name)]
         return [name for name in (*self.plan.inputs, *self.plan.nodes) if name in needed]
 
-    def compute(self, names: Iterable[str], starting: Callable[[str], None] = lambda name: None) -> None:
-        for name in self.upstream(names):
-            if self.keys[name] not in self.results:
+    def compute(self, wanted: Iterable[Source], starting: Callable[[str], None] = lambda name: None) -> None:
+        """A source without an output stands for the whole node. What a cached one came from is not run."""
+        missing, waiting = set(), list(wanted)
+        while waiting:
+            source = waiting.pop()
+            if source.name not in missing and not self._is_known(source):
+                missing.add(source.name)
+                waiting += self._sources(source.name)
+        for name in self.upstream(missing):
+            if name in missing and not self._is_known(Source(name)):  # a twin may have run meanwhile
                 feedback.checkpoint()
                 starting(name)
-                started = time.perf_counter()
-                with feedback.collecting() as notes:
-                    outputs = (
-                        self._read(self.plan.inputs[name])
-                        if name in self.plan.inputs
-                        else self._run(self.plan.nodes[name])
-                    )
-                self.results[self.keys[name]] = Result(outputs, notes, time.perf_counter() - started)
+                self._run(name)
+                self.keep([name, *(source.name for source in self._sources(name))])
 
     def value(self, source: Source, user: Input | Node | Output) -> Any:
         """It may still be deferred."""
@@ -81,64 +72,116 @@ class Session:
                 raise absent_output(source, self.plan.nodes[source.name].tool)
         return outputs[source.output]
 
-    def check_targets(self, folder: Path, other_inputs: Iterable[Path] = ()) -> None:
-        """Finds, before anything runs, an output that would replace an input."""
-        files = (
-            output
-            for output in self.plan.outputs
-            if self.plan.kind_of(output.source).declared_as is not Folder
-        )
-        refuse_to_replace((folder / output.file for output in files), [*self._input_files(), *other_inputs])
+    def keep(self, names: Iterable[str]) -> None:
+        """Puts into the cache those outputs of these nodes that have been computed by now."""
+        for name in names:
+            result, store = self.results.get(self.keys.get(name, "")), self.cache_for(name)
+            for output, value in (
+                result.outputs.items() if result and store and name in self.plan.nodes else ()
+            ):
+                assert result and store
+                pack = self.plan.kind_of(Source(name, output)).pack
+                if pack and output not in result.kept and (not isinstance(value, Deferred) or value.is_ready):
+                    result.kept.add(output)
+                    with suppress(TypeError, ToolboxError):
+                        store.put(
+                            self.keys.of(Source(name, output)), (pack(resolved(value)), self.notes(name))
+                        )
 
-    def save(self, folder: Path) -> list[Path]:
-        outputs = {folder / output.file: output for output in self.plan.outputs}
-        return save_all(
-            {
-                path: {"from": self.value(o.source, o), **o.options.model_dump()}
-                for path, o in outputs.items()
-            },
-            {path: self.plan.kind_of(output.source) for path, output in outputs.items()},
-            self._input_files(),
+    def cache_for(self, name: str) -> cache.Cache | None:
+        return None if name in self.keys.fleeting else cache.current()
+
+    def notes(self, name: str) -> dict[str, list[tuple[str, bool]]]:
+        """Of a part and all before it, by key. A cached result must repeat their warnings."""
+        results = {key: self.results.get(key) for key in map(self.keys.get, self.upstream([name])) if key}
+        return {
+            key: list(dict.fromkeys((note.text, note.is_warning) for note in result.notes))
+            for key, result in results.items()
+            if result and result.notes
+        }
+
+    def repeat(self, notes: dict[str, list[tuple[str, bool]]]) -> None:
+        names = {key: name for name, key in reversed(self.keys.items())}
+        for key, found in notes.items():
+            result = self.results.setdefault(key, Result())
+            known = {note.text for note in result.notes}
+            with feedback.about(names[key], ""), feedback.collecting(result.notes):
+                for text, is_warning in found:
+                    if text not in known:
+                        (feedback.warn if is_warning else feedback.note)(text)
+
+    def _sources(self, name: str) -> list[Source]:
+        return (
+            [source for source in self.plan.nodes[name].sources if source] if name in self.plan.nodes else []
         )
 
-    def _input_files(self) -> list[Path]:
-        files = (
-            file
-            for name, given in self.plan.inputs.items()
-            for file in (*given.paths, *self.plan.files_of(name))
-        )
-        return [self.plan.document.path, *files]
+    def _is_known(self, source: Source) -> bool:
+        result, node = self.results.get(self.keys[source.name]), self.plan.nodes.get(source.name)
+        if result and result.is_whole:
+            return True
+        outputs = [source.output] if source.output or not node else list(node.tool.outputs)
+        return bool(node) and len(outputs) == 1 and self._recall(Source(source.name, outputs[0])) is not None
 
-    def _key_of(self, source: Source) -> str:
-        return f"{self.keys[source.name]}.{source.output}"
+    def _recall(self, source: Source) -> Any:
+        key, store, unpack = (
+            self.keys[source.name],
+            self.cache_for(source.name),
+            self.plan.kind_of(source).unpack,
+        )
+        if key in self.results and source.output in self.results[key].outputs:
+            return self.results[key].outputs[source.output]
+        if not (store and unpack and (found := store.get(self.keys.of(source)))):
+            return None
+        result = self.results.setdefault(key, Result())
+        with self._about(self.plan.nodes[source.name]), feedback.collecting(result.notes):
+            result.outputs[source.output] = unpack(found[0])
+        result.cached.add(source.output)
+        result.kept.add(source.output)
+        self.repeat(found[1])
+        return result.outputs[source.output]
 
     def _about(self, part: Input | Node | Output) -> AbstractContextManager[None]:
         return feedback.about(part.key[-1], self.plan.document.place(part.key, part.subject))
 
-    def _read(self, given: Input) -> dict[str | None, Any]:
-        with self._about(given):
-            if given.paths and given.kind.read:
-                return {None: given.kind.read(given.source, **given.options)}
-            return {None: given.kind.take(given.source)}
-
-    def _run(self, node: Node) -> dict[str | None, Any]:
+    def _run(self, name: str) -> None:
+        key = self.keys[name]
+        result, node = self.results.get(key, Result()), self.plan.nodes.get(name)
+        part = node or self.plan.inputs[name]
         inputs = {
-            port: for_each(lambda s: resolved(self.value(s, node)), wire) for port, wire in node.wires.items()
+            port: for_each(lambda source: resolved(self.value(source, part)), wire)
+            for port, wire in (node.wires.items() if node else ())
         }
-        with self._about(node):
-            return dict(node.tool.run({**inputs, **node.settings}).items())
+        started = time.perf_counter()
+        with self._about(part), feedback.collecting(result.notes):
+            outputs: dict[Any, Any]
+            if node:
+                outputs = node.tool.run(
+                    inputs | node.settings, lambda output: self._recall(Source(name, output))
+                )
+            else:
+                outputs = {None: _read(self.plan.inputs[name])}
+        if (recalled := self.results.get(key, result)) is not result:
+            result.cached, result.kept = recalled.cached, recalled.kept
+        result.outputs = outputs | result.outputs
+        result.seconds, result.is_whole = time.perf_counter() - started, True
+        self.results[key] = result
+        self.computed.add(key)
+        for position, map in enumerate(lineage(_maps(outputs.values()))):
+            if not map.operation.node:
+                map.operation.node = key
+                map.operation.key = "" if name in self.keys.fleeting else cache.digest(key, position)
 
 
-def _digest(*parts: Any) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+def _read(given: Input) -> Any:
+    if given.is_stored and given.kind.read:
+        return given.kind.read(given.source, **given.options)
+    return given.kind.take(given.source)
 
 
-def _identity(given: Input, linked: Iterable[Path]) -> Any:
-    """Of its files, those that they link to, and sidecars such as a shapefile's."""
-    if not given.paths:
-        return [id(item) for item in leaves(given.source)]
-    beside = (file for path in given.paths for file in path.parent.glob(f"{glob.escape(path.stem)}.*"))
-    files = sorted(
-        file for file in {*given.paths, *linked, *beside} if file.exists() and file.suffix != ".yaml"
-    )
-    return given.source, [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+def _maps(values: Iterable[Any]) -> Iterator[Map]:
+    for value in values:
+        if isinstance(value, Folder):
+            yield from _maps(value.files.values())
+        elif isinstance(value, Map | Stack):
+            yield from value.layers
+            yield from value.support.states.layers if value.support else ()

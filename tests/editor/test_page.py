@@ -127,10 +127,12 @@ def test_from_a_blank_page_to_the_files_of_the_command_line(page, launch, projec
     assert "settings: {categorical: [soil], n_estimators: 7}" in saved(page, project / "graph.yaml")
 
     subprocess.run(
-        [sys.executable, "-m", "toolbox", "run", "graph.yaml", "--out", "cli"], cwd=project, check=True
+        [sys.executable, "-m", "toolbox", "run", "graph.yaml", "--out", "cli", "--no-cache"],
+        cwd=project,
+        check=True,
     )
-    files = {file.name: file.read_bytes() for file in (project / "cli").iterdir()}
-    assert files == {file.name: file.read_bytes() for file in (project / "results").iterdir()}
+    files = {file.name: file.read_bytes() for file in (project / "cli").glob("predict*")}
+    assert files == {file.name: file.read_bytes() for file in (project / "results").glob("predict*")}
     assert files["predict_map.tif"] != before
 
 
@@ -226,7 +228,7 @@ def test_a_node_is_added_wired_and_moved_by_keyboard(page, soil, project):
 
 
 @pytest.mark.parametrize(
-    "settings", ["n_estimators: 2000000", "method: gradient_boosting\n      max_iter: 2000000"]
+    "settings", ["n_estimators: 100000", "method: gradient_boosting\n      max_iter: 2000000"]
 )
 def test_cancel(page, launch, project, settings):
     (project / "soil.yaml").write_text(

@@ -10,8 +10,11 @@ from threading import Thread
 from typing import Any
 
 from toolbox import feedback
+from toolbox.cache import Cache, using
+from toolbox.delivery import Delivery
 from toolbox.errors import ToolboxError
 from toolbox.graph.parts import Source
+from toolbox.keys import code_version
 from toolbox.session import Result, Session
 from toolbox.values import Deferred, resolved
 
@@ -48,7 +51,7 @@ class Runner:
         plan = session.plan
         if target is None:
             plan.document.raise_problems()
-            session.check_targets(plan.default_folder)
+            Delivery(session, plan.default_folder).check_targets()
         elif target.name not in session.keys:
             needed = {target.name, *session.upstream([target.name])}
             own = [p.text for p in plan.document.problems if needed & set(p.key[1:2])]
@@ -70,7 +73,7 @@ class Runner:
         job = self._job
         parts = {
             key: {
-                "state": "done" if key in job.computed else "cached",
+                "state": "done" if key in job.computed and not result.cached else "cached",
                 "seconds": result.seconds,
                 "ready": [name or "" for name, value in result.outputs.items() if _is_ready(value)],
                 "notes": [
@@ -78,6 +81,7 @@ class Runner:
                 ],
             }
             for key, result in list(self.results.items())
+            if result.outputs
         }
         if job.current and job.state in ("running", "failed"):
             parts[job.current] = {
@@ -107,15 +111,16 @@ class Runner:
 
         plan, state = session.plan, "failed"
         try:
-            with feedback.watched(job.watcher):
+            with feedback.watched(job.watcher), using(Cache(code_version())):
                 wanted: Sequence[str] = [target.name] if target else list(session.keys)
-                session.compute(wanted, starting)
+                session.compute(map(Source, session.upstream(wanted)), starting)
                 if target and target.output:
                     job.current = session.keys[target.name]
                     resolved(session.value(target, plan.nodes[target.name]))
+                    session.keep([target.name])
                 elif not target and plan.outputs:
                     job.current = _SAVING
-                    job.files = session.save(plan.default_folder)
+                    job.files = Delivery(session, plan.default_folder).carry_out()
             state = "done"
         except feedback.Cancelled:
             state = "cancelled"

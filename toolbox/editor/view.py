@@ -74,7 +74,7 @@ def _node(session: Session, name: str, entry: Any) -> dict[str, Any]:
     entry, plan = _mapping(entry), session.plan
     outputs = list(plan.nodes[name].tool.outputs) if name in plan.nodes else []
     result = session.results.get(session.keys.get(name, ""))
-    if result:
+    if result and result.is_whole:
         absent = [output for output in outputs if output not in result.outputs]
     else:
         absent = [o for o in outputs if name in plan.foreseen and Source(name, o) not in plan.outlines]

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_cache_path
-
+from toolbox.cache import cache_folder
 from toolbox.confinement import allowed, is_allowed
 from toolbox.editor.editing import BLANK
 from toolbox.errors import ToolboxError
@@ -145,8 +144,7 @@ def _version(path: Path) -> str:
 
 
 def _draft(graph: Path) -> Path:
-    cache = Path(os.environ.get("TOOLBOX_CACHE") or user_cache_path("geoml-toolbox"))
-    return cache / "drafts" / f"{hashlib.sha256(bytes(graph.resolve())).hexdigest()[:32]}.json"
+    return cache_folder() / "drafts" / f"{hashlib.sha256(bytes(graph.resolve())).hexdigest()[:32]}.json"
 
 
 def _write(path: Path, content: bytes) -> None:

@@ -183,6 +183,6 @@ def _refuse_several(port: str, kind: Kind, outline: Any) -> None:
 def _outline(given: Input) -> Outline:
     for path in given.paths:
         existing(path)
-    if given.paths and given.kind.outline:
+    if given.is_stored and given.kind.outline:
         return given.kind.outline(given.source, **given.options)
     return Outline()

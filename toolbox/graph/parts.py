@@ -10,8 +10,11 @@ from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.graph.document import FORMAT, Document, Key
 from toolbox.io.saving import SaveOptions
+from toolbox.paths import Url
 from toolbox.registry import Args, Kind, Tool, all_kinds, find_tool
 from toolbox.registry.args import BadArguments
+
+RECORD = "run.json"
 
 
 class Source(NamedTuple):
@@ -36,6 +39,11 @@ class Input:
     @property
     def paths(self) -> list[Path]:
         return [item for item in leaves(self.source) if isinstance(item, Path)]
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether it is read from files or URLs."""
+        return any(isinstance(item, Path | Url) for item in leaves(self.source))
 
 
 @dataclass
@@ -129,7 +137,7 @@ class Parts:
         (kind.options or Args).checked(options, "option")
         if not all(type(path) in (str, int) for path in leaves(entry[kind.name])):
             raise ToolboxError(f'"{kind.name}" must be followed by a path.')
-        source = for_each(lambda path: self.document.resolve(str(path)), entry[kind.name])
+        source = for_each(lambda path: Url.of(path) or self.document.resolve(str(path)), entry[kind.name])
         return Input(key, kind, source, options)
 
     def _node(self, key: Key, entry: Any, is_input_too: bool) -> Node:
@@ -162,13 +170,15 @@ class Parts:
 
 
 def _path_or_value(value: Any) -> Any:
-    return Path(value).expanduser() if isinstance(value, str | PathLike) else value
+    return Url.of(value) or (Path(value).expanduser() if isinstance(value, str | PathLike) else value)
 
 
 def _output(key: Key, entry: Any) -> Output:
     file = PureWindowsPath(key[-1])  # it reads both kinds of slash
     if file.anchor or ".." in file.parts:
         raise ToolboxError("an output lies under the output folder. Choose that with --out.")
+    if file.as_posix().casefold() == RECORD:
+        raise ToolboxError(f"{RECORD} is the record of the run. Choose another name.")
     options = {str(k): v for k, v in entry.items()} if isinstance(entry, dict) else {"from": entry}
     if options.get("from") is None:
         raise ToolboxError('it has no source. Give one, as in "from: predict.map".')

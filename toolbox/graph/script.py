@@ -7,6 +7,7 @@ from typing import Any
 
 from toolbox.graph.check import Plan
 from toolbox.graph.parts import Source
+from toolbox.paths import Url
 
 _WIDTH = 100
 _READERS = ("map", "stack", "table", "model")
@@ -21,6 +22,8 @@ def as_script(plan: Plan) -> str:
         if isinstance(value, Source):
             is_named = value.output and len(plan.nodes[value.name].tool.outputs) > 1
             return variables[value.name] + (f".{value.output}" if is_named else "")
+        if isinstance(value, Url):
+            return repr(value.address)
         if isinstance(value, Path):
             folder = plan.document.path.parent
             path = value.relative_to(folder) if value.is_relative_to(folder) else value
@@ -42,7 +45,7 @@ def as_script(plan: Plan) -> str:
         lines.append(_call(f"{variables[name]} = {node.tool.id}(", arguments, ")"))
     saved = []
     for output in plan.outputs:
-        options = output.options.model_dump(exclude_none=True)
+        options = output.options.model_dump(exclude_defaults=True)
         saved.append(
             f"OUT / {str(output.file)!r}: "
             f"{code({'from': output.source, **options} if options else output.source)}"

@@ -5,15 +5,20 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import rasterio.shutil
 from numpy.typing import NDArray
+from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 
 from toolbox.errors import ToolboxError
 from toolbox.io.legends import has_legend, write_categories
 from toolbox.io.rasters import open_dataset
+from toolbox.threads import thread_count
 from toolbox.values import Block, Map, Stack, Window
-from toolbox.values.blocks import TILE
+from toolbox.values.blocks import TILE, small_gdal_cache
 from toolbox.values.palette import colours
+
+_WIDEST = 4 * TILE
 
 DType = Literal[
     "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float32", "float64"
@@ -21,8 +26,9 @@ DType = Literal[
 
 
 class GeoTiff:
-    def __init__(self, raster: Map | Stack, path: Path, dtype: DType | None) -> None:
+    def __init__(self, raster: Map | Stack, path: Path, dtype: DType | None, is_cog: bool) -> None:
         self.layers, self.grid, self.path = raster.layers, raster.grid, path
+        self.is_cog = is_cog
         natural = np.result_type(*(layer.dtype for layer in self.layers))
         self.dtype: np.dtype[Any] = np.dtype(dtype or (np.float32 if natural.kind == "f" else natural))
         self.nodata: float = np.nan
@@ -36,8 +42,12 @@ class GeoTiff:
             shared = own.pop() if len(own) == 1 else None
             self.nodata = shared if shared is not None and low <= shared <= high else int(low or high)
         self._dataset: Any = None
-        self._rows: list[NDArray[Any]] = []
+        self._waiting: list[tuple[Window, NDArray[Any]]] = []
         self._checksums: dict[Window, int] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker only encodes."""
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def encode(self, block: Block) -> NDArray[Any]:
         """The block's cells as they are stored. Any thread may call this."""
@@ -64,22 +74,44 @@ class GeoTiff:
     def write(self, window: Window, stored: NDArray[Any]) -> None:
         """Takes the blocks in order. Thin bands of rows wait until they make whole tiles."""
         bottom = window.top + window.height
-        self._rows.append(stored)
+        self._waiting.append((window, stored))
         if bottom % TILE and bottom < self.grid.height:
             return
-        stored, self._rows = np.concatenate(self._rows, axis=1), []
-        window = window._replace(top=bottom - stored.shape[1], height=stored.shape[1])
         self._dataset = self._dataset or self._create()
-        self._dataset.write(stored, window=_ranges(window))
-        self._checksums[window] = zlib.crc32(stored.data)
+        top, bands, self._waiting = self._waiting[0][0].top, [cells for _, cells in self._waiting], []
+        for left in range(0, window.width, _WIDEST):
+            stored = np.concatenate([band[:, :, left : left + _WIDEST] for band in bands], axis=1)
+            piece = Window(top, window.left + left, *stored.shape[1:])
+            self._dataset.write(stored, window=_ranges(piece))
+            self._checksums[piece] = zlib.crc32(stored.data)
 
     def close(self) -> None:
         if self._dataset:
             self._dataset.close()
 
     def finish(self) -> None:
-        """Reads all back, because GDAL raises nothing when a write fails at closing."""
         self.close()
+        if self.is_cog:
+            self._optimise()
+        self._verify()
+        write_categories(self.layers, self.path)
+
+    def _optimise(self) -> None:
+        """GDAL makes a COG only as a copy, which streams. Whole numbers may be classes, so none are mixed."""
+        plain = self.path.replace(self.path.with_name(f".plain-{self.path.name}"))
+        try:
+            with small_gdal_cache():
+                rasterio.shutil.copy(
+                    plain, self.path, driver="COG", compress="deflate", level=1, blocksize=TILE,
+                    bigtiff="if_safer", resampling="average" if self.dtype.kind == "f" else "nearest",
+                    num_threads=thread_count(),
+                )  # fmt: skip
+        except CPLE_BaseError as error:
+            raise OSError(error) from None
+        plain.unlink()
+
+    def _verify(self) -> None:
+        """Reads all back, because GDAL raises nothing when a write fails at closing."""
         try:
             with open_dataset(self.path) as written:
                 is_whole = all(
@@ -90,7 +122,6 @@ class GeoTiff:
             is_whole = False
         if not is_whole:
             raise OSError(f"{self.path.name} did not read back as it was written")
-        write_categories(self.layers, self.path)
 
     def _create(self) -> Any:
         grid = self.grid
@@ -98,7 +129,8 @@ class GeoTiff:
             self.path, "w", driver="GTiff", height=grid.height, width=grid.width,
             count=len(self.layers), dtype=self.dtype.name, nodata=self.nodata, crs=grid.crs,
             transform=grid.transform if grid.is_placed else None,
-            tiled=True, blockxsize=TILE, blockysize=TILE, interleave="band", compress="deflate",
+            tiled=True, blockxsize=TILE, blockysize=TILE, interleave="band",
+            compress="zstd" if self.is_cog else "deflate", zstd_level=1, num_threads=thread_count(),
             zlevel=1, bigtiff="if_safer", photometric="palette" if self._has_palette else "minisblack",
         )  # fmt: skip
         dataset.descriptions = [layer.name for layer in self.layers]

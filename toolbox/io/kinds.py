@@ -7,14 +7,15 @@ from typing import Any, Literal
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.io.rasters import open_rasters
-from toolbox.paths import AnyPath, reading
+from toolbox.io.rasters import open_rasters, open_remote
+from toolbox.paths import AnyPath, Url, reading
 from toolbox.provenance import came_from
 from toolbox.registry import Args, Kind, Name, Names, Outline, register_kind
 from toolbox.values import Folder, Map, Stack, Table
 from toolbox.values.arrays import from_array, is_array
 from toolbox.values.charts import chart_of
 from toolbox.values.gaps import NoData
+from toolbox.values.packed_tables import pack_table, unpack_table
 
 PICTURE = (".png", ".pdf", ".svg")
 
@@ -45,7 +46,7 @@ class TableOptions(StackOptions):
 
 
 def read_stack(source: Any, **options: Any) -> Stack:
-    """Named layers from a file, a folder, a list of these, or {name: path}. No cell is read yet.
+    """Named layers from a file, a URL, a folder, a list of these, or {name: path}. No cell is read yet.
 
     nodata: a value that means missing and is not declared; or "none" if -9999 or 3.4e38 is real.
     """
@@ -61,6 +62,8 @@ def _stack(source: Any, nodata: NoData) -> Stack:
         return Stack.joined([_stack(part, nodata) for part in source])
     if is_array(source):
         return from_array(source, nodata)
+    if url := Url.of(source):
+        return Stack(open_remote(url, nodata))
     with reading(source) as path:
         return Stack(open_rasters(path, nodata))
 
@@ -72,7 +75,7 @@ def read_map(source: Any, **options: Any) -> Map:
     nodata: as for `read_stack`.
     """
     chosen = MapOptions.checked(options, "option")
-    if isinstance(source, Mapping | list | tuple | Map | Stack) or is_array(source):
+    if isinstance(source, Mapping | list | tuple | Map | Stack) or is_array(source) or Url.of(source):
         return _pick(list(_stack(source, chosen.nodata).layers), chosen.band)
     with reading(source) as path:
         return _pick(open_rasters(path, chosen.nodata), chosen.band)
@@ -195,6 +198,8 @@ register_kind(
         read=read_table,
         options=TableOptions,
         outline=_table_outline,
+        pack=pack_table,
+        unpack=unpack_table,
         writers=dict.fromkeys((".csv", ".xlsx", ".parquet", ".gpkg", ".geojson"), _write_table)
         | dict.fromkeys(PICTURE, _write_chart),
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 from xml.etree import ElementTree
 
 from toolbox.errors import ToolboxError
@@ -12,13 +11,12 @@ SIDECAR = ".aux.xml"
 _HIGHEST_CODE = 65_535  # the list has an entry for every code from 0
 
 
-def read_categories(dataset: Any) -> dict[int, dict[int, Category]]:
+def read_categories(sidecar: bytes | None, name: str) -> dict[int, dict[int, Category]]:
     """By band number, then by code."""
-    sidecar = Path(dataset.name + SIDECAR)
-    if not sidecar.is_file():
+    if sidecar is None:
         return {}
     try:
-        bands = ElementTree.parse(sidecar).findall("PAMRasterBand[@band]")
+        bands = ElementTree.fromstring(sidecar).findall("PAMRasterBand[@band]")
         return {
             int(band.attrib["band"]): {
                 code: Category(entry.text)
@@ -28,7 +26,7 @@ def read_categories(dataset: Any) -> dict[int, dict[int, Category]]:
             for band in bands
         }
     except (ElementTree.ParseError, ValueError) as error:
-        raise ToolboxError(f"{sidecar.name} is damaged ({error}). Restore or delete it.") from None
+        raise ToolboxError(f"{name} is damaged ({error}). Restore or delete it.") from None
 
 
 def has_legend(layer: Map) -> bool:

@@ -1,6 +1,7 @@
 """Opens raster files as lazy maps."""
 
 import warnings
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from threading import Lock
@@ -8,12 +9,14 @@ from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from toolbox.errors import ToolboxError, located
-from toolbox.io.legends import read_categories
+from toolbox.io import remote
+from toolbox.io.legends import SIDECAR, read_categories
 from toolbox.io.links import check_raster
+from toolbox.paths import Url
 from toolbox.values import Block, Grid, Map, Operation
 from toolbox.values.arrays import Scaling
 from toolbox.values.blocks import Cells
@@ -22,12 +25,16 @@ from toolbox.values.gaps import NoData, gaps
 RASTER_ENDINGS = {".tif", ".tiff", ".asc", ".img", ".vrt", ".nc", ".bil", ".dat", ".grd", ".sdat",
                ".rst", ".jp2", ".flt"}  # fmt: skip
 _DAMAGED = "the file is damaged or truncated. Copy or export it again."
+_MOST_AT_ONCE = 2**25  # values
 _EXACT = "int8", "int16", "int32"
 _opening = Lock()  # warning filters belong to the whole process
 
 
 def open_dataset(address: str | Path, mode: str = "r", **profile: Any) -> Any:
-    with _opening, warnings.catch_warnings():
+    settings = (
+        rasterio.Env(**remote.GDAL_SETTINGS) if str(address).startswith(remote.PREFIX) else nullcontext()
+    )
+    with _opening, warnings.catch_warnings(), settings:
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         return rasterio.open(address, mode, **profile)
 
@@ -35,11 +42,13 @@ def open_dataset(address: str | Path, mode: str = "r", **profile: Any) -> Any:
 class RasterFile(Operation):
     """The bands of one GDAL data set, north up and in real units."""
 
-    def __init__(self, dataset: Any, path: Path, nodata: NoData) -> None:
+    def __init__(self, dataset: Any, path: Path | Url, nodata: NoData) -> None:
         self.address, self.path, self.nodata = dataset.name, path, nodata
         self.stored = Grid(dataset.height, dataset.width, dataset.transform, dataset.crs or None)
         self.grid = self.stored.north_up()
-        self.files = [Path(file) for file in dataset.files]
+        self.files = [] if isinstance(path, Url) else [Path(file) for file in dataset.files]
+        # Such a file decodes all its bands at once, whichever is asked for.
+        self.is_interleaved = dataset.interleaving == Interleaving.pixel and len(set(dataset.dtypes)) == 1
         self.stored_width = dataset.block_shapes[0][1]
         self.count, self.declared = dataset.count, dataset.nodatavals
         self.scalings = list(map(Scaling, dataset.scales, dataset.offsets))
@@ -58,21 +67,29 @@ class RasterFile(Operation):
         top = self.grid.height - top - height if is_flipped else top
         window = (top, top + height), (left, left + width)
         try:
-            dataset = block.handle(self, self._reopen)
-            values = dataset.read(band, window=window)
+            dataset = block.shared.handle(self, self._reopen)
+            if self.is_interleaved and self.count * height * width <= _MOST_AT_ONCE:
+                values = block.once(self, lambda: dataset.read(window=window))[band - 1]
+            else:
+                values = dataset.read(band, window=window)
             masked = self.needs_mask[band - 1] and dataset.read_masks(band, window=window) == 0
         except RasterioError as error:
-            raise ToolboxError(f"{self.path}: {_DAMAGED} ({error.__cause__ or error})") from None
+            cause = remote.LOST if isinstance(self.path, Url) else _DAMAGED
+            raise ToolboxError(f"{self.path}: {cause} ({error.__cause__ or error})") from None
         place = f"{self.path}, band {band},"
         missing = gaps(values, masked, self.declared[band - 1], self.nodata, place)
         rows = slice(None, None, -1 if is_flipped else 1)
         return np.ma.MaskedArray(self.scalings[band - 1].applied(values)[rows], missing[rows])
 
     def _reopen(self) -> Any:
-        dataset = open_dataset(self.address) if self.files[0].exists() else None
+        if self.files and not self.files[0].exists():
+            raise ToolboxError(
+                f"{self.files[0]} is not there. Restore it. On a cluster, every worker needs it at that path."
+            )
+        dataset = open_dataset(self.address)
         layout = self.grid.shape, self.stored.transform, self.count
-        if dataset is None or (dataset.shape, dataset.transform, dataset.count) != layout:
-            raise ToolboxError(f"{self.path} has changed or gone since it was opened. Read it again.")
+        if (dataset.shape, dataset.transform, dataset.count) != layout:
+            raise ToolboxError(f"{self.path} has changed since it was opened. Read it again.")
         return dataset
 
 
@@ -95,6 +112,16 @@ def open_rasters(path: Path, nodata: NoData) -> list[Map]:
     return layers
 
 
+def open_remote(url: Url, nodata: NoData) -> list[Map]:
+    with located(str(url)):
+        remote.check_geotiff(url)
+        try:
+            with open_dataset(remote.PREFIX + url.address, driver="GTiff") as dataset:
+                return _bands(dataset, url, url.path.stem, nodata)
+        except RasterioError:
+            raise ToolboxError(_DAMAGED) from None
+
+
 def _open_file(path: Path, nodata: NoData) -> list[Map]:
     check_raster(path)
     try:
@@ -115,10 +142,14 @@ def _open_file(path: Path, nodata: NoData) -> list[Map]:
     return layers
 
 
-def _bands(dataset: Any, path: Path, name: str, nodata: NoData, prefix: str = "") -> list[Map]:
+def _bands(dataset: Any, path: Path | Url, name: str, nodata: NoData, prefix: str = "") -> list[Map]:
     _refuse_short_envi(dataset)
     source, layers = RasterFile(dataset, path, nodata), []
-    categories = read_categories(dataset)
+    sidecar = Path(dataset.name + SIDECAR)
+    if isinstance(path, Url):
+        categories = read_categories(remote.sidecar(path, SIDECAR), path.path.name + SIDECAR)
+    else:
+        categories = read_categories(sidecar.read_bytes() if sidecar.is_file() else None, sidecar.name)
     for i, band in enumerate(dataset.indexes):
         if dataset.colorinterp[i] == ColorInterp.alpha and not dataset.descriptions[i]:
             continue

@@ -1,26 +1,27 @@
 """Saves many values in one pass over the blocks. Either all files arrive, or none."""
 
 import json
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rasterio.errors import RasterioError
 
-from toolbox import names, threads
+from toolbox import names
 from toolbox.confinement import allowed
 from toolbox.errors import ToolboxError, located
 from toolbox.io.geotiff import DType, GeoTiff
 from toolbox.io.kinds import PICTURE, read_stack
 from toolbox.io.legends import SIDECAR
+from toolbox.io.one_pass import Journal, write_together
 from toolbox.io.staging import Staging
 from toolbox.registry import Args, Kind, kind_holding
-from toolbox.values import Block, Folder, Map, Stack, Tally, resolved, stream
+from toolbox.values import Folder, Map, Stack, Tally, resolved
 from toolbox.values.arrays import is_array
-from toolbox.values.blocks import plan_windows, small_gdal_cache
+from toolbox.values.blocks import small_gdal_cache
 from toolbox.values.raster import files_behind
 
 GEOTIFF = (".tif", ".tiff")
@@ -29,15 +30,31 @@ GEOTIFF = (".tif", ".tiff")
 class SaveOptions(Args):
     dtype: DType | None = None
     """The type of a GeoTIFF's cells. Values are float32 by default, and are rounded to integers."""
+    cog: bool = False
+    """Make the GeoTIFF and its support layer cloud-optimised, with overviews."""
+
+
+class Copies(dict[Path, Path]):
+    """Finished files of an output: the source of each target. One that is in place is its own."""
+
+
+class RunFiles(NamedTuple):
+    """What the run of a graph adds to its outputs."""
+
+    hidden_name: str
+    journal: Journal
+    record: Path
+    content: Callable[[], bytes]
 
 
 @dataclass(frozen=True)
 class _File:
+    output: Path
     path: Path
     value: Any
-    write: Callable[[Any, Path], None] | None = None
+    write: Callable[[Any, Path], Any] | None = None
     """None for a GeoTIFF, which is written as its blocks come."""
-    dtype: DType | None = None
+    options: SaveOptions = field(default_factory=SaveOptions)
 
 
 def save(outputs: Mapping[Any, Any]) -> list[Path]:
@@ -47,7 +64,7 @@ def save(outputs: Mapping[Any, Any]) -> list[Path]:
     """
     if not isinstance(outputs, Mapping) or not all(isinstance(p, str | PathLike) for p in outputs):
         raise ToolboxError('save takes a mapping from paths to values: {"carbon.tif": result.map}.')
-    return save_all({Path(path).expanduser(): value for path, value in outputs.items()})
+    return without_sidecars(save_all({Path(path).expanduser(): value for path, value in outputs.items()}))
 
 
 def endings_of(kind: Kind) -> tuple[str, ...]:
@@ -62,8 +79,8 @@ def check_ending(name: str, kind: Kind, options: SaveOptions) -> None:
     if ending not in endings and kind.declared_as is not Folder:
         choice = f"End the name in one of: {', '.join(endings)}." if endings else "Leave it out."
         raise ToolboxError(f'a {kind.name} cannot be saved as "{ending}". {choice}')
-    if options.dtype and ending not in GEOTIFF:
-        raise ToolboxError("dtype applies only to a GeoTIFF. Remove it.")
+    if (options.dtype or options.cog) and ending not in GEOTIFF:
+        raise ToolboxError(f"{'dtype' if options.dtype else 'cog'} applies only to a GeoTIFF. Remove it.")
 
 
 def refuse_to_replace(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
@@ -79,9 +96,12 @@ def refuse_to_replace(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
 
 
 def save_all(
-    outputs: Mapping[Path, Any], kinds: Mapping[Path, Kind] = {}, inputs: Iterable[Path] = ()
-) -> list[Path]:
-    """`kinds` must name the kind of each value that is still deferred."""
+    outputs: Mapping[Path, Any],
+    kinds: Mapping[Path, Kind] = {},
+    inputs: Iterable[Path] = (),
+    run: RunFiles | None = None,
+) -> dict[Path, list[Path]]:
+    """The files of each output. `kinds` must name the kind of each value that is still deferred."""
     files = [f for path, given in outputs.items() for f in _files(path, given, kinds.get(path))]
     paths = [allowed(file.path) for file in files]
     if twice := names.repeated(str(path.resolve()).casefold() for path in paths):
@@ -90,17 +110,29 @@ def save_all(
     values = [given["from"] if _has_options(given) else given for given in outputs.values()]
     inputs = [*inputs, *files_behind(values)]
     refuse_to_replace(paths, inputs)
+    changed = {f.output for f in files if not (f.write is shutil.copy2 and f.value == f.path)}
+    new, journal = [file for file in files if file.output in changed], run.journal if run else Journal()
     try:
-        with Staging() as staging, small_gdal_cache():
-            _write(files, {path: staging.place(path) for path in paths})
+        with Staging(run.hidden_name if run else None) as staging, journal.guarding(), small_gdal_cache():
+            _write(new, {file.path: staging.place(file.path) for file in new}, journal)
+            if run:
+                staging.place(allowed(run.record)).write_bytes(run.content())
             kept = {file.resolve() for file in inputs}
-            staging.commit([old for old in _outdated(files) if old.resolve() not in kept])
+            staging.commit([old for old in _outdated(new) if old.resolve() not in kept])
     except (OSError, RasterioError) as error:
         raise ToolboxError(
-            f"{names.listed(paths, 4)} could not be saved: {error}. Check that the folder can be "
-            "written to and that the disk has room."
+            f"{names.listed(paths, 4)} could not be saved: {error.__cause__ or error}. Check that the folder "
+            "can be written to and that the disk has room."
         ) from None
-    return paths
+    saved: dict[Path, list[Path]] = {output: [] for output in outputs}
+    for file in files:
+        sidecar = Path(f"{file.path}{SIDECAR}")
+        saved[file.output] += [file.path, sidecar] if file.write is None and sidecar.exists() else [file.path]
+    return saved
+
+
+def without_sidecars(saved: Mapping[Path, list[Path]]) -> list[Path]:
+    return [file for files in saved.values() for file in files if not file.name.endswith(SIDECAR)]
 
 
 def _has_options(given: Any) -> bool:
@@ -108,6 +140,9 @@ def _has_options(given: Any) -> bool:
 
 
 def _files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
+    if isinstance(given, Copies):
+        yield from (_File(path, target, source, shutil.copy2) for target, source in given.items())
+        return
     with located(str(path)):
         value, options = (given["from"], dict(given)) if _has_options(given) else (given, {})
         options.pop("from", None)
@@ -123,22 +158,22 @@ def _files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
     ending = path.suffix.lower()
     if isinstance(value, Folder):
         for name, part in value.files.items():
-            yield _File(path / name, part, None if isinstance(part, Map | Stack) else _write_part)
+            yield _File(path, path / name, part, None if isinstance(part, Map | Stack) else _write_part)
         return
     if ending in kind.writers:
-        yield _File(path, value, kind.writers[ending])
+        yield _File(path, path, value, kind.writers[ending])
         return
     raster = resolved(value)
     if ending in PICTURE:
         from toolbox.values.picture import picture, write_figure
 
-        yield _File(path, picture(raster), write_figure)
+        yield _File(path, path, picture(raster), write_figure)
         return
-    yield _File(path, raster, dtype=chosen.dtype)
+    yield _File(path, path, raster, options=chosen)
     if raster.support:
         states, report = _companions(path)
-        yield _File(states, raster.support.states)
-        yield _File(report, raster.support.report, _write_json)
+        yield _File(path, states, raster.support.states, options=SaveOptions(cog=chosen.cog))
+        yield _File(path, report, raster.support.report, _write_json)
 
 
 def _companions(path: Path) -> tuple[Path, Path]:
@@ -158,7 +193,7 @@ def _write_json(content: Any, path: Path) -> None:
 
 def _outdated(files: list[_File]) -> Iterator[Path]:
     """Files that describe a GeoTIFF which is being replaced, and would mislead beside the new one."""
-    for path in (file.path for file in files if file.write is None):
+    for path in (file.path for file in files if file.path.suffix.lower() in GEOTIFF):
         states, report = _companions(path)
         for raster in [path, states] if report.exists() else [path]:
             yield from (Path(f"{raster}{ending}") for ending in (SIDECAR, ".ovr", ".msk"))
@@ -166,45 +201,20 @@ def _outdated(files: list[_File]) -> Iterator[Path]:
             yield from (states, report)
 
 
-def _maps(value: Any) -> Iterable[Map]:
-    if isinstance(value, Tally):
-        return value.maps
-    return value.layers if isinstance(value, Map | Stack) else ()
-
-
-def _write(files: list[_File], staged: Mapping[Path, Path]) -> None:
+def _write(files: list[_File], staged: Mapping[Path, Path], journal: Journal) -> None:
     by_grid: dict[tuple[int, int], list[_File]] = {}
     for file in files:
-        if file.write is None or (isinstance(file.value, Tally) and not file.value.is_ready):
-            by_grid.setdefault(next(iter(_maps(file.value))).grid.shape, []).append(file)
+        if file.write is None:
+            by_grid.setdefault(file.value.grid.shape, []).append(file)
+        elif isinstance(file.value, Tally) and not file.value.is_ready:
+            by_grid.setdefault(file.value.maps[0].grid.shape, []).append(file)
     for together in by_grid.values():
-        _one_pass(together, staged)
+        tiffs = [
+            GeoTiff(f.value, staged[f.path], f.options.dtype, f.options.cog) for f in together if not f.write
+        ]
+        write_together(tiffs, [f.value for f in together if f.write], journal, [f.output for f in together])
     for file in files:
         if file.write:
             value = resolved(file.value)
             with located(str(file.path)):
                 file.write(value, staged[file.path])
-
-
-def _one_pass(files: list[_File], staged: Mapping[Path, Path]) -> None:
-    tiffs = [GeoTiff(f.value, staged[f.path], f.dtype) for f in files if f.write is None]
-    maps = [map for file in files for map in _maps(file.value)]
-    tallies = [*(t for map in maps for t in map.operation.tallies), *(f.value for f in files if f.write)]
-    parts: dict[Tally[Any], list[Any]] = {tally: [] for tally in tallies if not tally.is_ready}
-
-    def compute(block: Block) -> tuple[list[Any], list[Any]]:
-        return [tiff.encode(block) for tiff in tiffs], [tally.part(block) for tally in parts]
-
-    with ExitStack() as cleanup:
-        for tiff in tiffs:
-            cleanup.callback(tiff.close)
-        blocks = cleanup.enter_context(closing(stream(compute, plan_windows(maps), "Computing maps")))
-        for window, (encoded, counted) in blocks:
-            for tiff, stored in zip(tiffs, encoded, strict=True):
-                tiff.write(window, stored)
-            for gathered, part in zip(parts.values(), counted, strict=True):
-                gathered.append(part)
-    for _ in threads.each(GeoTiff.finish, tiffs):
-        pass
-    for tally, gathered in parts.items():
-        tally.settle(gathered)

@@ -4,14 +4,20 @@ import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from tempfile import mkdtemp
 from typing import Self
+from uuid import uuid4
+
+
+def hidden_name(key: str) -> str:
+    return f".unfinished-{key[:12]}"
 
 
 class Staging:
     """A hidden folder beside each target, so that the last step is a rename on one disk."""
 
-    def __init__(self) -> None:
+    def __init__(self, name: str | None = None) -> None:
+        """With a `name` for the hidden folders, it removes what a killed run of that name left."""
+        self._name = name or hidden_name(uuid4().hex)
         self._hidden: dict[Path, Path] = {}
         self._created: list[Path] = []
 
@@ -21,7 +27,9 @@ class Staging:
         if folder not in self._hidden:
             self._created += reversed([f for f in (folder, *folder.parents) if not f.exists()])
             folder.mkdir(parents=True, exist_ok=True)
-            self._hidden[folder] = Path(mkdtemp(prefix=".unfinished-", dir=folder))
+            self._hidden[folder] = folder / self._name
+            shutil.rmtree(self._hidden[folder], ignore_errors=True)
+            self._hidden[folder].mkdir()
         return self._hidden[folder] / target.name
 
     def commit(self, outdated: Iterable[Path]) -> None:
@@ -30,8 +38,10 @@ class Staging:
             folder / file.name: file for folder, hidden in self._hidden.items() for file in hidden.iterdir()
         }
         old = [file for file in dict.fromkeys([*outdated, *new]) if file.is_file()]
+        # Wherever a kill stops this, a map never lacks its sidecars and support, whose names are longer.
+        old.sort(key=lambda file: len(file.name))
         moves = [(file, self._hidden[file.parent] / f".old-{i}") for i, file in enumerate(old)]
-        moves += [(file, target) for target, file in new.items()]
+        moves += [(new[target], target) for target in sorted(new, key=lambda file: -len(file.name))]
         done = []
         try:
             for source, target in moves:

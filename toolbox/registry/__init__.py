@@ -2,7 +2,7 @@
 
 from toolbox.registry.args import Args, Name, Names, Needs, Only, Outputs, Quantile, QuantileRange
 from toolbox.registry.kinds import Kind, Outline, kind_for, kind_holding, register_kind
-from toolbox.registry.tool import Tool, all_kinds, all_tools, find_tool, tool
+from toolbox.registry.tool import Tool, all_kinds, all_tools, earlier, find_tool, tool
 
 __all__ = [
     "Args",
@@ -18,6 +18,7 @@ __all__ = [
     "Tool",
     "all_kinds",
     "all_tools",
+    "earlier",
     "find_tool",
     "kind_for",
     "kind_holding",

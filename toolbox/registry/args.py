@@ -116,7 +116,7 @@ class Args(BaseModel):
     def checked(cls, given: Mapping[str, Any], what: str = "setting") -> Self:
         """The arguments, or an error that lists all that is wrong with them."""
         ports = ports_of(cls)
-        plain = {key: value if key in ports else _plain(value) for key, value in given.items()}
+        plain = {key: value if key in ports else as_plain(value) for key, value in given.items()}
         try:
             return cls(**plain)
         except ValidationError as error:
@@ -163,15 +163,15 @@ class BadArguments(ToolboxError):
         self.problems = problems
 
 
-def _plain(value: Any) -> Any:
+def as_plain(value: Any) -> Any:
     """Numpy and pandas objects as Python's own, so that a count stays an integer."""
     if isinstance(value, Mapping) or hasattr(value, "to_dict"):
-        return {_plain(key): _plain(item) for key, item in value.items()}
+        return {as_plain(key): as_plain(item) for key, item in value.items()}
     if isinstance(value, np.generic) or hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, set | frozenset):
         value = sorted(value, key=str)
-    return [_plain(item) for item in value] if isinstance(value, list | tuple | range | KeysView) else value
+    return [as_plain(item) for item in value] if isinstance(value, list | tuple | range | KeysView) else value
 
 
 def _problems(model: type[Args], error: ValidationError, what: str) -> Iterator[tuple[str, str]]:

@@ -59,6 +59,9 @@ class Kind:
     """By file ending."""
     charts: Callable[[Any], dict[str, Any]] | None = None
     """For the preview: tables with a chart, by title."""
+    pack: Callable[[Any], Any] | None = None
+    """For the cache: the value as plain data and arrays, or a `TypeError` if that would change it."""
+    unpack: Callable[[Any], Any] | None = None
 
     def take(self, given: Any) -> Any:
         """The value for a port, from whatever the user passed."""

@@ -3,6 +3,7 @@
 import inspect
 import logging
 from collections.abc import Callable, Mapping
+from contextvars import ContextVar
 from functools import cache
 from importlib.metadata import entry_points
 from typing import Any, Generic, ParamSpec, TypeVar, cast, get_type_hints
@@ -23,6 +24,13 @@ Foresight = Mapping[str, Outline]
 """The outputs that a tool will have, and what is known of them."""
 
 _TOOLS: dict[str, "Tool[..., Any]"] = {}
+_recall: ContextVar[Callable[[str], Any] | None] = ContextVar("recall", default=None)
+
+
+def earlier(output: str) -> Any:
+    """Inside a tool: that output from an earlier run of its node, or None. Its others may follow from it."""
+    recall = _recall.get()
+    return recall(output) if recall else None
 
 
 class Tool(Generic[P, R]):
@@ -54,17 +62,21 @@ class Tool(Generic[P, R]):
         with feedback.about(self.id, self.id):
             if positional:
                 raise ToolboxError(f"give each argument by name: {', '.join(self.args.model_fields)}.")
-            return cast(R, resolved(self._call(given)))
+            return cast(R, resolved(self._call(given, None)))
 
-    def run(self, given: Mapping[str, Any]) -> dict[str, Any]:
+    def run(self, given: Mapping[str, Any], recall: Callable[[str], Any] | None = None) -> dict[str, Any]:
         """The outputs that apply, by name. Those that are deferred stay so."""
-        result = self._call(given)
+        result = self._call(given, recall)
         return result.available if isinstance(result, Outputs) else dict.fromkeys(self.outputs, result)
 
-    def _call(self, given: Mapping[str, Any]) -> R:
+    def _call(self, given: Mapping[str, Any], recall: Callable[[str], Any] | None) -> R:
         with feedback.collecting() as notes:
             taken = {name: self._take(name, value) for name, value in given.items()}
-            result = self.function(self.args.checked(self._present(taken), "argument"))
+            token = _recall.set(recall)
+            try:
+                result = self.function(self.args.checked(self._present(taken), "argument"))
+            finally:
+                _recall.reset(token)
         if isinstance(result, Outputs):
             result._notes = notes
         files = {file for name in self.inputs for file in files_behind(taken.get(name))}

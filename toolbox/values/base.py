@@ -1,5 +1,6 @@
 """What all values share, and values that are computed only when someone asks."""
 
+import time
 from collections.abc import Callable, Mapping
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
@@ -28,7 +29,7 @@ else:
         """Stands for `pandas.DataFrame` in a tool's declaration, as pandas is slow to import."""
 
 
-__all__ = ["Deferred", "Folder", "Table", "Value", "later", "resolved"]
+__all__ = ["Deferred", "Folder", "Prepared", "Table", "Value", "later", "resolved"]
 
 
 class Deferred(Generic[T]):
@@ -39,6 +40,15 @@ class Deferred(Generic[T]):
         self._run = feedback.for_later()
         self._lock = Lock()
         self._result: list[T] = []
+        self.seconds = 0.0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The state comes apart, as it may lead back to this value.
+        state = {**vars(self), "_compute": None if self._result else self._compute}
+        return object.__new__, (type(self),), {k: v for k, v in state.items() if k not in ("_run", "_lock")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _run=feedback.for_later(), _lock=Lock())
 
     @property
     def is_ready(self) -> bool:
@@ -50,8 +60,19 @@ class Deferred(Generic[T]):
     def _once(self, compute: Callable[[], T]) -> T:
         with self._lock:
             if not self._result:
+                started = time.perf_counter()
                 self._result.append(self._run(compute))
+                self.seconds = time.perf_counter() - started
         return self._result[0]
+
+
+class Prepared(Deferred[T]):
+    """What every block needs. A cluster gets it ready made, so that it is computed and reported once."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if not self._lock.locked():  # else it is its own computation that travels
+            self.get()
+        return super().__reduce__()
 
 
 def later(compute: Callable[[], T] | Deferred[T]) -> T:

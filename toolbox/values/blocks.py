@@ -8,16 +8,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import AbstractContextManager, closing
 from pathlib import Path
-from threading import Lock, get_ident
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import rasterio
 from rasterio.errors import NotGeoreferencedWarning
 
-from toolbox import feedback, threads
+from toolbox import cache, cluster, feedback, threads
 from toolbox.values.base import Deferred
 from toolbox.values.grid import Grid, Window
+from toolbox.values.passes import Pass, pasted
 
 if TYPE_CHECKING:
     from toolbox.values.raster import Map
@@ -32,7 +32,8 @@ TILE = 256
 """The side of the tiles that are written. Blocks divide it, or are multiples of it."""
 _MOST_TILES_ALONG = 2
 _FEW_MAPS, _MANY_CELLS = 6, 2**22
-_LATEST_BYTES = 128 * 2**20
+_BLOCK_VALUES = 2**22
+_BLOCKS_PER_TASK = 2  # on a cluster, where each task costs milliseconds
 _GDAL_CACHE_BYTES = 64 * 2**20
 
 
@@ -47,6 +48,10 @@ class Operation(ABC):
     """Gathered whenever one of its maps is saved, for the notes that they make."""
     is_per_cell = False
     """Whether each cell follows from the same cell of the parents alone, wherever it lies."""
+    is_costly = False
+    """Whether reading its cells from a disk is much faster than computing them."""
+    node = key = ""
+    """In a graph: the key of the node that made it, and its own in the cache."""
     stored_width = 0
     """Of the pieces that a source decodes at once: its tiles, or whole rows."""
 
@@ -59,37 +64,29 @@ class Operation(ABC):
         return None
 
 
-class _Latest:
-    def __init__(self) -> None:
-        self._cells: dict[Hashable, Cells] = {}
-        self._bytes, self._lock = 0, Lock()
-
-    def get(self, key: Hashable, make: Callable[[], Cells]) -> Cells:
-        if (cells := self._cells.get(key)) is not None:
-            return cells
-        cells = make()
-        with self._lock:
-            self._bytes += 0 if key in self._cells else cells.nbytes
-            self._cells[key] = cells
-            while self._bytes > _LATEST_BYTES:
-                self._bytes -= self._cells.pop(next(iter(self._cells))).nbytes
-        return cells
-
-    def close(self) -> None:
-        self._cells.clear()
-
-
 class Block:
     """One window of one pass."""
 
-    def __init__(self, window: Window, handles: dict[Hashable, Any]) -> None:
-        self.window = window
-        self._handles = handles
+    def __init__(self, window: Window, shared: Pass, stopwatch: feedback.Stopwatch | None = None) -> None:
+        self.window, self.shared = window, shared
+        self.stopwatch = stopwatch or feedback.Stopwatch()
         self._memory: dict[Hashable, Any] = {}
 
     def read(self, map: "Map") -> Cells:
         operation, output = map.operation, map.output
-        return self.once((operation, output), lambda: operation.compute(self, output))
+        return self.result(operation, output, lambda: operation.compute(self, output), are_cells=True)
+
+    def result(
+        self, operation: Operation, name: Hashable, make: Callable[[], T], are_cells: bool = False
+    ) -> T:
+        """As `once`, and if the operation is costly a later run finds it in the cache."""
+
+        def timed() -> T:
+            with self.stopwatch.timing(operation.node):
+                key = operation.key if operation.is_costly else ""
+                return self.shared.kept(key, name, self.window, make, are_cells)
+
+        return self.once((operation, name), timed)
 
     def put(self, map: "Map", cells: Cells) -> None:
         self._memory[map.operation, map.output] = cells
@@ -102,7 +99,11 @@ class Block:
 
     def at(self, window: Window) -> "Block":
         """Another window of this pass, on any grid."""
-        return self if window == self.window else self.once(window, lambda: Block(window, self._handles))
+        return (
+            self
+            if window == self.window
+            else self.once(window, lambda: Block(window, self.shared, self.stopwatch))
+        )
 
     def read_window(self, map: "Map", window: Window, wrap: bool = False) -> Cells:
         """Any window, masked beyond the grid. With `wrap`, columns go on round the earth."""
@@ -115,29 +116,12 @@ class Block:
             )
             if bottom > top and right > left:
                 cells = self.at(Window(top, left, bottom - top, right - left)).read(map)
-                pieces.append((Window(top - window.top, left - turn - window.left, *cells.shape), cells))
-        if len(pieces) == 1 and pieces[0][1].shape == window.shape:
-            return pieces[0][1]
-        values, missing = np.zeros(window.shape, map.dtype), np.ones(window.shape, bool)
-        for place, cells in pieces:
-            values[place.slices], missing[place.slices] = cells.data, np.ma.getmaskarray(cells)
-        return np.ma.MaskedArray(values, missing)
+                pieces.append((Window(top, left - turn, *cells.shape), cells))
+        return pasted(pieces, window, map.dtype)
 
     def read_around(self, map: "Map", halo: int) -> Cells:
         top, left, height, width = self.window
         return self.read_window(map, Window(top - halo, left - halo, height + 2 * halo, width + 2 * halo))
-
-    def lately(self, key: Hashable, make: Callable[[], Cells]) -> Cells:
-        """Cells that neighbouring blocks want too. The pass keeps the latest, up to a fixed size."""
-        kept: _Latest = self._handles.setdefault(_Latest, _Latest())
-        return kept.get(key, make)
-
-    def handle(self, key: Hashable, open: Callable[[], AbstractContextManager[Any]]) -> Any:
-        """An open file that lasts for the pass. GDAL needs one for each thread."""
-        key = key, get_ident()
-        if key not in self._handles:
-            self._handles[key] = open()
-        return self._handles[key]
 
 
 def lineage(maps: Iterable["Map"], until: Callable[[Operation], bool] = lambda _: False) -> list["Map"]:
@@ -159,12 +143,14 @@ def plan_windows(maps: Sequence["Map"], side: int | None = None) -> list[Window]
         return grid.windows(side, side)
     sources = lineage(maps, until=lambda operation: operation.stored_width > 0)
     stored = max(map.operation.stored_width for map in sources)
+    cells = _BLOCK_VALUES // len(sources)
     if stored >= grid.width > TILE:
-        rows = max(8, TILE * TILE // grid.width)
+        rows = max(1, min(max(8, TILE * TILE // grid.width), cells // grid.width))
         return grid.windows(1 << (rows.bit_length() - 1), grid.width)
     # With few layers a block is little work, and larger ones spend less of it in Python.
     is_light = len(sources) <= _FEW_MAPS and grid.height * grid.width >= _MANY_CELLS
     side = TILE * (_MOST_TILES_ALONG if is_light else min(max(1, stored // TILE), _MOST_TILES_ALONG))
+    side = side if side * side <= cells else TILE
     return grid.windows(side, side)
 
 
@@ -174,17 +160,31 @@ def small_gdal_cache() -> AbstractContextManager[Any]:
 
 
 def stream(
-    task: Callable[[Block], T], windows: Sequence[Window], label: str
+    task: Callable[[Block], T], windows: Sequence[Window], label: str, may_travel: bool = False
 ) -> Generator[tuple[Window, T], None, None]:
-    """Runs `task` on each window, on all threads, and gives the results in order."""
-    handles: dict[Hashable, Any] = {}
-    results = threads.each(lambda window: (window, task(Block(window, handles))), windows)
-    try:
-        with small_gdal_cache(), closing(results):
-            yield from feedback.tracked(results, label, len(windows))
-    finally:
-        for handle in handles.values():
-            handle.close()
+    """Runs `task` on each window, on all threads, and gives the results in order.
+
+    With `may_travel` it runs on the cluster, if one is used. It must then change nothing but its result.
+    """
+    shared = Pass(cache.current())
+
+    def run(window: Window) -> T:
+        return task(Block(window, shared))
+
+    results = _on_cluster(run, windows) if may_travel and cluster.is_used() else threads.each(run, windows)
+    with closing(shared), small_gdal_cache(), closing(results):
+        yield from feedback.tracked(zip(windows, results, strict=True), label, len(windows))
+
+
+def _on_cluster(run: Callable[[Window], T], windows: Sequence[Window]) -> Generator[T, None, None]:
+    def run_all(batch: Sequence[Window]) -> list[T]:
+        with small_gdal_cache():
+            return [run(window) for window in batch]
+
+    batches = [windows[i : i + _BLOCKS_PER_TASK] for i in range(0, len(windows), _BLOCKS_PER_TASK)]
+    with closing(cluster.each(run_all, batches)) as results:
+        for batch in results:
+            yield from batch
 
 
 class Tally(Deferred[T]):
@@ -200,5 +200,5 @@ class Tally(Deferred[T]):
         self._once(lambda: self._join(parts))
 
     def _alone(self) -> T:
-        parts = stream(self.part, plan_windows(self.maps), "Summing up")
+        parts = stream(self.part, plan_windows(self.maps), "Summing up", may_travel=True)
         return self._join([part for _, part in parts])

@@ -28,6 +28,11 @@ class Window(NamedTuple):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
+    def slices_of(self, other: "Window") -> tuple[slice, slice]:
+        """Where, among this window's own cells, those of another lie."""
+        top, left = other.top - self.top, other.left - self.left
+        return slice(max(top, 0), max(top + other.height, 0)), slice(max(left, 0), max(left + other.width, 0))
+
 
 @dataclass(frozen=True)
 class Grid:

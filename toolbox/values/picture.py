@@ -60,12 +60,14 @@ def thinned(layers: Sequence[Map], finish: Callable[[Cells], T]) -> Tally[T]:
     grid = layers[0].grid
     step = thinning_step(grid)
 
-    def part(block: Block) -> tuple[Window, list[Cells]]:
-        return block.window, [thin(block.read(layer), block.window, step) for layer in layers]
+    def part(block: Block) -> tuple[Any, list[Cells]]:
+        return tuple(block.window), [thin(block.read(layer), block.window, step) for layer in layers]
 
-    def join(parts: list[tuple[Window, list[Cells]]]) -> T:
+    def join(parts: list[tuple[Any, list[Cells]]]) -> T:
         whole = Window(0, 0, *grid.shape)
-        images = [assembled([(w, found[i]) for w, found in parts], whole, step) for i in range(len(layers))]
+        images = [
+            assembled([(Window(*w), found[i]) for w, found in parts], whole, step) for i in range(len(layers))
+        ]
         return finish(np.ma.stack([image.astype(np.float64) for image in images]))
 
     return Tally(layers, part, join)

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from toolbox.values.blocks import Block, Cells, lineage, plan_windows, stream
 from toolbox.values.grid import Window
+from toolbox.values.passes import Pass, pasted
 from toolbox.values.raster import Map
 
 
@@ -16,13 +15,13 @@ def thin(cells: Cells, window: Window, step: int) -> Cells:
 
 def assembled(parts: Sequence[tuple[Window, Cells]], whole: Window, step: int) -> Cells:
     """The thinned blocks of a window whose corner is a multiple of `step`."""
-    shape = -(-whole.height // step), -(-whole.width // step)
-    values, missing = np.zeros(shape, parts[0][1].dtype), np.ones(shape, bool)
-    for window, piece in parts:
-        top, left = -((whole.top - window.top) // step), -((whole.left - window.left) // step)
-        at = Window(top, left, *piece.shape).slices
-        values[at], missing[at] = piece.data, np.ma.getmaskarray(piece)
-    return np.ma.MaskedArray(values, missing)
+
+    def thinner(window: Window) -> Window:
+        top, left = -(-window.top // step), -(-window.left // step)
+        bottom, right = -(-(window.top + window.height) // step), -(-(window.left + window.width) // step)
+        return Window(top, left, bottom - top, right - left)
+
+    return pasted([(thinner(window), piece) for window, piece in parts], thinner(whole), parts[0][1].dtype)
 
 
 def read_thinned(maps: Sequence[Map], window: Window, step: int) -> list[Cells]:
@@ -41,7 +40,7 @@ def read_thinned(maps: Sequence[Map], window: Window, step: int) -> list[Cells]:
     kept = [
         assembled([(piece, found[i]) for piece, found in parts], window, step) for i in range(len(sources))
     ]
-    block = Block(Window(0, 0, *kept[0].shape), {})
+    block = Block(Window(0, 0, *kept[0].shape), Pass())
     for source, cells in zip(sources, kept, strict=True):
         block.put(source, cells)
     return [block.read(map) for map in maps]

@@ -3,16 +3,15 @@
 from abc import abstractmethod
 from typing import Any
 
-import numpy as np
-
 from toolbox.values.blocks import Block, Cells, Operation
 from toolbox.values.grid import Window
+from toolbox.values.passes import pasted
 
 
 class FixedTiles(Operation):
     """Computes the same tiles whatever the blocks are, and cuts each block out of them."""
 
-    side = 512
+    side, is_costly = 512, True
 
     @property
     def stored_width(self) -> int:  # type: ignore[override]
@@ -24,23 +23,16 @@ class FixedTiles(Operation):
     def compute(self, block: Block, output: Any) -> Cells:
         top, left, height, width = block.window
 
-        def piece(row: int, column: int) -> Cells:
+        def piece(row: int, column: int) -> tuple[Window, Cells]:
             tile = Window(
                 row, column, min(self.side, self.grid.height - row), min(self.side, self.grid.width - column)
             )
-            cells = block.lately((self, output, tile), lambda: self.compute_tile(block.at(tile), output))
-            return cells[
-                max(top - row, 0) : top + height - row, max(left - column, 0) : left + width - column
-            ]
+            key = self, output, tile
+            return tile, block.shared.lately(key, lambda: self.compute_tile(block.at(tile), output))
 
         rows, columns = (
             range(start - start % self.side, start + size, self.side)
             for start, size in ((top, height), (left, width))
         )
-        pieces = [[piece(row, column) for column in columns] for row in rows]
-        if len(rows) == len(columns) == 1:
-            return pieces[0][0]
-        values, missing = (
-            np.block([[of(p) for p in row] for row in pieces]) for of in (np.ma.getdata, np.ma.getmaskarray)
-        )
-        return np.ma.MaskedArray(values, missing)
+        pieces = [piece(row, column) for row in rows for column in columns]
+        return pasted(pieces, block.window, pieces[0][1].dtype)

@@ -54,6 +54,13 @@ class Index:
             *_parents(leaves, np.bincount(self._point_of)),
         )
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy in another process has lost its alignment."""
+        vars(self).update(state)
+        vectors: Any = {name: getattr(self._tree, name) for name in ("leaves", "lows", "highs", "counts")}
+        vectors = {name: _joined([array], array.dtype) for name, array in vectors.items()}
+        self._tree = self._tree._replace(**vectors)
+
     @classmethod
     def of_points(cls, points: Floats, are_distinct: bool = False) -> "Index":
         """Under the plain Euclidean distance."""

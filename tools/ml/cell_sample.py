@@ -4,7 +4,7 @@ The first pass counts the usable cells in each row of each block. That gives eve
 row by row, whatever the blocks are, and the second pass picks out the drawn ranks.
 """
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -40,14 +40,14 @@ class CellSource:
             f"value{within}. Look for an empty layer, or a wrong nodata value."
         )
 
-    def survey(self, look: Callable[[Block], Any]) -> dict[Window, Any]:
+    def survey(self, look: Callable[[Block], Any]) -> Iterator[tuple[Window, Any]]:
         """What `look` finds in each block that has a usable cell."""
 
         def task(block: Block) -> Any:
             return look(block) if self.usable(block).any() else None
 
-        found = stream(task, self.windows, "Counting cells")
-        return {window: result for window, result in found if result is not None}
+        found = stream(task, self.windows, "Counting cells", may_travel=True)
+        return ((window, result) for window, result in found if result is not None)
 
     def take(
         self,
@@ -75,7 +75,7 @@ class CellSource:
                 picked[group] = cells, np.array(values, np.float64)
             return picked
 
-        parts = [part for _, part in stream(pick, sorted(wanted), "Reading the sample")]
+        parts = [part for _, part in stream(pick, sorted(wanted), "Reading the sample", may_travel=True)]
         return {group: in_order([p[group] for p in parts if group in p]) for group in ranks}
 
     def records(self, cells: Ints, values: Floats, categorical: set[str]) -> Records:

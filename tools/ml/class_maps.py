@@ -13,7 +13,7 @@ from toolbox.tools.ml.model import ModelPerClass, SingleModel
 from toolbox.tools.ml.new_data import SUPPORT_OUTPUTS, Assessing, assess_rows
 from toolbox.tools.ml.prediction import FLOAT, Predicting, masked, masked_outside, predict_rows
 from toolbox.tools.ml.rule import Rule
-from toolbox.values import Deferred, Map, Stack
+from toolbox.values import Map, Prepared, Stack
 from toolbox.values.blocks import Cells
 from toolbox.values.columns import as_column, label_column
 from toolbox.values.per_cell import PerCell, selection
@@ -32,7 +32,7 @@ class ClassMaps:
         self.model, self.policy = model, policy
         self.layers = [Map(Predicting(m, reader), 1, str(c), FLOAT) for c, m in model.members.items()]
         self.assessing = {
-            str(c): Assessing(judged[c], Deferred(partial(_rule, c, m)).get, f"Class {c}. Support")
+            str(c): Assessing(judged[c], Prepared(partial(_rule, c, m)).get, f"Class {c}. Support")
             for c, m in model.members.items()
             if policy != "none"
         }

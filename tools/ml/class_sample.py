@@ -10,6 +10,7 @@ from toolbox.errors import ToolboxError
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.methods import sampling
 from toolbox.tools.ml.cell_sample import CellSource, in_order
+from toolbox.tools.ml.memory import refuse_too_large
 from toolbox.tools.ml.predictors import Floats
 from toolbox.tools.ml.target import MOST_CLASSES
 from toolbox.values import Block, Window, stream
@@ -25,7 +26,7 @@ class ClassSampler:
 
     def __init__(self, source: CellSource) -> None:
         self.source, self.is_expansion = source, len(source.targets) == 2
-        surveyed = dict(stream(self._count, source.windows, "Counting cells"))
+        surveyed = dict(stream(self._count, source.windows, "Counting cells", may_travel=True))
         self.classes = sorted({c for _, by_class in surveyed.values() for c in by_class})
         self._surveyed = {window: found for window, found in surveyed.items() if found[0].any()}
         self.usable = sum(int(rows.sum()) for rows, _ in self._surveyed.values())
@@ -51,6 +52,11 @@ class ClassSampler:
         rng = np.random.default_rng(seed)
         ranks: dict[Hashable, Ints] = {}
         drawn: dict[Any, Drawn] = {}
+        counts = (
+            [sum(s), sampling.size_of(sum(s), sample), *[2 * min(s)] * balance]
+            for s in map(self.sizes, classes)
+        )
+        refuse_too_large(sum(map(min, counts)), len(self.source.layers))
         for value in classes:
             sizes, state = self.sizes(value), rng.bit_generator.state
             sides: Sequence[Ints | range]

@@ -5,7 +5,7 @@ from pydantic import model_validator
 
 from toolbox import names
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Name, Names, Needs, Outline, Outputs, tool
+from toolbox.registry import Args, Name, Names, Needs, Outline, Outputs, earlier, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.ml import training, validation
@@ -96,7 +96,8 @@ def fit(args: Fit) -> Fitted:
 
     A record with a missing or infinite predictor or target is left out, and counted.
     """
-    model = fit_model(args, _training(args), args.cv, args.model_dump(include={"sample", "stratify", "seed"}))
+    sampling = args.model_dump(include={"sample", "stratify", "seed"})
+    model = earlier("model") or fit_model(args, _training(args), args.cv, sampling)
     judged = validation.outputs(model) if args.cv else {}
     return Fitted(model=model, importance=later(lambda: learnt_importance(model)), **judged)
 

@@ -1,16 +1,17 @@
 """Fits a model, and the models of its folds when their predictions are asked for."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from toolbox import feedback, names, processes
-from toolbox.tools.cv.folds import Folds, Ints
+from toolbox import cache, cluster, feedback, names, processes
+from toolbox.tools.cv.folds import ARRAYS, Folds, Ints
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods.trees import Floats
-from toolbox.tools.ml.learner import Learner
+from toolbox.tools.ml.learner import Grown, Learner
 from toolbox.tools.ml.model import Engine, SingleModel, engine_sums, target_for_folds
 from toolbox.tools.ml.records import Records
 from toolbox.tools.ml.target import Target
@@ -28,27 +29,45 @@ def fit_model(
     learner = Learner(**learner.learner_settings())  # without the tool's inputs
     learner.check(records)
     folds = reported_folds(cv, records, observed, target)
-    values = records.values if learner.is_forest else records.indexed
-    levels, classes = [len(predictor.levels) for predictor in records.predictors], len(target.classes)
-    trees, importance = learner.grow(values, observed, classes, levels)
+    trees, importance = grown(learner, training)
     if trees.is_constant:
         cause = learner.why_constant(records, observed)
         feedback.warn(f"The model is constant: it predicts the same everywhere. Likely cause: {cause}.")
-    refit = partial(_refit, learner, values, observed, bool(classes), levels)
-    each = map if learner.is_forest else processes.each  # a forest keeps all threads busy by itself
-    heldout = folds and Deferred(lambda: predict_heldout(refit, each, training, folds))
+    heldout = heldout_later(learner, training, folds) if folds else None
     settings = learner.learner_settings() | sampling
-    return SingleModel(records, target, observed, settings, trees, importance, folds, heldout or None)
+    return SingleModel(records, target, observed, settings, trees, importance, folds, heldout)
 
 
-def _refit(
-    learner: Learner, values: Floats, observed: Floats, has_classes: bool, levels: list[int], rows: Ints
-) -> Engine:
+def grown(learner: Learner, training: Training, rows: Ints | slice = slice(None)) -> Grown:
+    """From some of the records. The trees know only the classes among them, in order."""
+    records, target, observed = training
     known, classes = observed[rows], 0
-    if has_classes:
+    if target.classes:
         present = np.unique(known)
         known, classes = np.searchsorted(present, known).astype(np.float64), len(present)
-    return learner.grow(values[:, rows], known, classes, levels)[0]
+    values = records.values if learner.is_forest else records.indexed
+    return learner.grow(values[:, rows], known, classes, [len(p.levels) for p in records.predictors])
+
+
+def heldout_later(learner: Learner, training: Training, folds: Folds) -> Deferred[Floats]:
+    records, target, observed = training
+    bare = training._replace(records=replace(records, origin=replace(records.origin, table=None)))
+
+    def compute() -> Floats:
+        return predict_heldout(partial(_refit, learner, bare), spreading(learner), bare, folds)
+
+    described = learner.learner_settings(), len(target.classes), [p.levels for p in records.predictors]
+    arrays = [records.values, observed, *(getattr(folds, name) for name in ARRAYS)]
+    return Deferred(lambda: cache.memo(compute, described, *arrays))
+
+
+def spreading(learner: Learner | None) -> Callable[..., Iterable[Any]]:
+    """How to run many fits. A forest keeps all threads busy by itself."""
+    return cluster.each if cluster.is_used() else map if not learner or learner.is_forest else processes.each
+
+
+def _refit(learner: Learner, training: Training, rows: Ints) -> Engine:
+    return grown(learner, training, rows)[0]
 
 
 def reported_folds(
@@ -88,18 +107,16 @@ def predict_heldout(
     if classes:
         known = _training_counts(folds, observed.astype(np.int64), classes) > 0
     is_fitted = known.sum(axis=1) > bool(classes)  # with one class there is nothing to learn
-    engines = iter(each(partial(_fit_fold, refit, folds, len(records)), np.flatnonzero(is_fitted).tolist()))
+    work = partial(_predict_fold, refit, records, folds)
+    responses = iter(each(work, np.flatnonzero(is_fitted).tolist()))
     starts = np.searchsorted(folds.fold, np.arange(len(folds) + 1))
     for fold in feedback.tracked(range(len(folds)), "Fitting folds", len(folds)):
-        held = slice(starts[fold], starts[fold + 1])
-        response[known[fold], held] = 1
-        if is_fitted[fold]:
-            engine = next(engines)
-            sums = engine_sums(engine, records.predictors, records.values[:, folds.held[held]])
-            response[known[fold], held] = engine.response(sums)
-    next(engines, None)  # lets a pool of processes finish
+        response[known[fold], starts[fold] : starts[fold + 1]] = next(responses) if is_fitted[fold] else 1
+    next(responses, None)  # lets a pool of processes finish
     return response
 
 
-def _fit_fold(refit: Refit, folds: Folds, records: int, fold: int) -> Engine:
-    return refit(folds.pair(fold, records)[0])
+def _predict_fold(refit: Refit, records: Records, folds: Folds, fold: int) -> Floats:
+    train, test = folds.pair(fold, len(records))
+    engine = refit(train)
+    return engine.response(engine_sums(engine, records.predictors, records.values[:, test]))

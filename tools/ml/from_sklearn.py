@@ -13,7 +13,7 @@ from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import extraction
 from toolbox.tools.methods.trees import Floats
-from toolbox.tools.ml.fitting import predict_heldout, reported_folds
+from toolbox.tools.ml.fitting import predict_heldout, reported_folds, spreading
 from toolbox.tools.ml.foreign import Foreign
 from toolbox.tools.ml.labelled import observed_in
 from toolbox.tools.ml.model import Engine, SingleModel
@@ -94,7 +94,9 @@ def _imported(estimator: Any, args: _Import) -> SingleModel:
     if folds and observed is not None:
         training = Training(records, target, observed)
         heldout = Deferred(
-            lambda: predict_heldout(lambda rows: _refit(own, training, rows), map, training, folds)
+            lambda: predict_heldout(
+                lambda rows: _refit(own, training, rows), spreading(None), training, folds
+            )
         )
     settings = {"method": type(estimator).__name__, "estimator": " ".join(repr(estimator).split())}
     return SingleModel(records, target, observed, settings, engine, importance, folds, heldout)

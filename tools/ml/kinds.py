@@ -2,10 +2,10 @@
 
 from toolbox.registry import Kind, register_kind
 from toolbox.tools.ml.model import Model
-from toolbox.tools.ml.model_file import model_outline, read_model, write_model
+from toolbox.tools.ml.model_file import model_outline, pack_model, read_model, unpack_model, write_model
 from toolbox.tools.ml.model_tables import model_charts
 from toolbox.tools.ml.rule import Rule
-from toolbox.tools.ml.rule_file import read_rule, write_rule
+from toolbox.tools.ml.rule_file import pack_rule, read_rule, unpack_rule, write_rule
 
 __all__ = ["Model", "Rule"]
 
@@ -17,6 +17,10 @@ register_kind(
         outline=model_outline,
         writers={".model": write_model},
         charts=model_charts,
+        pack=pack_model,
+        unpack=unpack_model,
     )
 )
-register_kind(Kind("rule", Rule, read=read_rule, writers={".json": write_rule}))
+register_kind(
+    Kind("rule", Rule, read=read_rule, writers={".json": write_rule}, pack=pack_rule, unpack=unpack_rule)
+)

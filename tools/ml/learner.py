@@ -1,6 +1,6 @@
 """The learners' settings, and fitting with scikit-learn."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -11,7 +11,8 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Only
 from toolbox.registry.args import BadArguments
 from toolbox.tools.methods import extraction, forest
-from toolbox.tools.methods.trees import MOST_PREDICTORS, Floats, Trees
+from toolbox.tools.methods.trees import MOST_PREDICTORS, NODE, Floats, Trees
+from toolbox.tools.ml.memory import refuse_too_large
 from toolbox.tools.ml.records import Records
 
 Count = Annotated[int, Field(ge=1)]
@@ -65,6 +66,11 @@ class Learner(Args):
             raise BadArguments({"max_features": problem})
         return self
 
+    @staticmethod
+    def of(settings: Mapping[str, Any]) -> "Learner":
+        """From a model's settings, which hold others too."""
+        return Learner.checked({k: v for k, v in settings.items() if k in Learner.model_fields})
+
     @property
     def is_forest(self) -> bool:
         return self.method == "random_forest"
@@ -96,11 +102,19 @@ class Learner(Args):
         )
         seeds = forest.tree_seeds(self.random_state, self.n_estimators)
         tasks = threads.shares(len(seeds), 1, max(1, _RECORDS_PER_TASK // len(observed)))
-        grown = list(
-            feedback.tracked(
-                threads.each(lambda some: grower.grow(seeds[some]), tasks), "Growing trees", len(tasks)
+        data = len(observed), len(values)
+        if not classes:  # a tree of values has a leaf for nearly every record that it learns from
+            leaves = min(
+                len(observed) / 2 / (2 * grower.min_samples_leaf - 1), 2.0 ** min(self.max_depth or 64, 64)
             )
-        )
+            leaves = min(leaves, len(observed) / self.min_samples_split, len(np.unique(observed)))
+            refuse_too_large(*data, 2 * leaves * len(seeds) * NODE.itemsize)
+        grown: list[extraction.Grove] = []
+        groves = threads.each(lambda some: grower.grow(seeds[some]), tasks)
+        for grove in feedback.tracked(groves, "Growing trees", len(tasks)):
+            if not grown:
+                refuse_too_large(*data, grove.nodes.nbytes * len(tasks))
+            grown.append(grove)
         return extraction.forest(grown, classes or 1)
 
     def _boosting(self, values: Floats, observed: Floats, classes: int, levels: Sequence[int]) -> Grown:
@@ -128,6 +142,7 @@ class Learner(Args):
 
     def check(self, records: Records) -> None:
         """Refuses, in the user's words, what scikit-learn would."""
+        refuse_too_large(len(records), len(records.predictors))
         if len(records.predictors) > MOST_PREDICTORS:
             raise ToolboxError(f"a model takes at most {MOST_PREDICTORS:,} predictors. Use fewer.")
         for predictor, values in zip(records.predictors, records.values, strict=True):

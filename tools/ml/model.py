@@ -2,8 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from importlib.metadata import version
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,19 +11,16 @@ from toolbox import names
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.methods.trees import Floats, Trees
 from toolbox.tools.ml.foreign import Foreign
+from toolbox.tools.ml.learner import Learner
 from toolbox.tools.ml.predictors import Predictor, merged, with_levels
 from toolbox.tools.ml.records import Records
 from toolbox.tools.ml.rule import Measure, Rule, build_rule, default_folds, model_weights
 from toolbox.tools.ml.target import Target
 from toolbox.values import Deferred, Value
 from toolbox.values.columns import Label
+from toolbox.versions import versions
 
 Engine = Trees | Foreign
-
-
-@cache
-def _versions() -> dict[str, str]:
-    return {name: version(name) for name in ("geoml-toolbox", "scikit-learn", "numpy")}
 
 
 class Model(Value):
@@ -66,11 +62,16 @@ class SingleModel(Model):
     folds: Folds | None = None
     heldout: Deferred[Floats] | None = None
     """(output, prediction): the response for each of `folds.held`, from the model of its fold."""
-    versions: dict[str, str] = field(default_factory=_versions)
+    versions: dict[str, str] = field(default_factory=versions)
 
     @property
     def members(self) -> Mapping[Any, "SingleModel"]:
         return {None: self}
+
+    @property
+    def learner(self) -> Learner | None:
+        """What fits it again. An imported model has none."""
+        return None if "estimator" in self.settings else Learner.of(self.settings)
 
     @property
     def target_for_folds(self) -> Any:

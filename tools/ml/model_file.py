@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -21,9 +21,12 @@ from toolbox.paths import AnyPath, reading
 from toolbox.registry import Outline
 from toolbox.tools.methods.trees import LEVELS, NODE, Link, Trees
 from toolbox.tools.ml import stored
+from toolbox.tools.ml.fitting import heldout_later
+from toolbox.tools.ml.learner import Learner
 from toolbox.tools.ml.model import Model, ModelPerClass, SingleModel
 from toolbox.tools.ml.stored import Arrays, array, require
 from toolbox.tools.ml.target import Target
+from toolbox.tools.ml.training import Training
 from toolbox.values import Deferred
 
 FORMAT = 1
@@ -54,12 +57,7 @@ class _Header(stored.Header):
 
 
 def write_model(model: Model, path: Path) -> None:
-    packed = [_pack(member) for member in model.members.values()]
-    arrays = {f"{i}/{name}": values for i, (_, own) in enumerate(packed) for name, values in own.items()}
-    per_class = None
-    if isinstance(model, ModelPerClass):
-        per_class = {"target": asdict(model.target), "before": model.before}
-    header = {"kind": "model", "format": FORMAT, "per_class": per_class, "members": [h for h, _ in packed]}
+    header, arrays = _plain(model, with_heldout=True)
     header["sha256"] = _digest(header, arrays)
     with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         with archive.open(_HEADER, "w") as member:
@@ -79,6 +77,32 @@ def read_model(path: AnyPath) -> Model:
                     arrays[name.removesuffix(".npy")] = npy.read_array(member, allow_pickle=False)
         require(header.pop("sha256") == _digest(header, arrays), "checksum")
         return _assembled(_Header.model_validate(header), arrays)
+
+
+def pack_model(model: Model) -> Any:
+    """Unlike a file, the cache keeps the table, whose columns a later cv may name, and fits no folds."""
+    tables = [stored.pack_source(member.records) for member in model.members.values()]
+    header, arrays = _plain(model, with_heldout=False)
+    return json.dumps(header), arrays, tables
+
+
+def unpack_model(content: Any) -> Model:
+    header, arrays, tables = content
+    return _assembled(_Header.model_validate(json.loads(header)), arrays, tables)
+
+
+def _plain(model: Model, with_heldout: bool) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    packed = [_pack(member, with_heldout) for member in model.members.values()]
+    arrays = {f"{i}/{name}": values for i, (_, own) in enumerate(packed) for name, values in own.items()}
+    per_class = None
+    if isinstance(model, ModelPerClass):
+        per_class = {"target": asdict(model.target), "before": model.before}
+    return {
+        "kind": "model",
+        "format": FORMAT,
+        "per_class": per_class,
+        "members": [h for h, _ in packed],
+    }, arrays
 
 
 def model_outline(path: AnyPath) -> Outline:
@@ -118,7 +142,7 @@ def _digest(header: dict[str, Any], arrays: Arrays) -> str:
     return digest.hexdigest()
 
 
-def _pack(model: SingleModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+def _pack(model: SingleModel, with_heldout: bool) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     training, arrays = stored.pack_records(model.records)
     trees, folds = model.trees, None
     if not isinstance(trees, Trees):
@@ -134,7 +158,7 @@ def _pack(model: SingleModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     if model.folds:
         folds, fold_arrays = stored.pack_folds(model.folds)
         arrays |= fold_arrays
-    if model.heldout:
+    if model.heldout and (with_heldout or model.heldout.is_ready or not model.learner):
         arrays["heldout"] = model.heldout.get()
     header = {
         "target": asdict(model.target),
@@ -147,10 +171,12 @@ def _pack(model: SingleModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     return header, arrays
 
 
-def _assembled(header: _Header, arrays: Arrays) -> Model:
+def _assembled(header: _Header, arrays: Arrays, tables: Sequence[Any] = ()) -> Model:
     members = [
         _unpack(
-            member, {name.removeprefix(f"{i}/"): a for name, a in arrays.items() if name.startswith(f"{i}/")}
+            member,
+            {name.removeprefix(f"{i}/"): a for name, a in arrays.items() if name.startswith(f"{i}/")},
+            tables[i] if tables else None,
         )
         for i, member in enumerate(header.members)
     ]
@@ -163,8 +189,8 @@ def _assembled(header: _Header, arrays: Arrays) -> Model:
     return ModelPerClass(target, dict(zip(target.classes, members, strict=True)), header.per_class.before)
 
 
-def _unpack(header: _Member, arrays: Arrays) -> SingleModel:
-    records, target = stored.unpack_records(header.training, arrays), header.target
+def _unpack(header: _Member, arrays: Arrays, table: Any) -> SingleModel:
+    records, target = stored.unpack_records(header.training, arrays, table), header.target
     classes = len(target.classes)
     require(
         list(target.classes) == sorted(set(target.classes)) and len(target.labels) in (0, classes), "classes"
@@ -179,7 +205,9 @@ def _unpack(header: _Member, arrays: Arrays) -> SingleModel:
     trees = _trees(arrays, header.link, 1 if header.link == "logistic" else classes or 1, by_level)
     folds = stored.unpack_folds(header.folds, arrays, len(records)) if header.folds else None
     heldout = None
-    if folds and observed is not None:
+    if folds and observed is not None and "heldout" not in arrays:
+        heldout = heldout_later(Learner.of(header.settings), Training(records, target, observed), folds)
+    elif folds and observed is not None:
         responses = array(arrays, "heldout", np.float64, classes or 1, len(folds.held))
         heldout = Deferred(lambda: responses)
     return SingleModel(

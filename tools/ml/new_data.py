@@ -76,7 +76,7 @@ class NewData(Args):
 class Assessing(Operation):
     """The applicability maps. The rule is asked for only when a block needs it."""
 
-    is_per_cell = True
+    is_per_cell = is_costly = True
 
     def __init__(self, reader: CellReader, rule: Callable[[], Rule], subject: str = "Support") -> None:
         self.reader, self.rule, self.subject = reader, rule, subject
@@ -109,7 +109,8 @@ class Assessing(Operation):
             areas = cell_areas(self.grid, block.window)
             return coverage.count(self.assessment(block), areas, by_predictor)
 
-        return block.once((self.assessment(block), by_predictor), counted)
+        self.rule()  # it reports its choices, also where all counts are in the cache
+        return block.result(self, ("count", by_predictor), counted)
 
     def tally(self, finish: Callable[[Coverage], T], by_predictor: bool = False) -> Tally[T]:
         return Tally(

@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Name, Outline, Outputs, tool
+from toolbox.registry import Args, Name, Outline, Outputs, earlier, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.ml import validation
@@ -101,7 +101,7 @@ def potential(args: Potential) -> Potentials:
     grid = args.one_grid("landscape", "drivers", "later", "cells")
     targets = [args.landscape, args.later] if args.later and args.is_expansion else [args.landscape]
     layers = sorted(args.drivers.layers, key=lambda layer: layer.name)
-    model = _fit(args, CellSource(grid, layers, targets, args.cells))
+    model = earlier("model") or _fit(args, CellSource(grid, layers, targets, args.cells))
 
     def reader(cells: Map | None) -> CellReader:
         return CellReader(model.predictors, args.drivers, cells, None, grid)

@@ -13,7 +13,7 @@ from toolbox.tools.ml.kinds import Model, Rule
 from toolbox.tools.ml.model import ModelPerClass, SingleModel
 from toolbox.tools.ml.new_data import SUPPORT_OUTPUTS, Assessing, NewData, assess_rows
 from toolbox.tools.ml.prediction import Predicting, masked, predict_rows
-from toolbox.values import Deferred, Map, Stack, Table
+from toolbox.values import Map, Prepared, Stack, Table
 from toolbox.values.columns import extended
 
 
@@ -90,7 +90,7 @@ def _maps(args: Predict, model: SingleModel) -> Predicted:
     layers, support, outputs = [predicting.map(), *predicting.probabilities()], None, {}
     if args.support != "none":
         ruled = args.cell_reader(rule.measure.records.predictors) if rule else reader
-        assessing = Assessing(ruled, Deferred(lambda: (rule or model.rule).reported()).get)
+        assessing = Assessing(ruled, Prepared(lambda: (rule or model.rule).reported()).get)
         support = companion(assessing, args.support)
         outputs = {name: assessing.map(name) for name in SUPPORT_OUTPUTS}
     if args.support == "mask":

@@ -40,7 +40,7 @@ class Prediction:
 
 
 class Predicting(Operation):
-    is_per_cell = True
+    is_per_cell = is_costly = True
 
     def __init__(self, model: SingleModel, reader: CellReader) -> None:
         self.model, self.reader = model, reader

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -32,13 +32,13 @@ class _Header(stored.Header):
 
 
 def write_rule(rule: Rule, path: Path) -> None:
-    training, arrays = stored.pack_records(rule.measure.records)
-    folds, fold_arrays = stored.pack_folds(rule.measure.folds)
+    header, arrays = _plain(rule)
     arrays.pop("locations", None)  # a rule does not need them, and they can be confidential
-    arrays |= fold_arrays | {"training_di": rule.training_di}
-    header = {"kind": "rule", "format": FORMAT, **rule.description(), "training": training}
+    compact = {
+        "training_folds": header.pop("training_folds"),
+        "arrays": {k: v.tolist() for k, v in arrays.items()},
+    }
     readable = json.dumps(header, indent=2, ensure_ascii=False).removesuffix("\n}")
-    compact = {"training_folds": folds, "arrays": {k: v.tolist() for k, v in arrays.items()}}
     path.write_text(f"{readable},\n  {json.dumps(compact)[1:-1]}\n}}\n", encoding="utf-8")
 
 
@@ -46,16 +46,41 @@ def read_rule(path: AnyPath) -> Rule:
     with reading(path) as file, stored.decoding("rule", AttributeError):
         content = json.loads(file.read_bytes())
         stored.check_format(content, "rule", FORMAT)
-        header = _Header.model_validate(content)
         floats = ("records", "training_di")
         arrays = {k: np.array(v, float if k in floats else None) for k, v in content["arrays"].items()}
-        records = stored.unpack_records(header.training, arrays)
-        folds = stored.unpack_folds(header.training_folds, arrays, len(records))
-        weights = np.array([header.weights[name] for name in records.names])
-        measure = Measure(
-            records, folds, weights, header.weights_from, header.distance, header.review_quantile,
-            header.tails,
-        )  # fmt: skip
-        di = stored.array(arrays, "training_di", np.float64, len(folds.held))
-        distances = header.mean_distance, header.mean_distance_error
-        return Rule(measure, *distances, di, header.threshold, header.review_threshold)
+        return _assembled(_Header.model_validate(content), arrays)
+
+
+def pack_rule(rule: Rule) -> Any:
+    header, arrays = _plain(rule)
+    return json.dumps(header), arrays, stored.pack_source(rule.measure.records)
+
+
+def unpack_rule(content: Any) -> Rule:
+    header, arrays, table = content
+    return _assembled(_Header.model_validate(json.loads(header)), arrays, table)
+
+
+def _plain(rule: Rule) -> tuple[dict[str, Any], dict[str, Any]]:
+    training, arrays = stored.pack_records(rule.measure.records)
+    folds, fold_arrays = stored.pack_folds(rule.measure.folds)
+    header = {
+        "kind": "rule",
+        "format": FORMAT,
+        **rule.description(),
+        "training": training,
+        "training_folds": folds,
+    }
+    return header, arrays | fold_arrays | {"training_di": rule.training_di}
+
+
+def _assembled(header: _Header, arrays: stored.Arrays, table: Any = None) -> Rule:
+    records = stored.unpack_records(header.training, arrays, table)
+    folds = stored.unpack_folds(header.training_folds, arrays, len(records))
+    weights = np.array([header.weights[name] for name in records.names])
+    measure = Measure(
+        records, folds, weights, header.weights_from, header.distance, header.review_quantile, header.tails
+    )
+    di = stored.array(arrays, "training_di", np.float64, len(folds.held))
+    distances = header.mean_distance, header.mean_distance_error
+    return Rule(measure, *distances, di, header.threshold, header.review_threshold)

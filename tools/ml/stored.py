@@ -15,6 +15,7 @@ from toolbox.tools.cv.origin import Labels, Origin
 from toolbox.tools.ml.predictors import Predictor
 from toolbox.tools.ml.records import Records
 from toolbox.values.columns import Label
+from toolbox.values.packed_tables import pack_table, unpack_table
 from toolbox.values.places import Places
 
 Arrays = Mapping[str, NDArray[Any]]
@@ -97,7 +98,13 @@ def pack_records(records: Records) -> tuple[dict[str, Any], dict[str, NDArray[An
     return header, {"records": records.values, "rows": origin.rows, **locations, **tags}
 
 
-def unpack_records(header: RecordsHeader, arrays: Arrays) -> Records:
+def pack_source(records: Records) -> Any:
+    """For the cache: the table that the records came from."""
+    origin = records.origin
+    return None if origin.table is None else (pack_table(origin.table), origin.target)
+
+
+def unpack_records(header: RecordsHeader, arrays: Arrays, source: Any = None) -> Records:
     values = array(arrays, "records", np.float64, len(header.predictors), None)
     rows = array(arrays, "rows", np.int64, values.shape[1])
     require(values.size and rows[0] >= 0 and rows[-1] < header.table_rows, "rows")
@@ -118,7 +125,8 @@ def unpack_records(header: RecordsHeader, arrays: Arrays) -> Records:
         all(tag.positions.min() >= -1 and tag.positions.max() < len(tag.labels) for tag in tags.values()),
         "tags",
     )
-    origin = Origin(rows, header.table_rows, places, is_from_maps=header.is_from_maps, tags=tags)
+    table, target = (unpack_table(source[0]), source[1]) if source else (None, None)
+    origin = Origin(rows, header.table_rows, places, table, target, header.is_from_maps, tags)
     return Records(tuple(header.predictors), values, origin)
 
 

@@ -13,6 +13,7 @@ from toolbox.registry import Args, Names
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.methods import sampling
 from toolbox.tools.ml.cell_sample import CellSource, category_names, in_order
+from toolbox.tools.ml.memory import refuse_too_large
 from toolbox.tools.ml.predictors import Floats, read_training_column
 from toolbox.tools.ml.records import Records, TableSource
 from toolbox.tools.ml.target import MOST_CLASSES, Target, Task, is_classes, refuse_one_class
@@ -97,17 +98,18 @@ def from_maps(source: CellSource, task: Task, how: Sampling, categorical: set[st
         groups = found if how.is_stratified and len(found) <= MOST_CLASSES else [None]
         return found, {group: members(block, group).sum(axis=1) for group in groups}
 
-    seen = source.survey(look)
-    if not seen:
-        raise source.nothing_usable()
     sizes: Counter[Any] = Counter()
-    for found, _ in seen.values():
+    per_row = {}
+    for window, (found, rows) in source.survey(look):
+        per_row[window] = rows
         sizes.update(found if len(sizes) <= MOST_CLASSES else {})
+    if not per_row:
+        raise source.nothing_usable()
     distinct, counts = np.array(sorted(sizes.items())).T
     has_classes = _settle(layer.name, task, distinct, counts, bool(layer.categories), how)
-    per_row = {window: rows for window, (_, rows) in seen.items()}
     total = sum(int(rows.sum()) for groups in per_row.values() for rows in groups.values())
     groups = {value: sizes[value] for value in sorted(sizes)} if how.is_stratified else {None: total}
+    refuse_too_large(min(total, sampling.size_of(total, how.sample)), len(source.layers))
     ranks = how.draw(list(groups.values()), np.random.default_rng(how.seed))
     taken = source.take(per_row, dict(zip(groups, ranks, strict=True)), members)
     cells, values = in_order(list(taken.values()))

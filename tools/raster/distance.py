@@ -6,7 +6,7 @@ from pydantic import Field
 
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
-from toolbox.values import Block, Deferred, Grid, Map, Operation, Window, stream
+from toolbox.values import Block, Grid, Map, Operation, Prepared, Window, stream
 from toolbox.values.blocks import Cells, plan_windows
 from toolbox.values.masks import is_chosen
 
@@ -38,11 +38,13 @@ def distance(args: Distance) -> Map:
 class _Measuring(Operation):
     """The nearest such cell is always on the edge of a patch, so only those are held in memory."""
 
+    is_costly = True
+
     def __init__(self, layer: Map, limit: float | None) -> None:
         from toolbox.values.ground import plane_unit
 
         self.grid, self.parents, self.limit, self.unit = layer.grid, [layer], limit, plane_unit(layer.grid)
-        self.measure = Deferred(self._prepare)
+        self.measure = Prepared(self._prepare)
 
     def _prepare(self) -> Measure:
         def edges(block: Block) -> Any:
@@ -52,7 +54,9 @@ class _Measuring(Operation):
             )
             return _positions(block.window, is_set)
 
-        marks = np.hstack([found for _, found in stream(edges, plan_windows(self.parents), "Finding edges")])
+        marks = np.hstack(
+            [found for _, found in stream(edges, plan_windows(self.parents), "Finding edges", True)]
+        )
         if marks.size:
             is_plane = self.unit and not self.grid.is_rotated
             return (_on_a_plane if is_plane else _in_space)(self.grid, self.unit, marks)

@@ -101,7 +101,7 @@ def _strata(stack: Stack, mask: Map | None, classes: Map | None) -> dict[Any, An
         )
 
     sizes: dict[Any, Any] = {}
-    for _, found in stream(count, plan_windows(stack.layers), "Counting cells"):
+    for _, found in stream(count, plan_windows(stack.layers), "Counting cells", may_travel=True):
         for value, size in found:
             sizes[value] = sizes.get(value, 0) + size
     if not sizes:

@@ -273,3 +273,18 @@ def test_grids_that_differ_are_refused(tmp_path, drivers, layers, profile, diffe
 def test_maps_without_a_complete_cell_are_refused(drivers, layers):
     with pytest.raises(tb.ToolboxError, match="no record is complete"):
         ml.fit(predictors=drivers, target=layers["rain"], cells=np.zeros((45, 70)))
+
+
+def test_a_fit_too_large_for_memory_is_refused_before_its_cells_are_read(monkeypatch):
+    from toolbox.tools.ml import memory
+
+    monkeypatch.setattr(memory, "memory_limit", lambda: 2**28)
+    layer = np.random.default_rng(0).random((1700, 1700), "float32")
+    data = {"predictors": {"a": layer}, "target": layer + 1}
+    with pytest.raises(tb.ToolboxError, match="a fit on 2,890,000 records needs .* the setting sample"):
+        ml.fit(**data)
+    with pytest.raises(tb.ToolboxError, match="sample, such as .* fewer or smaller trees"):
+        ml.fit(**data, sample=50_000, n_estimators=1000)
+    with pytest.raises(tb.ToolboxError, match="the setting sample"):
+        ml.potential(landscape=(layer > 0.5) * 1, drivers={"a": layer})
+    assert len(ml.fit(**data, sample=500, n_estimators=2).model.records) == 500

@@ -1,0 +1,106 @@
+"""Cloud-optimised GeoTIFFs, written and then read from a server on loopback."""
+
+import socket
+import subprocess
+import sys
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import rasterio
+from helpers import write_raster
+
+import toolbox as tb
+from toolbox.confinement import confined_to
+from toolbox.values import Category
+
+pytestmark = pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning")
+SERVER = """
+import socket, sys, uvicorn
+from starlette.applications import Starlette
+from starlette.staticfiles import StaticFiles
+
+async def app(scope, receive, send):
+    async def counted(message):
+        with open("sent", "ab") as file:
+            file.write(b"." * (len(message.get("body", b"")) // 1000))
+        await send(message)
+    await files(scope, receive, counted)
+
+files = Starlette()
+files.mount("/", StaticFiles(directory="."))
+config = uvicorn.Config(app, log_level="error", lifespan="off")
+uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
+"""
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("served")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        words = [sys.executable, "-c", SERVER, str(listener.fileno())]
+        with subprocess.Popen(words, cwd=folder, pass_fds=[listener.fileno()]) as process:
+            yield SimpleNamespace(folder=folder, url=f"http://127.0.0.1:{listener.getsockname()[1]}")
+            process.kill()
+
+
+def test_a_cog_has_overviews_and_the_same_cells_and_legend(large_study):
+    large_study.edit("n_estimators: 150", "n_estimators: 3")
+    plain = large_study.fresh_contents()
+    large_study.edit("carbon.tif: predict.map", "carbon.tif: {from: predict.map, cog: true}")
+    large_study.run()
+
+    assert large_study.contents() == plain
+    for name in ("carbon.tif", "carbon.support.tif"):
+        with rasterio.open(large_study.out / name) as file:
+            assert file.tags(ns="IMAGE_STRUCTURE")["LAYOUT"] == "COG" and file.overviews(1) == [2, 4, 8]
+            whole, half = file.read(1), file.read(1, out_shape=(750, 750))
+            if name == "carbon.tif":
+                np.testing.assert_allclose(half, whole.reshape(750, 2, 750, 2).mean(axis=(1, 3)), atol=1e-5)
+                assert file.descriptions == ("carbon",)
+            else:
+                assert (whole.reshape(750, 2, 750, 2) == half[:, None, :, None]).any(axis=(1, 3)).all()
+                assert file.colormap(1)[3] == (0x7A, 0x1F, 0x3D, 255)
+
+
+def test_only_the_wanted_part_of_a_url_is_fetched(server):
+    from toolbox.tools import raster
+
+    cells = np.random.default_rng(0).random((2048, 2048), "float32")
+    local = tb.read_map(write_raster(server.folder / "plain.tif", {"height": cells}))
+    tb.save({server.folder / "a b.tif": {"from": local, "cog": True}})
+    (server.folder / "sent").write_bytes(b"")
+
+    part = raster.clip(stack=f"{server.url}/a%20b.tif", bounds=[500_000, 4_597_000, 503_000, 4_600_000])
+
+    np.testing.assert_array_equal(part["height"].read(), cells[:100, :100])
+    assert (server.folder / "sent").stat().st_size * 1000 < cells.nbytes / 10
+
+
+def test_a_graph_reads_a_url_with_its_legend_notices_a_change_and_records_no_key(server, tmp_path):
+    def publish(value):
+        layer = tb.read_map(write_raster(tmp_path / "a.tif", {"cover": np.full((40, 40), value, "uint8")}))
+        tb.save(
+            {server.folder / "cover.tif": replace(layer, categories={1: Category("a"), 2: Category("b")})}
+        )
+
+    graph, url = tmp_path / "g.yaml", f"{server.url}/cover.tif?key=secret".replace("//", "//me:secret@")
+    graph.write_text(f'format: 1\ninputs: {{a: {{map: "{url}"}}}}\noutputs: {{b.tif: a}}')
+    for value in (1, 2):
+        publish(value)
+        copy = tb.read_map(tb.run(graph).files[0])
+        assert (copy.read() == value).all() and copy.categories[2].name == "b"
+    assert "secret" not in (tmp_path / "results/run.json").read_text()
+
+
+def test_what_cannot_be_read_from_a_url_says_why(server, tmp_path):
+    (server.folder / "a.vrt").write_text("<VRTDataset/>")
+    with pytest.raises(tb.ToolboxError, match="none.tif: the server answers with status 404"):
+        tb.read_map(f"{server.url}/none.tif")
+    with pytest.raises(tb.ToolboxError, match="it is no GeoTIFF"):
+        tb.read_stack(f"{server.url}/a.vrt")
+    with pytest.raises(tb.ToolboxError, match="only a GeoTIFF is read from a URL"):
+        tb.read_table(f"{server.url}/a.csv")
+    with confined_to([tmp_path]), pytest.raises(tb.ToolboxError, match="the editor reads no URL"):
+        tb.read_map(f"{server.url}/cover.tif")

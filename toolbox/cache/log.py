@@ -1,0 +1,83 @@
+"""Results of blocks, appended to files as they come, so that a killed run loses only the last."""
+
+import struct
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from io import FileIO
+from pathlib import Path
+from threading import Lock
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from toolbox.cache.packing import Damaged, packed, unpacked
+
+Box = tuple[int, int, int, int]
+"""Top, left, height and width."""
+
+_HEAD = struct.Struct("<4qQ")  # the box, and the size of its content
+_CHECKSUM = 4
+
+
+class Log:
+    """A folder with a file for each writer, so that two runs at once never meet."""
+
+    def __init__(self, folder: Path, has_room: Callable[[int], bool] = lambda size: True) -> None:
+        self.folder, self._has_room = folder, has_room
+        self._places: dict[Box, tuple[Path, int, int]] = {}
+        self._file: FileIO | None = None
+        self._lock, self._is_full = Lock(), False
+        with suppress(OSError):
+            for file in sorted(folder.glob("*.log"), key=lambda file: file.stat().st_mtime_ns):
+                self._scan(file)
+        self.boxes = np.array(list(self._places), np.int64).reshape(-1, 4)
+        """Of what earlier writers left."""
+
+    def __contains__(self, box: Box) -> bool:
+        return box in self._places
+
+    def get(self, box: Box) -> Any:
+        """None if it is absent or damaged."""
+        with suppress(KeyError, OSError, Damaged):
+            path, start, size = self._places[box]
+            with path.open("rb") as file:
+                file.seek(start)
+                return unpacked(file.read(size))
+        return None
+
+    def add(self, box: Box, value: Any) -> None:
+        """Once a value cannot be kept, as on a full disk, no later one is."""
+        if self._is_full:
+            return
+        try:
+            content = packed(value)
+            record = _with_checksum(_HEAD.pack(*box, len(content))) + content
+            with self._lock:
+                if self._file is None:
+                    self.folder.mkdir(parents=True, exist_ok=True)
+                    self._file = FileIO(self.folder / f"{uuid4().hex}.log", "x")
+                if self._is_full or not self._has_room(len(record)) or self._file.write(record) < len(record):
+                    raise OSError
+                self._places[box] = Path(str(self._file.name)), self._file.tell() - len(content), len(content)
+        except (OSError, TypeError):
+            self._is_full = True
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+
+    def _scan(self, path: Path) -> None:
+        end = path.stat().st_size
+        with path.open("rb", buffering=0) as file:
+            while len(head := file.read(_HEAD.size + _CHECKSUM)) == _HEAD.size + _CHECKSUM:
+                top, left, height, width, size = _HEAD.unpack_from(head)
+                if head != _with_checksum(head[: _HEAD.size]) or file.tell() + size > end:
+                    return
+                self._places[top, left, height, width] = path, file.tell(), size
+                file.seek(size, 1)
+
+
+def _with_checksum(head: bytes) -> bytes:
+    return head + zlib.crc32(head).to_bytes(_CHECKSUM)

@@ -1,0 +1,141 @@
+"""The cache: a folder for each key, of which the least lately used go first."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, TypeVar
+from uuid import uuid4
+
+from platformdirs import user_cache_path
+
+from toolbox.cache.log import Log
+from toolbox.cache.packing import Damaged, packed, unpacked
+from toolbox.errors import ToolboxError
+
+T = TypeVar("T")
+
+_DEFAULT_GB = 10
+_KEY_DIGITS = 32
+_current: ContextVar["Cache | None"] = ContextVar("cache", default=None)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("TOOLBOX_CACHE") or user_cache_path("geoml-toolbox")).expanduser().absolute()
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:_KEY_DIGITS]
+
+
+class Cache:
+    """No failure to read or write it stops a run."""
+
+    def __init__(self, version: str = "") -> None:
+        self.folder, self.cap = cache_folder() / "entries", _cap()
+        self.version = version
+        """Of the code, for keys that are made from content."""
+        self._room: dict[str, float] = {}
+
+    def get(self, key: str) -> Any:
+        """None if it is absent or damaged."""
+        with suppress(OSError, Damaged):
+            return unpacked((self.entry(key) / "value").read_bytes())
+        return None
+
+    def put(self, key: str, value: Any) -> None:
+        with suppress(OSError, TypeError):
+            content = packed(value)
+            if self.has_room("values", len(content)):
+                with self.writing(key, "value") as path:
+                    path.write_bytes(content)
+
+    def log(self, key: str) -> Log:
+        return Log(self.entry(key), lambda size: self.has_room("blocks", size))
+
+    def entry(self, key: str) -> Path:
+        """Its folder, which now counts as lately used."""
+        with suppress(OSError):
+            os.utime(self.folder / key)
+        return self.folder / key
+
+    @contextmanager
+    def writing(self, key: str, name: str) -> Iterator[Path]:
+        """Where to write a file of an entry. Other runs see it only once it is whole."""
+        unfinished = self.folder / key / uuid4().hex
+        unfinished.parent.mkdir(exist_ok=True)
+        try:
+            yield unfinished
+            unfinished.replace(unfinished.with_name(name))
+        finally:
+            unfinished.unlink(missing_ok=True)
+
+    def has_room(self, use: str, size: int) -> bool:
+        """Takes that room. One run gives each use a third, so that a huge map pushes out no model."""
+        if use not in self._room:
+            self._room[use] = 0
+            with suppress(OSError):
+                self.folder.mkdir(0o700, parents=True, exist_ok=True)  # it holds training records
+                self._room[use] = min(self.cap, shutil.disk_usage(self.folder).free / 2) / 3
+        if size > self._room[use]:
+            return False
+        self._room[use] -= size
+        return True
+
+    def sizes(self) -> dict[Path, int]:
+        """The bytes of each entry, the most lately used first."""
+        found = []
+        for entry in self.folder.glob("[0-9a-f]" * _KEY_DIGITS):
+            with suppress(OSError):
+                found.append(
+                    (entry.stat().st_mtime_ns, entry, sum(f.stat().st_size for f in os.scandir(entry)))
+                )
+        return {entry: size for _, entry, size in sorted(found, reverse=True)}
+
+    def trim(self) -> None:
+        """Brings it under its cap, if this run added to it."""
+        total = 0
+        for entry, size in self.sizes().items() if self._room else ():
+            if (total := total + size) > self.cap:
+                shutil.rmtree(entry, ignore_errors=True)
+
+    def clear(self) -> None:
+        for entry in self.sizes():
+            shutil.rmtree(entry, ignore_errors=True)
+
+
+def _cap() -> float:
+    given = os.environ.get("TOOLBOX_CACHE_GB") or _DEFAULT_GB
+    with suppress(ValueError):
+        if float(given) >= 0:
+            return float(given) * 1e9
+    raise ToolboxError(f'TOOLBOX_CACHE_GB must be a number of gigabytes, such as 10 or 0.5, not "{given}".')
+
+
+def current() -> Cache | None:
+    return _current.get()
+
+
+@contextmanager
+def using(cache: Cache | None) -> Iterator[None]:
+    token = _current.set(cache)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+        if cache:
+            cache.trim()
+
+
+def memo(compute: Callable[[], T], *inputs: Any) -> T:
+    """Within a run, a result that is kept by the content of its `inputs`. All are plain data or arrays."""
+    cache = current()
+    if cache is None:
+        return compute()
+    key = digest(cache.version, [hashlib.sha256(packed(part)).digest() for part in inputs])
+    if (value := cache.get(key)) is None:
+        cache.put(key, value := compute())
+    return value

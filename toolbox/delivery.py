@@ -1,0 +1,130 @@
+"""Brings a graph's outputs into a folder: copies what the cache has, and computes the rest."""
+
+import json
+import shutil
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from toolbox import cache, feedback
+from toolbox.graph.parts import RECORD, Output
+from toolbox.io.fingerprints import of_file, sha256
+from toolbox.io.one_pass import Journal
+from toolbox.io.saving import Copies, RunFiles, refuse_to_replace, save_all, without_sidecars
+from toolbox.io.staging import hidden_name
+from toolbox.run_record import run_record
+from toolbox.session import Session
+from toolbox.values import Folder
+
+
+class Delivery:
+    def __init__(self, session: Session, folder: Path) -> None:
+        self.session, self.plan, self.folder = session, session.plan, folder
+
+    def check_targets(self, other_inputs: Iterable[Path] = ()) -> None:
+        """Finds, before anything runs, an output that would replace an input."""
+        files = [o.file for o in self.plan.outputs if self.plan.kind_of(o.source).declared_as is not Folder]
+        refuse_to_replace(
+            (self.folder / file for file in [*map(str, files), RECORD]), [*self._inputs(), *other_inputs]
+        )
+
+    def carry_out(self) -> list[Path]:
+        """The files, without the record of the run."""
+        started, name = time.time(), cache.digest(str(cache.cache_folder()), str(self.folder.resolve()))
+        outputs = {self.folder / output.file: output for output in self.plan.outputs}
+        with _alone_in(self.folder, name):
+            copies = {path: found for path, output in outputs.items() if (found := self._copies(output))}
+            new = {path: output for path, output in outputs.items() if path not in copies}
+            self.session.compute(output.source for output in new.values())
+            keys = {path: self._key(o) for path, o in new.items() if self.session.cache_for(o.source.name)}
+            journal = Journal(self.folder / f"{hidden_name(name)}-blocks", keys)
+
+            def record() -> bytes:
+                self.session.keys.refuse_changed_files()
+                content = run_record(self.session, started, journal, [outputs[path] for path in copies])
+                return (json.dumps(content, indent=2, default=str) + "\n").encode()
+
+            values = {path: copies.get(path) or self._value(output) for path, output in outputs.items()}
+            kinds = {path: self.plan.kind_of(output.source) for path, output in new.items()}
+            try:
+                run = RunFiles(hidden_name(name), journal, self.folder / RECORD, record)
+                saved = save_all(values, kinds, self._inputs(), run)
+                for path in keys:
+                    self._keep(new[path], saved[path])
+                journal.remove()
+            finally:
+                self.session.keep(self.plan.nodes)
+        return without_sidecars(saved)
+
+    def _value(self, output: Output) -> dict[str, Any]:
+        return {"from": self.session.value(output.source, output), **output.options.model_dump()}
+
+    def _inputs(self) -> list[Path]:
+        given = [path for given in self.plan.inputs.values() for path in given.paths]
+        known = [file for name in self.plan.inputs for file in self.plan.files_of(name)]
+        return [self.plan.document.path, *given, *known]
+
+    def _key(self, output: Output) -> str:
+        return cache.digest(
+            self.session.keys.of(output.source), str(output.file), output.options.model_dump()
+        )
+
+    def _keep(self, output: Output, files: list[Path]) -> None:
+        """Of files too large to copy, the cache still knows whether they are in place."""
+        store, key = self.session.cache_for(output.source.name), self._key(output)
+        assert store
+        marks = {}
+        with suppress(OSError):
+            has_room = store.has_room("files", sum(file.stat().st_size for file in files))
+            for position, file in enumerate(files):
+                marks[file.relative_to(self.folder).as_posix()] = _mark(file), has_room and sha256(file)
+                if has_room:
+                    with store.writing(key, str(position)) as copy:
+                        shutil.copy2(file, copy)
+            store.put(key, (marks, self.session.notes(output.source.name)))
+
+    def _copies(self, output: Output) -> Copies | None:
+        store, key = self.session.cache_for(output.source.name), self._key(output)
+        if not (store and (found := store.get(key))):
+            return None
+        copies = Copies()
+        for position, (name, (mark, checksum)) in enumerate(found[0].items()):
+            target, copy = self.folder / name, store.entry(key) / str(position)
+            try:
+                if target.is_file() and _mark(target) == mark:
+                    copies[target] = target
+                elif checksum and sha256(copy) == checksum:
+                    copies[target] = copy
+                else:
+                    return None
+            except OSError:
+                return None
+        self.session.repeat(found[1])
+        return copies
+
+
+def _mark(file: Path) -> dict[str, Any]:
+    """What a copy shares with its original."""
+    return {name: value for name, value in of_file(file).items() if name != "changed"}
+
+
+@contextmanager
+def _alone_in(folder: Path, name: str) -> Iterator[None]:
+    """A second run into the same folder waits, and then finds what the first has made."""
+    from filelock import FileLock, Timeout
+
+    lock, has_waited = FileLock(cache.cache_folder() / "locks" / name), False
+    with ExitStack() as cleanup:
+        while not lock.is_locked:
+            try:
+                cleanup.enter_context(lock.acquire(timeout=0.5))
+            except Timeout:
+                feedback.checkpoint()
+                if not has_waited:
+                    feedback.status(f"Waiting for another run that writes to {folder}.")
+                has_waited = True
+            except OSError:  # a cache that cannot be written to stops no run
+                break
+        yield

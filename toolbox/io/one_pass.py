@@ -1,0 +1,103 @@
+"""Writes GeoTIFFs and gathers tallies in one pass over the blocks, which a later run can take up again."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from toolbox import feedback, threads
+from toolbox.cache import Log, digest
+from toolbox.errors import ToolboxError
+from toolbox.io.geotiff import GeoTiff
+from toolbox.values import Block, Map, Tally, Window, stream
+from toolbox.values.blocks import plan_windows
+
+_TRIFLING_SECONDS = 5
+
+
+class Journal:
+    """The finished blocks of a run. They lie beside its outputs until those are whole."""
+
+    def __init__(self, folder: Path | None = None, keys: Mapping[Path, str] = {}) -> None:
+        """`keys` has the outputs that are the same in another run."""
+        self.folder, self.keys = folder, keys
+        self.computed = self.resumed = 0
+        self.seconds: Counter[str] = Counter()
+        """By the key of the node, over all threads."""
+
+    def log(self, outputs: Sequence[Path], *details: Any) -> Log | None:
+        if self.folder is None or not all(output in self.keys for output in outputs):
+            return None
+        return Log(self.folder / digest([self.keys[output] for output in outputs], details))
+
+    @contextmanager
+    def guarding(self) -> Iterator[None]:
+        """A mistake leaves nothing behind, unless that would lose real work."""
+        is_new = self.folder is not None and not self.folder.exists()
+        try:
+            yield
+        except ToolboxError:
+            if is_new and self.seconds.total() < _TRIFLING_SECONDS:
+                self.remove()
+            raise
+
+    def remove(self) -> None:
+        if self.folder:
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def write_together(
+    tiffs: Sequence[GeoTiff], wanted: Sequence[Tally[Any]], journal: Journal, outputs: Sequence[Path]
+) -> None:
+    maps: list[Map] = [
+        *(m for tiff in tiffs for m in tiff.layers),
+        *(m for tally in wanted for m in tally.maps),
+    ]
+    known = list(dict.fromkeys([*(tally for map in maps for tally in map.operation.tallies), *wanted]))
+    tallies, windows = [tally for tally in known if not tally.is_ready], plan_windows(maps)
+    log = journal.log(outputs, [tally.is_ready for tally in known]) if len(windows) > 1 else None
+
+    def compute(block: Block) -> Any:
+        found = [tiff.encode(block) for tiff in tiffs], [tally.part(block) for tally in tallies]
+        return found, block.stopwatch.seconds
+
+    parts: list[list[Any]] = [[] for _ in tallies]
+    with ExitStack() as cleanup:
+        for tiff in tiffs:
+            cleanup.callback(tiff.close)
+        if log:
+            cleanup.callback(log.close)
+        for window, (encoded, counted) in cleanup.enter_context(
+            closing(_blocks(compute, windows, journal, log))
+        ):
+            for tiff, stored in zip(tiffs, encoded, strict=True):
+                tiff.write(window, stored)
+            for gathered, part in zip(parts, counted, strict=True):
+                gathered.append(part)
+    for _ in threads.each(GeoTiff.finish, tiffs):
+        pass
+    for tally, gathered in zip(tallies, parts, strict=True):
+        tally.settle(gathered)
+
+
+def _blocks(compute: Any, windows: Sequence[Window], journal: Journal, log: Log | None) -> Any:
+    """Blocks finish in order, so those that an earlier run left come first."""
+    finished = sum(window in log for window in windows) if log else 0
+    done = 0
+    for window in feedback.tracked(windows[:finished], "Taking up finished blocks", finished):
+        if not log or (found := log.get(window)) is None:
+            break
+        yield window, found
+        done += 1
+    if done:
+        feedback.note(f"Resumed: {done:,} of {len(windows):,} blocks were finished before.")
+    journal.resumed += done
+    with closing(stream(compute, windows[done:], "Computing maps", may_travel=True)) as blocks:
+        for window, (found, seconds) in blocks:
+            if log:
+                log.add(window, found)
+            journal.computed += 1
+            journal.seconds.update(seconds)
+            yield window, found

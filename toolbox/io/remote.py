@@ -1,0 +1,71 @@
+"""What is asked of a web server about a GeoTIFF, apart from its cells, which GDAL reads."""
+
+import hashlib
+from base64 import b64encode
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from toolbox.confinement import is_confined
+from toolbox.errors import ToolboxError
+from toolbox.paths import Url
+
+PREFIX = "/vsicurl/"
+GDAL_SETTINGS = {
+    "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
+    "GDAL_HTTP_TIMEOUT": "120",
+    "GDAL_HTTP_MAX_RETRY": "3",
+    "GDAL_HTTP_RETRY_DELAY": "1",
+    "CPL_VSIL_CURL_NON_CACHED": PREFIX,  # else GDAL serves a changed file from its memory
+}
+LOST = "its server stopped answering, or the file is damaged. Run again to go on."
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_START_BYTES, _MOST_SIDECAR_BYTES, _SECONDS = 2**14, 2**26, 20
+
+
+def check_geotiff(url: Url) -> dict[str, Any]:
+    """Its fingerprint. Without an `etag` or a time `modified`, a change would not show in it."""
+    status, headers, start = _get(url.address, _START_BYTES, {"Range": f"bytes=0-{_START_BYTES - 1}"})
+    if status >= 300:
+        raise ToolboxError(f"the server answers with status {status}. Check the address, and your access.")
+    if not start.startswith(_TIFF_STARTS):
+        raise ToolboxError("it is no GeoTIFF, the one format that is read from a URL. Download it first.")
+    if status != 206:
+        raise ToolboxError("the server does not send parts of a file (HTTP ranges). Download it first.")
+    return {
+        "size": headers.get("Content-Range", "").rpartition("/")[2],
+        "etag": headers.get("ETag"),
+        "modified": headers.get("Last-Modified"),
+        "start_sha256": hashlib.sha256(start).hexdigest(),
+    }
+
+
+def sidecar(url: Url, ending: str) -> bytes | None:
+    parts = urlsplit(url.address)
+    status, _, content = _get(parts._replace(path=parts.path + ending).geturl(), _MOST_SIDECAR_BYTES, {})
+    if status >= 500:
+        raise ToolboxError(f"the server answers with status {status} for its {ending}. Try again later.")
+    return content if status == 200 and b"<PAMDataset" in content else None
+
+
+def _get(address: str, most: int, headers: dict[str, str]) -> tuple[int, Any, bytes]:
+    from http.client import HTTPException
+    from urllib.error import HTTPError
+    from urllib.request import Request, urlopen
+
+    if is_confined():
+        raise ToolboxError("the editor reads no URL. Download the file, or use toolbox run.")
+    try:
+        parts = urlsplit(address)
+        login, _, host = parts.netloc.rpartition("@")
+        request = Request(parts._replace(netloc=host).geturl(), headers=headers)
+        if login:
+            request.add_unredirected_header(
+                "Authorization", f"Basic {b64encode(unquote(login).encode()).decode()}"
+            )
+        with urlopen(request, timeout=_SECONDS) as answer:
+            return answer.status, answer.headers, answer.read(most)
+    except HTTPError as error:
+        return error.code, error.headers, b""
+    except (OSError, ValueError, HTTPException) as error:
+        cause = getattr(error, "reason", type(error).__name__)
+        raise ToolboxError(f"it cannot be reached ({cause}). Check the address and the network.") from None

@@ -1,0 +1,93 @@
+"""The content of `run.json`: what ran, on which files and software, and how long each part took."""
+
+import platform
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from toolbox import cluster, threads
+from toolbox.graph.parts import Output, Source, for_each
+from toolbox.io.one_pass import Journal
+from toolbox.paths import Url
+from toolbox.registry.args import as_plain
+from toolbox.session import Result, Session
+from toolbox.values import Deferred
+from toolbox.versions import versions
+
+
+def run_record(
+    session: Session, started: float, journal: Journal, cached: Sequence[Output]
+) -> dict[str, Any]:
+    plan = session.plan
+    needed = session.upstream(output.source.name for output in plan.outputs)
+
+    def effort(name: str) -> dict[str, Any]:
+        key = session.keys[name]
+        result, has_run = session.results.get(key, Result()), key in session.computed
+        later = [value.seconds for value in result.outputs.values() if isinstance(value, Deferred)]
+        return {
+            "state": "cached" if not has_run else "partly cached" if result.cached else "computed",
+            "seconds": round(result.seconds + sum(later), 3) if has_run else 0.0,
+            "block_seconds": round(journal.seconds.get(key, 0.0), 3),
+            "notes": list(dict.fromkeys(note.text for note in result.notes)),
+        }
+
+    inputs = {
+        name: {given.kind.name: for_each(_place, given.source), **given.options}
+        for name, given in plan.inputs.items()
+    }
+    nodes = {
+        name: {
+            "tool": node.tool.id,
+            "inputs": {port: for_each(_wire, wire) for port, wire in node.wires.items()},
+            "settings": as_plain(node.settings),
+        }
+        for name, node in plan.nodes.items()
+    }
+    outputs = {
+        str(output.file): {"from": _wire(output.source), **output.options.model_dump(exclude_defaults=True)}
+        for output in plan.outputs
+    }
+    return {
+        "format": 1,
+        "file": plan.document.path.name,
+        "started": datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds"),
+        "seconds": round(time.time() - started, 3),
+        "threads": threads.thread_count(),
+        "dask": cluster.is_used(),
+        "versions": {"python": platform.python_version(), **versions()},
+        "graph": {"format": 1, "inputs": inputs, "nodes": nodes, "outputs": outputs},
+        "inputs": {
+            n: {"fingerprints": session.keys.fingerprints[n], **effort(n)} for n in needed if n in inputs
+        },
+        "nodes": {
+            name: {
+                "tool": node.tool.id,
+                "settings": _defaults(node) | nodes[name]["settings"],
+                **effort(name),
+            }
+            for name, node in plan.nodes.items()
+            if name in needed
+        },
+        "outputs": {str(o.file): "cached" if o in cached else "computed" for o in plan.outputs},
+        "blocks": {"computed": journal.computed, "resumed": journal.resumed},
+    }
+
+
+def _defaults(node: Any) -> dict[str, Any]:
+    return {name: field.default for name, field in node.tool.settings.items() if not field.is_required()}
+
+
+def _place(item: Any) -> str:
+    return (
+        str(item)
+        if isinstance(item, Url)
+        else str(item.absolute())
+        if hasattr(item, "absolute")
+        else "(in memory)"
+    )
+
+
+def _wire(source: Source) -> str:
+    return f"{source.name}.{source.output}" if source.output else source.name

@@ -1,0 +1,97 @@
+"""What the blocks of one pass share: open files, the latest tiles, and the cache of costly cells."""
+
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager
+from threading import Lock, get_ident
+from typing import Any
+
+import numpy as np
+
+from toolbox.cache import Cache, Log, digest
+from toolbox.values.grid import Window
+
+Cells = np.ma.MaskedArray[Any, Any]
+
+_LATEST_BYTES = 128 * 2**20
+_FEW_CELLS = 2**21
+_MOST_SURPLUS = 16  # times the cells that are wanted, beyond which reading costs more than computing
+
+
+class Pass:
+    def __init__(self, cache: Cache | None = None) -> None:
+        self.cache = cache
+        self._handles: dict[Hashable, Any] = {}
+        self._latest: dict[Hashable, Cells] = {}
+        self._bytes, self._lock = 0, Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _on_a_worker, (self.cache,)
+
+    def handle(self, key: Hashable, open: Callable[[], AbstractContextManager[Any]]) -> Any:
+        """An open file that lasts for the pass. GDAL needs one for each thread."""
+        key = key, get_ident()
+        if key not in self._handles:
+            self._handles[key] = open()
+        return self._handles[key]
+
+    def lately(self, key: Hashable, make: Callable[[], Cells]) -> Cells:
+        """Cells that neighbouring blocks want too. The pass keeps the latest, up to a fixed size."""
+        if (cells := self._latest.get(key)) is not None:
+            return cells
+        cells = make()
+        with self._lock:
+            self._bytes += 0 if key in self._latest else cells.nbytes
+            self._latest[key] = cells
+            while self._bytes > _LATEST_BYTES:
+                self._bytes -= self._latest.pop(next(iter(self._latest))).nbytes
+        return cells
+
+    def kept(self, key: str, name: Hashable, window: Window, make: Callable[[], Any], are_cells: bool) -> Any:
+        """What an earlier pass made for this window. Cells may also be cut from other windows."""
+        if self.cache is None or not key:
+            return make()
+        with self._lock:
+            if (key, name) not in self._handles:
+                self._handles[key, name] = self.cache.log(digest(key, name))
+        log: Log = self._handles[key, name]
+        found = _cut_from(log, window) if are_cells and window not in log else log.get(window)
+        if found is None:
+            log.add(window, found := make())
+        return found
+
+    def close(self) -> None:
+        self._latest.clear()
+        for handle in self._handles.values():
+            handle.close()
+
+
+def _on_a_worker(cache: Cache | None) -> Pass:
+    """It uses the run's cache if they share a disk."""
+    return Pass(cache if cache and cache.folder.is_dir() else None)
+
+
+def _cut_from(log: Log, window: Window) -> Cells | None:
+    corners, sizes = log.boxes[:, :2], log.boxes[:, 2:]
+    near = log.boxes[
+        ((corners < np.add(window[:2], window.shape)) & (corners + sizes > window[:2])).all(axis=1)
+    ]
+    wanted = window.height * window.width
+    if not wanted <= near[:, 2:].prod(axis=1).sum() <= max(_MOST_SURPLUS * wanted, _FEW_CELLS):
+        return None
+    pieces = [(box, log.get(box)) for box in map(Window._make, near.tolist())]
+    is_covered = np.zeros(window.shape, bool)
+    for box, cells in pieces:
+        is_covered[window.slices_of(box)] |= cells is not None
+    found = [(box, cells) for box, cells in pieces if cells is not None]
+    return pasted(found, window, found[0][1].dtype) if is_covered.all() else None
+
+
+def pasted(pieces: list[tuple[Window, Cells]], window: Window, dtype: Any) -> Cells:
+    """A window of the cells that the pieces hold, masked where there is none."""
+    if len(pieces) == 1 and (cut := pieces[0][1][pieces[0][0].slices_of(window)]).shape == window.shape:
+        return cut
+    values, missing = np.zeros(window.shape, dtype), np.ones(window.shape, bool)
+    for place, cells in pieces:
+        ours, theirs = window.slices_of(place), place.slices_of(window)
+        values[ours], missing[ours] = cells.data[theirs], np.ma.getmaskarray(cells)[theirs]
+    return np.ma.MaskedArray(values, missing)
