@@ -1,6 +1,7 @@
 """Measures large maps: time and memory, threads and Dask, kills, reruns, and a million training records."""
 
 import json
+import os
 import random
 import shutil
 import subprocess
@@ -140,7 +141,7 @@ def dask(study: Study) -> None:
 
 
 def kills(study: Study) -> None:
-    """Each run is killed once, and then finished. Lost are the blocks that began before the kill, and again."""
+    """Each run is killed once, and then finished. Lost blocks are those computed twice."""
     study.repeat(3, 3, True)
     study.forget()
     words = [TOOLBOX, "run", study.graph]
@@ -154,7 +155,11 @@ def kills(study: Study) -> None:
     for moment in (random.Random(seed).uniform(0, whole) for seed in range(20)):
         study.forget()
         line = [sys.executable, "-c", counting, *words[1:]]
-        options = {"env": study.environment, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        options = {
+            "env": os.environ | study.environment,
+            "stdout": subprocess.DEVNULL,
+            "stderr": subprocess.PIPE,
+        }
         with subprocess.Popen(line, **options) as process:
             time.sleep(moment)
             process.kill()

@@ -1,6 +1,6 @@
 """Plain data and arrays as compressed bytes with a checksum. Reading them runs no code."""
 
-import struct
+import math
 import zlib
 from typing import Any
 
@@ -8,7 +8,6 @@ import msgpack
 import numpy as np
 
 _TUPLE, _ARRAY, _MASKED, _SCALAR = range(4)
-_HEAD = struct.Struct("<IQ")  # the checksum of all that follows, and the size before compression
 
 
 class Damaged(ValueError):
@@ -17,20 +16,15 @@ class Damaged(ValueError):
 
 def packed(value: Any) -> bytes:
     """Raises `TypeError` for a value that would not come back as it is."""
-    import pyarrow
-
-    plain = _dumped(value)
-    body = struct.pack("<Q", len(plain)) + pyarrow.compress(plain, "lz4_raw", asbytes=True)
-    return struct.pack("<I", zlib.crc32(body)) + body
+    content = _dumped(value)
+    return zlib.crc32(content).to_bytes(4) + content
 
 
 def unpacked(content: bytes) -> Any:
-    import pyarrow
-
-    view = memoryview(content)
-    if len(view) < _HEAD.size or _HEAD.unpack_from(view)[0] != zlib.crc32(view[4:]):
+    body = memoryview(content)[4:]
+    if not body or content[:4] != zlib.crc32(body).to_bytes(4):
         raise Damaged
-    return _loaded(pyarrow.decompress(view[_HEAD.size :], _HEAD.unpack_from(view)[1], "lz4_raw"))
+    return _loaded(body)
 
 
 def _dumped(value: Any) -> bytes:
@@ -50,7 +44,9 @@ def _extension(value: Any) -> msgpack.ExtType:
     if type(value) is np.ma.MaskedArray:
         return msgpack.ExtType(_MASKED, _dumped([value.data, np.ma.getmaskarray(value)]))
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
-        cells = np.ascontiguousarray(value).ravel().view(np.uint8).data
+        import pyarrow
+
+        cells = memoryview(pyarrow.compress(np.ravel(value).view(np.uint8), "lz4_raw"))
         code = _ARRAY if isinstance(value, np.ndarray) else _SCALAR
         return msgpack.ExtType(code, _dumped([value.dtype.str, list(value.shape), cells]))
     raise TypeError(f"a {type(value).__name__} is not plain data")
@@ -62,5 +58,9 @@ def _extended(code: int, content: bytes) -> Any:
         return tuple(parts)
     if code == _MASKED:
         return np.ma.MaskedArray(*parts)
-    array = np.frombuffer(parts[2], parts[0]).reshape(parts[1]).copy()
+    import pyarrow
+
+    dtype, shape, cells = parts
+    cells = pyarrow.decompress(cells, math.prod(shape) * np.dtype(dtype).itemsize, "lz4_raw")
+    array = np.frombuffer(cells, dtype).reshape(shape).copy()
     return array if code == _ARRAY else array[()]

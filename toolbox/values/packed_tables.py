@@ -17,9 +17,9 @@ def pack_table(table: Table) -> Any:
     buffer = BytesIO()
     try:
         if has_geometry(table):
-            table.to_feather(buffer, compression="uncompressed")
+            table.to_feather(buffer)
         else:
-            feather.write_feather(table, buffer, compression="uncompressed")
+            feather.write_feather(table, buffer)
     except (pyarrow.ArrowException, ValueError) as error:
         raise TypeError(error) from None
     return buffer.getvalue(), table.attrs, has_geometry(table)
