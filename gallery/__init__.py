@@ -20,6 +20,7 @@ _DATA: dict[str, Callable[[Path], None]] = {
     "soil-carbon": data.soil_profiles,
     "future-range": data.sloth,
     "forest-regrowth": data.regrowth,
+    "interpolation": data.rain_gauges,
 }
 
 

@@ -78,20 +78,14 @@ def _patchy(rng: np.random.Generator, shape: tuple[int, ...], cells: float) -> n
 def soil_profiles(folder: Path) -> None:
     """Real heights. The profiles are generated, with more carbon on high and level ground."""
     import pandas as pd
-    from landschaft import surface
 
-    from toolbox.values.ground import reprojected
-
-    save({folder / "elevation.tif": replace(read_map(surface.example_data("orelevation")), name="elevation")})
-    heights, rng = read_map(folder / "elevation.tif"), np.random.default_rng(2)
+    heights, rng = _oregon(folder), np.random.default_rng(2)
     cells = heights.to_xarray().to_numpy().astype(float)
     steepness = np.hypot(*np.gradient(cells))
     row, column = np.divmod(
         rng.choice(np.flatnonzero(np.isfinite(steepness)), 180, replace=False), cells.shape[1]
     )
-    lon, lat = reprojected(
-        np.array(heights.grid.coordinates(row + 0.5, column + 0.5)), str(heights.grid.crs), "EPSG:4326"
-    )
+    lon, lat = _lon_lat(heights, row, column)
     score = (cells - np.nanmean(cells)) / np.nanstd(cells) - steepness / np.nanmean(steepness)
     sites = pd.DataFrame({"profile": [f"{i + 1:03}" for i in range(len(row))], "lon": lon, "lat": lat})
     horizons = (
@@ -107,6 +101,34 @@ def soil_profiles(folder: Path) -> None:
         "Soil survey: sites\n\n" + sites.to_csv(index=False, sep=";", decimal=",")
     )
     save({folder / "horizons.csv": horizons})
+
+
+def rain_gauges(folder: Path) -> None:
+    """Real heights. The rainfall is generated: it rises with height, and varies smoothly besides."""
+    import pandas as pd
+
+    heights, rng = _oregon(folder), np.random.default_rng(3)
+    cells = heights.to_xarray().to_numpy().astype(float)
+    smooth = _patchy(rng, cells.shape, min(cells.shape) / 12)
+    rain = 1400 + 110 * (cells - np.nanmean(cells)) / np.nanstd(cells) + 170 * smooth
+    row, column = np.divmod(rng.choice(np.flatnonzero(np.isfinite(rain)), 220, replace=False), cells.shape[1])
+    lon, lat = _lon_lat(heights, row, column)
+    measured = (rain[row, column] + rng.normal(0, 25, len(row))).round()
+    save({folder / "gauges.csv": pd.DataFrame({"lon": lon, "lat": lat, "rain": measured})})
+
+
+def _oregon(folder: Path) -> Map:
+    from landschaft import surface
+
+    save({folder / "elevation.tif": replace(read_map(surface.example_data("orelevation")), name="elevation")})
+    return read_map(folder / "elevation.tif")
+
+
+def _lon_lat(heights: Map, row: np.ndarray, column: np.ndarray) -> np.ndarray:
+    from toolbox.values.ground import reprojected
+
+    centres = np.array(heights.grid.coordinates(row + 0.5, column + 0.5))
+    return reprojected(centres, str(heights.grid.crs), "EPSG:4326")
 
 
 def regrowth(folder: Path) -> None:
@@ -141,7 +163,7 @@ def regrowth(folder: Path) -> None:
         - distance_transform_edt(tree_cover < 60) / 4
     )
     first = np.where(tree_cover >= 60, 1, np.where(_patchy(rng, (side, side), 9) > 0.9, 3, 2))
-    regrows = (first == 2) & (rng.random(first.shape) < expit(1.5 * suitability - 1))
+    regrows = (first == 2) & (rng.random(first.shape) < expit(1.2 * suitability - 2.8))
     year, legend = (
         rng.integers(2003, 2009, first.shape),
         {1: Category("forest"), 2: Category("pasture"), 3: Category("crops")},

@@ -1,7 +1,7 @@
-# Forest regrowth potential from tree cover, soil, climate and land cover, on a lon/lat grid.
+# Forest regrowth on a lon/lat grid: its calibrated probability, and its area by support and HEALPix cell.
 #
-# All data are generated. The sample is balanced, so the scores rank places but are no probabilities:
-# do not sum them to an area.
+# All data are generated. The sample is balanced and regrowth is rare, so the raw scores sum to several
+# times the true area. area.csv has both, and observed.csv what did regrow.
 format: 1
 inputs:
   land_cover: {stack: land_cover.tif}
@@ -39,7 +39,7 @@ nodes:
   records:
     tool: sample.cells
     inputs: {stack: layers, target: regrowth.changed, cells: candidates}
-    settings: {design: balanced, n: 5000, within: 3000}
+    settings: {design: balanced, n: 2000}
   folds:
     tool: cv.healpix
     settings: {depth: 10}
@@ -47,20 +47,31 @@ nodes:
     tool: ml.fit
     inputs: {table: records, cv: folds}
     settings: {column: changed, min_samples_leaf: 10}
+  calibrate:
+    tool: ml.calibrate
+    note: The toolbox drew the sample, so it knows the prevalence.
+    inputs: {model: fit.model}
   predict:
     tool: ml.predict
-    inputs: {model: fit.model, predictors: layers, cells: regrowth.stayed}
-  score:
+    inputs: {model: calibrate, predictors: layers, cells: candidates}
+  probability:
     tool: stack.select
     inputs: {stack: predict.probability}
     settings: {keep: ["1"]}
-  by_cell:
-    tool: raster.zonal
-    inputs: {stack: score}
+  area:
+    tool: ml.area
+    inputs: {model: calibrate, predictors: layers, cells: candidates}
     settings: {depth: 9}
+  observed:
+    tool: raster.zonal
+    inputs: {stack: regrowth.changed}
+    settings: {depth: 9, statistics: [total]}
 outputs:
-  potential.tif: score
-  potential.png: score
+  potential.tif: probability
+  potential.png: probability
+  reliability.png: calibrate
+  area.csv: area
+  area.png: area
+  observed.csv: observed
   year.tif: regrowth.year
-  by_healpix_cell.csv: by_cell
   scores.csv: fit.scores

@@ -8,7 +8,11 @@ import pandas as pd
 import pytest
 import rasterio
 from affine import Affine
+from scipy.ndimage import gaussian_filter
 from sklearn import ensemble
+
+import toolbox as tb
+from toolbox.values.arrays import placed_map
 
 ROOT = Path(__file__).resolve().parents[1]
 UTM = {"crs": "EPSG:32618", "transform": Affine(30, 0, 500_000, 0, -30, 4_600_000)}
@@ -100,3 +104,17 @@ def fold_of(scheme, table):
         assert sorted([*train, *test]) == list(range(len(table)))
         folds[test] = fold
     return folds
+
+
+def patchy(rng, side, cells):
+    """A smooth random field with mean 0 and standard deviation 1."""
+    field = gaussian_filter(rng.normal(size=(side, side)), cells)
+    return (field - field.mean()) / field.std()
+
+
+def placed(layers, **grid):
+    """A stack in memory, by default in UTM with cells of 30 m."""
+    grid = UTM | grid
+    shape = next(iter(layers.values())).shape
+    grid = tb.Grid(*shape, grid["transform"], rasterio.CRS.from_user_input(grid["crs"]))
+    return tb.Stack([placed_map(layer, grid, name) for name, layer in layers.items()])

@@ -104,11 +104,25 @@ def test_future_range_is_less_supported_than_todays(tmp_path):
 def test_forest_regrowth(tmp_path):
     results = results_of("forest-regrowth", tmp_path)
     assert pooled(results / "scores.csv")["auc"] > 0.8
+    areas = (
+        tb.read_table(results / "area.csv").query("`class` == 1").groupby("healpix").sum(numeric_only=True)
+    )
+    observed = tb.read_table(results / "observed.csv").set_index("healpix").changed_total[areas.index]
+    assert areas.expected_area.sum() == pytest.approx(observed.sum(), rel=0.1)
+    assert areas.raw_score_sum.sum() > 3 * observed.sum() and areas.expected_area.corr(observed) > 0.95
     assert set(tb.read_map(results / "year.tif").read().compressed()) == set(range(2003, 2009))
     assert (
         tb.read_map(results / "potential.support.tif").read().count()
         == tb.read_map(results / "potential.tif").read().count()
     )
+
+
+def test_kriging_is_the_best_baseline_of_the_interpolation(tmp_path):
+    scores = tb.read_table(results_of("interpolation", tmp_path) / "comparison.csv").query(
+        "kind == 'baseline'"
+    )
+    assert (scores.name.iloc[0], scores.name.iloc[-1]) == ("kriging", "mean")
+    assert set(scores.n) == {20 * 44}
 
 
 def test_an_example_is_written_again_but_never_over_an_edit(tmp_path):

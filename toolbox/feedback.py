@@ -66,19 +66,32 @@ class Stopwatch:
 
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_silence: ContextVar[bool | None] = ContextVar("silence", default=None)
 _inboxes: ContextVar[tuple[list[Note], ...]] = ContextVar("inboxes", default=())
 _subject: ContextVar[tuple[str, str]] = ContextVar("subject", default=("", ""))
 
 
 def note(text: str) -> None:
     """Reports a choice that was made."""
-    _deliver(text, is_warning=False)
-    _log.info(text)
+    if _silence.get() is None:
+        _deliver(text, is_warning=False)
+        _log.info(text)
 
 
 def warn(text: str) -> None:
-    _deliver(text, is_warning=True)
-    warnings.warn(text, ToolboxWarning, stacklevel=2)
+    if not _silence.get():
+        _deliver(text, is_warning=True)
+        warnings.warn(text, ToolboxWarning, stacklevel=2)
+
+
+@contextmanager
+def silenced(warnings_too: bool = True) -> Iterator[None]:
+    """For inner work whose notes would mislead."""
+    token = _silence.set(warnings_too)
+    try:
+        yield
+    finally:
+        _silence.reset(token)
 
 
 def status(text: str) -> None:

@@ -1,20 +1,23 @@
 """`tb.plot`"""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from toolbox.values import Map, Stack, Table
+from toolbox.registry import kind_holding
+from toolbox.values import Map, Stack
 from toolbox.values.charts import chart_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def plot(value: Map | Stack | Table) -> "Figure":
-    """The picture of a map or stack, or the chart of a table that a tool made."""
+def plot(value: Any) -> "Figure":
+    """The picture of a map or stack, or the chart of a model, or of a table that a tool made."""
     if isinstance(value, Map | Stack):
         return value.plot()
     from matplotlib import pyplot
 
     from toolbox.values.chart_drawing import draw
 
+    if (kind := kind_holding(value)) and kind.charts:
+        value = next(iter(kind.charts(value).values()))
     return draw(chart_of(value), pyplot.figure)

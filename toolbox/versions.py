@@ -5,7 +5,7 @@ from importlib.metadata import version
 
 _LIBRARIES = (
     "geoml-toolbox", "geopandas", "healpix-geo", "landschaft", "numba", "numpy", "pandas", "pyogrio",
-    "pyproj", "rasterio", "scikit-learn", "scipy", "shapely",
+    "pykrige", "pyproj", "rasterio", "scikit-learn", "scipy", "shapely",
 )  # fmt: skip
 
 

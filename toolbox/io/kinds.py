@@ -151,7 +151,7 @@ def _write_table(table: Table, path: Path) -> None:
     write_table(table, path)
 
 
-def _write_chart(table: Table, path: Path) -> None:
+def write_chart(table: Table, path: Path) -> None:
     from toolbox.values.chart_drawing import draw
     from toolbox.values.picture import write_figure
 
@@ -201,7 +201,7 @@ register_kind(
         pack=pack_table,
         unpack=unpack_table,
         writers=dict.fromkeys((".csv", ".xlsx", ".parquet", ".gpkg", ".geojson"), _write_table)
-        | dict.fromkeys(PICTURE, _write_chart),
+        | dict.fromkeys(PICTURE, write_chart),
     )
 )
 register_kind(Kind("folder", Folder))

@@ -14,7 +14,7 @@ from toolbox import names
 from toolbox.confinement import allowed
 from toolbox.errors import ToolboxError, located
 from toolbox.io.geotiff import DType, GeoTiff
-from toolbox.io.kinds import PICTURE, read_stack
+from toolbox.io.kinds import PICTURE, read_stack, write_chart
 from toolbox.io.legends import SIDECAR
 from toolbox.io.one_pass import Journal, write_together
 from toolbox.io.staging import Staging
@@ -70,7 +70,11 @@ def save(outputs: Mapping[Any, Any]) -> list[Path]:
 def endings_of(kind: Kind) -> tuple[str, ...]:
     if kind.declared_as is Folder:
         return ("",)
-    return (*GEOTIFF, *PICTURE) if kind.declared_as in (Map, Stack) else tuple(kind.writers)
+    return (
+        (*GEOTIFF, *PICTURE)
+        if kind.declared_as in (Map, Stack)
+        else (*kind.writers, *PICTURE * bool(kind.charts))
+    )
 
 
 def check_ending(name: str, kind: Kind, options: SaveOptions) -> None:
@@ -162,6 +166,9 @@ def _files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
         return
     if ending in kind.writers:
         yield _File(path, path, value, kind.writers[ending])
+        return
+    if kind.charts:
+        yield _File(path, path, next(iter(kind.charts(resolved(value)).values())), write_chart)
         return
     raster = resolved(value)
     if ending in PICTURE:

@@ -11,6 +11,7 @@ import pyarrow.csv
 
 from toolbox.errors import ToolboxError
 from toolbox.io.delimited import FORMULA_START
+from toolbox.values.charts import without_chart
 from toolbox.values.places import Places, has_geometry
 
 _EXCEL_ROWS = 1_048_575
@@ -20,7 +21,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     ending = path.suffix.lower()
     table = table.reset_index(drop=not any(table.index.names) or table.index.name in table)
     table = table.rename(columns=str)
-    table.attrs = {}  # a chart holds training values, which the table itself does not
+    table.attrs = without_chart(table.attrs)  # it holds training values, which the table itself does not
     if ending == ".csv":
         _write_csv(_flat(table), path)
     elif ending == ".xlsx":

@@ -58,7 +58,7 @@ class Kind:
     writers: Mapping[str, Callable[[Any, Path], None]] = field(default_factory=dict)
     """By file ending."""
     charts: Callable[[Any], dict[str, Any]] | None = None
-    """For the preview: tables with a chart, by title."""
+    """Tables with a chart, by title. The preview shows all, and a picture the first."""
     pack: Callable[[Any], Any] | None = None
     """For the cache: the value as plain data and arrays, or a `TypeError` if that would change it."""
     unpack: Callable[[Any], Any] | None = None

@@ -42,6 +42,12 @@ class Deferred(Generic[T]):
         self._result: list[T] = []
         self.seconds = 0.0
 
+    @classmethod
+    def of(cls, value: T) -> "Deferred[T]":
+        ready = cls(lambda: value)
+        ready.get()
+        return ready
+
     def __reduce__(self) -> tuple[Any, ...]:
         # The state comes apart, as it may lead back to this value.
         state = {**vars(self), "_compute": None if self._result else self._compute}

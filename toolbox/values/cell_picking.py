@@ -19,7 +19,7 @@ NOTHING_TO_DRAW = "no cell can be drawn: none has a value in every layer. Look f
 
 def cells_at(grid: Grid, places: Places) -> Ints:
     """Each place's cell, numbered row by row; -1 outside the grid."""
-    x, y = places.to_crs(grid.crs.to_wkt() if grid.crs else None).xy
+    x, y = places.to_crs(grid.wkt).xy
     if grid.crs and grid.crs.is_geographic:  # a grid may run from 0 to 360
         west = min(grid.coordinates(0, 0)[0], grid.coordinates(0, grid.width)[0])
         x = np.where((x < west) | (x >= west + 360), (x - west) % 360 + west, x)
@@ -30,9 +30,7 @@ def cells_at(grid: Grid, places: Places) -> Ints:
 
 def centres(grid: Grid, cells: Ints) -> Places:
     rows, columns = np.divmod(cells, grid.width)
-    return Places(
-        np.stack(grid.coordinates(rows + 0.5, columns + 0.5)), grid.crs.to_wkt() if grid.crs else None
-    )
+    return Places(np.stack(grid.coordinates(rows + 0.5, columns + 0.5)), grid.wkt)
 
 
 def values_at(layers: Sequence[Map], cells: Ints) -> list[Cells]:
@@ -63,36 +61,44 @@ def values_at(layers: Sequence[Map], cells: Ints) -> list[Cells]:
 def random_cells(
     grid: Grid, layers: Sequence[Map], count: int, seed: int, mask: Map | None = None, excluded: Any = ()
 ) -> Ints:
-    """Up to `count` sorted cells where all layers have a value, drawn in proportion to their area.
+    """Up to `count` sorted cells where all layers have a value, drawn in proportion to their area."""
+    return weighted_cells(grid, layers, count, seed, mask, excluded)[0]
+
+
+def weighted_cells(
+    grid: Grid, layers: Sequence[Map], count: int, seed: int, mask: Map | None = None, excluded: Any = ()
+) -> tuple[Ints, NDArray[np.float64]]:
+    """Those cells, and the area that each stands for.
 
     Each cell's lot comes from its own number, so the draw does not depend on the blocks.
     """
     from toolbox.values.ground import cell_weights
 
     salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-    cells, lots, worst = np.empty(0, np.int64), np.empty(0), np.inf
+    kept, worst = [np.empty((3, 0))], np.inf  # the rows are cell, lot and area
 
-    def best(cells: Ints, lots: Any) -> tuple[Ints, Any]:
-        kept = np.argpartition(lots, count)[:count] if len(lots) > count else slice(None)
-        return cells[kept], lots[kept]
+    def best(drawn: Any) -> Any:
+        return drawn[:, np.argpartition(drawn[1], count)[:count]] if drawn.shape[1] > count else drawn
 
-    def enter(block: Block) -> tuple[Ints, Any]:
-        top, left, height, width = block.window
+    def enter(block: Block) -> Any:
+        rows, columns = np.ogrid[block.window.slices]
         usable = is_complete(block, layers, is_chosen(block, mask))
-        numbers = (np.arange(top, top + height)[:, None] * grid.width + np.arange(left, left + width))[usable]
+        numbers = (rows * grid.width + columns)[usable]
         areas = np.broadcast_to(cell_weights(grid, block.window), usable.shape)[usable]
         with np.errstate(divide="ignore"):
-            drawn = -np.log(_uniform(numbers, salt)) / areas
-        hopeful = np.flatnonzero(drawn <= worst)
+            lots = -np.log(_uniform(numbers, salt)) / areas
+        hopeful = np.flatnonzero(lots <= worst)
         hopeful = hopeful[~np.isin(numbers[hopeful], excluded)]
-        return best(numbers[hopeful], drawn[hopeful])
+        return best(np.stack([numbers[hopeful], lots[hopeful], areas[hopeful]]))
 
-    for _, (more, their_lots) in stream(
-        enter, plan_windows([*layers, *filter(None, [mask])]), "Drawing cells"
-    ):
-        cells, lots = best(np.append(cells, more), np.append(lots, their_lots))
-        worst = lots.max() if len(lots) == count else np.inf
-    return np.sort(cells)
+    for _, drawn in stream(enter, plan_windows([*layers, *filter(None, [mask])]), "Drawing cells"):
+        kept.append(drawn)
+        if sum(part.shape[1] for part in kept) >= 2 * count:
+            kept = [best(np.hstack(kept))]
+            worst = kept[0][1].max()
+    cells, lots, areas = best(np.hstack(kept))
+    chance = -np.expm1(-areas * lots.max()) if len(cells) == count else 1
+    return np.sort(cells).astype(np.int64), (areas / chance)[np.argsort(cells)]
 
 
 def _uniform(numbers: Ints, salt: NDArray[Any]) -> Any:

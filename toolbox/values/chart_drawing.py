@@ -50,7 +50,7 @@ def _series(axes: Axes, panel: Panel) -> None:
             "steps": {"drawstyle": "steps-post"},
             "dots": dots | {"markersize": 6 if len(series.x) < 50 else 2.5},
             "places": dots | {"markersize": 4 if len(series.x) < 300 else 1.5},
-        }[panel.style]  # type: ignore[assignment]
+        }[series.style or panel.style]  # type: ignore[assignment]
         axes.plot(series.x, series.y, color=colour, label=series.name, **look)  # type: ignore[arg-type]
     if panel.rug:
         along = axes.get_xaxis_transform()
@@ -62,6 +62,12 @@ def _series(axes: Axes, panel: Panel) -> None:
         axes.axvline(x, color="0.4", linestyle="--", linewidth=1, label=name)
     if panel.diagonal:
         axes.plot(panel.diagonal, panel.diagonal, color="0.3", linewidth=1)
+    if panel.is_logarithmic:
+        ticks, ends = [0, 0.001, 0.01, 0.1, 1], (-2e-4, 1.2)
+        for scale, axis in ((axes.set_xscale, axes.xaxis), (axes.set_yscale, axes.yaxis)):
+            scale("symlog", linthresh=0.001, linscale=0.4)
+            axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.set(xlim=ends, ylim=ends)
     if panel.from_zero:
         axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
     if panel.style == "places":

@@ -19,6 +19,8 @@ class Series(_Part):
     y: list[float]
     name: str = ""
     spread: list[float] | None = None
+    style: Literal["dots"] | None = None
+    """In place of its panel's."""
 
 
 class Panel(_Part):
@@ -35,6 +37,8 @@ class Panel(_Part):
     diagonal: list[float] = []
     """The ends of a line on which y equals x."""
     from_zero: bool = False
+    is_logarithmic: bool = False
+    """Along both axes, from a thousandth up."""
 
 
 class Chart(_Part):
@@ -45,6 +49,13 @@ def charted(table: Table, panels: list[Panel]) -> Table:
     # As JSON text, because pandas copies attrs at every step and writes them to Parquet.
     table.attrs[_KEY] = Chart(panels=panels).model_dump_json()
     return table
+
+
+def without_chart(attributes: dict[Any, Any]) -> dict[Any, Any]:
+    """Only the toolbox's own others: a user's may be of any type."""
+    return {
+        key: value for key, value in attributes.items() if key != _KEY and str(key).startswith("toolbox.")
+    }
 
 
 def has_chart(table: Any) -> bool:

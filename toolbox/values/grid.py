@@ -64,6 +64,15 @@ class Grid:
         """The x and the y of each cell in a window, row by row."""
         return np.array(self.coordinates(*(np.mgrid[window.slices].reshape(2, -1) + 0.5)))
 
+    def lattice(self) -> tuple[NDArray[Any], NDArray[Any]]:
+        """The x and the y of some places all over it."""
+        rows, columns = np.meshgrid(np.linspace(0, self.height, 9), np.linspace(0, self.width, 9))
+        return self.coordinates(rows.ravel(), columns.ravel())
+
+    @property
+    def wkt(self) -> str | None:
+        return self.crs.to_wkt() if self.crs else None
+
     def positions(self, x: Any, y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
         """Rows and columns: the inverse of `coordinates`."""
         t = self.transform

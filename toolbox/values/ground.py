@@ -119,7 +119,7 @@ def _transformer(source: pyproj.CRS | str, target: pyproj.CRS | str) -> pyproj.T
 @lru_cache(maxsize=16)
 def _survey(grid: Grid) -> tuple[Ground, bool]:
     ground = Ground(grid.crs)
-    return ground, ground.keeps_areas(*_lattice(grid))
+    return ground, ground.keeps_areas(*grid.lattice())
 
 
 def plane_unit(grid: Grid) -> float:
@@ -127,7 +127,7 @@ def plane_unit(grid: Grid) -> float:
     if grid.crs is None:
         return 1.0
     ground = Ground(grid.crs)
-    return ground.unit if ground.keeps_lengths(*_lattice(grid)) else 0.0
+    return ground.unit if ground.keeps_lengths(*grid.lattice()) else 0.0
 
 
 def regular_unit(grid: Grid) -> float:
@@ -139,10 +139,6 @@ def regular_unit(grid: Grid) -> float:
             "bring it to a local projection, such as UTM, or to lon/lat."
         )
     return unit
-
-
-def _lattice(grid: Grid) -> tuple[Floats, Floats]:
-    return grid.coordinates(*np.meshgrid(np.linspace(0, grid.height, 9), np.linspace(0, grid.width, 9)))
 
 
 def cell_areas(grid: Grid, window: Window) -> Floats:

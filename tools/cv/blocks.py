@@ -1,6 +1,6 @@
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
@@ -10,10 +10,15 @@ from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, Seeded, dealt, foresee
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.cv.tiling import Tiling
+from toolbox.tools.cv.variograms import first_fit
+from toolbox.tools.methods.variogram import autocorrelation_range
+from toolbox.values import Table
 from toolbox.values.distances import Metric
 
 
 class Blocks(Buffered, Seeded, Counted):
+    variogram: Table | None = None
+    """The fits of geostat.variogram. The range of the first is then the size."""
     size: Annotated[float, Field(gt=0)] | Literal["auto"] = "auto"
     """From one side of a block to the opposite one, in metres on the ground. auto is the distance up to
     which the target is autocorrelated."""
@@ -21,6 +26,12 @@ class Blocks(Buffered, Seeded, Counted):
     """Of the blocks."""
     offset: Annotated[list[float], Field(min_length=2, max_length=2)] = [0.0, 0.0]
     """Metres east and north by which the blocks are moved from the origin of the CRS."""
+
+    @model_validator(mode="after")
+    def _one_size(self) -> Self:
+        if self.variogram is not None and self.size != "auto":
+            raise ToolboxError('give the input "variogram" or the setting size, not both.')
+        return self
 
 
 @tool("cv.blocks", Blocks, foresee=foresee)
@@ -51,16 +62,9 @@ def divide(args: Blocks, origin: Origin, observed: Observed) -> Folds:
 
 
 def _automatic_size(args: Blocks, origin: Origin, observed: Observed, tiling: Tiling) -> float:
-    from toolbox.tools.methods.variogram import autocorrelation_range
-
-    if observed is None:
-        raise ToolboxError("size auto needs a target, whose autocorrelation sets it. Give a size in metres.")
-    metric = Metric(origin.located())
-    reach = metric.metres(autocorrelation_range(metric.points(origin.located()), observed, args.seed))
-    if not reach > 0:
-        raise ToolboxError("size auto needs a target that varies over at least 10 locations. Give a size.")
+    reach = _reach(args, origin, observed) if args.variogram is None else first_fit(args.variogram).range
     size = float(f"{reach:.2g}")
-    feedback.note(f"Block size: the target is autocorrelated up to about {size:,.10g} m.")
+    feedback.note(f"Block size: the values are autocorrelated up to about {size:,.10g} m.")
     if tiling.blocks(size).max() + 1 < args.k and (smaller := tiling.size_for(args.k, size)):
         feedback.warn(
             f"Blocks of that size are fewer than the {args.k} folds, so they are {smaller:,.10g} m. The "
@@ -68,3 +72,13 @@ def _automatic_size(args: Blocks, origin: Origin, observed: Observed, tiling: Ti
         )
         return smaller
     return size
+
+
+def _reach(args: Blocks, origin: Origin, observed: Observed) -> float:
+    if observed is None:
+        raise ToolboxError("size auto needs a target, whose autocorrelation sets it. Give a size in metres.")
+    metric = Metric(origin.located())
+    reach = metric.metres(autocorrelation_range(metric.points(origin.located()), observed, args.seed))
+    if not reach > 0:
+        raise ToolboxError("size auto needs a target that varies over at least 10 locations. Give a size.")
+    return reach

@@ -45,6 +45,10 @@ class Origin:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __getitem__(self, records: Ints) -> "Origin":
+        tags = {role: tag._replace(positions=tag.positions[records]) for role, tag in self.tags.items()}
+        return replace(self, rows=self.rows[records], places=self.places and self.places[records], tags=tags)
+
     def labels(self, column: str) -> Labels:
         if self.table is not None:
             name = names.find(column, self.table.columns, "column")

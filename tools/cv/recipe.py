@@ -64,7 +64,8 @@ class Recipe(Scheme):
         return super().get_n_splits(X, y, groups)
 
     def __repr__(self) -> str:
-        given = (f"{name}={value!r}" for name, value in self.args if name in self.args.model_fields_set)
+        shown = {name: "<table>" if hasattr(value, "columns") else repr(value) for name, value in self.args}
+        given = (f"{name}={text}" for name, text in shown.items() if name in self.args.model_fields_set)
         return f"{self.id}({', '.join(given)})"
 
 

@@ -23,7 +23,7 @@ def tree_seeds(random_state: int, trees: int) -> list[int]:
 
 def tried_predictors(max_features: str | float | None, predictors: int, classes: int) -> int:
     if isinstance(max_features, int):
-        return max_features
+        return min(max_features, predictors)
     rule = max_features or ("sqrt" if classes else "all")
     named = {"sqrt": np.sqrt(predictors), "log2": np.log2(predictors), "all": predictors}
     return max(1, int(named[rule] if isinstance(rule, str) else rule * predictors))

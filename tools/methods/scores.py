@@ -7,6 +7,27 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 
+FOR_CLASSES, FOR_VALUES = ("accuracy", "balanced_accuracy", "roc_auc", "brier"), ("r2", "rmse", "mae")
+LOSSES = "brier", "rmse", "mae"
+"""Of these, less is better."""
+
+
+def named(name: str, observed: Floats, response: Floats, winner: Ints | None = None) -> float:
+    if name in FOR_VALUES:
+        return {"r2": r2, "rmse": rmse, "mae": mae}[name](observed, response[0])
+    truth = observed.astype(np.int64)
+    if name in ("roc_auc", "brier"):
+        return (auc if name == "roc_auc" else brier)(truth, response)
+    winner = response.argmax(axis=0) if winner is None else winner
+    if name == "accuracy":
+        return float(np.mean(truth == winner))
+    return float(np.nanmean(recalls(confusion(truth, winner, int(winner.max()) + 1))))
+
+
+def mae(observed: Floats, predicted: Floats) -> float:
+    return float(np.abs(predicted - observed).mean())
+
+
 def rmse(observed: Floats, predicted: Floats) -> float:
     return float(np.sqrt(np.mean((predicted - observed) ** 2)))
 
@@ -58,11 +79,11 @@ def auc(observed: Ints, probability: Floats) -> float:
     return float(np.mean(areas)) if areas else np.nan
 
 
-def brier(observed: Ints, probability: Floats) -> float:
+def brier(observed: Ints, probability: Floats, weights: Floats | None = None) -> float:
     """Summed over classes, and halved for two."""
     errors = ((probability - (observed == np.arange(len(probability))[:, None])) ** 2).sum(axis=0)
     errors += observed >= len(probability)
-    return float(errors.mean() / (2 if len(probability) == 2 else 1))
+    return float(np.average(errors, weights=weights) / (2 if len(probability) == 2 else 1))
 
 
 def top_precision(observed: Ints, probability: Floats, percents: list[int]) -> Floats:

@@ -32,6 +32,10 @@ class Space(ABC):
     def coordinates(self, rows: Floats) -> Floats:
         """The rows as `index` takes them."""
 
+    def embedded(self, rows: Floats) -> Floats:
+        """The rows as points whose plain distance is this one."""
+        return self.coordinates(rows)
+
     @abstractmethod
     def parts(self, rows: Floats, records: NDArray[np.int64]) -> Floats:
         """(predictor, row): what each adds to the squared distance from a row to its record."""
@@ -77,6 +81,13 @@ class Euclidean(Space):
 
     def coordinates(self, rows: Floats) -> Floats:
         return rows if self._order == list(range(len(rows))) else rows[self._order]
+
+    def embedded(self, rows: Floats) -> Floats:
+        levels = [
+            (rows[j] == np.arange(self.levels[j])[:, None]) * np.sqrt(cost[: self.levels[j], None])
+            for j, cost in zip(self.categories, self.cost, strict=True)
+        ]
+        return np.vstack([np.clip(rows[self.numbers], -_FAR, _FAR) * self.factor[:, None], *levels])
 
     def parts(self, rows: Floats, records: NDArray[np.int64]) -> Floats:
         parts = np.zeros(rows.shape)

@@ -76,6 +76,10 @@ class Trees:
             return powers / sum(powers)  # np.sum adds in another order when there is one row
         return np.exp(sums) if self.link == "exp" else sums
 
+    def ranking(self, sums: Floats) -> Floats:
+        """As `response`, for AUC. Log odds keep apart what rounds to one probability, as in scikit-learn."""
+        return np.vstack([-sums, sums]) if self.link == "logistic" else self.response(sums)
+
     def winner(self, sums: Floats) -> Ints:
         """The position of the most probable class, the first on ties."""
         if self.link == "logistic":

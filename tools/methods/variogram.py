@@ -1,40 +1,102 @@
-"""How far a variable stays alike."""
+"""How unlike two records are, by their distance. Points are (dimension, record)."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-_MOST_RECORDS, _BINS, _LEAST_PLACES = 2500, 20, 10
+Floats = NDArray[np.float64]
+Shape = Literal["spherical", "exponential", "gaussian"]
+SHAPES: tuple[Shape, ...] = "spherical", "exponential", "gaussian"
+BINS, MOST_RECORDS = 15, 20_000
+_RECORDS_FOR_RANGE, _BINS_FOR_RANGE, _LEAST_PLACES = 2500, 20, 10
+_LEAST_GAUSSIAN_NUGGET = 1e-6  # of the sill; without one its kriging system cannot be solved
 
 
-def autocorrelation_range(points: NDArray[np.float64], values: NDArray[Any], seed: int) -> float:
-    """The range of a spherical variogram, or NaN. Floats are values, and anything else is classes."""
-    from scipy.optimize import nnls
-    from scipy.spatial.distance import pdist
+class Empirical(NamedTuple):
+    """Of the bins that hold pairs."""
 
-    some = np.random.default_rng(seed).permutation(len(values))[:_MOST_RECORDS]
+    distance: Floats
+    semivariance: Floats
+    pairs: NDArray[np.int64]
+
+
+class Variogram(NamedTuple):
+    """One of PyKrige's models. The sill includes the nugget, and is all but reached at the range."""
+
+    shape: Shape
+    nugget: float
+    sill: float
+    range: float
+    misfit: float = np.nan
+
+    def __call__(self, distance: Floats) -> Floats:
+        from pykrige import variogram_models
+
+        model = getattr(variogram_models, f"{self.shape}_variogram_model")
+        found: Floats = model([self.sill - self.nugget, self.range, self.nugget], distance)
+        found[distance == 0] = 0
+        return found
+
+
+def half_span(points: Floats) -> float:
+    return float(np.linalg.norm(np.ptp(points, axis=1)) / 2)
+
+
+def empirical(
+    points: Floats, values: NDArray[Any], edges: Floats, each: Callable[..., Any] = map
+) -> Empirical:
+    """Floats are values, and anything else is classes. Pairs at one place are left out."""
+    from toolbox.tools.methods.variogram_kernel import sum_pairs
+
+    are_classes, order = values.dtype.kind != "f", np.argsort(points[0], kind="stable")
+    numbers = np.unique(values, return_inverse=True)[1] * 1.0 if are_classes else values
+    given = np.ascontiguousarray(points[:, order]), numbers[order], are_classes, edges
+    tasks = 1 + len(values) // 1000
+    pairs, distance, squares = np.sum(
+        list(each(lambda task: sum_pairs(*given, task, tasks), range(tasks))), axis=0
+    )
+    used = pairs > 0
+    return Empirical(
+        distance[used] / pairs[used], squares[used] / pairs[used] / 2, pairs[used].astype(np.int64)
+    )
+
+
+def fitted(found: Empirical, shape: Shape, furthest: float) -> Variogram:
+    """By least squares, in which near bins and full ones weigh more. It needs three bins."""
+    from scipy.optimize import minimize_scalar, nnls
+
+    weight, scale = np.sqrt(found.pairs / found.distance), found.semivariance.max() or 1.0
+    weight /= np.linalg.norm(weight)
+
+    def at(reach: float) -> Variogram:
+        design = np.column_stack([weight, Variogram(shape, 0, 1, reach)(found.distance) * weight])
+        (nugget, rise), misfit = nnls(design, found.semivariance / scale * weight)
+        nugget = max(nugget, _LEAST_GAUSSIAN_NUGGET * rise * (shape == "gaussian"))
+        return Variogram(
+            shape, float(nugget * scale), float((nugget + rise) * scale), float(reach), misfit * scale
+        )
+
+    tried = np.geomspace(found.distance[0], furthest, 16)
+    best = int(np.argmin([at(reach).misfit for reach in tried]))
+    bounds, precision = (
+        tried[[max(best - 1, 0), min(best + 1, len(tried) - 1)]],
+        {"xatol": tried[best] / 1000},
+    )
+    return at(minimize_scalar(lambda reach: at(reach).misfit, bounds=bounds, options=precision).x)
+
+
+def best_first(found: Empirical, shapes: tuple[Shape, ...] = SHAPES) -> list[Variogram]:
+    return sorted((fitted(found, shape, 3 * found.distance[-1]) for shape in shapes), key=lambda v: v.misfit)
+
+
+def autocorrelation_range(points: Floats, values: NDArray[Any], seed: int) -> float:
+    """The range of a spherical variogram, or NaN."""
+    some = np.random.default_rng(seed).permutation(len(values))[:_RECORDS_FOR_RANGE]
     if len(np.unique(points[:, some], axis=1).T) < _LEAST_PLACES or len(np.unique(values[some])) < 2:
         return np.nan
-    apart = pdist(points[:, some].T)
-    if values.dtype.kind == "f":
-        unlike = pdist(values[some, None], "sqeuclidean")
-    else:
-        unlike = pdist(np.unique(values[some], return_inverse=True)[1][:, None], "hamming")
-    is_near = (apart > 0) & (apart <= apart.max() / 2)
     # Bins widen with distance, because a short range shows only in the first few.
-    bins = (np.sqrt(apart[is_near] / (apart.max() / 2)) * _BINS).astype(np.int64)
-    pairs = np.bincount(bins)
-    if np.count_nonzero(pairs) < 3:
-        return np.nan
-    lag, semivariance = (
-        np.bincount(bins, part[is_near])[pairs > 0] / pairs[pairs > 0] for part in (apart, unlike)
-    )
-    weight = np.sqrt(pairs[pairs > 0] / lag)
-
-    def misfit(reach: float) -> float:
-        share = np.minimum(lag / reach, 1)
-        design = np.column_stack([np.ones(len(lag)), 1.5 * share - 0.5 * share**3])
-        return float(nnls(design * weight[:, None], semivariance * weight)[1])
-
-    return float(min(np.geomspace(lag[0], lag[-1], 100), key=misfit))
+    edges = np.linspace(0, 1, _BINS_FOR_RANGE + 1) ** 2 * half_span(points[:, some])
+    found = empirical(points[:, some], values[some], edges)
+    return fitted(found, "spherical", found.distance[-1]).range if len(found.pairs) >= 3 else np.nan

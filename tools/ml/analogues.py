@@ -63,11 +63,8 @@ class _Away(Operation):
     def __init__(self, origin: Origin, analogue: Map) -> None:
         assert origin.places
         self.origin, self.grid, self.parents = origin, analogue.grid, [analogue]
-        self.crs = self.grid.crs.to_wkt() if self.grid.crs else None
-        corners = self.grid.coordinates(
-            [0, 0, 1, 1] * np.array(self.grid.height), [0, 1, 0, 1] * np.array(self.grid.width)
-        )
-        self.metric = Metric(origin.places, Places(np.array(corners), self.crs))
+        self.crs = self.grid.wkt
+        self.metric = Metric(origin.places, Places(np.array(self.grid.lattice()), self.crs))
 
     def compute(self, block: Block, output: None) -> Cells:
         places = Places(self.grid.centres(block.window), self.crs)

@@ -34,6 +34,11 @@ class Cases:
     is_gap: Truths
     """In the shape of the whole: which rows get no value."""
 
+    @classmethod
+    def complete(cls, values: Floats) -> "Cases":
+        none = np.zeros(values.shape[1], bool)
+        return cls(np.arange(len(none)), values, none, ~none, none)
+
     def spread(self, values: NDArray[Any], fill: Any = 0) -> Cells:
         """A value for each complete row, put back in its place."""
         whole = np.full(self.is_gap.size, fill, values.dtype)

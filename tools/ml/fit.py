@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import model_validator
 
@@ -8,14 +8,16 @@ from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name, Names, Needs, Outline, Outputs, earlier, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
-from toolbox.tools.ml import training, validation
+from toolbox.tools.ml import validation
 from toolbox.tools.ml.cell_sample import CellSource
 from toolbox.tools.ml.fitting import fit_model
 from toolbox.tools.ml.kinds import Model
 from toolbox.tools.ml.learner import Learner
+from toolbox.tools.ml.model import SingleModel
 from toolbox.tools.ml.model_tables import learnt_importance
 from toolbox.tools.ml.records import TableSource, Tagging, find_categorical, predictor_columns
 from toolbox.tools.ml.target import Task
+from toolbox.tools.ml.training import Sampling, Training, from_maps, from_table
 from toolbox.values import Map, Stack, Table, later
 from toolbox.values.places import attribute_names
 
@@ -40,7 +42,7 @@ class Data(Args):
     that are all whole."""
 
 
-class Fit(Learner, training.Sampling, Tagging, Data):
+class Fit(Learner, Sampling, Tagging, Data):
     id: Annotated[Name | None, Needs("table")] = None
     """The column of record ids. The model keeps it, to name analogues, and it is no predictor."""
     site: Annotated[Name | None, Needs("table")] = None
@@ -54,6 +56,22 @@ class Fit(Learner, training.Sampling, Tagging, Data):
         if self.table is None and maps[:2] != ["predictors", "target"]:
             raise ToolboxError('it needs the input "table", or both "predictors" and "target".')
         return self
+
+    def sampling(self) -> dict[str, Any]:
+        return self.model_dump(include={"sample", "stratify", "seed"})
+
+    def training(self) -> Training:
+        if self.table is not None:
+            column = _target_column(self, attribute_names(self.table))
+            reserved = [*(self.cv.names if self.cv else ()), *self.tag_columns]
+            drawn = from_table(
+                TableSource(self.table, self.columns, self.categorical, column, reserved), self.task, self
+            )
+            return drawn._replace(records=self.tagged(drawn.records))
+        assert self.predictors is not None and self.target is not None
+        layers = sorted(self.predictors.layers, key=lambda layer: layer.name)
+        cells = CellSource(self.one_grid("predictors", "target", "cells"), layers, [self.target], self.cells)
+        return from_maps(cells, self.task, self, find_categorical(self.categorical, self.predictors.names))
 
 
 class Fitted(Outputs):
@@ -75,7 +93,7 @@ def _target_column(args: Fit, available: Sequence[str]) -> str:
         return names.find(args.column, available, "target column")
 
 
-def _foresee(args: Fit) -> Foresight:
+def foresee_fit(args: Fit) -> Foresight:
     args.one_grid("predictors", "target", "cells")
     known = args.predictors.names if args.predictors is not None else args.columns
     reserved = args.cv.names if args.cv else ()
@@ -90,27 +108,17 @@ def _foresee(args: Fit) -> Foresight:
     return judged | dict.fromkeys(("model", "importance"), Outline(tuple(known) if known else None))
 
 
-@tool("ml.fit", Fit, foresee=_foresee)
+@tool("ml.fit", Fit, foresee=foresee_fit)
 def fit(args: Fit) -> Fitted:
     """Fit a random forest or gradient boosting to a table or to maps.
 
     A record with a missing or infinite predictor or target is left out, and counted.
     """
-    sampling = args.model_dump(include={"sample", "stratify", "seed"})
-    model = earlier("model") or fit_model(args, _training(args), args.cv, sampling)
-    judged = validation.outputs(model) if args.cv else {}
-    return Fitted(model=model, importance=later(lambda: learnt_importance(model)), **judged)
+    return Fitted(
+        **outputs_of(earlier("model") or fit_model(args, args.training(), args.cv, args.sampling()))
+    )
 
 
-def _training(args: Fit) -> training.Training:
-    if args.table is not None:
-        column = _target_column(args, attribute_names(args.table))
-        reserved = [*(args.cv.names if args.cv else ()), *args.tag_columns]
-        table = TableSource(args.table, args.columns, args.categorical, column, reserved)
-        drawn = training.from_table(table, args.task, args)
-        return drawn._replace(records=args.tagged(drawn.records))
-    assert args.predictors is not None and args.target is not None
-    layers = sorted(args.predictors.layers, key=lambda layer: layer.name)
-    cells = CellSource(args.one_grid("predictors", "target", "cells"), layers, [args.target], args.cells)
-    categorical = find_categorical(args.categorical, args.predictors.names)
-    return training.from_maps(cells, args.task, args, categorical)
+def outputs_of(model: SingleModel) -> dict[str, Any]:
+    judged = validation.outputs(model) if model.folds else {}
+    return {"model": model, "importance": later(lambda: learnt_importance(model)), **judged}

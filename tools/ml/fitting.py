@@ -1,7 +1,6 @@
 """Fits a model, and the models of its folds when their predictions are asked for."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from toolbox import cache, cluster, feedback, names, processes
 from toolbox.tools.cv.folds import ARRAYS, Folds, Ints
 from toolbox.tools.cv.scheme import Scheme
-from toolbox.tools.methods.trees import Floats
+from toolbox.tools.methods.trees import Floats, Trees
 from toolbox.tools.ml.learner import Grown, Learner
 from toolbox.tools.ml.model import Engine, SingleModel, engine_sums, target_for_folds
 from toolbox.tools.ml.records import Records
@@ -25,10 +24,16 @@ Refit = Callable[[Ints], Engine]
 def fit_model(
     learner: Learner, training: Training, cv: Scheme | None, sampling: dict[str, Any]
 ) -> SingleModel:
+    learner = Learner.of(learner.learner_settings())  # without the tool's inputs
+    learner.check(training.records)
+    folds = reported_folds(cv, training.records, training.observed, training.target)
+    return fit_on_folds(learner, training, folds, sampling)
+
+
+def fit_on_folds(
+    learner: Learner, training: Training, folds: Folds | None, sampling: dict[str, Any]
+) -> SingleModel:
     records, target, observed = training
-    learner = Learner(**learner.learner_settings())  # without the tool's inputs
-    learner.check(records)
-    folds = reported_folds(cv, records, observed, target)
     trees, importance = grown(learner, training)
     if trees.is_constant:
         cause = learner.why_constant(records, observed)
@@ -51,10 +56,10 @@ def grown(learner: Learner, training: Training, rows: Ints | slice = slice(None)
 
 def heldout_later(learner: Learner, training: Training, folds: Folds) -> Deferred[Floats]:
     records, target, observed = training
-    bare = training._replace(records=replace(records, origin=replace(records.origin, table=None)))
+    bare = training.bare()
 
     def compute() -> Floats:
-        return predict_heldout(partial(_refit, learner, bare), spreading(learner), bare, folds)
+        return predict_heldout(partial(refit, learner, bare), spreading(learner), bare, folds)
 
     described = learner.learner_settings(), len(target.classes), [p.levels for p in records.predictors]
     arrays = [records.values, observed, *(getattr(folds, name) for name in ARRAYS)]
@@ -66,7 +71,7 @@ def spreading(learner: Learner | None) -> Callable[..., Iterable[Any]]:
     return cluster.each if cluster.is_used() else map if not learner or learner.is_forest else processes.each
 
 
-def _refit(learner: Learner, training: Training, rows: Ints) -> Engine:
+def refit(learner: Learner, training: Training, rows: Ints) -> Engine:
     return grown(learner, training, rows)[0]
 
 
@@ -98,25 +103,31 @@ def _training_counts(folds: Folds, positions: Ints, classes: int) -> Ints:
 
 
 def predict_heldout(
-    refit: Refit, each: Callable[..., Iterable[Any]], training: Training, folds: Folds
+    fit: Refit, each: Callable[..., Iterable[Any]], training: Training, folds: Folds
 ) -> Floats:
+    responses = each(partial(_predict_fold, fit, training, folds), range(len(folds)))
+    return np.hstack(list(feedback.tracked(responses, "Fitting folds", len(folds))))
+
+
+def _predict_fold(fit: Refit, training: Training, folds: Folds, fold: int) -> Floats:
+    train, test = folds.pair(fold, len(training.records))
+    return predict_rows_from(fit, training, train)(training.records.values[:, test])
+
+
+def predict_rows_from(
+    fit: Refit, training: Training, train: Ints, for_auc: bool = False
+) -> Callable[[Floats], Floats]:
+    """Fits on some records, and gives the response for any values. A class that they lack gets 0."""
     records, target, observed = training
-    classes = len(target.classes)
-    response = np.zeros((classes or 1, len(folds.held)))
-    known = np.ones((len(folds), 1), bool)
-    if classes:
-        known = _training_counts(folds, observed.astype(np.int64), classes) > 0
-    is_fitted = known.sum(axis=1) > bool(classes)  # with one class there is nothing to learn
-    work = partial(_predict_fold, refit, records, folds)
-    responses = iter(each(work, np.flatnonzero(is_fitted).tolist()))
-    starts = np.searchsorted(folds.fold, np.arange(len(folds) + 1))
-    for fold in feedback.tracked(range(len(folds)), "Fitting folds", len(folds)):
-        response[known[fold], starts[fold] : starts[fold + 1]] = next(responses) if is_fitted[fold] else 1
-    next(responses, None)  # lets a pool of processes finish
-    return response
+    known = np.unique(observed[train]).astype(np.int64) if target.classes else np.zeros(1, np.int64)
+    engine = None if target.classes and len(known) == 1 else fit(train)
 
+    def predict(values: Floats) -> Floats:
+        response = np.zeros((len(target.classes) or 1, values.shape[1]))
+        response[known] = 1
+        if engine:
+            answer = engine.ranking if for_auc and isinstance(engine, Trees) else engine.response
+            response[known] = answer(engine_sums(engine, records.predictors, values))
+        return response
 
-def _predict_fold(refit: Refit, records: Records, folds: Folds, fold: int) -> Floats:
-    train, test = folds.pair(fold, len(records))
-    engine = refit(train)
-    return engine.response(engine_sums(engine, records.predictors, records.values[:, test]))
+    return predict

@@ -13,6 +13,7 @@ from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import extraction
 from toolbox.tools.methods.trees import Floats
+from toolbox.tools.ml.design import Design
 from toolbox.tools.ml.fitting import predict_heldout, reported_folds, spreading
 from toolbox.tools.ml.foreign import Foreign
 from toolbox.tools.ml.labelled import observed_in
@@ -80,6 +81,8 @@ def _imported(estimator: Any, args: _Import) -> SingleModel:
     observed = observed_in(args.table[column], target)[0] if column else None
     rows = source.complete_rows(observed)
     records, observed = source.records(rows), None if observed is None else observed[rows]
+    if column:
+        records = replace(records, design=Design.of_table(args.table, column, target.classes))
     if observed is not None and classes and observed.max() >= len(classes):
         raise ToolboxError(
             f'"{column}" holds classes that the estimator lacks. Give the table that it was fitted on.'

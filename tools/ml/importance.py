@@ -9,13 +9,19 @@ from toolbox.errors import ToolboxError, located
 from toolbox.registry import Name, Names, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.methods import inspection, scores
-from toolbox.tools.ml.labelled import Judged, Labelled
+from toolbox.tools.methods.trees import Trees
+from toolbox.tools.ml.labelled import Judged, Labelled, checked_scoring
 from toolbox.tools.ml.model_tables import by_class, importance_table
 from toolbox.tools.ml.predictors import Floats
 from toolbox.values import Table
 
-_FOR_CLASSES, _FOR_VALUES = ("accuracy", "balanced_accuracy", "roc_auc"), ("r2", "rmse")
-_SHOWN = {"balanced_accuracy": "balanced accuracy", "roc_auc": "AUC", "r2": "R²"}
+_SHOWN = {
+    "balanced_accuracy": "balanced accuracy",
+    "roc_auc": "AUC",
+    "r2": "R²",
+    "rmse": "RMSE",
+    "mae": "MAE",
+}
 _ROWS_PER_TASK = 2**17
 
 
@@ -24,9 +30,9 @@ class Importance(Judged):
     """How often each predictor is shuffled."""
     random_state: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """For the shuffles."""
-    scoring: Literal["accuracy", "balanced_accuracy", "roc_auc", "r2", "rmse"] | None = None
-    """The score that is lost; for rmse, the error that is gained. By default accuracy for classes and r2
-    for values."""
+    scoring: Literal["accuracy", "balanced_accuracy", "roc_auc", "brier", "r2", "rmse", "mae"] | None = None
+    """The score that is lost; for brier, rmse and mae, the error that is gained. By default accuracy for
+    classes and r2 for values."""
     groups: dict[Name, Names] | None = None
     """Predictors that are shuffled together, by a name for each group. The others stay on their own."""
 
@@ -56,16 +62,12 @@ def importance(args: Importance) -> Importances:
     """
     import pandas as pd
 
-    fitting = _FOR_CLASSES if args.model.classes else _FOR_VALUES
-    scoring = args.scoring or fitting[0]
-    if scoring not in fitting:
-        kind = "classes" if args.model.classes else "values"
-        raise ToolboxError(f"{scoring} cannot score a model of {kind}. Choose from: {names.listed(fitting)}.")
+    scoring = checked_scoring(args.scoring, bool(args.model.classes), "r2")
     groups, losses = _groups(args.groups or {}, args.model.names), {}
     for data in args.labelled():
         data.warn_if_learnt_from("predictors that it overfits look important")
         losses[data.label] = _losses(data, list(groups.values()), scoring, args)
-    label = "increase in RMSE" if scoring == "rmse" else f"decrease in {_SHOWN.get(scoring, scoring)}"
+    label = f"{'increase' if scoring in scores.LOSSES else 'decrease'} in {_SHOWN.get(scoring, scoring)}"
     feedback.note(f"Importance: the {label}, over {names.counted(args.n_repeats, 'shuffle')}.")
 
     def numbered(loss: Floats) -> Table:
@@ -122,19 +124,9 @@ def _losses(data: Labelled, groups: list[list[int]], scoring: str, args: Importa
 
 def _score(data: Labelled, sums: Floats, scoring: str) -> float:
     """Higher is better."""
-    engine = data.model.trees
-    if scoring in _FOR_VALUES:
-        predicted = engine.response(sums)[0]
-        return (
-            scores.r2(data.observed, predicted) if scoring == "r2" else -scores.rmse(data.observed, predicted)
-        )
-    observed = data.observed.astype(np.int64)
-    if scoring == "roc_auc":
-        # Log odds keep apart what rounds to one probability, and scikit-learn's scorer ranks by them.
-        is_log_odds = len(sums) == 1
-        return scores.auc(observed, np.vstack([-sums, sums]) if is_log_odds else engine.response(sums))
-    if scoring == "accuracy":
-        return float(np.mean(observed == engine.winner(sums)))
-    return float(
-        np.nanmean(scores.recalls(scores.confusion(observed, engine.winner(sums), len(data.model.classes))))
-    )
+    model = data.model
+    if scoring == "roc_auc" and isinstance(model.trees, Trees) and not model.calibration:
+        return scores.named(scoring, data.observed, model.trees.ranking(sums))
+    winner = model.winner(sums) if "accuracy" in scoring else None
+    response = model.response(sums) if winner is None else sums
+    return scores.named(scoring, data.observed, response, winner) * (-1 if scoring in scores.LOSSES else 1)

@@ -9,6 +9,7 @@ from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name, Needs
 from toolbox.tools.cv.folds import Ints
+from toolbox.tools.methods import scores
 from toolbox.tools.ml.cases import RowReader
 from toolbox.tools.ml.kinds import Model
 from toolbox.tools.ml.model import ModelPerClass, SingleModel
@@ -34,7 +35,8 @@ class Labelled(NamedTuple):
     missing: int
     """How many more have a target but lack a predictor."""
 
-    def warn_if_learnt_from(self, consequence: str) -> None:
+    def learnt_from(self) -> int:
+        """How many are training records, if that is more than a coincidence."""
         model = self.model
         ours, theirs = (
             np.ascontiguousarray(values.T).view(f"V{8 * len(values)}").ravel()
@@ -43,10 +45,13 @@ class Labelled(NamedTuple):
         # With few distinct rows, as of categories alone, new records equal old ones by chance.
         is_chance = 2 * len(np.unique(theirs)) < len(theirs) and not np.array_equal(ours, theirs)
         shared = int(np.isin(ours, theirs).sum())
-        if not is_chance and (2 * shared > len(ours) or shared >= len(theirs)):
+        return shared if not is_chance and (2 * shared > len(ours) or shared >= len(theirs)) else 0
+
+    def warn_if_learnt_from(self, consequence: str) -> None:
+        if shared := self.learnt_from():
             feedback.warn(
-                f"{shared:,} of the {len(ours):,} records are training records that the model learnt from, "
-                f"so {consequence}. Use records that were held out."
+                f"{shared:,} of the {len(self.observed):,} records are training records that the model "
+                f"learnt from, so {consequence}. Use records that were held out."
             )
 
 
@@ -148,11 +153,10 @@ class OneClass(Args):
                 "this is a model per class. Choose one with the setting model_class: "
                 f"{names.listed(members)}."
             )
-        known = dict(zip(model.target.labels, members, strict=False)) | {
-            str(label): label for label in members
-        }
         label = (
-            known[names.find(self.model_class, known, "class")] if self.model_class else next(iter(members))
+            model.classes[model.target.position_of(self.model_class)]
+            if self.model_class
+            else next(iter(members))
         )
         return label, members[label]
 
@@ -177,3 +181,11 @@ def observed_in(column: Any, target: Target) -> tuple[Floats, list[Label]]:
     known |= {label: len(target.classes) + i for i, label in enumerate(others)}
     codes = [known[label if label in known else str(label)] for label in found]
     return np.array([*codes, np.nan])[positions], [*target.classes, *others]
+
+
+def checked_scoring(scoring: str | None, has_classes: bool, for_values: str) -> str:
+    fitting = scores.FOR_CLASSES if has_classes else scores.FOR_VALUES
+    if scoring and scoring not in fitting:
+        kind = "classes" if has_classes else "values"
+        raise ToolboxError(f"{scoring} cannot score a model of {kind}. Choose from: {', '.join(fitting)}.")
+    return scoring or ("accuracy" if has_classes else for_values)

@@ -1,7 +1,7 @@
 """Fitted models: what predicts, and the records from which its applicability follows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +9,9 @@ import numpy as np
 
 from toolbox import names
 from toolbox.tools.cv.folds import Folds
-from toolbox.tools.methods.trees import Floats, Trees
+from toolbox.tools.methods.trees import Floats, Ints, Trees
+from toolbox.tools.ml.calibration import Calibration
+from toolbox.tools.ml.design import Design
 from toolbox.tools.ml.foreign import Foreign
 from toolbox.tools.ml.learner import Learner
 from toolbox.tools.ml.predictors import Predictor, merged, with_levels
@@ -32,6 +34,9 @@ class Model(Value):
     def members(self) -> Mapping[Any, "SingleModel"]:
         """By class. A single model is its own only member, under None."""
         raise NotImplementedError
+
+    def with_members(self, members: Mapping[Any, "SingleModel"]) -> "Model":
+        return replace(self, models=members) if isinstance(self, ModelPerClass) else members[None]
 
     @property
     def predictors(self) -> tuple[Predictor, ...]:
@@ -63,6 +68,8 @@ class SingleModel(Model):
     heldout: Deferred[Floats] | None = None
     """(output, prediction): the response for each of `folds.held`, from the model of its fold."""
     versions: dict[str, str] = field(default_factory=versions)
+    calibration: Calibration | None = None
+    """It applies to predictions. `heldout` stays as the trees gave it."""
 
     @property
     def members(self) -> Mapping[Any, "SingleModel"]:
@@ -81,9 +88,42 @@ class SingleModel(Model):
         """The engine's sums for (predictor, row) values. `regroup` first puts like rows together."""
         return engine_sums(self.trees, self.records.predictors, values, self._relevance if regroup else None)
 
-    @cached_property
+    def response(self, sums: Floats) -> Floats:
+        """One row of values, or a row of probabilities for each class."""
+        scores = self.trees.response(sums)
+        return self.calibration(scores) if self.calibration else scores
+
+    def winner(self, sums: Floats) -> Ints:
+        """The position of the most probable class, the first on ties."""
+        return self.response(sums).argmax(axis=0) if self.calibration else self.trees.winner(sums)
+
+    def calibrated(self, calibration: Calibration | None) -> "SingleModel":
+        """With the same rule, which is then made only once."""
+        model = replace(self, calibration=calibration)
+        vars(model)["_rule"] = self._rule
+        return model
+
+    @property
+    def design(self) -> Design:
+        return self.records.design
+
+    @property
+    def is_optimistic(self) -> bool:
+        """Whether its predictors or settings were chosen on the folds of its held-out predictions."""
+        return self.settings.get("estimate") == "optimistic"
+
+    @property
     def rule(self) -> Rule:
         """The rule that follows from the model alone."""
+        if not self._rule:
+            self._rule.append(self._own_rule())
+        return self._rule[0]
+
+    @cached_property
+    def _rule(self) -> list[Rule]:
+        return []
+
+    def _own_rule(self) -> Rule:
         folds = self.folds or default_folds(self.records)
         return build_rule(Measure(self.records, folds, *model_weights(self.importance)))
 
@@ -95,6 +135,10 @@ class SingleModel(Model):
     def __repr__(self) -> str:
         what = f"classes {names.listed(self.classes)}" if self.classes else "values"
         folds = f"\n  folds: {len(self.folds)}, from {self.folds.description}" if self.folds else ""
+        if found := self.calibration:
+            folds += f"\n  calibrated ({found.method})"
+            if found.before and found.after:
+                folds += f": Brier score {found.before.brier:.4g} before, {found.after.brier:.4g} after"
         return (
             f'Model of "{self.target.name}" ({what})\n  {self.settings.get("method")}, '
             f"{names.counted(len(self.records), 'record')}\n  predictors: {names.listed(self.names)}{folds}"
@@ -109,7 +153,7 @@ def target_for_folds(observed: Floats | None, target: Target) -> Any:
 def engine_sums(
     engine: Engine, predictors: tuple[Predictor, ...], values: Floats, relevance: Floats | None = None
 ) -> Floats:
-    if isinstance(engine, Foreign):
+    if not isinstance(engine, Trees):
         return engine.sums(values)
     return engine.sums(with_levels(values, predictors, engine.by_level), relevance)
 

@@ -5,7 +5,7 @@ import json
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from tokenize import TokenError
 from typing import Annotated, Any
@@ -21,6 +21,8 @@ from toolbox.paths import AnyPath, reading
 from toolbox.registry import Outline
 from toolbox.tools.methods.trees import LEVELS, NODE, Link, Trees
 from toolbox.tools.ml import stored
+from toolbox.tools.ml.calibration import Calibration
+from toolbox.tools.ml.design import Design
 from toolbox.tools.ml.fitting import heldout_later
 from toolbox.tools.ml.learner import Learner
 from toolbox.tools.ml.model import Model, ModelPerClass, SingleModel
@@ -44,6 +46,8 @@ class _Member(stored.Header):
     settings: dict[str, Any]
     link: Link
     versions: dict[str, str]
+    design: Design = Design()
+    calibration: Calibration | None = None
 
 
 class _PerClass(stored.Header):
@@ -167,6 +171,8 @@ def _pack(model: SingleModel, with_heldout: bool) -> tuple[dict[str, Any], dict[
         "settings": model.settings,
         "link": trees.link,
         "versions": model.versions,
+        "design": asdict(model.design),
+        "calibration": model.calibration and asdict(model.calibration),
     }
     return header, arrays
 
@@ -191,7 +197,7 @@ def _assembled(header: _Header, arrays: Arrays, tables: Sequence[Any] = ()) -> M
 
 def _unpack(header: _Member, arrays: Arrays, table: Any) -> SingleModel:
     records, target = stored.unpack_records(header.training, arrays, table), header.target
-    classes = len(target.classes)
+    records, classes = replace(records, design=header.design), len(target.classes)
     require(
         list(target.classes) == sorted(set(target.classes)) and len(target.labels) in (0, classes), "classes"
     )
@@ -209,9 +215,22 @@ def _unpack(header: _Member, arrays: Arrays, table: Any) -> SingleModel:
         heldout = heldout_later(Learner.of(header.settings), Training(records, target, observed), folds)
     elif folds and observed is not None:
         responses = array(arrays, "heldout", np.float64, classes or 1, len(folds.held))
-        heldout = Deferred(lambda: responses)
+        heldout = Deferred.of(responses)
+    require(not header.calibration or header.calibration.is_sound(classes), "calibration")
+    shares = header.design.prevalence
+    require(len(shares) == classes if shares else header.design.kind != "rebalanced", "design")
+    require(all(0 < share < 1 for share in shares), "design")
     return SingleModel(
-        records, target, observed, header.settings, trees, importance, folds, heldout, header.versions
+        records,
+        target,
+        observed,
+        header.settings,
+        trees,
+        importance,
+        folds,
+        heldout,
+        header.versions,
+        header.calibration,
     )
 
 

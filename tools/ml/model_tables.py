@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from toolbox.tools.cv.split import fold_map
+from toolbox.tools.ml.calibration import Calibration
 from toolbox.tools.ml.model import Model
 from toolbox.tools.ml.predictors import Floats
 from toolbox.values import Table
@@ -59,10 +60,35 @@ def learnt_importance(model: Model) -> Table:
     return importance_table(model, list(model.names), {c: m.importance for c, m in members.items()}, label)
 
 
+def _reliability(calibration: Calibration, title: str) -> Panel:
+    stages = {"before": calibration.before, "after": calibration.after}
+    return Panel(
+        style="lines",
+        series=[
+            Series(
+                x=list(found.predicted),
+                y=list(found.observed),
+                name=f"{stage}: Brier score {found.brier:.3g}",
+            )
+            for stage, found in stages.items()
+            if found
+        ],
+        title=title,
+        x_label="predicted probability",
+        y_label="observed share, at the true prevalence",
+        diagonal=[0, 0.001, 1],
+        is_logarithmic=min(calibration.prevalence) < 0.1,
+    )
+
+
 def model_charts(model: Model) -> dict[str, Table]:
     importance = learnt_importance(model)
     members = model.members.values()
     maps = [
         fold_map(m.records.origin.places, m.folds) for m in members if m.folds and m.records.origin.places
     ]
-    return {"Importance": importance} | ({"Folds": charted(importance.copy(), maps)} if maps else {})
+    panels = [
+        _reliability(m.calibration, titled(model, c)) for c, m in model.members.items() if m.calibration
+    ]
+    judged = {"Reliability": charted(importance.copy(), panels)} if panels and panels[0].series else {}
+    return judged | {"Importance": importance} | ({"Folds": charted(importance.copy(), maps)} if maps else {})

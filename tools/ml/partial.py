@@ -112,7 +112,7 @@ def _means(model: SingleModel, values: Floats, j: int, grid: Floats) -> Floats:
         # One record's grid values lie side by side: their paths part only at splits on this predictor.
         rows = np.repeat(values[:, start : start + step, None], len(grid), axis=2)
         rows[j] = grid
-        response = model.trees.response(model.sums(rows.reshape(len(rows), -1), regroup=False))
+        response = model.response(model.sums(rows.reshape(len(rows), -1), regroup=False))
         return response.reshape(len(response), -1, len(grid)).sum(axis=1)
 
     starts = range(0, values.shape[1], step)

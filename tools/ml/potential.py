@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from toolbox.tools.ml.cases import CellReader
 from toolbox.tools.ml.cell_sample import CellSource, category_names
 from toolbox.tools.ml.class_maps import ClassMaps, lacking
 from toolbox.tools.ml.class_sample import ClassSampler
+from toolbox.tools.ml.design import Design
 from toolbox.tools.ml.fitting import fit_model
 from toolbox.tools.ml.kinds import Model
 from toolbox.tools.ml.learner import Learner
@@ -147,9 +149,9 @@ def _fit(args: Potential, source: CellSource) -> ModelPerClass:
         feedback.note(
             f"Class {c}: learning from {len(cells):,} cells, {observed.sum():,.0f} of them presences."
         )
-        training = Training(
-            source.records(cells, values, categorical), Target(f"class {c}", (0, 1)), observed
-        )
+        design = Design.of_counts("rebalanced" if args.balance else "representative", sampler.sizes(c))
+        records = replace(source.records(cells, values, categorical), design=design)
+        training = Training(records, Target(f"class {c}", (0, 1)), observed)
         with located(f"class {c}"):
             models[c] = fit_model(args, training, args.cv, sampling)
     labels = category_names(source.targets[-1], list(models)) or category_names(args.landscape, list(models))

@@ -1,12 +1,16 @@
 from dataclasses import replace
-from typing import Any, Literal, Self
+from functools import partial
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+import numpy as np
+from pydantic import Field, model_validator
 
 from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
+from toolbox.tools.methods.support import State
+from toolbox.tools.ml import intervals
 from toolbox.tools.ml.class_maps import ClassMaps, predict_class_rows
 from toolbox.tools.ml.companion import companion
 from toolbox.tools.ml.kinds import Model, Rule
@@ -15,6 +19,9 @@ from toolbox.tools.ml.new_data import SUPPORT_OUTPUTS, Assessing, NewData, asses
 from toolbox.tools.ml.prediction import Predicting, masked, predict_rows
 from toolbox.values import Map, Prepared, Stack, Table
 from toolbox.values.columns import extended
+from toolbox.values.per_cell import PerCell
+
+_ENDS = {"lower": -1, "upper": 1}
 
 
 class _Model(Args):
@@ -31,12 +38,15 @@ class Policy(Args):
 class Predict(Policy, NewData, _Model):
     rule: Rule | None = None
     """The applicability rule, from ml.aoa. By default the one that follows from the model."""
+    interval: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """For values: the share of the true values that lower and upper should enclose, such as 0.9. It needs a
+    model that was fitted with a cv."""
 
     @model_validator(mode="after")
     def _has_data(self) -> Self:
         if not self.given("predictors", "table"):
             raise ToolboxError('it needs the input "predictors" or "table".')
-        if self.support == "none" and (unused := self.given("rule", "quality")):
+        if self.support == "none" and (unused := self.given("rule", "quality", "interval")):
             raise ToolboxError(f"{names.quoted(unused)} has no effect with support none. Remove one.")
         needed, ruled = self.model.names, self.rule and self.rule.names
         if needed and ruled and {*map(names.plain, needed)} != {*map(names.plain, ruled)}:
@@ -59,8 +69,13 @@ class Predicted(Outputs):
     """Alongside support: the first reason that applies."""
     di: Map | None = None
     """Alongside support: the dissimilarity index."""
+    lower: Map | None = None
+    """With a stack and interval: its lower end. It has no value where the support is outside."""
+    upper: Map | None = None
+    """Its upper end."""
     table: Table | None = None
-    """With a table: its columns, prediction, p_<class>, then di, support and reason."""
+    """With a table: its columns, prediction, p_<class> or any lower and upper, then di, support and
+    reason."""
 
 
 def _foresee(args: Predict) -> Foresight:
@@ -68,7 +83,7 @@ def _foresee(args: Predict) -> Foresight:
     if args.table is not None:
         return {"table": Outline()}
     outputs = ("map", "probability", *(SUPPORT_OUTPUTS if args.support != "none" else ()))
-    return dict.fromkeys(outputs, Outline(grid=grid))
+    return dict.fromkeys([*outputs, *(_ENDS if args.interval else ())], Outline(grid=grid))
 
 
 @tool("ml.predict", Predict, foresee=_foresee)
@@ -78,6 +93,8 @@ def predict(args: Predict) -> Predicted:
     Predictors are matched by name, and never clipped to the training range. Where one is missing
     there is no value. Saving a map as NAME.tif also writes NAME.support.tif and NAME.support.json.
     """
+    if args.interval:
+        intervals.check(args.model)
     if isinstance(args.model, ModelPerClass):
         return _per_class(args, args.model)
     model = args.model.members[None]
@@ -93,6 +110,11 @@ def _maps(args: Predict, model: SingleModel) -> Predicted:
         assessing = Assessing(ruled, Prepared(lambda: (rule or model.rule).reported()).get)
         support = companion(assessing, args.support)
         outputs = {name: assessing.map(name) for name in SUPPORT_OUTPUTS}
+    if args.interval:
+        width = intervals.half_width(model, args.interval)
+        for name, side in _ENDS.items():
+            end = replace(layers[0], operation=PerCell(partial(np.add, side * width), layers[0]), name=name)
+            outputs[name] = masked(end, outputs["support"])
     if args.support == "mask":
         layers = [masked(layer, outputs["support"]) for layer in layers]
     first, *others = (replace(layer, support=support) for layer in layers)
@@ -107,7 +129,12 @@ def _table(args: Predict, model: SingleModel) -> Table:
         ruled = args.row_reader(rule.measure.records.predictors) if args.rule else reader
         support, _ = assess_rows(rule, ruled, SUPPORT_OUTPUTS)
     states = support["support"] if args.support == "mask" else None
-    return extended(args.table, predict_rows(model, reader, states) | support)
+    columns = predict_rows(model, reader, states)
+    if args.interval:
+        inside = np.where(support["support"] == State.outside, np.nan, columns["prediction"])
+        width = intervals.half_width(model, args.interval)
+        columns |= {name: inside + side * width for name, side in _ENDS.items()}
+    return extended(args.table, columns | support)
 
 
 def _per_class(args: Predict, model: ModelPerClass) -> Predicted:

@@ -22,13 +22,13 @@ FLOAT = np.dtype(np.float64)
 
 
 class Prediction:
-    def __init__(self, model: SingleModel, cases: Cases) -> None:
+    def __init__(self, model: SingleModel, cases: Cases, sums: Floats | None = None) -> None:
         self.model, self.cases = model, cases
-        self._sums = model.sums(cases.values)
+        self._sums = model.sums(cases.values) if sums is None else sums
 
     @remembered
     def response(self) -> Floats:
-        return self.model.trees.response(self._sums)
+        return self.model.response(self._sums)
 
     def layer(self, position: int) -> Cells:
         """The value, or the probability of one class."""
@@ -36,7 +36,7 @@ class Prediction:
 
     def winner(self, codes: NDArray[Any]) -> Cells:
         """The most probable class, as its entry in `codes`."""
-        return self.cases.spread(codes[self.model.trees.winner(self._sums)])
+        return self.cases.spread(codes[self.model.winner(self._sums)])
 
 
 class Predicting(Operation):
@@ -48,7 +48,11 @@ class Predicting(Operation):
         self.codes, self.nodata = model.target.map_codes()
 
     def compute(self, block: Block, output: int | None) -> Cells:
-        found = block.once(self, lambda: Prediction(self.model, self.reader.read(block)))
+        model, cases = self.model, self.reader.read(block)
+        sums = block.once(
+            (model.trees, self.reader.key), lambda: model.sums(cases.values)
+        )  # also if calibrated
+        found = block.once(self, lambda: Prediction(model, cases, sums))
         return found.winner(self.codes) if output is None else found.layer(output)
 
     def map(self) -> Map:

@@ -1,7 +1,7 @@
 """Training records, and how they are taken from a table."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.origin import Origin
+from toolbox.tools.ml.design import Design
 from toolbox.tools.ml.predictors import Floats, Predictor, find_predictors, read_training_column, with_levels
 from toolbox.values import Table
 from toolbox.values.gaps import refuse_in_training
@@ -25,6 +26,7 @@ class Records:
     values: Floats
     """(predictor, record)"""
     origin: Origin
+    design: Design = field(default_factory=Design)
 
     def __len__(self) -> int:
         return int(self.values.shape[1])

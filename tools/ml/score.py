@@ -43,7 +43,7 @@ def judge(data: Labelled, table: Table) -> Judgement:
     data.warn_if_learnt_from("the errors are too low")
     model, places = data.model, Places.of(table)
     sums = np.hstack(over_rows(len(data.rows), lambda rows: model.sums(data.values[:, rows]), "Predicting"))
-    response, winner = model.trees.response(sums), model.trees.winner(sums)
+    response, winner = model.response(sums), model.winner(sums)
     return Judgement(
         model,
         data.classes,

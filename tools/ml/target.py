@@ -31,6 +31,11 @@ class Target:
     def class_names(self) -> list[str]:
         return [str(value) for value in self.classes]
 
+    def position_of(self, name: str) -> int:
+        """Of a class that a user names, by its value or its category name."""
+        known = {each: i for spelling in (self.labels, self.class_names) for i, each in enumerate(spelling)}
+        return known[names.find(name, known, "class")]
+
     def map_codes(self) -> tuple[NDArray[Any], int | None]:
         """Each class as a map holds it, and a spare code. Text is numbered in order, from 0."""
         is_text = all(isinstance(value, str) for value in self.classes)

@@ -1,7 +1,8 @@
 """Chooses the task and draws the records that `ml.fit` learns from."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from toolbox.registry import Args, Names
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.methods import sampling
 from toolbox.tools.ml.cell_sample import CellSource, category_names, in_order
+from toolbox.tools.ml.design import Design
 from toolbox.tools.ml.memory import refuse_too_large
 from toolbox.tools.ml.predictors import Floats, read_training_column
 from toolbox.tools.ml.records import Records, TableSource
@@ -61,6 +63,24 @@ class Training(NamedTuple):
     target: Target
     observed: Floats
 
+    def with_columns(self, columns: Sequence[int]) -> "Training":
+        records = self.records
+        if list(columns) == list(range(len(records.names))):
+            return self
+        predictors = tuple(records.predictors[j] for j in columns)
+        return self._replace(
+            records=replace(records, predictors=predictors, values=records.values[list(columns)])
+        )
+
+    def with_rows(self, rows: Ints) -> "Training":
+        """For fitting only: a level may no longer occur."""
+        records = replace(self.records, values=self.records.values[:, rows], origin=self.records.origin[rows])
+        return Training(records, self.target, self.observed[rows])
+
+    def bare(self) -> "Training":
+        """Without the user's table, to be sent to other processes."""
+        return self._replace(records=replace(self.records, origin=replace(self.records.origin, table=None)))
+
 
 def from_table(source: TableSource, task: Task, how: Sampling) -> Training:
     name = str(source.target)
@@ -82,7 +102,8 @@ def from_table(source: TableSource, task: Task, how: Sampling) -> Training:
     if has_classes:
         positions, classes = as_labels(column.iloc[drawn])
         target, observed = Target(name, tuple(classes)), positions.astype(np.float64)
-    return _checked(Training(source.records(drawn), target, observed), len(rows), len(distinct))
+    records = replace(source.records(drawn), design=Design.of_table(source.table, name, target.classes))
+    return _checked(Training(records, target, observed), len(rows), len(distinct))
 
 
 def from_maps(source: CellSource, task: Task, how: Sampling, categorical: set[str]) -> Training:
@@ -119,7 +140,10 @@ def from_maps(source: CellSource, task: Task, how: Sampling, categorical: set[st
         codes, positions = np.unique(observed, return_inverse=True)
         classes = tuple(map(label_of, codes))
         target, observed = (Target(layer.name, classes, category_names(layer, classes)), positions * 1.0)
-    records = source.records(cells, values, categorical)
+    design = (
+        Design.of_counts("representative", [sizes[c] for c in target.classes]) if has_classes else Design()
+    )
+    records = replace(source.records(cells, values, categorical), design=design)
     return _checked(Training(records, target, observed), total, len(distinct))
 
 

@@ -27,7 +27,8 @@ _MOST_DRAWN, _MOST_FOLDS_DRAWN = 2000, 30
 class Judgement(NamedTuple):
     """Predictions for records that the predicting model did not learn from."""
 
-    model: SingleModel
+    model: Any
+    """The `SingleModel`, where there is one."""
     classes: Sequence[Label]
     """The model's, then any others that were observed."""
     observed: Floats
@@ -47,7 +48,7 @@ class Judgement(NamedTuple):
         counts = {"n": len(observed), "missing": int((~has_value).sum()) + self.missing}
         if not len(observed):
             return dict(counts)
-        if not self.model.classes:
+        if not self.classes:
             errors = response[0] - observed
             found = (
                 scores.rmse(observed, response[0]),
@@ -103,6 +104,8 @@ def _scores(judged: Judgement, title: str) -> tuple[Table, Panel | None]:
     figures = ", ".join(f"{name} {pooled.get(name, np.nan):.3g}" for name in shown)
     missing = f"; {pooled['missing']:,} more got no prediction" * bool(pooled["missing"])
     what = "Held out" if judged.fold is not None else "On the table"
+    estimate = judged.model.settings.get("estimate") if judged.fold is not None else None
+    what += f" ({estimate})" if estimate else ""
     feedback.note(f"{what}{', ' * bool(title)}{title}: {figures} ({pooled['n']:,} records{missing}).")
     if judged.fold is None or folds is None:
         return pd.DataFrame([{"fold": "pooled", **pooled}]), None
@@ -112,6 +115,10 @@ def _scores(judged: Judgement, title: str) -> tuple[Table, Panel | None]:
         [each, pd.DataFrame([pooled, each.mean().to_dict(), each.std().to_dict()])], ignore_index=True
     )
     table.insert(0, "fold", [*map(str, folds.labels), "pooled", "mean", "sd"])
+    if estimate:
+        table.insert(1, "estimate", estimate)
+    if estimate == "optimistic":
+        feedback.warn("These scores are optimistic, as the model was chosen on the same folds. Set nested.")
     drawn = pd.concat([table[: min(len(folds), _MOST_FOLDS_DRAWN)], table[-3:-2]]).reindex(
         columns=["fold", *shown]
     )
@@ -125,7 +132,7 @@ def _scores(judged: Judgement, title: str) -> tuple[Table, Panel | None]:
         series=series,
         x_label="fold",
         y_label="score" if judged.model.classes else "RMSE",
-        title=title,
+        title=title or estimate or "",
     )
 
 

@@ -1,47 +1,42 @@
 from collections.abc import Sequence
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, tool
+from toolbox.tools.raster.zones import ONE_KIND, Zoned, in_zones
 from toolbox.values import (
     Block,
-    Grid,
     Map,
-    Operation,
     Stack,
     Table,
     Tally,
     later,
 )
-from toolbox.values.blocks import Cells
 from toolbox.values.columns import extended
 from toolbox.values.masks import has_value
 
 Statistic = Literal["mean", "sd", "min", "max", "sum", "total"]
 
 
-class Zonal(Args):
+class _Layers(Args):
     stack: Stack
     """The layers to sum up. One with category names gives the area of each class."""
-    polygons: Table | None = None
-    """Zones as polygons, in any CRS. They may overlap. A cell belongs to those that cover its centre."""
-    zones: Map | None = None
-    """Or zones as a map of classes, on the stack's grid."""
-    depth: Annotated[int, Field(ge=0, le=24)] | None = None
-    """Or nested HEALPix cells of this depth, on WGS84."""
+
+
+class Zonal(Zoned, _Layers):
     statistics: list[Statistic] = ["mean"]
     """mean and sd are weighted by area. sum adds the cells' values, and total adds each value times its
     square metres."""
 
     @model_validator(mode="after")
-    def _one_kind_of_zone(self) -> Self:
-        if len(self.given("polygons", "zones", "depth")) != 1:
-            raise ToolboxError('give one of the inputs "polygons" and "zones", or the setting depth.')
+    def _has_zones(self) -> Self:
+        if not self.given("polygons", "zones", "depth"):
+            raise ToolboxError(ONE_KIND)
         self.one_grid("stack", "zones")
         return self
 
@@ -53,16 +48,7 @@ def zonal(args: Zonal) -> Table:
     Statistics are of the cells where that layer has a value.
     """
     grid = args.one_grid("stack", "zones")
-    if args.polygons is not None:
-        from toolbox.values.shapes import disjoint_sets, shape_rows, shapes_on
-
-        shapes = shapes_on(args.polygons, grid)
-        maps = [
-            shape_rows(np.where(np.isin(np.arange(len(shapes)), some), shapes, None), grid)
-            for some in disjoint_sets(shapes)
-        ]
-    else:
-        maps = [args.zones or Map(_Healpix(grid, args.depth or 0), None, "healpix", np.dtype(np.int64))]
+    maps = args.zone_maps(grid)
     layers = args.stack.layers
 
     def part(block: Block) -> list[dict[str, Any]]:
@@ -73,43 +59,15 @@ def zonal(args: Zonal) -> Table:
     )
 
 
-class _Healpix(Operation):
-    def __init__(self, grid: Grid, depth: int) -> None:
-        if not grid.crs:
-            raise ToolboxError("HEALPix cells need a stack with a CRS. Assign one to its file.")
-        self.grid, self.depth, self.crs = grid, depth, grid.crs.to_wkt()
-
-    def compute(self, block: Block, output: None) -> Cells:
-        from healpix_geo.nested import lonlat_to_healpix
-
-        from toolbox.values.ground import reprojected
-
-        lon, lat = reprojected(self.grid.centres(block.window), self.crs, "EPSG:4326")
-        is_off = ~(np.abs(lat) <= 90)
-        ids = lonlat_to_healpix(
-            np.nan_to_num(lon), np.where(is_off, 0, lat), self.depth, ellipsoid="WGS84", num_threads=1
-        )
-        return np.ma.MaskedArray(np.asarray(ids, np.int64), is_off).reshape(block.window.shape)
-
-
 def _sums(
     block: Block, zones: Map, layers: Sequence[Map], statistics: Sequence[str]
 ) -> dict[Any, Any] | None:
     """For each zone in the block, figures that can be added up over blocks."""
     from toolbox.values.ground import cell_weights
 
-    inside: Any = has_value(block, zones)
-    if not inside.any():
+    if not (picked := in_zones(block, zones)):
         return None
-    shape, inside = inside.shape, ... if inside.all() else inside  # picking all cells would copy them
-    ids = block.read(zones).data[inside].ravel()
-    if ids.dtype.kind == "f" and (ids != np.round(ids)).any():
-        raise ToolboxError('"zones" must hold classes, as whole numbers. Reclassify it.')
-    low = int(ids.min())
-    if int(ids.max()) - low < len(ids):
-        found, zone = np.arange(low, int(ids.max()) + 1), ids.astype(np.int64) - low
-    else:
-        found, zone = np.unique(ids.astype(np.int64), return_inverse=True)
+    (inside, found, zone), shape = picked, block.window.shape
     areas = cell_weights(zones.grid, block.window)
     area, cells = np.broadcast_to(areas, shape)[inside].ravel(), np.bincount(zone, minlength=len(found))
     whole = cells * areas.item() if areas.size == 1 else np.bincount(zone, area, len(found))
@@ -172,9 +130,7 @@ def _table(parts: list[dict[str, Any]], args: Zonal) -> Table:
             columns[f"{layer.name}_{name}"] = found * (unit if name == "total" else 1)
     table = pd.DataFrame(columns)
     if args.polygons is None:
-        legend = args.zones.categories if args.zones else {}
-        table = table.rename(index={code: category.name for code, category in legend.items()})
-        return table.rename_axis("zone" if args.zones else "healpix").reset_index()
+        return pd.DataFrame(args.zone_column(table.index.to_numpy())).join(table.reset_index(drop=True))
     if empty := len(args.polygons) - len(table):
         feedback.warn(f"{names.counted(empty, 'polygon')} without the centre of any cell got no statistics.")
     table = (

@@ -7,7 +7,7 @@ import numpy as np
 from toolbox.tools import ml
 from toolbox.tools.cv.distances import compare
 from toolbox.tools.ml import validation
-from toolbox.tools.ml.model_tables import learnt_importance
+from toolbox.tools.ml.model_tables import learnt_importance, model_charts
 from toolbox.tools.report.documents import Picture, Section
 from toolbox.tools.report.evidence import Evidence
 from toolbox.values import Table
@@ -24,7 +24,11 @@ def sections(evidence: Evidence) -> list[Section]:
     brief, details = [], []
     if model.folds and model.heldout:
         outputs = {name: table.get() for name, table in validation.outputs(model).items()}
-        brief.append(f"Under cross-validation: {_figures(outputs['scores'])}.")
+        brief.append(
+            f"Under cross-validation{', before calibration' * bool(model.calibration)}: "
+            f"{_figures(outputs['scores'])}."
+        )
+        brief += ["That is optimistic, as the model was chosen on the same folds."] * model.is_optimistic
         details.append(_scores("Cross-validation", outputs))
         if model.folds.equals(evidence.rule.measure.folds):
             profile = ml.error_profile(model=model, rule=evidence.rule)
@@ -39,6 +43,13 @@ def sections(evidence: Evidence) -> list[Section]:
         profile = ml.error_profile(**given, rule=evidence.rule, model_class=args.model_class)
         brief += [f"On independent records: {_figures(outputs['scores'])}.", profile.trend["statement"][0]]
         details += [_scores("Independent scores", outputs), _profile("Independent error profile", profile)]
+    if (found := model.calibration) and found.before and found.after:
+        brief.append(
+            f"Calibration ({found.method}) took the Brier score from {found.before.brier:.3g} to "
+            f"{found.after.brier:.3g}."
+        )
+        chart = _chart(model_charts(model)["Reliability"], "Observed shares against predicted probabilities.")
+        details.append(Section("Calibration", [chart], is_page_only=True))
     unknown = ["Nothing is known of the accuracy: the model was fitted without a cv, and no table was given."]
     return [Section("Accuracy", [brief or unknown]), *details, *_folds(evidence), *_importance(evidence)]
 

@@ -37,7 +37,7 @@ class Evidence:
         self.grid = grid = args.one_grid("predictors", "cells", "quality", "landscape")
         if args.landscape and label is None:
             raise ToolboxError('"landscape" applies only to a model per class. Remove it.')
-        cells = lacking(args.landscape, label, args.cells) if args.landscape else args.cells
+        self.cells = cells = lacking(args.landscape, label, args.cells) if args.landscape else args.cells
         self.origin = rule.measure.records.origin
         ruled, read = (
             CellReader(p, args.predictors, cells, args.quality, grid)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from toolbox import names
+from toolbox import feedback, names
+from toolbox.tools import sample
 from toolbox.tools.methods.support import Reason, State
 from toolbox.tools.ml.analogues import site_statement
 from toolbox.tools.ml.coverage import percent
@@ -51,6 +52,7 @@ def all_sections(evidence: Evidence) -> list[Section]:
         _states(evidence),
         _coverage(evidence),
         _where(evidence),
+        *_next_samples(evidence),
         _basis(evidence),
         *judged,
         Section("Use policy", [_POLICY]),
@@ -165,6 +167,25 @@ def _where(evidence: Evidence) -> Section:
             f"{size.capitalize()} in the {zone}: x {x[0]:.7g} to {x[1]:.7g}, y {y[0]:.7g} to {y[1]:.7g}."
         )
     return Section("Where the unsupported parts lie", [*parts, "The largest patches:", lines])
+
+
+def _next_samples(evidence: Evidence) -> list[Section]:
+    if not _entries(evidence, "state")["outside"]["cells"]:
+        return []
+    with feedback.silenced():
+        places = sample.suggest(
+            rule=evidence.rule, predictors=evidence.args.predictors, cells=evidence.cells, n=5
+        )
+    unit, scale = ("ha", 1e4) if evidence.grid.crs else ("cells", 1)
+    lines = [
+        f"x {point.x:.7g}, y {point.y:.7g}: about {names.figure(added / scale)} {unit}."
+        for point, added in zip(places.geometry, places["added_area"], strict=True)
+    ]
+    text = (
+        "New field samples at these places would bring the most area inside, each beyond those before it. "
+        "The tool sample.suggest gives more, and can keep to where there is access."
+    )
+    return [Section("Where to sample next", [text, lines])] if lines else []
 
 
 def _basis(evidence: Evidence) -> Section:

@@ -7,6 +7,7 @@ from toolbox import feedback
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name, Outline, tool
 from toolbox.registry.tool import Foresight
+from toolbox.tools.ml.design import marked
 from toolbox.tools.sample.points import layer_columns, located_cells
 from toolbox.values import Map, Stack, Table
 from toolbox.values.cell_picking import NOTHING_TO_DRAW, centres, random_cells
@@ -59,4 +60,5 @@ def background(args: Background) -> Table:
     marks = {} if args.presences is None else {args.column: np.repeat([1, 0], [len(seen), len(drawn)])}
     xy = np.hstack([places.xy, centres(grid, drawn).xy])
     columns = marks | layer_columns(args.stack, np.append(seen, drawn))
-    return located_table(columns, Places(xy, places.crs))
+    table = located_table(columns, Places(xy, places.crs))
+    return table if args.presences is None else marked(table, "background", args.column)

@@ -9,6 +9,7 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Needs, Only, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools import raster
+from toolbox.tools.ml.design import marked
 from toolbox.tools.sample.points import layer_columns
 from toolbox.values import Block, Map, Stack, Table, stream
 from toolbox.values.blocks import plan_windows
@@ -57,7 +58,8 @@ def _foresee(args: Sample) -> Foresight:
 def cells(args: Sample) -> Table:
     """Points at cells that are drawn in proportion to their area, with the layers' values.
 
-    A model of a balanced sample overstates a rare class: its scores are no probabilities.
+    A model of a balanced sample overstates a rare class: its scores are no probabilities. The table knows how
+    it was drawn, so ml.calibrate and ml.area can correct that.
     """
     stack = Stack([*filter(None, [args.target]), *args.stack.layers])
     grid, mask = args.one_grid("stack", "target", "cells"), args.cells
@@ -65,12 +67,13 @@ def cells(args: Sample) -> Table:
         mask = selection(
             "chosen", partial(np.greater_equal, args.within), raster.distance(map=args.target), mask
         )
+    sizes: dict[Any, Any] = {}
     if args.design == "random":
         drawn = random_cells(grid, stack.layers, args.n, args.seed, mask)
     elif args.design == "systematic":
         drawn = _lattice(args, stack, mask)
     else:
-        counts = _counts(args, _strata(stack, mask, stack.layers[0]))
+        counts = _counts(args, sizes := _strata(stack, mask, stack.layers[0]))
         strata = {
             value: selection("chosen", partial(np.equal, value), stack.layers[0], mask) for value in counts
         }
@@ -83,7 +86,15 @@ def cells(args: Sample) -> Table:
         raise ToolboxError(NOTHING_TO_DRAW)
     if len(drawn) < 0.9 * args.n:
         feedback.warn(f"Only {len(drawn):,} cells can be drawn under this design, not {args.n:,}.")
-    return located_table(layer_columns(stack, drawn), centres(grid, drawn))
+    table = located_table(layer_columns(stack, drawn), centres(grid, drawn))
+    if args.target is None:
+        return table
+    if args.within:
+        return marked(table, "paired", args.target.name)
+    legend = {code: category.name for code, category in args.target.categories.items()}
+    shares = {legend.get(value, label_of(value)): area for value, (_, area) in sizes.items()}
+    is_rebalanced = args.design in ("balanced", "prevalence")
+    return marked(table, "rebalanced" if is_rebalanced else "representative", args.target.name, shares)
 
 
 def _strata(stack: Stack, mask: Map | None, classes: Map | None) -> dict[Any, Any]:

@@ -85,10 +85,10 @@ def layer_columns(stack: Stack, cells: Ints) -> dict[str, Any]:
     values = values_at(stack.layers, cells)
     if gaps := int((np.any([found.mask for found in values], axis=0) & (cells >= 0)).sum()):
         feedback.warn(f"{names.counted(gaps, 'point')} on a cell where a layer has no data.")
-    return {layer.name: _column(layer, found) for layer, found in zip(stack.layers, values, strict=True)}
+    return {layer.name: layer_column(layer, found) for layer, found in zip(stack.layers, values, strict=True)}
 
 
-def _column(layer: Map, values: Cells) -> Any:
+def layer_column(layer: Map, values: Cells) -> Any:
     import pandas as pd
 
     if not layer.categories:

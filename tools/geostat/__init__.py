@@ -1,0 +1,6 @@
+"""Variograms, and interpolation from location alone: the baselines that a model should beat."""
+
+from toolbox.tools.geostat.interpolate import interpolate
+from toolbox.tools.geostat.variogram import variogram
+
+__all__ = ["interpolate", "variogram"]

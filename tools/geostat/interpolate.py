@@ -1,0 +1,219 @@
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError
+from toolbox.registry import Args, Name, Only, Outline, Outputs, tool
+from toolbox.registry.tool import Foresight
+from toolbox.tools import ml
+from toolbox.tools.cv.origin import Origin
+from toolbox.tools.cv.scheme import Scheme
+from toolbox.tools.cv.variograms import first_fit
+from toolbox.tools.geostat.observations import observations
+from toolbox.tools.geostat.variogram import described
+from toolbox.tools.methods.interpolation import Interpolator, Method
+from toolbox.tools.ml.fitting import reported_folds
+from toolbox.tools.ml.model import SingleModel
+from toolbox.tools.ml.new_data import over_rows
+from toolbox.tools.ml.predict import Policy
+from toolbox.tools.ml.prediction import FLOAT
+from toolbox.tools.ml.predictors import Predictor
+from toolbox.tools.ml.records import Records
+from toolbox.tools.ml.rule import Measure, build_rule, default_folds
+from toolbox.tools.ml.target import Target
+from toolbox.values import Block, Map, Operation, Stack, Table
+from toolbox.values.blocks import Cells
+from toolbox.values.columns import extended
+from toolbox.values.distances import Floats, Metric
+from toolbox.values.masks import from_floats, has_value
+from toolbox.values.per_cell import PerCell
+from toolbox.values.places import Places, extent_text
+
+_MOST_NEIGHBOURS, _MOST_FOR_GLOBAL = 200, 10_000
+
+
+class _Inputs(Args):
+    table: Table
+    """Records with locations."""
+    reference: Stack | None = None
+    """A map or stack. The result is on its grid, wherever its first layer has a value."""
+    places: Table | None = None
+    """Or points at which to interpolate."""
+    variogram: Table | None = None
+    """For kriging: the fits of geostat.variogram, of which the first is used. By default the best is
+    fitted."""
+    cv: Scheme | None = None
+    """The folds for the threshold of support. By default each record against all others."""
+    column: Name = "target"
+    """The table's column of values."""
+    method: Method = "kriging"
+    """The mean of all records; the nearest record; the local_mean of the nearest; idw, those weighted by
+    inverse distance; or ordinary kriging."""
+    neighbours: Annotated[int, Field(ge=1)] | None = None
+    """How many of the nearest records count. By default 8 for local_mean and 12 for idw. Kriging uses all of
+    up to 1,000 records, and otherwise 32."""
+    power: Annotated[float, Field(gt=0), Only("method", "idw")] = 2.0
+    """Of the inverse distance."""
+
+
+class Interpolate(Policy, _Inputs):
+    @model_validator(mode="after")
+    def _has_one_target(self) -> Self:
+        if len(self.given("reference", "places")) != 1:
+            raise ToolboxError('it needs either the input "reference" or "places".')
+        unused = self.given(
+            *["variogram"] * (self.method != "kriging"),
+            *["neighbours"] * (self.method in ("mean", "nearest")),
+        )
+        if unused:
+            raise ToolboxError(f"{names.quoted(unused)} has no effect with method {self.method}. Remove it.")
+        return self
+
+
+class Interpolated(Outputs):
+    map: Map | None = None
+    """With a reference: the values."""
+    variance: Map | None = None
+    """With a reference and kriging: its variance."""
+    support: Map | None = None
+    """With a reference, unless support is none: 1 supported, 2 review, 3 outside, by the distance to the
+    nearest record."""
+    table: Table | None = None
+    """With places: their columns, prediction, any variance, then di, support and reason."""
+
+
+def _foresee(args: Interpolate) -> Foresight:
+    if args.table.names:
+        names.find(args.column, args.table.names, "column")
+    if args.reference is None:
+        return {"table": Outline()}
+    outputs = ["map", *["variance"] * (args.method == "kriging"), *["support"] * (args.support != "none")]
+    return dict.fromkeys(outputs, Outline(grid=args.reference.grid))
+
+
+@tool("geostat.interpolate", Interpolate, foresee=_foresee)
+def interpolate(args: Interpolate) -> Interpolated:
+    """Predict from location alone. Records at one place count as one, with their mean.
+
+    Its support is that of a model whose only predictors are the coordinates.
+    """
+    origin, values = observations(args.table, args.column)
+    grid = None if args.reference is None else args.reference.grid
+    new = Places.required(args.places) if grid is None else Places(np.array(grid.lattice()), grid.wkt)
+    metric = Metric(origin.located(), new)
+    _refuse_far_apart(metric, origin.located(), new)
+    model, engine = _model(args, origin, values, metric)
+    if args.reference is None:
+        return Interpolated(table=_table(args, model, engine, metric.points(new)))
+    locating = _Locating(args.reference.layers[0], metric)
+    axes = [Map(locating, i, name, FLOAT) for i, name in enumerate(model.names)]
+    found = _predicted(args, model, predictors=Stack(axes))
+
+    def variance(predicted: Cells, *axes: Cells) -> Cells:
+        known, values = ~np.ma.getmaskarray(predicted), np.full(predicted.shape, np.nan)
+        values[known] = engine.variance(np.array([axis.data[known] for axis in axes]))
+        return from_floats(values)
+
+    spread = PerCell(variance, found.map, *axes)
+    spread.is_costly = True
+    spread_map = Map(spread, None, "variance", FLOAT) if args.method == "kriging" else None
+    return Interpolated(map=found.map, variance=spread_map, support=found.support)
+
+
+def _predicted(args: Interpolate, model: SingleModel, **data: Any) -> Any:
+    rule = None
+    if args.support != "none":
+        # Weights by the spread undo the standardisation.
+        records, why = model.records, "such that DI follows the distance on the ground"
+        weights = records.values.std(axis=1) / (records.values.std(axis=1).sum() or 1)
+        rule = build_rule(Measure(records, model.folds or default_folds(records), weights, why))
+    return ml.predict(model=model, rule=rule, support=args.support, **data)
+
+
+class _Engine:
+    """Answers as `Trees` does."""
+
+    def __init__(self, interpolator: Interpolator) -> None:
+        self.interpolator = interpolator
+
+    def sums(self, values: Floats) -> Floats:
+        return self.interpolator.predict(values)[None]
+
+    def response(self, sums: Floats) -> Floats:
+        return sums
+
+
+def _model(
+    args: Interpolate, origin: Origin, values: Floats, metric: Metric
+) -> tuple[SingleModel, Interpolator]:
+    points, count = metric.points(origin.located()), min(args.neighbours or 1, len(values))
+    if args.method == "kriging" and count > (_MOST_FOR_GLOBAL if count == len(values) else _MOST_NEIGHBOURS):
+        raise ToolboxError(
+            f"kriging takes up to {_MOST_NEIGHBOURS} neighbours, or all of up to {_MOST_FOR_GLOBAL:,} "
+            "records. Lower neighbours."
+        )
+    given = None if args.variogram is None else first_fit(args.variogram)
+    try:
+        engine = Interpolator(args.method, points, values, metric.metres, args.neighbours, args.power, given)
+    except np.linalg.LinAlgError:
+        raise ToolboxError(
+            "the kriging system cannot be solved with this variogram. Give it a nugget."
+        ) from None
+    if engine.variogram and not given:
+        feedback.note(f"Variogram: {described(engine.variogram)}.")
+    if merged := len(values) - len(engine.values):
+        feedback.note(
+            f"{names.counted(merged, 'record')} at the place of another: each place has their mean."
+        )
+    records = Records(tuple(map(Predictor, "xyz"[: len(points)])), points, origin)
+    target = Target(str(origin.target))
+    folds, settings = reported_folds(args.cv, records, values, target), {"method": args.method}
+    answering: Any = _Engine(engine)
+    return SingleModel(records, target, values, settings, answering, np.zeros(len(points)), folds), engine
+
+
+def _refuse_far_apart(metric: Metric, records: Places, new: Places) -> None:
+    """As when coordinates are swapped, or in another CRS than was said."""
+    ours, theirs = metric.points(records), metric.points(new)
+    theirs = theirs[:, np.isfinite(theirs).all(axis=0)]
+    if theirs.size:
+        gap = np.maximum(ours.min(axis=1) - theirs.max(axis=1), theirs.min(axis=1) - ours.max(axis=1)).max()
+        if gap <= 10 * max(np.ptp(ours, axis=1).max(), np.ptp(theirs, axis=1).max()):
+            return
+    raise ToolboxError(
+        f"the records lie far from where they are to be interpolated. They span "
+        f"{extent_text(*records.to_crs(new.crs).xy)}, and that spans {extent_text(*new.xy)}. Check their crs."
+    )
+
+
+def _table(args: Interpolate, model: SingleModel, engine: Interpolator, points: Floats) -> Table:
+    import pandas as pd
+
+    new = pd.DataFrame(dict(zip(model.names, points, strict=True)))
+    found = _predicted(args, model, table=new).table.drop(columns=list(model.names))
+    if args.method == "kriging":
+        known = np.flatnonzero(found["prediction"].notna())
+        parts = over_rows(len(known), lambda rows: engine.variance(points[:, known[rows]]), "Kriging")
+        found.insert(1, "variance", pd.Series(np.concatenate(parts), known))
+    return extended(args.places, {name: column.array for name, column in found.items()})
+
+
+class _Locating(Operation):
+    """Each cell's coordinates, as the metric has them."""
+
+    def __init__(self, reference: Map, metric: Metric) -> None:
+        self.grid, self.parents, self.metric, self.crs = (
+            reference.grid,
+            [reference],
+            metric,
+            reference.grid.wkt,
+        )
+
+    def compute(self, block: Block, axis: int) -> Cells:
+        points = block.once(
+            self, lambda: self.metric.points(Places(self.grid.centres(block.window), self.crs))
+        )
+        values = points[axis].reshape(block.window.shape)
+        return np.ma.MaskedArray(values, ~has_value(block, self.parents[0]))

@@ -1,0 +1,123 @@
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from toolbox import feedback, names, threads
+from toolbox.errors import ToolboxError
+from toolbox.registry import Args, Name, Needs, Outline, Outputs, tool
+from toolbox.registry.tool import Foresight
+from toolbox.tools.geostat.observations import observations
+from toolbox.tools.methods import variogram as method
+from toolbox.tools.ml.kinds import Model
+from toolbox.values import Table
+from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.distances import Floats, Metric
+from toolbox.values.places import Places
+
+
+class Variogram(Args):
+    table: Table | None = None
+    """Records with locations. Give this or model."""
+    model: Model | None = None
+    """A model of values that was fitted with a cv, for the variogram of its held-out residuals."""
+    column: Annotated[Name, Needs("table")] = "target"
+    """The table's column of values."""
+    shape: Literal["best", "spherical", "exponential", "gaussian"] = "best"
+    """The curve to fit. best fits all three."""
+    bins: Annotated[int, Field(ge=3, le=1000)] = method.BINS
+    """How many classes of distance, all of one width."""
+    max_distance: Annotated[float, Field(gt=0)] | None = None
+    """In metres. By default half the diagonal of the records' extent."""
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if len(self.given("table", "model")) != 1:
+            raise ToolboxError('it needs either the input "table" or "model".')
+        return self
+
+
+class Variograms(Outputs):
+    empirical: Table
+    """A row for each bin: its mean distance in metres, semivariance and pairs. As a picture: with the
+    fits."""
+    fits: Table
+    """A row for each curve, the best first: shape, nugget, sill (with the nugget), range in metres, and
+    misfit. Wire it to cv.blocks or geostat.interpolate as their variogram."""
+
+
+def _foresee(args: Variogram) -> Foresight:
+    if args.table is not None and args.table.names:
+        names.find(args.column, args.table.names, "column")
+    return dict.fromkeys(Variograms.model_fields, Outline())
+
+
+@tool("geostat.variogram", Variogram, foresee=_foresee)
+def variogram(args: Variogram) -> Variograms:
+    """How unlike records are by their distance, and how far their likeness reaches.
+
+    Of more than 20,000 records it takes a random 20,000.
+    """
+    import pandas as pd
+
+    name, places, values = _values(args)
+    if len(values) > method.MOST_RECORDS:
+        feedback.note(f"The variogram is of {method.MOST_RECORDS:,} of the {len(values):,} records.")
+        some = np.random.default_rng(1).choice(len(values), method.MOST_RECORDS, replace=False)
+        places, values = places[some], values[some]
+    metric = Metric(places)
+    points = metric.points(places)
+    furthest = args.max_distance or metric.metres(method.half_span(points)) or 1
+    edges = np.array([metric.straight(edge) for edge in np.linspace(0, furthest, args.bins + 1)])
+    found = method.empirical(points, values, edges, threads.each)
+    found = found._replace(distance=metric.metres(found.distance))
+    if len(found.pairs) < 3 or not found.semivariance.any():
+        raise ToolboxError(
+            "a variogram needs values that differ, and pairs at three distances within "
+            f"{names.figure(furthest)} m. Add records, or raise max_distance."
+        )
+    fits = method.best_first(found, method.SHAPES if args.shape == "best" else (args.shape,))
+    feedback.note(f"Variogram of {name}: {described(fits[0])}.")
+    if fits[0].range > furthest:
+        feedback.warn(
+            "The semivariance still rises at max_distance, as with a trend, so the range is a guess."
+        )
+    panels = [_panel(name, found, fits)]
+    return Variograms(
+        empirical=charted(pd.DataFrame(found._asdict()), panels), fits=charted(pd.DataFrame(fits), panels)
+    )
+
+
+def described(fit: method.Variogram) -> str:
+    nugget, sill, reach = map(names.figure, fit[1:4])
+    return f"{fit.shape}, with nugget {nugget}, sill {sill} and range {reach} m"
+
+
+def _values(args: Variogram) -> tuple[str, Places, Floats]:
+    if args.table is not None:
+        origin, values = observations(args.table, args.column)
+        return f'"{origin.target}"', origin.located(), values
+    assert args.model
+    model = args.model.members.get(None)
+    if not model or model.classes or not (model.folds and model.heldout) or model.observed is None:
+        raise ToolboxError("residuals need a model of values with held-out predictions. Fit one with a cv.")
+    held, record = np.unique(model.folds.held, return_inverse=True)
+    predicted = np.bincount(record, model.heldout.get()[0]) / np.bincount(record)
+    return "the held-out residuals", model.records.origin.located()[held], model.observed[held] - predicted
+
+
+def _panel(name: str, found: method.Empirical, fits: list[method.Variogram]) -> Panel:
+    unit, scale = ("km", 1000) if found.distance[-1] > 5000 else ("m", 1)
+    along = np.linspace(1e-3, 1.05, 60) * found.distance[-1]
+    seen = Series(
+        x=(found.distance / scale).tolist(), y=found.semivariance.tolist(), name="observed", style="dots"
+    )
+    curves = [Series(x=(along / scale).tolist(), y=fit(along).tolist(), name=fit.shape) for fit in fits]
+    return Panel(
+        style="lines",
+        series=[seen, *curves],
+        x_label=f"distance in {unit}",
+        y_label=f"semivariance of {name}",
+        marks={"range": fits[0].range / scale} if fits[0].range < along[-1] else {},
+        from_zero=True,
+    )

@@ -1,0 +1,63 @@
+"""From scores to probabilities. Scores are (class, record), and classes are positions."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Curve = tuple[tuple[float, ...], tuple[float, ...]]
+"""Ascending scores, and the probability at each."""
+
+_EDGES = np.array([0.001, 0.003, 0.01, 0.03, *np.arange(1, 10) / 10])
+
+
+def shares(observed: Ints, classes: int) -> Floats:
+    return np.bincount(observed, minlength=classes) / len(observed)
+
+
+def shifted(scores: Floats, factors: Floats) -> Floats:
+    """Bayes' rule for other shares of the classes. A factor is the new share over the old one."""
+    return _normalised(scores * factors[:, None])
+
+
+def isotonic_curves(scores: Floats, observed: Ints, weights: Floats) -> tuple[Curve, ...]:
+    """Of two classes the second's; of more, each against the rest.
+
+    Each step of the isotonic regression then gets one more record, split by the prevalence. Without it the
+    top step, which happens to hold no absence, is 1, and areas of a rare class come out 5% too large.
+    """
+    from scipy.optimize import isotonic_regression
+
+    curves, one_more = [], weights**2 / weights.sum()
+    for position in [1] if len(scores) == 2 else range(len(scores)):
+        x, group = np.unique(scores[position].round(14), return_inverse=True)  # sums differ in the last bit
+        hits, totals = np.bincount(group, weights * (observed == position)), np.bincount(group, weights)
+        steps = isotonic_regression(hits / totals, weights=totals).blocks
+        hits = np.add.reduceat(hits, steps[:-1]) + one_more[observed == position].sum()
+        totals = np.add.reduceat(totals, steps[:-1]) + one_more.sum()
+        levels = np.repeat(isotonic_regression(hits / totals, weights=totals).x.clip(0, 1), np.diff(steps))
+        ends = np.union1d(steps[:-1], steps[1:] - 1)
+        curves.append((tuple(x[ends].tolist()), tuple(levels[ends].tolist())))
+    return tuple(curves)
+
+
+def along(scores: Floats, curves: tuple[Curve, ...]) -> Floats:
+    if len(curves) == 1:
+        second = np.interp(scores[1], *curves[0])
+        return np.stack([1 - second, second])
+    return _normalised(np.stack([np.interp(row, *curve) for row, curve in zip(scores, curves, strict=True)]))
+
+
+def reliability(scores: Floats, observed: Ints, weights: Floats) -> tuple[Floats, Floats, Ints]:
+    """The mean score, the observed share and the records in bins. Three or more classes are pooled."""
+    judged = np.arange(len(scores))[len(scores) == 2 :]
+    values, hits = scores[judged].ravel(), (observed == judged[:, None]).ravel()
+    bins, weights = np.searchsorted(_EDGES, values), np.tile(weights, len(judged))
+    counts = np.bincount(bins)
+    totals, predicted, found = (np.bincount(bins, weights * part)[counts > 0] for part in (1, values, hits))
+    return predicted / totals, found / totals, counts[counts > 0]
+
+
+def _normalised(parts: Floats) -> Floats:
+    total = sum(parts)  # np.sum adds in another order when there is one record
+    return np.divide(parts, total, out=np.full(parts.shape, 1 / len(parts)), where=total != 0)

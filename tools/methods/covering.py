@@ -1,0 +1,44 @@
+"""Chooses few points that together are near many others."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Placed = tuple[Floats, Floats, NDArray[Any]]
+"""(dimension, point) coordinates; (category, point) codes; and for each code whether it must be matched."""
+
+_AT_ONCE = 32
+
+
+def greedy_cover(
+    candidates: Placed, wanted: Placed, weights: Floats, radius: float, count: int
+) -> tuple[NDArray[np.int64], Floats]:
+    """Up to `count` candidates, each of which adds the most weight within `radius`; and what each adds.
+
+    Together they cover at least 63% of what the best choice would.
+    """
+    centre = np.median(wanted[0], axis=1, keepdims=True) if len(weights) else 0
+    ours, theirs = candidates[0] - centre, wanted[0] - centre
+    covers = np.empty((ours.shape[1], len(weights)), bool)
+    room, gains = (radius**2 - (theirs**2).sum(axis=0)) / 2, np.zeros(len(covers))
+    strict = [
+        (own, codes, must) for own, codes, must in zip(candidates[1], *wanted[1:], strict=True) if must.any()
+    ]
+    for start in range(0, len(covers), _AT_ONCE):
+        some = slice(start, start + _AT_ONCE)
+        covers[some] = ours[:, some].T @ theirs + room >= (ours[:, some] ** 2).sum(axis=0)[:, None] / 2
+        for own, codes, must in strict:
+            covers[some] &= (own[some, None] == codes) | ~must
+        gains[some] = covers[some] @ weights
+    chosen: list[int] = []
+    added, left = [], weights.copy()
+    # A gain can only fall, so one that is still the highest when measured again is the best.
+    while len(chosen) < count and gains[best := int(gains.argmax())] > 0:
+        gains[best] = left @ covers[best]
+        if gains[best] >= gains.max() > 0:
+            chosen.append(best)
+            added.append(gains[best])
+            left[covers[best]] = gains[best] = 0
+    return np.array(chosen, np.int64), np.array(added, np.float64)

@@ -1,0 +1,154 @@
+"""Predictions from location alone. Points are (dimension, record). No result depends on another point."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox.tools.methods import variogram as variograms
+from toolbox.tools.methods.variogram import Floats, Variogram
+
+Method = Literal["mean", "nearest", "local_mean", "idw", "kriging"]
+METHODS: tuple[Method, ...] = "mean", "nearest", "local_mean", "idw", "kriging"
+GLOBAL_UP_TO = 1000
+"""Places. Beyond, kriging is from the nearest only."""
+_NEIGHBOURS = {"nearest": 1, "local_mean": 8, "idw": 12, "kriging": 32}
+_VALUES_AT_ONCE, _RECORDS_FOR_VARIOGRAM = 2**17, 5000
+
+
+class Interpolator:
+    """Records at one place count as one. `metres` turns a straight distance into a true one."""
+
+    def __init__(
+        self,
+        method: Method,
+        points: Floats,
+        values: Floats,
+        metres: Callable[[Any], Any],
+        neighbours: int | None = None,
+        power: float = 2.0,
+        variogram: Variogram | None = None,
+    ) -> None:
+        from scipy.spatial import cKDTree
+
+        self.method, self.metres, self.power, self.mean = method, metres, power, float(values.mean())
+        if method == "kriging":
+            variogram = variogram or _automatic(points, values, metres)
+        self.variogram = variogram
+        self.points, self.values = _merged(points, values)
+        is_global = method == "kriging" and len(self.values) <= GLOBAL_UP_TO
+        self.neighbours = min(
+            len(self.values), neighbours or (GLOBAL_UP_TO if is_global else _NEIGHBOURS.get(method, 1))
+        )
+        self.is_global = method == "kriging" and self.neighbours == len(self.values)
+        self.tree = None if method == "mean" or self.is_global else cKDTree(self.points, balanced_tree=False)
+        if self.is_global:
+            from scipy.linalg import inv
+
+            self._inverse = inv(self._systems(self.points[None])[0], check_finite=False)
+            self._weights = self._inverse[:, :-1] @ self.values
+
+    def predict(self, points: Floats) -> Floats:
+        if self.method == "mean":
+            return np.full(points.shape[1], self.mean)
+        return self._in_pieces(self._kriged if self.method == "kriging" else self._weighted, points)
+
+    def variance(self, points: Floats) -> Floats:
+        """Of kriging."""
+        assert self.variogram
+        return np.maximum(self._in_pieces(self._variance, points), 0) * self.variogram.sill
+
+    def _in_pieces(self, work: Callable[[Floats], Floats], points: Floats) -> Floats:
+        rows, step = np.ascontiguousarray(points.T), self._step
+        return np.concatenate([np.empty(0), *(work(rows[i : i + step]) for i in range(0, len(rows), step))])
+
+    @property
+    def _step(self) -> int:
+        return max(
+            128, _VALUES_AT_ONCE // self.neighbours // (4 if self.method == "kriging" else 1) // 64 * 64
+        )
+
+    def _nearest(self, rows: Floats) -> tuple[Floats, NDArray[np.int64]]:
+        assert self.tree
+        straight, found = self.tree.query(rows, self.neighbours)
+        return self.metres(straight).reshape(len(rows), -1), found.reshape(len(rows), -1)
+
+    def _weighted(self, rows: Floats) -> Floats:
+        distance, found = self._nearest(rows)
+        if self.method != "idw":
+            return self.values[found].mean(axis=1)
+        # Relative to the nearest, so that no power overflows and a record's own place gets its value.
+        weights = (
+            np.divide(distance[:, :1], distance, out=np.ones(distance.shape), where=distance > 0)
+            ** self.power
+        )
+        return (weights * self.values[found]).sum(axis=1) / weights.sum(axis=1)
+
+    def _semivariance(self, distance: Floats) -> Floats:
+        """As a share of the sill, which keeps the system well scaled. Without one, records weigh alike."""
+        assert self.variogram
+        shape, nugget, sill, reach, _ = self.variogram
+        return Variogram(shape, nugget / sill if sill else 1, 1, reach)(distance)
+
+    def _systems(self, sets: Floats) -> Floats:
+        """The kriging matrix of each (set, record, dimension)."""
+        squared = sum((axis[:, :, None] - axis[:, None]) ** 2 for axis in np.moveaxis(sets, 2, 0))
+        systems = np.ones((len(sets), sets.shape[1] + 1, sets.shape[1] + 1))
+        systems[:, :-1, :-1], systems[:, -1, -1] = self._semivariance(self.metres(np.sqrt(squared))), 0
+        return systems
+
+    def _to_all(self, rows: Floats) -> Floats:
+        from scipy.spatial.distance import cdist
+
+        return self._semivariance(self.metres(cdist(rows, self.points)))
+
+    def _local(self, rows: Floats) -> tuple[Floats, NDArray[np.int64], NDArray[np.int64]]:
+        """The semivariances to each row's neighbours, the sets of neighbours, and each row's set."""
+        distance, found = self._nearest(rows)
+        order = np.argsort(found, axis=1)
+        distance, found = np.take_along_axis(distance, order, 1), np.take_along_axis(found, order, 1)
+        _, first, own = np.unique(
+            found.view(f"V{found[0].nbytes}").ravel(), return_index=True, return_inverse=True
+        )
+        return self._semivariance(distance), found[first], own
+
+    def _kriged(self, rows: Floats) -> Floats:
+        """The system is solved for the values, once for each set of records, and not for each place."""
+        if self.is_global:
+            return np.einsum("ij,j->i", self._to_all(rows), self._weights[:-1]) + self._weights[-1]
+        sides, sets, own = self._local(rows)
+        known = np.pad(self.values[sets], [(0, 0), (0, 1)])[..., None]
+        weights = np.linalg.solve(self._systems(self.points[sets]), known)[own, :, 0]
+        return np.einsum("ij,ij->i", sides, weights[:, :-1]) + weights[:, -1]
+
+    def _variance(self, rows: Floats) -> Floats:
+        if self.is_global:
+            # One shape for every product, as BLAS rounds by the shape.
+            sides = np.ones((self._step, len(self.values) + 1))
+            sides[: len(rows), :-1] = self._to_all(rows)
+            return np.einsum("ij,ij->i", sides @ self._inverse, sides)[: len(rows)]
+        sides, sets, own = self._local(rows)
+        sides = np.pad(sides, [(0, 0), (0, 1)], constant_values=1)
+        inverses = np.linalg.inv(self._systems(self.points[sets]))
+        return np.einsum("ij,ij->i", np.einsum("ijk,ik->ij", inverses[own], sides), sides)
+
+
+def _merged(points: Floats, values: Floats) -> tuple[Floats, Floats]:
+    """(place, dimension), in the order of their first records."""
+    rows = np.ascontiguousarray(points.T + 0.0)
+    _, first, place = np.unique(
+        rows.view(f"V{rows[0].nbytes}").ravel(), return_index=True, return_inverse=True
+    )
+    order = np.argsort(first)
+    return rows[first[order]], (np.bincount(place, values) / np.bincount(place))[order]
+
+
+def _automatic(points: Floats, values: Floats, metres: Callable[[Any], Any]) -> Variogram:
+    """Of too few places to fit one, a pure nugget, which gives their mean."""
+    some = np.sort(np.random.default_rng(1).permutation(len(values))[:_RECORDS_FOR_VARIOGRAM])
+    edges = np.linspace(0, variograms.half_span(points) or 1, variograms.BINS + 1)
+    found = variograms.empirical(points[:, some], values[some], edges)
+    if len(found.pairs) < 3:
+        return Variogram("spherical", float(values.var()), float(values.var()), 1.0)
+    return variograms.best_first(found._replace(distance=metres(found.distance)))[0]

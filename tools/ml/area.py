@@ -1,0 +1,223 @@
+from functools import partial
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError, located
+from toolbox.registry import Args, Outline, tool
+from toolbox.registry.tool import Foresight
+from toolbox.tools.methods.support import State
+from toolbox.tools.ml.cases import CellReader
+from toolbox.tools.ml.class_maps import lacking
+from toolbox.tools.ml.kinds import Model, Rule
+from toolbox.tools.ml.model import ModelPerClass, SingleModel
+from toolbox.tools.ml.model_tables import titled
+from toolbox.tools.ml.new_data import Assessing
+from toolbox.tools.ml.prediction import Predicting
+from toolbox.tools.ml.predictors import find_predictors
+from toolbox.tools.ml.prevalence import (
+    ASK,
+    NOT_REPRESENTATIVE,
+    Prevalence,
+    need_scores,
+    prior_shift,
+    refuse_bias,
+)
+from toolbox.tools.raster.zones import InZones, Zoned, in_zones
+from toolbox.values import Block, Grid, Map, Prepared, Stack, Table, Tally, later
+from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.places import attribute_names
+
+_STATES = [state.name for state in State][:3]
+_FIGURES = ["cells", "area", "mean_di", "expected_area", "area_above_cutoff", "raw_score_sum"]
+
+
+class _Inputs(Args):
+    model: Model
+    """A model of classes, best from ml.calibrate."""
+    predictors: Stack
+    """The layers to predict over. They need a CRS."""
+    landscape: Map | None = None
+    """For a model of expansion: the map of classes. Only cells that lack a class count for it."""
+    cells: Map | None = None
+    """Count only where this map is not zero."""
+    quality: Map | None = None
+    """Zero, or no value, marks a cell that failed upstream checks, which is outside."""
+    rule: Rule | None = None
+    """The applicability rule. By default the model's own."""
+
+
+class Area(Prevalence, Zoned, _Inputs):
+    cutoff: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """The probability above which a cell counts in area_above_cutoff."""
+
+
+class _Class(NamedTuple):
+    label: Any
+    probability: Map
+    raw: Map
+    support: Map
+    di: Map
+
+
+def _grid(args: Area) -> Grid:
+    return args.one_grid("predictors", "landscape", "cells", "quality", "zones")
+
+
+def _foresee(args: Area) -> Foresight:
+    _grid(args)
+    if args.model.names and args.predictors.names:
+        find_predictors(args.model.names, args.predictors.names, "stack")
+    return {"table": Outline()}
+
+
+@tool("ml.area", Area, foresee=_foresee)
+def area(args: Area) -> Table:
+    """The area that each class is expected to cover, by support state and zone, in square metres.
+
+    A row has the cells and the area that it is about, their mean_di, the expected_area (probability times
+    true area), and the area_above_cutoff. Scores of a rebalanced model are first shifted to the prevalence;
+    raw_score_sum is what they would have added up to, and is no area of anything.
+    """
+    need_scores(args.model, "To total a map of values, use raster.zonal.")
+    grid, model = _grid(args), args.model
+    if grid.crs is None:
+        raise ToolboxError(
+            '"predictors" has no CRS, so the area of a cell is not known. Assign one to its file.'
+        )
+    is_expansion = isinstance(model, ModelPerClass) and model.before is not None
+    if is_expansion != (args.landscape is not None):
+        raise ToolboxError(
+            'a class expands only into cells that lack it. Give the map of classes as "landscape".'
+            if is_expansion
+            else '"landscape" applies only to a model of expansion. Use "cells" to choose cells.'
+        )
+    if args.rule and isinstance(model, ModelPerClass):
+        raise ToolboxError('a model per class judges each class by its own rule. Remove "rule".')
+    classes, is_corrected = [], False
+    for label, member in model.members.items():
+        with located(titled(model, label)):
+            corrected = _corrected(args, label, member)
+        classes += _classes(args, label, corrected, grid)
+        is_corrected |= corrected.calibration is not None
+    zones = args.zone_maps(grid)
+
+    def part(block: Block) -> list[Any]:
+        found = [in_zones(block, each) for each in zones] if zones else [None]
+        return [_sums(block, classes, each, args.cutoff) for each in found if each or not zones]
+
+    maps = [*(map for each in classes for map in each[1:]), *zones]
+    return later(Tally(maps, part, partial(_table, args, [each.label for each in classes], is_corrected)))
+
+
+def _corrected(args: Area, label: Any, model: SingleModel) -> SingleModel:
+    prevalence = args.stated(args.model, label)
+    if model.calibration:
+        if prevalence is not None or args.representative:
+            raise ToolboxError("the model is calibrated already. Give the prevalence to ml.calibrate alone.")
+        return model
+    refuse_bias(model)
+    if prevalence is None and model.design.kind == "rebalanced":
+        if args.representative:
+            raise ToolboxError(NOT_REPRESENTATIVE)
+        prevalence = np.array(model.design.prevalence)
+    if prevalence is None:
+        if not (args.representative or model.design.kind == "representative"):
+            raise ToolboxError(ASK)
+        if "class_weight=" in model.settings.get("estimator", ""):
+            raise ToolboxError("the estimator has class weights, so its scores need ml.calibrate first.")
+        return model
+    shift, title = prior_shift(model, prevalence), titled(args.model, label)
+    feedback.note(
+        f"The scores{' of ' * bool(title)}{title} are shifted to the shares "
+        f"{names.listed(f'{share:.2%}' for share in prevalence)}. ml.calibrate with a cv usually does better."
+    )
+    return model.calibrated(shift)
+
+
+def _classes(args: Area, label: Any, model: SingleModel, grid: Grid) -> list[_Class]:
+    cells = lacking(args.landscape, label, args.cells) if args.landscape else args.cells
+    read, ruled = (
+        CellReader(predictors, args.predictors, cells, args.quality, grid)
+        for predictors in (model.predictors, (args.rule.measure.records if args.rule else model).predictors)
+    )
+    assessing = Assessing(ruled, Prepared(lambda: args.rule or model.rule).get)
+    assessing.tallies = []  # the table says more
+    corrected, raw = (Predicting(each, read).probabilities() for each in (model, model.calibrated(None)))
+    chosen = dict(enumerate(model.classes)) if label is None else {1: label}
+    named = dict(zip(args.model.classes, args.model.target.labels, strict=False))
+    judged = assessing.map("support"), assessing.map("di")
+    return [_Class(named.get(c, c), corrected[i], raw[i], *judged) for i, c in chosen.items()]
+
+
+def _sums(block: Block, classes: list[_Class], zones: InZones | None, cutoff: float) -> tuple[Any, Any]:
+    """The zones, and (class, zone, state, figure)."""
+    from toolbox.values.ground import cell_areas
+
+    inside, codes, positions = zones or InZones(..., np.zeros(1, np.int64), 0)
+    areas = np.broadcast_to(cell_areas(classes[0].di.grid, block.window), block.window.shape)[inside].ravel()
+    sums, shared = np.zeros((len(classes), len(codes), 3, len(_FIGURES))), {}
+    for own, each in zip(sums, classes, strict=True):
+
+        def values(map: Map) -> Any:
+            return block.read(map).data[inside].ravel()
+
+        if each.support not in shared:
+            # Cells without data go to a fourth state, which is dropped.
+            group = 4 * positions + np.minimum(values(each.support), 4).astype(np.intp) - 1
+            add = partial(np.bincount, group, minlength=4 * len(codes))
+            shared[each.support] = add, [add(), add(areas), add(areas * values(each.di))]
+        (add, common), probability = shared[each.support], values(each.probability)
+        weights = probability, probability > cutoff, values(each.raw)
+        own[:] = np.stack([*common, *(add(areas * w) for w in weights)], axis=-1).reshape(len(codes), 4, -1)[
+            :, :3
+        ]
+    is_used = sums[..., 0].any(axis=(0, 2))
+    return codes[is_used], sums[:, is_used]
+
+
+def _table(args: Area, labels: list[Any], is_corrected: bool, parts: list[list[Any]]) -> Table:
+    import pandas as pd
+
+    found = [part for block in parts for part in block if len(part[0])]
+    if not found:
+        raise ToolboxError(
+            "no cell that counts has a value for every predictor. Check the layers and the zones."
+        )
+    codes, zone = np.unique(np.concatenate([codes for codes, _ in found]), return_inverse=True)
+    sums = np.zeros((len(codes), len(labels), 3, len(_FIGURES)))
+    np.add.at(sums, zone, np.concatenate([each for _, each in found], axis=1).swapaxes(0, 1))
+    zone, label, state = np.indices(sums.shape[:3]).reshape(3, -1)
+    keys = args.zone_column(codes[zone]) if args.given("polygons", "zones", "depth") else {}
+    keys |= {"class": [labels[i] for i in label], "support": [_STATES[i] for i in state]}
+    table = pd.DataFrame(keys | dict(zip(_FIGURES, sums.reshape(len(zone), -1).T, strict=True)))
+    table = table.assign(mean_di=table["mean_di"] / table["area"], cells=table["cells"].astype(int))
+    if args.polygons is not None:
+        own = args.polygons[attribute_names(args.polygons)].iloc[codes[zone]].reset_index(drop=True)
+        table = pd.concat([own.rename(columns=lambda name: name + "_input" * (name in table)), table], axis=1)
+    panels = _reported(labels, sums.sum(axis=0), is_corrected)
+    return charted(table if is_corrected else table.drop(columns="raw_score_sum"), panels)
+
+
+def _reported(labels: list[Any], sums: Any, is_corrected: bool) -> list[Panel]:
+    """Of two classes under one model, the first is only the rest."""
+    is_pair = len(labels) == 2 and np.allclose(sums[..., 3].sum(axis=0), sums[0, :, 1])
+    panels = []
+    for label, own in list(zip(labels, sums / 1e4, strict=True))[is_pair:]:
+        expected, raw = own[:, 3], own[:, 5].sum()
+        by_state = names.listed(
+            f"{names.figure(ha)} {state}" for ha, state in zip(expected, _STATES, strict=True)
+        )
+        feedback.note(
+            f"Expected area of class {label}: {names.figure(expected.sum())} ha ({by_state})."
+            + f" The raw scores would sum to {names.figure(raw)} ha." * is_corrected
+        )
+        bars = dict(zip(_STATES, expected.tolist(), strict=True)) | {"all": float(expected.sum())}
+        bars |= {"raw scores, summed\n(no area)": float(raw)} if is_corrected else {}
+        series = [Series(x=list(bars), y=list(bars.values()))]
+        panels.append(
+            Panel(style="ranked", series=series, title=f"class {label}", x_label="expected hectares")
+        )
+    return panels

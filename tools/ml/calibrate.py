@@ -1,0 +1,175 @@
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError, located
+from toolbox.registry import Outline, tool
+from toolbox.registry.tool import Foresight
+from toolbox.tools.methods import calibration as methods
+from toolbox.tools.methods.calibration import Floats, Ints
+from toolbox.tools.methods.scores import brier
+from toolbox.tools.ml.calibration import Calibration, Reliability
+from toolbox.tools.ml.design import BIASED, Design
+from toolbox.tools.ml.kinds import Model
+from toolbox.tools.ml.labelled import Judged
+from toolbox.tools.ml.model import SingleModel
+from toolbox.tools.ml.model_tables import titled
+from toolbox.tools.ml.prevalence import (
+    ASK,
+    NOT_REPRESENTATIVE,
+    Prevalence,
+    need_scores,
+    prior_shift,
+    refuse_bias,
+)
+from toolbox.tools.ml.score import judge
+from toolbox.values import Table
+
+_PARTS, _FEW_RECORDS = 5, 30
+
+
+class Calibrate(Prevalence, Judged):
+    table: Table | None = None
+    """Independent records with the predictors and the target. By default the model's held-out predictions."""
+    method: Literal["prior", "isotonic"] | None = None
+    """prior: shift the scores from the training shares to the prevalence. isotonic: learn the probability of
+    each score. By default isotonic, or prior if there is neither a table nor a cv."""
+
+
+class _Evidence(NamedTuple):
+    """Raw scores of records that the model did not learn from."""
+
+    scores: Floats
+    observed: Ints
+    part: Ints
+    """Each part is judged by a calibration from the others."""
+
+
+def _foresee(args: Calibrate) -> Foresight:
+    args.foresee_columns()
+    return {"model": Outline(args.model.names)}
+
+
+@tool("ml.calibrate", Calibrate, foresee=_foresee)
+def calibrate(args: Calibrate) -> Model:
+    """Turn a model's scores into probabilities at the true prevalence of its classes.
+
+    It reports the Brier score before and after, on records that did not fit the calibration. Saved as a
+    picture, the model gives its reliability plot. An earlier calibration is replaced.
+    """
+    need_scores(args.model, "For the uncertainty of values, use the setting interval of ml.predict.")
+    members = {}
+    for label, member in args.model.members.items():
+        with located(titled(args.model, label)):
+            members[label] = member.calibrated(_calibration(args, label, member.calibrated(None)))
+    return args.model.with_members(members)
+
+
+def _calibration(args: Calibrate, label: Any, model: SingleModel) -> Calibration:
+    method = args.method or ("prior" if args.table is None and not model.heldout else "isotonic")
+    if method == "prior" or args.table is None:
+        refuse_bias(model)
+    if method == "isotonic" and args.table is None and not model.heldout:
+        raise ToolboxError(
+            'isotonic needs held-out predictions. Fit with a cv, or give an independent "table".'
+        )
+    prevalence, of_table = args.stated(args.model, label), _design_of_table(args, label)
+    if prevalence is None and not args.representative:
+        if known := model.design.prevalence or of_table.prevalence:
+            prevalence = np.array(known)
+        elif (model.design if args.table is None else of_table).kind != "representative":
+            raise ToolboxError(ASK)
+    if args.representative and (model.design if args.table is None else of_table).kind == "rebalanced":
+        raise ToolboxError(NOT_REPRESENTATIVE)
+    evidence = _heldout(model) if args.table is None else _independent(args, label, model, args.table)
+    if prevalence is None:
+        observed = model.observed if args.table is None or evidence is None else evidence.observed
+        prevalence = methods.shares(np.asarray(observed, np.int64), len(model.classes))
+    if evidence is None:
+        found = prior_shift(model, prevalence)
+    else:
+        _check_classes(model, evidence, method)
+        found = _judged(evidence, prevalence, prior_shift(model, prevalence) if method == "prior" else None)
+    _report(found, model, titled(args.model, label))
+    return found
+
+
+def _design_of_table(args: Calibrate, label: Any) -> Design:
+    if args.table is None or label is not None:
+        return Design()
+    column = names.find(args.column or args.model.target.name, args.table.columns, "target column")
+    design = Design.of_table(args.table, column, args.model.classes)
+    if design.kind in BIASED:
+        raise ToolboxError('the "table" has paired absences or background points. Give a random sample.')
+    return design
+
+
+def _heldout(model: SingleModel) -> _Evidence | None:
+    if not (model.folds and model.heldout) or model.observed is None:
+        return None
+    held, count = model.folds.held, len(model.records)
+    # A record that repeats hold out several times stays in one part.
+    part = model.folds.by_record(model.folds.fold, count).data[held] % _PARTS
+    part = part if len(np.unique(part)) > 2 else _random_parts(count)[held]
+    return _Evidence(model.heldout.get(), model.observed[held].astype(np.int64), part)
+
+
+def _independent(args: Calibrate, label: Any, model: SingleModel, table: Table) -> _Evidence:
+    (data,) = args.labelled(only=[label])
+    if shared := data.learnt_from():
+        raise ToolboxError(
+            f'{shared:,} records of the "table" are ones that the model learnt from, which would make it '
+            "overconfident. Give other records, or leave the table out and fit with a cv."
+        )
+    if others := data.classes[len(model.classes) :]:
+        raise ToolboxError(
+            f'the "table" has classes that the model lacks: {names.listed(others)}. Drop them.'
+        )
+    scores = judge(data._replace(model=model), table).response
+    return _Evidence(scores, data.observed.astype(np.int64), _random_parts(len(data.observed)))
+
+
+def _random_parts(count: int) -> Ints:
+    return np.random.default_rng(0).permutation(count) % _PARTS
+
+
+def _check_classes(model: SingleModel, evidence: _Evidence, method: str) -> None:
+    counts = np.bincount(evidence.observed, minlength=len(model.classes))
+    rarest = f"{counts.min()} of class {model.classes[counts.argmin()]}"
+    if not counts.min():
+        raise ToolboxError(f"the records to calibrate on have {rarest}. Add some.")
+    if method == "isotonic" and counts.min() < _FEW_RECORDS:
+        feedback.warn(
+            f"The calibration rests on few records ({rarest}), so it is coarse. Consider method prior."
+        )
+
+
+def _judged(evidence: _Evidence, prevalence: Floats, shift: Calibration | None) -> Calibration:
+    scores, observed, part = evidence
+    weights = prevalence[observed] / methods.shares(observed, len(prevalence))[observed]
+
+    def isotonic(chosen: Any) -> Calibration:
+        curves = methods.isotonic_curves(scores[:, chosen], observed[chosen], weights[chosen])
+        return Calibration("isotonic", tuple(prevalence.tolist()), curves=curves)
+
+    def reliability(values: Floats) -> Reliability:
+        bins = (tuple(each.tolist()) for each in methods.reliability(values, observed, weights))
+        return Reliability(brier(observed, values, weights), *bins)
+
+    after = np.empty(scores.shape)
+    for each in np.unique(part):
+        after[:, part == each] = (shift or isotonic(part != each))(scores[:, part == each])
+    return replace(shift or isotonic(slice(None)), before=reliability(scores), after=reliability(after))
+
+
+def _report(found: Calibration, model: SingleModel, title: str) -> None:
+    shares = [f"{c}: {share:.2%}" for c, share in zip(model.classes, found.prevalence, strict=True)]
+    prevalence = f"{found.prevalence[1]:.2%}" if len(shares) == 2 else names.listed(shares)
+    text = f"Calibrated{', ' * bool(title)}{title} ({found.method}) to a prevalence of {prevalence}."
+    if not (found.before and found.after):
+        feedback.note(f"{text} To have that judged, fit with a cv or give a table.")
+        return
+    text += f" Brier score: {found.before.brier:.4g} before, {found.after.brier:.4g} after."
+    (feedback.warn if found.after.brier > 1.05 * found.before.brier else feedback.note)(text)

@@ -1,0 +1,203 @@
+from collections.abc import Sequence
+from functools import partial
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import model_validator
+
+from toolbox import cluster, feedback, names, threads
+from toolbox.errors import ToolboxError, located
+from toolbox.registry import Args, Name, Needs, Outputs, tool
+from toolbox.tools.cv.folds import Folds
+from toolbox.tools.cv.scheme import Scheme
+from toolbox.tools.methods.interpolation import METHODS, Interpolator, Method
+from toolbox.tools.ml.fitting import heldout_later, reported_folds
+from toolbox.tools.ml.kinds import Model
+from toolbox.tools.ml.model import SingleModel
+from toolbox.tools.ml.predictors import Floats
+from toolbox.tools.ml.records import TableSource
+from toolbox.tools.ml.training import Sampling, Training, from_table
+from toolbox.tools.ml.validation import Judgement
+from toolbox.values import Table
+from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.distances import Metric
+from toolbox.values.places import attribute_names
+
+
+class Compare(Args):
+    models: list[Model] | dict[str, Model] | None = None
+    """Fitted models, as a list or by name. Each is fitted again on the folds, with its own settings."""
+    table: Table | None = None
+    """The records, with the target and every model's predictors. By default those of the models."""
+    cv: Scheme | None = None
+    """The folds. Without a table, by default those of the first model."""
+    column: Annotated[Name | None, Needs("table")] = None
+    """The table's target column. By default the models'."""
+    baselines: list[Method] | None = None
+    """Methods of geostat.interpolate, with their defaults. By default all, or mean where the records have no
+    locations."""
+
+    @model_validator(mode="after")
+    def _has_records(self) -> Self:
+        if not self.models and (self.table is None or self.baselines == []):
+            raise ToolboxError('it needs "models", or a "table" and baselines.')
+        if self.table is not None and self.cv is None:
+            raise ToolboxError('with a "table" it needs a "cv", such as cv.knndm.')
+        return self
+
+
+class Compared(Outputs):
+    scores: Table
+    """A row for each model and baseline, the best first by rmse or by the Brier score. It has the pooled
+    scores, the sd of that one over the folds, and the share of the folds in which it is best. As a picture:
+    their bars."""
+    by_fold: Table
+    """The scores of each in each fold."""
+
+
+@tool("ml.compare", Compare)
+def compare(args: Compare) -> Compared:
+    """Rank models against each other and against plain interpolation, on the same records and folds.
+
+    A variogram is fitted anew in each fold. For classes, a baseline interpolates each class's 0 and 1.
+    """
+    models = _named(args.models)
+    trainings = _own_records(models) if args.table is None else _from_table(args, args.table, models)
+    training = next(iter(trainings.values()))
+    folds = reported_folds(args.cv, training.records, training.observed, training.target)
+    folds = folds or next(iter(models.values())).folds
+    if folds is None:
+        raise ToolboxError('it needs folds. Give a "cv", or fit the first model with one.')
+    baselines = args.baselines
+    if baselines is None:
+        baselines = list(METHODS if training.records.origin.places else METHODS[:1])
+    if twice := names.repeated([*models, *baselines]):
+        raise ToolboxError(f"{names.quoted(twice)} is there twice. Give each model a name of its own.")
+    responses, kinds = {}, dict.fromkeys(baselines, "baseline")
+    for name, model in models.items():
+        with located(f'model "{name}"'):
+            is_own = args.table is None and model.heldout and model.folds and model.folds.equals(folds)
+            responses[name] = (
+                model.heldout.get() if is_own and model.heldout else _refitted(model, trainings[name], folds)
+            )
+        is_optimistic = model.is_optimistic or ("estimate" in model.settings and not is_own)
+        kinds[name] = "model (optimistic)" if is_optimistic else "model"  # type: ignore[index]
+    responses |= _interpolated(baselines, training, folds)
+    return _ranked(responses, kinds, training, folds)
+
+
+def _named(given: Any) -> dict[str, SingleModel]:
+    models = list(given.values() if isinstance(given, dict) else given or ())
+    if any(None not in model.members for model in models):
+        raise ToolboxError("a model per class cannot be compared. Use its scores, or ml.fit for one class.")
+    methods = [str(model.settings.get("method")) for model in models]
+    numbered = (f"{name} {i + 1}" if methods.count(name) > 1 else name for i, name in enumerate(methods))
+    return dict(zip(given if isinstance(given, dict) else numbered, models, strict=True))
+
+
+def _own_records(models: dict[str, SingleModel]) -> dict[str, Training]:
+    first = next(iter(models.values()))
+    for name, model in models.items():
+        ours, theirs = model.records.origin, first.records.origin
+        is_same = np.array_equal(model.observed, first.observed) and model.classes == first.classes  # type: ignore[arg-type]
+        if model.observed is None or not (is_same and np.array_equal(ours.rows, theirs.rows)):
+            raise ToolboxError(f'"{name}" has other records than the first model. Give a "table" and a "cv".')
+    return {name: Training(m.records, m.target, np.asarray(m.observed)) for name, m in models.items()}
+
+
+def _from_table(args: Compare, table: Table, models: dict[str, SingleModel]) -> dict[str, Training]:
+    """Of the records that are complete for all models."""
+    first = next(iter(models.values()), None)
+    if any(bool(model.classes) != bool(first and first.classes) for model in models.values()):
+        raise ToolboxError("some models predict classes and others values. Compare each kind apart.")
+    wanted = args.column or (first.target.name if first else "target")
+    column = names.find(wanted, attribute_names(table), "target column")
+    predictors = {p.name: p for model in models.values() for p in model.predictors}
+    if not predictors:  # a training set has one
+        table, predictors = table.assign(**{f"{column}'": 0}), {f"{column}'": None}  # type: ignore[dict-item]
+    source = TableSource(
+        table, list(predictors), [n for n, p in predictors.items() if p and p.levels], column, ()
+    )
+    task: Literal["auto", "classes", "values"] = (
+        "classes" if first and first.classes else "values" if first else "auto"
+    )
+    with feedback.silenced(warnings_too=False):
+        whole = from_table(source, task, Sampling())
+    positions = {name: j for j, name in enumerate(predictors)}
+    return {name: whole.with_columns([positions[n] for n in m.names]) for name, m in models.items()} or {
+        "": whole
+    }
+
+
+def _refitted(model: SingleModel, training: Training, folds: Folds) -> Floats:
+    if model.learner is None:
+        raise ToolboxError(
+            "an imported model is compared only on its own records and folds. Import it with the cv."
+        )
+    model.learner.check(training.records)
+    return heldout_later(model.learner, training, folds).get()
+
+
+def _interpolated(methods: Sequence[Method], training: Training, folds: Folds) -> dict[str, Floats]:
+    records, classes, observed = training.records, len(training.target.classes), training.observed
+    metric = Metric(records.origin.located()) if set(methods) - {"mean"} else None
+    points = metric.points(records.origin.located()) if metric else np.zeros((1, len(records)))
+    rows = (observed == np.arange(classes)[:, None]) * 1.0 if classes else observed[None]
+    work = partial(_interpolated_fold, points, rows, metric.metres if metric else abs, folds)
+    tasks = [(method, fold) for method in methods for fold in range(len(folds))]
+    each = cluster.each if cluster.is_used() else threads.each
+    found = list(feedback.tracked(each(work, tasks), "Interpolating", len(tasks)))
+    return {m: np.hstack(found[i * len(folds) : (i + 1) * len(folds)]) for i, m in enumerate(methods)}
+
+
+def _interpolated_fold(
+    points: Floats, rows: Floats, metres: Any, folds: Folds, task: tuple[Method, int]
+) -> Floats:
+    train, test = folds.pair(task[1], points.shape[1])
+    found = np.array(
+        [Interpolator(task[0], points[:, train], row[train], metres).predict(points[:, test]) for row in rows]
+    )
+    return found if len(rows) == 1 else found.clip(1e-12) / found.clip(1e-12).sum(axis=0)
+
+
+def _ranked(
+    responses: dict[str, Floats], kinds: dict[Any, str], training: Training, folds: Folds
+) -> Compared:
+    import pandas as pd
+
+    classes, starts = training.target.classes, np.searchsorted(folds.fold, np.arange(len(folds) + 1))
+    loss, pooled, by_fold = "brier" if classes else "rmse", [], []
+    for name, response in responses.items():
+        judged = Judgement(
+            None, classes, training.observed[folds.held], response, response.argmax(axis=0), folds.held, None
+        )
+        pooled.append({"name": name, "kind": kinds[name], **judged.metrics()})
+        by_fold += [
+            {"name": name, "fold": label, **judged.metrics(slice(starts[i], starts[i + 1]))}
+            for i, label in enumerate(folds.labels)
+        ]
+    each = pd.DataFrame(by_fold)
+    losses = each[loss].to_numpy().reshape(len(pooled), -1)
+    table = pd.DataFrame(pooled).assign(
+        **{
+            f"{loss}_sd": pd.DataFrame(losses).std(axis=1),
+            "best_in": (losses == losses.min(axis=0)).mean(axis=1),
+        }
+    )
+    table = table.sort_values(loss, kind="stable", ignore_index=True)
+    table.insert(0, "rank", table.index + 1)
+    ranking = names.listed(
+        f"{name} {value:.4g}" for name, value in zip(table["name"], table[loss], strict=True)
+    )
+    feedback.note(f"By {loss}: {ranking}.")
+    if table["kind"][0] == "baseline" and set(kinds.values()) != {"baseline"}:
+        feedback.warn(f'No model beats the baseline "{table["name"][0]}" on these folds.')
+    series = [
+        Series(
+            x=table["name"].tolist(), y=table[loss].tolist(), spread=table[f"{loss}_sd"].fillna(0).tolist()
+        )
+    ]
+    panel = Panel(
+        style="ranked", series=series, x_label=f"held-out {loss}, ± SD over folds (lower is better)"
+    )
+    return Compared(scores=charted(table, [panel]), by_fold=each)

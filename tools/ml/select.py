@@ -1,0 +1,123 @@
+from functools import partial
+from itertools import combinations
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError
+from toolbox.registry import tool
+from toolbox.tools.methods.inspection import shuffles
+from toolbox.tools.ml.fitting import predict_rows_from, refit, spreading
+from toolbox.tools.ml.learner import Learner
+from toolbox.tools.ml.predictors import Floats
+from toolbox.tools.ml.search import Candidate, Judge, Search, Searched
+from toolbox.tools.ml.training import Training
+from toolbox.values import Table
+from toolbox.values.charts import Panel, Series, charted
+
+Columns = tuple[int, ...]
+_MOST_FOR_PAIRS, _SHUFFLES = 100, 3
+
+
+class Select(Search):
+    order: Literal["pairs", "importance"] = "pairs"
+    """pairs: start from the best pair, and add the best predictor while the score improves, as CAST's ffs
+    does. importance: add them in the order of their held-out permutation importance, which takes far fewer
+    fits."""
+    tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.01
+    """Keep the smallest set whose score is within this share of the best."""
+
+    def search(self, judge: Judge) -> tuple[Candidate, Table]:
+        import pandas as pd
+
+        learner, predictors = Learner.of(self.learner_settings()), judge.training.records.names
+        tried: dict[Columns, Floats] = {}
+
+        def best_of(sets: list[Columns]) -> Columns:
+            found = judge([Candidate(learner, tuple(sorted(columns))) for columns in sets])
+            tried.update(zip(sets, found, strict=True))
+            return sets[int(np.argmax(judge.sign * found[:, 0]))]
+
+        def merit(columns: Columns) -> float:
+            return float(judge.sign * tried[columns][0])
+
+        if self.order == "importance" or len(predictors) == 1:
+            ranked = _by_importance(judge, learner)
+            best_of(path := [ranked[: i + 1] for i in range(len(ranked))])
+        else:
+            path = _forward(len(predictors), best_of, merit)
+        best = max(map(merit, path))
+        chosen = next(columns for columns in path if merit(columns) >= best - self.tolerance * abs(best))
+        trials = pd.DataFrame(
+            {
+                "predictors": ", ".join(predictors[j] for j in columns),
+                "count": len(columns),
+                judge.scoring: mean,
+                "sd": sd,
+                "on_path": columns in path,
+                "chosen": columns == chosen,
+            }
+            for columns, (mean, sd) in tried.items()
+        )
+        steps = [
+            f"+ {predictors[next(j for j in b if j not in a)]}"
+            for a, b in zip([(), *path], path, strict=False)
+        ]
+        series = [Series(x=steps, y=[tried[columns][0] for columns in path])]
+        title = f"The first {len(chosen)} are kept"
+        panel = Panel(style="lines", series=series, y_label=f"{judge.scoring} (optimistic)", title=title)
+        return Candidate(learner, tuple(sorted(chosen))), charted(trials, [panel])
+
+    def described(self, chosen: Candidate, training: Training) -> str:
+        predictors = training.records.names
+        dropped = [name for j, name in enumerate(predictors) if j not in chosen.columns]
+        kept = names.listed((predictors[j] for j in chosen.columns), 30)
+        return f"Selected: {kept}. Dropped: {names.listed(dropped, 30) or 'none'}."
+
+
+@tool("ml.select", Select, foresee=lambda args: args.foreseen(keeps_predictors=False))
+def select(args: Select) -> Searched:
+    """Fit a model on the fewest predictors that do about as well as any, by forward selection.
+
+    Under spatial folds this drops predictors that only tell the model where a record lies.
+    """
+    return args.outputs()
+
+
+def _forward(count: int, best_of: Any, merit: Any) -> list[Columns]:
+    if count > _MOST_FOR_PAIRS:
+        raise ToolboxError(
+            f"{count} predictors make {count * (count - 1) // 2:,} pairs. Set order to importance."
+        )
+    pair = best_of(list(combinations(range(count), 2)))
+    path = [best_of([pair[:1], pair[1:]]), pair]
+    while len(path[-1]) < count and (len(path) == 2 or merit(path[-1]) > merit(path[-2])):
+        path.append(best_of([(*path[-1], j) for j in range(count) if j not in path[-1]]))
+    return path
+
+
+def _by_importance(judge: Judge, learner: Learner) -> Columns:
+    """On held-out records, as the learner's own importance favours what it can memorise."""
+    folds = range(len(judge.folds))
+    found = spreading(learner)(partial(_shuffled_scores, judge, learner), folds)
+    merits = np.nansum(list(feedback.tracked(found, "Ranking predictors", len(folds))), axis=0)
+    return tuple(np.argsort(judge.sign * merits, kind="stable").tolist())
+
+
+def _shuffled_scores(judge: Judge, learner: Learner, fold: int) -> list[float]:
+    """With each predictor's values taken from other records, of any fold: within one it may hardly vary."""
+    training = judge.training
+    train, test = judge.folds.pair(fold, len(training.records))
+    predict, values = (
+        predict_rows_from(partial(refit, learner, training), training, train),
+        training.records.values,
+    )
+    rows, others = np.tile(test, _SHUFFLES), shuffles(values.shape[1], _SHUFFLES, 0)[:, test].ravel()
+    found = []
+    for j in range(len(values)):
+        changed = values[:, rows]
+        changed[j] = values[j, others]
+        found.append(judge.score(predict(changed), rows))
+    return found

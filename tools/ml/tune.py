@@ -1,0 +1,91 @@
+import math
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from toolbox import names
+from toolbox.errors import ToolboxError, located
+from toolbox.registry import Only, tool
+from toolbox.tools.ml.learner import Learner
+from toolbox.tools.ml.search import Candidate, Judge, Search, Searched
+from toolbox.tools.ml.training import Training
+from toolbox.values import Table
+from toolbox.values.charts import Panel, Series, charted
+
+Values = Annotated[list[bool | int | float | str | None], Field(min_length=1)]
+_GRIDS: dict[str, dict[str, list[Any]]] = {
+    "random_forest": {"max_features": [0.33, 0.67, 1.0], "min_samples_leaf": [1, 5, 20]},
+    "gradient_boosting": {
+        "learning_rate": [0.03, 0.1, 0.3],
+        "max_leaf_nodes": [7, 31],
+        "min_samples_leaf": [5, 20],
+    },
+}
+_MOST_CANDIDATES, _MOST_DRAWN = 10_000, 20
+
+
+class Tune(Search):
+    grid: Annotated[dict[str, Values], Field(min_length=1)] | None = None
+    """The values to try for settings of the learner, such as {min_samples_leaf: [1, 5, 20]}. By default a few
+    for the size of the leaves, and for max_features or learning_rate."""
+    candidates: Literal["grid", "random"] = "grid"
+    """Every combination, as in GridSearchCV; or n_iter of them drawn with seed, as in RandomizedSearchCV."""
+    n_iter: Annotated[int, Field(ge=1, le=_MOST_CANDIDATES), Only("candidates", "random")] = 10
+    """How many combinations to draw."""
+
+    @model_validator(mode="after")
+    def _grid_is_sound(self) -> Self:
+        with located('setting "grid"'):
+            if twice := [
+                name for name in self.grid or () if name in self.model_fields_set or name == "method"
+            ]:
+                raise ToolboxError(f"{names.quoted(twice)} is fixed by a setting. Give it in one place.")
+            for name, values in self._grid().items():
+                for value in values:
+                    Learner.checked(self.learner_settings() | {name: value})
+            count = math.prod(map(len, self._grid().values()))
+            if not self._grid() or (self.candidates == "grid" and count > _MOST_CANDIDATES):
+                raise ToolboxError(f"it needs 1 to {_MOST_CANDIDATES:,} combinations, or candidates random.")
+        return self
+
+    def search(self, judge: Judge) -> tuple[Candidate, Table]:
+        import pandas as pd
+        from sklearn.model_selection import ParameterGrid, ParameterSampler
+
+        combinations = ParameterGrid(self._grid())
+        if self.candidates == "random":
+            count = min(self.n_iter, len(combinations))
+            combinations = ParameterSampler(self._grid(), count, random_state=self.seed)
+        tried, columns = list(combinations), tuple(range(len(judge.training.records.names)))
+        candidates = [Candidate(Learner.of(self.learner_settings() | each), columns) for each in tried]
+        for candidate in candidates if "max_bins" in self._grid() else ():
+            candidate.learner.check(judge.training.records)
+        mean, sd = judge(candidates).T
+        order = np.argsort(-judge.sign * mean, kind="stable")
+        trials = pd.DataFrame(tried).assign(**{judge.scoring: mean, "sd": sd, "rank": np.argsort(order) + 1})
+        shown = order[:_MOST_DRAWN]
+        labels = [", ".join(str(tried[i][name]) for name in self._grid()) for i in shown]
+        series = [Series(x=labels, y=mean[shown].tolist())]
+        panel = Panel(
+            style="dots",
+            series=series,
+            x_label=", ".join(self._grid()),
+            y_label=f"{judge.scoring} (optimistic)",
+        )
+        return candidates[order[0]], charted(trials, [panel])
+
+    def described(self, chosen: Candidate, training: Training) -> str:
+        return f"Chosen: {', '.join(f'{name} {getattr(chosen.learner, name)}' for name in self._grid())}."
+
+    def _grid(self) -> dict[str, Any]:
+        return self.grid or {k: v for k, v in _GRIDS[self.method].items() if k not in self.model_fields_set}
+
+
+@tool("ml.tune", Tune, foresee=lambda args: args.foreseen(keeps_predictors=True))
+def tune(args: Tune) -> Searched:
+    """Fit a model with the settings that score best on the folds.
+
+    The candidates, their scores and the choice equal those of scikit-learn's searches.
+    """
+    return args.outputs()

@@ -1,0 +1,95 @@
+"""Zones to sum up by: polygons, a map of classes, or HEALPix cells."""
+
+from typing import Annotated, Any, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from toolbox.errors import ToolboxError
+from toolbox.registry import Args
+from toolbox.values import Block, Grid, Map, Operation, Table
+from toolbox.values.blocks import Cells
+from toolbox.values.masks import has_value
+
+
+class Zoned(Args):
+    polygons: Table | None = None
+    """Zones as polygons, in any CRS. They may overlap. A cell belongs to those that cover its centre."""
+    zones: Map | None = None
+    """Or zones as a map of classes, on the same grid."""
+    depth: Annotated[int, Field(ge=0, le=24)] | None = None
+    """Or nested HEALPix cells of this depth, on WGS84."""
+
+    @model_validator(mode="after")
+    def _one_kind_of_zone(self) -> Self:
+        if len(self.given("polygons", "zones", "depth")) > 1:
+            raise ToolboxError(ONE_KIND)
+        return self
+
+    def zone_maps(self, grid: Grid) -> list[Map]:
+        """Several where polygons overlap. A polygon's zone is its row."""
+        if self.polygons is None:
+            healpix = (
+                None if self.depth is None else Map(_Healpix(grid, self.depth), None, "", np.dtype(np.int64))
+            )
+            return list(filter(None, [self.zones, healpix]))
+        from toolbox.values.shapes import disjoint_sets, shape_rows, shapes_on
+
+        shapes = shapes_on(self.polygons, grid)
+        rows = np.arange(len(shapes))
+        return [
+            shape_rows(np.where(np.isin(rows, some), shapes, None), grid) for some in disjoint_sets(shapes)
+        ]
+
+    def zone_column(self, codes: Any) -> dict[str, Any]:
+        """Under its name, and with the categories' names."""
+        legend = self.zones.categories if self.zones else {}
+        named = [legend[code].name if code in legend else str(code) for code in codes] if legend else codes
+        return {"zone" if self.zones else "polygon" if self.depth is None else "healpix": named}
+
+
+ONE_KIND = 'give one of the inputs "polygons" and "zones", or the setting depth.'
+
+
+class InZones(NamedTuple):
+    inside: Any
+    """Picks a block's cells that have a zone."""
+    codes: Any
+    """Of the zones, and perhaps of some that have no cell here."""
+    positions: Any
+    """Of each picked cell's zone among `codes`."""
+
+
+def in_zones(block: Block, zones: Map) -> InZones | None:
+    inside: Any = has_value(block, zones)
+    if not inside.any():
+        return None
+    inside = ... if inside.all() else inside  # picking all cells would copy them
+    ids = block.read(zones).data[inside].ravel()
+    if ids.dtype.kind == "f" and (ids != np.round(ids)).any():
+        raise ToolboxError('"zones" must hold classes, as whole numbers. Reclassify it.')
+    low, high = int(ids.min()), int(ids.max())
+    if high - low < len(ids):
+        return InZones(
+            inside, np.arange(low, high + 1), np.subtract(ids, low, dtype=np.int64, casting="unsafe")
+        )
+    return InZones(inside, *np.unique(ids.astype(np.int64), return_inverse=True))
+
+
+class _Healpix(Operation):
+    def __init__(self, grid: Grid, depth: int) -> None:
+        if not grid.crs:
+            raise ToolboxError("HEALPix cells need a stack with a CRS. Assign one to its file.")
+        self.grid, self.depth, self.crs = grid, depth, grid.crs.to_wkt()
+
+    def compute(self, block: Block, output: None) -> Cells:
+        from healpix_geo.nested import lonlat_to_healpix
+
+        from toolbox.values.ground import reprojected
+
+        lon, lat = reprojected(self.grid.centres(block.window), self.crs, "EPSG:4326")
+        is_off = ~(np.abs(lat) <= 90)
+        ids = lonlat_to_healpix(
+            np.nan_to_num(lon), np.where(is_off, 0, lat), self.depth, ellipsoid="WGS84", num_threads=1
+        )
+        return np.ma.MaskedArray(np.asarray(ids, np.int64), is_off).reshape(block.window.shape)

@@ -1,0 +1,145 @@
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError
+from toolbox.registry import Args, Outline, tool
+from toolbox.registry.tool import Foresight
+from toolbox.tools.methods.covering import Placed, greedy_cover
+from toolbox.tools.methods.support import State
+from toolbox.tools.ml.assessment import Assessment
+from toolbox.tools.ml.cases import Cases, CellReader
+from toolbox.tools.ml.kinds import Model, Rule
+from toolbox.tools.ml.labelled import OneClass
+from toolbox.tools.ml.new_data import over_rows
+from toolbox.tools.ml.predictors import Floats, find_predictors, with_levels
+from toolbox.tools.sample.points import layer_column
+from toolbox.values import Map, Stack, Table
+from toolbox.values.cell_picking import NOTHING_TO_DRAW, Ints, centres, values_at, weighted_cells
+from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.per_cell import selection
+from toolbox.values.places import located_table
+
+_CELLS, _MOST_OUTSIDE, _MOST_CANDIDATES = 200_000, 20_000, 2500
+
+
+class _Inputs(Args):
+    model: Model | None = None
+    """A fitted model. Give this or rule."""
+    rule: Rule | None = None
+    """The applicability rule. By default the model's own."""
+    predictors: Stack
+    """The layers that the map is made from."""
+    cells: Map | None = None
+    """Only the area where this map is not zero counts."""
+    access: Map | None = None
+    """Suggest places only where this map is not zero."""
+
+
+class Suggest(OneClass, _Inputs):
+    n: Annotated[int, Field(ge=1, le=_MOST_CANDIDATES)] = 20
+    """How many places. There are fewer if no more would add anything."""
+    seed: Annotated[int, Field(ge=0)] = 1
+    """For drawing the cells that stand for a large map."""
+
+    @model_validator(mode="after")
+    def _has_basis(self) -> Self:
+        if not self.given("model", "rule"):
+            raise ToolboxError('it needs the input "model" or "rule".')
+        self.one_grid("predictors", "cells", "access")
+        return self
+
+
+def _foresee(args: Suggest) -> Foresight:
+    basis = args.rule or args.model
+    if basis and basis.names and args.predictors.names:
+        find_predictors(basis.names, args.predictors.names, "stack")
+    return {"table": Outline()}
+
+
+@tool("sample.suggest", Suggest, foresee=_foresee)
+def suggest(args: Suggest) -> Table:
+    """The places where new field samples would bring the most area inside the applicable domain.
+
+    Each row has its rank, the added_area in square metres beyond that of the rows before it, their
+    total_area, its di, and the predictors. The rule is taken as it stands, though a new fit moves it a
+    little. On a large map the areas are estimated from 200,000 random cells. Without a CRS they are counts of
+    cells.
+    """
+    rule = args.rule or args.member(args.model)[1].rule  # type: ignore[arg-type]
+    grid = args.one_grid("predictors", "cells", "access")
+    reader = CellReader(rule.measure.records.predictors, args.predictors, None, None, grid)
+    cells, areas = weighted_cells(grid, reader.layers, _CELLS, args.seed, args.cells)
+    if not len(cells):
+        raise ToolboxError(NOTHING_TO_DRAW)
+    wanted = candidates = _Cells(rule, reader, cells)
+    if args.access:
+        reachable = selection("access", lambda cells: cells != 0, args.access, args.cells)
+        candidates = _Cells(
+            rule, reader, weighted_cells(grid, reader.layers, _CELLS // 4, args.seed, reachable)[0]
+        )
+        if not len(candidates.cells):
+            raise ToolboxError('"access" is zero wherever the predictors have a value. Check it.')
+    rng = np.random.default_rng(args.seed)
+    outside = np.flatnonzero(wanted.is_outside)
+    some, lacking = rng.permutation(outside)[:_MOST_OUTSIDE], areas[outside].sum()
+    # Cells that are outside come first, and then those nearest to being so.
+    order = np.lexsort(
+        (rng.random(len(candidates.di)), -np.where(candidates.is_outside, np.inf, candidates.di))
+    )
+    tried = order[:_MOST_CANDIDATES]
+    chosen, added = greedy_cover(
+        candidates.placed(tried), wanted.placed(some), areas[some] * lacking / (areas[some].sum() or 1),
+        rule.threshold * rule.mean_distance, args.n,
+    )  # fmt: skip
+    _report(added, lacking, grid.crs is not None)
+    at, rank = tried[chosen], np.arange(1, len(chosen) + 1)
+    columns = {"rank": rank, "added_area": added, "total_area": np.cumsum(added), "di": candidates.di[at]}
+    for layer, values in zip(reader.layers, candidates.stored, strict=True):
+        columns[layer.name + "_input" * (layer.name in columns)] = layer_column(layer, values[at])
+    series = [
+        Series(x=[0.0, *(rank * 1.0).tolist()], y=[0, *(100 * np.cumsum(added) / (lacking or 1)).tolist()])
+    ]
+    panel = Panel(
+        style="lines", series=series, x_label="new samples", y_label="% of the outside area brought in"
+    )
+    return charted(located_table(columns, centres(grid, candidates.cells[at])), [panel])
+
+
+class _Cells:
+    """Some complete cells, with the rule's verdict on each."""
+
+    def __init__(self, rule: Rule, reader: CellReader, cells: Ints) -> None:
+        self.rule, self.cells, self.stored = rule, cells, values_at(reader.layers, cells)
+        triples = zip(reader.predictors, reader.layers, self.stored, strict=True)
+        self.values = np.array([p.from_layer(layer, found.data) for p, layer, found in triples], np.float64)
+
+        def assess(rows: slice) -> tuple[Floats, Ints]:
+            verdict = Assessment(rule, Cases.complete(self.values[:, rows]))
+            return verdict.di, verdict.support == State.outside
+
+        parts = over_rows(len(cells), assess, "Measuring applicability")
+        self.di, self.is_outside = map(np.concatenate, zip(*parts, strict=True))
+
+    def placed(self, rows: Ints) -> Placed:
+        """Their points in the rule's space; their categories as stored; and which of those are unseen."""
+        measure = self.rule.measure
+        indexed, chosen = (
+            with_levels(self.values[:, rows], measure.records.predictors),
+            measure.is_categorical,
+        )
+        codes = np.array([found.data[rows] for found in self.stored], np.float64)[chosen]
+        return measure.space.embedded(indexed), codes, indexed[chosen] < 0
+
+
+def _report(added: Floats, lacking: float, has_area: bool) -> None:
+    if not lacking:
+        feedback.note("Nothing was found outside, so no place is suggested.")
+        return
+    gained, whole = (names.figure(amount / (1e4 if has_area else 1)) for amount in (added.sum(), lacking))
+    unit = "ha" if has_area else "cells"
+    feedback.note(
+        f"{names.counted(len(added), 'place')} would bring {gained} of the {whole} {unit} outside in."
+    )
