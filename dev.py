@@ -3,6 +3,7 @@
 python dev.py example     runs the Plum Island example into examples/plum-island
 python dev.py test        runs the tests; further arguments go to pytest
 python dev.py lint        runs ruff, mypy and import-linter
+python dev.py generate    writes schemas/ and docs/tools.md from the registry
 """
 
 import os
@@ -20,6 +21,7 @@ JOBS = {
     "example": [["toolbox", "gallery", "plum-island", EXAMPLE], ["toolbox", "run", EXAMPLE / "graph.yaml"]],
     "test": [["pytest", *sys.argv[2:]]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
+    "generate": [["python", "-m", "toolbox.schemas"]],
 }
 
 

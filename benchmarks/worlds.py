@@ -46,6 +46,7 @@ INPUTS = {
     },
     **{name: {"table": f"{name}.gpkg"} for name in ("fields", "region")},
     **{name: {"model": f"{name}.model"} for name in ("classifier", "regressor")},
+    "plain": {"table": "rows.csv"},
     "sites": {"table": "sites.csv"},
 }
 

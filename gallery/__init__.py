@@ -8,9 +8,10 @@ from toolbox import names
 from toolbox.confinement import allowed, confined_to
 from toolbox.errors import ToolboxError
 from toolbox.gallery import data
+from toolbox.schemas import graph_file_schema
 
 _HERE = Path(__file__).parent
-
+_SCHEMA = "graph.schema.json"
 
 _DATA: dict[str, Callable[[Path], None]] = {
     "plum-island": data.plum_island,
@@ -38,7 +39,7 @@ def write(name: str, folder: Path) -> Path:
     with TemporaryDirectory() as scratch, confined_to(None):  # the data come from an installed package
         _DATA[name](Path(scratch))
         files = {folder / file.name: file.read_bytes() for file in Path(scratch).iterdir()}
-    files[folder / "graph.yaml"] = _graph(name)
+    files[folder / "graph.yaml"] = _graph(name).replace(b"../schemas/graph.json", _SCHEMA.encode())
     try:
         for path, content in files.items():
             if allowed(path).exists() and path.read_bytes() != content:
@@ -46,6 +47,7 @@ def write(name: str, folder: Path) -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         for path, content in files.items():
             path.write_bytes(content)
+        allowed(folder / _SCHEMA).write_text(graph_file_schema(), encoding="utf-8")
     except OSError as error:
         raise ToolboxError(f"{folder} cannot be written to: {error.strerror}.") from None
     return folder / "graph.yaml"

@@ -2,6 +2,7 @@
 #
 # The data are generated. In this meadow higher ground is drier, except on an old dyke that a spring
 # keeps wet. No plot lies on it; dyke.tif shows where it is.
+# yaml-language-server: $schema=../schemas/graph.json
 format: 1
 inputs:
   plots: {table: plots.csv, x: x, y: y, crs: "EPSG:3301"}

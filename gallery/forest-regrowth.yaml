@@ -2,6 +2,7 @@
 #
 # All data are generated. The sample is balanced and regrowth is rare, so the raw scores sum to several
 # times the true area. area.csv has both, and observed.csv what did regrow.
+# yaml-language-server: $schema=../schemas/graph.json
 format: 1
 inputs:
   land_cover: {stack: land_cover.tif}

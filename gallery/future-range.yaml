@@ -3,6 +3,7 @@
 # Records and climate are real, as shipped with landschaft (WorldClim, in tenths of a degree). The
 # scenario is made up: 4 degrees warmer, with a fifth less rain. A downloaded one would go through
 # raster.align and stack.rename instead.
+# yaml-language-server: $schema=../schemas/graph.json
 format: 1
 inputs:
   sightings: {table: bradypus.csv, x: lon, y: lat, crs: "EPSG:4326"}

@@ -1,6 +1,7 @@
 # Rainfall by kriging, and five ways to interpolate against a forest, under repeated hold-out.
 #
 # The heights are real: a part of Oregon, as shipped with landschaft. The gauges are generated.
+# yaml-language-server: $schema=../schemas/graph.json
 format: 1
 inputs:
   gauges: {table: gauges.csv, x: lon, y: lat, crs: "EPSG:4326"}

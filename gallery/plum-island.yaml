@@ -2,6 +2,7 @@
 #
 # Data: Plum Island Ecosystems, Massachusetts (Pontius and Parmentier 2014), from the R package
 # lulcc, as shipped with landschaft.
+# yaml-language-server: $schema=../schemas/graph.json
 format: 1
 inputs:
   landuse: {map: landuse.tif, band: "1999"}

@@ -2,6 +2,7 @@
 #
 # Data: records of Bradypus variegatus, WorldClim variables and WWF biomes, as shipped with
 # landschaft. Presences against background give relative suitability, not a probability.
+# yaml-language-server: $schema=../schemas/graph.json
 format: 1
 inputs:
   sightings: {table: bradypus.csv, x: lon, y: lat, crs: "EPSG:4326"}

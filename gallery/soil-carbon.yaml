@@ -1,6 +1,7 @@
 # Soil carbon from profiles in two tables and from terrain, with its support.
 #
 # The heights are real: a part of Oregon, as shipped with landschaft. The profiles are generated.
+# yaml-language-server: $schema=../schemas/graph.json
 format: 1
 inputs:
   sites: {table: sites.csv, x: lon, y: lat, crs: "EPSG:4326"}

@@ -1,6 +1,9 @@
+import subprocess
+import sys
+
 import matplotlib
 import pytest
-from helpers import landscape, plots_of, write_raster
+from helpers import ROOT, code_blocks, landscape, plots_of, write_raster
 
 matplotlib.use("agg")
 
@@ -32,3 +35,15 @@ def model(plots):
     from toolbox.tools import ml
 
     return ml.fit(table=plots, categorical=["soil"], n_estimators=5).model
+
+
+@pytest.fixture
+def plug_in(tmp_path_factory, monkeypatch):
+    """The one in the manual, installed where new processes find it."""
+    source, installed = (tmp_path_factory.mktemp(name) for name in ("source", "installed"))
+    for _, name, code in code_blocks(ROOT / "docs/plug-ins.md"):
+        (source / name).write_text(code)
+    options = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--target", installed]
+    subprocess.run([sys.executable, "-m", "pip", "install", *options, source], check=True)
+    monkeypatch.setenv("PYTHONPATH", str(installed))
+    return installed

@@ -1,5 +1,6 @@
 """Small seeded data sets and plain references that many tests share."""
 
+import re
 from pathlib import Path
 
 import geopandas as gpd
@@ -118,3 +119,9 @@ def placed(layers, **grid):
     shape = next(iter(layers.values())).shape
     grid = tb.Grid(*shape, grid["transform"], rasterio.CRS.from_user_input(grid["crs"]))
     return tb.Stack([placed_map(layer, grid, name) for name, layer in layers.items()])
+
+
+def code_blocks(page):
+    """The language, any file name in the first line, and the code."""
+    blocks = re.findall(r"```(\w+)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+    return [(language, "".join(re.findall(r"\A# (\S+)\n", code)), code) for language, code in blocks]

@@ -1,6 +1,7 @@
 """The gallery, the schemas and the packaging."""
 
 import json
+import re
 import tomllib
 
 import jsonschema
@@ -10,20 +11,21 @@ from ruamel.yaml import YAML
 
 import toolbox as tb
 from toolbox import gallery
-from toolbox.schemas import schema_files
+from toolbox.schemas import generated_files
 
 pytestmark = pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning")
 
 
-def test_schemas_are_current():
-    stored = {file.name: file.read_text(encoding="utf-8") for file in (ROOT / "schemas").iterdir()}
-    assert stored == schema_files(), "run: python -m toolbox.schemas schemas"
+def test_the_schemas_and_the_tool_reference_are_current():
+    files = [*(ROOT / "schemas").iterdir(), ROOT / "docs/tools.md"]
+    stored = {file.relative_to(ROOT).as_posix(): file.read_text(encoding="utf-8") for file in files}
+    assert stored == generated_files(), "run: python dev.py generate"
 
 
 @pytest.mark.parametrize("name", gallery.summaries())
-def test_the_graph_schema_accepts_an_example_and_refuses_a_misspelling(name):
-    schema = json.loads((ROOT / "schemas/graph.json").read_text(encoding="utf-8"))
-    text = (ROOT / "gallery" / f"{name}.yaml").read_text(encoding="utf-8")
+def test_the_graph_schema_accepts_an_example_and_refuses_a_misspelling(name, tmp_path):
+    text = gallery.write(name, tmp_path).read_text(encoding="utf-8")
+    schema = json.loads((tmp_path / re.search(r"\$schema=(.*)", text)[1]).read_text(encoding="utf-8"))
 
     jsonschema.validate(YAML(typ="safe").load(text), schema)
     with pytest.raises(jsonschema.ValidationError):

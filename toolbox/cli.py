@@ -2,11 +2,8 @@
 
 import gc
 import io
-import json
 import sys
-import textwrap
 import warnings
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -16,8 +13,10 @@ from toolbox import execution, graph, names
 from toolbox import gallery as examples
 from toolbox.cache import Cache
 from toolbox.errors import ToolboxError, ToolboxWarning
-from toolbox.registry import Only, Tool, all_tools, find_tool
+from toolbox.reference import aligned, tool_text
+from toolbox.registry import all_tools, find_tool
 from toolbox.registry.schema import as_json, tool_schema
+from toolbox.schemas import graph_file_schema
 
 app = typer.Typer(
     help="Machine learning on maps, with a layer that says where each prediction is supported.",
@@ -75,16 +74,22 @@ def check(file: Annotated[Path, typer.Argument(metavar="GRAPH")], changes: Chang
 @app.command()
 def tools(
     name: Annotated[str | None, typer.Argument(help="A tool, such as ml.fit.")] = None,
-    schema: Annotated[bool, typer.Option("--json", help="Print JSON Schema.")] = False,
+    as_schema: Annotated[bool, typer.Option("--json", help="Print JSON Schema.")] = False,
 ) -> None:
     """List the tools, or describe one."""
-    if schema:
+    if as_schema:
         every = {id: tool_schema(tool) for id, tool in all_tools().items()}
         typer.echo(as_json(every[find_tool(name).id] if name else every), nl=False)
     elif name:
-        typer.echo("\n".join(_description(find_tool(name))))
+        typer.echo(tool_text(find_tool(name)))
     else:
-        typer.echo("\n".join(_rows({id: tool.summary for id, tool in all_tools().items()})))
+        typer.echo(aligned({id: tool.summary for id, tool in all_tools().items()}))
+
+
+@app.command()
+def schema() -> None:
+    """Print the JSON Schema of a graph file, with any plug-in's tools, for completion in a text editor."""
+    typer.echo(graph_file_schema(), nl=False)
 
 
 @app.command()
@@ -94,7 +99,7 @@ def gallery(
 ) -> None:
     """List the examples, or write one with its data."""
     if name is None:
-        typer.echo("\n".join(_rows(examples.summaries())))
+        typer.echo(aligned(examples.summaries()))
     else:
         typer.echo(f"Run it with: toolbox run {examples.write(name, folder or Path(name))}")
 
@@ -136,31 +141,6 @@ def _parsed(changes: list[str] | None) -> dict[str, Any]:
         is_path = "." not in key and not value.startswith(("[", "{"))
         parsed[key] = value if is_path else graph.parse_value(value)
     return parsed
-
-
-def _description(tool: Tool[..., Any]) -> Iterator[str]:
-    yield f"{tool.id}: {tool.help}"
-    inputs = {
-        name: f"({port.kind.name}{'' if port.is_required else ', optional'}) {port.help}"
-        for name, port in tool.inputs.items()
-    }
-    settings = {}
-    for name, field in tool.settings.items():
-        default = "required" if field.is_required() else f"default: {json.dumps(field.default)}"
-        only = tool.args.marked(Only).get(name)
-        settings[name] = f"{field.description} ({f'{only.value} only; ' if only else ''}{default})"
-    outputs = {name: f"({port.kind.name}) {port.help}" for name, port in tool.outputs.items()}
-    for title, rows in (("Inputs", inputs), ("Settings", settings), ("Outputs", outputs)):
-        if rows:
-            yield f"\n{title}"
-            yield from _rows(rows, "  ")
-
-
-def _rows(texts: Mapping[str, str], indent: str = "") -> Iterator[str]:
-    width = len(indent) + max(map(len, texts)) + 2
-    for name, text in texts.items():
-        first = (indent + name).ljust(width)
-        yield textwrap.fill(text, 100, initial_indent=first, subsequent_indent=" " * width)
 
 
 def main() -> None:

@@ -1,20 +1,24 @@
-"""Writes the JSON Schemas: `python -m toolbox.schemas schemas`."""
+"""The files that are generated from the registry. `python dev.py generate` writes them."""
 
-import sys
 from pathlib import Path
 
 from toolbox.graph import FORMAT
 from toolbox.io.saving import SaveOptions
+from toolbox.reference import reference_page
 from toolbox.registry import all_tools
 from toolbox.registry.schema import as_json, graph_schema, tool_schema
 
 
-def schema_files() -> dict[str, str]:
-    schemas = {id: tool_schema(tool) for id, tool in all_tools().items()}
-    schemas["graph"] = graph_schema(FORMAT, SaveOptions)
-    return {f"{name}.json": as_json(schema) for name, schema in schemas.items()}
+def graph_file_schema() -> str:
+    return as_json(graph_schema(FORMAT, SaveOptions))
+
+
+def generated_files() -> dict[str, str]:
+    """By their path in the repository."""
+    tools = {f"schemas/{id}.json": as_json(tool_schema(tool)) for id, tool in all_tools().items()}
+    return tools | {"schemas/graph.json": graph_file_schema(), "docs/tools.md": reference_page()}
 
 
 if __name__ == "__main__":
-    for name, text in schema_files().items():
-        Path(sys.argv[1], name).write_text(text, encoding="utf-8")
+    for name, text in generated_files().items():
+        Path(name).write_text(text, encoding="utf-8")

@@ -4,7 +4,7 @@ import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, Generic, TypeVar
@@ -41,6 +41,20 @@ def use_threads(count: int | None) -> Iterator[None]:
         yield
     finally:
         _limit.reset(token)
+
+
+def openmp_threads(count: int) -> AbstractContextManager[Any]:
+    """For scikit-learn's own loops."""
+    return _openmp().limit(limits=count)
+
+
+@cache
+def _openmp() -> Any:
+    """Looking through the loaded libraries takes 10 ms."""
+    import sklearn  # noqa: F401 (it loads its OpenMP)
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="openmp")
 
 
 def each(work: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result, None, None]:

@@ -109,7 +109,7 @@ def _():
 
 @case(
     "cv.split",
-    "inputs: {table: rows, cv: folds}",
+    "inputs: {table: plain, cv: folds}",
     "a.csv: it.training",
     BOTH_SIZES,
     "folds: {tool: cv.holdout}, ",

@@ -120,7 +120,7 @@ def _():
     save(found.average.T)
 
 
-@case("ml.score", "inputs: {model: classifier, table: rows}", "a.csv: it.scores")
+@case("ml.score", "inputs: {model: classifier, table: plain}", "a.csv: it.scores")
 def _():
     from sklearn import metrics
 

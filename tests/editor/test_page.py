@@ -337,3 +337,10 @@ def test_the_page_needs_the_token_and_files_outside_are_refused(page, launch, pr
 
     expect(node(page, "plots")).to_contain_text("outside the project folder")
     assert "token" not in page.url
+
+
+def test_the_palette_has_a_plug_ins_tool(plug_in, page, launch, project):
+    page.goto(launch(project / "soil.yaml").url)
+    page.get_by_role("button", name="example.threshold").click()
+    expect(node(page, "threshold")).to_contain_text("example.threshold")
+    expect(page.locator('[data-setting="at"]')).to_contain_text("The lowest value that counts")

@@ -23,7 +23,9 @@ def test_a_run_goes_on_after_kills_and_ctrl_c(large_study, monkeypatch):
     earlier, size = study.contents(), 0
 
     for how in (signal.SIGKILL, signal.SIGINT, signal.SIGKILL):
-        process = study.start("--threads", "1")
+        process = study.start(
+            "--threads", "1", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        )
         size = study.wait_for_blocks(process, size + 600_000)
         process.send_signal(how)
         assert "Traceback" not in process.communicate()[1] and process.returncode

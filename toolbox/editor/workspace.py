@@ -11,6 +11,7 @@ from toolbox.cache import cache_folder
 from toolbox.confinement import allowed, is_allowed
 from toolbox.editor.editing import BLANK
 from toolbox.errors import ToolboxError
+from toolbox.graph.parts import RECORD
 from toolbox.io import read_model, read_stack, read_table
 from toolbox.io.delimited import ENDINGS
 from toolbox.io.rasters import RASTER_ENDINGS
@@ -134,7 +135,7 @@ def _type(file: Path) -> str | None:
         return "folder"
     return (
         None
-        if file.name.endswith(".support.json")
+        if file.name.endswith((".support.json", ".schema.json")) or file.name == RECORD
         else next((t for t, ends in types.items() if file.suffix.lower() in ends), None)
     )
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from toolbox import feedback, names
+from toolbox import feedback, names, threads
 from toolbox.errors import ToolboxError
 from toolbox.io.delimited import FORMULA_START
 
@@ -17,8 +17,10 @@ from toolbox.io.delimited import FORMULA_START
 _MISSING = pa.array(
     ["na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "-", "--", "\u2013", "\u2014", ".", "?"]
 )
+_MANY_ROWS = 5000
 _MINUS = "\u2212"
 _SPACES = "[ '\u00a0\u202f\u2019]"
+_FRACTION = r"\d[.,]\d"
 _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -36,25 +38,37 @@ def typed_table(
     likely_decimal: str | None,
     text: Sequence[str],
 ) -> pd.DataFrame:
-    """`columns` are arrow strings; `lines` numbers their rows for messages.
+    """`columns` are arrow strings, or floats that had a decimal point; `lines` numbers their rows for
+    messages.
 
     `likely_decimal` is the mark to assume for 1.234, if the file's format settles that.
     """
-    columns = [pc.utf8_trim_whitespace(column) for column in columns]
-    columns = [pc.if_else(pc.equal(column, ""), None, column) for column in columns]
+    each: Any = threads.each if len(lines) > _MANY_ROWS else map
+    columns = list(each(_trimmed, columns))
     is_used = np.any([column.is_valid().to_numpy(False) for column in columns], axis=0)
     if not is_used.all():
         columns, lines = [column.filter(is_used) for column in columns], lines[is_used]
     named = _named(header, columns)
     as_text = [names.find(name, named, "column") for name in text]
     reader = _Numbers(named, lines, decimal, likely_decimal)
-    typed = {}
-    for name, column in named.items():
-        values = None if name in as_text else reader.read(name, column)
+
+    def typed(name: str) -> Any:
+        values = None if name in as_text else reader.read(name, named[name])
         if values is None:
-            values = pc.replace_substring_regex(column, f"^'({FORMULA_START})", r"\1")
-        typed[name] = values.to_pandas()
-    return pd.DataFrame(typed, copy=False).dropna(how="all", ignore_index=True)
+            return pc.replace_substring_regex(named[name], f"^'({FORMULA_START})", r"\1")
+        return values
+
+    return (
+        pa.table(list(each(typed, list(named))), list(named)).to_pandas().dropna(how="all", ignore_index=True)
+    )
+
+
+def _trimmed(column: Any) -> Any:
+    if column.type == pa.float64():
+        return column
+    column = pc.utf8_trim_whitespace(column)
+    is_empty = pc.equal(column, "")
+    return pc.if_else(is_empty, None, column) if pc.any(is_empty).as_py() else column
 
 
 def _named(header: Sequence[str], columns: Sequence[Any]) -> dict[str, Any]:
@@ -88,8 +102,11 @@ class _Numbers:
 
     def read(self, name: str, column: Any) -> Any:
         """The column as numbers or truth values, or None if it is text."""
-        if _matches(column, r"^0\d+$").any() and not _matches(column, r"\d[.,]\d").any():
-            return None  # an id such as 007
+        if column.type == pa.float64():
+            return column
+        may_be_id = pc.any(pc.starts_with(column, "0")).as_py() and not _matches(column[:20], _FRACTION).any()
+        if may_be_id and _matches(column, r"^0\d+$").any() and not _matches(column, _FRACTION).any():
+            return None  # such as 007
         if (self.decimal or self.likely_decimal) == "." and (plain := _cast(column)) is not None:
             return plain
         lower = pc.utf8_lower(column)
@@ -132,6 +149,8 @@ class _Numbers:
 
 
 def _marks_shown(column: Any) -> list[str]:
+    if column.type == pa.float64():
+        return ["."]
     point, comma = (_matches(column, _number(mark)) for mark in ".,")
     if 2 * (point | comma).sum() <= len(column) - column.null_count:
         return []

@@ -21,6 +21,7 @@ _SEPARATORS = "\t;|,"  # the comma comes last, because it may be a decimal mark
 _ROWS_LOOKED_AT = 200
 _CHARACTERS_LOOKED_AT = 2**21
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
+_FRACTION = re.compile(r"-?(\d+\.(\d\d?|\d{4,})|(0|\d{4,})\.\d+)")
 
 Row = Sequence[str]
 
@@ -32,17 +33,22 @@ class Layout:
     """A name for each column; empty where it has none."""
     header_end: int
     """How many lines come before the records."""
+    fractions: list[int]
+    """The named columns that soon hold a number such as 2.5, in which the point can only be a decimal
+    mark."""
 
 
 def layout_of(text: str) -> Layout:
     start = text[:_CHARACTERS_LOOKED_AT]
-    readings = {separator: _first_rows(start, separator) for separator in _SEPARATORS}
+    readings = {each: _first_rows(start, each) for each in _SEPARATORS if each in start or each == ","}
     separator = max(readings, key=lambda separator: _regularity(readings[separator][0]))
     if not _regularity(readings[separator][0]):
         separator = ","
     rows, ends = readings[separator]
     position = header_position(rows)
-    return Layout(separator, header_names(rows[position]), ends[position])
+    header, records = header_names(rows[position]), rows[position + 1 : position + 20]
+    found = {i for row in records for i, cell in enumerate(row[: len(header)]) if _FRACTION.fullmatch(cell)}
+    return Layout(separator, header, ends[position], [i for i in found if header[i]])
 
 
 def column_names(path: Path) -> list[str]:

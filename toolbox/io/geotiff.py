@@ -1,6 +1,5 @@
 """Writes a map or stack as a tiled, compressed GeoTIFF, block by block."""
 
-import zlib
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,11 +7,11 @@ import numpy as np
 import rasterio.shutil
 from numpy.typing import NDArray
 from rasterio._err import CPLE_BaseError
-from rasterio.errors import RasterioError
 
 from toolbox.errors import ToolboxError
 from toolbox.io.legends import has_legend, write_categories
 from toolbox.io.rasters import open_dataset
+from toolbox.io.tiles import TileFile, compressed, is_whole_tiles
 from toolbox.threads import thread_count
 from toolbox.values import Block, Map, Stack, Window
 from toolbox.values.blocks import TILE, small_gdal_cache
@@ -41,16 +40,20 @@ class GeoTiff:
             low, high = max(limits.min, -(2**53)), min(limits.max, 2**53)
             shared = own.pop() if len(own) == 1 else None
             self.nodata = shared if shared is not None and low <= shared <= high else int(low or high)
-        self._dataset: Any = None
-        self._waiting: list[tuple[Window, NDArray[Any]]] = []
-        self._checksums: dict[Window, int] = {}
+        self._file: TileFile | None = None
+        self._waiting: list[NDArray[Any]] = []
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker only encodes."""
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
-    def encode(self, block: Block) -> NDArray[Any]:
-        """The block's cells as they are stored. Any thread may call this."""
+    def encode(self, block: Block) -> list[bytes] | NDArray[Any]:
+        """The block's compressed tiles, or its cells if it is a thin band of rows. Any thread may call
+        this."""
+        stored = self._stored(block)
+        return compressed(stored, self.nodata) if is_whole_tiles(block.window, self.grid) else stored
+
+    def _stored(self, block: Block) -> NDArray[Any]:
         stored = np.empty((len(self.layers), *block.window.shape), self.dtype)
         for band, layer in zip(stored, self.layers, strict=True):
             cells = block.read(layer)
@@ -59,41 +62,51 @@ class GeoTiff:
                 values = np.rint(values)
             with np.errstate(invalid="ignore", over="ignore"):
                 band[:] = values
-            if self.dtype.kind == "f":
+            if self.dtype.kind != "f":
+                is_lost = (band != values) | (band == self.nodata)
+            elif values.dtype.itemsize > self.dtype.itemsize and np.isinf(band).any():
                 is_lost = np.isinf(band) & np.isfinite(values)
             else:
-                is_lost = (band != values) | (band == self.nodata)
-            if (is_lost := is_lost & ~missing).any():
+                is_lost = np.False_
+            if is_lost.any() and (is_lost := is_lost & ~missing).any():
                 raise ToolboxError(
                     f'{self.path.name}: the value {values[is_lost][0]:g} of "{layer.name}" does not '
                     f"fit {self.dtype} with nodata {self.nodata}. Choose a wider dtype."
                 )
-            np.copyto(band, self.dtype.type(self.nodata), where=missing)
+            if missing.any():
+                np.copyto(band, self.dtype.type(self.nodata), where=missing)
         return stored
 
-    def write(self, window: Window, stored: NDArray[Any]) -> None:
+    def write(self, window: Window, encoded: list[bytes] | NDArray[Any]) -> None:
         """Takes the blocks in order. Thin bands of rows wait until they make whole tiles."""
-        bottom = window.top + window.height
-        self._waiting.append((window, stored))
-        if bottom % TILE and bottom < self.grid.height:
+        self._file = self._file or self._create()
+        if isinstance(encoded, list):
+            self._file.add(window, encoded)
             return
-        self._dataset = self._dataset or self._create()
-        top, bands, self._waiting = self._waiting[0][0].top, [cells for _, cells in self._waiting], []
-        for left in range(0, window.width, _WIDEST):
-            stored = np.concatenate([band[:, :, left : left + _WIDEST] for band in bands], axis=1)
-            piece = Window(top, window.left + left, *stored.shape[1:])
-            self._dataset.write(stored, window=_ranges(piece))
-            self._checksums[piece] = zlib.crc32(stored.data)
+        self._waiting.append(encoded)
+        bottom = window.top + window.height
+        if bottom % TILE == 0 or bottom == self.grid.height:
+            bands, self._waiting = self._waiting, []
+            height = sum(band.shape[1] for band in bands)
+            for left in range(0, window.width, _WIDEST):
+                cells = np.concatenate([band[:, :, left : left + _WIDEST] for band in bands], axis=1)
+                self._file.add(
+                    Window(bottom - height, left, *cells.shape[1:]), compressed(cells, self.nodata)
+                )
 
     def close(self) -> None:
-        if self._dataset:
-            self._dataset.close()
+        if self._file:
+            self._file.close()
 
     def finish(self) -> None:
-        self.close()
+        assert self._file
+        self._file.finish()
+        # GDAL raises nothing when it fails to write the header at closing.
+        with open_dataset(self.path) as written:
+            if written.descriptions[-1] is None and self.layers[-1].name.strip():
+                raise OSError(f"the header of {self.path.name} did not read back as it was written")
         if self.is_cog:
             self._optimise()
-        self._verify()
         write_categories(self.layers, self.path)
 
     def _optimise(self) -> None:
@@ -106,40 +119,33 @@ class GeoTiff:
                     bigtiff="if_safer", resampling="average" if self.dtype.kind == "f" else "nearest",
                     num_threads=thread_count(),
                 )  # fmt: skip
+                with open_dataset(plain) as ours, open_dataset(self.path) as copy:
+                    for window in self.grid.windows(TILE, TILE):
+                        if (
+                            ours.read(window=_ranges(window)).tobytes()
+                            != copy.read(window=_ranges(window)).tobytes()
+                        ):
+                            raise OSError(f"{self.path.name} did not read back as it was written")
         except CPLE_BaseError as error:
             raise OSError(error) from None
         plain.unlink()
 
-    def _verify(self) -> None:
-        """Reads all back, because GDAL raises nothing when a write fails at closing."""
-        try:
-            with open_dataset(self.path) as written:
-                is_whole = all(
-                    zlib.crc32(written.read(window=_ranges(window))) == checksum
-                    for window, checksum in self._checksums.items()
-                )
-        except RasterioError:
-            is_whole = False
-        if not is_whole:
-            raise OSError(f"{self.path.name} did not read back as it was written")
-
-    def _create(self) -> Any:
+    def _create(self) -> TileFile:
         grid = self.grid
-        dataset = open_dataset(
+        with open_dataset(
             self.path, "w", driver="GTiff", height=grid.height, width=grid.width,
             count=len(self.layers), dtype=self.dtype.name, nodata=self.nodata, crs=grid.crs,
             transform=grid.transform if grid.is_placed else None,
-            tiled=True, blockxsize=TILE, blockysize=TILE, interleave="band",
-            compress="zstd" if self.is_cog else "deflate", zstd_level=1, num_threads=thread_count(),
-            zlevel=1, bigtiff="if_safer", photometric="palette" if self._has_palette else "minisblack",
-        )  # fmt: skip
-        dataset.descriptions = [layer.name for layer in self.layers]
-        if any(layer.units for layer in self.layers):
-            dataset.units = [layer.units or "" for layer in self.layers]
-        if self._has_palette:
-            palette = colours(self.layers[0].categories).items()
-            dataset.write_colormap(1, {code: (*bytes.fromhex(rgb[1:]), 255) for code, rgb in palette})
-        return dataset
+            tiled=True, blockxsize=TILE, blockysize=TILE, interleave="band", compress="deflate",
+            sparse_ok=True, bigtiff="if_safer", photometric="palette" if self._has_palette else "minisblack",
+        ) as dataset:  # fmt: skip
+            dataset.descriptions = [layer.name for layer in self.layers]
+            if any(layer.units for layer in self.layers):
+                dataset.units = [layer.units or "" for layer in self.layers]
+            if self._has_palette:
+                palette = colours(self.layers[0].categories).items()
+                dataset.write_colormap(1, {code: (*bytes.fromhex(rgb[1:]), 255) for code, rgb in palette})
+        return TileFile(self.path, len(self.layers), grid)
 
     @property
     def _has_palette(self) -> bool:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.values.places import has_geometry
+from toolbox.values.places import has_geometry, points_at
 
 
 def with_locations(table: pd.DataFrame, x: str | None, y: str | None, crs: str | int | None) -> pd.DataFrame:
@@ -38,8 +38,7 @@ def with_locations(table: pd.DataFrame, x: str | None, y: str | None, crs: str |
             f'"{columns[1]}" reaches {north[np.nanargmax(np.abs(north))]:g}, which is no latitude. '
             "Check the crs, and whether x and y are swapped."
         )
-    points = geopandas.points_from_xy(east, north, crs=system)
-    points[~np.isfinite(east + north)] = None
+    points = points_at(np.stack([east, north]), system)
     table = table.drop(columns=columns).rename(columns={"geometry": "geometry_input"})
     return geopandas.GeoDataFrame(table, geometry=points)
 

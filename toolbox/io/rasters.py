@@ -49,6 +49,7 @@ class RasterFile(Operation):
         self.files = [] if isinstance(path, Url) else [Path(file) for file in dataset.files]
         # Such a file decodes all its bands at once, whichever is asked for.
         self.is_interleaved = dataset.interleaving == Interleaving.pixel and len(set(dataset.dtypes)) == 1
+        self._used: set[int] = set()
         self.stored_width = dataset.block_shapes[0][1]
         self.count, self.declared = dataset.count, dataset.nodatavals
         self.scalings = list(map(Scaling, dataset.scales, dataset.offsets))
@@ -69,7 +70,7 @@ class RasterFile(Operation):
         try:
             dataset = block.shared.handle(self, self._reopen)
             if self.is_interleaved and self.count * height * width <= _MOST_AT_ONCE:
-                values = block.once(self, lambda: dataset.read(window=window))[band - 1]
+                values = self._with_others(block, dataset, window, band)
             else:
                 values = dataset.read(band, window=window)
             masked = self.needs_mask[band - 1] and dataset.read_masks(band, window=window) == 0
@@ -80,6 +81,16 @@ class RasterFile(Operation):
         missing = gaps(values, masked, self.declared[band - 1], self.nodata, place)
         rows = slice(None, None, -1 if is_flipped else 1)
         return np.ma.MaskedArray(self.scalings[band - 1].applied(values)[rows], missing[rows])
+
+    def _with_others(self, block: Block, dataset: Any, window: Any, band: int) -> Any:
+        """In one call with the bands that earlier blocks used; or, at a third call, with all."""
+        calls: list[dict[int, Any]] = block.once(self, list)
+        if not any(band in read for read in calls):
+            guess = set(range(1, self.count + 1)) if len(calls) > 1 else self._used | {band}
+            bands = sorted(guess.difference(*calls))
+            calls.append(dict(zip(bands, dataset.read(bands, window=window), strict=True)))
+        self._used = self._used if band in self._used else self._used | {band}
+        return next(read[band] for read in calls if band in read)
 
     def _reopen(self) -> Any:
         if self.files and not self.files[0].exists():

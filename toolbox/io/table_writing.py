@@ -9,10 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from toolbox import threads
 from toolbox.errors import ToolboxError
 from toolbox.io.delimited import FORMULA_START
 from toolbox.values.charts import without_chart
-from toolbox.values.places import Places, has_geometry
+from toolbox.values.places import Places, are_points, has_geometry
 
 _EXCEL_ROWS = 1_048_575
 
@@ -50,7 +51,7 @@ def _write_vector(table: pd.DataFrame, path: Path) -> None:
 def _uniform(table: pd.DataFrame) -> pd.DataFrame:
     """Columns of mixed objects as text, which every format can hold."""
     objects = [name for name, dtype in table.dtypes.items() if pd.api.types.is_object_dtype(dtype)]
-    return table.astype(dict.fromkeys(objects, "str"))
+    return table.astype(dict.fromkeys(objects, "str")) if objects else table
 
 
 def _flat(table: pd.DataFrame) -> pd.DataFrame:
@@ -58,7 +59,7 @@ def _flat(table: pd.DataFrame) -> pd.DataFrame:
     places = Places.of(table)
     if places is None:
         return _uniform(table)
-    if not table.geom_type.dropna().eq("Point").all():
+    if not are_points(table):
         return _uniform(table.to_wkt(rounding_precision=-1))
     flat = pd.DataFrame(table.drop(columns=table.geometry.name))
     prefix = "geometry_" if {"x", "y"} & set(flat) else ""
@@ -79,9 +80,15 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
     header = as_text(pa.array(list(table), pa.string())).to_pylist()
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, lineterminator="\n").writerow(header)
+    whole = pa.table(columns, names=header)
+
+    def lines(rows: slice) -> Any:
+        sink = pa.BufferOutputStream()
+        pyarrow.csv.write_csv(whole[rows], sink, pyarrow.csv.WriteOptions(include_header=False))
+        return sink.getvalue()
+
     with path.open("ab") as records:
-        options = pyarrow.csv.WriteOptions(include_header=False)
-        pyarrow.csv.write_csv(pa.table(columns, names=header), records, options)
+        records.writelines(threads.each(lines, threads.shares(len(whole), 2000, 20_000)))
 
 
 def _write_workbook(table: pd.DataFrame, path: Path) -> None:

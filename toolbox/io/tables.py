@@ -57,27 +57,33 @@ def _delimited(path: Path, decimal: str | None, text: Sequence[str]) -> pd.DataF
     content = text_of(path)
     layout = delimited.layout_of(content)
     before = sum(map(len, islice(io.StringIO(content[: 2**21], newline=""), layout.header_end)))
-    columns, lines = _split(content[before:], layout)
     likely = None if layout.separator == ";" else "."
+    listed = {names.match(name, layout.header) for name in text}
+    fractions = {i for i in layout.fractions if (decimal or likely) == "." and layout.header[i] not in listed}
+    columns, lines = _split(content[before:], layout, fractions)
     return typed_table(layout.header, columns, lines, decimal, likely, text)
 
 
-def _split(body: str, layout: delimited.Layout) -> tuple[list[Any], Any]:
-    """The records' cells by column, and their line numbers."""
+def _split(body: str, layout: delimited.Layout, fractions: set[int]) -> tuple[list[Any], Any]:
+    """The records' cells by column, and their line numbers. `fractions` are read as floats if all are so."""
     # Arrow's reader is ten times as fast, but takes only even rows and tidy quotes.
-    if body.count('"') % 2 == 0 and f'{layout.separator} "' not in body:
-        labels = [str(i) for i in range(len(layout.header))]
+    has_quotes = '"' in body
+    if not has_quotes or (body.count('"') % 2 == 0 and f'{layout.separator} "' not in body):
+        types = {
+            str(i): pa.float64() if i in fractions else pa.large_string() for i in range(len(layout.header))
+        }
         try:
             table = pyarrow.csv.read_csv(
                 pa.py_buffer(body.encode()),
-                pyarrow.csv.ReadOptions(column_names=labels),
+                pyarrow.csv.ReadOptions(column_names=list(types)),
                 pyarrow.csv.ParseOptions(
-                    delimiter=layout.separator, newlines_in_values=True, ignore_empty_lines=False
+                    delimiter=layout.separator, newlines_in_values=has_quotes, ignore_empty_lines=False
                 ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(labels, pa.large_string())),
+                pyarrow.csv.ConvertOptions(column_types=types, null_values=["", "NA"]),
             )
         except pa.ArrowInvalid:
-            pass
+            if fractions:
+                return _split(body, layout, set())
         else:
             columns = [column.combine_chunks() for column in table.columns]
             return columns, layout.header_end + 1 + np.arange(len(table))

@@ -63,6 +63,14 @@ def lookup(table: Cells) -> Callable[[Cells], Cells]:
     return entries
 
 
+def positions_of(codes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    """Ascending values, some of which may not occur, and each code's position among them. Often without a
+    sort."""
+    if codes.dtype.kind in "iu" and (high := int(codes.max())) - (low := int(codes.min())) < len(codes):
+        return np.arange(low, high + 1), np.subtract(codes, low, dtype=np.int64, casting="unsafe")
+    return np.unique(codes, return_inverse=True)
+
+
 def narrowest(values: NDArray[Any]) -> tuple[np.dtype[Any], int | None]:
     """The smallest type for a map of these numbers, and a code that it has to spare."""
     known = values[~np.isnan(values)]

@@ -19,6 +19,13 @@ def has_geometry(table: Table) -> bool:
     return any(dtype.name == "geometry" for dtype in table.dtypes) and hasattr(table, "to_crs")
 
 
+def are_points(table: Table) -> bool:
+    """Missing shapes aside."""
+    import shapely
+
+    return bool((shapely.get_type_id(np.asarray(table.geometry.array)) <= 0).all())
+
+
 def attribute_names(table: Table) -> list[str]:
     return [name for name, dtype in table.dtypes.items() if dtype.name != "geometry"]
 
@@ -77,6 +84,14 @@ def located_table(columns: dict[str, Any], places: Places | None) -> Table:
         return pd.DataFrame(columns)
     import geopandas
 
-    points = geopandas.points_from_xy(*places.xy, crs=places.crs)
-    points[~np.isfinite(places.xy).all(axis=0)] = None
-    return geopandas.GeoDataFrame(columns, geometry=points)
+    return geopandas.GeoDataFrame(columns, geometry=points_at(places.xy, places.crs))
+
+
+def points_at(xy: Any, crs: Any = None) -> Any:
+    """None where a coordinate is missing."""
+    import geopandas
+
+    points = geopandas.points_from_xy(*xy, crs=crs)
+    if (is_missing := ~np.isfinite(xy).all(axis=0)).any():
+        points[is_missing] = None
+    return points

@@ -1,6 +1,7 @@
 import numpy as np
 
 from toolbox.registry import tool
+from toolbox.threads import openmp_threads
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, Seeded, foresee, need_at_least
@@ -20,10 +21,9 @@ def clusters(args: Clusters) -> Scheme:
 
 def _divide(args: Clusters, origin: Origin, _: Observed) -> Folds:
     from sklearn.cluster import KMeans
-    from threadpoolctl import threadpool_limits
 
     points = Metric(origin.located()).points(origin.located()).T
     need_at_least(args.k, len(np.unique(points, axis=0)), "location")
-    with threadpool_limits(1):  # its sums depend on the number of threads
+    with openmp_threads(1):  # its sums depend on the number of threads
         folds = KMeans(args.k, n_init=10, random_state=args.seed).fit_predict(points)
     return Folds.partition("k-means clusters of the locations", range(args.k), folds.astype(np.int64))

@@ -8,7 +8,8 @@ import numpy as np
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Kind, kind_for, kind_holding, register_kind
 from toolbox.values import Stack, Table, Value
-from toolbox.values.cell_picking import centres, random_cells
+from toolbox.values.cell_drawing import draw
+from toolbox.values.cell_picking import centres
 from toolbox.values.places import Places, extent_text
 
 _PLACES = 5000
@@ -40,7 +41,7 @@ class Domain(Value):
     def _drawn(self, seed: int) -> Places:
         source = self.source
         if isinstance(source, Stack):
-            places = centres(source.grid, random_cells(source.grid, source.layers, _PLACES, seed))
+            places = centres(source.grid, draw(source.grid, source.layers, _PLACES, seed).cells)
         else:
             places = Places.required(source)
             if source.geom_type.str.contains("Polygon").any():

@@ -130,9 +130,10 @@ def _corrected(args: Area, label: Any, model: SingleModel) -> SingleModel:
             raise ToolboxError("the estimator has class weights, so its scores need ml.calibrate first.")
         return model
     shift, title = prior_shift(model, prevalence), titled(args.model, label)
-    feedback.note(
+    feedback.warn(
         f"The scores{' of ' * bool(title)}{title} are shifted to the shares "
-        f"{names.listed(f'{share:.2%}' for share in prevalence)}. ml.calibrate with a cv usually does better."
+        f"{names.listed(f'{share:.2%}' for share in prevalence)}. That can leave a rare class a third too "
+        "large: ml.calibrate with a cv does better."
     )
     return model.calibrated(shift)
 

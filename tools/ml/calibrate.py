@@ -7,11 +7,14 @@ from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Outline, tool
 from toolbox.registry.tool import Foresight
+from toolbox.tools import cv
+from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import calibration as methods
 from toolbox.tools.methods.calibration import Floats, Ints
 from toolbox.tools.methods.scores import brier
 from toolbox.tools.ml.calibration import Calibration, Reliability
 from toolbox.tools.ml.design import BIASED, Design
+from toolbox.tools.ml.fitting import heldout_later, reported_folds
 from toolbox.tools.ml.kinds import Model
 from toolbox.tools.ml.labelled import Judged
 from toolbox.tools.ml.model import SingleModel
@@ -25,6 +28,7 @@ from toolbox.tools.ml.prevalence import (
     refuse_bias,
 )
 from toolbox.tools.ml.score import judge
+from toolbox.tools.ml.training import Training
 from toolbox.values import Table
 
 _PARTS, _FEW_RECORDS = 5, 30
@@ -33,6 +37,9 @@ _PARTS, _FEW_RECORDS = 5, 30
 class Calibrate(Prevalence, Judged):
     table: Table | None = None
     """Independent records with the predictors and the target. By default the model's held-out predictions."""
+    cv: Scheme | None = None
+    """Folds for the held-out predictions. By default the model's; but random ones if the toolbox drew the
+    records at random from the map, as spatial folds then make the area of a rare class too large."""
     method: Literal["prior", "isotonic"] | None = None
     """prior: shift the scores from the training shares to the prevalence. isotonic: learn the probability of
     each score. By default isotonic, or prior if there is neither a table nor a cv."""
@@ -60,11 +67,31 @@ def calibrate(args: Calibrate) -> Model:
     picture, the model gives its reliability plot. An earlier calibration is replaced.
     """
     need_scores(args.model, "For the uncertainty of values, use the setting interval of ml.predict.")
+    if args.cv and args.table is not None:
+        raise ToolboxError('give a "table" or a "cv", not both.')
     members = {}
     for label, member in args.model.members.items():
         with located(titled(args.model, label)):
-            members[label] = member.calibrated(_calibration(args, label, member.calibrated(None)))
+            members[label] = member.calibrated(
+                _calibration(args, label, _with_folds(args, member.calibrated(None)))
+            )
     return args.model.with_members(members)
+
+
+def _with_folds(args: Calibrate, model: SingleModel) -> SingleModel:
+    is_random_sample = model.design.kind in ("representative", "rebalanced")
+    is_spatial = model.folds is not None and "random" not in model.folds.description
+    scheme = args.cv or (
+        cv.random() if args.table is None and is_random_sample and is_spatial and model.learner else None
+    )
+    if scheme is None:
+        return model
+    if model.learner is None or model.observed is None:
+        raise ToolboxError('an imported model cannot be fitted again here. Import it with the "cv".')
+    folds = reported_folds(scheme, model.records, model.observed, model.target)
+    assert folds
+    heldout = heldout_later(model.learner, Training(model.records, model.target, model.observed), folds)
+    return replace(model, folds=folds, heldout=heldout)
 
 
 def _calibration(args: Calibrate, label: Any, model: SingleModel) -> Calibration:

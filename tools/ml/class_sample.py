@@ -49,43 +49,48 @@ class ClassSampler:
         self, classes: Sequence[Any], sample: float | None, stratify: bool, balance: bool, seed: int
     ) -> dict[Any, Drawn]:
         """One generator serves the classes in turn. A class whose draw lacks a side is left out."""
-        rng = np.random.default_rng(seed)
-        ranks: dict[Hashable, Ints] = {}
-        drawn: dict[Any, Drawn] = {}
         counts = (
             [sum(s), sampling.size_of(sum(s), sample), *[2 * min(s)] * balance]
             for s in map(self.sizes, classes)
         )
         refuse_too_large(sum(map(min, counts)), len(self.source.layers))
-        for value in classes:
-            sizes, state = self.sizes(value), rng.bit_generator.state
-            sides: Sequence[Ints | range]
-            if sample is not None and stratify:
-                sides = sampling.stratified(sizes, sample, rng)
-            elif sampling.size_of(sum(sizes), sample) >= sum(sizes):
-                sides = [range(size) for size in sizes]
-            else:
-                # Which of these are presences decides the next draws, so they are read now.
-                chosen = sampling.simple(sum(sizes), sample, rng)
-                cells, values = (
-                    self._take({(value, EITHER): chosen})[value, EITHER]
-                    if len(chosen)
-                    else (chosen, np.empty((1, 0)))
-                )
+        rng, left = np.random.default_rng(seed), list(classes)
+        drawn: dict[Any, Drawn] = {}
+        while left:
+            # Classes are read together, up to one whose cells decide the next draws.
+            ranks: dict[Any, Ints] = {}
+            states = {}
+            for value in left:
+                states[value] = rng.bit_generator.state
+                ranks |= self._ranks(value, sample, stratify, balance, rng)
+                if balance and (value, EITHER) in ranks:
+                    break
+            taken = self._take({group: some for group, some in ranks.items() if len(some)})
+            for value, state in states.items():
+                left.remove(value)
+                if (value, EITHER) not in ranks:
+                    drawn[value] = in_order([taken[value, ABSENT], taken[value, PRESENT]])
+                    continue
+                cells, values = taken.get((value, EITHER), (ranks[value, EITHER], np.empty((1, 0))))
                 halves = [np.flatnonzero((values[-1] == value) == side) for side in (False, True)]
-                if all(map(len, halves)):
-                    kept = np.sort(np.concatenate(sampling.balanced(halves, rng) if balance else halves))
-                    drawn[value] = cells[kept], values[:, kept]
-                else:
+                if not all(map(len, halves)):
                     rng.bit_generator.state = state
-                continue
-            sides = sampling.balanced(sides, rng) if balance else sides
-            ranks |= {(value, side): sampling.as_array(sides[side]) for side in (ABSENT, PRESENT)}
-        taken = self._take(ranks) if ranks else {}
-        for value in classes:
-            if (value, ABSENT) in taken:
-                drawn[value] = in_order([taken[value, ABSENT], taken[value, PRESENT]])
-        return {value: drawn[value] for value in classes if value in drawn}
+                    break
+                kept = np.sort(np.concatenate(sampling.balanced(halves, rng) if balance else halves))
+                drawn[value] = cells[kept], values[:, kept]
+        return drawn
+
+    def _ranks(
+        self, value: Any, sample: float | None, stratify: bool, balance: bool, rng: Any
+    ) -> dict[Any, Ints]:
+        sizes = self.sizes(value)
+        sides: Sequence[Ints | range] = [range(size) for size in sizes]
+        if sample is not None and stratify:
+            sides = sampling.stratified(sizes, sample, rng)
+        elif sampling.size_of(sum(sizes), sample) < sum(sizes):
+            return {(value, EITHER): sampling.simple(sum(sizes), sample, rng)}
+        sides = sampling.balanced(sides, rng) if balance else sides
+        return {(value, side): sampling.as_array(sides[side]) for side in (ABSENT, PRESENT)}
 
     def _take(self, ranks: dict[Any, Ints]) -> dict[Hashable, Drawn]:
         return self.source.take(self._rows({value for value, _ in ranks}), ranks, self.members)

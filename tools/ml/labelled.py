@@ -38,13 +38,15 @@ class Labelled(NamedTuple):
     def learnt_from(self) -> int:
         """How many are training records, if that is more than a coincidence."""
         model = self.model
+        from pandas import DataFrame, Index, util
+
         ours, theirs = (
-            np.ascontiguousarray(values.T).view(f"V{8 * len(values)}").ravel()
+            Index(util.hash_pandas_object(DataFrame(values.T, copy=False), index=False))
             for values in (self.values, model.records.values)
         )
         # With few distinct rows, as of categories alone, new records equal old ones by chance.
-        is_chance = 2 * len(np.unique(theirs)) < len(theirs) and not np.array_equal(ours, theirs)
-        shared = int(np.isin(ours, theirs).sum())
+        is_chance = 2 * theirs.nunique() < len(theirs) and not np.array_equal(ours, theirs)
+        shared = int(ours.isin(theirs).sum())
         return shared if not is_chance and (2 * shared > len(ours) or shared >= len(theirs)) else 0
 
     def warn_if_learnt_from(self, consequence: str) -> None:

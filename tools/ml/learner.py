@@ -10,6 +10,7 @@ from toolbox import feedback, threads
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Only
 from toolbox.registry.args import BadArguments
+from toolbox.threads import openmp_threads
 from toolbox.tools.methods import extraction, forest
 from toolbox.tools.methods.trees import MOST_PREDICTORS, NODE, Floats, Trees
 from toolbox.tools.ml.memory import refuse_too_large
@@ -119,7 +120,6 @@ class Learner(Args):
 
     def _boosting(self, values: Floats, observed: Floats, classes: int, levels: Sequence[int]) -> Grown:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-        from threadpoolctl import threadpool_limits
 
         keywords = {name: value for name, value in self.learner_settings().items() if name != "method"}
         keywords["min_samples_leaf"] = self.min_samples_leaf or _BOOSTING_LEAF
@@ -134,7 +134,7 @@ class Learner(Args):
 
         estimator = Stoppable(**keywords, early_stopping=False, categorical_features=np.array(levels) > 0)
         with (
-            threadpool_limits(threads.thread_count() if values.size > _VALUES_FOR_OPENMP else 1, "openmp"),
+            openmp_threads(threads.thread_count() if values.size > _VALUES_FOR_OPENMP else 1),
             feedback.progress("Boosting", self.max_iter, lambda: len(getattr(estimator, "_predictors", ()))),
         ):
             estimator.fit(values.T, observed)

@@ -9,7 +9,7 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args
 from toolbox.values import Block, Grid, Map, Operation, Table
 from toolbox.values.blocks import Cells
-from toolbox.values.masks import has_value
+from toolbox.values.masks import has_value, positions_of
 
 
 class Zoned(Args):
@@ -68,12 +68,7 @@ def in_zones(block: Block, zones: Map) -> InZones | None:
     ids = block.read(zones).data[inside].ravel()
     if ids.dtype.kind == "f" and (ids != np.round(ids)).any():
         raise ToolboxError('"zones" must hold classes, as whole numbers. Reclassify it.')
-    low, high = int(ids.min()), int(ids.max())
-    if high - low < len(ids):
-        return InZones(
-            inside, np.arange(low, high + 1), np.subtract(ids, low, dtype=np.int64, casting="unsafe")
-        )
-    return InZones(inside, *np.unique(ids.astype(np.int64), return_inverse=True))
+    return InZones(inside, *positions_of(ids.astype(np.int64) if ids.dtype.kind == "f" else ids))
 
 
 class _Healpix(Operation):

@@ -10,7 +10,8 @@ from toolbox.registry.tool import Foresight
 from toolbox.tools.ml.design import marked
 from toolbox.tools.sample.points import layer_columns, located_cells
 from toolbox.values import Map, Stack, Table
-from toolbox.values.cell_picking import NOTHING_TO_DRAW, centres, random_cells
+from toolbox.values.cell_drawing import NOTHING_TO_DRAW, draw
+from toolbox.values.cell_picking import centres, values_at
 from toolbox.values.places import Places, located_table
 
 
@@ -52,13 +53,17 @@ def background(args: Background) -> Table:
                 located_cells(args.presences, grid),
                 Places.required(args.presences).to_crs(places.crs),
             )
-    drawn = random_cells(grid, args.stack.layers, args.n, args.seed, args.cells, seen)
+    found = draw(grid, args.stack.layers, args.n, args.seed, args.cells, seen)
+    drawn = found.cells
     if not len(drawn):
         raise ToolboxError(NOTHING_TO_DRAW)
     if len(drawn) < args.n:
         feedback.warn(f"Only {len(drawn):,} cells can be drawn, not {args.n:,}, so all of them are used.")
     marks = {} if args.presences is None else {args.column: np.repeat([1, 0], [len(seen), len(drawn)])}
     xy = np.hstack([places.xy, centres(grid, drawn).xy])
-    columns = marks | layer_columns(args.stack, np.append(seen, drawn))
+    values = [
+        np.ma.concatenate(pair) for pair in zip(values_at(args.stack.layers, seen), found.values, strict=True)
+    ]
+    columns = marks | layer_columns(args.stack, np.append(seen, drawn), values)
     table = located_table(columns, Places(xy, places.crs))
     return table if args.presences is None else marked(table, "background", args.column)

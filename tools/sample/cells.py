@@ -13,7 +13,8 @@ from toolbox.tools.ml.design import marked
 from toolbox.tools.sample.points import layer_columns
 from toolbox.values import Block, Map, Stack, Table, stream
 from toolbox.values.blocks import plan_windows
-from toolbox.values.cell_picking import NOTHING_TO_DRAW, Ints, centres, random_cells
+from toolbox.values.cell_drawing import NOTHING_TO_DRAW, draw, draw_strata
+from toolbox.values.cell_picking import Ints, centres
 from toolbox.values.columns import label_of
 from toolbox.values.masks import is_chosen, is_complete
 from toolbox.values.per_cell import selection
@@ -68,25 +69,22 @@ def cells(args: Sample) -> Table:
             "chosen", partial(np.greater_equal, args.within), raster.distance(map=args.target), mask
         )
     sizes: dict[Any, Any] = {}
+    values = None
     if args.design == "random":
-        drawn = random_cells(grid, stack.layers, args.n, args.seed, mask)
+        drawn, *_, values = draw(grid, stack.layers, args.n, args.seed, mask)
     elif args.design == "systematic":
         drawn = _lattice(args, stack, mask)
     else:
-        counts = _counts(args, sizes := _strata(stack, mask, stack.layers[0]))
-        strata = {
-            value: selection("chosen", partial(np.equal, value), stack.layers[0], mask) for value in counts
-        }
-        drawn = np.sort(
-            np.concatenate(
-                [random_cells(grid, stack.layers, n, args.seed, strata[value]) for value, n in counts.items()]
-            )
-        )
+        found, sizes = draw_strata(grid, stack.layers, args.n, args.seed, mask, args.design == "stratified")
+        if not sizes:
+            raise ToolboxError(NOTHING_TO_DRAW)
+        wanted = _counts(args, sizes)[np.searchsorted(list(sizes), found.strata)]
+        drawn, *_, values = found.where(found.ranks() < wanted)
     if not len(drawn):
         raise ToolboxError(NOTHING_TO_DRAW)
     if len(drawn) < 0.9 * args.n:
         feedback.warn(f"Only {len(drawn):,} cells can be drawn under this design, not {args.n:,}.")
-    table = located_table(layer_columns(stack, drawn), centres(grid, drawn))
+    table = located_table(layer_columns(stack, drawn, values), centres(grid, drawn))
     if args.target is None:
         return table
     if args.within:
@@ -97,30 +95,22 @@ def cells(args: Sample) -> Table:
     return marked(table, "rebalanced" if is_rebalanced else "representative", args.target.name, shares)
 
 
-def _strata(stack: Stack, mask: Map | None, classes: Map | None) -> dict[Any, Any]:
-    """The cells and the area of each class that can be drawn; without classes, of all."""
+def _extent(stack: Stack, mask: Map | None) -> tuple[float, float]:
+    """The cells that can be drawn, and their area."""
     from toolbox.values.ground import cell_weights
 
-    def count(block: Block) -> list[tuple[Any, Any]]:
+    def count(block: Block) -> tuple[int, float]:
         usable = is_complete(block, stack.layers, is_chosen(block, mask))
-        area = np.broadcast_to(cell_weights(stack.grid, block.window), usable.shape)[usable]
-        found, at = np.unique(block.read(classes).data[usable] if classes else 0 * area, return_inverse=True)
-        if (found != np.round(found)).any():
-            raise ToolboxError('this design needs a "target" of classes, as whole numbers. Reclassify it.')
-        return list(
-            zip(found.tolist(), np.column_stack([np.bincount(at), np.bincount(at, area)]), strict=True)
-        )
+        return int(usable.sum()), float((cell_weights(stack.grid, block.window) * usable).sum())
 
-    sizes: dict[Any, Any] = {}
-    for _, found in stream(count, plan_windows(stack.layers), "Counting cells", may_travel=True):
-        for value, size in found:
-            sizes[value] = sizes.get(value, 0) + size
-    if not sizes:
+    parts = stream(count, plan_windows(stack.layers), "Counting cells", may_travel=True)
+    cells, area = np.sum([found for _, found in parts], axis=0)
+    if not cells:
         raise ToolboxError(NOTHING_TO_DRAW)
-    return dict(sorted(sizes.items()))
+    return cells, area
 
 
-def _counts(args: Sample, sizes: dict[Any, Any]) -> dict[Any, int]:
+def _counts(args: Sample, sizes: dict[Any, Any]) -> Ints:
     """A class with too few cells makes the whole sample smaller, so that the design holds."""
     available, areas = np.array(list(sizes.values())).T
     shares = areas / areas.sum()
@@ -136,15 +126,14 @@ def _counts(args: Sample, sizes: dict[Any, Any]) -> dict[Any, int]:
                 f"a prevalence needs two classes, but the target has {len(sizes)} here. Reclassify it."
             )
         shares = np.array([1 - args.prevalence, args.prevalence])
-    counts = np.maximum(1, np.round(shares * min(args.n, *(available / shares))))
-    return dict(zip(sizes, counts.astype(int).tolist(), strict=True))
+    return np.maximum(1, np.round(shares * min(args.n, *(available / shares)))).astype(np.int64)
 
 
 def _lattice(args: Sample, stack: Stack, mask: Map | None) -> Ints:
     """Every so-manieth row; along it, the steps are longer where cells are smaller."""
     from toolbox.values.ground import cell_weights
 
-    ((count, area),) = _strata(stack, mask, None).values()
+    count, area = _extent(stack, mask)
     step, (down, across) = max(1.0, np.sqrt(count / args.n)), np.random.default_rng(args.seed).random(2)
 
     def is_hit(positions: Any, spacing: Any, start: float) -> Any:

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from toolbox.values import Grid, Map, Stack, Table
 from toolbox.values.blocks import Cells
 from toolbox.values.cell_picking import Ints, cells_at, values_at
 from toolbox.values.columns import as_column, extended
-from toolbox.values.places import Places, attribute_names, extent_text, has_geometry
+from toolbox.values.places import Places, are_points, attribute_names, extent_text, has_geometry
 
 
 class Points(Args):
@@ -35,7 +36,9 @@ def points(args: Points) -> Table:
     """
     table = (
         _cell_points(args.table, args.stack.grid)
-        if has_geometry(args.table) and args.table.geom_type.str.contains("Polygon").any()
+        if has_geometry(args.table)
+        and not are_points(args.table)
+        and args.table.geom_type.str.contains("Polygon").any()
         else args.table
     )
     return extended(table, layer_columns(args.stack, located_cells(table, args.stack.grid)))
@@ -63,7 +66,7 @@ def _cell_points(polygons: Table, grid: Grid) -> Table:
 
 def located_cells(table: Table, grid: Grid) -> Ints:
     places = Places.required(table)
-    if not table.geom_type.dropna().eq("Point").all():
+    if not are_points(table):
         raise ToolboxError("the table holds other shapes, and this needs points. Take their centroids.")
     cells = cells_at(grid, places)
     outside = int((cells < 0).sum())
@@ -81,9 +84,10 @@ def located_cells(table: Table, grid: Grid) -> Ints:
     return cells
 
 
-def layer_columns(stack: Stack, cells: Ints) -> dict[str, Any]:
-    values = values_at(stack.layers, cells)
-    if gaps := int((np.any([found.mask for found in values], axis=0) & (cells >= 0)).sum()):
+def layer_columns(stack: Stack, cells: Ints, read: Sequence[Any] | None = None) -> dict[str, Any]:
+    """`read` has the layers' values in those cells, if they are known."""
+    values = values_at(stack.layers, cells) if read is None else [np.ma.asarray(each) for each in read]
+    if gaps := int((np.any([np.ma.getmaskarray(found) for found in values], axis=0) & (cells >= 0)).sum()):
         feedback.warn(f"{names.counted(gaps, 'point')} on a cell where a layer has no data.")
     return {layer.name: layer_column(layer, found) for layer, found in zip(stack.layers, values, strict=True)}
 

@@ -17,12 +17,13 @@ from toolbox.tools.ml.new_data import over_rows
 from toolbox.tools.ml.predictors import Floats, find_predictors, with_levels
 from toolbox.tools.sample.points import layer_column
 from toolbox.values import Map, Stack, Table
-from toolbox.values.cell_picking import NOTHING_TO_DRAW, Ints, centres, values_at, weighted_cells
+from toolbox.values.cell_drawing import NOTHING_TO_DRAW, Drawn, draw
+from toolbox.values.cell_picking import Ints, centres
 from toolbox.values.charts import Panel, Series, charted
 from toolbox.values.per_cell import selection
 from toolbox.values.places import located_table
 
-_CELLS, _MOST_OUTSIDE, _MOST_CANDIDATES = 200_000, 20_000, 2500
+_CELLS, _VALUES, _MOST_OUTSIDE, _MOST_CANDIDATES = 200_000, 5_000_000, 20_000, 2500
 
 
 class _Inputs(Args):
@@ -65,21 +66,21 @@ def suggest(args: Suggest) -> Table:
 
     Each row has its rank, the added_area in square metres beyond that of the rows before it, their
     total_area, its di, and the predictors. The rule is taken as it stands, though a new fit moves it a
-    little. On a large map the areas are estimated from 200,000 random cells. Without a CRS they are counts of
-    cells.
+    little. On a large map the areas are estimated from up to 200,000 random cells. Without a CRS they are
+    counts of cells.
     """
     rule = args.rule or args.member(args.model)[1].rule  # type: ignore[arg-type]
     grid = args.one_grid("predictors", "cells", "access")
     reader = CellReader(rule.measure.records.predictors, args.predictors, None, None, grid)
-    cells, areas = weighted_cells(grid, reader.layers, _CELLS, args.seed, args.cells)
-    if not len(cells):
+    count = min(_CELLS, _VALUES // len(reader.layers))
+    drawn = draw(grid, reader.layers, count, args.seed, args.cells)
+    if not len(drawn.cells):
         raise ToolboxError(NOTHING_TO_DRAW)
-    wanted = candidates = _Cells(rule, reader, cells)
+    wanted = candidates = _Cells(rule, reader, drawn)
+    areas = drawn.weights(count)
     if args.access:
         reachable = selection("access", lambda cells: cells != 0, args.access, args.cells)
-        candidates = _Cells(
-            rule, reader, weighted_cells(grid, reader.layers, _CELLS // 4, args.seed, reachable)[0]
-        )
+        candidates = _Cells(rule, reader, draw(grid, reader.layers, count // 4, args.seed, reachable))
         if not len(candidates.cells):
             raise ToolboxError('"access" is zero wherever the predictors have a value. Check it.')
     rng = np.random.default_rng(args.seed)
@@ -98,7 +99,9 @@ def suggest(args: Suggest) -> Table:
     at, rank = tried[chosen], np.arange(1, len(chosen) + 1)
     columns = {"rank": rank, "added_area": added, "total_area": np.cumsum(added), "di": candidates.di[at]}
     for layer, values in zip(reader.layers, candidates.stored, strict=True):
-        columns[layer.name + "_input" * (layer.name in columns)] = layer_column(layer, values[at])
+        columns[layer.name + "_input" * (layer.name in columns)] = layer_column(
+            layer, np.ma.asarray(values[at])
+        )
     series = [
         Series(x=[0.0, *(rank * 1.0).tolist()], y=[0, *(100 * np.cumsum(added) / (lacking or 1)).tolist()])
     ]
@@ -111,16 +114,16 @@ def suggest(args: Suggest) -> Table:
 class _Cells:
     """Some complete cells, with the rule's verdict on each."""
 
-    def __init__(self, rule: Rule, reader: CellReader, cells: Ints) -> None:
-        self.rule, self.cells, self.stored = rule, cells, values_at(reader.layers, cells)
+    def __init__(self, rule: Rule, reader: CellReader, drawn: Drawn) -> None:
+        self.rule, self.cells, self.stored = rule, drawn.cells, drawn.values
         triples = zip(reader.predictors, reader.layers, self.stored, strict=True)
-        self.values = np.array([p.from_layer(layer, found.data) for p, layer, found in triples], np.float64)
+        self.values = np.array([p.from_layer(layer, found) for p, layer, found in triples], np.float64)
 
         def assess(rows: slice) -> tuple[Floats, Ints]:
             verdict = Assessment(rule, Cases.complete(self.values[:, rows]))
             return verdict.di, verdict.support == State.outside
 
-        parts = over_rows(len(cells), assess, "Measuring applicability")
+        parts = over_rows(len(self.cells), assess, "Measuring applicability")
         self.di, self.is_outside = map(np.concatenate, zip(*parts, strict=True))
 
     def placed(self, rows: Ints) -> Placed:
@@ -130,7 +133,7 @@ class _Cells:
             with_levels(self.values[:, rows], measure.records.predictors),
             measure.is_categorical,
         )
-        codes = np.array([found.data[rows] for found in self.stored], np.float64)[chosen]
+        codes = np.array([found[rows] for found in self.stored], np.float64)[chosen]
         return measure.space.embedded(indexed), codes, indexed[chosen] < 0
 
 

@@ -7,7 +7,7 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, Names, tool
 from toolbox.values import Table
 from toolbox.values.columns import as_numbers
-from toolbox.values.places import attribute_names, has_geometry
+from toolbox.values.places import Places, are_points, attribute_names, has_geometry, points_at
 
 Statistic = Literal["mean", "sum", "min", "max", "sd", "median", "count", "first"]
 
@@ -59,5 +59,12 @@ def aggregate(args: Aggregate) -> Table:
         return result
     import shapely
 
-    merged = table[[table.geometry.name]].dissolve(grouped(keys[0]).ngroup().to_numpy()).geometry
+    groups = grouped(keys[0]).ngroup().to_numpy()
+    if are_points(table):  # each place counts once, as in a union
+        import pandas as pd
+
+        x, y = Places.required(table).xy
+        centres = pd.DataFrame({"group": groups, "x": x, "y": y}).drop_duplicates().groupby("group").mean()
+        return result.set_geometry(points_at(centres.to_numpy().T), crs=table.crs)
+    merged = table[[table.geometry.name]].dissolve(groups).geometry
     return result.set_geometry(shapely.centroid(np.asarray(merged.array)), crs=table.crs)

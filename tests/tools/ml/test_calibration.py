@@ -118,6 +118,23 @@ def test_isotonic_is_scikit_learns_with_one_more_record_in_each_step_and_is_judg
         assert found.brier == pytest.approx(brier_score_loss(held.observed, scores, sample_weight=weights))
 
 
+def test_a_random_sample_is_calibrated_on_random_folds_unless_others_are_given(small):
+    records, blocks = (
+        sample.cells(stack=small.stack, target=small.target, design="balanced", n=1200),
+        cv.blocks(size=2000),
+    )
+    spatial = ml.fit(table=records, column="y", cv=blocks, min_samples_leaf=5, n_estimators=40).model
+    found = ml.calibrate(model=spatial)
+
+    assert found.calibration == ml.calibrate(model=small.model).calibration
+    assert found.folds is spatial.folds and found.rule is spatial.rule
+    assert (
+        ml.calibrate(model=small.model, cv=blocks).calibration
+        == ml.calibrate(model=spatial, cv=blocks).calibration
+        != found.calibration
+    )
+
+
 def test_a_calibrated_model_is_saved_whole_with_its_plot(small, tmp_path):
     model = ml.calibrate(model=small.model)
     tb.save({tmp_path / "a.model": model, tmp_path / "raw.model": small.model, tmp_path / "a.png": model})

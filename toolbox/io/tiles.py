@@ -1,0 +1,67 @@
+"""Puts compressed tiles into a GeoTIFF whose header GDAL has written.
+
+Tiles are compressed where their block is computed, by ISA-L, which is several times as fast as GDAL's
+deflate. And unlike GDAL, Python raises an error when a write fails.
+"""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox.values import Grid, Window
+from toolbox.values.blocks import TILE
+
+
+def is_whole_tiles(window: Window, grid: Grid) -> bool:
+    spans = zip(window.slices, grid.shape, strict=True)
+    return all(span.start % TILE == 0 and (span.stop % TILE == 0 or span.stop == end) for span, end in spans)
+
+
+def compressed(cells: NDArray[Any], nodata: float) -> list[bytes]:
+    """The tiles of (band, row, column) cells, in that order."""
+    from isal import isal_zlib
+
+    def tiles() -> Iterator[NDArray[Any]]:
+        for band in cells:
+            for window in Grid(*band.shape).windows(TILE, TILE):
+                tile = band[window.slices]
+                if window.shape != (TILE, TILE):
+                    tile = np.full((TILE, TILE), nodata, band.dtype)
+                    tile[: window.height, : window.width] = band[window.slices]
+                yield np.ascontiguousarray(tile)
+
+    return [isal_zlib.compress(tile.data.cast("B"), 1) for tile in tiles()]
+
+
+class TileFile:
+    def __init__(self, path: Path, bands: int, grid: Grid) -> None:
+        self.path, self._file = path, path.open("ab")
+        self._offsets, self._sizes = np.zeros(
+            (2, bands, -(-grid.height // TILE), -(-grid.width // TILE)), np.int64
+        )
+
+    def add(self, window: Window, tiles: Sequence[bytes]) -> None:
+        at = slice(None), *(slice(span.start // TILE, -(-span.stop // TILE)) for span in window.slices)
+        sizes, shape = np.array([len(tile) for tile in tiles]), self._sizes[at].shape
+        self._sizes[at] = sizes.reshape(shape)
+        self._offsets[at] = (self._file.tell() + np.cumsum(sizes) - sizes).reshape(shape)
+        self._file.writelines(tiles)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def finish(self) -> None:
+        """Tells the header where the tiles lie."""
+        from tifffile import TiffFile, TiffFileError
+
+        self.close()
+        try:
+            with TiffFile(self.path, mode="r+") as tiff:
+                tags, dtype = tiff.pages.first.tags, "Q" if tiff.is_bigtiff else "I"
+                for name, values in (("TileOffsets", self._offsets), ("TileByteCounts", self._sizes)):
+                    tags[name].overwrite(values.ravel().tolist(), dtype=dtype)
+        except (TiffFileError, IndexError, KeyError) as error:
+            raise OSError(f"the header of {self.path.name} was not written ({error})") from None

@@ -1,0 +1,85 @@
+"""The tools' help, for the terminal and for the manual."""
+
+import json
+import re
+import textwrap
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from typing import Any, Literal, get_args, get_origin
+
+from toolbox.registry import Only, Tool, all_tools
+
+Rows = dict[str, tuple[str, str]]
+"""By name: a few words on its type or default, and its help."""
+
+
+def tool_text(tool: Tool[..., Any]) -> str:
+    parts = [f"{tool.id}: {tool.help}"]
+    for title, rows in _sections(tool).items():
+        parts += [
+            f"{title}s\n{aligned({name: f'({about}) {help}' for name, (about, help) in rows.items()}, '  ')}"
+        ]
+    return "\n\n".join(parts)
+
+
+def aligned(texts: Mapping[str, str], indent: str = "") -> str:
+    width = len(indent) + max(map(len, texts)) + 2
+    return "\n".join(
+        textwrap.fill(text, 100, initial_indent=(indent + name).ljust(width), subsequent_indent=" " * width)
+        for name, text in texts.items()
+    )
+
+
+def reference_page() -> str:
+    tools = all_tools().values()
+    parts = [
+        "# Tools",
+        "Generated from the registry by `python dev.py generate`. `toolbox tools NAME` prints the same.",
+    ]
+    families = groupby(tools, lambda tool: tool.id.partition(".")[0])
+    links = ((name, ", ".join(f"[{t.id}](#{t.id.replace('.', '')})" for t in own)) for name, own in families)
+    parts.append(
+        "\n".join(["| Family | Tools |", "|---|---|", *(f"| {name} | {own} |" for name, own in links)])
+    )
+    for tool in tools:
+        parts += [f"## {tool.id}", _escaped(tool.help)]
+        for title, rows in _sections(tool).items():
+            lines = (
+                f"| `{name}` | {_escaped(about)} | {_escaped(help)} |" for name, (about, help) in rows.items()
+            )
+            parts.append("\n".join([f"| {title} | | |", "|---|---|---|", *lines]))
+    return "\n\n".join(parts) + "\n"
+
+
+def _sections(tool: Tool[..., Any]) -> dict[str, Rows]:
+    inputs = {
+        name: (
+            port.kind.name + ", several" * port.takes_many + ", optional" * (not port.is_required),
+            port.help,
+        )
+        for name, port in tool.inputs.items()
+    }
+    settings = {}
+    for name, field in tool.settings.items():
+        only, choices = tool.args.marked(Only).get(name), ", ".join(_choices(field.annotation))
+        default = "required" if field.is_required() else f"default: {json.dumps(field.default)}"
+        about = [f"{only.value} only" if only else "", choices and f"takes {choices}", default]
+        settings[name] = "; ".join(filter(None, about)), field.description or ""
+    outputs = {name: (port.kind.name, port.help) for name, port in tool.outputs.items()}
+    sections = {"Input": inputs, "Setting": settings, "Output": outputs}
+    return {
+        title: {name: (about, " ".join(help.split())) for name, (about, help) in rows.items()}
+        for title, rows in sections.items()
+        if rows
+    }
+
+
+def _choices(annotation: Any) -> Iterator[str]:
+    if get_origin(annotation) is Literal:
+        yield from map(str, get_args(annotation))
+    else:
+        yield from (choice for member in get_args(annotation) for choice in _choices(member))
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[<>|*]", r"\\\g<0>", text)
