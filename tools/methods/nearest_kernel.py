@@ -113,7 +113,7 @@ def search(tree: Boxes, queries: Floats, barred: Barred, unit: float, radius: fl
         else:
             best = _squared(points, winner, query, factor, cost) if winner >= 0 else np.inf
         limit = _upper(best, shrink, drift, slack)
-        sure = max(0.0, np.sqrt(best) * shrink * (1 - drift) - slack) ** 2 - _UNDERFLOW
+        sure = max(0.0, radius * unit * shrink * (1 - drift) - slack) ** 2 - _UNDERFLOW
         certain = repeat(0.0, WIDTH)
 
         tier, node = 0, 0
@@ -131,7 +131,7 @@ def search(tree: Boxes, queries: Floats, barred: Barred, unit: float, radius: fl
                     leaf = node * WIDTH + first_bit(choice)
                     choice = waiting = waiting & ~(choice & -choice)
                     near = _to_records(leaves, leaf, rough, numbers, dimensions)
-                    close = at_most(near, limit)
+                    close = at_most(near, limit) & ~(np.int64(leaf == winner // WIDTH) << (winner % WIDTH))
                     if not close:
                         continue
                     held = load(counts, (starts[bottom] + leaf) * WIDTH, WIDTH)
@@ -205,10 +205,11 @@ def _to_records(
     leaves: NDArray[np.floating], leaf: int, query: NDArray[np.floating], numbers: int, dimensions: int
 ) -> NDArray[np.floating]:
     start = leaf * leaves.shape[1] * WIDTH
-    total = repeat(leaves.dtype.type(0), WIDTH)
+    total = other = repeat(leaves.dtype.type(0), WIDTH)
     for d in range(numbers):
         gap = load(leaves, start + d * WIDTH, WIDTH) - item(query, d)
-        total = total + gap * gap
+        total, other = other + gap * gap, total
+    total = total + other
     for d in range(numbers, dimensions):
         row = d + dimensions - numbers
         same = equal(load(leaves, start + d * WIDTH, WIDTH), item(query, d))
@@ -221,12 +222,13 @@ def _to_boxes(
     lows: Singles, highs: Singles, parent: int, query: Singles, numbers: int, dimensions: int
 ) -> Singles:
     start = parent * lows.shape[1] * WIDTH
-    total = repeat(np.float32(0), WIDTH)
+    total = other = repeat(np.float32(0), WIDTH)
     for d in range(numbers):
         at = start + d * WIDTH
         edge = smaller(larger(load(lows, at, WIDTH), item(query, d)), load(highs, at, WIDTH))
         gap = edge - item(query, d)
-        total = total + gap * gap
+        total, other = other + gap * gap, total
+    total = total + other
     for d in range(numbers, dimensions):
         at, row = start + d * WIDTH, d + dimensions - numbers
         edge = smaller(larger(load(lows, at, WIDTH), item(query, d)), load(highs, at, WIDTH))

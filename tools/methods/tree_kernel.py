@@ -52,6 +52,7 @@ def add_trees(
     """
     batch = len(groups) * LANES
     queues = np.empty((4, 2 * batch + 4), np.int64)
+    votes = np.zeros(sums.shape[0] * sums.shape[1], np.int64)
     for start in range(0, len(order), batch):
         rows = order[start : start + batch]
         for predictor in range(len(values)):
@@ -62,7 +63,7 @@ def add_trees(
         for root in roots:
             tree = nodes[root:]
             leaves = _descend(tree, level_sets, by_level, groups, len(rows), queues)
-            _add_leaves(tree, leaves, sums)
+            _add_leaves(tree, leaves, sums, votes)
         for output in range(len(baseline)):
             for i, row in enumerate(rows):
                 totals[output, row] = sums[i // LANES, output, i % LANES]
@@ -125,15 +126,31 @@ def _in_set(groups: NDArray[Any], at: int, mask: int, level_sets: NDArray[np.boo
 
 
 @inlined
-def _add_leaves(tree: NDArray[Any], leaves: Ints, sums: Floats) -> None:
+def _add_leaves(tree: NDArray[Any], leaves: Ints, sums: Floats, votes: Ints) -> None:
+    """A leaf of one class is a vote. Votes are gathered as bits, and added once for each group and class."""
+    has_votes = False
     for i in range(np.uint64(0), np.uint64(len(leaves)), np.uint64(2)):
         visit, mask = leaves[i], leaves[i + np.uint64(1)]
         position = np.uint32(visit)
         while True:
             leaf = tree[position]
-            at = ((visit >> _GROUP_SHIFT) * sums.shape[1] + leaf.output) * LANES
-            before = load(sums, at, LANES)
-            store(sums, at, where(mask, before + leaf.number, before))
+            at = np.uint64((visit >> _GROUP_SHIFT) * sums.shape[1] + leaf.output)
+            if leaf.number == 1:
+                votes[at] |= mask
+                has_votes = True
+            else:
+                _add(sums, at, mask, leaf.number)
             if leaf.next == 0:
                 break
             position = np.uint32(-leaf.next)
+    for at in range(np.uint64(len(votes) * has_votes)):
+        if votes[at]:
+            _add(sums, at, votes[at], 1.0)
+            votes[at] = 0
+
+
+@inlined
+def _add(sums: Floats, at: np.uint64, mask: int, number: float) -> None:
+    start = at * np.uint64(LANES)
+    before = load(sums, start, LANES)
+    store(sums, start, where(mask, before + number, before))
