@@ -2,23 +2,20 @@
 
 import logging
 import sys
-import time
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from threading import Event, Lock, Thread
+from threading import Event, Thread
 from typing import Any, TypeVar
 
+from toolbox import progress_bar
 from toolbox.errors import ToolboxWarning, located
 
 Item = TypeVar("Item")
 
-_QUIET_SECONDS = 0.7  # work that ends sooner shows no bar
 _log = logging.getLogger("toolbox")
-_display = Lock()
 
 
 @dataclass(frozen=True)
@@ -45,24 +42,6 @@ class Watcher:
         return next(
             ({"label": label, "share": done() / max(total, 1)} for label, total, done in self.tasks[:]), None
         )
-
-
-class Stopwatch:
-    """Seconds by name. Time within another name counts only for that one."""
-
-    def __init__(self) -> None:
-        self.seconds: defaultdict[str, float] = defaultdict(float)
-        self._inner = 0.0
-
-    @contextmanager
-    def timing(self, name: str) -> Iterator[None]:
-        started, outer, self._inner = time.perf_counter(), self._inner, 0.0
-        try:
-            yield
-        finally:
-            elapsed = time.perf_counter() - started
-            self.seconds[name] += elapsed - self._inner
-            self._inner = outer + elapsed
 
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
@@ -168,7 +147,7 @@ def progress(label: str, total: int, done: Callable[[], int]) -> Iterator[None]:
             watcher.tasks.remove(task)
         return
     finished = Event()
-    display = Thread(target=_show, args=(label, total, done, finished), daemon=True)
+    display = Thread(target=progress_bar.show, args=(label, total, done, finished), daemon=True)
     display.start()
     try:
         yield
@@ -184,29 +163,3 @@ def tracked(items: Iterable[Item], label: str, total: int) -> Generator[Item, No
             checkpoint()
             yield item
             done += 1
-
-
-def _show(label: str, total: int, done: Callable[[], int], finished: Event) -> None:
-    # The outermost piece of work takes the display, and keeps it until it ends.
-    if finished.wait(_QUIET_SECONDS) or not _display.acquire(blocking=False):
-        return
-    try:
-        from rich import progress as bars
-        from rich.console import Console
-
-        console = Console(stderr=True)
-        if not (console.is_terminal or console.is_jupyter):
-            return
-        columns = (
-            bars.TextColumn("{task.description}", markup=False),
-            bars.BarColumn(),
-            bars.TaskProgressColumn(),
-            bars.TimeRemainingColumn(),
-            "left",
-        )
-        with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-            task = bar.add_task(label, total=total, completed=done())
-            while not finished.wait(0.1):
-                bar.update(task, completed=done())
-    finally:
-        _display.release()

@@ -5,7 +5,7 @@ import re
 import textwrap
 from collections.abc import Iterator, Mapping
 from itertools import groupby
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from toolbox.registry import Only, Tool, all_tools
 
@@ -61,7 +61,7 @@ def _sections(tool: Tool[..., Any]) -> dict[str, Rows]:
     }
     settings = {}
     for name, field in tool.settings.items():
-        only, choices = tool.args.marked(Only).get(name), ", ".join(_choices(field.annotation))
+        only, choices = tool.args.marked(Only).get(name), _choices(field.annotation)
         default = "required" if field.is_required() else f"default: {json.dumps(field.default)}"
         about = [f"{only.value} only" if only else "", choices and f"takes {choices}", default]
         settings[name] = "; ".join(filter(None, about)), field.description or ""
@@ -74,11 +74,22 @@ def _sections(tool: Tool[..., Any]) -> dict[str, Rows]:
     }
 
 
-def _choices(annotation: Any) -> Iterator[str]:
-    if get_origin(annotation) is Literal:
-        yield from map(str, get_args(annotation))
-    else:
-        yield from (choice for member in get_args(annotation) for choice in _choices(member))
+def _choices(annotation: Any) -> str:
+    """Empty unless some are words."""
+
+    def members(annotation: Any) -> Iterator[Any]:
+        yield from (found for member in get_args(annotation) for found in (member, *members(member)))
+
+    found = list(members(annotation))
+    words = [member for member in found if isinstance(member, str)]
+    other = (
+        "a mapping"
+        if dict in map(get_origin, found)
+        else "a number"
+        if int in found or float in found
+        else ""
+    )
+    return ", ".join(filter(None, [*words, other])) if words else ""
 
 
 def _escaped(text: str) -> str:

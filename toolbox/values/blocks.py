@@ -15,6 +15,7 @@ import rasterio
 from rasterio.errors import NotGeoreferencedWarning
 
 from toolbox import cache, cluster, feedback, threads
+from toolbox.stopwatch import Stopwatch
 from toolbox.values.base import Deferred
 from toolbox.values.grid import Grid, Window
 from toolbox.values.passes import Pass, pasted
@@ -67,9 +68,9 @@ class Operation(ABC):
 class Block:
     """One window of one pass."""
 
-    def __init__(self, window: Window, shared: Pass, stopwatch: feedback.Stopwatch | None = None) -> None:
+    def __init__(self, window: Window, shared: Pass, stopwatch: Stopwatch | None = None) -> None:
         self.window, self.shared = window, shared
-        self.stopwatch = stopwatch or feedback.Stopwatch()
+        self.stopwatch = stopwatch or Stopwatch()
         self._memory: dict[Hashable, Any] = {}
 
     def read(self, map: "Map") -> Cells:

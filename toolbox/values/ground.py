@@ -12,13 +12,12 @@ import pyproj
 from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
-from toolbox.values.distances import arc_over, chord_under
+from toolbox.values.distances import EARTH_RADIUS, arc_over, chord_under
 from toolbox.values.grid import Grid, Window
 
 Floats = NDArray[np.float64]
 
 _NEAR_TRUE = 0.01
-_MEAN_RADIUS = 6_371_009.0
 _STEP = 10.0  # metres over which a projection's scale is measured
 
 
@@ -84,10 +83,10 @@ class Ground:
 
     def chord(self, metres: float) -> float:
         """The straight distance `in_space` of places so far apart on the ground."""
-        return chord_under(metres, _MEAN_RADIUS)
+        return chord_under(metres, EARTH_RADIUS)
 
     def arc(self, chord: Any) -> Any:
-        return arc_over(chord, _MEAN_RADIUS)
+        return arc_over(chord, EARTH_RADIUS)
 
     def _normal_radius(self, lat: Floats) -> Floats:
         radius: Floats = self.geod.a / np.sqrt(1 - self.geod.es * np.sin(lat) ** 2)

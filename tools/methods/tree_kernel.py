@@ -143,10 +143,10 @@ def _add_leaves(tree: NDArray[Any], leaves: Ints, sums: Floats, votes: Ints) -> 
             if leaf.next == 0:
                 break
             position = np.uint32(-leaf.next)
-    for at in range(np.uint64(len(votes) * has_votes)):
-        if votes[at]:
-            _add(sums, at, votes[at], 1.0)
-            votes[at] = 0
+    for slot in range(len(votes) * has_votes):
+        if votes[slot]:
+            _add(sums, np.uint64(slot), votes[slot], 1.0)
+            votes[slot] = 0
 
 
 @inlined

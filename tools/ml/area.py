@@ -5,28 +5,25 @@ import numpy as np
 from pydantic import Field
 
 from toolbox import feedback, names
-from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Outline, tool
+from toolbox.errors import ToolboxError
+from toolbox.registry import Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.methods.support import State
-from toolbox.tools.ml.cases import CellReader
-from toolbox.tools.ml.class_maps import lacking
-from toolbox.tools.ml.kinds import Model, Rule
+from toolbox.tools.ml.calibrate import Calibrate, calibrated
+from toolbox.tools.ml.kinds import Model
+from toolbox.tools.ml.mapped import Mapped
 from toolbox.tools.ml.model import ModelPerClass, SingleModel
-from toolbox.tools.ml.model_tables import titled
 from toolbox.tools.ml.new_data import Assessing
 from toolbox.tools.ml.prediction import Predicting
-from toolbox.tools.ml.predictors import find_predictors
 from toolbox.tools.ml.prevalence import (
     ASK,
-    NOT_REPRESENTATIVE,
     Prevalence,
+    has_class_weights,
     need_scores,
-    prior_shift,
     refuse_bias,
 )
 from toolbox.tools.raster.zones import InZones, Zoned, in_zones
-from toolbox.values import Block, Grid, Map, Prepared, Stack, Table, Tally, later
+from toolbox.values import Block, Grid, Map, Prepared, Table, Tally, later
 from toolbox.values.charts import Panel, Series, charted
 from toolbox.values.places import attribute_names
 
@@ -34,22 +31,9 @@ _STATES = [state.name for state in State][:3]
 _FIGURES = ["cells", "area", "mean_di", "expected_area", "area_above_cutoff", "raw_score_sum"]
 
 
-class _Inputs(Args):
+class Area(Prevalence, Zoned, Mapped):
     model: Model
     """A model of classes, best from ml.calibrate."""
-    predictors: Stack
-    """The layers to predict over. They need a CRS."""
-    landscape: Map | None = None
-    """For a model of expansion: the map of classes. Only cells that lack a class count for it."""
-    cells: Map | None = None
-    """Count only where this map is not zero."""
-    quality: Map | None = None
-    """Zero, or no value, marks a cell that failed upstream checks, which is outside."""
-    rule: Rule | None = None
-    """The applicability rule. By default the model's own."""
-
-
-class Area(Prevalence, Zoned, _Inputs):
     cutoff: Annotated[float, Field(ge=0, le=1)] = 0.5
     """The probability above which a cell counts in area_above_cutoff."""
 
@@ -62,14 +46,8 @@ class _Class(NamedTuple):
     di: Map
 
 
-def _grid(args: Area) -> Grid:
-    return args.one_grid("predictors", "landscape", "cells", "quality", "zones")
-
-
 def _foresee(args: Area) -> Foresight:
-    _grid(args)
-    if args.model.names and args.predictors.names:
-        find_predictors(args.model.names, args.predictors.names, "stack")
+    args.check("zones")
     return {"table": Outline()}
 
 
@@ -78,11 +56,11 @@ def area(args: Area) -> Table:
     """The area that each class is expected to cover, by support state and zone, in square metres.
 
     A row has the cells and the area that it is about, their mean_di, the expected_area (probability times
-    true area), and the area_above_cutoff. Scores of a rebalanced model are first shifted to the prevalence;
-    raw_score_sum is what they would have added up to, and is no area of anything.
+    true area), and the area_above_cutoff. Scores of a rebalanced model are first calibrated to the
+    prevalence; raw_score_sum is what they would have added up to, and is no area of anything.
     """
     need_scores(args.model, "To total a map of values, use raster.zonal.")
-    grid, model = _grid(args), args.model
+    grid, model = args.check("zones"), args.model
     if grid.crs is None:
         raise ToolboxError(
             '"predictors" has no CRS, so the area of a cell is not known. Assign one to its file.'
@@ -96,12 +74,11 @@ def area(args: Area) -> Table:
         )
     if args.rule and isinstance(model, ModelPerClass):
         raise ToolboxError('a model per class judges each class by its own rule. Remove "rule".')
-    classes, is_corrected = [], False
-    for label, member in model.members.items():
-        with located(titled(model, label)):
-            corrected = _corrected(args, label, member)
-        classes += _classes(args, label, corrected, grid)
-        is_corrected |= corrected.calibration is not None
+    model = _corrected(args)
+    classes = [
+        each for label, member in model.members.items() for each in _classes(args, label, member, grid)
+    ]
+    is_corrected = any(member.calibration for member in model.members.values())
     zones = args.zone_maps(grid)
 
     def part(block: Block) -> list[Any]:
@@ -112,38 +89,31 @@ def area(args: Area) -> Table:
     return later(Tally(maps, part, partial(_table, args, [each.label for each in classes], is_corrected)))
 
 
-def _corrected(args: Area, label: Any, model: SingleModel) -> SingleModel:
-    prevalence = args.stated(args.model, label)
-    if model.calibration:
-        if prevalence is not None or args.representative:
+def _corrected(args: Area) -> Model:
+    """By ml.calibrate's defaults, unless the scores are probabilities already."""
+    model = args.model
+    members = model.members.values()
+    if any(member.calibration for member in members):
+        if args.prevalence is not None or args.representative:
             raise ToolboxError("the model is calibrated already. Give the prevalence to ml.calibrate alone.")
         return model
-    refuse_bias(model)
-    if prevalence is None and model.design.kind == "rebalanced":
-        if args.representative:
-            raise ToolboxError(NOT_REPRESENTATIVE)
-        prevalence = np.array(model.design.prevalence)
-    if prevalence is None:
-        if not (args.representative or model.design.kind == "representative"):
-            raise ToolboxError(ASK)
-        if "class_weight=" in model.settings.get("estimator", ""):
-            raise ToolboxError("the estimator has class weights, so its scores need ml.calibrate first.")
+    is_weighted = any(member.design.kind == "rebalanced" or has_class_weights(member) for member in members)
+    if args.prevalence is None and not is_weighted:
+        for member in members:
+            refuse_bias(member)
+            if not (args.representative or member.design.kind == "representative"):
+                raise ToolboxError(ASK)
         return model
-    shift, title = prior_shift(model, prevalence), titled(args.model, label)
-    feedback.warn(
-        f"The scores{' of ' * bool(title)}{title} are shifted to the shares "
-        f"{names.listed(f'{share:.2%}' for share in prevalence)}. That can leave a rare class a third too "
-        "large: ml.calibrate with a cv does better."
-    )
-    return model.calibrated(shift)
+    if not all(member.heldout for member in members):
+        feedback.warn(
+            "Without a cv, the scores can only be shifted to the prevalence, which may leave the area of a "
+            "rare class a third too large. Fit with a cv."
+        )
+    return calibrated(Calibrate(model=model, prevalence=args.prevalence, representative=args.representative))
 
 
 def _classes(args: Area, label: Any, model: SingleModel, grid: Grid) -> list[_Class]:
-    cells = lacking(args.landscape, label, args.cells) if args.landscape else args.cells
-    read, ruled = (
-        CellReader(predictors, args.predictors, cells, args.quality, grid)
-        for predictors in (model.predictors, (args.rule.measure.records if args.rule else model).predictors)
-    )
+    read, ruled = args.readers(label, model, args.rule, grid)
     assessing = Assessing(ruled, Prepared(lambda: args.rule or model.rule).get)
     assessing.tallies = []  # the table says more
     corrected, raw = (Predicting(each, read).probabilities() for each in (model, model.calibrated(None)))

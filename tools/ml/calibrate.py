@@ -69,6 +69,10 @@ def calibrate(args: Calibrate) -> Model:
     need_scores(args.model, "For the uncertainty of values, use the setting interval of ml.predict.")
     if args.cv and args.table is not None:
         raise ToolboxError('give a "table" or a "cv", not both.')
+    return calibrated(args)
+
+
+def calibrated(args: Calibrate) -> Model:
     members = {}
     for label, member in args.model.members.items():
         with located(titled(args.model, label)):
@@ -144,7 +148,7 @@ def _heldout(model: SingleModel) -> _Evidence | None:
 
 
 def _independent(args: Calibrate, label: Any, model: SingleModel, table: Table) -> _Evidence:
-    (data,) = args.labelled(only=[label])
+    (data,) = args.labelled(only=[label], is_strict=True)
     if shared := data.learnt_from():
         raise ToolboxError(
             f'{shared:,} records of the "table" are ones that the model learnt from, which would make it '

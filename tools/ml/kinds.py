@@ -2,7 +2,8 @@
 
 from toolbox.registry import Kind, register_kind
 from toolbox.tools.ml.model import Model
-from toolbox.tools.ml.model_file import model_outline, pack_model, read_model, unpack_model, write_model
+from toolbox.tools.ml.model_file import model_outline, read_model, write_model
+from toolbox.tools.ml.model_parts import pack_model, unpack_model
 from toolbox.tools.ml.model_tables import model_charts
 from toolbox.tools.ml.rule import Rule
 from toolbox.tools.ml.rule_file import pack_rule, read_rule, unpack_rule, write_rule

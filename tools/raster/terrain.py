@@ -40,10 +40,13 @@ class _Measuring(FixedTiles):
         self.grid, self.parents, self.unit = heights.grid, [heights], regular_unit(heights.grid)
 
     def compute_tile(self, block: Block, name: str) -> Cells:
+        return block.once((self, "tile", name), lambda: self._measured(block, name))
+
+    def _measured(self, block: Block, name: str) -> Cells:
         from landschaft import surface
 
         if name in ("northness", "eastness"):
-            aspect = np.radians(block.once((self, "aspect"), lambda: self.compute_tile(block, "aspect")).data)
+            aspect = np.radians(self.compute_tile(block, "aspect").data)
             return from_floats((np.cos if name == "northness" else np.sin)(aspect))
         heights = block.once(self, lambda: as_floats(block.read_around(self.parents[0], 1)))
         top, left, height, width = block.window

@@ -4,34 +4,21 @@ from typing import Annotated
 
 from pydantic import Field
 
-from toolbox.registry import Args, Name, Outline, tool
+from toolbox.registry import Name, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools import ml
-from toolbox.tools.ml.kinds import Model, Rule
+from toolbox.tools.ml.kinds import Model
 from toolbox.tools.ml.labelled import OneClass
-from toolbox.tools.ml.predictors import find_predictors
+from toolbox.tools.ml.mapped import Mapped
 from toolbox.tools.ml.records import Tagging
-from toolbox.values import Deferred, Folder, Map, Stack, Table
+from toolbox.values import Deferred, Folder, Table
 
 
-class _Inputs(Args):
+class Applicability(OneClass, Tagging, Mapped):
     model: Model
     """The fitted model. With a cv, the report has its scores and its error profile."""
-    predictors: Stack
-    """The layers that the map is made from."""
-    rule: Rule | None = None
-    """The applicability rule. By default the model's own."""
-    cells: Map | None = None
-    """Report only where this map is not zero."""
-    quality: Map | None = None
-    """Zero, or no value, marks a cell that failed upstream checks."""
-    landscape: Map | None = None
-    """For a model of expansion: the map of classes. Cells that have the class already are left out."""
     table: Table | None = None
     """Independent records with the target, on which to judge the model and the rule as well."""
-
-
-class Applicability(OneClass, Tagging, _Inputs):
     title: Name | None = None
     """The heading. By default it names the target."""
     column: Name | None = None
@@ -41,9 +28,7 @@ class Applicability(OneClass, Tagging, _Inputs):
 
 
 def _foresee(args: Applicability) -> Foresight:
-    args.one_grid("predictors", "cells", "quality", "landscape")
-    if args.model.names and args.predictors.names:
-        find_predictors(args.model.names, args.predictors.names, "stack")
+    args.check()
     return {"report": Outline()}
 
 

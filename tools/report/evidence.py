@@ -9,8 +9,6 @@ import pandas as pd
 from toolbox.errors import ToolboxError
 from toolbox.tools.methods.support import Reason, State
 from toolbox.tools.ml import analogues
-from toolbox.tools.ml.cases import CellReader
-from toolbox.tools.ml.class_maps import lacking
 from toolbox.tools.ml.model import SingleModel
 from toolbox.tools.ml.model_tables import titled
 from toolbox.tools.ml.new_data import Assessing
@@ -34,15 +32,12 @@ class Evidence:
         self.args, self.label, self.model, self.rule = args, label, model, rule
         self.subject = model.target.name if label is None else f"the potential of {titled(args.model, label)}"
         self.title = args.title or f"Domain of applicability: {self.subject}"
-        self.grid = grid = args.one_grid("predictors", "cells", "quality", "landscape")
+        self.grid = grid = args.check()
         if args.landscape and label is None:
             raise ToolboxError('"landscape" applies only to a model per class. Remove it.')
-        self.cells = cells = lacking(args.landscape, label, args.cells) if args.landscape else args.cells
         self.origin = rule.measure.records.origin
-        ruled, read = (
-            CellReader(p, args.predictors, cells, args.quality, grid)
-            for p in (rule.measure.records.predictors, model.predictors)
-        )
+        read, ruled = args.readers(label, model, rule, grid)
+        self.cells = read.cells
         self.assessing, predicting = Assessing(ruled, lambda: rule), Predicting(model, read)
         self.prediction = (
             predicting.map() if label is None else replace(predicting.probabilities()[1], name=self.subject)

@@ -1,5 +1,6 @@
 """Calibration and area, on simulated maps whose truth is known."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import geopandas as gpd
@@ -73,11 +74,12 @@ def test_the_prior_shift_equals_its_formula(small, prevalence):
     p = 0.016 if prevalence else small.truth.mean()
     expected = small.raw * p / 0.5 / (small.raw * p / 0.5 + (1 - small.raw) * (1 - p) / 0.5)
     model = ml.calibrate(model=small.model, method="prior", prevalence=prevalence)
+    without_cv = replace(small.model, folds=None, heldout=None)
 
     assert_allclose(chance_of(model, small.stack), expected, atol=1e-12)
     assert (ml.predict(model=model, predictors=small.stack).map.read() == (expected > 0.5)).all()
     assert_allclose(
-        total(ml.area(model=small.model, predictors=small.stack, prevalence=prevalence)), expected.sum() * 900
+        total(ml.area(model=without_cv, predictors=small.stack, prevalence=prevalence)), expected.sum() * 900
     )
 
 
@@ -133,6 +135,13 @@ def test_a_random_sample_is_calibrated_on_random_folds_unless_others_are_given(s
         == ml.calibrate(model=spatial, cv=blocks).calibration
         != found.calibration
     )
+
+
+def test_area_calibrates_a_rebalanced_model_as_ml_calibrate_would(small):
+    found, expected = (
+        ml.area(model=m, predictors=small.stack) for m in (small.model, ml.calibrate(model=small.model))
+    )
+    assert found.equals(expected) and total(found, "raw_score_sum") == pytest.approx(small.raw.sum() * 900)
 
 
 def test_a_calibrated_model_is_saved_whole_with_its_plot(small, tmp_path):

@@ -1,0 +1,37 @@
+"""A model and the maps that it is judged over, as `ml.area` and the report take them."""
+
+from typing import Any
+
+from toolbox.registry import Args
+from toolbox.tools.ml.cases import CellReader
+from toolbox.tools.ml.class_maps import lacking
+from toolbox.tools.ml.kinds import Model, Rule
+from toolbox.tools.ml.model import SingleModel
+from toolbox.tools.ml.predictors import find_predictors
+from toolbox.values import Grid, Map, Stack
+
+
+class Mapped(Args):
+    model: Model
+    """The fitted model."""
+    predictors: Stack
+    """The layers that the map is made from."""
+    rule: Rule | None = None
+    """The applicability rule. By default the model's own."""
+    cells: Map | None = None
+    """Count only where this map is not zero."""
+    quality: Map | None = None
+    """Zero, or no value, marks a cell that failed upstream checks."""
+    landscape: Map | None = None
+    """For a model of expansion: the map of classes. Cells that have a class already are left out for it."""
+
+    def check(self, *more_maps: str) -> Grid:
+        if self.model.names and self.predictors.names:
+            find_predictors(self.model.names, self.predictors.names, "stack")
+        return self.one_grid("predictors", "cells", "quality", "landscape", *more_maps)
+
+    def readers(self, label: Any, member: SingleModel, rule: Rule | None, grid: Grid) -> list[CellReader]:
+        """Of the cells that count for one member: as it reads them, and as the rule does."""
+        cells = lacking(self.landscape, label, self.cells) if self.landscape else self.cells
+        each = member.predictors, rule.measure.records.predictors if rule else member.predictors
+        return [CellReader(predictors, self.predictors, cells, self.quality, grid) for predictors in each]
