@@ -84,7 +84,7 @@ def _choices(annotation: Any) -> str:
     words = [member for member in found if isinstance(member, str)]
     other = (
         "a mapping"
-        if dict in map(get_origin, found)
+        if any(get_origin(m) is dict for m in found)
         else "a number"
         if int in found or float in found
         else ""

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 import toolbox as tb
+from toolbox import gallery
 from toolbox.tools import ml
 
 
@@ -341,6 +342,49 @@ def test_the_page_needs_the_token_and_files_outside_are_refused(page, launch, pr
 
 def test_the_palette_has_a_plug_ins_tool(plug_in, page, launch, project):
     page.goto(launch(project / "soil.yaml").url)
+    expect(page.locator(".palette .entry").first).to_contain_text("ml.")
     page.get_by_role("button", name="example.threshold").click()
     expect(node(page, "threshold")).to_contain_text("example.threshold")
     expect(page.locator('[data-setting="at"]')).to_contain_text("The lowest value that counts")
+
+
+def test_the_tutorial(page, launch, tmp_path):
+    def drop_wire(name, port, place, choice):
+        drag(page, centre(socket(page, name, "source", port)), place)
+        page.get_by_role("button", name=choice).click()
+
+    def wire(source, port, target, input):
+        drag(
+            page, centre(socket(page, source, "source", port)), centre(socket(page, target, "target", input))
+        )
+
+    gallery.write("coastal-meadow", tmp_path)
+    page.goto(launch(tmp_path).url)
+    page.get_by_label("File name").fill("meadow.yaml")
+    button(page, "New graph").click()
+    for file, kind in (("plots.csv", "table"), ("drivers.tif", "stack")):
+        button(page, "+ Add data").click()
+        page.get_by_role("button", name=file).click()
+        if kind == "table":
+            page.get_by_label("CRS").fill("EPSG:3301")
+        button(page, f"Add the {kind}").click()
+        expect(node(page, file.partition(".")[0])).to_be_visible()
+
+    drop_wire("plots", "", (520, 90), "sample.points · table")
+    wire("drivers", "", "points", "stack")
+    drop_wire("points", "table", (900, 90), "ml.fit · table")
+    expect(node(page, "fit")).to_contain_text("ml.fit")
+    for setting, value in (("column", "biomass"), ("id", "plot")):
+        set_setting(page, setting, value)
+    page.get_by_role("button", name="cv.groups").click()
+    expect(page.get_by_label("Name", exact=True)).to_have_value("groups")
+    set_setting(page, "column", "transect")
+    wire("groups", "cv", "fit", "cv")
+    drop_wire("fit", "model", (560, 260), "ml.predict · model")
+    wire("drivers", "", "predict", "predictors")
+    expect_states(page, predict="stale")
+    button(page, "Preview fit.scores").click()
+    expect(page.get_by_role("cell", name="pooled")).to_be_visible()
+    button(page, "Preview predict.map").click()
+    expect(page.get_by_label("Legend")).to_contain_text("outside")
+    expect(page.locator(".leaflet-tile-loaded").first).to_be_visible()

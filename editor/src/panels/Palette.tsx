@@ -4,7 +4,7 @@ import { useCommands } from "../commands";
 import { change } from "../document";
 import { addTool } from "../edits";
 import { firstParagraph } from "../format";
-import { colourOf, toolOutputs } from "../ports";
+import { colourOf, toolInputs, toolOutputs } from "../ports";
 import { useEditor } from "../store";
 
 /** Those with every word, and first those that have the search in their title. */
@@ -26,9 +26,12 @@ export function Palette() {
     search,
   );
   const ids = found.map(({ title }) => title.split(".")[0]);
-  // A family of many small variants goes last, so that the others are in view.
-  const size = (family?: string) => (search ? 0 : Number(ids.filter((id) => id === family).length > 10));
-  const families = [...new Set(ids)].sort((a, b) => size(a) - size(b));
+  // Families that take the most inputs are the ones that a graph is built around, so they come first.
+  const inputs = (family?: string) =>
+    Object.entries(tools)
+      .filter(([id]) => !search && id.startsWith(`${family}.`))
+      .flatMap(([, schema]) => toolInputs(schema)).length;
+  const families = [...new Set(ids)].sort((a, b) => inputs(b) - inputs(a));
   return (
     <aside className="palette" aria-label="Tools">
       <button type="button" className="wide" onClick={addData}>
