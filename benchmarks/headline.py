@@ -51,9 +51,9 @@ def whole_run(data: Path, options: argparse.Namespace, baseline: Any) -> dict[st
     graph = data / "graph.yaml"
     graph.write_text(GRAPH.format(trees=options.trees, weights=json.dumps(baseline.WEIGHTS)))
     small = ("--set", "fit.n_estimators=2", "--set", "fit.sample=2000")
-    command(TOOLBOX, "run", graph, *small)  # compiles the kernels if they are not cached yet
+    command(TOOLBOX, "run", graph, "--no-cache", *small)  # compiles the kernels if they are not cached yet
     theirs = command(sys.executable, baseline.__file__, data, data / "peer", "--trees", options.trees)
-    ours = command(TOOLBOX, "run", graph, "--out", data / "ours", "--no-cache")
+    ours = command(TOOLBOX, "run", graph, "--out", data / "ours", TOOLBOX_CACHE=str(data / "cache"))
     for name in ("probability.tif", "di.tif", "aoa.tif"):
         with rasterio.open(data / "peer" / name) as a, rasterio.open(data / "ours" / name) as b:
             np.testing.assert_allclose(b.read(b.count), a.read(1), rtol=1e-6 + slack(options), atol=1e-7)

@@ -14,6 +14,7 @@ from toolbox.graph import Plan
 from toolbox.graph.parts import Input, Source, for_each, leaves
 from toolbox.io.fingerprints import Fingerprints, fingerprints
 from toolbox.paths import Url
+from toolbox.registry import Tool
 from toolbox.registry.args import as_plain
 from toolbox.versions import versions
 
@@ -38,9 +39,7 @@ class Keys(dict[str, str]):
             if name not in broken and all(source and source.name in self for source in node.sources):
                 wires = {port: for_each(self.of, wire) for port, wire in sorted(node.wires.items())}
                 settings = sorted(as_plain(node.settings).items())
-                self[name] = digest(
-                    node.tool.id, code_version(node.tool.function.__module__), settings, wires
-                )
+                self[name] = digest(node.tool.id, _code_of(node.tool), settings, wires)
                 self.fleeting |= {name for source in node.sources if source.name in self.fleeting}
 
     def of(self, source: Source) -> str:
@@ -72,6 +71,16 @@ class Keys(dict[str, str]):
         return digest(code_version(), given.kind.name, given.options, for_each(identity, given.source), marks)
 
 
+def _code_of(tool: Tool[..., Any]) -> Any:
+    """One that a script or a notebook declares may be declared again at any time."""
+    module = tool.function.__module__
+    return (
+        (_THIS_PROCESS, id(tool))
+        if module not in sys.modules or module == "__main__"
+        else code_version(module)
+    )
+
+
 @cache
 def code_version(module: str = "toolbox") -> str:
     """Of the libraries, and of the source files of a module's package, which may be a plug-in's."""
@@ -83,4 +92,4 @@ def code_version(module: str = "toolbox") -> str:
     files |= {Path(file) for file in [getattr(top, "__file__", None)] if file and Path(file).exists()}
     stats = {file.resolve(): file.stat() for file in files if file.suffix in (".py", ".jinja")}
     marks = sorted((file.name, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items())
-    return digest(versions(), marks, None if getattr(top, "__file__", None) else _THIS_PROCESS)
+    return digest(versions(), marks)

@@ -194,3 +194,11 @@ def test_a_picture_shows_the_prediction_beside_its_support(tmp_path, plots, laye
     assert (left == outside).all(axis=2).mean() == 0
     assert (right == outside).all(axis=2).mean() > 0.2
     assert [axes.get_title() for axes in prediction.plot().axes] == [r"$\cost$, predicted", "support"]
+
+
+def test_a_map_of_over_2_gb_is_a_bigtiff_with_every_tile_in_its_place(tmp_path):
+    cells = np.broadcast_to(np.arange(16_500.0)[:, None] // 100, (16_500, 16_400))
+    (path,) = tb.save({tmp_path / "a.tif": {"from": cells, "dtype": "float64"}})
+    with rasterio.open(path) as file:
+        assert path.read_bytes()[2] == 43
+        np.testing.assert_array_equal(file.read(1, window=((0, 16_500), (16_399, 16_400))), cells[:, :1])

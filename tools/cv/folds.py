@@ -84,5 +84,5 @@ class Folds:
             and np.array_equal(np.unique(self.fold), np.arange(len(self)))
             and (np.diff(self.fold) >= 0).all()
             and all(((rows >= 0) & (rows < records)).all() for rows in (self.held, self.barred))
-            and all(len(np.unique(rows)) == len(rows) for rows in np.split(self.barred, self.starts[1:-1]))
+            and np.diff(np.sort(np.repeat(np.arange(len(self)), sizes) * records + self.barred)).all()
         )

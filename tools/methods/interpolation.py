@@ -14,6 +14,7 @@ METHODS: tuple[Method, ...] = "mean", "nearest", "local_mean", "idw", "kriging"
 GLOBAL_UP_TO = 1000
 """Places. Beyond, kriging is from the nearest only."""
 _NEIGHBOURS = {"nearest": 1, "local_mean": 8, "idw": 12, "kriging": 32}
+_SOLVABLE = 1e-10  # the least nugget of a Gaussian variogram, as a share of the sill
 _VALUES_AT_ONCE, _RECORDS_FOR_VARIOGRAM = 2**17, 5000
 
 
@@ -89,7 +90,9 @@ class Interpolator:
         """As a share of the sill, which keeps the system well scaled. Without one, records weigh alike."""
         assert self.variogram
         shape, nugget, sill, reach, _ = self.variogram
-        return Variogram(shape, nugget / sill if sill else 1, 1, reach)(distance)
+        return Variogram(
+            shape, max(nugget / sill, _SOLVABLE * (shape == "gaussian")) if sill else 1, 1, reach
+        )(distance)
 
     def _systems(self, sets: Floats) -> Floats:
         """The kriging matrix of each (set, record, dimension)."""

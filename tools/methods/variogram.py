@@ -11,7 +11,7 @@ Shape = Literal["spherical", "exponential", "gaussian"]
 SHAPES: tuple[Shape, ...] = "spherical", "exponential", "gaussian"
 BINS, MOST_RECORDS = 15, 20_000
 _RECORDS_FOR_RANGE, _BINS_FOR_RANGE, _LEAST_PLACES = 2500, 20, 10
-_LEAST_GAUSSIAN_NUGGET = 1e-6  # of the sill; without one its kriging system cannot be solved
+_LEAST_GAUSSIAN_NUGGET = 0.01  # of the sill; with less, kriging swings wildly between near records
 
 
 class Empirical(NamedTuple):

@@ -28,9 +28,9 @@ export function Palette() {
   const ids = found.map(({ title }) => title.split(".")[0]);
   // Families that take the most inputs are the ones that a graph is built around, so they come first.
   const inputs = (family?: string) =>
-    Object.entries(tools)
-      .filter(([id]) => !search && id.startsWith(`${family}.`))
-      .flatMap(([, schema]) => toolInputs(schema)).length;
+    Object.keys(tools)
+      .filter((id) => !search && id.startsWith(`${family}.`))
+      .flatMap(toolInputs).length;
   const families = [...new Set(ids)].sort((a, b) => inputs(b) - inputs(a));
   return (
     <aside className="palette" aria-label="Tools">

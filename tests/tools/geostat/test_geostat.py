@@ -143,6 +143,14 @@ def test_duplicate_locations_count_as_their_mean(records, neighbours):
     assert np.isfinite(geostat.interpolate(table=twice, places=places).table.prediction).all()
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_kriging_of_a_smooth_field_with_a_little_noise_does_not_swing(seed):
+    field = survey(500, seed, gstools.Gaussian(dim=2, len_scale=500))
+    noisy = field[:200].assign(target=field.target[:200] + np.random.default_rng(seed).normal(0, 0.1, 200))
+    found = geostat.interpolate(table=noisy, places=field[200:]).table
+    assert (found.prediction - found.target).std() < 0.25
+
+
 @pytest.mark.parametrize("count", [2, 30])
 def test_kriging_of_one_value_or_of_two_records(records, count):
     found = geostat.interpolate(table=records[:count].assign(target=7.0), places=records[50:60]).table
