@@ -95,7 +95,7 @@ def page(browser):
     context, faults = browser.new_context(viewport={"width": 1600, "height": 1000}), []
     page = context.new_page()
     page.set_default_timeout(20_000)
-    page.on("pageerror", faults.append)
+    page.on("pageerror", lambda found: faults.append(found))
     page.on("request", lambda r: r.url.startswith(("http://127.0.0.1:", "data:")) or faults.append(r.url))
     yield page
     context.close()
