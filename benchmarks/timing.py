@@ -1,12 +1,14 @@
 """What the benchmarks share: the workload, clocks, and the table of results."""
 
 import argparse
+import compileall
 import importlib
 import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -42,8 +44,16 @@ def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
     return min(seconds), result
 
 
+@cache
+def byte_compile() -> None:
+    """As pip does for an installed package, and so for the peers."""
+    for folder in ("toolbox", "tools"):
+        compileall.compile_dir(Path(__file__).resolve().parents[1] / folder, quiet=2)
+
+
 def command(*words: object, **environment: str) -> tuple[float, float, str]:
     """The seconds, peak megabytes and output of a process. It needs Linux for the megabytes."""
+    byte_compile()
     # A process inherits its parent's peak, so a small one in between starts it.
     starter = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"

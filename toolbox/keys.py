@@ -84,12 +84,10 @@ def _code_of(tool: Tool[..., Any]) -> Any:
 @cache
 def code_version(module: str = "toolbox") -> str:
     """Of the libraries, and of the source files of a module's package, which may be a plug-in's."""
-    top = sys.modules.get(module.partition(".")[0])
+    top = sys.modules[module.partition(".")[0]]
     folders = [*getattr(top, "__path__", ()), *getattr(sys.modules.get("toolbox.tools"), "__path__", ())]
-    files = {
-        Path(parent, name) for folder in folders for parent, _, names in os.walk(folder) for name in names
-    }
-    files |= {Path(file) for file in [getattr(top, "__file__", None)] if file and Path(file).exists()}
-    stats = {file.resolve(): file.stat() for file in files if file.suffix in (".py", ".jinja")}
-    marks = sorted((file.name, stat.st_size, stat.st_mtime_ns) for file, stat in stats.items())
-    return digest(versions(), marks)
+    files = [
+        f"{parent}/{name}" for folder in folders for parent, _, names in os.walk(folder) for name in names
+    ]
+    stats = (os.stat(file) for file in [*files, top.__file__ or ""] if file.endswith((".py", ".jinja")))  # noqa: PTH116
+    return digest(versions(), sorted({(stat.st_size, stat.st_mtime_ns) for stat in stats}))

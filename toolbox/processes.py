@@ -9,7 +9,7 @@ from toolbox.threads import thread_count, use_threads
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_START_SECONDS = 1.2  # a worker imports scikit-learn
+_START_SECONDS = 1.8  # a worker imports scikit-learn and numba
 _forgone = 0.0
 """The seconds that processes would have saved so far. They stay up for the next call."""
 
