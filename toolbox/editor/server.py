@@ -106,6 +106,7 @@ def serve(graph: Path | None, port: int, others: Sequence[Path], in_browser: boo
         raise ToolboxError(
             f"port {port} cannot be used: {error.strerror}. Choose another with --port."
         ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each answer waits 40 ms for an ACK
     address = f"http://{_HOSTS[0]}:{listener.getsockname()[1]}/?token={token}"
     print(f"The editor is at {address}\nStop it with Ctrl-C.", flush=True)
     if in_browser:

@@ -47,7 +47,7 @@ class Interpolator:
         if self.is_global:
             from scipy.linalg import inv
 
-            self._inverse = inv(self._systems(self.points[None])[0], check_finite=False)
+            self._inverse = inv(self._systems(np.arange(len(self.values))[None])[0], check_finite=False)
             self._weights = self._inverse[:, :-1] @ self.values
 
     def predict(self, points: Floats) -> Floats:
@@ -61,8 +61,16 @@ class Interpolator:
         return np.maximum(self._in_pieces(self._variance, points), 0) * self.variogram.sill
 
     def _in_pieces(self, work: Callable[[Floats], Floats], points: Floats) -> Floats:
-        rows, step = np.ascontiguousarray(points.T), self._step
-        return np.concatenate([np.empty(0), *(work(rows[i : i + step]) for i in range(0, len(rows), step))])
+        from toolbox.tools.methods.grouping import like_with_like
+
+        order, step = np.arange(points.shape[1]), self._step
+        if self.method == "kriging" and not self.is_global:  # near places share their neighbours
+            scale = np.ones(len(points))
+            order = like_with_like(np.ascontiguousarray(points), scale, scale * np.inf, step, pairs=16)
+        rows, found = np.ascontiguousarray(points.T[order]), np.empty(len(order))
+        for start in range(0, len(rows), step):
+            found[order[start : start + step]] = work(rows[start : start + step])
+        return found
 
     @property
     def _step(self) -> int:
@@ -94,11 +102,20 @@ class Interpolator:
             shape, max(nugget / sill, _SOLVABLE * (shape == "gaussian")) if sill else 1, 1, reach
         )(distance)
 
-    def _systems(self, sets: Floats) -> Floats:
-        """The kriging matrix of each (set, record, dimension)."""
-        squared = sum((axis[:, :, None] - axis[:, None]) ** 2 for axis in np.moveaxis(sets, 2, 0))
+    def _among(self, sets: NDArray[np.int64]) -> Floats:
+        """The semivariances within each (set, record)."""
+        squared = sum((axis[sets][:, :, None] - axis[sets][:, None]) ** 2 for axis in self.points.T)
+        return self._semivariance(self.metres(np.sqrt(squared)))
+
+    def _systems(self, sets: NDArray[np.int64]) -> Floats:
+        """The kriging matrix of each set of records."""
         systems = np.ones((len(sets), sets.shape[1] + 1, sets.shape[1] + 1))
-        systems[:, :-1, :-1], systems[:, -1, -1] = self._semivariance(self.metres(np.sqrt(squared))), 0
+        used, at = np.unique(sets, return_inverse=True)
+        if len(used) ** 2 < sets.size * sets.shape[1]:
+            systems[:, :-1, :-1] = self._among(used[None]).take(at[:, :, None] * len(used) + at[:, None])
+        else:
+            systems[:, :-1, :-1] = self._among(sets)
+        systems[:, -1, -1] = 0
         return systems
 
     def _to_all(self, rows: Floats) -> Floats:
@@ -122,7 +139,7 @@ class Interpolator:
             return np.einsum("ij,j->i", self._to_all(rows), self._weights[:-1]) + self._weights[-1]
         sides, sets, own = self._local(rows)
         known = np.pad(self.values[sets], [(0, 0), (0, 1)])[..., None]
-        weights = np.linalg.solve(self._systems(self.points[sets]), known)[own, :, 0]
+        weights = np.linalg.solve(self._systems(sets), known)[own, :, 0]
         return np.einsum("ij,ij->i", sides, weights[:, :-1]) + weights[:, -1]
 
     def _variance(self, rows: Floats) -> Floats:
@@ -133,8 +150,8 @@ class Interpolator:
             return np.einsum("ij,ij->i", sides @ self._inverse, sides)[: len(rows)]
         sides, sets, own = self._local(rows)
         sides = np.pad(sides, [(0, 0), (0, 1)], constant_values=1)
-        inverses = np.linalg.inv(self._systems(self.points[sets]))
-        return np.einsum("ij,ij->i", np.einsum("ijk,ik->ij", inverses[own], sides), sides)
+        weights = np.linalg.solve(self._systems(sets)[own], sides[..., None])[..., 0]
+        return np.einsum("ij,ij->i", weights, sides)
 
 
 def _merged(points: Floats, values: Floats) -> tuple[Floats, Floats]:

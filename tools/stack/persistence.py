@@ -1,4 +1,5 @@
 import re
+from functools import reduce
 from typing import Annotated
 
 import numpy as np
@@ -9,6 +10,8 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Names, Outline, Outputs, tool
 from toolbox.values import Map, Stack
 from toolbox.values.blocks import Cells
+from toolbox.values.columns import label_of
+from toolbox.values.masks import Truths
 from toolbox.values.per_cell import PerCell
 
 
@@ -61,7 +64,7 @@ def persistence(args: Persistence) -> Change:
     def first_year(*layers: Cells) -> Cells:
         """0 where there is no change."""
         gaps = np.array([np.ma.getmaskarray(cells) for cells in layers])
-        old, new = (np.array([np.isin(cells.data, group) for cells in layers]) | gaps for group in groups)
+        old, new = (np.array([_is_in(cells, group) for cells in layers]) | gaps for group in groups)
         found, is_open = np.zeros(layers[0].shape, np.uint16), np.zeros(layers[0].shape, bool)
         for at in range(len(years) - after, before - 1, -1):
             is_possible = old[at - before : at].all(axis=0) & new[at : at + after].all(axis=0)
@@ -71,7 +74,7 @@ def persistence(args: Persistence) -> Change:
 
     def held(*layers: Cells) -> Cells:
         gaps = np.array([np.ma.getmaskarray(cells) for cells in layers])
-        is_possible = (np.array([np.isin(cells.data, groups[0]) for cells in layers]) | gaps).all(axis=0)
+        is_possible = (np.array([_is_in(cells, groups[0]) for cells in layers]) | gaps).all(axis=0)
         return np.ma.MaskedArray(is_possible.view(np.uint8), is_possible & gaps.any(axis=0))
 
     byte, word = np.dtype(np.uint8), np.dtype(np.uint16)
@@ -80,6 +83,13 @@ def persistence(args: Persistence) -> Change:
         changed=Map(PerCell(lambda found: (found > 0).astype(byte), first), None, "changed", byte, 255),
         year=Map(PerCell(lambda found: np.ma.masked_equal(found, 0), first), None, "year", word, 0),
         stayed=Map(PerCell(held, *by_year.values()), None, "stayed", byte, 255),
+    )
+
+
+def _is_in(cells: Cells, codes: list[float]) -> Truths:
+    """Whole numbers compare in the map's own type, many times as fast as in `np.isin`."""
+    return reduce(
+        np.logical_or, (cells.data == label_of(code) for code in codes), np.zeros(cells.shape, bool)
     )
 
 
