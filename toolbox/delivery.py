@@ -79,7 +79,9 @@ class Delivery:
         with suppress(OSError):
             has_room = store.has_room("files", sum(file.stat().st_size for file in files))
             for position, file in enumerate(files):
-                marks[file.relative_to(self.folder).as_posix()] = _mark(file), has_room and sha256(file)
+                mark = _mark(file)
+                checksum = has_room and (mark.get("sha256") or sha256(file))
+                marks[file.relative_to(self.folder).as_posix()] = mark, checksum
                 if has_room:
                     with store.writing(key, str(position)) as copy:
                         shutil.copy2(file, copy)

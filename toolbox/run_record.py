@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from toolbox import cluster, threads
+from toolbox.graph import FORMAT
 from toolbox.graph.parts import Output, Source, for_each
 from toolbox.io.one_pass import Journal
 from toolbox.paths import Url
@@ -57,7 +58,7 @@ def run_record(
         "threads": threads.thread_count(),
         "dask": cluster.is_used(),
         "versions": {"python": platform.python_version(), **versions()},
-        "graph": {"format": 1, "inputs": inputs, "nodes": nodes, "outputs": outputs},
+        "graph": {"format": FORMAT, "inputs": inputs, "nodes": nodes, "outputs": outputs},
         "inputs": {
             n: {"fingerprints": session.keys.fingerprints[n], **effort(n)} for n in needed if n in inputs
         },

@@ -38,7 +38,7 @@ class Session:
         self.plan, self.results = plan, {} if results is None else results
         self.keys = Keys(plan)
         self.computed: set[str] = set()
-        """The keys of the parts that this session ran."""
+        """The keys of the parts that were run, and not found in memory or in the cache."""
 
     def upstream(self, names: Iterable[str]) -> list[str]:
         """These inputs and nodes and all that they depend on, in an order in which they can run."""

@@ -14,6 +14,7 @@ from toolbox.errors import ToolboxError
 from toolbox.graph.parts import RECORD
 from toolbox.io import read_model, read_stack, read_table
 from toolbox.io.delimited import ENDINGS
+from toolbox.io.fingerprints import sha256
 from toolbox.io.rasters import RASTER_ENDINGS
 from toolbox.io.staging import Staging
 from toolbox.paths import reading, text_of
@@ -141,7 +142,7 @@ def _type(file: Path) -> str | None:
 
 
 def _version(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else ""
+    return sha256(path) if path.is_file() else ""
 
 
 def _draft(graph: Path) -> Path:

@@ -28,6 +28,14 @@ def like_with_like(values: Floats, scale: Floats, cap: Floats, size: int, pairs:
     return keyed & _ROW_BITS
 
 
+def distinct_records(records: Floats) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Of (dimension, record) values: the first of each set of equal records, and each record's set."""
+    rows = np.ascontiguousarray(records.T + 0.0)  # adding 0 turns -0.0 into 0.0
+    as_bytes = rows.view(np.dtype((np.void, rows.shape[1] * rows.itemsize))).ravel()
+    _, first, distinct = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return first, distinct
+
+
 def unlikeness(values: Floats, scale: Floats, size: int) -> float:
     """How much rows differ within runs of `size`, as a share of how much any two rows do."""
     starts = np.arange(0, values.shape[1] - size + 1, size)

@@ -156,12 +156,13 @@ class Interpolator:
 
 def _merged(points: Floats, values: Floats) -> tuple[Floats, Floats]:
     """(place, dimension), in the order of their first records."""
-    rows = np.ascontiguousarray(points.T + 0.0)
-    _, first, place = np.unique(
-        rows.view(f"V{rows[0].nbytes}").ravel(), return_index=True, return_inverse=True
-    )
+    from toolbox.tools.methods.grouping import distinct_records
+
+    first, place = distinct_records(points)
     order = np.argsort(first)
-    return rows[first[order]], (np.bincount(place, values) / np.bincount(place))[order]
+    return np.ascontiguousarray(points.T[first[order]]), (np.bincount(place, values) / np.bincount(place))[
+        order
+    ]
 
 
 def _automatic(points: Floats, values: Floats, metres: Callable[[Any], Any]) -> Variogram:

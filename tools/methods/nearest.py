@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.methods.grouping import like_with_like
+from toolbox.tools.methods.grouping import distinct_records, like_with_like
 from toolbox.tools.methods.lanes import aligned
 from toolbox.tools.methods.nearest_kernel import WIDTH, Barred, Boxes, search, sum_distances
 
@@ -27,7 +27,8 @@ class Index:
     """
 
     def __init__(self, records: Floats, factor: Floats, cost: Floats, are_distinct: bool = False) -> None:
-        first, distinct = (np.arange(records.shape[1]),) * 2 if are_distinct else _distinct(records)
+        # Copies would all be ties.
+        first, distinct = (np.arange(records.shape[1]),) * 2 if are_distinct else distinct_records(records)
         points = np.ascontiguousarray(records[:, first])
         typical = np.sqrt(2 * np.median(_costs(points, cost), axis=1))
         scale = np.concatenate([factor, typical])
@@ -91,14 +92,6 @@ class Index:
         chosen = [np.arange(task, len(leaves), tasks) for task in range(tasks)]
         sums = each(lambda some: sum_distances(leaves, rows, counts, *shape, some).sum(), chosen)
         return float(sum(sums) / tree.shrink / (records * (records - 1) / 2))
-
-
-def _distinct(records: Floats) -> tuple[Ints, Ints]:
-    """The first of each set of equal records, and each record's set. Copies would all be ties."""
-    rows = np.ascontiguousarray(records.T + 0.0)  # adding 0 turns -0.0 into 0.0
-    as_bytes = rows.view(np.dtype((np.void, rows.shape[1] * rows.itemsize))).ravel()
-    _, first, distinct = np.unique(as_bytes, return_index=True, return_inverse=True)
-    return first, distinct
 
 
 def _costs(points: Floats, cost: Floats) -> Floats:
