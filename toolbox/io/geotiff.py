@@ -10,11 +10,12 @@ from rasterio._err import CPLE_BaseError
 
 from toolbox.errors import ToolboxError
 from toolbox.io.legends import has_legend, write_categories
-from toolbox.io.rasters import open_dataset
-from toolbox.io.tiles import TileFile, compressed, is_whole_tiles
+from toolbox.io.raster_file import open_dataset
+from toolbox.io.tiles import TileFile, compressed
 from toolbox.threads import thread_count
 from toolbox.values import Block, Map, Stack, Window
-from toolbox.values.blocks import TILE, small_gdal_cache
+from toolbox.values.blocks import TILE
+from toolbox.values.gdal_cache import small_gdal_cache
 from toolbox.values.palette import colours
 
 _WIDEST = 4 * TILE
@@ -51,7 +52,8 @@ class GeoTiff:
         """The block's compressed tiles, or its cells if it is a thin band of rows. Any thread may call
         this."""
         stored = self._stored(block)
-        return compressed(stored, self.nodata) if is_whole_tiles(block.window, self.grid) else stored
+        is_whole = self.grid.is_whole_tiles(block.window, TILE, TILE)
+        return compressed(stored, self.nodata) if is_whole else stored
 
     def _stored(self, block: Block) -> NDArray[Any]:
         stored = np.empty((len(self.layers), *block.window.shape), self.dtype)
@@ -122,8 +124,8 @@ class GeoTiff:
                 with open_dataset(plain) as ours, open_dataset(self.path) as copy:
                     for window in self.grid.windows(TILE, TILE):
                         if (
-                            ours.read(window=_ranges(window)).tobytes()
-                            != copy.read(window=_ranges(window)).tobytes()
+                            ours.read(window=window.ranges).tobytes()
+                            != copy.read(window=window.ranges).tobytes()
                         ):
                             raise OSError(f"{self.path.name} did not read back as it was written")
         except CPLE_BaseError as error:
@@ -157,7 +159,3 @@ class GeoTiff:
             and has_legend(first)
             and max(first.categories) <= np.iinfo(self.dtype).max
         )
-
-
-def _ranges(window: Window) -> tuple[tuple[int, int], ...]:
-    return tuple((span.start, span.stop) for span in window.slices)

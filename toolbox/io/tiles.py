@@ -15,11 +15,6 @@ from toolbox.values import Grid, Window
 from toolbox.values.blocks import TILE
 
 
-def is_whole_tiles(window: Window, grid: Grid) -> bool:
-    spans = zip(window.slices, grid.shape, strict=True)
-    return all(span.start % TILE == 0 and (span.stop % TILE == 0 or span.stop == end) for span, end in spans)
-
-
 def compressed(cells: NDArray[Any], nodata: float) -> list[bytes]:
     """The tiles of (band, row, column) cells, in that order."""
     from isal import isal_zlib

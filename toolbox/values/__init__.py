@@ -1,6 +1,6 @@
 """The values that flow between tools."""
 
-from toolbox.values.base import Deferred, Folder, Prepared, Table, Value, later, resolved
+from toolbox.values.base import Cells, Deferred, Folder, Prepared, Table, Value, later, resolved
 from toolbox.values.blocks import Block, Operation, Tally, stream
 from toolbox.values.grid import Grid, Window, shared_grid
 from toolbox.values.raster import Category, Map, Stack, Support
@@ -8,6 +8,7 @@ from toolbox.values.raster import Category, Map, Stack, Support
 __all__ = [
     "Block",
     "Category",
+    "Cells",
     "Deferred",
     "Folder",
     "Grid",

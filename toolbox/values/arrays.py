@@ -8,7 +8,8 @@ import numpy as np
 from affine import Affine
 
 from toolbox.errors import ToolboxError
-from toolbox.values.blocks import Block, Cells, Operation
+from toolbox.values.base import Cells
+from toolbox.values.blocks import Block, Operation
 from toolbox.values.gaps import NoData, gaps
 from toolbox.values.grid import Grid
 from toolbox.values.raster import Map, Raster, Stack

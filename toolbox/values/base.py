@@ -5,11 +5,13 @@ from collections.abc import Callable, Mapping
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
+import numpy as np
 from pydantic_core import core_schema
 
 from toolbox import feedback, names
 
 T = TypeVar("T")
+Cells = np.ma.MaskedArray[Any, Any]
 
 
 class Value:
@@ -29,7 +31,7 @@ else:
         """Stands for `pandas.DataFrame` in a tool's declaration, as pandas is slow to import."""
 
 
-__all__ = ["Deferred", "Folder", "Prepared", "Table", "Value", "later", "resolved"]
+__all__ = ["Cells", "Deferred", "Folder", "Prepared", "Table", "Value", "is_ready", "later", "resolved"]
 
 
 class Deferred(Generic[T]):
@@ -84,6 +86,10 @@ class Prepared(Deferred[T]):
 def later(compute: Callable[[], T] | Deferred[T]) -> T:
     """An output that costs nothing until it is used. Callers only ever see the value."""
     return cast(T, compute if isinstance(compute, Deferred) else Deferred(compute))
+
+
+def is_ready(value: Any) -> bool:
+    return not isinstance(value, Deferred) or value.is_ready
 
 
 def resolved(value: Any) -> Any:

@@ -6,18 +6,18 @@ A block pulls what it needs and remembers it, so outputs share their work and no
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import numpy as np
-import rasterio
 from rasterio.errors import NotGeoreferencedWarning
 
 from toolbox import cache, cluster, feedback, threads
 from toolbox.stopwatch import Stopwatch
-from toolbox.values.base import Deferred
+from toolbox.values.base import Cells, Deferred
+from toolbox.values.gdal_cache import small_gdal_cache
 from toolbox.values.grid import Grid, Window
+from toolbox.values.latest import between_passes
 from toolbox.values.passes import Pass, pasted
 
 if TYPE_CHECKING:
@@ -27,15 +27,13 @@ if TYPE_CHECKING:
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=r"rasterio\.(warp|features|env)")
 
 T = TypeVar("T")
-Cells = np.ma.MaskedArray[Any, Any]
 
 TILE = 256
 """The side of the tiles that are written. Blocks divide it, or are multiples of it."""
 _MOST_TILES_ALONG = 2
-_FEW_MAPS, _MANY_CELLS = 6, 2**22
+_FEW_MAPS, _MANY_MAPS, _MANY_CELLS = 6, 20, 2**22
 _BLOCK_VALUES = 2**22
 _BLOCKS_PER_TASK = 2  # on a cluster, where each task costs milliseconds
-_GDAL_CACHE_BYTES = 64 * 2**20
 
 
 class Operation(ABC):
@@ -51,6 +49,8 @@ class Operation(ABC):
     """Whether each cell follows from the same cell of the parents alone, wherever it lies."""
     is_costly = False
     """Whether reading its cells from a disk is much faster than computing them."""
+    is_read_again = False
+    """Whether a source should keep its cells for the next pass."""
     node = key = ""
     """In a graph: the key of the node that made it, and its own in the cache."""
     stored_width = 0
@@ -148,16 +148,26 @@ def plan_windows(maps: Sequence["Map"], side: int | None = None) -> list[Window]
     if stored >= grid.width > TILE:
         rows = max(1, min(max(8, TILE * TILE // grid.width), cells // grid.width))
         return grid.windows(1 << (rows.bit_length() - 1), grid.width)
-    # With few layers a block is little work, and larger ones spend less of it in Python.
-    is_light = len(sources) <= _FEW_MAPS and grid.height * grid.width >= _MANY_CELLS
-    side = TILE * (_MOST_TILES_ALONG if is_light else min(max(1, stored // TILE), _MOST_TILES_ALONG))
-    side = side if side * side <= cells else TILE
+    wide = _MOST_TILES_ALONG * TILE
+    side = wide if (stored >= wide or _is_light(grid, sources)) and wide * wide <= cells else TILE
     return grid.windows(side, side)
 
 
-def small_gdal_cache() -> AbstractContextManager[Any]:
-    """By default GDAL keeps what it has read, up to 5% of all memory."""
-    return rasterio.Env(GDAL_CACHEMAX=_GDAL_CACHE_BYTES)
+def _is_light(grid: Grid, maps: Sequence["Map"]) -> bool:
+    """Whether a block is so little work that larger ones pay, as they spend less of it in Python."""
+    cells = grid.height * grid.width
+    if any(map.operation.is_costly for map in maps):  # these need more blocks, to keep all threads busy
+        return len(maps) <= _FEW_MAPS and cells >= _MANY_CELLS
+    return cells >= _MANY_CELLS // 2
+
+
+def expect_more_passes(maps: Iterable["Map"]) -> None:
+    """For a tool that streams its inputs again. Where decoding is most of its work, they stay if they fit."""
+    stored = [map for map in lineage(maps) if map.operation.files]
+    sizes = [map.dtype.itemsize * map.grid.height * map.grid.width for map in stored]
+    if len(stored) >= _MANY_MAPS and sum(sizes) <= between_passes.most_bytes and not cluster.is_used():
+        for map in stored:
+            map.operation.is_read_again = True
 
 
 def stream(

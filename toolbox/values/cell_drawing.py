@@ -4,6 +4,7 @@ Each cell's lot comes from its own number, and the lowest lots win. So the draw 
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +13,15 @@ from numpy.typing import NDArray
 from toolbox.errors import ToolboxError
 from toolbox.values.blocks import Block, plan_windows, stream
 from toolbox.values.cell_picking import Ints
-from toolbox.values.grid import Grid
-from toolbox.values.masks import is_chosen, is_complete, positions_of
+from toolbox.values.grid import Grid, Window
+from toolbox.values.masks import Truths, is_chosen, is_complete, positions_of
 from toolbox.values.raster import Map
 
 Floats = NDArray[np.float64]
 NOTHING_TO_DRAW = "no cell can be drawn: none has a value in every layer. Look for an empty layer."
 _MOST_STRATA = 1000
 _SPARE = 100
+"""Where twice the needed cells and so many more are expected, too few come less than once in 1e12."""
 
 
 class Drawn(NamedTuple):
@@ -45,11 +47,15 @@ class Drawn(NamedTuple):
         return self.areas / (-np.expm1(-self.areas * self.lots.max()) if len(self.cells) == wanted else 1)
 
 
+Enough = Callable[[Floats, int], tuple[int, float]]
+"""From some lots and their count of strata: how many to keep of each, and a lot under which all are kept."""
+
+
 def draw(
     grid: Grid, layers: Sequence[Map], count: int, seed: int, mask: Map | None = None, excluded: Any = ()
 ) -> Drawn:
     """Up to `count` sorted cells where all layers have a value."""
-    return _Lottery(grid, layers, seed, mask, excluded, None).run(lambda lots, strata: (count, 0.0))[0]
+    return _Lottery(grid, layers, seed, mask, excluded, None, lambda lots, strata: (count, 0.0)).run()[0]
 
 
 def draw_strata(
@@ -61,30 +67,25 @@ def draw_strata(
     def enough(lots: Floats, strata: int) -> tuple[int, float]:
         if not is_proportional:
             return (count if strata <= 2 else count // strata + 1), 0.0
-        # With twice the lots, the chance that a class of more than 100 falls short is under 1e-12.
         twice = 2 * count + _SPARE
         return _SPARE, float(np.partition(lots, twice)[twice]) if len(lots) > twice else np.inf
 
-    return _Lottery(grid, layers, seed, mask, (), layers[0]).run(enough)
+    return _Lottery(grid, layers, seed, mask, (), layers[0], enough).run()
 
 
+@dataclass
 class _Lottery:
-    def __init__(
-        self,
-        grid: Grid,
-        layers: Sequence[Map],
-        seed: int,
-        mask: Map | None,
-        excluded: Any,
-        strata: Map | None,
-    ) -> None:
-        self.grid, self.layers, self.mask, self.excluded, self.strata = grid, layers, mask, excluded, strata
-        self.salt = np.random.SeedSequence(seed).generate_state(1, np.uint64)
-        self.worst: dict[float, float] = {}
-        """For each stratum that has enough, the lot that a new cell must beat."""
+    grid: Grid
+    layers: Sequence[Map]
+    seed: int
+    mask: Map | None
+    excluded: Any
+    strata: Map | None
+    enough: Enough
+    worst: dict[float, float] = field(default_factory=dict)
+    """For each stratum that has enough, the lot that a new cell must beat."""
 
-    def run(self, enough: Callable[[Floats, int], tuple[int, float]]) -> tuple[Drawn, dict[float, Floats]]:
-        """`enough` gives how many to keep of each stratum, and a lot under which all are kept."""
+    def run(self) -> tuple[Drawn, dict[float, Floats]]:
         sizes: dict[float, Any] = {}
         parts: list[Drawn] = []
         windows, added = plan_windows([*self.layers, *filter(None, [self.mask])]), 0
@@ -94,11 +95,13 @@ class _Lottery:
             parts.append(drawn)
             added += len(drawn.cells)
             if added >= len(parts[0].cells) or window == windows[-1]:
-                parts, added = [self._pruned(_joined(parts), len(sizes), enough)], 0
+                joined = _joined(parts)
+                is_kept, self.worst = self._winners(joined, len(sizes))
+                parts, added = [joined.where(is_kept)], 0
         return parts[0].where(np.argsort(parts[0].cells)), dict(sorted(sizes.items()))
 
-    def _pruned(self, drawn: Drawn, strata: int, enough: Callable[[Floats, int], tuple[int, float]]) -> Drawn:
-        most, bar = enough(drawn.lots, strata)
+    def _winners(self, drawn: Drawn, strata: int) -> tuple[Truths, dict[float, float]]:
+        most, bar = self.enough(drawn.lots, strata)
         is_kept, worst = drawn.lots <= bar, {}
         for stratum in np.unique(drawn.strata).tolist():
             own = np.flatnonzero(drawn.strata == stratum)
@@ -106,39 +109,56 @@ class _Lottery:
                 own = own[np.argpartition(drawn.lots[own], most - 1)[:most]]
                 worst[stratum] = max(bar, drawn.lots[own[-1]])
             is_kept[own] = True
-        self.worst = worst
-        return drawn.where(is_kept)
+        return is_kept, worst
 
     def _enter(self, block: Block) -> tuple[Drawn, dict[float, Floats]]:
+        """The block's cells that may still win, and the size of each stratum in it."""
         from toolbox.values.ground import cell_weights
 
-        (rows, columns), worst = np.ogrid[block.window.slices], self.worst
-        usable = is_complete(block, self.layers, is_chosen(block, self.mask))
-        at = np.flatnonzero(usable)
-        cells, weights = (rows * self.grid.width + columns).take(at), cell_weights(self.grid, block.window)
-        areas = (
-            np.broadcast_to(weights, usable.shape)[usable]
-            if weights.size > 1
-            else np.broadcast_to(weights.item(), len(at))
+        window, usable = block.window, is_complete(block, self.layers, is_chosen(block, self.mask))
+        weights, sizes = cell_weights(self.grid, window), {}
+        classes = np.broadcast_to(0, window.shape)
+        if self.strata and usable.any():
+            classes = block.read(self.strata).data
+            sizes = _sizes(classes, weights, usable)
+        at, chances = _luckiest(
+            self.grid, window, self.seed, usable, self._least_chance(usable, weights, sizes)
         )
+        rows, columns = np.divmod(at, window.width)
+        cells = (rows + window.top) * self.grid.width + columns + window.left
+        areas = np.broadcast_to(weights, window.shape)[rows, columns]
         with np.errstate(divide="ignore"):
-            lots = -np.log(_uniform(cells, self.salt)) / areas
-        classes, own, sizes = np.zeros(1), np.broadcast_to(0, len(at)), {}
-        if self.strata and len(at):
-            classes, own = positions_of(block.read(self.strata).data.take(at))
-            counts = np.column_stack([np.bincount(own), np.bincount(own, areas)])
-            sizes = {stratum: size for stratum, size in zip(classes.tolist(), counts, strict=True) if size[0]}
-            _refuse_values(list(sizes))
-        bars = np.array([worst.get(stratum, np.inf) for stratum in classes.tolist()])
-        hopeful = np.flatnonzero(lots <= (bars[own] if len(bars) > 1 else bars))
-        hopeful = hopeful[~np.isin(cells[hopeful], self.excluded)]
-        values = [
-            block.read(m).data.take(at[hopeful]) if len(hopeful) else np.empty(0, m.dtype)
-            for m in self.layers
-        ]
-        return Drawn(
-            cells[hopeful], lots[hopeful], areas[hopeful], classes[own[hopeful]] * 1.0, values
-        ), sizes
+            drawn = Drawn(cells, -np.log(chances) / areas, areas, classes[rows, columns] * 1.0, [at])
+        if len(self.excluded):
+            drawn = drawn.where(~np.isin(cells, self.excluded))
+        drawn = drawn.where(self._winners(drawn, len(sizes))[0])
+        (at,) = drawn.values
+        values = [block.read(m).data.take(at) if len(at) else np.empty(0, m.dtype) for m in self.layers]
+        return drawn._replace(values=values), sizes
+
+    def _least_chance(self, usable: Truths, weights: Floats, sizes: dict[float, Floats]) -> float:
+        """Under which no cell of a block can win. A lot is -log(chance) / area."""
+        bar = max(self.worst.get(stratum, np.inf) for stratum in sizes or [0])
+        least = np.exp(-bar * weights.max()) if bar < np.inf else 0.0
+        if self.strata or weights.size > 1:
+            return least
+        ample = 2 * (self.enough(np.empty(0), 1)[0] + len(self.excluded)) + _SPARE
+        return max(least, 1 - ample / max(1, int(np.count_nonzero(usable))))
+
+
+def _sizes(classes: NDArray[Any], weights: Floats, usable: Truths) -> dict[float, Floats]:
+    """The usable cells of each class, and their area."""
+    chosen = ... if usable.all() else usable
+    found, own = positions_of(classes[chosen].ravel())
+    cells = np.bincount(own)
+    areas: Any
+    if weights.size > 1:
+        areas = np.bincount(own, np.broadcast_to(weights, usable.shape)[chosen].ravel())
+    else:
+        areas = cells * weights.item()
+    sizes = dict(zip(found[cells > 0].tolist(), np.column_stack([cells, areas])[cells > 0], strict=True))
+    _refuse_values(list(sizes))
+    return sizes
 
 
 def _joined(parts: list[Drawn]) -> Drawn:
@@ -157,9 +177,19 @@ def _refuse_values(strata: list[float]) -> None:
         )
 
 
-def _uniform(numbers: Ints, salt: NDArray[Any]) -> Any:
-    """A number in (0, 1] for each, by the SplitMix64 mixing function."""
-    bits = numbers.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + salt
+def _luckiest(grid: Grid, window: Window, seed: int, usable: Truths, least: float) -> tuple[Ints, Floats]:
+    """Positions in the window, and their chances in (0, 1], of at least the usable cells that reach `least`.
+
+    A chance is the SplitMix64 mix of the cell's number. Its last step leaves the top 31 bits as they are.
+    """
+    if not usable.any():
+        return np.empty(0, np.int64), np.empty(0)
+    rows, columns = (each.astype(np.uint64) for each in np.ogrid[window.slices])
+    step, salt = np.uint64(0x9E3779B97F4A7C15), np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    bits = (rows * np.uint64(grid.width) * step + salt) + columns * step
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return (((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) + 1.0) / 2**53
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    at = np.flatnonzero(usable & (bits >= max(0, int(least * 2**31) - 1) << 33))
+    bits = bits.take(at)
+    return at, (((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) + 1.0) / 2**53

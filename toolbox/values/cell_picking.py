@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.values.blocks import Block, Cells, plan_windows, stream
+from toolbox.values.base import Cells
+from toolbox.values.blocks import Block, plan_windows, stream
 from toolbox.values.grid import Grid
 from toolbox.values.places import Places
 from toolbox.values.raster import Map
@@ -36,18 +37,18 @@ def values_at(layers: Sequence[Map], cells: Ints) -> list[Cells]:
     inside = np.flatnonzero(cells >= 0)
     rows, columns = np.divmod(cells, grid.width)
     owner = (rows // height * -(-grid.width // width) + columns // width)[inside]
-    order = np.argsort(owner, kind="stable")
-    owners, starts = np.unique(owner[order], return_index=True)
-    wanted = dict(zip((windows[i] for i in owners), np.split(inside[order], starts[1:]), strict=False))
+    order = np.argsort(owner.astype(np.min_scalar_type(len(windows))), kind="stable")  # a radix sort
+    groups = np.split(inside[order], np.cumsum(np.bincount(owner)))
+    wanted = {window: some for window, some in zip(windows, groups, strict=False) if len(some)}
     values = [np.zeros(len(cells), layer.dtype) for layer in layers]
     missing = np.ones((len(layers), len(cells)), bool)
 
     def pick(block: Block) -> None:
         some = wanted[block.window]
-        at = rows[some] - block.window.top, columns[some] - block.window.left
+        at = (rows[some] - block.window.top) * block.window.width + columns[some] - block.window.left
         for i, layer in enumerate(layers):
             found = block.read(layer)
-            values[i][some], missing[i, some] = found.data[at], np.ma.getmaskarray(found)[at]
+            values[i][some], missing[i, some] = found.data.take(at), np.ma.getmaskarray(found).take(at)
 
     for _ in stream(pick, list(wanted), "Reading cells"):
         pass

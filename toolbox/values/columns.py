@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox import feedback
-from toolbox.values.base import Table
-from toolbox.values.blocks import Cells
+from toolbox.values.base import Cells, Table
 
 Label = bool | int | float | str
 
@@ -72,7 +71,7 @@ def extended(table: Table, columns: Mapping[str, Any]) -> Table:
         feedback.warn(f'The table already had a column "{name}", which is now "{renamed[name]}".')
     added = pd.DataFrame(columns, index=table.index, copy=False)
     added.attrs = table.attrs  # pandas keeps them only where all parts agree
-    return pd.concat([table.rename(columns=renamed), added], axis=1)
+    return pd.concat([table.rename(columns=renamed) if renamed else table, added], axis=1)
 
 
 def label_column(labels: Sequence[Label], positions: Any) -> Any:

@@ -15,6 +15,7 @@ SETTLED = "toolbox.nodata"
 
 _USUAL = -9999
 _EXTREME = 3e38  # near the ends of float32
+_SLACK = 4 * float(np.finfo(np.float32).eps)  # the share by which GDAL lets a cell differ from its nodata
 
 
 def gaps(
@@ -27,9 +28,9 @@ def gaps(
     missing: NDArray[np.bool_] = np.isnan(values)
     if np.ndim(masked) or masked:
         missing |= masked
-    for value in (declared, nodata):
+    for value, slack in ((declared, _SLACK), (nodata, 0)):
         if value is not None and not isinstance(value, str) and not np.isnan(value):
-            missing |= _marked(values, float(value))
+            missing |= _marked(values, float(value), slack)
     # Integers that declare a nodata value may be scaled, and use every other value.
     if nodata is None and values.dtype.kind in ("if" if declared is None else "f"):
         _refuse_stand_ins(values, missing, place)
@@ -43,10 +44,12 @@ def refuse_in_training(table: Any, name: str, values: NDArray[Any]) -> None:
         _refuse_stand_ins(values, np.isnan(values), f'the column "{name}"', remedy)
 
 
-def _marked(values: NDArray[Any], nodata: float) -> Any:
+def _marked(values: NDArray[Any], nodata: float, slack: float) -> Any:
     # The ends of float32 are written with any number of digits.
     if values.dtype.kind == "f" and _EXTREME < abs(nodata) < np.inf:
         return values < -_EXTREME if nodata < 0 else values > _EXTREME
+    if values.dtype.kind == "f" and 0 < (margin := slack * abs(nodata)) < np.inf:
+        return (values >= nodata - margin) & (values <= nodata + margin)
     # As a Python int it compares in the array's own type, which is several times faster.
     return values == (int(nodata) if values.dtype.kind in "iu" and nodata.is_integer() else nodata)
 

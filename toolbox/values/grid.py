@@ -28,6 +28,11 @@ class Window(NamedTuple):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
+    @property
+    def ranges(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        """As rasterio takes a window."""
+        return (self.top, self.top + self.height), (self.left, self.left + self.width)
+
     def slices_of(self, other: "Window") -> tuple[slice, slice]:
         """Where, among this window's own cells, those of another lie."""
         top, left = other.top - self.top, other.left - self.left
@@ -119,11 +124,23 @@ class Grid:
         return Grid(self.height, self.width, flipped, self.crs)
 
     def windows(self, height: int, width: int) -> list[Window]:
+        return self.tiles_under(Window(0, 0, *self.shape), height, width)
+
+    def tiles_under(self, window: Window, height: int, width: int) -> list[Window]:
+        """Those of `windows(height, width)` that a window reaches into."""
+        rows, columns = (
+            range(span.start - span.start % size, span.stop, size)
+            for span, size in zip(window.slices, (height, width), strict=True)
+        )
         return [
             Window(top, left, min(height, self.height - top), min(width, self.width - left))
-            for top in range(0, self.height, height)
-            for left in range(0, self.width, width)
+            for top in rows
+            for left in columns
         ]
+
+    def is_whole_tiles(self, window: Window, height: int, width: int) -> bool:
+        spans = zip(window.slices, (height, width), self.shape, strict=True)
+        return all(s.start % size == 0 and (s.stop % size == 0 or s.stop == end) for s, size, end in spans)
 
     def differences(self, other: "Grid") -> list[str]:
         """What keeps the two from being one grid. What only one of them states is no difference."""

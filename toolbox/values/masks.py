@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.values.blocks import Block, Cells
+from toolbox.values.base import Cells
+from toolbox.values.blocks import Block
 from toolbox.values.raster import Map
 
 Truths = NDArray[np.bool_]

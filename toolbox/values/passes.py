@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from toolbox.cache import Cache, Log, digest
+from toolbox.values.base import Cells
 from toolbox.values.grid import Window
+from toolbox.values.latest import Latest
 
-Cells = np.ma.MaskedArray[Any, Any]
-
-_LATEST_BYTES = 128 * 2**20
+_LATEST_BYTES, _DECODED_BYTES = 128 * 2**20, 64 * 2**20
 _FEW_CELLS = 2**21
 _MOST_SURPLUS = 16  # times the cells that are wanted, beyond which reading costs more than computing
 
@@ -21,8 +21,11 @@ class Pass:
     def __init__(self, cache: Cache | None = None) -> None:
         self.cache = cache
         self._handles: dict[Hashable, Any] = {}
-        self._latest: dict[Hashable, Cells] = {}
-        self._bytes, self._lock = 0, Lock()
+        self._lock = Lock()
+        self.latest = Latest(_LATEST_BYTES)
+        """Computed tiles that neighbouring blocks want too."""
+        self.decoded = Latest(_DECODED_BYTES)
+        """The same for tiles of files."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _on_a_worker, (self.cache,)
@@ -33,18 +36,6 @@ class Pass:
         if key not in self._handles:
             self._handles[key] = open()
         return self._handles[key]
-
-    def lately(self, key: Hashable, make: Callable[[], Cells]) -> Cells:
-        """Cells that neighbouring blocks want too. The pass keeps the latest, up to a fixed size."""
-        if (cells := self._latest.get(key)) is not None:
-            return cells
-        cells = make()
-        with self._lock:
-            self._bytes += 0 if key in self._latest else cells.nbytes
-            self._latest[key] = cells
-            while self._bytes > _LATEST_BYTES:
-                self._bytes -= self._latest.pop(next(iter(self._latest))).nbytes
-        return cells
 
     def kept(self, key: str, name: Hashable, window: Window, make: Callable[[], Any], are_cells: bool) -> Any:
         """What an earlier pass made for this window. Cells may also be cut from other windows."""
@@ -60,7 +51,8 @@ class Pass:
         return found
 
     def close(self) -> None:
-        self._latest.clear()
+        for tiles in (self.latest, self.decoded):
+            tiles.forget(lambda key: True)
         for handle in self._handles.values():
             handle.close()
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from toolbox.values.blocks import Block, Cells, Operation
+from toolbox.values.base import Cells
+from toolbox.values.blocks import Block, Operation
 from toolbox.values.grid import shared_grid
 from toolbox.values.raster import Map
 

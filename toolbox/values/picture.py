@@ -12,7 +12,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from toolbox.values.blocks import Block, Cells, Tally
+from toolbox.values.base import Cells
+from toolbox.values.blocks import Block, Tally
 from toolbox.values.grid import Grid, Window
 from toolbox.values.palette import colours
 from toolbox.values.raster import Map, Raster, Stack

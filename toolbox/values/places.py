@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
+from toolbox.garbage import uncollected
 from toolbox.values.base import Table
 
 NO_LOCATIONS = (
@@ -91,7 +92,8 @@ def points_at(xy: Any, crs: Any = None) -> Any:
     """None where a coordinate is missing."""
     import geopandas
 
-    points = geopandas.points_from_xy(*xy, crs=crs)
+    with uncollected():
+        points = geopandas.points_from_xy(*xy, crs=crs)
     if (is_missing := ~np.isfinite(xy).all(axis=0)).any():
         points[is_missing] = None
     return points

@@ -10,8 +10,8 @@ import numpy as np
 from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.provenance import sources
-from toolbox.values.base import Value
-from toolbox.values.blocks import Block, Cells, Operation, Tally, lineage, plan_windows, stream
+from toolbox.values.base import Cells, Value
+from toolbox.values.blocks import Block, Operation, Tally, lineage, plan_windows, stream
 from toolbox.values.grid import Grid, shared_grid
 
 if TYPE_CHECKING:

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 import shapely
+from pydantic_core import from_json
 from rasterio import features
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.values.base import Table
-from toolbox.values.blocks import Block, Cells, Operation
+from toolbox.garbage import uncollected
+from toolbox.values.base import Cells, Table
+from toolbox.values.blocks import Block, Operation
 from toolbox.values.grid import Grid
 from toolbox.values.places import NO_LOCATIONS, attribute_names, extent_text, has_geometry
 from toolbox.values.raster import Map
@@ -41,7 +43,8 @@ def shapes_on(table: Table, grid: Grid) -> Any:
 class _Burning(Operation):
     def __init__(self, shapes: Any, grid: Grid, all_touched: bool) -> None:
         self.grid, self.all_touched, self.tree = grid, all_touched, shapely.STRtree(shapes)
-        self.outlines = [shape and shape.__geo_interface__ for shape in shapes]
+        with uncollected():
+            self.outlines = [text and from_json(text) for text in shapely.to_geojson(shapes)]
 
     def compute(self, block: Block, output: None) -> Cells:
         part = self.grid.part(block.window)

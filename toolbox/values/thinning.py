@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from toolbox.values.blocks import Block, Cells, lineage, plan_windows, stream
+from toolbox.values.base import Cells
+from toolbox.values.blocks import Block, lineage, plan_windows, stream
 from toolbox.values.grid import Window
 from toolbox.values.passes import Pass, pasted
 from toolbox.values.raster import Map

@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from typing import Any
 
-from toolbox.values.blocks import Block, Cells, Operation
+from toolbox.values.base import Cells
+from toolbox.values.blocks import Block, Operation
 from toolbox.values.grid import Window
 from toolbox.values.passes import pasted
 
@@ -21,18 +22,10 @@ class FixedTiles(Operation):
     def compute_tile(self, block: Block, output: Any) -> Cells: ...
 
     def compute(self, block: Block, output: Any) -> Cells:
-        top, left, height, width = block.window
-
-        def piece(row: int, column: int) -> tuple[Window, Cells]:
-            tile = Window(
-                row, column, min(self.side, self.grid.height - row), min(self.side, self.grid.width - column)
+        def cells(tile: Window) -> Cells:
+            return block.shared.latest.get(
+                (self, output, tile), lambda: self.compute_tile(block.at(tile), output)
             )
-            key = self, output, tile
-            return tile, block.shared.lately(key, lambda: self.compute_tile(block.at(tile), output))
 
-        rows, columns = (
-            range(start - start % self.side, start + size, self.side)
-            for start, size in ((top, height), (left, width))
-        )
-        pieces = [piece(row, column) for row in rows for column in columns]
+        pieces = [(tile, cells(tile)) for tile in self.grid.tiles_under(block.window, self.side, self.side)]
         return pasted(pieces, block.window, pieces[0][1].dtype)

@@ -15,7 +15,7 @@ from toolbox.tools.cv.origin import Origin
 from toolbox.tools.ml.predictors import Floats, Predictor
 from toolbox.tools.ml.records import Records
 from toolbox.values import Block, Grid, Map, Window, stream
-from toolbox.values.blocks import plan_windows
+from toolbox.values.blocks import expect_more_passes, plan_windows
 from toolbox.values.cell_picking import centres
 from toolbox.values.columns import label_of
 from toolbox.values.masks import Truths, is_chosen, is_complete
@@ -27,6 +27,7 @@ class CellSource:
     def __init__(self, grid: Grid, layers: Sequence[Map], targets: Sequence[Map], cells: Map | None) -> None:
         self.grid, self.layers, self.targets, self.cells = grid, layers, targets, cells
         self.windows = plan_windows([*layers, *targets, *filter(None, [cells])])
+        expect_more_passes(layers)
 
     def usable(self, block: Block) -> Truths:
         return block.once(

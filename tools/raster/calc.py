@@ -4,8 +4,7 @@ from toolbox.errors import ToolboxError
 from toolbox.expressions import Expression
 from toolbox.registry import Args, Name, Outline, tool
 from toolbox.registry.tool import Foresight
-from toolbox.values import Map, Stack
-from toolbox.values.blocks import Cells
+from toolbox.values import Cells, Map, Stack
 from toolbox.values.masks import as_floats, from_floats
 from toolbox.values.per_cell import PerCell
 from toolbox.values.raster import Layers

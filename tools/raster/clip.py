@@ -8,8 +8,7 @@ from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.tools.raster.shifting import Shifting
-from toolbox.values import Block, Map, Operation, Stack, Table
-from toolbox.values.blocks import Cells
+from toolbox.values import Block, Cells, Map, Operation, Stack, Table
 
 
 class Clip(Args):

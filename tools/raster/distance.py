@@ -6,8 +6,8 @@ from pydantic import Field
 
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
-from toolbox.values import Block, Grid, Map, Operation, Prepared, Window, stream
-from toolbox.values.blocks import Cells, plan_windows
+from toolbox.values import Block, Cells, Grid, Map, Operation, Prepared, Window, stream
+from toolbox.values.blocks import plan_windows
 from toolbox.values.masks import is_chosen
 
 Measure = Callable[[Window, Any], Any]

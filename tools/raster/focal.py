@@ -6,8 +6,7 @@ from pydantic import Field
 from toolbox import feedback
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
-from toolbox.values import Block, Map, Window
-from toolbox.values.blocks import Cells
+from toolbox.values import Block, Cells, Map, Window
 from toolbox.values.masks import as_floats
 from toolbox.values.tiles import FixedTiles
 

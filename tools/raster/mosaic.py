@@ -10,12 +10,12 @@ from toolbox.registry.tool import Foresight
 from toolbox.tools.raster.shifting import Shifting
 from toolbox.values import (
     Block,
+    Cells,
     Map,
     Operation,
     Stack,
     Window,
 )
-from toolbox.values.blocks import Cells
 
 
 class Mosaic(Args):

@@ -5,8 +5,7 @@ from pydantic import Field, model_validator
 
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, Outline, tool
-from toolbox.values import Category, Map
-from toolbox.values.blocks import Cells
+from toolbox.values import Category, Cells, Map
 from toolbox.values.masks import from_floats, lookup, narrowest
 from toolbox.values.per_cell import PerCell
 

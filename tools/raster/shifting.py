@@ -2,8 +2,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from toolbox.errors import ToolboxError
-from toolbox.values import Block, Grid, Map, Operation, Window
-from toolbox.values.blocks import Cells
+from toolbox.values import Block, Cells, Grid, Map, Operation, Window
 
 
 class Shifting(Operation):

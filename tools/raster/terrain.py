@@ -4,8 +4,7 @@ import numpy as np
 from pydantic import Field
 
 from toolbox.registry import Args, Outline, tool
-from toolbox.values import Block, Map, Stack, Window
-from toolbox.values.blocks import Cells
+from toolbox.values import Block, Cells, Map, Stack, Window
 from toolbox.values.masks import as_floats, from_floats
 from toolbox.values.tiles import FixedTiles
 

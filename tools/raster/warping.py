@@ -8,8 +8,7 @@ from rasterio.crs import CRS
 from rasterio.enums import Resampling
 
 from toolbox.errors import ToolboxError
-from toolbox.values import Block, Grid, Map, Window
-from toolbox.values.blocks import Cells
+from toolbox.values import Block, Cells, Grid, Map, Window
 from toolbox.values.masks import as_floats, from_floats
 from toolbox.values.places import extent_text
 from toolbox.values.tiles import FixedTiles

@@ -7,8 +7,7 @@ from pydantic import Field, model_validator
 
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args
-from toolbox.values import Block, Grid, Map, Operation, Table
-from toolbox.values.blocks import Cells
+from toolbox.values import Block, Cells, Grid, Map, Operation, Table
 from toolbox.values.masks import has_value, positions_of
 
 

@@ -12,7 +12,7 @@ from toolbox.tools import raster
 from toolbox.tools.ml.design import marked
 from toolbox.tools.sample.points import layer_columns
 from toolbox.values import Block, Map, Stack, Table, stream
-from toolbox.values.blocks import plan_windows
+from toolbox.values.blocks import expect_more_passes, plan_windows
 from toolbox.values.cell_drawing import NOTHING_TO_DRAW, draw, draw_strata
 from toolbox.values.cell_picking import Ints, centres
 from toolbox.values.columns import label_of
@@ -133,6 +133,7 @@ def _lattice(args: Sample, stack: Stack, mask: Map | None) -> Ints:
     """Every so-manieth row; along it, the steps are longer where cells are smaller."""
     from toolbox.values.ground import cell_weights
 
+    expect_more_passes(stack.layers)
     count, area = _extent(stack, mask)
     step, (down, across) = max(1.0, np.sqrt(count / args.n)), np.random.default_rng(args.seed).random(2)
 

@@ -7,8 +7,7 @@ from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
-from toolbox.values import Grid, Map, Stack, Table
-from toolbox.values.blocks import Cells
+from toolbox.values import Cells, Grid, Map, Stack, Table
 from toolbox.values.cell_picking import Ints, cells_at, values_at
 from toolbox.values.columns import as_column, extended
 from toolbox.values.places import Places, are_points, attribute_names, extent_text, has_geometry
@@ -34,13 +33,9 @@ def points(args: Points) -> Table:
     category names gives the names. A polygon gives a point for each cell whose centre it covers, or else one
     inside it, with its columns and its row number as polygon: give that to cv.groups.
     """
-    table = (
-        _cell_points(args.table, args.stack.grid)
-        if has_geometry(args.table)
-        and not are_points(args.table)
-        and args.table.geom_type.str.contains("Polygon").any()
-        else args.table
-    )
+    table = args.table
+    if has_geometry(table) and not are_points(table) and table.geom_type.str.contains("Polygon").any():
+        table = _cell_points(table, args.stack.grid)
     return extended(table, layer_columns(args.stack, located_cells(table, args.stack.grid)))
 
 

@@ -8,8 +8,8 @@ from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
-from toolbox.values import Block, Stack, Table, stream
-from toolbox.values.blocks import Cells, plan_windows
+from toolbox.values import Block, Cells, Stack, Table, stream
+from toolbox.values.blocks import expect_more_passes, plan_windows
 from toolbox.values.masks import as_floats, from_floats, is_chosen, is_complete
 from toolbox.values.per_cell import values_map
 
@@ -62,12 +62,13 @@ def pca(args: Pca) -> Components:
     layers, centre = [args.stack[name] for name in loadings["layer"]], loadings["mean"].to_numpy(float)
 
     def projected(weights: Any, *cells: Cells) -> Cells:
-        return from_floats(
-            sum(
-                (as_floats(each) - mean) * weight
-                for each, mean, weight in zip(cells, centre, weights, strict=True)
-            )
-        )
+        total = np.zeros(cells[0].shape)
+        for each, mean, weight in zip(cells, centre, weights, strict=True):
+            term = as_floats(each)
+            term -= mean
+            term *= weight
+            total += term
+        return from_floats(total)
 
     weights = axes.div(loadings["scale"], axis=0).iloc[:, : args.components]
     maps = [
@@ -90,11 +91,13 @@ def _fitted(args: Pca) -> tuple[Table, Table]:
         usable = is_complete(block, layers, is_chosen(block, None))
         if not usable.any():
             return None
-        values = np.array([block.read(layer).data[usable] for layer in layers], np.float64)
+        chosen = ... if usable.all() else usable
+        values = np.array([block.read(layer).data[chosen].ravel() for layer in layers], np.float64)
         mean = values.mean(axis=1)
         values -= mean[:, None]
         return values.shape[1], mean, values @ values.T
 
+    expect_more_passes(layers)
     parts = [found for _, found in stream(moments, plan_windows(layers), "Finding components") if found]
     if sum(count for count, _, _ in parts) < 2:
         raise ToolboxError("fewer than two cells have a value in every layer. Look for an empty layer.")

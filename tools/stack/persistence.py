@@ -8,8 +8,7 @@ from pydantic import Field
 from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Names, Outline, Outputs, tool
-from toolbox.values import Map, Stack
-from toolbox.values.blocks import Cells
+from toolbox.values import Cells, Map, Stack
 from toolbox.values.columns import label_of
 from toolbox.values.masks import Truths
 from toolbox.values.per_cell import PerCell
@@ -44,11 +43,7 @@ class Change(Outputs):
 )
 def persistence(args: Persistence) -> Change:
     """Where and when one group of classes gave way to another, and both held for some years."""
-    by_year = dict(
-        sorted((_year(layer.name), layer) for layer in args.stack.layers)
-        if not names.repeated(str(_year(n)) for n in args.stack.names)
-        else ()
-    )
+    by_year = dict(sorted({_year(layer.name): layer for layer in args.stack.layers}.items()))
     years, before, after = list(by_year), args.years_before, args.years_after
     if len(years) != len(args.stack) or years != list(range(years[0], years[-1] + 1)):
         raise ToolboxError(
@@ -68,7 +63,8 @@ def persistence(args: Persistence) -> Change:
         found, is_open = np.zeros(layers[0].shape, np.uint16), np.zeros(layers[0].shape, bool)
         for at in range(len(years) - after, before - 1, -1):
             is_possible = old[at - before : at].all(axis=0) & new[at : at + after].all(axis=0)
-            found[is_possible & ~gaps[at - before : at + after].any(axis=0)] = years[at]
+            is_certain = is_possible & ~gaps[at - before : at + after].any(axis=0)
+            found += is_certain * (years[at] - found)  # as `np.where`, without its branches
             is_open |= is_possible
         return np.ma.MaskedArray(found, is_open & (found == 0))
 
@@ -81,9 +77,19 @@ def persistence(args: Persistence) -> Change:
     first = Map(PerCell(first_year, *by_year.values()), None, "first", word)
     return Change(
         changed=Map(PerCell(lambda found: (found > 0).astype(byte), first), None, "changed", byte, 255),
-        year=Map(PerCell(lambda found: np.ma.masked_equal(found, 0), first), None, "year", word, 0),
+        year=Map(
+            PerCell(_without_zeros, first),
+            None,
+            "year",
+            word,
+            0,
+        ),
         stayed=Map(PerCell(held, *by_year.values()), None, "stayed", byte, 255),
     )
+
+
+def _without_zeros(cells: Cells) -> Cells:
+    return np.ma.MaskedArray(cells.data, cells.data == 0)
 
 
 def _is_in(cells: Cells, codes: list[float]) -> Truths:

@@ -1,12 +1,14 @@
-from typing import Literal
+from collections.abc import Sequence
+from typing import Any, Literal
 
 import numpy as np
 
 from toolbox.registry import Args, Outline, tool
-from toolbox.values import Map, Stack
-from toolbox.values.blocks import Cells
+from toolbox.values import Cells, Map, Stack
 from toolbox.values.masks import as_floats, from_floats
 from toolbox.values.per_cell import values_map
+
+_RUNNING = {"mean": np.add, "sum": np.add, "min": np.minimum, "max": np.maximum}
 
 
 class Reduce(Args):
@@ -22,16 +24,24 @@ class Reduce(Args):
 def reduce(args: Reduce) -> Map:
     """One map from a statistic over all layers."""
 
-    def reduced(*layers: Cells) -> Cells:
-        values = (
-            np.ma.masked_invalid([as_floats(cells) for cells in layers])
-            if args.skip_missing or args.statistic == "count"
-            else np.array([as_floats(cells) for cells in layers])
-        )
-        if args.statistic == "median":
-            found = (np.ma.median if args.skip_missing else np.median)(values, axis=0)
-        else:
-            found = getattr(values, {"sd": "std"}.get(args.statistic, args.statistic))(axis=0)
-        return from_floats(np.ma.filled(found.astype(np.float64), np.nan))
+    method = _running if args.statistic in _RUNNING and not args.skip_missing else _of_all
+    return values_map(args.statistic, lambda *layers: from_floats(method(args, layers)), *args.stack.layers)
 
-    return values_map(args.statistic, reduced, *args.stack.layers)
+
+def _running(args: Reduce, layers: Sequence[Cells]) -> Any:
+    """Layer by layer, which stays in the processor's cache."""
+    found = as_floats(layers[0])
+    for cells in layers[1:]:
+        _RUNNING[args.statistic](found, as_floats(cells), out=found)
+    return found / len(layers) if args.statistic == "mean" else found
+
+
+def _of_all(args: Reduce, layers: Sequence[Cells]) -> Any:
+    values: Any = np.array([as_floats(cells) for cells in layers])
+    if args.skip_missing or args.statistic == "count":
+        values = np.ma.masked_invalid(values, copy=False)
+    if args.statistic == "median":
+        found = (np.ma.median if args.skip_missing else np.median)(values, axis=0)
+    else:
+        found = getattr(values, {"sd": "std"}.get(args.statistic, args.statistic))(axis=0)
+    return np.ma.filled(found.astype(np.float64), np.nan)

@@ -62,6 +62,21 @@ def test_background_is_in_proportion_to_area_whatever_the_blocks(tmp_path):
     assert a.geometry.equals(b.geometry) and not a.geometry.equals(other.geometry)
 
 
+@pytest.mark.parametrize("design", ["random", "stratified", "balanced"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_smaller_sample_is_part_of_a_larger_one_whatever_the_blocks(tmp_path, design, seed):
+    classes = np.random.default_rng(seed).choice(np.uint8([0, 1, 2, 9]), (600, 700), p=[0.6, 0.2, 0.02, 0.18])
+    tiles, strips = (
+        write_raster(tmp_path / f"{t}.tif", {"t": classes}, tiled=t, nodata=9) for t in (True, False)
+    )
+
+    def drawn(path, n):
+        table = sample.cells(stack={"v": path}, target=path, design=design, n=n, seed=seed)
+        return set(zip(table.geometry.x, table.geometry.y, strict=True))
+
+    assert drawn(tiles, 300) == drawn(strips, 300) < drawn(tiles, 20_000) == drawn(strips, 20_000)
+
+
 def test_polygons_give_their_cells_and_keep_their_id(drivers, layers):
     shapes = [
         shapely.box(500_000, 4_599_940, 500_090, 4_600_000),
