@@ -8,11 +8,14 @@ import pandas as pd
 import pytest
 import rasterio
 import rioxarray
+from affine import Affine
 from helpers import shared, write_raster
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.decomposition import PCA
 
 import toolbox as tb
 from toolbox.tools import ml
+from toolbox.tools.stack import pca
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +70,7 @@ def table_from(tmp_path, text, /, **options):
             "id,country,v\n007,NA,NA\n010,DE,2\n",
             {"id": ["007", "010"], "country": ["NA", "DE"], "v": [np.nan, 2]},
         ),
+        ("id,v\n0x1F,0\n0x20,10\n", {"id": ["0x1F", "0x20"], "v": [0, 10]}),
         ("target\n1.5\n2\n", {"target": [1.5, 2]}),
         ("a,b\n1,2,\n3,4,\n", {"a": [1, 3], "b": [2, 4]}),
         ("a,b,c\n1,2,3\n4,5\n", {"a": [1, 4], "b": [2, 5], "c": [3, np.nan]}),
@@ -129,6 +133,39 @@ def test_an_undeclared_nodata_value_stops_until_it_is_settled(tmp_path, value, s
         tb.read_map(path).read()
     assert tb.read_map(path, nodata=float(shown.replace("\\", ""))).read().tolist() == [[1, None]]
     assert tb.read_map(path, nodata="none").read().tolist() == [[1, value]]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("nodata", [-9999, -9999.9, 0, 1e-3, 255, 1e20, -3.4e38])
+def test_cells_near_the_nodata_value_are_missing_as_in_gdal(tmp_path, dtype, nodata):
+    shares = np.array([[0, 1e-8, 2e-7, -2e-7, *([1e-6, -1e-6, -0.5] if nodata > -1e38 else [])]])
+    cells = np.append(nodata * (1 + shares), [[7.0]], axis=1).astype(dtype)
+    with rasterio.open(write_raster(tmp_path / "a.tif", {"a": cells}, nodata=nodata)) as file:
+        assert_array_equal(tb.read_map(file.name).read().mask, file.read_masks(1) == 0)
+
+
+@pytest.mark.parametrize("interleave", ["pixel", "band"])
+@pytest.mark.parametrize("north", [-30, 30])
+def test_blocks_that_cut_through_tiles_get_the_same_cells(tmp_path, interleave, north):
+    cells = np.random.default_rng(0).integers(0, 50, (3, 600, 700)).astype("int16")
+    layout = {"tiled": True, "interleave": interleave, "transform": Affine(30, 0, 0, 0, north, 0)}
+    path = write_raster(tmp_path / "a.tif", dict(zip("abc", cells, strict=True)), nodata=7, **layout)
+    for block in (None, 100, 300):
+        found = tb.read_stack(path).read(block=block)[:, :: -1 if north > 0 else 1]
+        assert_array_equal(found.data, cells)
+        assert_array_equal(found.mask, cells == 7)
+
+
+def test_many_layers_are_decoded_once_for_two_passes_but_never_stale(tmp_path):
+    cells = np.random.default_rng(0).random((70, 300, 300), "float32")
+    path = write_raster(tmp_path / "a.tif", {f"b{i}": c for i, c in enumerate(cells)}, tiled=True)
+    opened, limit = tb.read_stack(path), rasterio.env.get_gdal_config("GDAL_CACHEMAX")
+    found = pca(stack=opened, components=1, scale=False).components.read().ravel()
+
+    assert_allclose(found, PCA(1).fit_transform(cells.reshape(70, -1).T.astype(float)).ravel(), atol=1e-9)
+    assert rasterio.env.get_gdal_config("GDAL_CACHEMAX") == limit
+    write_raster(path, {f"b{i}": c + 1 for i, c in enumerate(cells)}, tiled=True)
+    assert_array_equal(opened.read(), cells + 1)
 
 
 def test_a_band_is_chosen_by_name_or_number(tmp_path):

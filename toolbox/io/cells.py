@@ -45,8 +45,8 @@ def typed_table(
     """
     each: Any = threads.each if len(lines) > _MANY_ROWS else map
     columns = list(each(_trimmed, columns))
-    is_used = np.any([column.is_valid().to_numpy(False) for column in columns], axis=0)
-    if not is_used.all():
+    if all(column.null_count for column in columns):
+        is_used = np.any([column.is_valid().to_numpy(False) for column in columns], axis=0)
         columns, lines = [column.filter(is_used) for column in columns], lines[is_used]
     named = _named(header, columns)
     as_text = [names.find(name, named, "column") for name in text]
@@ -58,9 +58,9 @@ def typed_table(
             return pc.replace_substring_regex(named[name], f"^'({FORMULA_START})", r"\1")
         return values
 
-    return (
-        pa.table(list(each(typed, list(named))), list(named)).to_pandas().dropna(how="all", ignore_index=True)
-    )
+    table = pa.table(list(each(typed, list(named))), list(named)).to_pandas()
+    is_full = any(dtype.kind in "ib" for dtype in table.dtypes)  # as such a column has no gap
+    return table if is_full else table.dropna(how="all", ignore_index=True)
 
 
 def _trimmed(column: Any) -> Any:
@@ -104,9 +104,8 @@ class _Numbers:
         """The column as numbers or truth values, or None if it is text."""
         if column.type == pa.float64():
             return column
-        may_be_id = pc.any(pc.starts_with(column, "0")).as_py() and not _matches(column[:20], _FRACTION).any()
-        if may_be_id and _matches(column, r"^0\d+$").any() and not _matches(column, _FRACTION).any():
-            return None  # such as 007
+        if _holds_ids(column):
+            return None
         if (self.decimal or self.likely_decimal) == "." and (plain := _cast(column)) is not None:
             return plain
         lower = pc.utf8_lower(column)
@@ -146,6 +145,14 @@ class _Numbers:
             f'line {self.lines[doubtful[0]]}: "{example}" in the column "{name}" may hold a decimal '
             'mark or a thousands separator. Say which with the option decimal: "." or decimal: ",".'
         )
+
+
+def _holds_ids(column: Any) -> bool:
+    """Such as 007 or 0x1F. The quick tests come first."""
+    if _matches(column[:20], _FRACTION).any():
+        return False
+    longer = column.filter(pc.and_(pc.starts_with(column, "0"), pc.not_equal(column, "0")))
+    return bool(_matches(longer, r"(?i)^0(\d+|x[\da-f]+)$").any() and not _matches(column, _FRACTION).any())
 
 
 def _marks_shown(column: Any) -> list[str]:

@@ -118,7 +118,7 @@ def _are_labels(cells: Row) -> bool:
 
 
 def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return sum(map(bool, map(str.strip, row)))
 
 
 def _is_number(cell: str) -> bool:

@@ -40,7 +40,7 @@ def with_locations(table: pd.DataFrame, x: str | None, y: str | None, crs: str |
         )
     points = points_at(np.stack([east, north]), system)
     table = table.drop(columns=columns).rename(columns={"geometry": "geometry_input"})
-    return geopandas.GeoDataFrame(table, geometry=points)
+    return geopandas.GeoDataFrame(table, geometry=points, copy=False)
 
 
 def _parsed(crs: str | int | None) -> Any:

@@ -20,13 +20,15 @@ _EXCEL_ROWS = 1_048_575
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     ending = path.suffix.lower()
+    if ending in (".csv", ".xlsx"):
+        table = _flat(table)
     table = table.reset_index(drop=not any(table.index.names) or table.index.name in table)
     table = table.rename(columns=str)
     table.attrs = without_chart(table.attrs)  # it holds training values, which the table itself does not
     if ending == ".csv":
-        _write_csv(_flat(table), path)
+        _write_csv(_uniform(table), path)
     elif ending == ".xlsx":
-        _write_workbook(_flat(table), path)
+        _write_workbook(_uniform(table), path)
     elif ending == ".parquet":
         _uniform(table).to_parquet(path, index=False)
     elif not has_geometry(table):
@@ -56,16 +58,15 @@ def _uniform(table: pd.DataFrame) -> pd.DataFrame:
 
 def _flat(table: pd.DataFrame) -> pd.DataFrame:
     """Points as the first columns, x and y; other shapes as WKT."""
-    places = Places.of(table)
-    if places is None:
-        return _uniform(table)
+    if not has_geometry(table):
+        return table
     if not are_points(table):
-        return _uniform(table.to_wkt(rounding_precision=-1))
-    flat = pd.DataFrame(table.drop(columns=table.geometry.name))
-    prefix = "geometry_" if {"x", "y"} & set(flat) else ""
+        return table.to_wkt(rounding_precision=-1)
+    flat, places = pd.DataFrame(table).drop(columns=table.geometry.name), Places.required(table)
+    prefix = "geometry_" if {"x", "y"} & {*flat, *flat.index.names} else ""
     for position, axis in enumerate("xy"):
         flat.insert(position, prefix + axis, places.xy[position])
-    return _uniform(flat)
+    return flat
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:

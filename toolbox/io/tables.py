@@ -44,7 +44,9 @@ def open_table(
     else:
         table = _vector(path, sheet)
     for name in table.select_dtypes("number", exclude="timedelta"):
-        values = table[name].to_numpy(np.float64, na_value=np.nan)
+        column = table[name]
+        is_plain = isinstance(column.dtype, np.dtype)  # which needs no copy
+        values = column.to_numpy() if is_plain else column.to_numpy(np.float64, na_value=np.nan)
         missing = gaps(values, False, None, nodata, f'the column "{name}"')
         if nodata is not None and missing.any():
             table[name] = table[name].mask(missing)
@@ -60,21 +62,23 @@ def _delimited(path: Path, decimal: str | None, text: Sequence[str]) -> pd.DataF
     likely = None if layout.separator == ";" else "."
     listed = {names.match(name, layout.header) for name in text}
     fractions = {i for i in layout.fractions if (decimal or likely) == "." and layout.header[i] not in listed}
-    columns, lines = _split(content[before:], layout, fractions)
+    columns, lines = _split(content, before, layout, fractions)
     return typed_table(layout.header, columns, lines, decimal, likely, text)
 
 
-def _split(body: str, layout: delimited.Layout, fractions: set[int]) -> tuple[list[Any], Any]:
+def _split(content: str, start: int, layout: delimited.Layout, fractions: set[int]) -> tuple[list[Any], Any]:
     """The records' cells by column, and their line numbers. `fractions` are read as floats if all are so."""
     # Arrow's reader is ten times as fast, but takes only even rows and tidy quotes.
-    has_quotes = '"' in body
-    if not has_quotes or (body.count('"') % 2 == 0 and f'{layout.separator} "' not in body):
+    has_quotes = content.find('"', start) >= 0
+    if not has_quotes or (
+        content.count('"', start) % 2 == 0 and content.find(f'{layout.separator} "', start) < 0
+    ):
         types = {
             str(i): pa.float64() if i in fractions else pa.large_string() for i in range(len(layout.header))
         }
         try:
             table = pyarrow.csv.read_csv(
-                pa.py_buffer(body.encode()),
+                pa.scalar(content, pa.large_string()).as_buffer()[len(content[:start].encode()) :],
                 pyarrow.csv.ReadOptions(column_names=list(types)),
                 pyarrow.csv.ParseOptions(
                     delimiter=layout.separator, newlines_in_values=has_quotes, ignore_empty_lines=False
@@ -83,12 +87,14 @@ def _split(body: str, layout: delimited.Layout, fractions: set[int]) -> tuple[li
             )
         except pa.ArrowInvalid:
             if fractions:
-                return _split(body, layout, set())
+                return _split(content, start, layout, set())
         else:
-            columns = [column.combine_chunks() for column in table.columns]
-            return columns, layout.header_end + 1 + np.arange(len(table))
+            return table.columns, layout.header_end + 1 + np.arange(len(table))
     reader = csv.reader(
-        io.StringIO(body, newline=""), delimiter=layout.separator, skipinitialspace=True, strict=True
+        io.StringIO(content[start:], newline=""),
+        delimiter=layout.separator,
+        skipinitialspace=True,
+        strict=True,
     )
     rows = []
     lines: list[int] = []
