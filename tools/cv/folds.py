@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.values.blocks import Cells
+from toolbox.values import Cells
 from toolbox.values.columns import Label
 
 Ints = NDArray[np.int64]
@@ -27,6 +27,8 @@ class Folds:
     starts: Ints
     barred: Ints
     """Fold f trains on all records but `barred[starts[f] : starts[f + 1]]`."""
+    is_random: bool = False
+    """Whether they take no notice of where the records lie, or of their groups."""
 
     @classmethod
     def of(cls, description: str, folds: Iterable[tuple[Label, Ints, Ints]]) -> Self:

@@ -5,7 +5,7 @@ from pydantic import Field
 from toolbox.registry import tool
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import Observed, Recipe, Seeded, foresee, from_pairs, strata
+from toolbox.tools.cv.recipe import Observed, Recipe, Seeded, foresee, random_folds, strata
 from toolbox.tools.cv.scheme import Scheme
 
 
@@ -30,4 +30,4 @@ def _divide(args: Holdout, origin: Origin, observed: Observed) -> Folds:
     kind = StratifiedShuffleSplit if args.stratify else ShuffleSplit
     splitter = kind(args.repeats, test_size=args.share, random_state=args.seed)
     pairs = splitter.split(origin.rows, strata(observed) if args.stratify else None)
-    return from_pairs(f"holding out a random {100 * args.share:.3g}%", pairs)
+    return random_folds(f"holding out a random {100 * args.share:.3g}%", pairs)

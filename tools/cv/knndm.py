@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Annotated, Self
 
 import numpy as np
@@ -66,4 +67,5 @@ def _divide(args: Knndm, origin: Origin, _: Observed) -> Folds:
                 )
     found = feedback.tracked(threads.each(judged, candidates), "Matching distances", len(candidates))
     w, how, folds = min(found, key=lambda result: result[0])
-    return Folds.partition(f"kNNDM ({how}; W = {names.figure(w)} m)", range(args.k), folds.astype(np.int64))
+    best = Folds.partition(f"kNNDM ({how}; W = {names.figure(w)} m)", range(args.k), folds.astype(np.int64))
+    return replace(best, is_random=folds is shuffled)

@@ -11,8 +11,8 @@ from toolbox.tools.cv.recipe import (
     Recipe,
     Seeded,
     foresee,
-    from_pairs,
     need_at_least,
+    random_folds,
     strata,
 )
 from toolbox.tools.cv.scheme import Scheme
@@ -40,4 +40,4 @@ def _divide(args: Random, origin: Origin, observed: Observed) -> Folds:
     description = f"a {'stratified ' * args.stratify}random division" + f", made {args.repeats} times" * (
         args.repeats > 1
     )
-    return from_pairs(description, splitter.split(origin.rows, strata(observed) if args.stratify else None))
+    return random_folds(description, splitter.split(origin.rows, strata(observed) if args.stratify else None))

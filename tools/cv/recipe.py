@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Annotated, Any
 
 import numpy as np
@@ -107,13 +108,13 @@ def need_at_least(k: int, count: int, what: str) -> None:
         raise ToolboxError(f"{k} folds cannot be made from {names.counted(count, what)}. Use a lower k.")
 
 
-def from_pairs(description: str, pairs: Iterable[tuple[Ints, Ints]]) -> Folds:
-    """From one of scikit-learn's splitters that train on all that they do not hold out."""
+def random_folds(description: str, pairs: Iterable[tuple[Ints, Ints]]) -> Folds:
+    """From one of scikit-learn's random splitters, which train on all that they do not hold out."""
     try:
         tests = [np.sort(test) for _, test in pairs]
     except ValueError as error:
         raise ToolboxError(f"the records cannot be divided so: {error}") from None
-    return Folds.of(description, [(label, test, test) for label, test in enumerate(tests)])
+    return replace(Folds.of(description, [(i, test, test) for i, test in enumerate(tests)]), is_random=True)
 
 
 def strata(observed: Observed) -> NDArray[Any]:

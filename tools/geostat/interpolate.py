@@ -23,8 +23,7 @@ from toolbox.tools.ml.predictors import Predictor
 from toolbox.tools.ml.records import Records
 from toolbox.tools.ml.rule import Measure, build_rule, default_folds
 from toolbox.tools.ml.target import Target
-from toolbox.values import Block, Map, Operation, Stack, Table
-from toolbox.values.blocks import Cells
+from toolbox.values import Block, Cells, Map, Operation, Stack, Table
 from toolbox.values.columns import extended
 from toolbox.values.distances import Floats, Metric
 from toolbox.values.masks import from_floats, has_value

@@ -8,8 +8,7 @@ import numpy as np
 from toolbox import feedback
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.origin import Origin
-from toolbox.values import Block, Category, Map, Operation, Table, Tally
-from toolbox.values.blocks import Cells
+from toolbox.values import Block, Category, Cells, Map, Operation, Table, Tally
 from toolbox.values.columns import label_column
 from toolbox.values.distances import Metric
 from toolbox.values.per_cell import PerCell

@@ -72,8 +72,7 @@ def area(args: Area) -> Table:
             if is_expansion
             else '"landscape" applies only to a model of expansion. Use "cells" to choose cells.'
         )
-    if args.rule and isinstance(model, ModelPerClass):
-        raise ToolboxError('a model per class judges each class by its own rule. Remove "rule".')
+    model.check_rule(args.rule)
     model = _corrected(args)
     classes = [
         each for label, member in model.members.items() for each in _classes(args, label, member, grid)
@@ -104,12 +103,13 @@ def _corrected(args: Area) -> Model:
             if not (args.representative or member.design.kind == "representative"):
                 raise ToolboxError(ASK)
         return model
-    if not all(member.heldout for member in members):
+    model = calibrated(Calibrate(model=model, prevalence=args.prevalence, representative=args.representative))
+    if any(member.calibration and member.calibration.method == "prior" for member in model.members.values()):
         feedback.warn(
             "Without a cv, the scores can only be shifted to the prevalence, which may leave the area of a "
             "rare class a third too large. Fit with a cv."
         )
-    return calibrated(Calibrate(model=model, prevalence=args.prevalence, representative=args.representative))
+    return model
 
 
 def _classes(args: Area, label: Any, model: SingleModel, grid: Grid) -> list[_Class]:
@@ -130,11 +130,11 @@ def _sums(block: Block, classes: list[_Class], zones: InZones | None, cutoff: fl
     inside, codes, positions = zones or InZones(..., np.zeros(1, np.int64), 0)
     areas = np.broadcast_to(cell_areas(classes[0].di.grid, block.window), block.window.shape)[inside].ravel()
     sums, shared = np.zeros((len(classes), len(codes), 3, len(_FIGURES))), {}
+
+    def values(map: Map) -> Any:
+        return block.read(map).data[inside].ravel()
+
     for own, each in zip(sums, classes, strict=True):
-
-        def values(map: Map) -> Any:
-            return block.read(map).data[inside].ravel()
-
         if each.support not in shared:
             # Cells without data go to a fourth state, which is dropped.
             group = 4 * positions + np.minimum(values(each.support), 4).astype(np.intp) - 1
@@ -142,9 +142,8 @@ def _sums(block: Block, classes: list[_Class], zones: InZones | None, cutoff: fl
             shared[each.support] = add, [add(), add(areas), add(areas * values(each.di))]
         (add, common), probability = shared[each.support], values(each.probability)
         weights = probability, probability > cutoff, values(each.raw)
-        own[:] = np.stack([*common, *(add(areas * w) for w in weights)], axis=-1).reshape(len(codes), 4, -1)[
-            :, :3
-        ]
+        by_group = np.column_stack([*common, *(add(areas * w) for w in weights)])
+        own[:] = by_group.reshape(len(codes), 4, -1)[:, :3]
     is_used = sums[..., 0].any(axis=(0, 2))
     return codes[is_used], sums[:, is_used]
 

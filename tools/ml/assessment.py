@@ -11,8 +11,7 @@ from toolbox.tools.methods.support import Range, Reason, State
 from toolbox.tools.ml.cases import Cases
 from toolbox.tools.ml.predictors import Floats, with_levels
 from toolbox.tools.ml.rule import Rule
-from toolbox.values import Category
-from toolbox.values.blocks import Cells
+from toolbox.values import Category, Cells
 
 
 class Layer(NamedTuple):

@@ -38,11 +38,11 @@ class Calibrate(Prevalence, Judged):
     table: Table | None = None
     """Independent records with the predictors and the target. By default the model's held-out predictions."""
     cv: Scheme | None = None
-    """Folds for the held-out predictions. By default the model's; but random ones if the toolbox drew the
-    records at random from the map, as spatial folds then make the area of a rare class too large."""
+    """Folds for the held-out predictions. By default the model's; but always random ones if the toolbox drew
+    the records at random from the map, as spatial folds then make the area of a rare class too large."""
     method: Literal["prior", "isotonic"] | None = None
     """prior: shift the scores from the training shares to the prevalence. isotonic: learn the probability of
-    each score. By default isotonic, or prior if there is neither a table nor a cv."""
+    each score. By default isotonic, or prior if there are neither a table nor folds."""
 
 
 class _Evidence(NamedTuple):
@@ -82,12 +82,19 @@ def calibrated(args: Calibrate) -> Model:
     return args.model.with_members(members)
 
 
-def _with_folds(args: Calibrate, model: SingleModel) -> SingleModel:
+def _needs_random_folds(args: Calibrate, model: SingleModel) -> bool:
+    """For a random sample of the map, their held-out predictions are the ones that resemble the map's."""
     is_random_sample = model.design.kind in ("representative", "rebalanced")
-    is_spatial = model.folds is not None and "random" not in model.folds.description
-    scheme = args.cv or (
-        cv.random() if args.table is None and is_random_sample and is_spatial and model.learner else None
-    )
+    if args.table is not None or not is_random_sample or not model.learner or model.observed is None:
+        return False
+    if model.folds:
+        return not model.folds.is_random
+    has_enough = np.bincount(model.observed.astype(np.int64)).min() >= _FEW_RECORDS
+    return args.method == "isotonic" or (args.method is None and bool(has_enough))
+
+
+def _with_folds(args: Calibrate, model: SingleModel) -> SingleModel:
+    scheme = args.cv or (cv.random() if _needs_random_folds(args, model) else None)
     if scheme is None:
         return model
     if model.learner is None or model.observed is None:
@@ -148,7 +155,7 @@ def _heldout(model: SingleModel) -> _Evidence | None:
 
 
 def _independent(args: Calibrate, label: Any, model: SingleModel, table: Table) -> _Evidence:
-    (data,) = args.labelled(only=[label], is_strict=True)
+    (data,) = args.labelled(only=[label])
     if shared := data.learnt_from():
         raise ToolboxError(
             f'{shared:,} records of the "table" are ones that the model learnt from, which would make it '

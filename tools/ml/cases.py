@@ -12,8 +12,7 @@ from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.ml.predictors import Floats, Predictor, find_predictors
-from toolbox.values import Block, Grid, Map, Stack, Table
-from toolbox.values.blocks import Cells
+from toolbox.values import Block, Cells, Grid, Map, Stack, Table
 from toolbox.values.columns import as_numbers
 from toolbox.values.masks import Truths, is_chosen, is_complete
 from toolbox.values.places import attribute_names

@@ -13,8 +13,7 @@ from toolbox.tools.ml.model import ModelPerClass, SingleModel
 from toolbox.tools.ml.new_data import SUPPORT_OUTPUTS, Assessing, assess_rows
 from toolbox.tools.ml.prediction import FLOAT, Predicting, masked, masked_outside, predict_rows
 from toolbox.tools.ml.rule import Rule
-from toolbox.values import Map, Prepared, Stack
-from toolbox.values.blocks import Cells
+from toolbox.values import Cells, Map, Prepared, Stack
 from toolbox.values.columns import as_column, label_column
 from toolbox.values.per_cell import PerCell, selection
 

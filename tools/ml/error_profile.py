@@ -20,8 +20,7 @@ from toolbox.tools.ml.prediction import FLOAT, masked_outside
 from toolbox.tools.ml.predictors import Floats
 from toolbox.tools.ml.score import judge
 from toolbox.tools.ml.validation import Judgement, heldout_of
-from toolbox.values import Map, Stack, Table
-from toolbox.values.blocks import Cells
+from toolbox.values import Cells, Map, Stack, Table
 from toolbox.values.charts import Panel, Series, charted
 from toolbox.values.per_cell import PerCell
 

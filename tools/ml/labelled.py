@@ -76,9 +76,8 @@ class Judged(Args):
             if self.column:
                 names.find(self.column, self.table.names, "target column")
 
-    def labelled(self, only: Sequence[Any] = (), is_strict: bool = False) -> Iterator[Labelled]:
-        """Without a table, each member's own records. With `is_strict`, expansion needs the earlier
-        classes."""
+    def labelled(self, only: Sequence[Any] = ()) -> Iterator[Labelled]:
+        """Without a table, each member's own records."""
         if self.table is None:
             for label, member in self.model.members.items():
                 if member.observed is None:
@@ -96,10 +95,8 @@ class Judged(Args):
         model, table = self.model, self.table
         with located('setting "column"'):
             name = names.find(self.column or model.target.name, attribute_names(table), "target column")
-        (observed, classes), earlier = (
-            observed_in(table[name], model.target),
-            self._earlier(table, name, is_strict),
-        )
+        observed, classes = observed_in(table[name], model.target)
+        earlier = self._earlier(table, name)
         cases = RowReader(model.predictors, table, None).read(slice(None))
         for position, (label, member) in enumerate(model.members.items()):
             if only and label not in only:
@@ -126,7 +123,7 @@ class Judged(Args):
                 f"Left out {left_out:,} of {len(table):,} records with a missing predictor or target."
             )
 
-    def _earlier(self, table: Table, target: str, is_strict: bool) -> Floats | None:
+    def _earlier(self, table: Table, target: str) -> Floats | None:
         before = self.model.before if isinstance(self.model, ModelPerClass) else None
         if before is None:
             if self.before:
@@ -138,14 +135,11 @@ class Judged(Args):
             else names.match(before, table.columns)
         )
         if name is None or name == target:
-            doubt = (
-                "The model is of expansion, but no column of earlier classes is known, so a record that "
-                "always had a class counts as a gain. Name that column with the setting before."
+            raise ToolboxError(
+                "a model of expansion needs each record's earlier class, or else a class that was always "
+                "there counts as a gain. Add that column with sample.points, and name it with the setting "
+                "before."
             )
-            if is_strict:
-                raise ToolboxError(doubt)
-            feedback.warn(doubt)
-            return None
         return observed_in(table[name], self.model.target)[0]
 
 

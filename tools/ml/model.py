@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from toolbox import names
+from toolbox.errors import ToolboxError
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.methods.trees import Floats, Ints, Trees
 from toolbox.tools.ml.calibration import Calibration
@@ -37,6 +38,10 @@ class Model(Value):
 
     def with_members(self, members: Mapping[Any, "SingleModel"]) -> "Model":
         return replace(self, models=members) if isinstance(self, ModelPerClass) else members[None]
+
+    def check_rule(self, rule: Rule | None) -> None:
+        if rule and isinstance(self, ModelPerClass):
+            raise ToolboxError('a model per class judges each class by its own rule. Remove "rule".')
 
     @property
     def predictors(self) -> tuple[Predictor, ...]:

@@ -16,8 +16,7 @@ from toolbox.tools.ml.coverage import Coverage
 from toolbox.tools.ml.explanation import explained
 from toolbox.tools.ml.predictors import Predictor, find_predictors
 from toolbox.tools.ml.rule import Rule
-from toolbox.values import Block, Grid, Map, Operation, Stack, Table, Tally
-from toolbox.values.blocks import Cells
+from toolbox.values import Block, Cells, Grid, Map, Operation, Stack, Table, Tally
 from toolbox.values.columns import as_column
 from toolbox.values.masks import has_value
 

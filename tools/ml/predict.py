@@ -138,8 +138,7 @@ def _table(args: Predict, model: SingleModel) -> Table:
 
 
 def _per_class(args: Predict, model: ModelPerClass) -> Predicted:
-    if args.rule:
-        raise ToolboxError('a model per class judges each class by its own rule. Remove "rule".')
+    model.check_rule(args.rule)
     if args.table is not None:
         columns = predict_class_rows(model, args.row_reader(model.predictors), args.support)
         return Predicted(table=extended(args.table, columns))

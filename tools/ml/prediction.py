@@ -13,8 +13,7 @@ from toolbox.tools.ml.foreign import Foreign
 from toolbox.tools.ml.model import SingleModel
 from toolbox.tools.ml.new_data import over_rows
 from toolbox.tools.ml.predictors import Floats
-from toolbox.values import Block, Map, Operation
-from toolbox.values.blocks import Cells
+from toolbox.values import Block, Cells, Map, Operation
 from toolbox.values.columns import as_column, label_column
 from toolbox.values.per_cell import PerCell
 

@@ -41,6 +41,7 @@ class RecordsHeader(Header):
 class FoldsHeader(Header):
     description: str
     labels: list[Label]
+    is_random: bool = False
 
 
 class Unsound(ValueError):
@@ -131,12 +132,12 @@ def unpack_records(header: RecordsHeader, arrays: Arrays, source: Any = None) ->
 
 
 def pack_folds(folds: Folds) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    header = {"description": folds.description, "labels": list(folds.labels)}
+    header = {"description": folds.description, "labels": list(folds.labels), "is_random": folds.is_random}
     return header, {f"folds_{name}": getattr(folds, name) for name in ARRAYS}
 
 
 def unpack_folds(header: FoldsHeader, arrays: Arrays, records: int) -> Folds:
-    parts = (array(arrays, f"folds_{name}", np.int64, None) for name in ARRAYS)
-    folds = Folds(header.description, header.labels, *parts)
+    parts = {name: array(arrays, f"folds_{name}", np.int64, None) for name in ARRAYS}
+    folds = Folds(header.description, header.labels, **parts, is_random=header.is_random)
     require(folds.is_sound(records), "folds")
     return folds

@@ -4,8 +4,7 @@ import numpy as np
 from matplotlib import rc_context
 
 from toolbox.tools.methods.support import State
-from toolbox.values import Map
-from toolbox.values.blocks import Cells
+from toolbox.values import Cells, Map
 from toolbox.values.picture import AS_TEXT, draw_map, map_figure, png
 
 _HATCH_PIXELS = 600  # along the map, about as many as the picture has

@@ -74,13 +74,10 @@ def test_the_prior_shift_equals_its_formula(small, prevalence):
     p = 0.016 if prevalence else small.truth.mean()
     expected = small.raw * p / 0.5 / (small.raw * p / 0.5 + (1 - small.raw) * (1 - p) / 0.5)
     model = ml.calibrate(model=small.model, method="prior", prevalence=prevalence)
-    without_cv = replace(small.model, folds=None, heldout=None)
 
     assert_allclose(chance_of(model, small.stack), expected, atol=1e-12)
     assert (ml.predict(model=model, predictors=small.stack).map.read() == (expected > 0.5)).all()
-    assert_allclose(
-        total(ml.area(model=without_cv, predictors=small.stack, prevalence=prevalence)), expected.sum() * 900
-    )
+    assert_allclose(total(ml.area(model=model, predictors=small.stack)), expected.sum() * 900)
 
 
 @pytest.mark.parametrize("method", ["random_forest", "gradient_boosting"])
@@ -142,6 +139,21 @@ def test_area_calibrates_a_rebalanced_model_as_ml_calibrate_would(small):
         ml.area(model=m, predictors=small.stack) for m in (small.model, ml.calibrate(model=small.model))
     )
     assert found.equals(expected) and total(found, "raw_score_sum") == pytest.approx(small.raw.sum() * 900)
+
+
+def test_a_drawn_sample_needs_no_cv_for_its_area(small):
+    without_cv = replace(small.model, folds=None, heldout=None)
+    found, expected = (ml.area(model=model, predictors=small.stack) for model in (without_cv, small.model))
+    assert total(found) == pytest.approx(total(expected), rel=1e-12)
+
+
+def test_folds_from_a_column_are_not_random_for_its_name(small):
+    records = sample.cells(stack=small.stack, target=small.target, design="balanced", n=1200)
+    records["random"] = records.geometry.x > records.geometry.x.median()
+    model = ml.fit(
+        table=records, column="y", cv=cv.column(column="random"), min_samples_leaf=5, n_estimators=40
+    ).model
+    assert ml.calibrate(model=model).calibration == ml.calibrate(model=small.model).calibration
 
 
 def test_a_calibrated_model_is_saved_whole_with_its_plot(small, tmp_path):

@@ -155,6 +155,9 @@ def test_importance_and_partial_dependence_come_per_class(expansion):
     importance = ml.importance(model=expansion.model, table=table, column="now", before="then")
     curves = ml.partial(model=expansion.model, table=table, predictor="height")
 
+    for judge in (ml.importance, ml.score):
+        with pytest.raises(tb.ToolboxError, match="each record's earlier class.*setting before"):
+            judge(model=expansion.model, table=table, column="now")
     assert list(importance.repeats) == ["class", "repeat", *drivers]
     for value, forest in reference.models.items():
         lacking = table[table.then != value]
