@@ -9,7 +9,6 @@ import runpy
 import shutil
 import subprocess
 import sys
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -59,8 +58,7 @@ def in_editor(api: httpx.Client, text: str) -> None:
         file.touch()
     status = api.post("/run", json={"path": "graph.yaml", "text": text}).json()
     while status["state"] == "running":
-        time.sleep(min(0.1, max(0.005, status["seconds"] / 20)))
-        status = api.get("/status").json()
+        status = api.get("/status", params={"wait": 0.12}).json()  # as the page asks
     assert status["state"] == "done", status["message"]
 
 

@@ -5,12 +5,15 @@ import shutil
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
+from isal.isal_zlib import crc32
+
 from toolbox import cache, feedback
 from toolbox.graph.parts import RECORD, Output
-from toolbox.io.fingerprints import of_file, sha256
+from toolbox.io.fingerprints import of_file
 from toolbox.io.one_pass import Journal
 from toolbox.io.saving import Copies, RunFiles, refuse_to_replace, save_all, without_sidecars
 from toolbox.io.staging import hidden_name
@@ -79,12 +82,12 @@ class Delivery:
         with suppress(OSError):
             has_room = store.has_room("files", sum(file.stat().st_size for file in files))
             for position, file in enumerate(files):
-                mark = _mark(file)
-                checksum = has_room and (mark.get("sha256") or sha256(file))
-                marks[file.relative_to(self.folder).as_posix()] = mark, checksum
+                checksum = None
                 if has_room:
                     with store.writing(key, str(position)) as copy:
                         shutil.copy2(file, copy)
+                        checksum = _checksum(copy)
+                marks[file.relative_to(self.folder).as_posix()] = _mark(file), checksum
             store.put(key, (marks, self.session.notes(output.source.name)))
 
     def _copies(self, output: Output) -> Copies | None:
@@ -97,7 +100,7 @@ class Delivery:
             try:
                 if target.is_file() and _mark(target) == mark:
                     copies[target] = target
-                elif checksum and sha256(copy) == checksum:
+                elif checksum is not None and _checksum(copy) == checksum:
                     copies[target] = copy
                 else:
                     return None
@@ -110,6 +113,11 @@ class Delivery:
 def _mark(file: Path) -> dict[str, Any]:
     """What a copy shares with its original."""
     return {name: value for name, value in of_file(file).items() if name != "changed"}
+
+
+def _checksum(file: Path) -> int:
+    with file.open("rb") as stream:
+        return reduce(lambda so_far, piece: crc32(piece, so_far), iter(partial(stream.read, 2**18), b""), 0)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -85,7 +86,7 @@ def _code_of(tool: Tool[..., Any]) -> Any:
 def code_version(module: str = "toolbox") -> str:
     """Of the libraries, and of the source files of a module's package, which may be a plug-in's."""
     top = sys.modules[module.partition(".")[0]]
-    folders = [*getattr(top, "__path__", ()), *getattr(sys.modules.get("toolbox.tools"), "__path__", ())]
+    folders = [*getattr(top, "__path__", ()), *import_module("toolbox.tools").__path__]
     files = [
         f"{parent}/{name}" for folder in folders for parent, _, names in os.walk(folder) for name in names
     ]

@@ -1,5 +1,6 @@
 """Computes the nodes of a graph, and takes from memory or from the cache what is known already."""
 
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
@@ -13,7 +14,10 @@ from toolbox.graph.check import absent_output
 from toolbox.graph.parts import Input, Node, Output, Source, for_each
 from toolbox.keys import Keys
 from toolbox.values import Deferred, Folder, Map, Stack, resolved
+from toolbox.values.base import is_ready
 from toolbox.values.blocks import lineage
+
+_SMALL_BYTES, _CHEAP_BYTES_PER_SECOND = 2**18, 50e6
 
 
 @dataclass
@@ -76,17 +80,15 @@ class Session:
         """Puts into the cache those outputs of these nodes that have been computed by now."""
         for name in names:
             result, store = self.results.get(self.keys.get(name, "")), self.cache_for(name)
-            for output, value in (
-                result.outputs.items() if result and store and name in self.plan.nodes else ()
-            ):
-                assert result and store
-                pack = self.plan.kind_of(Source(name, output)).pack
-                if pack and output not in result.kept and (not isinstance(value, Deferred) or value.is_ready):
+            if not (result and store and name in self.plan.nodes):
+                continue
+            for output, value in list(result.outputs.items()):
+                source = Source(name, output)
+                pack = self.plan.kind_of(source).pack
+                if pack and output not in result.kept and is_ready(value) and self._pays(source, result):
                     result.kept.add(output)
                     with suppress(TypeError, ToolboxError):
-                        store.put(
-                            self.keys.of(Source(name, output)), (pack(resolved(value)), self.notes(name))
-                        )
+                        store.put(self.keys.of(source), (pack(resolved(value)), self.notes(name)))
 
     def cache_for(self, name: str) -> cache.Cache | None:
         return None if name in self.keys.fleeting else cache.current()
@@ -114,6 +116,13 @@ class Session:
         return (
             [source for source in self.plan.nodes[name].sources if source] if name in self.plan.nodes else []
         )
+
+    def _pays(self, source: Source, result: Result) -> bool:
+        """Keeping does not pay for a large table that was quick to make, and that feeds no node."""
+        value = result.outputs[source.output]
+        seconds = result.seconds + (value.seconds if isinstance(value, Deferred) else 0)
+        is_cheap = sys.getsizeof(resolved(value)) > max(_SMALL_BYTES, seconds * _CHEAP_BYTES_PER_SECOND)
+        return not is_cheap or any(source in node.sources for node in self.plan.nodes.values())
 
     def _is_known(self, source: Source) -> bool:
         result, node = self.results.get(self.keys[source.name]), self.plan.nodes.get(source.name)
@@ -145,7 +154,7 @@ class Session:
 
     def _run(self, name: str) -> None:
         key = self.keys[name]
-        result, node = self.results.get(key, Result()), self.plan.nodes.get(name)
+        result, node = self.results.setdefault(key, Result()), self.plan.nodes.get(name)
         part = node or self.plan.inputs[name]
         inputs = {
             port: for_each(lambda source: resolved(self.value(source, part)), wire)
@@ -160,11 +169,8 @@ class Session:
                 )
             else:
                 outputs = {None: _read(self.plan.inputs[name])}
-        if (recalled := self.results.get(key, result)) is not result:
-            result.cached, result.kept = recalled.cached, recalled.kept
         result.outputs = outputs | result.outputs
         result.seconds, result.is_whole = time.perf_counter() - started, True
-        self.results[key] = result
         self.computed.add(key)
         for position, map in enumerate(lineage(_maps(outputs.values()))):
             if not map.operation.node:

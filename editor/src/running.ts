@@ -4,7 +4,8 @@ import { sourcesOf } from "./ports";
 import { complain, partById, type State, state, update } from "./store";
 import type { End, Part, PartStatus, Status } from "./types";
 
-const POLL_MS = 120;
+/** The server answers sooner if the run ends. */
+const POLL_SECONDS = 0.12;
 const SAVING = "/";
 
 /** What an output would hold if it were written now. */
@@ -18,8 +19,7 @@ export async function follow(first: Status, writing: Record<string, string> = {}
   update({ status });
   try {
     while (status.state === "running") {
-      await new Promise((resolve) => setTimeout(resolve, POLL_MS));
-      status = await get<Status>("status");
+      status = await get<Status>("status", { wait: POLL_SECONDS });
       update({ status });
     }
   } catch (error) {

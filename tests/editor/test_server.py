@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tarfile
 import threading
-import time
 import zipfile
 
 import httpx
@@ -32,8 +31,7 @@ def edit(api, text, *edits, path="soil.yaml"):
 def run(api, text, **target):
     status = api.post("/run", json={"path": "soil.yaml", "text": text, **target}).json()
     while status.get("state") == "running":
-        time.sleep(0.05)
-        status = api.get("/status").json()
+        status = api.get("/status", params={"wait": 1}).json()
     return status
 
 

@@ -1,5 +1,7 @@
 """A second run gives what a fresh one would, and computes only what has changed."""
 
+import hashlib
+import json
 import os
 import subprocess
 import sys
@@ -8,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
+import sklearn
 from helpers import landscape, located, write_raster
 
 import toolbox as tb
@@ -98,6 +101,22 @@ def test_a_cached_model_and_rule_still_know_the_columns_of_their_table(study):
     )
     assert computed(study.run()) == {"sites", "other", "again"}
     assert study.contents() == study.fresh_contents()
+
+
+def test_a_large_quick_table_is_kept_only_if_a_node_takes_it(tmp_path, cache):
+    rows = pd.DataFrame(np.random.default_rng(0).random((500_000, 4)), columns=list("abcd"))
+    rows.to_parquet(tmp_path / "t.parquet")
+    (tmp_path / "g.yaml").write_text(
+        "format: 1\ninputs: {t: {table: t.parquet}}\nnodes:\n"
+        "  more: {tool: table.calc, inputs: {table: t}, settings: {columns: {e: '1'}}}\n"
+        "  most: {tool: table.calc, inputs: {table: more}, settings: {columns: {f: '2'}}}\n"
+        "outputs: {out.parquet: most}"
+    )
+    tb.run(tmp_path / "g.yaml")
+    assert sum(file.stat().st_size > 1e6 for file in cache.glob("entries/*/value")) == 1
+
+    tb.run(tmp_path / "g.yaml", set={"most.columns": {"f": "3"}})
+    assert computed(json.loads((tmp_path / "results/run.json").read_text())) == {"most"}
 
 
 def rewrite(path, change):
@@ -227,11 +246,6 @@ def test_a_table_comes_back_from_the_cache_as_it_was():
 
 
 def test_the_record_of_a_run_holds_a_graph_that_repeats_it(study):
-    import hashlib
-    import json
-
-    import sklearn
-
     record = study.run(set={"fit.max_depth": 3})
     plots = study.folder / "plots.csv"
     (study.folder / "again.yaml").write_text(json.dumps(record["graph"]))

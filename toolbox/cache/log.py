@@ -1,7 +1,6 @@
 """Results of blocks, appended to files as they come, so that a killed run loses only the last."""
 
 import struct
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from io import FileIO
@@ -12,13 +11,12 @@ from uuid import uuid4
 
 import numpy as np
 
-from toolbox.cache.packing import Damaged, packed, unpacked
+from toolbox.cache.packing import CHECKSUM_BYTES, Damaged, packed, sealed, unpacked, unsealed
 
 Box = tuple[int, int, int, int]
 """Top, left, height and width."""
 
 _HEAD = struct.Struct("<4qQ")  # the box, and the size of its content
-_CHECKSUM = 4
 
 
 class Log:
@@ -53,7 +51,7 @@ class Log:
             return
         try:
             content = packed(value)
-            record = _with_checksum(_HEAD.pack(*box, len(content))) + content
+            record = sealed(_HEAD.pack(*box, len(content))) + content
             with self._lock:
                 if self._file is None:
                     self.folder.mkdir(parents=True, exist_ok=True)
@@ -70,14 +68,10 @@ class Log:
 
     def _scan(self, path: Path) -> None:
         end = path.stat().st_size
-        with path.open("rb", buffering=0) as file:
-            while len(head := file.read(_HEAD.size + _CHECKSUM)) == _HEAD.size + _CHECKSUM:
-                top, left, height, width, size = _HEAD.unpack_from(head)
-                if head != _with_checksum(head[: _HEAD.size]) or file.tell() + size > end:
+        with path.open("rb", buffering=0) as file, suppress(Damaged, struct.error):
+            while head := file.read(CHECKSUM_BYTES + _HEAD.size):
+                top, left, height, width, size = _HEAD.unpack(unsealed(head))
+                if file.tell() + size > end:
                     return
                 self._places[top, left, height, width] = path, file.tell(), size
                 file.seek(size, 1)
-
-
-def _with_checksum(head: bytes) -> bytes:
-    return head + zlib.crc32(head).to_bytes(_CHECKSUM)

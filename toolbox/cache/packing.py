@@ -1,12 +1,13 @@
 """Plain data and arrays as compressed bytes with a checksum. Reading them runs no code."""
 
 import math
-import zlib
 from typing import Any
 
 import msgpack
 import numpy as np
+from isal.isal_zlib import crc32
 
+CHECKSUM_BYTES = 4
 _TUPLE, _ARRAY, _MASKED, _SCALAR = range(4)
 
 
@@ -16,15 +17,22 @@ class Damaged(ValueError):
 
 def packed(value: Any) -> bytes:
     """Raises `TypeError` for a value that would not come back as it is."""
-    content = _dumped(value)
-    return zlib.crc32(content).to_bytes(4) + content
+    return sealed(_dumped(value))
 
 
 def unpacked(content: bytes) -> Any:
-    body = memoryview(content)[4:]
-    if not body or content[:4] != zlib.crc32(body).to_bytes(4):
+    return _loaded(unsealed(content))
+
+
+def sealed(body: bytes) -> bytes:
+    return crc32(body).to_bytes(CHECKSUM_BYTES) + body
+
+
+def unsealed(content: bytes) -> memoryview:
+    body = memoryview(content)[CHECKSUM_BYTES:]
+    if not body or content[:CHECKSUM_BYTES] != crc32(body).to_bytes(CHECKSUM_BYTES):
         raise Damaged
-    return _loaded(body)
+    return body
 
 
 def _dumped(value: Any) -> bytes:

@@ -128,8 +128,8 @@ def graph_routes(workspace: Workspace, runner: Runner, first: str | None) -> API
         return status()
 
     @api.get("/status")
-    def status() -> Response:
-        found = runner.status()
+    def status(wait: Annotated[float, Query(ge=0, le=5)] = 0) -> Response:
+        found = runner.status(wait)
         return _json(found | {"files": [workspace.name(Path(file)) for file in found["files"]]})
 
     return api

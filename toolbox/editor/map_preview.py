@@ -8,8 +8,8 @@ from matplotlib import colormaps
 from PIL import Image
 
 from toolbox.errors import ToolboxError
-from toolbox.values import Map, Stack, Window, stream
-from toolbox.values.blocks import TILE, Block, Cells, lineage
+from toolbox.values import Cells, Map, Stack, Window, stream
+from toolbox.values.blocks import TILE, Block, lineage
 from toolbox.values.palette import colours
 from toolbox.values.thinning import read_thinned
 

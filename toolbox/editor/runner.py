@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from pathlib import Path
-from threading import Thread
+from threading import Event, Thread
 from typing import Any
 
 from toolbox import feedback
@@ -16,7 +16,8 @@ from toolbox.errors import ToolboxError
 from toolbox.graph.parts import Source
 from toolbox.keys import code_version
 from toolbox.session import Result, Session
-from toolbox.values import Deferred, resolved
+from toolbox.values import resolved
+from toolbox.values.base import is_ready
 
 _SPARE_RESULTS = 20  # beyond the graph's own, so that undoing an edit costs nothing
 _SAVING = "/"
@@ -33,10 +34,7 @@ class _Job:
     files: list[Path] = field(default_factory=list)
     started: float = field(default_factory=time.perf_counter)
     seconds: float = 0.0
-
-
-def _is_ready(value: Any) -> bool:
-    return not isinstance(value, Deferred) or value.is_ready
+    ended: Event = field(default_factory=Event)
 
 
 class Runner:
@@ -68,14 +66,18 @@ class Runner:
         if self._job.state == "running":
             self._job.watcher.is_cancelled = True
             self._job.state = "cancelled"
+            self._job.ended.set()
 
-    def status(self) -> dict[str, Any]:
+    def status(self, patience: float = 0) -> dict[str, Any]:
+        """It waits so many seconds for a running job to end."""
         job = self._job
+        if job.state == "running":
+            job.ended.wait(patience)
         parts = {
             key: {
                 "state": "done" if key in job.computed and not result.cached else "cached",
                 "seconds": result.seconds,
-                "ready": [name or "" for name, value in result.outputs.items() if _is_ready(value)],
+                "ready": [name or "" for name, value in result.outputs.items() if is_ready(value)],
                 "notes": [
                     {"text": note.text, "warning": note.is_warning} for note in dict.fromkeys(result.notes)
                 ],
@@ -102,7 +104,7 @@ class Runner:
     def ready_value(self, key: str, output: str | None) -> Any:
         """None unless it is computed. Asking for a preview never starts a fit."""
         value = self.results[key].outputs.get(output) if key in self.results else None
-        return resolved(value) if _is_ready(value) else None
+        return resolved(value) if is_ready(value) else None
 
     def _run(self, job: _Job, session: Session, target: Source | None) -> None:
         def starting(name: str) -> None:
@@ -130,3 +132,4 @@ class Runner:
             logging.getLogger("toolbox").exception("A tool failed")
             job.message = f"A fault in the toolbox or a plug-in: {error!r}. The terminal has the details."
         job.seconds, job.state = time.perf_counter() - job.started, state
+        job.ended.set()

@@ -11,8 +11,9 @@ from toolbox.errors import ToolboxError
 from toolbox.graph.document import FORMAT, Document, Key
 from toolbox.io.saving import SaveOptions
 from toolbox.paths import Url
-from toolbox.registry import Args, Kind, Tool, all_kinds, find_tool
+from toolbox.registry import Args, Kind, Tool, find_tool
 from toolbox.registry.args import BadArguments
+from toolbox.registry.tool import readable_kinds
 
 RECORD = "run.json"
 
@@ -126,12 +127,12 @@ class Parts:
             self.document.complain(("format",), "", f'a graph needs the line "format: {FORMAT}".')
 
     def _input(self, key: Key, entry: Any) -> Input:
-        readable = {name: kind for name, kind in all_kinds().items() if kind.read}
-        given = [name for name in readable if isinstance(entry, dict) and name in entry]
+        keys = entry if isinstance(entry, dict) else {}
+        readable = readable_kinds(keys)
+        given = [name for name in readable if name in keys]
         if len(given) != 1:
-            raise ToolboxError(
-                f"it needs exactly one of {', '.join(readable)} and a path, as in {{stack: dem.tif}}."
-            )
+            every = ", ".join(sorted(readable_kinds(())))
+            raise ToolboxError(f"it needs exactly one of {every} and a path, as in {{stack: dem.tif}}.")
         kind = readable[given[0]]
         options = {str(name): value for name, value in entry.items() if name != kind.name}
         (kind.options or Args).checked(options, "option")

@@ -21,7 +21,7 @@ from toolbox.io.staging import Staging
 from toolbox.registry import Args, Kind, kind_holding
 from toolbox.values import Folder, Map, Stack, Tally, resolved
 from toolbox.values.arrays import is_array
-from toolbox.values.blocks import small_gdal_cache
+from toolbox.values.gdal_cache import small_gdal_cache
 from toolbox.values.raster import files_behind
 
 GEOTIFF = (".tif", ".tiff")
@@ -55,6 +55,7 @@ class _File:
     write: Callable[[Any, Path], Any] | None = None
     """None for a GeoTIFF, which is written as its blocks come."""
     options: SaveOptions = field(default_factory=SaveOptions)
+    is_in_place: bool = False
 
 
 def save(outputs: Mapping[Any, Any]) -> list[Path]:
@@ -114,7 +115,7 @@ def save_all(
     values = [given["from"] if _has_options(given) else given for given in outputs.values()]
     inputs = [*inputs, *files_behind(values)]
     refuse_to_replace(paths, inputs)
-    changed = {f.output for f in files if not (f.write is shutil.copy2 and f.value == f.path)}
+    changed = {f.output for f in files if not f.is_in_place}
     new, journal = [file for file in files if file.output in changed], run.journal if run else Journal()
     try:
         with Staging(run.hidden_name if run else None) as staging, journal.guarding(), small_gdal_cache():
@@ -145,7 +146,8 @@ def _has_options(given: Any) -> bool:
 
 def _files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
     if isinstance(given, Copies):
-        yield from (_File(path, target, source, shutil.copy2) for target, source in given.items())
+        for target, source in given.items():
+            yield _File(path, target, source, shutil.copy2, is_in_place=source == target)
         return
     with located(str(path)):
         value, options = (given["from"], dict(given)) if _has_options(given) else (given, {})

@@ -2,10 +2,10 @@
 
 import inspect
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from contextvars import ContextVar
 from functools import cache
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from typing import Any, Generic, ParamSpec, TypeVar, cast, get_type_hints
 
 from toolbox import feedback, names
@@ -134,25 +134,39 @@ def tool(
 
 
 @cache
-def _load_families() -> None:
-    for family in entry_points(group="toolbox.tools"):
-        try:
-            family.load()
-        except Exception as error:  # one broken plug-in must not stop the other tools
-            logging.getLogger("toolbox").warning('The tool family "%s" did not load: %r', family.name, error)
+def _families() -> EntryPoints:
+    return entry_points(group="toolbox.tools")
+
+
+@cache
+def _load(family: EntryPoint) -> None:
+    try:
+        family.load()
+    except Exception as error:  # one broken plug-in must not stop the other tools
+        logging.getLogger("toolbox").warning('The tool family "%s" did not load: %r', family.name, error)
 
 
 def all_tools() -> dict[str, Tool[..., Any]]:
-    _load_families()
+    for family in _families():
+        _load(family)
     return dict(sorted(_TOOLS.items()))
 
 
 def all_kinds() -> dict[str, Kind]:
-    _load_families()
+    all_tools()
     return dict(sorted(KINDS.items()))
 
 
 def find_tool(id: str) -> Tool[..., Any]:
-    if id not in all_tools():
+    """It loads only the family of that name, if the tool is there."""
+    for family in _families().select(name=id.partition(".")[0]):
+        _load(family)
+    if id not in _TOOLS and id not in all_tools():
         raise ToolboxError(names.unknown(id, all_tools(), "tool"))
     return _TOOLS[id]
+
+
+def readable_kinds(keys: Container[str]) -> dict[str, Kind]:
+    """Those that can be read from a file. It loads the families only if `keys` names none so far."""
+    is_known = any(kind.read and name in keys for name, kind in KINDS.items())
+    return {name: kind for name, kind in (KINDS if is_known else all_kinds()).items() if kind.read}
