@@ -43,7 +43,7 @@ def test_every_package_is_listed_for_the_wheel():
     assert set(listed) == {"toolbox." * (f.parts[0] != "toolbox") + ".".join(f.parts) for f in folders}
 
 
-def test_plum_island(tmp_path):
+def test_plum_island_beats_the_commonest_class_and_judges_every_cell(tmp_path):
     tb.run(gallery.write("plum-island", tmp_path))
 
     observed = tb.read_map(tmp_path / "landuse.tif", band="1999").read()
@@ -70,7 +70,7 @@ def test_urban_expansion_foresees_1999_better_than_chance(tmp_path):
     assert scores["auc"] > 0.6
 
 
-def test_sloth_range(tmp_path):
+def test_the_sloths_range_favours_its_sightings(tmp_path):
     results = results_of("sloth-range", tmp_path)
     assert pooled(results / "scores.csv")["auc"] > 0.75
     everywhere = tb.read_stack(results / "suitability.tif")["1"].read()
@@ -87,7 +87,7 @@ def test_the_meadows_strip_is_a_new_combination(tmp_path):
     assert is_novel[~on_strip].mean() < 0.01
 
 
-def test_soil_carbon(tmp_path):
+def test_soil_carbon_sums_the_horizons_and_predicts_the_stock(tmp_path):
     results = results_of("soil-carbon", tmp_path)
     first = tb.read_table(tmp_path / "horizons.csv").query("profile == '001'")
     stock = (first.carbon * first.density * [10, 15, 5, 0]).sum()
@@ -103,7 +103,7 @@ def test_future_range_is_less_supported_than_todays(tmp_path):
     assert now < 0.05 < 0.3 < then
 
 
-def test_forest_regrowth(tmp_path):
+def test_forest_regrowth_expects_the_area_that_was_observed(tmp_path):
     results = results_of("forest-regrowth", tmp_path)
     assert pooled(results / "scores.csv")["auc"] > 0.8
     areas = (

@@ -192,7 +192,7 @@ def test_the_form_follows_the_method_and_keeps_a_count_apart_from_a_share(page, 
     expect_states(page, fit="stale")
 
 
-def test_undo_copy_paste_delete_notes_and_layout(page, soil, project):
+def test_notes_pasting_deleting_and_arranging_can_all_be_undone(page, soil, project):
     original = (project / "soil.yaml").read_text()
     select(page, "fit")
     page.get_by_label("Note").fill("A first try")
@@ -231,7 +231,7 @@ def test_a_node_is_added_wired_and_moved_by_keyboard(page, soil, project):
 @pytest.mark.parametrize(
     "settings", ["n_estimators: 100000", "method: gradient_boosting\n      max_iter: 2000000"]
 )
-def test_cancel(page, launch, project, settings):
+def test_a_cancelled_run_keeps_its_finished_nodes_and_saves_nothing(page, launch, project, settings):
     (project / "soil.yaml").write_text(
         (project / "soil.yaml").read_text().replace("n_estimators: 5", settings)
     )
@@ -348,7 +348,7 @@ def test_the_palette_has_a_plug_ins_tool(plug_in, page, launch, project):
     expect(page.locator('[data-setting="at"]')).to_contain_text("The lowest value that counts")
 
 
-def test_the_tutorial(page, launch, tmp_path):
+def test_the_steps_of_the_tutorial_lead_to_scores_and_a_map(page, launch, tmp_path):
     def drop_wire(name, port, place, choice):
         drag(page, centre(socket(page, name, "source", port)), place)
         page.get_by_role("button", name=choice).click()

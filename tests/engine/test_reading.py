@@ -38,7 +38,7 @@ def contents(path, kind):
 
 
 @pytest.mark.parametrize("position", range(37))
-def test_files_as_users_have_them(ordinary, position):
+def test_an_ordinary_file_reads_as_its_clean_twin_or_is_refused_with_the_reason(ordinary, position):
     manifest = json.loads((ordinary / "manifest.json").read_text())
     case = manifest["cases"][position]
     path, clean = ordinary / case["file"], ordinary / manifest["clean"][case["kind"]]
@@ -82,7 +82,7 @@ def table_from(tmp_path, text, /, **options):
         ("Survey,2024\nsite,1985,1991\nx,1,2\ny,3,4\n", {"site": ["x", "y"], "1985": [1, 3], "1991": [2, 4]}),
     ],
 )
-def test_csv_forms(tmp_path, text, expected):
+def test_common_forms_of_csv_are_read_without_options(tmp_path, text, expected):
     pd.testing.assert_frame_equal(table_from(tmp_path, text), pd.DataFrame(expected))
 
 
@@ -208,7 +208,7 @@ def test_a_truncated_envi_file_is_not_read_as_zeros(tmp_path, layers):
         tb.read_stack(path)
 
 
-def test_xarray_in_and_out(tmp_path, layers):
+def test_xarray_keeps_cells_names_and_grid_both_ways(tmp_path, layers):
     layers["rain"][3, 4] = -1234
     stack = tb.read_stack(write_raster(tmp_path / "x.tif", layers, nodata=-1234))
     array = stack.to_xarray()

@@ -130,7 +130,7 @@ def test_an_output_never_replaces_an_input(tmp_path, model, drivers):
     assert drivers.read_bytes() == before
 
 
-def test_nor_does_it_replace_a_file_further_upstream(tmp_path, plots, drivers, layers):
+def test_an_output_never_replaces_a_file_further_upstream(tmp_path, plots, drivers, layers):
     plots.to_csv(tmp_path / "plots.csv", index=False)
     on_table = ml.fit(table=tb.read_table(tmp_path / "plots.csv"), n_estimators=1)
     on_maps = ml.fit(predictors=drivers, target=layers["rain"] > 1, n_estimators=1)

@@ -76,7 +76,7 @@ def test_hexagons_are_the_cells_around_a_triangular_lattice(scattered):
     assert len(set(zip(cell, folds, strict=True))) == len(set(cell))
 
 
-def test_bands_clusters_and_healpix_cells(scattered):
+def test_bands_clusters_and_healpix_cells_each_make_one_fold(scattered):
     x, lonlat = scattered.geometry.x, scattered.to_crs(4326).get_coordinates().to_numpy().T
     assert_array_equal(fold_of(cv.bands(k=3), scattered), pd.qcut(x, 3, labels=False))
     assert_array_equal(

@@ -152,7 +152,7 @@ def test_kriging_of_a_smooth_field_with_a_little_noise_does_not_swing(seed):
 
 
 @pytest.mark.parametrize("count", [2, 30])
-def test_kriging_of_one_value_or_of_two_records(records, count):
+def test_kriging_of_a_constant_gives_it_back_without_variance(records, count):
     found = geostat.interpolate(table=records[:count].assign(target=7.0), places=records[50:60]).table
     assert_allclose(found[["prediction", "variance"]], [[7, 0]] * 10, atol=1e-9)
 
@@ -168,7 +168,7 @@ def test_an_interpolated_map_has_support_by_the_distance_to_its_records(records,
     assert ((states == 3) == (metres > min(high + 1.5 * (high - low), apart.max()))).all()
 
 
-def test_mistakes(records, grid, model):
+def test_mistakes_are_named(records, grid, model):
     far = records.set_geometry(records.translate(0, 2e6))
     cases = {
         "needs the locations": lambda: geostat.variogram(table=pd.DataFrame({"target": [1, 2]})),

@@ -18,7 +18,7 @@ def fence(di):
     return min(third + 1.5 * (third - first), max(di))
 
 
-def test_each_reason_and_its_state():
+def test_each_planted_case_gets_its_reason_and_state():
     line = np.linspace(0, 100, 101) + np.random.default_rng(0).uniform(-0.4, 0.4, 101)
     training = pd.DataFrame({"a": line, "b": line, "kind": "x"})
     rule = ml.aoa(training=training, review_quantile=0.5).rule
@@ -103,7 +103,7 @@ def test_mahalanobis_takes_categories(plots, layers):
     assert_allclose(found.di, expected / pdist(known, "mahalanobis", VI=inverse).mean(), atol=1e-12)
 
 
-def test_where_the_weights_come_from(plots, layers):
+def test_given_weights_override_importance_which_overrides_the_models(plots, layers):
     fitted = ml.fit(table=plots, n_estimators=3)
     importance = pd.DataFrame([{"soil": -1, "rain": 2, "height": 3}])
 

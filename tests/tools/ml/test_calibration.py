@@ -81,7 +81,7 @@ def test_the_prior_shift_equals_its_formula(small, prevalence):
 
 
 @pytest.mark.parametrize("method", ["random_forest", "gradient_boosting"])
-def test_the_shift_of_many_classes_by_name(layers, method):
+def test_the_shift_of_many_classes_matches_shares_by_name(layers, method):
     plots = plots_of(layers, "many").replace({"target": {1: "a", 3: "b", 5: "c", 7: "d"}})
     model, shares = ml.fit(table=plots, method=method).model, {"d": 0.7, "a": 0.1, "b": 0.15, "c": 0.05}
     columns = [f"p_{name}" for name in "abcd"]
@@ -259,7 +259,7 @@ def test_an_expansion_counts_only_cells_that_lacked_the_class(tmp_path, balance)
         ml.area(model=model, predictors=drivers)
 
 
-def test_mistakes(small, model, layers):
+def test_mistakes_are_named(small, model, layers):
     bare = ml.fit(table=plots_of(layers, "many"), n_estimators=3).model
     own = rows_of(dict(zip("abc", small.model.records.values, strict=True))).assign(y=small.model.observed)
     cases = {

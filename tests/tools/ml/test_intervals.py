@@ -40,7 +40,7 @@ def test_the_width_is_the_conformal_quantile_on_maps_and_tables(plots, layers):
     assert_allclose(maps.upper.read().filled(np.nan).ravel(), rows.upper)
 
 
-def test_mistakes(model, plots, layers):
+def test_mistakes_are_named(model, plots, layers):
     few = ml.fit(table=plots[:15], cv=cv.random(), n_estimators=3).model
     classes = ml.fit(table=plots_of(layers, "two"), cv=cv.random(), n_estimators=3).model
     for given, message in (

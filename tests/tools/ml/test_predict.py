@@ -78,7 +78,7 @@ def test_a_column_in_the_way_is_kept(model, plots):
     assert set(table.prediction_input) == {"mine"}
 
 
-def test_policies(model, layers):
+def test_flag_keeps_cells_outside_mask_hides_them_and_none_gives_no_support(model, layers):
     layers["height"][:10] += 20
     flagged, masked, bare = (
         ml.predict(model=model, predictors=layers, support=s) for s in ("flag", "mask", "none")

@@ -124,7 +124,7 @@ def test_nested_selection_finds_no_skill_in_noise():
     assert nested < 0.58 < optimistic
 
 
-def test_mistakes_in_a_search(plots):
+def test_mistakes_are_named(plots):
     cases = {
         'the input "cv" is missing': {"cv": None},
         'no setting "max_dept". Did you mean "max_depth"': {"grid": {"max_dept": [1]}},
@@ -173,15 +173,20 @@ def test_models_and_baselines_are_ranked_on_the_same_folds(field):
     assert ml.compare(models=models, table=field, cv=scheme).scores.equals(found.scores)
 
 
-def test_comparing_classes_baselines_alone_and_unlike_records(field):
+def test_classes_are_ranked_by_brier_score(field):
     classes = field.assign(target=np.where(field.target > 0, "high", "low"))
     scores = ml.compare(models=[ml.fit(table=classes, cv=cv.random(), n_estimators=9).model]).scores
     assert scores.set_index("name").auc["idw"] > 0.9 and scores.brier.is_monotonic_increasing
+
+
+def test_baselines_are_compared_without_a_model(field):
     assert list(ml.compare(table=field, cv=cv.random(), baselines=["mean", "idw"]).scores.name) == [
         "idw",
         "mean",
     ]
 
+
+def test_models_of_unlike_records_are_compared_only_on_a_common_table(field):
     gappy = field.assign(a=field.a.mask(field.index < 50))
     models = [ml.fit(table=gappy, columns=[name], n_estimators=3).model for name in "ab"]
     with pytest.raises(tb.ToolboxError, match="other records than the first"):

@@ -130,7 +130,7 @@ def test_terrain_equals_landschaft(tmp_path, grid):
         ("fill(rain, 2) * 0 + 1 / (soil - 7)", lambda h, r, s: 1 / np.where(s == 7, np.nan, s - 7)),
     ],
 )
-def test_calc(layers, expression, expected):
+def test_calc_equals_numpy(layers, expression, expected):
     layers["rain"][10:30, 5:9] = np.nan
     assert_allclose(filled(raster.calc(layers=layers, expression=expression), 7), expected(*layers.values()))
 
@@ -159,7 +159,7 @@ def test_calc_refuses_all_else(layers, expression, message):
 
 
 @pytest.mark.parametrize("dtype", ["int16", "float32"])
-def test_reclassify(dtype):
+def test_reclassify_takes_classes_before_ranges_and_keeps_or_drops_the_rest(dtype):
     values = np.ma.masked_equal(np.array([[-5, 1, 2, 3, 10, 20, 99]], dtype), 99)
     rules = {"map": values, "classes": {1: 300, 2: None}, "ranges": [[None, 0, 0], [1, 20, 7]]}
 

@@ -132,7 +132,7 @@ def test_align_joins_a_world_that_runs_from_0_to_360(tmp_path):
 
 
 @pytest.mark.parametrize("overlap", ["first", "last", "mean", "max"])
-def test_mosaic(tmp_path, layers, overlap):
+def test_a_mosaic_places_each_tile_and_settles_overlaps_as_asked(tmp_path, layers, overlap):
     a, b = np.full((2, 55, 100), np.nan)
     layers["rain"][20:30] = np.nan
     a[10:, 30:], b[:45, :70] = layers["rain"], layers["height"]
@@ -166,7 +166,7 @@ def burnt(fields, values, **options):
 
 
 @pytest.mark.parametrize("all_touched", [False, True])
-def test_rasterize(drivers, fields, all_touched):
+def test_rasterize_equals_rasterio(drivers, fields, all_touched):
     given = {"table": fields, "reference": drivers, "all_touched": all_touched}
     expected = burnt(fields, fields["yield"], all_touched=all_touched)
 
@@ -176,7 +176,7 @@ def test_rasterize(drivers, fields, all_touched):
     assert_array_equal(filled(crops) == crops.code_of("rye"), expected == 2.5)
 
 
-def test_clip(drivers, layers, fields):
+def test_clip_keeps_only_the_cells_within_polygons_or_bounds(drivers, layers, fields):
     clipped = raster.clip(stack=drivers, polygons=fields.to_crs(4326))
     boxed = raster.clip(stack=drivers, bounds=[500_030, 4_599_900, 500_100, 9e6])
 

@@ -8,7 +8,7 @@ import toolbox as tb
 from toolbox.tools import stack
 
 
-def test_select_rename_and_replace(layers):
+def test_layers_are_selected_renamed_and_replaced_by_name(layers):
     assert stack.select(stack=layers, keep=["soil", "Rain"]).names == ("soil", "rain")
     assert stack.select(stack=layers, drop="rain").names == ("height", "soil")
     assert stack.rename(stack=layers, names={"rain": "bio12"}).names == ("height", "bio12", "soil")
@@ -21,7 +21,7 @@ def test_select_rename_and_replace(layers):
 
 @pytest.mark.parametrize("statistic", ["mean", "sum", "min", "max", "sd", "median"])
 @pytest.mark.parametrize("skip", [False, True])
-def test_reduce(layers, statistic, skip):
+def test_reduce_equals_numpy(layers, statistic, skip):
     layers["rain"][5:9] = np.nan
     expected = getattr(np, "nan" * skip + statistic.replace("sd", "std"))(list(layers.values()), axis=0)
     assert_allclose(
@@ -50,7 +50,7 @@ def test_pca_equals_scikit_learn_and_is_reusable(tmp_path, scale):
     )
 
 
-def test_persistence():
+def test_persistence_finds_the_changes_that_last_and_their_year():
     histories = {  # 1 and 4 give way to 2; 0 is a gap
         "141222": (1, 2003, 0),
         "112211": (1, 2002, 0),
