@@ -1,25 +1,21 @@
 """The editor's server, through its routes."""
 
 import io
-import os
 import shutil
 import subprocess
 import sys
-import tarfile
-import threading
-import zipfile
 
 import httpx
 import numpy as np
 import pytest
 import rasterio.shutil
-from helpers import ROOT, landscape, write_raster
+from helpers import landscape, write_raster
 from matplotlib import colormaps
 from numpy.testing import assert_array_equal
 from PIL import Image
 
 import toolbox as tb
-from toolbox import feedback, gallery
+from toolbox import gallery
 from toolbox.editor import server as serving
 from toolbox.tools import ml
 
@@ -166,15 +162,6 @@ def test_a_changed_input_file_makes_its_nodes_stale(launch, project):
     assert [part(api, text, name)["key"] == key for name, key in before.items()] == [True, False]
 
 
-@pytest.mark.parametrize("method", ["random_forest", "gradient_boosting"])
-def test_cancelling_stops_the_fit_itself(plots, method):
-    watcher = feedback.Watcher()
-    threading.Timer(0.3, setattr, (watcher, "is_cancelled", True)).start()
-    endless = {"n_estimators" if method == "random_forest" else "max_iter": 10**6}
-    with pytest.raises(feedback.Cancelled), feedback.watched(watcher):
-        ml.fit(table=plots, method=method, **endless)
-
-
 @pytest.mark.parametrize(("z", "x", "y"), [(0, 1, 1), (-2, 0, 0), (2, 3, 1)])
 def test_a_tile_holds_the_cells_of_the_whole_map(launch, project, z, x, y):
     layers = landscape(shape=(500, 700))
@@ -228,37 +215,3 @@ def test_the_exported_script_writes_the_same_files(launch, project, name):
         assert (
             file.read_bytes() == (project / name / "results" / file.relative_to(project / "cli")).read_bytes()
         )
-
-
-def test_a_wheel_carries_the_page_and_a_release_without_it_fails(tmp_path):
-    source = tmp_path / "source"
-    left_out = shutil.ignore_patterns(
-        ".*", "node_modules", "__pycache__", "page", "examples", "build", "*.egg-info"
-    )
-    shutil.copytree(ROOT, source, symlinks=True, ignore=left_out)
-    without_npm = os.environ | {"PATH": os.path.dirname(sys.executable)}  # noqa: PTH120
-
-    def build(kind, **environment):
-        command = [sys.executable, "-m", "build", f"--{kind}", "--no-isolation", "--outdir", tmp_path, source]
-        return subprocess.run(command, env=without_npm | environment, capture_output=True, text=True)
-
-    def packed():
-        with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-            wheel.extractall(tmp_path / "installed")
-            return wheel.namelist()
-
-    for failed in (build("sdist"), build("wheel", TOOLBOX_RELEASE="1")):
-        assert "A release needs the editor's page" in failed.stdout + failed.stderr and failed.returncode
-    assert build("wheel").returncode == 0
-    assert {"toolbox/tools/report/page.jinja", "toolbox/gallery/plum-island.yaml"} <= set(packed())
-    said = subprocess.run(
-        [sys.executable, "-m", "toolbox", "edit"], cwd=tmp_path / "installed", capture_output=True, text=True
-    )
-    assert "install Node.js" in said.stderr
-
-    (source / "toolbox/editor/page").mkdir()
-    (source / "toolbox/editor/page/index.html").write_text("built")
-    assert build("sdist").returncode == build("wheel", TOOLBOX_RELEASE="1").returncode == 0
-    assert "toolbox/editor/page/index.html" in packed()
-    with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as sdist:
-        assert any(name.endswith("toolbox/editor/page/index.html") for name in sdist.getnames())

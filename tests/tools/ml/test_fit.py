@@ -1,3 +1,5 @@
+import threading
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from helpers import (
 from numpy.testing import assert_allclose, assert_array_equal
 
 import toolbox as tb
+from toolbox import feedback
 from toolbox.tools import cv, ml
 
 
@@ -288,3 +291,12 @@ def test_a_fit_too_large_for_memory_is_refused_before_its_cells_are_read(monkeyp
     with pytest.raises(tb.ToolboxError, match="the setting sample"):
         ml.potential(landscape=(layer > 0.5) * 1, drivers={"a": layer})
     assert len(ml.fit(**data, sample=500, n_estimators=2).model.records) == 500
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_cancelling_stops_the_fit_itself(plots, method):
+    watcher = feedback.Watcher()
+    threading.Timer(0.3, setattr, (watcher, "is_cancelled", True)).start()
+    endless = {"n_estimators" if method == "random_forest" else "max_iter": 10**6}
+    with pytest.raises(feedback.Cancelled), feedback.watched(watcher):
+        ml.fit(table=plots, method=method, **endless)

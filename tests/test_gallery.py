@@ -1,59 +1,12 @@
-"""The gallery, the schemas and the packaging."""
+"""Each example of the gallery runs, and shows what it is there to show."""
 
-import json
-import re
-import tomllib
-
-import jsonschema
 import pytest
 from helpers import ROOT
-from ruamel.yaml import YAML
 
 import toolbox as tb
 from toolbox import gallery
-from toolbox.schemas import generated_files
 
 pytestmark = pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning")
-
-
-def test_the_schemas_and_the_tool_reference_are_current():
-    files = [*(ROOT / "schemas").iterdir(), ROOT / "docs/tools.md"]
-    stored = {file.relative_to(ROOT).as_posix(): file.read_text(encoding="utf-8") for file in files}
-    assert stored == generated_files(), "run: python dev.py generate"
-
-
-@pytest.mark.parametrize("name", gallery.summaries())
-def test_the_graph_schema_accepts_an_example_and_refuses_a_misspelling(name, tmp_path):
-    text = gallery.write(name, tmp_path).read_text(encoding="utf-8")
-    schema = json.loads((tmp_path / re.search(r"\$schema=(.*)", text)[1]).read_text(encoding="utf-8"))
-
-    jsonschema.validate(YAML(typ="safe").load(text), schema)
-    with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(YAML(typ="safe").load(text.replace("settings: {", "settings: {z")), schema)
-    assert (ROOT / "gallery" / f"{name}.png").exists()
-
-
-def test_every_package_is_listed_for_the_wheel():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
-    folders = {
-        file.parent.relative_to(ROOT)
-        for top in ("toolbox", "tools", "gallery")
-        for file in (ROOT / top).rglob("*.py")
-    }
-    assert set(listed) == {"toolbox." * (f.parts[0] != "toolbox") + ".".join(f.parts) for f in folders}
-
-
-def test_plum_island_beats_the_commonest_class_and_judges_every_cell(tmp_path):
-    tb.run(gallery.write("plum-island", tmp_path))
-
-    observed = tb.read_map(tmp_path / "landuse.tif", band="1999").read()
-    predicted = tb.read_map(tmp_path / "results/landuse_predicted.tif")
-    states = tb.read_map(tmp_path / "results/landuse_predicted.support.tif").read()
-    assert (predicted.read() == observed).mean() > 1.5 * (observed == 1).mean()  # forest is the commonest
-    assert [category.name for category in predicted.categories.values()] == ["forest", "built", "other"]
-    assert abs(tb.read_stack(tmp_path / "results/probability.tif").read().sum(axis=0) - 1).max() < 1e-6
-    assert set(states.compressed()) == {1, 2, 3}
-    assert states.count() == observed.count()
 
 
 def results_of(name, folder):
@@ -63,6 +16,24 @@ def results_of(name, folder):
 
 def pooled(path):
     return tb.read_table(path, text=["fold"]).set_index("fold").loc["pooled"]
+
+
+@pytest.mark.parametrize("name", gallery.summaries())
+def test_an_example_has_a_picture(name):
+    assert (ROOT / "gallery" / f"{name}.png").exists()
+
+
+def test_plum_island_beats_the_commonest_class_and_judges_every_cell(tmp_path):
+    results = results_of("plum-island", tmp_path)
+
+    observed = tb.read_map(tmp_path / "landuse.tif", band="1999").read()
+    predicted = tb.read_map(results / "landuse_predicted.tif")
+    states = tb.read_map(results / "landuse_predicted.support.tif").read()
+    assert (predicted.read() == observed).mean() > 1.5 * (observed == 1).mean()  # forest is the commonest
+    assert [category.name for category in predicted.categories.values()] == ["forest", "built", "other"]
+    assert abs(tb.read_stack(results / "probability.tif").read().sum(axis=0) - 1).max() < 1e-6
+    assert set(states.compressed()) == {1, 2, 3}
+    assert states.count() == observed.count()
 
 
 def test_urban_expansion_foresees_1999_better_than_chance(tmp_path):

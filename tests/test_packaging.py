@@ -1,0 +1,55 @@
+"""What a wheel and a source archive carry."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+import tomllib
+import zipfile
+
+from helpers import ROOT
+
+
+def test_every_package_is_listed_for_the_wheel():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {
+        file.parent.relative_to(ROOT)
+        for top in ("toolbox", "tools", "gallery")
+        for file in (ROOT / top).rglob("*.py")
+    }
+    assert set(listed) == {"toolbox." * (f.parts[0] != "toolbox") + ".".join(f.parts) for f in folders}
+
+
+def test_a_wheel_carries_the_page_and_a_release_without_it_fails(tmp_path):
+    source = tmp_path / "source"
+    left_out = shutil.ignore_patterns(
+        ".*", "node_modules", "__pycache__", "page", "examples", "build", "*.egg-info"
+    )
+    shutil.copytree(ROOT, source, symlinks=True, ignore=left_out)
+    without_npm = os.environ | {"PATH": os.path.dirname(sys.executable)}  # noqa: PTH120
+
+    def build(kind, **environment):
+        command = [sys.executable, "-m", "build", f"--{kind}", "--no-isolation", "--outdir", tmp_path, source]
+        return subprocess.run(command, env=without_npm | environment, capture_output=True, text=True)
+
+    def packed():
+        with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+            wheel.extractall(tmp_path / "installed")
+            return wheel.namelist()
+
+    for failed in (build("sdist"), build("wheel", TOOLBOX_RELEASE="1")):
+        assert "A release needs the editor's page" in failed.stdout + failed.stderr and failed.returncode
+    assert build("wheel").returncode == 0
+    assert {"toolbox/tools/report/page.jinja", "toolbox/gallery/plum-island.yaml"} <= set(packed())
+    said = subprocess.run(
+        [sys.executable, "-m", "toolbox", "edit"], cwd=tmp_path / "installed", capture_output=True, text=True
+    )
+    assert "install Node.js" in said.stderr
+
+    (source / "toolbox/editor/page").mkdir()
+    (source / "toolbox/editor/page/index.html").write_text("built")
+    assert build("sdist").returncode == build("wheel", TOOLBOX_RELEASE="1").returncode == 0
+    assert "toolbox/editor/page/index.html" in packed()
+    with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as sdist:
+        assert any(name.endswith("toolbox/editor/page/index.html") for name in sdist.getnames())

@@ -1,0 +1,28 @@
+"""The generated schemas and tool reference."""
+
+import json
+import re
+
+import jsonschema
+import pytest
+from helpers import ROOT
+from ruamel.yaml import YAML
+
+from toolbox import gallery
+from toolbox.schemas import generated_files
+
+
+def test_the_schemas_and_the_tool_reference_are_current():
+    files = [*(ROOT / "schemas").iterdir(), ROOT / "docs/tools.md"]
+    stored = {file.relative_to(ROOT).as_posix(): file.read_text(encoding="utf-8") for file in files}
+    assert stored == generated_files(), "run: python dev.py generate"
+
+
+@pytest.mark.parametrize("name", gallery.summaries())
+def test_the_graph_schema_accepts_an_example_and_refuses_a_misspelling(name, tmp_path):
+    text = gallery.write(name, tmp_path).read_text(encoding="utf-8")
+    schema = json.loads((tmp_path / re.search(r"\$schema=(.*)", text)[1]).read_text(encoding="utf-8"))
+
+    jsonschema.validate(YAML(typ="safe").load(text), schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(YAML(typ="safe").load(text.replace("settings: {", "settings: {z")), schema)
