@@ -1,6 +1,8 @@
 """Small seeded data sets and plain references that many tests share."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import geopandas as gpd
@@ -67,6 +69,13 @@ def plots_of(layers, task, count=400, seed=0):
     return table.assign(target=target_of(table, task, seed))
 
 
+def carbon_plots(layers, count):
+    """Records at the centres of random cells of the UTM grid, indexed by their cell."""
+    plots = rows_of(layers).sample(count, random_state=0)
+    row, column = np.divmod(plots.index, layers["height"].shape[1])
+    return plots.assign(carbon=target_of(plots, "values"), x=500_015 + 30 * column, y=4_599_985 - 30 * row)
+
+
 def estimator(method, task, categorical=None, **settings):
     settings = {"random_state": 0, **settings}
     if method == "random_forest":
@@ -119,6 +128,16 @@ def placed(layers, **grid):
     shape = next(iter(layers.values())).shape
     grid = tb.Grid(*shape, grid["transform"], rasterio.CRS.from_user_input(grid["crs"]))
     return tb.Stack([placed_map(layer, grid, name) for name, layer in layers.items()])
+
+
+def filled(value, block=None):
+    """The cells with NaN for NoData. NumPy's assertions pass over masked cells, but compare NaN."""
+    return value.read(block).astype(float).filled(np.nan)
+
+
+def run_toolbox(*words, **options):
+    command = [sys.executable, "-m", "toolbox", *map(str, words)]
+    return subprocess.run(command, capture_output=True, text=True, **options)
 
 
 def code_blocks(page):

@@ -7,9 +7,8 @@ import sys
 from pathlib import Path
 
 import dask
-import numpy as np
 import pytest
-from helpers import ROOT, code_blocks, landscape, rows_of, target_of, write_raster
+from helpers import ROOT, carbon_plots, code_blocks, landscape, write_raster
 from typer.testing import CliRunner
 
 import toolbox as tb
@@ -43,10 +42,7 @@ def slurm(tmp_path_factory, monkeypatch):
 def write_data(folder):
     layers = landscape(shape=(600, 600))
     write_raster(folder / "drivers.tif", layers)
-    plots = rows_of(layers).sample(150, random_state=0)
-    row, column = np.divmod(plots.index, 600)
-    plots = plots.assign(carbon=target_of(plots, "values"), x=500_015 + 30 * column, y=4_599_985 - 30 * row)
-    plots.to_csv(folder / "plots.csv", index=False)
+    carbon_plots(layers, 150).to_csv(folder / "plots.csv", index=False)
 
 
 def run_commands(lines):

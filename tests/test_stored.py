@@ -6,7 +6,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT
+from helpers import ROOT, filled
 
 import toolbox as tb
 from toolbox import graph
@@ -26,7 +26,7 @@ def test_stored_files_give_the_same_results(folder, tmp_path):
         if file.suffix == ".csv":
             pd.testing.assert_frame_equal(pd.read_csv(file), pd.read_csv(expected), rtol=1e-9)
         else:
-            np.testing.assert_array_equal(tb.read_stack(file).read(), tb.read_stack(expected).read())
+            np.testing.assert_array_equal(filled(tb.read_stack(file)), filled(tb.read_stack(expected)))
 
 
 def test_the_newest_folder_has_todays_formats():

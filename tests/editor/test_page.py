@@ -1,10 +1,9 @@
 """The editor in a real browser."""
 
 import re
-import subprocess
-import sys
 
 import pytest
+from helpers import run_toolbox
 from playwright.sync_api import expect
 
 import toolbox as tb
@@ -127,11 +126,7 @@ def test_from_a_blank_page_to_the_files_of_the_command_line(page, launch, projec
     expect(card).to_contain_text(f"Row {row}, column {column}")
     assert "settings: {categorical: [soil], n_estimators: 7}" in saved(page, project / "graph.yaml")
 
-    subprocess.run(
-        [sys.executable, "-m", "toolbox", "run", "graph.yaml", "--out", "cli", "--no-cache"],
-        cwd=project,
-        check=True,
-    )
+    run_toolbox("run", "graph.yaml", "--out", "cli", "--no-cache", cwd=project, check=True)
     files = {file.name: file.read_bytes() for file in (project / "cli").glob("predict*")}
     assert files == {file.name: file.read_bytes() for file in (project / "results").glob("predict*")}
     assert files["predict_map.tif"] != before

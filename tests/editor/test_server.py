@@ -9,7 +9,7 @@ import httpx
 import numpy as np
 import pytest
 import rasterio.shutil
-from helpers import landscape, write_raster
+from helpers import filled, landscape, write_raster
 from matplotlib import colormaps
 from numpy.testing import assert_array_equal
 from PIL import Image
@@ -148,9 +148,9 @@ def test_bands_in_any_order_give_one_map_from_python_yaml_and_the_editor(launch,
     model = ml.fit(
         predictors=project / "a.tif", target=project / "t.tif", n_estimators=3, max_features=1
     ).model
-    expected = ml.predict(model=model, predictors=project / "b.tif").map.read().astype("float32")
+    expected = filled(ml.predict(model=model, predictors=project / "b.tif").map).astype("float32")
     for folder in ("results", "cli"):
-        assert_array_equal(tb.read_map(project / folder / "p.tif").read(), expected)
+        assert_array_equal(filled(tb.read_map(project / folder / "p.tif")), expected)
 
 
 def test_a_changed_input_file_makes_its_nodes_stale(launch, project):

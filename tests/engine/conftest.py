@@ -3,9 +3,8 @@ import subprocess
 import sys
 import time
 
-import numpy as np
 import pytest
-from helpers import landscape, rows_of, target_of, write_raster
+from helpers import carbon_plots, landscape, write_raster
 
 import toolbox as tb
 
@@ -34,11 +33,8 @@ class Study:
         self.folder, self.graph, self.out = folder, folder / "graph.yaml", folder / "results"
         layers = {name: layer.astype("float32") for name, layer in landscape(shape=shape).items()}
         write_raster(folder / "drivers.tif", layers, tiled=True)
-        plots = rows_of(layers).sample(300, random_state=0)
-        row, column = np.divmod(plots.index, shape[1])
-        plots = plots.assign(
-            carbon=target_of(plots, "values"), x=500_015 + 30 * column, y=4_599_985 - 30 * row
-        )
+        plots = carbon_plots(layers, 300)
+        row = plots.index // shape[1]
         plots.assign(site=row % 7)[["x", "y", "carbon", "site"]].to_csv(folder / "plots.csv", index=False)
         self.graph.write_text(GRAPH)
 

@@ -3,15 +3,13 @@
 import hashlib
 import json
 import os
-import subprocess
-import sys
 
 import numpy as np
 import pandas as pd
 import pytest
 import rasterio
 import sklearn
-from helpers import landscape, located, write_raster
+from helpers import landscape, located, run_toolbox, write_raster
 
 import toolbox as tb
 from toolbox.tools.methods.forest import Grower
@@ -201,7 +199,7 @@ def test_damaged_entries_and_outputs_are_made_again(study, cache, seed):
 
 def test_the_cache_keeps_to_its_cap_and_can_be_cleared(study, cache, monkeypatch):
     def command(*words):
-        return subprocess.check_output([sys.executable, "-m", "toolbox", "cache", *words], text=True)
+        return run_toolbox("cache", *words, check=True).stdout
 
     def size():
         return sum(file.stat().st_size for file in cache.glob("entries/*/*"))

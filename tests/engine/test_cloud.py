@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import rasterio
-from helpers import write_raster
+from helpers import filled, write_raster
 
 import toolbox as tb
 from toolbox.confinement import confined_to
@@ -74,7 +74,7 @@ def test_only_the_wanted_part_of_a_url_is_fetched(server):
 
     part = raster.clip(stack=f"{server.url}/a%20b.tif", bounds=[500_000, 4_597_000, 503_000, 4_600_000])
 
-    np.testing.assert_array_equal(part["height"].read(), cells[:100, :100])
+    np.testing.assert_array_equal(filled(part["height"]), cells[:100, :100])
     assert (server.folder / "sent").stat().st_size * 1000 < cells.nbytes / 10
 
 

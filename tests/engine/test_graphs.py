@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import write_raster
+from helpers import filled, run_toolbox, write_raster
 from numpy.testing import assert_array_equal
 
 import toolbox as tb
@@ -54,11 +54,6 @@ def edit(graph, *changes):
     graph.write_text(text)
 
 
-def toolbox(*words, **options):
-    command = [sys.executable, "-m", "toolbox", *map(str, words)]
-    return subprocess.run(command, capture_output=True, text=True, **options)
-
-
 def test_python_graph_and_command_line_write_the_same_files(tmp_path, graph, drivers):
     plots = tb.read_table(tmp_path / "plots.csv", x="x", y="y", crs="EPSG:32618")
     fitted = ml.fit(table=plots, cv=cv.blocks(size=500), n_estimators=7, max_features=1)
@@ -72,7 +67,7 @@ def test_python_graph_and_command_line_write_the_same_files(tmp_path, graph, dri
 
     tb.run(graph, set={"fit.n_estimators": 7, "fit.max_features": 1})
     changes = "--set", "fit.n_estimators=7", "--set", "fit.max_features=1"
-    done = toolbox("run", graph, "--out", "cli", *changes, "--threads", 1, "--no-cache", cwd=tmp_path)
+    done = run_toolbox("run", graph, "--out", "cli", *changes, "--threads", 1, "--no-cache", cwd=tmp_path)
 
     for file in files:
         name = file.relative_to(tmp_path / "python")
@@ -108,10 +103,10 @@ def test_an_input_can_be_set_and_a_saved_model_is_an_input(tmp_path, graph, laye
         "outputs: {b.tif: p.map}\n"
     )
 
-    assert toolbox("run", "scenario.yaml", "--set", "r=2050.tif", cwd=tmp_path).returncode == 0
+    assert run_toolbox("run", "scenario.yaml", "--set", "r=2050.tif", cwd=tmp_path).returncode == 0
 
-    expected = ml.predict(model=tmp_path / "results/fit/carbon.model", predictors=wetter).map.read()
-    assert_array_equal(tb.read_map(tmp_path / "results/b.tif").read(), expected.astype("float32"))
+    expected = ml.predict(model=tmp_path / "results/fit/carbon.model", predictors=wetter).map
+    assert_array_equal(filled(tb.read_map(tmp_path / "results/b.tif")), filled(expected).astype("float32"))
 
 
 @pytest.mark.parametrize(
@@ -164,11 +159,11 @@ def test_a_mistake_is_found_before_running_with_its_line(tmp_path, graph, old, n
 
 
 def test_check_lists_all_problems_without_a_traceback(tmp_path, graph):
-    assert toolbox("check", graph).returncode == 0
+    assert run_toolbox("check", graph).returncode == 0
     write_raster(tmp_path / "small.tif", {"rain": np.ones((2, 2))})
     edit(graph, "size:", "sise:", "map: drivers", "map: small", "s: drivers}", "s: drivers, cells: rain}")
 
-    done = toolbox("check", graph)
+    done = run_toolbox("check", graph)
 
     assert done.returncode == 1
     assert [line.split(":")[0].endswith("graph.yaml") for line in done.stderr.splitlines()] == [True] * 2
@@ -207,14 +202,14 @@ def test_a_node_that_no_output_needs_does_not_run(tmp_path, graph):
 
 
 def test_tools_are_listed_and_described():
-    assert "ml.predict" in toolbox("tools").stdout
-    assert "gradient_boosting only; default: 31" in " ".join(toolbox("tools", "ml.fit").stdout.split())
-    assert json.loads(toolbox("tools", "cv.blocks", "--json").stdout)["title"] == "cv.blocks"
-    assert 'Did you mean "ml.aoa"' in toolbox("tools", "ml.aao").stderr
+    assert "ml.predict" in run_toolbox("tools").stdout
+    assert "gradient_boosting only; default: 31" in " ".join(run_toolbox("tools", "ml.fit").stdout.split())
+    assert json.loads(run_toolbox("tools", "cv.blocks", "--json").stdout)["title"] == "cv.blocks"
+    assert 'Did you mean "ml.aoa"' in run_toolbox("tools", "ml.aao").stderr
 
 
 def test_check_imports_no_slow_library(graph):
-    done = toolbox("check", graph, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    done = run_toolbox("check", graph, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "rasterio" in imported
     assert not imported & {"sklearn", "numba", "pandas", "scipy", "landschaft", "matplotlib", "xarray"}
@@ -269,7 +264,7 @@ def scenarios(tmp_path, layers):
 
 def test_each_scenario_equals_a_run_of_its_own_and_the_fit_runs_once(tmp_path, graph, scenarios):
     runs = tb.run_each(graph, "drivers", scenarios / "*/*.tif")
-    done = toolbox("run", graph, "--out", "cli", "--each", "drivers=future/*/*.tif", cwd=tmp_path)
+    done = run_toolbox("run", graph, "--out", "cli", "--each", "drivers=future/*/*.tif", cwd=tmp_path)
 
     assert [any(note.topic == "fit" for note in run.notes) for run in runs.values()] == [True, False]
     assert "== wet/2050" in done.stdout

@@ -9,7 +9,7 @@ import pytest
 import rasterio
 import rioxarray
 from affine import Affine
-from helpers import shared, write_raster
+from helpers import filled, shared, write_raster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
 
@@ -160,12 +160,12 @@ def test_many_layers_are_decoded_once_for_two_passes_but_never_stale(tmp_path):
     cells = np.random.default_rng(0).random((70, 300, 300), "float32")
     path = write_raster(tmp_path / "a.tif", {f"b{i}": c for i, c in enumerate(cells)}, tiled=True)
     opened, limit = tb.read_stack(path), rasterio.env.get_gdal_config("GDAL_CACHEMAX")
-    found = pca(stack=opened, components=1, scale=False).components.read().ravel()
+    found = filled(pca(stack=opened, components=1, scale=False).components).ravel()
 
     assert_allclose(found, PCA(1).fit_transform(cells.reshape(70, -1).T.astype(float)).ravel(), atol=1e-9)
     assert rasterio.env.get_gdal_config("GDAL_CACHEMAX") == limit
     write_raster(path, {f"b{i}": c + 1 for i, c in enumerate(cells)}, tiled=True)
-    assert_array_equal(opened.read(), cells + 1)
+    assert_array_equal(filled(opened), cells + 1)
 
 
 def test_a_band_is_chosen_by_name_or_number(tmp_path):

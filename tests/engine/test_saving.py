@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import rasterio
 import rasterio.shutil
-from helpers import UTM, landscape, write_raster
+from helpers import UTM, filled, landscape, write_raster
 from numpy.testing import assert_array_equal
 from PIL import Image
 from scipy import ndimage
@@ -39,7 +39,7 @@ def test_halos_propagate_upstream(layers):
     expected = layers["soil"]
     for _ in range(2):
         expected = ndimage.convolve(expected, np.ones((3, 3)), mode="constant")
-    assert_array_equal(box_sum(box_sum(tb.read_map(layers["soil"]))).read(block=7), expected)
+    assert_array_equal(filled(box_sum(box_sum(tb.read_map(layers["soil"]))), 7), expected)
 
 
 def test_one_pass_feeds_every_file(tmp_path, model, layers):
@@ -89,7 +89,7 @@ def test_gdal_sees_category_names_and_colours(tmp_path):
 
 def test_every_byte_value_survives(tmp_path):
     cells = np.ma.masked_equal(np.arange(256, dtype="uint8").reshape(16, 16), 7)
-    tb.save({tmp_path / "a.tif": dict.fromkeys(["from"], tb.read_stack(dict.fromkeys("abcd", cells)))})
+    tb.save({tmp_path / "a.tif": {"from": tb.read_stack(dict.fromkeys("abcd", cells))}})
     assert tb.read_stack(tmp_path / "a.tif").read().tolist() == [cells.tolist()] * 4
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from affine import Affine
-from helpers import fold_of, located, placed
-from numpy.testing import assert_allclose
+from helpers import filled, fold_of, located, placed
+from numpy.testing import assert_allclose, assert_array_equal
 from pykrige.ok import OrdinaryKriging
 from scipy.spatial import cKDTree
 from sklearn.neighbors import KNeighborsRegressor
@@ -86,9 +86,10 @@ def test_kriging_equals_pykrige_at_any_block_size(records, grid, shape, neighbou
     found = geostat.interpolate(table=records, reference=grid, variogram=fits, neighbours=neighbours)
 
     for layer, theirs in zip((found.map, found.variance), expected, strict=True):
-        cells = layer.read()
+        cells = filled(layer)
         assert_allclose(cells[5:25].ravel(), theirs, rtol=1e-9)
-        assert cells.mask[:5].all() and (layer.read(block=37) == cells).all()
+        assert layer.read().mask[:5].all()
+        assert_array_equal(filled(layer, 37), cells)
 
 
 def test_kriging_on_lon_lat_measures_arcs_across_the_antimeridian():
@@ -103,7 +104,7 @@ def test_kriging_on_lon_lat_measures_arcs_across_the_antimeridian():
         lon, lat, values, "spherical", {"nugget": 0.1, "sill": 1, "range": 6}, coordinates_type="geographic"
     )
 
-    found = geostat.interpolate(table=records, reference=grid, variogram=typed).map.read()
+    found = filled(geostat.interpolate(table=records, reference=grid, variogram=typed).map)
     assert_allclose(
         found.ravel(),
         peer.execute("points", *grid.grid.centres(tb.values.Window(0, 0, 10, 10)))[0],

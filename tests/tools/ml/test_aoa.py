@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from affine import Affine
-from helpers import embedded, landscape, rows_of, write_raster
+from helpers import embedded, filled, landscape, rows_of, write_raster
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist, pdist
 from sklearn.model_selection import RepeatedKFold
@@ -64,7 +64,7 @@ def test_maps_equal_tables_at_any_block_size_and_thread_count(model):
     for name in ("di", "aoa", "lpd", "flags", "analogue"):
         for block, threads in ((7, 3), (None, 1)):
             with tb.use_threads(threads):
-                found = getattr(result, name).read(block).astype(float).filled(np.nan)
+                found = filled(getattr(result, name), block)
             assert_array_equal(found.ravel(), table[name].to_numpy(float, na_value=np.nan))
     for layer, column in [
         (result.reason, "reason"),
@@ -181,7 +181,7 @@ def test_recoding_categories_leaves_di_unchanged(plots, layers):
     def di(codes):
         training = plots[list(layers)].assign(soil=plots.soil.map(codes))
         recoded = layers | {"soil": np.vectorize(codes.get)(layers["soil"])}
-        return ml.aoa(training=training, predictors=recoded, categorical="soil").di.read()
+        return filled(ml.aoa(training=training, predictors=recoded, categorical="soil").di)
 
     assert_allclose(di({3: 1, 7: 2, 10: 3, 500: 4}), di({3: 10, 7: 500, 10: 7, 500: -2}), rtol=1e-13)
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import shapely
 from affine import Affine
-from helpers import patchy, placed, plots_of, rows_of
+from helpers import METHODS, patchy, placed, plots_of, rows_of
 from numpy.testing import assert_allclose
 from scipy.optimize import brentq
 from scipy.special import expit
@@ -80,7 +80,7 @@ def test_the_prior_shift_equals_its_formula(small, prevalence):
     assert_allclose(total(ml.area(model=model, predictors=small.stack)), expected.sum() * 900)
 
 
-@pytest.mark.parametrize("method", ["random_forest", "gradient_boosting"])
+@pytest.mark.parametrize("method", METHODS)
 def test_the_shift_of_many_classes_matches_shares_by_name(layers, method):
     plots = plots_of(layers, "many").replace({"target": {1: "a", 3: "b", 5: "c", 7: "d"}})
     model, shares = ml.fit(table=plots, method=method).model, {"d": 0.7, "a": 0.1, "b": 0.15, "c": 0.05}

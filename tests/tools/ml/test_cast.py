@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import shared
+from helpers import filled, shared
 from numpy.testing import assert_allclose, assert_array_equal
 
 import toolbox as tb
@@ -58,7 +58,7 @@ def test_aoa_equals_cast(name):
     if is_raster:
         stack = tb.read_stack(folder / "expected.tif")
         expected = {key: stack[key].read().filled(np.nan).ravel() for key in outputs}
-        found = {key: getattr(result, key).read().astype(float).filled(np.nan).ravel() for key in outputs}
+        found = {key: filled(getattr(result, key)).ravel() for key in outputs}
     else:
         expected = {
             key: pd.read_csv(folder / "expected.csv")[key].to_numpy(float, copy=True) for key in outputs

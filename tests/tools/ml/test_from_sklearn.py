@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import plots_of, rows_of
+from helpers import filled, plots_of, rows_of
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import ensemble
 from sklearn.compose import make_column_transformer
@@ -38,13 +38,13 @@ def test_tree_ensembles_run_on_the_kernel_and_can_be_saved(tmp_path, layers, est
 
     model = tb.read_model(tmp_path / "a.model")
     result = ml.predict(model=model, predictors=layers)
-    assert_allclose(result.map.read().ravel(), estimator.predict(new), rtol=1e-14)
+    assert_allclose(filled(result.map).ravel(), estimator.predict(new), rtol=1e-14)
     how = "predict_proba" if model.classes else "predict"
     expected = cross_val_predict(estimator, plots[ORDER], plots.target, cv=KFold(3), method=how)
     assert_allclose(model.heldout.get().T.squeeze(), expected, rtol=0, atol=1e-12)
     weights = dict(zip(ORDER, model.importance, strict=True))
     own = ml.aoa(training=plots[ORDER], categorical="soil", weights=weights, cv=KFold(3), predictors=layers)
-    assert_array_equal(result.support.read(), own.support.read())
+    assert_array_equal(filled(result.support), filled(own.support))
 
 
 def test_a_booster_keeps_its_text_categories(layers):

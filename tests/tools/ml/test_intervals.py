@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
-from helpers import patchy, placed, plots_of, rows_of
+from helpers import METHODS, patchy, placed, plots_of, rows_of
 from numpy.testing import assert_allclose
 
 import toolbox as tb
 from toolbox.tools import cv, ml, sample
 
 
-@pytest.mark.parametrize("method", ["random_forest", "gradient_boosting"])
+@pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("seed", range(3))
 def test_intervals_of_90_percent_cover_87_to_93_percent_of_supported_cells(seed, method):
     rng = np.random.default_rng(seed)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import rasterio
-from helpers import METHODS, TASKS, estimator, few_trees, landscape, plots_of, rows_of, write_raster
+from helpers import METHODS, TASKS, estimator, few_trees, filled, landscape, plots_of, rows_of, write_raster
 from numpy.testing import assert_allclose, assert_array_equal
 
 import toolbox as tb
@@ -39,7 +39,7 @@ def test_maps_equal_scikit_learn_at_any_block_size(tmp_path, method, task, decim
         assert result.probability.names == tuple(map(str, reference.classes_))
         found = result.probability.read().data.reshape(len(reference.classes_), -1).T[complete]
         assert_allclose(found, reference.predict_proba(x[complete]), rtol=0, atol=1e-14)
-        assert_array_equal(result.probability.read(1 + 12), result.probability.read())
+        assert_array_equal(filled(result.probability, 13), filled(result.probability))
 
 
 def test_a_tie_goes_to_the_first_class(layers):
@@ -83,17 +83,17 @@ def test_flag_keeps_cells_outside_mask_hides_them_and_none_gives_no_support(mode
     flagged, masked, bare = (
         ml.predict(model=model, predictors=layers, support=s) for s in ("flag", "mask", "none")
     )
-    outside = flagged.support.read() == 3
+    outside = filled(flagged.support) == 3
 
     assert outside[:10].all() and not outside.all()
     assert not flagged.map.read().mask.any()
     assert_array_equal(masked.map.read().mask, outside)
-    assert_array_equal(masked.map.read().compressed(), flagged.map.read()[~outside])
-    assert_array_equal(bare.map.read(), flagged.map.read())
+    assert_array_equal(masked.map.read().compressed(), filled(flagged.map)[~outside])
+    assert_array_equal(filled(bare.map), filled(flagged.map))
     assert bare.support is None
     rows = ml.predict(model=model, table=rows_of(layers), support="mask").table
     assert_array_equal(rows.prediction, masked.map.read().filled(np.nan).ravel())
-    assert_array_equal(rows.di, masked.di.read().ravel())
+    assert_array_equal(rows.di, filled(masked.di).ravel())
     assert list(ml.predict(model=model, table=rows_of(layers), support="none").table)[-1] == "prediction"
 
 
@@ -105,7 +105,7 @@ def test_nothing_is_read_outside_cells(model, layers):
     result = ml.predict(model=model, predictors=layers, cells=cells)
 
     assert_array_equal(result.map.read(block=16).mask, cells == 0)
-    assert_array_equal(result.reason.read(block=16) == 9, cells == 0)
+    assert_array_equal(filled(result.reason, 16) == 9, cells == 0)
 
 
 def test_saving_writes_the_companion_layer(tmp_path, model, layers, plots):
@@ -138,9 +138,9 @@ def test_an_old_support_layer_does_not_stay_beside_a_new_map(tmp_path, model, la
 def test_a_given_rule_replaces_the_models(model, plots, layers):
     rule = ml.aoa(training=plots[["soil", "rain", "height"]][:50], distance="mahalanobis").rule
 
-    found = ml.predict(model=model, predictors=layers, rule=rule).di.read()
+    found = filled(ml.predict(model=model, predictors=layers, rule=rule).di)
 
-    assert_array_equal(found, ml.aoa(rule=rule, predictors=layers).di.read())
+    assert_array_equal(found, filled(ml.aoa(rule=rule, predictors=layers).di))
     with pytest.raises(tb.ToolboxError, match="the rule is for the predictors rain"):
         ml.predict(
             model=model,
@@ -185,7 +185,7 @@ def test_any_class_codes_survive_a_geotiff(tmp_path, layers, classes):
 
 def test_names_match_despite_case_and_spaces(model, layers):
     loose = {f" {name.upper()}": layer for name, layer in layers.items()}
-    assert_array_equal(*(ml.predict(model=model, predictors=x).map.read() for x in (layers, loose)))
+    assert_array_equal(*(filled(ml.predict(model=model, predictors=x).map) for x in (layers, loose)))
 
 
 def test_all_missing_predictors_are_named(model, layers):
@@ -207,7 +207,7 @@ def test_different_gaps_give_their_union_with_the_reason(model, layers):
     layers["rain"][:5], layers["height"][:, :5] = np.nan, np.nan
     result = ml.predict(model=model, predictors=layers)
     assert_array_equal(result.map.read().mask, np.isnan(layers["rain"] + layers["height"]))
-    assert_array_equal(result.reason.read() == 1, result.map.read().mask)
+    assert_array_equal(filled(result.reason) == 1, result.map.read().mask)
 
 
 def test_other_units_are_refused(layers):

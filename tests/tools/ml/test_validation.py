@@ -2,7 +2,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import METHODS, TASKS, estimator, few_trees, landscape, plots_of
+from helpers import METHODS, TASKS, estimator, few_trees, filled, landscape, plots_of
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn import metrics
@@ -156,7 +156,7 @@ def test_the_error_profile_groups_the_heldout_errors():
     assert profile.by_state.rmse[2] == pytest.approx(squared[di > verdict.rule.threshold].mean() ** 0.5)
     assert profile.trend.rises.tolist() == [True, False]
     expected = profile.expected_error.read()
-    assert_array_equal(expected.mask, verdict.aoa.read() == 0)
+    assert_array_equal(expected.mask, filled(verdict.aoa) == 0)
     in_order = expected.compressed()[np.argsort(verdict.di.read()[~expected.mask])]
     assert (np.diff(in_order) >= 0).all() and in_order[-1] > 1.5 * in_order[0]
 
@@ -220,8 +220,8 @@ def test_analogues_are_named_and_placed_also_from_a_saved_model(tmp_path, driver
     rows, columns = np.indices((45, 70))
     records = maps.analogue.read().data
     expected = np.hypot(xy[0][records] - 500_015 - 30 * columns, xy[1][records] - 4_599_985 + 30 * rows)
-    assert_allclose(maps.analogue_distance.read(16), expected)
-    assert_array_equal(maps.analogue_site.read(), records >= 300)
+    assert_allclose(filled(maps.analogue_distance, 16), expected)
+    assert_array_equal(filled(maps.analogue_site), records >= 300)
     with pytest.warns(tb.ToolboxWarning):
         assert maps.sites.analogues.tolist() == [(records < 300).sum(), (records >= 300).sum()]
 

@@ -9,7 +9,7 @@ import pytest
 import shapely
 from affine import Affine
 from healpix_geo.nested import lonlat_to_healpix
-from helpers import UTM, landscape, write_raster
+from helpers import UTM, filled, landscape, write_raster
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
@@ -19,10 +19,6 @@ from toolbox.tools import raster
 NORTH = {"crs": "EPSG:4326", "transform": Affine(0.01, 0, 20, 0, -0.01, 66)}
 WORLD = {"crs": "EPSG:4326", "transform": Affine(10, 0, -180, 0, -10, 90)}
 STATISTICS = {"mean": np.nanmean, "sum": np.nansum, "min": np.nanmin, "max": np.nanmax, "sd": np.nanstd}
-
-
-def filled(value, block=None):
-    return value.read(block).astype(float).filled(np.nan)
 
 
 def metres_between_cells(layer):
@@ -59,12 +55,12 @@ def test_focal_and_distance_hold_across_tiles(tmp_path):
     disk = np.hypot(*np.mgrid[-4:5, -4:5]) <= 4
 
     assert_array_equal(
-        raster.focal(map=layer, radius=120, statistic="sum").read(333),
+        filled(raster.focal(map=layer, radius=120, statistic="sum"), 333),
         ndimage.convolve(is_set * 1, disk * 1, mode="constant"),
     )
     expected = ndimage.distance_transform_edt(~is_set, 30)
-    assert_allclose(raster.distance(map=layer).read(333), expected, rtol=1e-12)
-    assert_allclose(raster.distance(map=layer, limit=400).read(), np.minimum(expected, 400), rtol=1e-12)
+    assert_allclose(filled(raster.distance(map=layer), 333), expected, rtol=1e-12)
+    assert_allclose(filled(raster.distance(map=layer, limit=400)), np.minimum(expected, 400), rtol=1e-12)
 
 
 @pytest.mark.parametrize(("grid", "tolerance"), [(NORTH, 1e-7), (WORLD, 5e-3)])
@@ -88,7 +84,7 @@ def test_distance_on_a_plane_equals_scipy_for_any_cells_and_blocks(tmp_path, see
     transform = Affine(width, 0, 500_000, 0, -height, 4_600_000)
     path = write_raster(tmp_path / "x.tif", {"x": is_set * 1.0}, crs=UTM["crs"], transform=transform)
 
-    found = raster.distance(map=path).read(block=int(rng.integers(3, 40)))
+    found = filled(raster.distance(map=path), int(rng.integers(3, 40)))
 
     assert_allclose(found, ndimage.distance_transform_edt(~is_set, (height, width)))
 

@@ -5,17 +5,13 @@ import numpy as np
 import pytest
 import shapely
 from affine import Affine
-from helpers import UTM, landscape, write_raster
+from helpers import UTM, filled, landscape, write_raster
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio import features, warp
 from rasterio.enums import Resampling
 
 import toolbox as tb
 from toolbox.tools import raster
-
-
-def filled(value, block=None):
-    return value.read(block).astype(float).filled(np.nan)
 
 
 def warped(values, grid, method, **options):
@@ -171,7 +167,7 @@ def test_rasterize_equals_rasterio(drivers, fields, all_touched):
     expected = burnt(fields, fields["yield"], all_touched=all_touched)
 
     assert_array_equal(filled(raster.rasterize(**given, column="yield"), 7), expected)
-    assert_array_equal(raster.rasterize(**given).read(), ~np.isnan(expected))
+    assert_array_equal(filled(raster.rasterize(**given)), ~np.isnan(expected))
     crops = raster.rasterize(**given, column="crop")
     assert_array_equal(filled(crops) == crops.code_of("rye"), expected == 2.5)
 

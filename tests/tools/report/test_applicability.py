@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import landscape, plots_of, write_raster
+from helpers import filled, landscape, plots_of, write_raster
 from numpy.testing import assert_allclose, assert_array_equal
 
 import toolbox as tb
@@ -44,8 +44,8 @@ def test_the_files_agree_with_the_tools_and_names_stay_text(tmp_path, layers, ta
     assert (content["correlated_groups"], content["nearest_analogue_step"]) == ([["height", NAME]], 2)
     rows = pd.read_csv(folder / "nearest_analogue.csv")
     assert len(rows) == (states[::2, ::2] != 255).sum()
-    assert_allclose(rows.di, verdict.di.read().ravel()[rows.unit])
-    assert_array_equal(rows.analogue_site, verdict.analogue.read().ravel()[rows.unit] % 8)
+    assert_allclose(rows.di, filled(verdict.di).ravel()[rows.unit])
+    assert_array_equal(rows.analogue_site, filled(verdict.analogue).ravel()[rows.unit] % 8)
     assert rows.reasons[0].startswith("above_training_max")
 
     text = (folder / "DOMAIN_OF_APPLICABILITY.md").read_text(encoding="utf-8")

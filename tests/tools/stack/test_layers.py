@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import landscape, rows_of
+from helpers import filled, landscape, rows_of
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
 
@@ -14,7 +14,7 @@ def test_layers_are_selected_renamed_and_replaced_by_name(layers):
     assert stack.rename(stack=layers, names={"rain": "bio12"}).names == ("height", "bio12", "soil")
     assert stack.rename(stack=layers, names=["a", "b", "c"]).names == ("a", "b", "c")
     wetter = stack.replace(stack=layers, layers={"rain": layers["rain"] + 1})
-    assert_array_equal(wetter.read(7), list((layers | {"rain": layers["rain"] + 1}).values()))
+    assert_array_equal(filled(wetter, 7), list((layers | {"rain": layers["rain"] + 1}).values()))
     with pytest.raises(tb.ToolboxError, match='Did you mean "rain"'):
         stack.replace(stack=layers, layers={"rian": layers["rain"]})
 
@@ -46,7 +46,7 @@ def test_pca_equals_scikit_learn_and_is_reusable(tmp_path, scale):
         found.components["pc2"].read(77).compressed(), reference.transform(known / spread)[:, 1], atol=1e-8
     )
     assert_allclose(
-        again.components.read().reshape(2, -1).T, reference.transform(rows_of(later) / spread), atol=1e-8
+        filled(again.components).reshape(2, -1).T, reference.transform(rows_of(later) / spread), atol=1e-8
     )
 
 

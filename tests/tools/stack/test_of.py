@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from helpers import filled
 from numpy.testing import assert_array_equal
 
 import toolbox as tb
@@ -15,7 +16,7 @@ def test_a_list_keeps_names_and_a_mapping_gives_them(drivers, layers):
     assert listed.names == ("soil", "rain")
     assert named.names == ("now_height", "now_rain", "now_soil", "wet")
     assert named.grid == whole.grid
-    assert_array_equal(named["wet"].read(), layers["rain"] > 1)
+    assert_array_equal(filled(named["wet"]), layers["rain"] > 1)
 
 
 def test_mistakes_are_named(drivers):
