@@ -26,12 +26,18 @@ from toolbox.graph.script import as_script
 from toolbox.registry import all_tools
 
 INTERFACES = "python", "command", "editor"
+HEAVY = "ml.", "geostat.", "report.", "sample.suggest", "cv.knndm", "cv.leave_one_out"
+"""Their peers would take minutes in the huge world."""
 
 
 def best(work: Callable[[], object]) -> float:
     """Of three, if it is quick. The first may pay for imports."""
     first = timed(work)[0]
     return first if first > 4 else min(first, timed(work, 2 if first < 1 else 1)[0])
+
+
+def applies(name: str, world: str) -> bool:
+    return not name.startswith(HEAVY) if world == "huge" else world in (CASES[name].worlds or [world])
 
 
 def forget() -> None:
@@ -98,8 +104,8 @@ def main() -> None:
             os.environ["TOOLBOX_CACHE"] = str(Path(folder, "cache"))
             worlds.write(Path(), worlds.WORLDS[world], options.seed)
             with editor() as api:
-                for name, case in CASES.items():
-                    if name.startswith(tuple(options.tools or [""])) and world in (case.worlds or [world]):
+                for name in CASES:
+                    if name.startswith(tuple(options.tools or [""])) and applies(name, world):
                         found = measure(name, options.interfaces, api)
                         rows += [
                             (name, world, way, peer, ours, peer / ours) for way, (peer, ours) in found.items()

@@ -37,6 +37,7 @@ WORLDS = {
     "classes": World(1500, 3, 20, "int16", 8000),
     "sparse": World(3000, 6, 2, "float32", 3000, empty=0.9),
     "real": World(0, 3, 3, "float32", 3000),
+    "huge": World(7000, 3, 2, "float32", 75_000),
 }
 INPUTS = {
     **{name: {"stack": f"{name}.tif"} for name in ("drivers", "years")},

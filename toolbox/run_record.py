@@ -4,6 +4,7 @@ import platform
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from toolbox import cluster, threads
@@ -81,13 +82,9 @@ def _defaults(node: Any) -> dict[str, Any]:
 
 
 def _place(item: Any) -> str:
-    return (
-        str(item)
-        if isinstance(item, Url)
-        else str(item.absolute())
-        if hasattr(item, "absolute")
-        else "(in memory)"
-    )
+    if isinstance(item, Path):
+        return str(item.absolute())
+    return str(item) if isinstance(item, Url) else "(in memory)"
 
 
 def _wire(source: Source) -> str:

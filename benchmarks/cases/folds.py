@@ -5,14 +5,16 @@ import numpy as np
 from cases.common import BOTH_SIZES, CASES, CRS, case, complete_cells, save, table
 
 
-def scheme(name: str, rest: str = "settings: {}"):
+def scheme(name: str, rest: str = "settings: {}", records: str = "rows"):
     def register(folds):
         def peer():
-            rows = table("plots")
+            rows = table(records)
             save(rows.assign(fold=folds(rows)))
 
         before = f"folds: {{tool: {name}, {rest}}}, "
-        case("cv.split", "inputs: {table: plots, cv: folds}", "a.csv: it.table", BOTH_SIZES, before)(peer)
+        case("cv.split", f"inputs: {{table: {records}, cv: folds}}", "a.csv: it.table", BOTH_SIZES, before)(
+            peer
+        )
         CASES[name] = CASES.pop("cv.split")
 
     return register
@@ -45,7 +47,7 @@ def _(rows):
     return _numbered(ShuffleSplit(1, test_size=0.2, random_state=1).split(rows), len(rows))
 
 
-@scheme("cv.leave_one_out")
+@scheme("cv.leave_one_out", records="plots")
 def _(rows):
     from sklearn.model_selection import LeaveOneOut
 
@@ -91,7 +93,7 @@ def _distances(rows):
     return tree.query(tree.data, 2)[0][:, 1], tree.query(np.transpose(grid["transform"] @ (column, row)))[0]
 
 
-@scheme("cv.knndm", "inputs: {domain: drivers}")
+@scheme("cv.knndm", "inputs: {domain: drivers}", "plots")
 def _(rows):
     """The records are not clustered, so both sides stop after the test for that."""
     from scipy.stats import ks_2samp

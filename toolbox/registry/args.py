@@ -29,9 +29,8 @@ Mark = TypeVar("Mark")
 
 
 def _as_name(value: Any) -> Any:
-    return (
-        str(int(value)) if type(value) in (int, float) and value % 1 == 0 else value
-    )  # YAML reads the band 1985 as a number
+    """YAML reads the band 1985 as a number."""
+    return str(int(value)) if type(value) in (int, float) and value % 1 == 0 else value
 
 
 def _as_list(value: Any) -> Any:

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
-from toolbox.garbage import uncollected
 from toolbox.values.base import Table
 
 NO_LOCATIONS = (
@@ -24,6 +23,8 @@ def are_points(table: Table) -> bool:
     """Missing shapes aside."""
     import shapely
 
+    if plain_xy(table) is not None:
+        return True
     return bool((shapely.get_type_id(np.asarray(table.geometry.array)) <= 0).all())
 
 
@@ -43,13 +44,8 @@ class Places:
         """The points of a GeoDataFrame, or the centres of its other shapes."""
         if not has_geometry(table):
             return None
-        import shapely
-
-        shapes: Any = np.asarray(table.geometry.array)
-        is_other = shapely.get_type_id(shapes) > 0
-        if is_other.any():
-            shapes = np.where(is_other, shapely.centroid(shapes), shapes)
-        xy = np.ascontiguousarray(shapely.bounds(shapes)[:, :2].T)
+        xy = plain_xy(table)
+        xy = _centres(np.asarray(table.geometry.array)) if xy is None else xy.copy()
         return cls(xy, table.crs.to_wkt() if table.crs else None)
 
     @classmethod
@@ -72,6 +68,15 @@ class Places:
         return Places(self.xy[:, rows], self.crs)
 
 
+def _centres(shapes: NDArray[Any]) -> NDArray[np.float64]:
+    import shapely
+
+    is_other = shapely.get_type_id(shapes) > 0
+    if is_other.any():
+        shapes = np.where(is_other, shapely.centroid(shapes), shapes)
+    return np.ascontiguousarray(shapely.bounds(shapes)[:, :2].T)
+
+
 def extent_text(x: Any, y: Any) -> str:
     if not np.isfinite(x + y).any():
         return "no valid location"
@@ -90,10 +95,11 @@ def located_table(columns: dict[str, Any], places: Places | None) -> Table:
 
 def points_at(xy: Any, crs: Any = None) -> Any:
     """None where a coordinate is missing."""
-    import geopandas
+    from toolbox.values.point_array import PointArray
 
-    with uncollected():
-        points = geopandas.points_from_xy(*xy, crs=crs)
-    if (is_missing := ~np.isfinite(xy).all(axis=0)).any():
-        points[is_missing] = None
-    return points
+    return PointArray.of(xy, crs)
+
+
+def plain_xy(table: Table) -> NDArray[np.float64] | None:
+    """The coordinates of a located table, if they have not been made into shapes."""
+    return getattr(table.geometry.array, "plain_xy", None)

@@ -47,10 +47,12 @@ class Folds:
     @classmethod
     def partition(cls, description: str, labels: Sequence[Label], positions: Ints) -> Self:
         """From each record's position in `labels`; a record with -1 is never held out."""
-        held = np.argsort(positions, kind="stable")[np.count_nonzero(positions < 0) :]
-        used, fold, sizes = np.unique(positions[held], return_inverse=True, return_counts=True)
-        starts = np.concatenate([[0], np.cumsum(sizes)])
-        return cls(description, [labels[i] for i in used], fold, held, starts, held)
+        narrow = (positions + 1).astype(np.min_scalar_type(len(labels)))  # so that it is a radix sort
+        held = np.argsort(narrow, kind="stable")[np.count_nonzero(positions < 0) :]
+        sizes = np.bincount(positions[held])
+        used = np.flatnonzero(sizes)
+        fold, starts = np.repeat(np.arange(len(used)), sizes[used]), np.append(0, np.cumsum(sizes[used]))
+        return cls(description, [labels[i] for i in used.tolist()], fold, held, starts, held)
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -67,10 +69,9 @@ class Folds:
 
     def by_record(self, values: NDArray[Any], records: int) -> Cells:
         """From a value for each of `held`, each record's first. Masked if it is never held out."""
-        held, first = np.unique(self.held, return_index=True)
-        column = np.ma.MaskedArray(np.zeros(records, values.dtype), True)
-        column[held] = values[first]
-        return column
+        first = np.full(records, len(self.held))
+        np.minimum.at(first, self.held, np.arange(len(self.held)))
+        return np.ma.MaskedArray(np.append(values, values.dtype.type(0))[first], first == len(self.held))
 
     def equals(self, other: "Folds") -> bool:
         return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in ARRAYS)

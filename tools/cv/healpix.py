@@ -38,7 +38,8 @@ def _divide(args: Healpix, origin: Origin, _: Observed) -> Folds:
     def cells(depth: int) -> Ints:
         return np.unique(finest >> np.uint64(2 * (_DEEPEST - depth)), return_inverse=True)[1]
 
-    occupied = int(cells(args.depth).max()) + 1
+    groups = cells(args.depth)
+    occupied = int(groups.max()) + 1
     if occupied < args.k:
         deeper = next((d for d in range(args.depth, _DEEPEST + 1) if cells(d).max() + 1 >= args.k), None)
         raise ToolboxError(
@@ -47,4 +48,4 @@ def _divide(args: Healpix, origin: Origin, _: Observed) -> Folds:
         )
     side = np.sqrt(_EARTH_KM2 / (12 * 4**args.depth))
     description = f"{occupied:,} HEALPix cells of depth {args.depth} (about {names.figure(side)} km)"
-    return Folds.partition(description, range(args.k), dealt(cells(args.depth), args.k, args.seed))
+    return Folds.partition(description, range(args.k), dealt(groups, args.k, args.seed))

@@ -59,8 +59,7 @@ class Origin:
                 return tag
         raise ToolboxError(
             f'the column "{column}" is not known: cells of maps have no columns, and a saved model keeps '
-            "only "
-            "those that ml.fit was given as id and site. Name it there."
+            "only those that ml.fit was given as id and site. Name it there."
         )
 
     def tagged(self, **columns: str | None) -> "Origin":

@@ -203,12 +203,8 @@ class _Locating(Operation):
     """Each cell's coordinates, as the metric has them."""
 
     def __init__(self, reference: Map, metric: Metric) -> None:
-        self.grid, self.parents, self.metric, self.crs = (
-            reference.grid,
-            [reference],
-            metric,
-            reference.grid.wkt,
-        )
+        self.grid, self.parents = reference.grid, [reference]
+        self.metric, self.crs = metric, reference.grid.wkt
 
     def compute(self, block: Block, axis: int) -> Cells:
         points = block.once(

@@ -159,10 +159,8 @@ def _merged(points: Floats, values: Floats) -> tuple[Floats, Floats]:
     from toolbox.tools.methods.grouping import distinct_records
 
     first, place = distinct_records(points)
-    order = np.argsort(first)
-    return np.ascontiguousarray(points.T[first[order]]), (np.bincount(place, values) / np.bincount(place))[
-        order
-    ]
+    order, means = np.argsort(first), np.bincount(place, values) / np.bincount(place)
+    return np.ascontiguousarray(points.T[first[order]]), means[order]
 
 
 def _automatic(points: Floats, values: Floats, metres: Callable[[Any], Any]) -> Variogram:

@@ -39,9 +39,8 @@ def columns(origin: Origin, analogue: Cells, places: Places | None) -> dict[str,
         for role, tag in origin.tags.items()
     }
     if origin.places and places:
-        found["analogue_distance"] = _metres(Metric(origin.places, places), origin, analogue, places).filled(
-            np.nan
-        )
+        metres = _metres(Metric(origin.places, places), origin, analogue, places)
+        found["analogue_distance"] = metres.filled(np.nan)
     return found
 
 

@@ -48,9 +48,8 @@ class Predicting(Operation):
 
     def compute(self, block: Block, output: int | None) -> Cells:
         model, cases = self.model, self.reader.read(block)
-        sums = block.once(
-            (model.trees, self.reader.key), lambda: model.sums(cases.values)
-        )  # also if calibrated
+        # A calibrated model shares the sums with its raw one.
+        sums = block.once((model.trees, self.reader.key), lambda: model.sums(cases.values))
         found = block.once(self, lambda: Prediction(model, cases, sums))
         return found.winner(self.codes) if output is None else found.layer(output)
 

@@ -107,9 +107,8 @@ def _fitted(args: Pca) -> tuple[Table, Table]:
     spread = np.sqrt(np.diag(covariance))
     scale = np.where(spread > 1e-12 * np.abs(mean), spread, 1.0) if args.scale else np.ones(len(mean))
     variances, axes = (part[..., ::-1] for part in np.linalg.eigh(covariance / np.outer(scale, scale)))
-    axes = axes * np.sign(
-        axes[np.abs(axes).argmax(axis=0), np.arange(len(mean))]
-    )  # as scikit-learn turns them
+    largest = axes[np.abs(axes).argmax(axis=0), np.arange(len(mean))]
+    axes = axes * np.sign(largest)  # as scikit-learn turns them
     labels, shares = [f"pc{i + 1}" for i in range(len(mean))], variances / (variances.sum() or 1)
     feedback.note(
         f"The {len(labels[: args.components])} components hold {shares[: args.components].sum():.1%} of the "
