@@ -44,6 +44,8 @@ def existing(given: object) -> Path:
         beside = [other.name for other in path.parent.glob("*")] if path.parent.is_dir() else []
         near = names.nearest(path.name, beside)
         guess = f'Did you mean "{near}"?' if near else "Check the path."
+        if not near and not path.suffix:
+            guess += " If it is the name of a column or a layer, give it to a setting such as column or band."
         raise ToolboxError(f"{path} does not exist. {guess}")
     return path
 

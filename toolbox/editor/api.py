@@ -185,15 +185,13 @@ def preview_routes(runner: Runner) -> APIRouter:
         from toolbox.editor import map_preview
 
         shown = raster_at(value, layer).layers[layer]
-        states = map_preview.states_of(value, shown)
-        maps = (
-            (states, None) if show == "support" and states else (shown, states if show == "hatched" else None)
-        )
+        states = value.states_of(shown)
+        shown = states if show == "support" and states else shown
+        hatching = states if show == "hatched" else None
         async with one_tile:  # a tile uses all threads, and the user may have moved on meanwhile
             if await request.is_disconnected():
                 return Response(status_code=204)
-            return Response(
-                await run_in_threadpool(map_preview.tile, *maps, z, x, y, low, high), media_type="image/png"
-            )
+            picture = await run_in_threadpool(map_preview.tile, shown, hatching, z, x, y, low, high)
+            return Response(picture, media_type="image/png")
 
     return api

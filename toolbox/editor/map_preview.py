@@ -8,27 +8,19 @@ from matplotlib import colormaps
 from PIL import Image
 
 from toolbox.errors import ToolboxError
-from toolbox.values import Cells, Map, Stack, Window, stream
+from toolbox.values import Cells, Map, Stack, Support, Window, stream
 from toolbox.values.blocks import TILE, Block, lineage
 from toolbox.values.palette import colours
 from toolbox.values.thinning import read_thinned
 
-OUTSIDE = 3
 _WHOLE_UP_TO, _PATCH = 1024, 64
 _MOST_IN_LEGEND = 60
 _RAMP = colormaps["viridis"](np.arange(256), bytes=True)
 
 
-def states_of(raster: Map | Stack, layer: Map) -> Map | None:
-    support = layer.support or raster.support
-    if support is None:
-        return None
-    return support.states if isinstance(support.states, Map) else support.states[layer.name]
-
-
 def describe(raster: Map | Stack, position: int) -> dict[str, Any]:
     layer, grid = raster.layers[position], raster.grid
-    states = states_of(raster, layer)
+    states = raster.states_of(layer)
     return {
         "type": "map",
         "height": grid.height,
@@ -81,7 +73,7 @@ def tile(layer: Map, states: Map | None, z: int, x: int, y: int, low: float, hig
         scale = max(1, TILE // span)
         painted = _painted(layer, cells, low, high).repeat(scale, 0).repeat(scale, 1)
         for found in judged:
-            outside = (found.data == OUTSIDE).repeat(scale, 0).repeat(scale, 1)
+            outside = (found.data == Support.OUTSIDE).repeat(scale, 0).repeat(scale, 1)
             is_line = np.add.outer(*map(np.arange, outside.shape)) % 8 < 2
             painted[outside] = painted[outside] * 0.3 + 255 * 0.7
             painted[outside & is_line] = 40, 40, 40, 255
@@ -111,7 +103,7 @@ def inspect(raster: Map | Stack, position: int, row: int, column: int) -> dict[s
     grid, layer = raster.grid, raster.layers[position]
     if not (0 <= row < grid.height and 0 <= column < grid.width):
         raise ToolboxError("that place is not on the map.")
-    judge = states_of(raster, layer) or layer
+    judge = raster.states_of(layer) or layer
 
     def look(block: Block) -> dict[str, Any]:
         values = {each.name: block.read(each)[0, 0] for each in raster.layers}

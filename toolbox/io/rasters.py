@@ -19,6 +19,7 @@ from toolbox.values.gaps import NoData
 
 RASTER_ENDINGS = {".tif", ".tiff", ".asc", ".img", ".vrt", ".nc", ".bil", ".dat", ".grd", ".sdat",
                ".rst", ".jp2", ".flt"}  # fmt: skip
+_TABLE_ENDINGS = {".gpkg", ".shp", ".geojson", ".fgb", ".csv", ".xlsx", ".parquet"}
 
 
 def open_rasters(path: Path, nodata: NoData) -> list[Map]:
@@ -64,6 +65,11 @@ def _open_file(path: Path, nodata: NoData) -> list[Map]:
                 if not name.endswith(("_bnds", "_bounds")):
                     layers += _bands(dataset, path, name, nodata, prefix=f"{name}_")
     except RasterioError as error:
+        if path.suffix.lower() in _TABLE_ENDINGS:
+            raise ToolboxError(
+                "it holds a table or shapes, and a map is needed here. Use an input that takes a table, or "
+                "make a map of it with raster.rasterize."
+            ) from None
         raise ToolboxError(f"it is no raster that GDAL reads, or {DAMAGED} ({error})") from None
     if not layers:
         raise ToolboxError("it holds no raster layer.")

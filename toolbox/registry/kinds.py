@@ -99,4 +99,6 @@ def _described(given: Any) -> str:
         return f"a {kind.name}"
     if outputs := getattr(given, "available", None):
         return f"all outputs of a tool. Pick one of them: {', '.join(outputs)}"
+    if hasattr(given, "summary") and hasattr(given, "id"):
+        return f"the tool {given.id} itself. Call it, as in {given.id}()"
     return f"a value of type {type(given).__name__}"

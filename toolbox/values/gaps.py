@@ -13,7 +13,7 @@ NoData = float | Literal["none"] | None
 SETTLED = "toolbox.nodata"
 """In a table's attrs: the user has said what means missing in it."""
 
-_USUAL = -9999
+_USUAL, _LESS_USUAL = -9999, (-999, -99999, -32768)
 _EXTREME = 3e38  # near the ends of float32
 _SLACK = 4 * float(np.finfo(np.float32).eps)  # the share by which GDAL lets a cell differ from its nodata
 
@@ -42,6 +42,12 @@ def refuse_in_training(table: Any, name: str, values: NDArray[Any]) -> None:
     if not table.attrs.get(SETTLED):
         remedy = f'Set those nodata cells to NaN. If the value is real, set table.attrs["{SETTLED}"] = True.'
         _refuse_stand_ins(values, np.isnan(values), f'the column "{name}"', remedy)
+        lowest = float(np.fmin.reduce(values, initial=0))
+        if lowest in _LESS_USUAL and not ((values > lowest) & (values < lowest / 10)).any():
+            raise ToolboxError(
+                f'the column "{name}" holds {lowest:g}, far below its other values, which usually means '
+                f'missing. Read it with the option nodata: {lowest:g}, or nodata: "none" if it is real.'
+            )
 
 
 def _marked(values: NDArray[Any], nodata: float, slack: float) -> Any:

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
 
 from toolbox.values.base import Cells
 from toolbox.values.blocks import Block, Tally
@@ -100,7 +101,8 @@ def draw_map(axes: Axes, title: str, layer: Map, image: Cells) -> None:
     if not layer.categories:
         bar = axes.inset_axes((0.15, -0.07, 0.7, 0.03))
         shown = axes.imshow(image, cmap="viridis", **style)
-        axes.figure.colorbar(shown, cax=bar, orientation="horizontal", label=layer.units or "")
+        ticks = MaxNLocator(5, steps=[1, 2, 5, 10])
+        axes.figure.colorbar(shown, cax=bar, orientation="horizontal", label=layer.units or "", ticks=ticks)
         return
     palette = colours(layer.categories)
     codes = sorted(palette)

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,9 @@ class Category(NamedTuple):
 @dataclass(frozen=True)
 class Support:
     """What is saved and shown beside a prediction."""
+
+    OUTSIDE: ClassVar[int] = 3
+    """The state that is hatched."""
 
     states: "Map | Stack"
     report: Tally[dict[str, Any]]
@@ -52,6 +55,13 @@ class Raster(Value):
         from toolbox.values.picture import picture
 
         return picture(self, pyplot.figure).get()
+
+    def states_of(self, layer: "Map") -> "Map | None":
+        """The support of one of its layers, if that is a prediction."""
+        support = layer.support or self.support
+        if support is None:
+            return None
+        return support.states if isinstance(support.states, Map) else support.states[layer.name]
 
     def _read(self, side: int | None) -> Cells:
         if side is not None and (not isinstance(side, int | np.integer) or side < 1):
@@ -87,6 +97,12 @@ class Map(Raster):
     categories: Mapping[int, Category] = field(default_factory=dict)
     units: str | None = None
     support: Support | None = None
+    holds_codes: bool = False
+    """The user has said that its numbers are categories, which need not have names."""
+
+    @property
+    def is_categorical(self) -> bool:
+        return self.holds_codes or bool(self.categories)
 
     @property
     def grid(self) -> Grid:  # type: ignore[override]

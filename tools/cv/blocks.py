@@ -15,6 +15,8 @@ from toolbox.tools.methods.variogram import autocorrelation_range
 from toolbox.values import Table
 from toolbox.values.distances import Metric
 
+_ALMOST_ALL, _MOST_ALONG = 0.9, 500
+
 
 class Blocks(Buffered, Seeded, Counted):
     variogram: Table | None = None
@@ -52,6 +54,11 @@ def divide(args: Blocks, origin: Origin, observed: Observed) -> Folds:
             f"{args.k} folds. "
             + (f"Try size {smaller:.10g}, or a lower k." if smaller else "Use a lower k.")
             + ("" if has_crs else " If the coordinates are not metres, give their crs.")
+        )
+    if occupied > _ALMOST_ALL * len(origin) and size < max(tiling.extent()) / _MOST_ALONG:
+        feedback.warn(
+            f"Blocks of {size:,.10g} m hold one record each, so these folds are as good as random. The size "
+            "is in metres."
         )
     shape, unit = (
         "block" if args.shape == "square" else args.shape,

@@ -11,8 +11,8 @@ from toolbox.registry.tool import Foresight
 from toolbox.tools.methods.support import State
 from toolbox.tools.ml.calibrate import Calibrate, calibrated
 from toolbox.tools.ml.kinds import Model
-from toolbox.tools.ml.mapped import Mapped
-from toolbox.tools.ml.model import ModelPerClass, SingleModel
+from toolbox.tools.ml.mapped import Mapped, check_landscape
+from toolbox.tools.ml.model import SingleModel
 from toolbox.tools.ml.new_data import Assessing
 from toolbox.tools.ml.prediction import Predicting
 from toolbox.tools.ml.prevalence import (
@@ -65,13 +65,7 @@ def area(args: Area) -> Table:
         raise ToolboxError(
             '"predictors" has no CRS, so the area of a cell is not known. Assign one to its file.'
         )
-    is_expansion = isinstance(model, ModelPerClass) and model.before is not None
-    if is_expansion != (args.landscape is not None):
-        raise ToolboxError(
-            'a class expands only into cells that lack it. Give the map of classes as "landscape".'
-            if is_expansion
-            else '"landscape" applies only to a model of expansion. Use "cells" to choose cells.'
-        )
+    check_landscape(model, args.landscape)
     model.check_rule(args.rule)
     model = _corrected(args)
     classes = [

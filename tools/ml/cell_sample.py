@@ -82,7 +82,7 @@ class CellSource:
     def records(self, cells: Ints, values: Floats, categorical: set[str]) -> Records:
         predictors = []
         for layer, row in zip(self.layers, values, strict=False):
-            levels = np.unique(row).tolist() if layer.name in categorical or layer.categories else []
+            levels = np.unique(row).tolist() if layer.name in categorical or layer.is_categorical else []
             labels = category_names(layer, levels)
             predictors.append(Predictor(layer.name, tuple(levels), labels, units=layer.units))
         origin = Origin(np.arange(len(cells)), len(cells), centres(self.grid, cells), is_from_maps=True)

@@ -57,7 +57,7 @@ class ClassMaps:
         won = Map(
             PerCell(partial(_winning, codes), *self.layers),
             None,
-            target.name,
+            target.name if self.model.before is None else "likeliest gain",  # it is no map of classes
             codes.dtype,
             nodata,
             target.categories(),

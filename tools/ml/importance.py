@@ -23,6 +23,7 @@ _SHOWN = {
     "mae": "MAE",
 }
 _ROWS_PER_TASK = 2**17
+_LOPSIDED = 0.9
 
 
 class Importance(Judged):
@@ -66,6 +67,7 @@ def importance(args: Importance) -> Importances:
     groups, losses = _groups(args.groups or {}, args.model.names), {}
     for data in args.labelled():
         data.warn_if_learnt_from("predictors that it overfits look important")
+        _doubt_accuracy(data, args)
         losses[data.label] = _losses(data, list(groups.values()), scoring, args)
     label = f"{'increase' if scoring in scores.LOSSES else 'decrease'} in {_SHOWN.get(scoring, scoring)}"
     feedback.note(f"Importance: the {label}, over {names.counted(args.n_repeats, 'shuffle')}.")
@@ -80,6 +82,16 @@ def importance(args: Importance) -> Importances:
         sd=by_class({c: pd.DataFrame([spread], columns=list(groups)) for c, spread in spreads.items()}),
         repeats=by_class({c: numbered(loss) for c, loss in losses.items()}),
     )
+
+
+def _doubt_accuracy(data: Labelled, args: Importance) -> None:
+    if args.scoring is None and data.classes:
+        commonest = np.bincount(data.observed.astype(np.int64)).max() / len(data.observed)
+        if commonest > _LOPSIDED:
+            feedback.warn(
+                f"{commonest:.0%} of the records are of one class, so accuracy hardly depends on any "
+                "predictor. Set scoring to roc_auc."
+            )
 
 
 def _groups(given: dict[str, list[str]], predictors: Sequence[str]) -> dict[str, list[int]]:

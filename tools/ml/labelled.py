@@ -53,7 +53,7 @@ class Labelled(NamedTuple):
         if shared := self.learnt_from():
             feedback.warn(
                 f"{shared:,} of the {len(self.observed):,} records are training records that the model "
-                f"learnt from, so {consequence}. Use records that were held out."
+                f"learnt from, so {consequence}. Hold some out before the fit, with cv.split."
             )
 
 

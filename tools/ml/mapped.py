@@ -2,13 +2,24 @@
 
 from typing import Any
 
+from toolbox.errors import ToolboxError
 from toolbox.registry import Args
 from toolbox.tools.ml.cases import CellReader
 from toolbox.tools.ml.class_maps import lacking
 from toolbox.tools.ml.kinds import Model, Rule
-from toolbox.tools.ml.model import SingleModel
+from toolbox.tools.ml.model import ModelPerClass, SingleModel
 from toolbox.tools.ml.predictors import find_predictors
 from toolbox.values import Grid, Map, Stack
+
+
+def check_landscape(model: Model | None, landscape: Map | None) -> None:
+    is_expansion = isinstance(model, ModelPerClass) and model.before is not None
+    if is_expansion and landscape is None:
+        raise ToolboxError(
+            'a class expands only into cells that lack it. Give the map of classes as "landscape".'
+        )
+    if landscape is not None and not is_expansion:
+        raise ToolboxError('"landscape" applies only to a model of expansion. Use "cells" to choose cells.')
 
 
 class Mapped(Args):

@@ -19,12 +19,12 @@ from toolbox.tools.ml.design import Design
 from toolbox.tools.ml.fitting import fit_model
 from toolbox.tools.ml.kinds import Model
 from toolbox.tools.ml.learner import Learner
-from toolbox.tools.ml.model import ModelPerClass
+from toolbox.tools.ml.model import ModelPerClass, SingleModel
 from toolbox.tools.ml.model_tables import learnt_importance
 from toolbox.tools.ml.predict import Policy
 from toolbox.tools.ml.records import find_categorical
 from toolbox.tools.ml.target import Target
-from toolbox.tools.ml.training import Sampling, Training, report_left_out
+from toolbox.tools.ml.training import Sampling, Training, doubt_numbers, report_left_out
 from toolbox.values import Map, Stack, Table, later
 
 
@@ -143,7 +143,8 @@ def _fit(args: Potential, source: CellSource) -> ModelPerClass:
             f"no class has anything to learn from: {_why_not(sampler.sizes(wanted[0]), args.is_expansion)}."
         )
 
-    sampling, models = args.model_dump(include={"sample", "stratify", "balance", "seed"}), {}
+    sampling = args.model_dump(include={"sample", "stratify", "balance", "seed"})
+    models: dict[Any, SingleModel] = {}
     for c, (cells, values) in feedback.tracked(drawn.items(), "Fitting classes", len(drawn)):
         observed = (values[-1] == c).astype(np.float64)
         feedback.note(
@@ -151,6 +152,8 @@ def _fit(args: Potential, source: CellSource) -> ModelPerClass:
         )
         design = Design.of_counts("rebalanced" if args.balance else "representative", sampler.sizes(c))
         records = replace(source.records(cells, values, categorical), design=design)
+        if not models:
+            doubt_numbers(records)
         training = Training(records, Target(f"class {c}", (0, 1)), observed)
         with located(f"class {c}"):
             models[c] = fit_model(args, training, args.cv, sampling)
@@ -177,5 +180,6 @@ def _why_not(sizes: list[int], is_expansion: bool) -> str:
     if all(sizes):
         return "the sample holds no presence or no absence. Set stratify, or draw more"
     if is_expansion:
-        return "it takes over every other cell" if sizes[1] else "it never expands into a usable cell"
-    return "it covers every usable cell" if sizes[1] else "no usable cell has it"
+        fact = "it takes over every other cell" if sizes[1] else "it never expands into a usable cell"
+        return f'{fact}. Check that "later" is the later map'
+    return ("it covers every usable cell" if sizes[1] else "no usable cell has it") + ". Check the maps"

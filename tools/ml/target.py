@@ -15,7 +15,7 @@ from toolbox.values.masks import narrowest
 Task = Literal["auto", "classes", "values"]
 
 MOST_CLASSES = 1000
-_MOST_AUTOMATIC_CLASSES = 50
+_MOST_AUTOMATIC_CLASSES, _MOST_PLAIN_CLASSES = 50, 20
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,9 @@ def is_classes(
         )
     how = "chosen automatically; the setting task changes it" if task == "auto" else "as set"
     what = f"classes ({len(distinct)})" if chosen else "values"
-    feedback.note(f'Task: {what} of "{name}", {how}.')
+    may_be_values = chosen and task == "auto" and not is_named and len(distinct) > _MOST_PLAIN_CLASSES
+    doubt = " So many whole numbers may be measurements: if so, set task to values." * may_be_values
+    (feedback.warn if doubt else feedback.note)(f'Task: {what} of "{name}", {how}.{doubt}')
     return chosen
 
 

@@ -1,5 +1,6 @@
 """Chooses the task and draws the records that `ml.fit` learns from."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -22,6 +23,9 @@ from toolbox.tools.ml.target import MOST_CLASSES, Target, Task, is_classes, refu
 from toolbox.values import Block
 from toolbox.values.columns import as_labels, label_of
 from toolbox.values.masks import Truths
+
+_FIRST_LOOK, _FEW_CODES = 100, 20
+_ID = re.compile(r"(?i:(^|[\W_])(f|object)?id)$|[a-z]I[dD]$")
 
 
 def _not_one(sample: float) -> float:
@@ -127,7 +131,7 @@ def from_maps(source: CellSource, task: Task, how: Sampling, categorical: set[st
     if not per_row:
         raise source.nothing_usable()
     distinct, counts = np.array(sorted(sizes.items())).T
-    has_classes = _settle(layer.name, task, distinct, counts, bool(layer.categories), how)
+    has_classes = _settle(layer.name, task, distinct, counts, layer.is_categorical, how)
     total = sum(int(rows.sum()) for groups in per_row.values() for rows in groups.values())
     groups = {value: sizes[value] for value in sorted(sizes)} if how.is_stratified else {None: total}
     refuse_too_large(min(total, sampling.size_of(total, how.sample)), len(source.layers))
@@ -161,6 +165,21 @@ def _settle(name: str, task: Task, distinct: Any, counts: Any, is_named: bool, h
     return has_classes
 
 
+def doubt_numbers(records: Records) -> None:
+    """Codes and ids are numbers too."""
+    for predictor, values in zip(records.predictors, records.values, strict=True):
+        if predictor.levels or (values[:_FIRST_LOOK] % 1).any() or (values % 1).any():
+            continue
+        count = len(np.unique(values))
+        if 2 < count <= min(_FEW_CODES, len(values) / 5):
+            feedback.note(
+                f'"{predictor.name}" has only {count} whole numbers. If they are codes, list it under '
+                "categorical, or a new code will pass as supported."
+            )
+        elif count == len(values) and _ID.search(predictor.name):
+            feedback.warn(f'The predictor "{predictor.name}" looks like an id. Name it in the setting id.')
+
+
 def _checked(training: Training, complete: int, distinct: int) -> Training:
     records, target, observed = training
     refuse_one_class(target, was_sampled=distinct > 1)
@@ -174,6 +193,7 @@ def _checked(training: Training, complete: int, distinct: int) -> Training:
             feedback.warn(
                 f'The predictor "{name}" equals the target, so the model only copies it. Leave it out.'
             )
+    doubt_numbers(records)
     if 0 < len(target.classes) < distinct:
         feedback.warn(
             f"The sample misses {distinct - len(target.classes)} of {distinct} classes, which the "

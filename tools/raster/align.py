@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -31,8 +32,8 @@ class Align(Args):
     """For layers of values. auto is bilinear, or average onto coarser cells. Categorical layers always get
     nearest, or the mode onto coarser cells."""
     categorical: Names | None = None
-    """Layers of classes, besides those with category names. By default, under auto, those that hold at most
-    50 whole numbers."""
+    """Layers of classes, besides those with category names. A model then takes them as categories too. By
+    default a layer of at most 50 whole numbers is aligned as classes."""
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
@@ -59,8 +60,11 @@ def align(args: Align) -> Stack:
     listed = {names.find(name, [layer.name for layer in layers], "layer") for name in args.categorical or ()}
     aligned = []
     for layer in layers:
+        layer = replace(layer, holds_codes=True) if layer.name in listed else layer
         with located(f'layer "{layer.name}"'):
-            aligned.append(_aligned(layer, grid, args, listed) if layer.grid.differences(grid) else layer)
+            aligned.append(
+                _aligned(layer, grid, args, len(layers)) if layer.grid.differences(grid) else layer
+            )
     return Stack(aligned)
 
 
@@ -88,28 +92,26 @@ def _new_grid(source: Grid, args: Align) -> Grid:
     )
 
 
-def _aligned(layer: Map, grid: Grid, args: Align, listed: set[str]) -> Map:
+def _aligned(layer: Map, grid: Grid, args: Align, count: int) -> Map:
     if not (layer.grid.is_placed and grid.is_placed) or bool(layer.grid.crs) != bool(grid.crs):
         raise ToolboxError(
             "it cannot be aligned, as it or the new grid has no CRS or no location. Assign one to its file."
         )
     warping = Warping(layer, grid)
-    is_guessed = args.categorical is None and args.method == "auto" and not layer.categories
-    is_classes = bool(layer.categories) or layer.name in listed or (is_guessed and _looks_like_classes(layer))
+    is_classes = layer.is_categorical or _is_taken_for_classes(layer, args, count)
     auto = (("bilinear", "average"), ("nearest", "mode"))[is_classes][max(warping.scales) >= _COARSER]
     method = auto if is_classes or args.method == "auto" else args.method
     feedback.note(f'"{layer.name}" is aligned as {"classes" if is_classes else "values"}, by {method}.')
     keeps_type = is_classes or layer.dtype.kind == "f"
     dtype = layer.dtype if keeps_type else np.dtype(np.float64)
-    return Map(
-        warping,
-        (method, dtype),
-        layer.name,
-        dtype,
-        layer.nodata if keeps_type else None,
-        layer.categories,
-        layer.units,
-    )
+    nodata = layer.nodata if keeps_type else None
+    return replace(layer, operation=warping, output=(method, dtype), dtype=dtype, nodata=nodata, support=None)
+
+
+def _is_taken_for_classes(layer: Map, args: Align, count: int) -> bool:
+    """A method that is given for one layer alone, or that counts or picks cells, is meant for it."""
+    is_open = args.method == "auto" or (count > 1 and args.method in ("bilinear", "cubic"))
+    return args.categorical is None and is_open and _looks_like_classes(layer)
 
 
 def _looks_like_classes(layer: Map) -> bool:

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any, Literal
 
@@ -55,13 +56,14 @@ def mosaic(args: Mosaic) -> Stack:
     for i, layer in enumerate(first.layers):
         own = [tile.parents[i] for tile in shifted]
         legend = {code: category for each in own for code, category in each.categories.items()}
-        if args.overlap == "mean" and legend:
+        if args.overlap == "mean" and any(each.is_categorical for each in own):
             raise ToolboxError(f'"{layer.name}" holds classes, which have no mean. Choose another overlap.')
         dtype = (
             np.dtype(np.float64) if args.overlap == "mean" else np.result_type(*(each.dtype for each in own))
         )
         nodata = layer.nodata if len({each.nodata for each in own}) == 1 else None
-        layers.append(Map(joining, (i, dtype), args.name or layer.name, dtype, nodata, legend, layer.units))
+        joined = Map(joining, (i, dtype), args.name or layer.name, dtype, nodata, legend, layer.units)
+        layers.append(replace(joined, holds_codes=layer.holds_codes))
     return Stack(layers)
 
 

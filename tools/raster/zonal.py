@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, Self
 
@@ -13,14 +13,18 @@ from toolbox.values import (
     Block,
     Map,
     Stack,
+    Support,
     Table,
     Tally,
     later,
 )
 from toolbox.values.columns import extended
 from toolbox.values.masks import has_value
+from toolbox.values.per_cell import values_map
 
 Statistic = Literal["mean", "sd", "min", "max", "sum", "total"]
+Wanted = Mapping[Map, Sequence[str]]
+_SHARE = ("share",)
 
 
 class _Layers(Args):
@@ -45,23 +49,37 @@ class Zonal(Zoned, _Layers):
 def zonal(args: Zonal) -> Table:
     """A row for each zone: its cells, its true area in square metres, and statistics of each layer.
 
-    Statistics are of the cells where that layer has a value.
+    Statistics are of the cells where that layer has a value. A prediction also gets the share of its area
+    that is outside.
     """
     grid = args.one_grid("stack", "zones")
     maps = args.zone_maps(grid)
-    layers = args.stack.layers
+    wanted: Wanted = {
+        **dict.fromkeys(args.stack.layers, args.statistics),
+        **dict.fromkeys(_outside(args.stack), _SHARE),
+    }
+    layers = list(wanted)
 
     def part(block: Block) -> list[dict[str, Any]]:
-        return [found for zones in maps if (found := _sums(block, zones, layers, args.statistics))]
+        return [found for zones in maps if (found := _sums(block, zones, wanted))]
 
     return later(
-        Tally([*layers, *maps], part, lambda parts: _table([p for found in parts for p in found], args))
+        Tally(
+            [*layers, *maps], part, lambda parts: _table([p for found in parts for p in found], args, wanted)
+        )
     )
 
 
-def _sums(
-    block: Block, zones: Map, layers: Sequence[Map], statistics: Sequence[str]
-) -> dict[Any, Any] | None:
+def _outside(stack: Stack) -> list[Map]:
+    """1 where a prediction is outside, for each support layer, named after the first layer that has it."""
+    first = {states: layer for layer in reversed(stack.layers) if (states := stack.states_of(layer))}
+    return [
+        values_map(f"{layer.name}_outside", lambda cells: (cells == Support.OUTSIDE) * 1.0, states)
+        for states, layer in reversed(first.items())
+    ]
+
+
+def _sums(block: Block, zones: Map, wanted: Wanted) -> dict[Any, Any] | None:
     """For each zone in the block, figures that can be added up over blocks."""
     from toolbox.values.ground import cell_weights
 
@@ -75,7 +93,7 @@ def _sums(
     at: Any
     weights: Any
     values: Any
-    for layer in layers:
+    for layer, statistics in wanted.items():
         known = has_value(block, layer)[inside].ravel()
         is_whole = known.all()
         at, weights, values = (
@@ -102,7 +120,7 @@ def _sums(
     return {name: figures[cells > 0] for name, figures in sums.items()}
 
 
-def _table(parts: list[dict[str, Any]], args: Zonal) -> Table:
+def _table(parts: list[dict[str, Any]], args: Zonal, wanted: Wanted) -> Table:
     import pandas as pd
 
     if not parts:
@@ -111,13 +129,13 @@ def _table(parts: list[dict[str, Any]], args: Zonal) -> Table:
     zones, unit = blocks.groupby("zone"), 1.0 if args.stack.grid.crs else np.nan
     sums = zones.sum()
     columns = {"cells": sums["cells"], "area": sums["area"] * unit}
-    for layer in args.stack.layers:
+    for layer, statistics in wanted.items():
         key = f"{layer.name}|"
         columns |= {
             f"{layer.name}_{c.name}_area": sums[f"{key}class {code}"] * unit
             for code, c in layer.categories.items()
         }
-        for name in () if layer.categories else args.statistics:
+        for name in () if layer.categories else statistics:
             weight = sums[key + "weight"].where(sums[key + "weight"] > 0)
             found = mean = sums[key + "total"] / weight
             if name == "sd":
@@ -125,7 +143,7 @@ def _table(parts: list[dict[str, Any]], args: Zonal) -> Table:
                     blocks[key + "total"] / blocks[key + "weight"] - blocks["zone"].map(mean)
                 ) ** 2 * blocks[key + "weight"]
                 found = np.sqrt((sums[key + "squares"] + apart.groupby(blocks["zone"]).sum()) / weight)
-            elif name != "mean":
+            elif name not in ("mean", "share"):
                 found = zones[key + name].agg(name if name in ("min", "max") else "sum").where(weight > 0)
             columns[f"{layer.name}_{name}"] = found * (unit if name == "total" else 1)
     table = pd.DataFrame(columns)

@@ -14,6 +14,7 @@ from toolbox.tools.ml.coverage import percent
 from toolbox.tools.report import accuracy
 from toolbox.tools.report.documents import Picture, Section
 from toolbox.tools.report.evidence import CORRELATED, Evidence
+from toolbox.values.grid import crs_name
 from toolbox.values.picture import thinning_step
 
 _COMPASS = (
@@ -64,10 +65,15 @@ def _entries(evidence: Evidence, by: str) -> dict[str, Any]:
     return {entry["name"]: entry for entry in evidence.coverage.get().entries if entry["by"] == by}
 
 
-def _amount(entry: dict[str, Any]) -> str:
-    area = entry["area"]
-    size = "" if area is None else f", {area / 1e6:,.0f} km²" if area >= 1e8 else f", {area / 1e4:,.1f} ha"
-    return f"{names.counted(entry['cells'], 'cell')}{size}"
+def _area(square_metres: float, evidence: Evidence) -> str:
+    """In one unit throughout the report."""
+    whole = sum(entry["area"] for entry in _entries(evidence, "state").values())
+    unit, scale = ("km²", 1e6) if whole >= 1e9 else ("ha", 1e4)
+    return f"{names.figure(square_metres / scale)} {unit}"
+
+
+def _in_crs(evidence: Evidence) -> str:
+    return f" ({crs_name(evidence.grid.crs)})" if evidence.grid.crs else ""
 
 
 def _summary(evidence: Evidence) -> Section:
@@ -114,8 +120,13 @@ def _states(evidence: Evidence) -> Section:
 
 def _coverage(evidence: Evidence) -> Section:
     def line(entry: dict[str, Any], what: str) -> str:
-        amount = _amount(entry) if entry["share"] is None else f"{percent(entry['share'])} ({_amount(entry)})"
-        return f"{what}: {amount}."
+        amount = names.counted(entry["cells"], "cell")
+        amount += "" if entry["area"] is None else f", {_area(entry['area'], evidence)}"
+        return (
+            f"{what}: {amount}."
+            if entry["share"] is None
+            else f"{what}: {percent(entry['share'])} ({amount})."
+        )
 
     reasons = _entries(evidence, "reason")
     parts: list[Any] = [
@@ -166,7 +177,9 @@ def _where(evidence: Evidence) -> Section:
         lines.append(
             f"{size.capitalize()} in the {zone}: x {x[0]:.7g} to {x[1]:.7g}, y {y[0]:.7g} to {y[1]:.7g}."
         )
-    return Section("Where the unsupported parts lie", [*parts, "The largest patches:", lines])
+    return Section(
+        "Where the unsupported parts lie", [*parts, f"The largest patches{_in_crs(evidence)}:", lines]
+    )
 
 
 def _next_samples(evidence: Evidence) -> list[Section]:
@@ -176,14 +189,14 @@ def _next_samples(evidence: Evidence) -> list[Section]:
         places = sample.suggest(
             rule=evidence.rule, predictors=evidence.args.predictors, cells=evidence.cells, n=5
         )
-    unit, scale = ("ha", 1e4) if evidence.grid.crs else ("cells", 1)
     lines = [
-        f"x {point.x:.7g}, y {point.y:.7g}: about {names.figure(added / scale)} {unit}."
+        f"x {point.x:.7g}, y {point.y:.7g}: about "
+        f"{_area(added, evidence) if evidence.grid.crs else names.counted(round(added), 'cell')}."
         for point, added in zip(places.geometry, places["added_area"], strict=True)
     ]
     text = (
-        "New field samples at these places would bring the most area inside, each beyond those before it. "
-        "The tool sample.suggest gives more, and can keep to where there is access."
+        f"New field samples at these places{_in_crs(evidence)} would bring the most area inside, each beyond "
+        "those before it. The tool sample.suggest gives more, and can keep to where there is access."
     )
     return [Section("Where to sample next", [text, lines])] if lines else []
 

@@ -91,6 +91,6 @@ def layer_column(layer: Map, values: Cells) -> Any:
     import pandas as pd
 
     if not layer.categories:
-        return as_column(values)
+        return pd.Categorical(as_column(values)) if layer.holds_codes else as_column(values)
     named = {code: category.name for code, category in layer.categories.items()}
     return pd.array([None if v is None else named.get(v, f"{v:.0f}") for v in values.tolist()], dtype="str")

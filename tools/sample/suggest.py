@@ -11,8 +11,10 @@ from toolbox.tools.methods.covering import Placed, greedy_cover
 from toolbox.tools.methods.support import State
 from toolbox.tools.ml.assessment import Assessment
 from toolbox.tools.ml.cases import Cases, CellReader
+from toolbox.tools.ml.class_maps import lacking
 from toolbox.tools.ml.kinds import Model, Rule
 from toolbox.tools.ml.labelled import OneClass
+from toolbox.tools.ml.mapped import check_landscape
 from toolbox.tools.ml.new_data import over_rows
 from toolbox.tools.ml.predictors import Floats, find_predictors, with_levels
 from toolbox.tools.sample.points import layer_column
@@ -37,6 +39,8 @@ class _Inputs(Args):
     """Only the area where this map is not zero counts."""
     access: Map | None = None
     """Suggest places only where this map is not zero."""
+    landscape: Map | None = None
+    """For a model of expansion: the map of classes. Cells that have the class already do not count."""
 
 
 class Suggest(OneClass, _Inputs):
@@ -49,7 +53,7 @@ class Suggest(OneClass, _Inputs):
     def _has_basis(self) -> Self:
         if not self.given("model", "rule"):
             raise ToolboxError('it needs the input "model" or "rule".')
-        self.one_grid("predictors", "cells", "access")
+        self.one_grid("predictors", "cells", "access", "landscape")
         return self
 
 
@@ -70,32 +74,35 @@ def suggest(args: Suggest) -> Table:
     counts of cells.
     """
     rule = args.rule or args.member(args.model)[1].rule  # type: ignore[arg-type]
-    grid = args.one_grid("predictors", "cells", "access")
+    grid, cells = args.one_grid("predictors", "cells", "access", "landscape"), args.cells
+    check_landscape(args.model, args.landscape)
+    if args.model and args.landscape:
+        cells = lacking(args.landscape, args.member(args.model)[0], cells)
     reader = CellReader(rule.measure.records.predictors, args.predictors, None, None, grid)
     count = min(_CELLS, _VALUES // len(reader.layers))
-    drawn = draw(grid, reader.layers, count, args.seed, args.cells)
+    drawn = draw(grid, reader.layers, count, args.seed, cells)
     if not len(drawn.cells):
         raise ToolboxError(NOTHING_TO_DRAW)
     wanted = candidates = _Cells(rule, reader, drawn)
     areas = drawn.weights(count)
     if args.access:
-        reachable = selection("access", lambda cells: cells != 0, args.access, args.cells)
+        reachable = selection("access", lambda access: access != 0, args.access, cells)
         candidates = _Cells(rule, reader, draw(grid, reader.layers, count // 4, args.seed, reachable))
         if not len(candidates.cells):
             raise ToolboxError('"access" is zero wherever the predictors have a value. Check it.')
     rng = np.random.default_rng(args.seed)
     outside = np.flatnonzero(wanted.is_outside)
-    some, lacking = rng.permutation(outside)[:_MOST_OUTSIDE], areas[outside].sum()
+    some, outside_area = rng.permutation(outside)[:_MOST_OUTSIDE], areas[outside].sum()
     # Cells that are outside come first, and then those nearest to being so.
     order = np.lexsort(
         (rng.random(len(candidates.di)), -np.where(candidates.is_outside, np.inf, candidates.di))
     )
     tried = order[:_MOST_CANDIDATES]
     chosen, added = greedy_cover(
-        candidates.placed(tried), wanted.placed(some), areas[some] * lacking / (areas[some].sum() or 1),
+        candidates.placed(tried), wanted.placed(some), areas[some] * outside_area / (areas[some].sum() or 1),
         rule.threshold * rule.mean_distance, args.n,
     )  # fmt: skip
-    _report(added, lacking, grid.crs is not None)
+    _report(added, outside_area, grid.crs is not None)
     at, rank = tried[chosen], np.arange(1, len(chosen) + 1)
     columns = {"rank": rank, "added_area": added, "total_area": np.cumsum(added), "di": candidates.di[at]}
     for layer, values in zip(reader.layers, candidates.stored, strict=True):
@@ -103,7 +110,9 @@ def suggest(args: Suggest) -> Table:
             layer, np.ma.asarray(values[at])
         )
     series = [
-        Series(x=[0.0, *(rank * 1.0).tolist()], y=[0, *(100 * np.cumsum(added) / (lacking or 1)).tolist()])
+        Series(
+            x=[0.0, *(rank * 1.0).tolist()], y=[0, *(100 * np.cumsum(added) / (outside_area or 1)).tolist()]
+        )
     ]
     panel = Panel(
         style="lines", series=series, x_label="new samples", y_label="% of the outside area brought in"
@@ -137,11 +146,13 @@ class _Cells:
         return measure.space.embedded(indexed), codes, indexed[chosen] < 0
 
 
-def _report(added: Floats, lacking: float, has_area: bool) -> None:
-    if not lacking:
+def _report(added: Floats, outside_area: float, has_area: bool) -> None:
+    if not outside_area:
         feedback.note("Nothing was found outside, so no place is suggested.")
         return
-    gained, whole = (names.figure(amount / (1e4 if has_area else 1)) for amount in (added.sum(), lacking))
+    gained, whole = (
+        names.figure(amount / (1e4 if has_area else 1)) for amount in (added.sum(), outside_area)
+    )
     unit = "ha" if has_area else "cells"
     feedback.note(
         f"{names.counted(len(added), 'place')} would bring {gained} of the {whole} {unit} outside in."

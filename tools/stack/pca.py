@@ -82,7 +82,7 @@ def _fitted(args: Pca) -> tuple[Table, Table]:
     import pandas as pd
 
     layers = args.stack.layers
-    if classes := [layer.name for layer in layers if layer.categories]:
+    if classes := [layer.name for layer in layers if layer.is_categorical]:
         raise ToolboxError(
             f"{names.quoted(classes)} holds classes, which have no components. Drop it with stack.select."
         )

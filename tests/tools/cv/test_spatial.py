@@ -190,3 +190,9 @@ def test_mistakes_are_named(scattered, plots, drivers):
     ]:
         with pytest.raises(tb.ToolboxError, match=message):
             cv.split(table=table, cv=scheme())
+
+
+def test_blocks_meant_in_kilometres_are_warned_of():
+    table = located(*np.random.default_rng(0).uniform(4e5, 4.3e5, (2, 100)), 32618)
+    with pytest.warns(tb.ToolboxWarning, match="as good as random. The size is in metres"):
+        cv.split(table=table, cv=cv.blocks(size=5))

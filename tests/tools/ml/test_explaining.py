@@ -145,3 +145,10 @@ def test_mistakes_are_named(model, plots):
     ]:
         with pytest.raises(tb.ToolboxError, match=message):
             tool(model=model, **arguments)
+
+
+def test_accuracy_on_a_rare_class_is_warned_of(plots):
+    rare = plots.assign(target=plots.target > plots.target.quantile(0.95))
+    model = ml.fit(table=rare[:200], n_estimators=3).model
+    with pytest.warns(tb.ToolboxWarning, match="of one class.*roc_auc"):
+        ml.importance(model=model, table=rare[200:])

@@ -300,3 +300,20 @@ def test_cancelling_stops_the_fit_itself(plots, method):
     endless = {"n_estimators" if method == "random_forest" else "max_iter": 10**6}
     with pytest.raises(feedback.Cancelled), feedback.watched(watcher):
         ml.fit(table=plots, method=method, **endless)
+
+
+@pytest.mark.parametrize("column", ["target", "height"])
+def test_a_lone_minus_999_is_refused_but_not_one_among_its_like(plots, column):
+    with pytest.raises(tb.ToolboxError, match=f'"{column}" holds -999, far below.*nodata: -999'):
+        ml.fit(table=plots.assign(**{column: plots[column].mask(plots.index == 3, -999)}))
+    deep = plots.assign(**{column: np.linspace(-999, 0, len(plots))})
+    assert len(ml.fit(table=deep, n_estimators=1).model.records) == len(plots)
+
+
+def test_numbers_that_may_be_codes_ids_or_measurements_are_pointed_out(plots):
+    doubtful = plots.assign(PlotID=range(len(plots)), target=np.arange(len(plots)) % 25)
+    with pytest.warns(tb.ToolboxWarning):
+        notes = " ".join(ml.fit(table=doubtful, n_estimators=1).notes)
+    for said in ('"soil" has only 4 whole numbers', '"PlotID" looks like an id', "set task to values"):
+        assert said in notes
+    assert "whole numbers" not in " ".join(ml.fit(table=plots, categorical=["soil"], n_estimators=1).notes)

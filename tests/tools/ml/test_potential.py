@@ -12,6 +12,7 @@ from sklearn.inspection import partial_dependence, permutation_importance
 
 import toolbox as tb
 from toolbox.tools import cv, ml
+from toolbox.tools.sample import suggest
 
 FEW = {"random_forest": {"n_estimators": 2, "max_depth": 6}, "gradient_boosting": {"max_iter": 2}}
 
@@ -228,3 +229,17 @@ def test_mistakes_are_named(expansion):
             ml.potential(landscape=before, drivers=drivers, **arguments)
     with pytest.raises(tb.ToolboxError, match="model_class: 3, 5"):
         ml.aoa(model=expansion.model)
+
+
+def test_no_sample_is_suggested_where_the_class_is_already(expansion):
+    before, _, drivers = generated()
+    given = {
+        "model": expansion.model,
+        "model_class": 3,
+        "predictors": drivers | {"rain": drivers["rain"] + 2},
+    }
+    places = suggest(**given, landscape=before, n=30)
+
+    assert len(places) and (before[places.geometry.y.astype(int), places.geometry.x.astype(int)] != 3).all()
+    with pytest.raises(tb.ToolboxError, match='as "landscape"'):
+        suggest(**given)

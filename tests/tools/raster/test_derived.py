@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
 import toolbox as tb
-from toolbox.tools import raster
+from toolbox.tools import ml, raster
 
 NORTH = {"crs": "EPSG:4326", "transform": Affine(0.01, 0, 20, 0, -0.01, 66)}
 WORLD = {"crs": "EPSG:4326", "transform": Affine(10, 0, -180, 0, -10, 90)}
@@ -252,3 +252,20 @@ def test_what_is_not_finite_is_missing_at_each_step(expression, expected):
     assert_array_equal(
         filled(raster.calc(layers={"a": np.array([[0, 2, np.inf]])}, expression=expression)), [expected]
     )
+
+
+def test_zonal_says_how_much_of_a_prediction_is_outside(model, layers):
+    found = ml.predict(model=model, predictors=layers | {"height": layers["height"] * 1.5})
+    zones = np.indices((45, 70))[1] // 35
+    table = raster.zonal(stack=found.map, zones=zones)
+
+    shares = [(found.support.read()[zones == zone] == 3).mean() for zone in (0, 1)]
+    assert list(table) == ["zone", "cells", "area", "target_mean", "target_outside_share"]
+    assert_allclose(table.target_outside_share, shares)
+    assert shares[0] < 0.1 < 0.3 < shares[1]
+
+
+def test_shapes_given_for_a_map_are_not_called_damaged(drivers, tmp_path):
+    gpd.GeoDataFrame(geometry=[shapely.box(0, 0, 1, 1)], crs=32618).to_file(tmp_path / "a.gpkg")
+    with pytest.raises(tb.ToolboxError, match="holds a table or shapes.*raster.rasterize"):
+        raster.zonal(stack=drivers, zones=tmp_path / "a.gpkg")

@@ -11,7 +11,7 @@ from rasterio import features, warp
 from rasterio.enums import Resampling
 
 import toolbox as tb
-from toolbox.tools import raster
+from toolbox.tools import ml, raster, sample
 
 
 def warped(values, grid, method, **options):
@@ -202,3 +202,22 @@ def test_mistakes_are_named(tmp_path, drivers, layers, fields):
     ]:
         with pytest.raises(tb.ToolboxError, match=message):
             call()
+
+
+def test_codes_stay_codes_beside_values_that_are_interpolated(drivers):
+    aligned = raster.align(layers=drivers, cell_size=20, method="bilinear")
+    assert set(aligned["soil"].read().compressed()) == {3, 7, 10, 500}
+
+
+@pytest.mark.parametrize("cell_size", [30, 20])
+@pytest.mark.parametrize("source", ["maps", "table"])
+def test_a_layer_declared_categorical_makes_a_new_code_outside(drivers, layers, cell_size, source):
+    aligned = raster.align(layers=drivers, cell_size=cell_size, categorical=["soil"])
+    stack = tb.Stack([aligned["height"], aligned["soil"]])
+    data = {"predictors": stack, "target": aligned["rain"]}
+    if source == "table":
+        data = {"table": sample.cells(stack=stack, target=aligned["rain"], n=500), "column": "rain"}
+    model = ml.fit(**data, n_estimators=3).model
+
+    found = ml.predict(model=model, predictors=layers | {"soil": np.full((45, 70), 8.0)})
+    assert (filled(found.reason) == 3).all()
