@@ -7,11 +7,13 @@ import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 from toolbox import names
 from toolbox.errors import ToolboxError
+from toolbox.io.fingerprints import of_file
 from toolbox.paths import text_of
 
 ENDINGS = (".csv", ".tsv", ".txt", ".tab")
@@ -52,7 +54,13 @@ def layout_of(text: str) -> Layout:
 
 
 def column_names(path: Path) -> list[str]:
-    return [name for name in layout_of(text_of(path)).header if name]
+    """The editor asks at every edit, so it is read again only when the file has changed."""
+    return [name for name in _header(path.resolve(), tuple(of_file(path).values())) if name]
+
+
+@lru_cache(maxsize=32)
+def _header(path: Path, fingerprint: tuple[object, ...]) -> list[str]:
+    return layout_of(text_of(path)).header
 
 
 def _first_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:

@@ -46,9 +46,9 @@ class RasterFile(Operation):
         self.stored = Grid(dataset.height, dataset.width, dataset.transform, dataset.crs or None)
         self.grid = self.stored.north_up()
         self.files = [] if isinstance(path, Url) else [Path(file) for file in dataset.files]
+        self._has_one_type = len(set(dataset.dtypes)) == 1
         # Such a file decodes all its bands at once, whichever is asked for.
-        self.is_interleaved = dataset.interleaving == Interleaving.pixel and len(set(dataset.dtypes)) == 1
-        self._used: set[int] = set()
+        self.is_interleaved = dataset.interleaving == Interleaving.pixel and self._has_one_type
         self.stored_width = dataset.block_shapes[0][1]
         self.count, self.declared = dataset.count, dataset.nodatavals
         self.scalings = list(map(Scaling, dataset.scales, dataset.offsets))
@@ -79,7 +79,7 @@ class RasterFile(Operation):
         try:
             dataset = block.shared.handle(self, self._reopen)
             gdal_cache.before_reading(self._tile_bytes)
-            if self.is_interleaved and self.count * window.height * window.width <= _MOST_AT_ONCE:
+            if self._has_one_type and self.count * window.height * window.width <= _MOST_AT_ONCE:
                 values = self._with_others(block, dataset, window, band)
             else:
                 (values,) = self._stored(block, dataset, window, [band])
@@ -93,13 +93,19 @@ class RasterFile(Operation):
         return np.ma.MaskedArray(self.scalings[band - 1].applied(values)[rows], missing[rows])
 
     def _with_others(self, block: Block, dataset: Any, window: Window, band: int) -> Any:
-        """In one call with the bands that earlier blocks used; or, at a third call, with all."""
+        """In one call with the bands that earlier blocks used, as a call costs rasterio time for each band.
+
+        Bands that lie apart begin with one alone, which may show that the block is empty.
+        """
         calls: list[dict[int, Any]] = block.once(self, list)
+        used = block.shared.outputs_used.setdefault(self, set())
+        used.add(band)
         if not any(band in read for read in calls):
-            guess = set(range(1, self.count + 1)) if len(calls) > 1 else self._used | {band}
+            guess = used.copy() if calls or self.is_interleaved else {band}
+            if self.is_interleaved and len(calls) > 1:
+                guess = set(range(1, self.count + 1))
             bands = sorted(guess.difference(*calls))
             calls.append(dict(zip(bands, self._stored(block, dataset, window, bands), strict=True)))
-        self._used = self._used if band in self._used else self._used | {band}
         return next(read[band] for read in calls if band in read)
 
     def _stored(self, block: Block, dataset: Any, window: Window, bands: list[int]) -> Any:

@@ -22,6 +22,8 @@ class Pass:
         self.cache = cache
         self._handles: dict[Hashable, Any] = {}
         self._lock = Lock()
+        self.outputs_used: dict[Hashable, set[Any]] = {}
+        """For an operation that can make several at once: those that blocks have asked for."""
         self.latest = Latest(_LATEST_BYTES)
         """Computed tiles that neighbouring blocks want too."""
         self.decoded = Latest(_DECODED_BYTES)

@@ -8,6 +8,8 @@ from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, Seeded,
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.values.distances import Metric
 
+_FIRST_LOOK = 100  # records for each fold
+
 
 class Clusters(Buffered, Seeded, Counted):
     pass
@@ -23,7 +25,8 @@ def _divide(args: Clusters, origin: Origin, _: Observed) -> Folds:
     from sklearn.cluster import KMeans
 
     points = Metric(origin.located()).points(origin.located()).T
-    need_at_least(args.k, len(np.unique(points, axis=0)), "location")
+    if len(np.unique(points[: _FIRST_LOOK * args.k], axis=0)) < args.k:
+        need_at_least(args.k, len(np.unique(points, axis=0)), "location")
     with openmp_threads(1):  # its sums depend on the number of threads
         folds = KMeans(args.k, n_init=10, random_state=args.seed).fit_predict(points)
     return Folds.partition("k-means clusters of the locations", range(args.k), folds.astype(np.int64))

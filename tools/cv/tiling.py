@@ -1,6 +1,7 @@
 """Lays blocks over places."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -25,14 +26,13 @@ class Tiling:
         north = self.y - self.offset[1]
         if not self.has_hexagons:
             row = np.floor(north / size)
-            keys = row + 1j * np.floor(self._east((row + 0.5) * size) / size)
-            return np.unique(keys, return_inverse=True)[1]
+            return _numbered(row + 1j * np.floor(self._east((row + 0.5) * size) / size))
         pitch = size * np.sqrt(3) / 2
         rows = np.floor(north / pitch) + np.array([[0], [1]])  # the nearest centre is in one of two rows
         steps = np.stack([self._east(row * pitch) / size - row % 2 / 2 for row in rows])
         gaps = np.hypot((steps - np.round(steps)) * size, north - rows * pitch)
         keys = rows + 1j * np.round(steps)
-        return np.unique(np.where(gaps[0] <= gaps[1], *keys), return_inverse=True)[1]
+        return _numbered(np.where(gaps[0] <= gaps[1], *keys))
 
     def size_for(self, count: int, largest: float) -> float | None:
         """The largest round size under `largest` that gives at least `count` occupied blocks."""
@@ -54,3 +54,10 @@ class Tiling:
     def _east(self, north: Floats) -> Floats:
         radius = self.ground.parallel_radius(north + self.offset[1]) if self.ground else 1
         return self.x * radius - self.offset[0]
+
+
+def _numbered(keys: Any) -> Ints:
+    """By hashing, as a sort of complex numbers is slow."""
+    from pandas import factorize
+
+    return factorize(keys, sort=True)[0]
