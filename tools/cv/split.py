@@ -6,7 +6,7 @@ from toolbox.registry import Args, Name, Outputs, tool
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.scheme import Scheme
-from toolbox.values import Table
+from toolbox.values import Table, later
 from toolbox.values.charts import Panel, Series, charted
 from toolbox.values.columns import as_labels, as_numbers, extended, label_column
 from toolbox.values.places import Places
@@ -55,14 +55,17 @@ def split(args: Split) -> Parts:
     """Divide a table into training and validation records, or give it a column of folds."""
     folds = args.folds_of(args.table, args.cv)
     labels = [str(label) for label in folds.labels]
-    train, test = folds.pair(
-        labels.index(names.find(args.fold or labels[0], labels, "fold")), len(args.table)
-    )
+    chosen = labels.index(names.find(args.fold or labels[0], labels, "fold"))
     first = folds.by_record(folds.fold, len(args.table))
     table = extended(args.table, {"fold": label_column(folds.labels, first)})
     if places := Places.of(table):
         table = charted(table, [fold_map(places, folds)])
-    return Parts(training=args.table.iloc[train], validation=args.table.iloc[test], table=table)
+    records = args.table.copy(deep=False)  # the caller may change the table meanwhile
+
+    def part(side: int) -> Table:
+        return later(lambda: records.iloc[folds.pair(chosen, len(records))[side]])
+
+    return Parts(training=part(0), validation=part(1), table=table)
 
 
 def fold_map(places: Places, folds: Folds) -> Panel:
