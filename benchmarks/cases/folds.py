@@ -84,29 +84,54 @@ def _(rows):
     return _grouped(rows, lonlat_to_healpix(lon, lat, 12, ellipsoid="WGS84"))
 
 
-def _distances(rows):
-    """To the nearest record, from other records and from cells of the map."""
+def _to_nearest(rows):
+    """The distance to the nearest record from cells of the map."""
     from scipy.spatial import cKDTree
 
     (_, known, grid), tree = complete_cells(), cKDTree(rows[["x", "y"]])
     row, column = np.divmod(np.random.default_rng(1).choice(np.flatnonzero(known), 5000), known.shape[1])
-    return tree.query(tree.data, 2)[0][:, 1], tree.query(np.transpose(grid["transform"] @ (column, row)))[0]
+    return tree.query(np.transpose(grid["transform"] @ (column, row)))[0]
 
 
-@scheme("cv.knndm", "inputs: {domain: drivers}", "plots")
-def _(rows):
-    """The records are not clustered, so both sides stop after the test for that."""
-    from scipy.stats import ks_2samp
+@case(
+    "cv.split",
+    "inputs: {table: clumped, cv: folds}",
+    "a.csv: it.table",
+    BOTH_SIZES,
+    "clumped: {tool: table.filter, inputs: {table: plots}, settings: {where: p00 > 540}}, "
+    "folds: {tool: cv.knndm, inputs: {domain: drivers}}, ",
+)
+def _():
+    """On records that are clustered, so that both sides search."""
+    from scipy.cluster.hierarchy import fcluster, ward
+    from scipy.spatial import cKDTree
+    from scipy.stats import wasserstein_distance
 
-    ks_2samp(*_distances(rows), "greater", "asymp")
-    return np.random.default_rng(1).permutation(len(rows)) % 5
+    rows = table("plots").query("p00 > 540")
+    xy, wanted = rows[["x", "y"]].to_numpy(), _to_nearest(rows)
+    tree, along = ward(xy), xy @ np.linalg.eigh(np.cov(xy.T))[1][:, -1]
+
+    def merged(count):
+        clusters = fcluster(tree, count, "maxclust") - 1
+        return (np.bincount(clusters, along) / np.bincount(clusters)).argsort().argsort()[clusters] % 5
+
+    def w(folds):
+        across = [cKDTree(xy[folds != each]).query(xy[folds == each])[0] for each in range(5)]
+        return wasserstein_distance(np.concatenate(across), wanted)
+
+    save(rows.assign(fold=min(map(merged, np.unique(np.geomspace(5, len(xy) - 2, 100).round())), key=w)))
+
+
+CASES["cv.knndm"] = CASES.pop("cv.split")
 
 
 @case("cv.distances", "inputs: {table: plots, domain: drivers}", "a.csv: it.summary", BOTH_SIZES)
 def _():
+    from scipy.spatial import cKDTree
     from scipy.stats import wasserstein_distance
 
-    save({"w": [wasserstein_distance(*_distances(table("plots")))]})
+    tree = cKDTree((rows := table("plots"))[["x", "y"]])
+    save({"w": [wasserstein_distance(tree.query(tree.data, 2)[0][:, 1], _to_nearest(rows))]})
 
 
 @case(
