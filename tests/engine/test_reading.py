@@ -71,6 +71,8 @@ def table_from(tmp_path, text, /, **options):
             {"id": ["007", "010"], "country": ["NA", "DE"], "v": [np.nan, 2]},
         ),
         ("id,v\n0x1F,0\n0x20,10\n", {"id": ["0x1F", "0x20"], "v": [0, 10]}),
+        ("id,v\na,1\nb,2\nTotal,3\n", {"id": ["a", "b"], "v": [1, 2]}),
+        ("id,v\na,1\nb,2\nTotal,4\n", {"id": ["a", "b", "Total"], "v": [1, 2, 4]}),
         ("target\n1.5\n2\n", {"target": [1.5, 2]}),
         ("a,b\n1,2,\n3,4,\n", {"a": [1, 3], "b": [2, 4]}),
         ("a,b,c\n1,2,3\n4,5\n", {"a": [1, 4], "b": [2, 5], "c": [3, np.nan]}),

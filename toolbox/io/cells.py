@@ -1,5 +1,6 @@
 """Turns a table of text cells into numbers and text, without guessing."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ _MISSING = pa.array(
     ["na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "-", "--", "\u2013", "\u2014", ".", "?"]
 )
 _MANY_ROWS = 5000
+_TOTAL = re.compile(r"(?i)(grand )?(total[es]?|sum|summe|suma|som|gesamt):?")
 _MINUS = "\u2212"
 _SPACES = "[ '\u00a0\u202f\u2019]"
 _FRACTION = r"\d[.,]\d"
@@ -60,7 +62,20 @@ def typed_table(
 
     table = pa.table(list(each(typed, list(named))), list(named)).to_pandas()
     is_full = any(dtype.kind in "ib" for dtype in table.dtypes)  # as such a column has no gap
-    return table if is_full else table.dropna(how="all", ignore_index=True)
+    return _without_total(table if is_full else table.dropna(how="all", ignore_index=True))
+
+
+def _without_total(table: pd.DataFrame) -> pd.DataFrame:
+    """A last row that is called a total, and is one, is no record."""
+    last = table.iloc[-1] if len(table) > 2 else ()
+    if not any(isinstance(cell, str) and _TOTAL.fullmatch(cell) for cell in last):
+        return table
+    numbers = table.select_dtypes("number")
+    sums = numbers.iloc[:-1].sum()
+    if not (np.isclose(numbers.iloc[-1], sums, rtol=1e-3, atol=0) & (sums != 0)).any():
+        return table
+    feedback.note("Skipped the last row: it holds the totals of the others.")
+    return table.iloc[:-1]
 
 
 def _trimmed(column: Any) -> Any:
