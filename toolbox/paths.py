@@ -13,6 +13,7 @@ from toolbox.confinement import allowed
 from toolbox.errors import ToolboxError, located
 
 AnyPath = str | PathLike[str]
+TABLE_ENDINGS = ".csv", ".xlsx", ".parquet", ".gpkg", ".shp", ".geojson", ".fgb"
 
 
 @dataclass(frozen=True, repr=False)

@@ -119,10 +119,11 @@ class Session:
 
     def _pays(self, source: Source, result: Result) -> bool:
         """Keeping does not pay for a large table that was quick to make, and that feeds no node."""
+        if any(source in node.sources for node in self.plan.nodes.values()):
+            return True
         value = result.outputs[source.output]
         seconds = result.seconds + (value.seconds if isinstance(value, Deferred) else 0)
-        is_cheap = sys.getsizeof(resolved(value)) > max(_SMALL_BYTES, seconds * _CHEAP_BYTES_PER_SECOND)
-        return not is_cheap or any(source in node.sources for node in self.plan.nodes.values())
+        return sys.getsizeof(resolved(value)) <= max(_SMALL_BYTES, seconds * _CHEAP_BYTES_PER_SECOND)
 
     def _is_known(self, source: Source) -> bool:
         result, node = self.results.get(self.keys[source.name]), self.plan.nodes.get(source.name)

@@ -17,12 +17,12 @@ from toolbox.io.delimited import ENDINGS
 from toolbox.io.fingerprints import sha256
 from toolbox.io.rasters import RASTER_ENDINGS
 from toolbox.io.staging import Staging
-from toolbox.paths import reading, text_of
+from toolbox.paths import TABLE_ENDINGS, reading, text_of
 from toolbox.registry import all_kinds
 from toolbox.values.places import Places, attribute_names
 
 _GRAPHS = (".yaml", ".yml")
-_TABLES = (*ENDINGS, ".xlsx", ".xlsm", ".parquet", ".gpkg", ".shp", ".geojson", ".fgb")
+_TABLES = (*ENDINGS, *TABLE_ENDINGS, ".xlsm")
 _MOST_LISTED = 2000
 
 

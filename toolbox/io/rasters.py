@@ -13,13 +13,12 @@ from toolbox.io import remote
 from toolbox.io.legends import SIDECAR, read_categories
 from toolbox.io.links import check_raster
 from toolbox.io.raster_file import DAMAGED, RasterFile, open_dataset
-from toolbox.paths import Url
+from toolbox.paths import TABLE_ENDINGS, Url
 from toolbox.values import Map
 from toolbox.values.gaps import NoData
 
 RASTER_ENDINGS = {".tif", ".tiff", ".asc", ".img", ".vrt", ".nc", ".bil", ".dat", ".grd", ".sdat",
                ".rst", ".jp2", ".flt"}  # fmt: skip
-_TABLE_ENDINGS = {".gpkg", ".shp", ".geojson", ".fgb", ".csv", ".xlsx", ".parquet"}
 
 
 def open_rasters(path: Path, nodata: NoData) -> list[Map]:
@@ -65,7 +64,7 @@ def _open_file(path: Path, nodata: NoData) -> list[Map]:
                 if not name.endswith(("_bnds", "_bounds")):
                     layers += _bands(dataset, path, name, nodata, prefix=f"{name}_")
     except RasterioError as error:
-        if path.suffix.lower() in _TABLE_ENDINGS:
+        if path.suffix.lower() in TABLE_ENDINGS:
             raise ToolboxError(
                 "it holds a table or shapes, and a map is needed here. Use an input that takes a table, or "
                 "make a map of it with raster.rasterize."

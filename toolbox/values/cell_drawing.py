@@ -128,11 +128,11 @@ class _Lottery:
         cells = (rows + window.top) * self.grid.width + columns + window.left
         areas = np.broadcast_to(weights, window.shape)[rows, columns]
         with np.errstate(divide="ignore"):
-            drawn = Drawn(cells, -np.log(chances) / areas, areas, classes[rows, columns] * 1.0, [at])
+            drawn = Drawn(cells, -np.log(chances) / areas, areas, classes[rows, columns] * 1.0, [])
         if len(self.excluded):
             drawn = drawn.where(~np.isin(cells, self.excluded))
         drawn = drawn.where(self._winners(drawn, len(sizes))[0])
-        (at,) = drawn.values
+        at = window.positions_of(*np.divmod(drawn.cells, self.grid.width))
         values = [block.read(m).data.take(at) if len(at) else np.empty(0, m.dtype) for m in self.layers]
         return drawn._replace(values=values), sizes
 

@@ -45,7 +45,7 @@ def values_at(layers: Sequence[Map], cells: Ints) -> list[Cells]:
 
     def pick(block: Block) -> None:
         some = wanted[block.window]
-        at = (rows[some] - block.window.top) * block.window.width + columns[some] - block.window.left
+        at = block.window.positions_of(rows[some], columns[some])
         for i, layer in enumerate(layers):
             found = block.read(layer)
             values[i][some], missing[i, some] = found.data.take(at), np.ma.getmaskarray(found).take(at)

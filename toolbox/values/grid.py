@@ -33,6 +33,10 @@ class Window(NamedTuple):
         """As rasterio takes a window."""
         return (self.top, self.top + self.height), (self.left, self.left + self.width)
 
+    def positions_of(self, rows: Any, columns: Any) -> Any:
+        """Of some of the grid's cells among its own, counted row by row."""
+        return (rows - self.top) * self.width + columns - self.left
+
     def slices_of(self, other: "Window") -> tuple[slice, slice]:
         """Where, among this window's own cells, those of another lie."""
         top, left = other.top - self.top, other.left - self.left

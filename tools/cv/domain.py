@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from toolbox.errors import ToolboxError, located
+from toolbox.paths import TABLE_ENDINGS
 from toolbox.registry import Kind, kind_for, kind_holding, register_kind
 from toolbox.values import Stack, Table, Value
 from toolbox.values.cell_drawing import draw
@@ -13,7 +14,7 @@ from toolbox.values.cell_picking import centres
 from toolbox.values.places import Places, extent_text
 
 _PLACES = 5000
-_VECTOR_FILES = (".gpkg", ".shp", ".geojson", ".json", ".parquet", ".fgb", ".csv", ".xlsx")
+_VECTOR_FILES = (*TABLE_ENDINGS, ".json")
 
 
 class Domain(Value):

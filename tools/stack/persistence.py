@@ -77,13 +77,7 @@ def persistence(args: Persistence) -> Change:
     first = Map(PerCell(first_year, *by_year.values()), None, "first", word)
     return Change(
         changed=Map(PerCell(lambda found: (found > 0).astype(byte), first), None, "changed", byte, 255),
-        year=Map(
-            PerCell(_without_zeros, first),
-            None,
-            "year",
-            word,
-            0,
-        ),
+        year=Map(PerCell(_without_zeros, first), None, "year", word, 0),
         stayed=Map(PerCell(held, *by_year.values()), None, "stayed", byte, 255),
     )
 
