@@ -233,3 +233,10 @@ def test_xarray_keeps_cells_names_and_grid_both_ways(tmp_path, layers):
             assert_array_equal(read.read(block=16).filled(), stack.read().filled())
         assert tb.read_stack(opened.sel(band=[3, 1])).names == ("soil", "height")
     assert tb.read_map(array[0, ::2, 10:]).grid.transform[:6] == (30, 0, 500_300, 0, -60, 4_600_015)
+
+
+@pytest.mark.parametrize("dtype", ["complex_int16", "complex64"])
+def test_complex_numbers_are_refused(tmp_path, dtype):
+    rasterio.open(tmp_path / "a.tif", "w", "GTiff", 2, 2, 1, dtype=dtype).close()
+    with pytest.raises(tb.ToolboxError, match="band 1 holds complex numbers"):
+        tb.read_map(tmp_path / "a.tif")

@@ -202,3 +202,10 @@ def test_a_map_of_over_2_gb_is_a_bigtiff_with_every_tile_in_its_place(tmp_path):
     with rasterio.open(path) as file:
         assert path.read_bytes()[2] == 43
         np.testing.assert_array_equal(file.read(1, window=((0, 16_500), (16_399, 16_400))), cells[:, :1])
+
+
+def test_coordinates_come_before_a_named_index(tmp_path):
+    table = gpd.GeoDataFrame(
+        {"a": [3]}, geometry=gpd.points_from_xy([1], [2]), index=pd.Index([7], name="plot")
+    )
+    assert tb.save({tmp_path / "a.csv": table})[0].read_text() == "x,y,plot,a\n1,2,7,3\n"

@@ -57,8 +57,8 @@ class RasterFile(Operation):
             flags != [MaskFlags.all_valid] and (flags != [MaskFlags.nodata] or dtype.endswith("int64"))
             for flags, dtype in zip(dataset.mask_flag_enums, dataset.dtypes, strict=True)
         ]
-        cell_bytes = sum(np.dtype(dtype).itemsize for dtype in dataset.dtypes)
-        self._tile_bytes = cell_bytes * math.prod(dataset.block_shapes[0]) if self.is_interleaved else 0
+        self.cell_bytes = sum(np.dtype(dtype).itemsize for dtype in dataset.dtypes)
+        self._tile_bytes = self.cell_bytes * math.prod(dataset.block_shapes[0]) if self.is_interleaved else 0
         self._shares_tiles = dataset.driver == "GTiff" and min(dataset.block_shapes[0]) >= TILE
         self._token = token = uuid4()
         weakref.finalize(self, between_passes.forget, lambda key: key[0] == token)

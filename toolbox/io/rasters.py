@@ -76,8 +76,11 @@ def _open_file(path: Path, nodata: NoData) -> list[Map]:
 
 
 def _bands(dataset: Any, path: Path | Url, name: str, nodata: NoData, prefix: str = "") -> list[Map]:
-    _refuse_short_envi(dataset)
+    for band, stored in zip(dataset.indexes, dataset.dtypes, strict=True):
+        if stored.startswith("complex"):  # first, as numpy does not know all these types
+            raise ToolboxError(f"band {band} holds complex numbers. Export their amplitude.")
     source, layers = RasterFile(dataset, path, nodata), []
+    _refuse_short_envi(dataset, source.cell_bytes)
     sidecar = Path(dataset.name + SIDECAR)
     if isinstance(path, Url):
         categories = read_categories(remote.sidecar(path, SIDECAR), path.path.name + SIDECAR)
@@ -86,8 +89,6 @@ def _bands(dataset: Any, path: Path | Url, name: str, nodata: NoData, prefix: st
     for i, band in enumerate(dataset.indexes):
         if dataset.colorinterp[i] == ColorInterp.alpha and not dataset.descriptions[i]:
             continue
-        if dataset.dtypes[i].startswith("complex"):
-            raise ToolboxError(f"band {band} holds complex numbers. Export their amplitude.")
         described = (dataset.descriptions[i] or "").strip()
         alone = dataset.tags(band).get("NETCDF_VARNAME", name)
         label = described or (alone if dataset.count == 1 else f"{prefix}{band}")
@@ -99,9 +100,9 @@ def _bands(dataset: Any, path: Path | Url, name: str, nodata: NoData, prefix: st
     return layers
 
 
-def _refuse_short_envi(dataset: Any) -> None:
+def _refuse_short_envi(dataset: Any, cell_bytes: int) -> None:
     """GDAL would read the missing end as zeros."""
-    size = dataset.height * dataset.width * sum(np.dtype(d).itemsize for d in dataset.dtypes)
+    size = dataset.height * dataset.width * cell_bytes
     is_raw = dataset.driver == "ENVI" and dataset.tags(ns="ENVI").get("file_compression") != "1"
     if is_raw and Path(dataset.name).stat().st_size < size:
         raise ToolboxError(DAMAGED)

@@ -20,10 +20,11 @@ _EXCEL_ROWS = 1_048_575
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     ending = path.suffix.lower()
+    if any(table.index.names) and table.index.name not in table:
+        table = table.reset_index()
     if ending in (".csv", ".xlsx"):
-        table = _flat(table)
-    table = table.reset_index(drop=not any(table.index.names) or table.index.name in table)
-    table = table.rename(columns=str)
+        table = _flat(table)  # early, as each step copies a GeoDataFrame
+    table = table.reset_index(drop=True).rename(columns=str)
     table.attrs = without_chart(table.attrs)  # it holds training values, which the table itself does not
     if ending == ".csv":
         _write_csv(_uniform(table), path)
@@ -63,7 +64,7 @@ def _flat(table: pd.DataFrame) -> pd.DataFrame:
     if not are_points(table):
         return table.to_wkt(rounding_precision=-1)
     flat, places = pd.DataFrame(table).drop(columns=table.geometry.name), Places.required(table)
-    prefix = "geometry_" if {"x", "y"} & {*flat, *flat.index.names} else ""
+    prefix = "geometry_" if {"x", "y"} & set(flat) else ""
     for position, axis in enumerate("xy"):
         flat.insert(position, prefix + axis, places.xy[position])
     return flat

@@ -93,7 +93,7 @@ def _sums(block: Block, zones: Map, wanted: Wanted) -> dict[Any, Any] | None:
     at: Any
     weights: Any
     values: Any
-    for layer, statistics in wanted.items():
+    for position, (layer, statistics) in enumerate(wanted.items()):
         known = has_value(block, layer)[inside].ravel()
         is_whole = known.all()
         at, weights, values = (
@@ -101,9 +101,7 @@ def _sums(block: Block, zones: Map, wanted: Wanted) -> dict[Any, Any] | None:
         )
         add, values = partial(np.bincount, at, minlength=len(found)), values.astype(np.float64)
         if layer.categories:
-            sums |= {
-                f"{layer.name}|class {code}": add(weights * (values == code)) for code in layer.categories
-            }
+            sums |= {f"{position}|class {code}": add(weights * (values == code)) for code in layer.categories}
             continue
         own = {"weight": whole if is_whole else add(weights), "total": add(weights * values)}
         if "sum" in statistics:
@@ -116,7 +114,7 @@ def _sums(block: Block, zones: Map, wanted: Wanted) -> dict[Any, Any] | None:
             if name in statistics:
                 own[name] = np.full(len(found), np.nan)
                 extreme.at(own[name], at, values)
-        sums |= {f"{layer.name}|{name}": figures for name, figures in own.items()}
+        sums |= {f"{position}|{name}": figures for name, figures in own.items()}
     return {name: figures[cells > 0] for name, figures in sums.items()}
 
 
@@ -129,8 +127,8 @@ def _table(parts: list[dict[str, Any]], args: Zonal, wanted: Wanted) -> Table:
     zones, unit = blocks.groupby("zone"), 1.0 if args.stack.grid.crs else np.nan
     sums = zones.sum()
     columns = {"cells": sums["cells"], "area": sums["area"] * unit}
-    for layer, statistics in wanted.items():
-        key = f"{layer.name}|"
+    for position, (layer, statistics) in enumerate(wanted.items()):
+        key = f"{position}|"
         columns |= {
             f"{layer.name}_{c.name}_area": sums[f"{key}class {code}"] * unit
             for code, c in layer.categories.items()

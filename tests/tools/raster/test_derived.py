@@ -269,3 +269,12 @@ def test_shapes_given_for_a_map_are_not_called_damaged(drivers, tmp_path):
     gpd.GeoDataFrame(geometry=[shapely.box(0, 0, 1, 1)], crs=32618).to_file(tmp_path / "a.gpkg")
     with pytest.raises(tb.ToolboxError, match="holds a table or shapes.*raster.rasterize"):
         raster.zonal(stack=drivers, zones=tmp_path / "a.gpkg")
+
+
+def test_zonal_keeps_a_layer_apart_from_the_support_that_it_is_named_like(model, layers):
+    stack = {
+        "target": ml.predict(model=model, predictors=layers).map,
+        "target_outside": np.full((45, 70), 7.0),
+    }
+    table = raster.zonal(stack=stack, zones=np.ones((45, 70), int))
+    assert table.target_outside_mean.tolist() == [7] and table.target_outside_share[0] < 1
