@@ -1,4 +1,4 @@
-"""Predictions from location alone. Points are (dimension, record). No result depends on another point."""
+"""Predictions from location alone. Points are (dimension, record)."""
 
 from collections.abc import Callable
 from typing import Any, Literal
@@ -144,10 +144,9 @@ class Interpolator:
 
     def _variance(self, rows: Floats) -> Floats:
         if self.is_global:
-            # One shape for every product, as BLAS rounds by the shape.
-            sides = np.ones((self._step, len(self.values) + 1))
-            sides[: len(rows), :-1] = self._to_all(rows)
-            return np.einsum("ij,ij->i", sides @ self._inverse, sides)[: len(rows)]
+            # BLAS rounds a row by its place in the batch, so the last digits depend on the other rows.
+            sides = np.pad(self._to_all(rows), [(0, 0), (0, 1)], constant_values=1)
+            return np.einsum("ij,ij->i", sides @ self._inverse, sides)
         sides, sets, own = self._local(rows)
         sides = np.pad(sides, [(0, 0), (0, 1)], constant_values=1)
         weights = np.linalg.solve(self._systems(sets)[own], sides[..., None])[..., 0]

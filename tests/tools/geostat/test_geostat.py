@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from affine import Affine
 from helpers import filled, fold_of, located, placed
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from pykrige.ok import OrdinaryKriging
 from scipy.spatial import cKDTree
 from sklearn.neighbors import KNeighborsRegressor
@@ -89,7 +89,7 @@ def test_kriging_equals_pykrige_at_any_block_size(records, grid, shape, neighbou
         cells = filled(layer)
         assert_allclose(cells[5:25].ravel(), theirs, rtol=1e-9)
         assert layer.read().mask[:5].all()
-        assert_array_equal(filled(layer, 37), cells)
+        assert_allclose(filled(layer, 37), cells, rtol=1e-10)  # BLAS rounds by the shape of a batch
 
 
 def test_kriging_on_lon_lat_measures_arcs_across_the_antimeridian():
