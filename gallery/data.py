@@ -125,7 +125,7 @@ def _oregon(folder: Path) -> Map:
 
 
 def _lon_lat(heights: Map, row: np.ndarray, column: np.ndarray) -> np.ndarray:
-    from toolbox.values.ground import reprojected
+    from toolbox.spatial.ground import reprojected
 
     centres = np.array(heights.grid.coordinates(row + 0.5, column + 0.5))
     return reprojected(centres, str(heights.grid.crs), "EPSG:4326")

@@ -4,9 +4,10 @@ import json
 from typing import Any
 
 from toolbox.registry import kind_holding
+from toolbox.spatial.places import Places
 from toolbox.values import Folder, Map, Stack, Table
 from toolbox.values.charts import chart_of, has_chart
-from toolbox.values.places import Places, attribute_names
+from toolbox.values.places import attribute_names
 
 _PAGE = 50
 

@@ -15,11 +15,12 @@ from toolbox.graph.parts import RECORD
 from toolbox.io import read_model, read_stack, read_table
 from toolbox.io.delimited import ENDINGS
 from toolbox.io.fingerprints import sha256
-from toolbox.io.rasters import RASTER_ENDINGS
+from toolbox.io.raster.opening import RASTER_ENDINGS
 from toolbox.io.staging import Staging
 from toolbox.paths import TABLE_ENDINGS, reading, text_of
 from toolbox.registry import all_kinds
-from toolbox.values.places import Places, attribute_names
+from toolbox.spatial.places import Places
+from toolbox.values.places import attribute_names
 
 _GRAPHS = (".yaml", ".yml")
 _TABLES = (*ENDINGS, *TABLE_ENDINGS, ".xlsm")

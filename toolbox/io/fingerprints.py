@@ -12,8 +12,8 @@ from typing import Any
 from xml.etree import ElementTree
 
 from toolbox.confinement import is_allowed
-from toolbox.io import remote
-from toolbox.io.legends import SIDECAR
+from toolbox.io.raster import remote
+from toolbox.io.raster.legends import SIDECAR
 from toolbox.paths import Url
 
 Fingerprints = dict[str, dict[str, Any] | None]

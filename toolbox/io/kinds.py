@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.io.rasters import open_rasters, open_remote
+from toolbox.io.raster.opening import open_rasters, open_remote
 from toolbox.paths import AnyPath, Url, reading
 from toolbox.provenance import came_from
 from toolbox.registry import Args, Kind, Name, Names, Outline, register_kind

@@ -10,7 +10,7 @@ from typing import Any
 from toolbox import feedback, threads
 from toolbox.cache import Log, digest
 from toolbox.errors import ToolboxError
-from toolbox.io.geotiff import GeoTiff
+from toolbox.io.raster.geotiff import GeoTiff
 from toolbox.values import Block, Map, Tally, Window, stream
 from toolbox.values.blocks import plan_windows
 

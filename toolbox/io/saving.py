@@ -13,16 +13,16 @@ from rasterio.errors import RasterioError
 from toolbox import names
 from toolbox.confinement import allowed
 from toolbox.errors import ToolboxError, located
-from toolbox.io.geotiff import DType, GeoTiff
 from toolbox.io.kinds import PICTURE, read_stack, write_chart
-from toolbox.io.legends import SIDECAR
 from toolbox.io.one_pass import Journal, write_together
+from toolbox.io.raster.geotiff import DType, GeoTiff
+from toolbox.io.raster.legends import SIDECAR
 from toolbox.io.staging import Staging
 from toolbox.registry import Args, Kind, kind_holding
 from toolbox.values import Folder, Map, Stack, Tally, resolved
 from toolbox.values.arrays import is_array
 from toolbox.values.gdal_cache import small_gdal_cache
-from toolbox.values.raster import files_behind
+from toolbox.values.raster.maps import files_behind
 
 GEOTIFF = (".tif", ".tiff")
 

@@ -12,8 +12,9 @@ import pyarrow.csv
 from toolbox import threads
 from toolbox.errors import ToolboxError
 from toolbox.io.delimited import FORMULA_START
+from toolbox.spatial.places import Places
 from toolbox.values.charts import without_chart
-from toolbox.values.places import Places, are_points, has_geometry
+from toolbox.values.places import are_points, has_geometry
 
 _EXCEL_ROWS = 1_048_575
 

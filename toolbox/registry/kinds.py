@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from toolbox.errors import ToolboxError
 from toolbox.provenance import came_from
 from toolbox.values import Grid, Value, shared_grid
-from toolbox.values.raster import joined_names
+from toolbox.values.raster.maps import joined_names
 
 if TYPE_CHECKING:
     from toolbox.registry.args import Args

@@ -14,7 +14,7 @@ from toolbox.provenance import came_from
 from toolbox.registry.args import Args, Outputs, Port, ports_of
 from toolbox.registry.kinds import KINDS, Kind, Outline, kind_for
 from toolbox.values import resolved
-from toolbox.values.raster import files_behind
+from toolbox.values.raster.maps import files_behind
 
 P = ParamSpec("P")
 A = TypeVar("A", bound=Args)

@@ -12,7 +12,7 @@ from toolbox.values.base import Cells
 from toolbox.values.blocks import Block, Operation
 from toolbox.values.gaps import NoData, gaps
 from toolbox.values.grid import Grid
-from toolbox.values.raster import Map, Raster, Stack
+from toolbox.values.raster.maps import Map, Raster, Stack
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -21,7 +21,7 @@ from toolbox.values.latest import between_passes
 from toolbox.values.passes import Pass, pasted
 
 if TYPE_CHECKING:
-    from toolbox.values.raster import Map
+    from toolbox.values.raster.maps import Map
 
 # rasterio silences this one itself, but not safely when two threads warp or rasterize at once.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=r"rasterio\.(warp|features|env)")

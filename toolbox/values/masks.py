@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from toolbox.values.base import Cells
 from toolbox.values.blocks import Block
-from toolbox.values.raster import Map
+from toolbox.values.raster.maps import Map
 
 Truths = NDArray[np.bool_]
 

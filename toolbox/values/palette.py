@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from colorsys import hls_to_rgb
 
-from toolbox.values.raster import Category
+from toolbox.values.raster.maps import Category
 
 # Paul Tol's muted scheme, which colour-blind readers can tell apart.
 _FIRST = (

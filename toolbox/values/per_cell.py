@@ -8,7 +8,7 @@ import numpy as np
 from toolbox.values.base import Cells
 from toolbox.values.blocks import Block, Operation
 from toolbox.values.grid import shared_grid
-from toolbox.values.raster import Map
+from toolbox.values.raster.maps import Map
 
 
 class PerCell(Operation):

@@ -17,7 +17,7 @@ from toolbox.values.base import Cells
 from toolbox.values.blocks import Block, Tally
 from toolbox.values.grid import Grid, Window
 from toolbox.values.palette import colours
-from toolbox.values.raster import Map, Raster, Stack
+from toolbox.values.raster.maps import Map, Raster, Stack
 from toolbox.values.thinning import assembled, thin
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ from toolbox.values.base import Cells
 from toolbox.values.blocks import Block, lineage, plan_windows, stream
 from toolbox.values.grid import Window
 from toolbox.values.passes import Pass, pasted
-from toolbox.values.raster import Map
+from toolbox.values.raster.maps import Map
 
 
 def thin(cells: Cells, window: Window, step: int) -> Cells:

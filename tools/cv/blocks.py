@@ -5,6 +5,7 @@ from pydantic import Field, model_validator
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import tool
+from toolbox.spatial.distances import Metric
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, Seeded, dealt, foresee
@@ -13,7 +14,6 @@ from toolbox.tools.cv.tiling import Tiling
 from toolbox.tools.cv.variograms import first_fit
 from toolbox.tools.methods.variogram import autocorrelation_range
 from toolbox.values import Table
-from toolbox.values.distances import Metric
 
 _ALMOST_ALL, _MOST_ALONG = 0.9, 500
 

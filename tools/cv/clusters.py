@@ -1,12 +1,12 @@
 import numpy as np
 
 from toolbox.registry import tool
+from toolbox.spatial.distances import Metric
 from toolbox.threads import openmp_threads
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, Seeded, foresee, need_at_least
 from toolbox.tools.cv.scheme import Scheme
-from toolbox.values.distances import Metric
 
 _FIRST_LOOK = 100  # records for each fold
 

@@ -3,6 +3,7 @@ import numpy as np
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Outputs, tool
+from toolbox.spatial.places import Places
 from toolbox.tools.cv.domain import Domain
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.neighbours import Neighbours
@@ -13,7 +14,6 @@ from toolbox.tools.cv.split import Targeted
 from toolbox.tools.methods.knndm import w_statistic
 from toolbox.values import Table
 from toolbox.values.charts import Panel, Series, charted
-from toolbox.values.places import Places
 
 PREDICTION = "prediction_to_sample"
 _STEPS_DRAWN = 300

@@ -8,10 +8,10 @@ import numpy as np
 from toolbox.errors import ToolboxError, located
 from toolbox.paths import TABLE_ENDINGS
 from toolbox.registry import Kind, kind_for, kind_holding, register_kind
+from toolbox.spatial.cell_drawing import draw
+from toolbox.spatial.cell_picking import centres
+from toolbox.spatial.places import Places, extent_text
 from toolbox.values import Stack, Table, Value
-from toolbox.values.cell_drawing import draw
-from toolbox.values.cell_picking import centres
-from toolbox.values.places import Places, extent_text
 
 _PLACES = 5000
 _VECTOR_FILES = (*TABLE_ENDINGS, ".json")

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from toolbox.spatial.distances import Floats, Metric
+from toolbox.spatial.places import Places
 from toolbox.tools.cv.folds import Folds
-from toolbox.values.distances import Floats, Metric
-from toolbox.values.places import Places
 
 
 class Neighbours:

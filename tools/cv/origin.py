@@ -8,10 +8,11 @@ import numpy as np
 
 from toolbox import names
 from toolbox.errors import ToolboxError
+from toolbox.spatial.places import Places
 from toolbox.tools.cv.folds import Ints
 from toolbox.values import Table
 from toolbox.values.columns import Label, as_labels
-from toolbox.values.places import NO_LOCATIONS, Places
+from toolbox.values.places import NO_LOCATIONS
 
 
 class Labels(NamedTuple):
@@ -71,7 +72,7 @@ class Origin:
             raise ToolboxError(NO_LOCATIONS)
         x, y = self.places.xy
         if self.places.crs:
-            from toolbox.values.ground import Ground
+            from toolbox.spatial.ground import Ground
 
             ground = Ground(self.places.crs)
             if ground.crs.is_geographic:

@@ -13,10 +13,10 @@ from toolbox import names
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Outline
 from toolbox.registry.tool import Foresight
+from toolbox.spatial.distances import Metric
 from toolbox.tools.cv.folds import Folds, Ints
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.scheme import Scheme
-from toolbox.values.distances import Metric
 
 Observed = NDArray[Any] | None
 

@@ -3,13 +3,13 @@ from typing import Any
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, Outputs, tool
+from toolbox.spatial.places import Places
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.values import Table, later
 from toolbox.values.charts import Panel, Series, charted
 from toolbox.values.columns import as_labels, as_numbers, extended, label_column
-from toolbox.values.places import Places
 
 _MOST_DRAWN, _MOST_FOLDS_DRAWN = 2000, 20
 

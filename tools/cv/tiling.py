@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from toolbox.spatial.distances import Floats, Metric
+from toolbox.spatial.places import Places
 from toolbox.tools.cv.folds import Ints
-from toolbox.values.distances import Floats, Metric
-from toolbox.values.places import Places
 
 
 class Tiling:

@@ -7,6 +7,8 @@ from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, Only, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
+from toolbox.spatial.distances import Floats, Metric
+from toolbox.spatial.places import Places, extent_text
 from toolbox.tools import ml
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.scheme import Scheme
@@ -25,10 +27,8 @@ from toolbox.tools.ml.rule import Measure, build_rule, default_folds
 from toolbox.tools.ml.target import Target
 from toolbox.values import Block, Cells, Map, Operation, Stack, Table
 from toolbox.values.columns import extended
-from toolbox.values.distances import Floats, Metric
 from toolbox.values.masks import from_floats, has_value
 from toolbox.values.per_cell import PerCell
-from toolbox.values.places import Places, extent_text
 
 _MOST_NEIGHBOURS, _MOST_FOR_GLOBAL = 200, 10_000
 

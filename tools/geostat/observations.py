@@ -4,12 +4,13 @@ import numpy as np
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
+from toolbox.spatial.distances import Floats
+from toolbox.spatial.places import Places
 from toolbox.tools.cv.origin import Origin
 from toolbox.values import Table
 from toolbox.values.columns import as_numbers
-from toolbox.values.distances import Floats
 from toolbox.values.gaps import refuse_in_training
-from toolbox.values.places import Places, attribute_names
+from toolbox.values.places import attribute_names
 
 
 def observations(table: Table, column: str) -> tuple[Origin, Floats]:

@@ -7,13 +7,13 @@ from toolbox import feedback, names, threads
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, Needs, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
+from toolbox.spatial.distances import Floats, Metric
+from toolbox.spatial.places import Places
 from toolbox.tools.geostat.observations import observations
 from toolbox.tools.methods import variogram as method
 from toolbox.tools.ml.kinds import Model
 from toolbox.values import Table
 from toolbox.values.charts import Panel, Series, charted
-from toolbox.values.distances import Floats, Metric
-from toolbox.values.places import Places
 
 
 class Variogram(Args):

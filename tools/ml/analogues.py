@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from toolbox import feedback
+from toolbox.spatial.distances import Metric
+from toolbox.spatial.places import Places
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.origin import Origin
 from toolbox.values import Block, Category, Cells, Map, Operation, Table, Tally
 from toolbox.values.columns import label_column
-from toolbox.values.distances import Metric
 from toolbox.values.per_cell import PerCell
-from toolbox.values.places import Places
 
 
 def _records(origin: Origin, analogue: Cells) -> Cells:

@@ -8,6 +8,7 @@ from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name, Names, Needs, Outline, Outputs, Quantile, QuantileRange, tool
 from toolbox.registry.tool import Foresight
+from toolbox.spatial.places import Places, located_table
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.ml import analogues, assessment
 from toolbox.tools.ml.coverage import Coverage
@@ -29,7 +30,6 @@ from toolbox.tools.ml.rule import (
 )
 from toolbox.values import Map, Stack, Table, later
 from toolbox.values.columns import as_column, as_numbers, extended, label_column
-from toolbox.values.places import Places, located_table
 
 _MAKE_A_RULE = "importance", "cv", "weights", "distance", "review_quantile", "tails"
 

@@ -119,7 +119,7 @@ def _classes(args: Area, label: Any, model: SingleModel, grid: Grid) -> list[_Cl
 
 def _sums(block: Block, classes: list[_Class], zones: InZones | None, cutoff: float) -> tuple[Any, Any]:
     """The zones, and (class, zone, state, figure)."""
-    from toolbox.values.ground import cell_areas
+    from toolbox.spatial.ground import cell_areas
 
     inside, codes, positions = zones or InZones(..., np.zeros(1, np.int64), 0)
     areas = np.broadcast_to(cell_areas(classes[0].di.grid, block.window), block.window.shape)[inside].ravel()

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from toolbox.errors import ToolboxError
+from toolbox.spatial.cell_picking import centres
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.ml.predictors import Floats, Predictor
 from toolbox.tools.ml.records import Records
 from toolbox.values import Block, Grid, Map, Window, stream
 from toolbox.values.blocks import expect_more_passes, plan_windows
-from toolbox.values.cell_picking import centres
 from toolbox.values.columns import label_of
 from toolbox.values.masks import Truths, is_chosen, is_complete
 

@@ -8,6 +8,7 @@ from pydantic import model_validator
 from toolbox import cluster, feedback, names, threads
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name, Needs, Outputs, tool
+from toolbox.spatial.distances import Metric
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods.interpolation import METHODS, Interpolator, Method
@@ -20,7 +21,6 @@ from toolbox.tools.ml.training import Sampling, Training, from_table
 from toolbox.tools.ml.validation import Judgement
 from toolbox.values import Table
 from toolbox.values.charts import Panel, Series, charted
-from toolbox.values.distances import Metric
 from toolbox.values.places import attribute_names
 
 

@@ -102,7 +102,7 @@ class Assessing(Operation):
         return Stack([Map(self, i, name, *assessment.RANGE) for i, name in enumerate(self.names)])
 
     def count(self, block: Block, by_predictor: bool = False) -> Any:
-        from toolbox.values.ground import cell_areas
+        from toolbox.spatial.ground import cell_areas
 
         def counted() -> Any:
             areas = cell_areas(self.grid, block.window)

@@ -9,13 +9,14 @@ import numpy as np
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name
+from toolbox.spatial.places import Places
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.ml.design import Design
 from toolbox.tools.ml.predictors import Floats, Predictor, find_predictors, read_training_column, with_levels
 from toolbox.values import Table
 from toolbox.values.gaps import refuse_in_training
-from toolbox.values.places import Places, attribute_names
+from toolbox.values.places import attribute_names
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,12 +2,12 @@ import numpy as np
 
 from toolbox.registry import Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
+from toolbox.spatial.places import Places
 from toolbox.tools.ml import validation
 from toolbox.tools.ml.labelled import Judged, Labelled
 from toolbox.tools.ml.new_data import over_rows
 from toolbox.tools.ml.validation import Judgement
 from toolbox.values import Table
-from toolbox.values.places import Places
 
 
 class Score(Judged):

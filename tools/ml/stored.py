@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
 from toolbox.errors import ToolboxError
+from toolbox.spatial.places import Places
 from toolbox.tools.cv.folds import ARRAYS, Folds
 from toolbox.tools.cv.origin import Labels, Origin
 from toolbox.tools.ml.predictors import Predictor
 from toolbox.tools.ml.records import Records
 from toolbox.values.columns import Label
 from toolbox.values.packed_tables import pack_table, unpack_table
-from toolbox.values.places import Places
 
 Arrays = Mapping[str, NDArray[Any]]
 

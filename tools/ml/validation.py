@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from toolbox import feedback
+from toolbox.spatial.places import Places, located_table
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.methods import scores
 from toolbox.tools.ml.model import Model, SingleModel
@@ -16,7 +17,6 @@ from toolbox.tools.ml.predictors import Floats
 from toolbox.values import Table, later
 from toolbox.values.charts import Panel, Series, charted
 from toolbox.values.columns import Label, label_column
-from toolbox.values.places import Places, located_table
 
 OUTPUTS = ("scores", "heldout", "confusion")
 

@@ -13,7 +13,7 @@ from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Names, Outline, tool
 from toolbox.tools.raster.warping import NO_CRS, Warping
 from toolbox.values import Grid, Map, Stack, stream
-from toolbox.values.raster import Layers, joined_names, named_layers
+from toolbox.values.raster.maps import Layers, joined_names, named_layers
 
 _COARSER = 1.5  # source cells along a new cell, from which several are merged and not interpolated
 _MOST_CLASSES, _MOST_CELLS = 50, 2**40

@@ -7,7 +7,7 @@ from toolbox.registry.tool import Foresight
 from toolbox.values import Cells, Map, Stack
 from toolbox.values.masks import as_floats, from_floats
 from toolbox.values.per_cell import PerCell
-from toolbox.values.raster import Layers
+from toolbox.values.raster.maps import Layers
 
 
 class Calc(Args):

@@ -31,7 +31,7 @@ def clip(args: Clip) -> Stack:
     """Cut a raster down to an area. Its cells stay where they are."""
     import shapely
 
-    from toolbox.values.shapes import shape_rows, shapes_on
+    from toolbox.spatial.shapes import shape_rows, shapes_on
 
     own = args.stack.grid
     shapes = None if args.polygons is None else shapes_on(args.polygons, own)

@@ -41,7 +41,7 @@ class _Measuring(Operation):
     is_costly = True
 
     def __init__(self, layer: Map, limit: float | None) -> None:
-        from toolbox.values.ground import plane_unit
+        from toolbox.spatial.ground import plane_unit
 
         self.grid, self.parents, self.limit, self.unit = layer.grid, [layer], limit, plane_unit(layer.grid)
         self.measure = Prepared(self._prepare)
@@ -88,8 +88,8 @@ def _on_a_plane(grid: Grid, unit: float, marks: Any) -> Measure:
 
 
 def _in_space(grid: Grid, unit: float, marks: Any) -> Measure:
+    from toolbox.spatial.ground import Ground
     from toolbox.tools.methods.nearest import Index
-    from toolbox.values.ground import Ground
 
     ground = None if unit else Ground(grid.crs)
 

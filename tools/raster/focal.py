@@ -43,7 +43,7 @@ def focal(args: Focal) -> Map:
 
 class _Disks(FixedTiles):
     def __init__(self, layer: Map, radius: float) -> None:
-        from toolbox.values.ground import Ground, regular_unit
+        from toolbox.spatial.ground import Ground, regular_unit
 
         self.grid, self.parents, self.unit = layer.grid, [layer], regular_unit(layer.grid)
         self.radius, self.ground = radius * (1 + 1e-9), None if self.unit else Ground(layer.grid.crs)

@@ -29,7 +29,7 @@ class Rasterize(Args):
 )
 def rasterize(args: Rasterize) -> Map:
     """Turn shapes into a map."""
-    from toolbox.values.shapes import shape_rows, shapes_on
+    from toolbox.spatial.shapes import shape_rows, shapes_on
 
     rows = shape_rows(shapes_on(args.table, args.reference.grid), args.reference.grid, args.all_touched)
     if args.column is None:

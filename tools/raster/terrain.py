@@ -34,7 +34,7 @@ def terrain(args: Terrain) -> Stack:
 
 class _Measuring(FixedTiles):
     def __init__(self, heights: Map) -> None:
-        from toolbox.values.ground import regular_unit
+        from toolbox.spatial.ground import regular_unit
 
         self.grid, self.parents, self.unit = heights.grid, [heights], regular_unit(heights.grid)
 

@@ -8,9 +8,9 @@ from rasterio.crs import CRS
 from rasterio.enums import Resampling
 
 from toolbox.errors import ToolboxError
+from toolbox.spatial.places import extent_text
 from toolbox.values import Block, Cells, Grid, Map, Window
 from toolbox.values.masks import as_floats, from_floats
-from toolbox.values.places import extent_text
 from toolbox.values.tiles import FixedTiles
 
 NO_CRS = CRS.from_wkt('LOCAL_CS["unknown",UNIT["metre",1]]')
@@ -100,7 +100,7 @@ class Warping(FixedTiles):
         return np.where(share > 1e-9, mean * self._cells_under(part), np.nan)
 
     def _cells_under(self, part: Grid) -> Any:
-        from toolbox.values.ground import reprojected
+        from toolbox.spatial.ground import reprojected
 
         corners = np.array(part.coordinates(*np.indices((part.height + 1, part.width + 1))))
         xy = reprojected(corners, self.systems[1].to_wkt(), self.systems[0].to_wkt())

@@ -81,7 +81,7 @@ def _outside(stack: Stack) -> list[Map]:
 
 def _sums(block: Block, zones: Map, wanted: Wanted) -> dict[Any, Any] | None:
     """For each zone in the block, figures that can be added up over blocks."""
-    from toolbox.values.ground import cell_weights
+    from toolbox.spatial.ground import cell_weights
 
     if not (picked := in_zones(block, zones)):
         return None

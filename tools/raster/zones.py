@@ -32,7 +32,7 @@ class Zoned(Args):
                 None if self.depth is None else Map(_Healpix(grid, self.depth), None, "", np.dtype(np.int64))
             )
             return list(filter(None, [self.zones, healpix]))
-        from toolbox.values.shapes import disjoint_sets, shape_rows, shapes_on
+        from toolbox.spatial.shapes import disjoint_sets, shape_rows, shapes_on
 
         shapes = shapes_on(self.polygons, grid)
         rows = np.arange(len(shapes))
@@ -79,7 +79,7 @@ class _Healpix(Operation):
     def compute(self, block: Block, output: None) -> Cells:
         from healpix_geo.nested import lonlat_to_healpix
 
-        from toolbox.values.ground import reprojected
+        from toolbox.spatial.ground import reprojected
 
         lon, lat = reprojected(self.grid.centres(block.window), self.crs, "EPSG:4326")
         is_off = ~(np.abs(lat) <= 90)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from toolbox.spatial.cell_picking import centres
 from toolbox.tools import ml
 from toolbox.tools.cv.distances import compare
 from toolbox.tools.ml import validation
@@ -11,7 +12,6 @@ from toolbox.tools.ml.model_tables import learnt_importance, model_charts
 from toolbox.tools.report.documents import Picture, Section
 from toolbox.tools.report.evidence import Evidence
 from toolbox.values import Table
-from toolbox.values.cell_picking import centres
 from toolbox.values.chart_drawing import draw
 from toolbox.values.charts import chart_of
 from toolbox.values.picture import png, thinning_step

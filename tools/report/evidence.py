@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from toolbox.errors import ToolboxError
+from toolbox.spatial.cell_picking import centres
 from toolbox.tools.methods.support import Reason, State
 from toolbox.tools.ml import analogues
 from toolbox.tools.ml.model import SingleModel
@@ -16,7 +17,6 @@ from toolbox.tools.ml.prediction import Predicting
 from toolbox.tools.ml.rule import Rule
 from toolbox.tools.report.figure import applicability_figure
 from toolbox.values import Block, Deferred, Table, Tally
-from toolbox.values.cell_picking import centres
 from toolbox.values.picture import thinned
 from toolbox.values.thinning import thin
 

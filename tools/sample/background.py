@@ -7,12 +7,12 @@ from toolbox import feedback
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name, Outline, tool
 from toolbox.registry.tool import Foresight
+from toolbox.spatial.cell_drawing import NOTHING_TO_DRAW, draw
+from toolbox.spatial.cell_picking import centres, values_at
+from toolbox.spatial.places import Places, located_table
 from toolbox.tools.ml.design import marked
 from toolbox.tools.sample.points import layer_columns, located_cells
 from toolbox.values import Map, Stack, Table
-from toolbox.values.cell_drawing import NOTHING_TO_DRAW, draw
-from toolbox.values.cell_picking import centres, values_at
-from toolbox.values.places import Places, located_table
 
 
 class Background(Args):

@@ -8,18 +8,18 @@ from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Needs, Only, Outline, tool
 from toolbox.registry.tool import Foresight
+from toolbox.spatial.cell_drawing import NOTHING_TO_DRAW, draw, draw_strata
+from toolbox.spatial.cell_picking import Ints, centres
+from toolbox.spatial.places import located_table
 from toolbox.tools import raster
 from toolbox.tools.ml.design import marked
 from toolbox.tools.sample.points import layer_columns
 from toolbox.values import Block, Map, Stack, Table, stream
 from toolbox.values.blocks import expect_more_passes, plan_windows
-from toolbox.values.cell_drawing import NOTHING_TO_DRAW, draw, draw_strata
-from toolbox.values.cell_picking import Ints, centres
 from toolbox.values.columns import label_of
 from toolbox.values.masks import is_chosen, is_complete
 from toolbox.values.per_cell import selection
-from toolbox.values.places import located_table
-from toolbox.values.raster import joined_names
+from toolbox.values.raster.maps import joined_names
 
 
 class Sample(Args):
@@ -97,7 +97,7 @@ def cells(args: Sample) -> Table:
 
 def _extent(stack: Stack, mask: Map | None) -> tuple[float, float]:
     """The cells that can be drawn, and their area."""
-    from toolbox.values.ground import cell_weights
+    from toolbox.spatial.ground import cell_weights
 
     def count(block: Block) -> tuple[int, float]:
         usable = is_complete(block, stack.layers, is_chosen(block, mask))
@@ -131,7 +131,7 @@ def _counts(args: Sample, sizes: dict[Any, Any]) -> Ints:
 
 def _lattice(args: Sample, stack: Stack, mask: Map | None) -> Ints:
     """Every so-manieth row; along it, the steps are longer where cells are smaller."""
-    from toolbox.values.ground import cell_weights
+    from toolbox.spatial.ground import cell_weights
 
     expect_more_passes(stack.layers)
     count, area = _extent(stack, mask)

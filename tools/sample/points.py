@@ -7,10 +7,11 @@ from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
+from toolbox.spatial.cell_picking import Ints, cells_at, values_at
+from toolbox.spatial.places import Places, extent_text
 from toolbox.values import Cells, Grid, Map, Stack, Table
-from toolbox.values.cell_picking import Ints, cells_at, values_at
 from toolbox.values.columns import as_column, extended
-from toolbox.values.places import Places, are_points, attribute_names, extent_text, has_geometry
+from toolbox.values.places import are_points, attribute_names, has_geometry
 
 
 class Points(Args):
@@ -42,7 +43,7 @@ def points(args: Points) -> Table:
 def _cell_points(polygons: Table, grid: Grid) -> Table:
     import shapely
 
-    from toolbox.values.shapes import shapes_on
+    from toolbox.spatial.shapes import shapes_on
 
     points = []
     for shape in shapes_on(polygons, grid):

@@ -7,6 +7,9 @@ from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
+from toolbox.spatial.cell_drawing import NOTHING_TO_DRAW, Drawn, draw
+from toolbox.spatial.cell_picking import Ints, centres
+from toolbox.spatial.places import located_table
 from toolbox.tools.methods.covering import Placed, greedy_cover
 from toolbox.tools.methods.support import State
 from toolbox.tools.ml.assessment import Assessment
@@ -19,11 +22,8 @@ from toolbox.tools.ml.new_data import over_rows
 from toolbox.tools.ml.predictors import Floats, find_predictors, with_levels
 from toolbox.tools.sample.points import layer_column
 from toolbox.values import Map, Stack, Table
-from toolbox.values.cell_drawing import NOTHING_TO_DRAW, Drawn, draw
-from toolbox.values.cell_picking import Ints, centres
 from toolbox.values.charts import Panel, Series, charted
 from toolbox.values.per_cell import selection
-from toolbox.values.places import located_table
 
 _CELLS, _VALUES, _MOST_OUTSIDE, _MOST_CANDIDATES = 200_000, 5_000_000, 20_000, 2500
 

@@ -1,6 +1,6 @@
 from toolbox.registry import Args, Outline, tool
 from toolbox.values import Stack
-from toolbox.values.raster import Layers
+from toolbox.values.raster.maps import Layers
 
 
 class Of(Args):

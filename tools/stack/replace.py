@@ -4,7 +4,7 @@ from toolbox import names
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.values import Stack
-from toolbox.values.raster import Layers, joined_names
+from toolbox.values.raster.maps import Layers, joined_names
 
 
 class Replace(Args):

@@ -5,9 +5,10 @@ import numpy as np
 from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, Names, tool
+from toolbox.spatial.places import Places
 from toolbox.values import Table
 from toolbox.values.columns import as_numbers
-from toolbox.values.places import Places, are_points, attribute_names, has_geometry, points_at
+from toolbox.values.places import are_points, attribute_names, has_geometry, points_at
 
 Statistic = Literal["mean", "sum", "min", "max", "sd", "median", "count", "first"]
 

@@ -9,10 +9,10 @@ from rasterio.enums import ColorInterp
 from rasterio.errors import RasterioError
 
 from toolbox.errors import ToolboxError, located
-from toolbox.io import remote
-from toolbox.io.legends import SIDECAR, read_categories
 from toolbox.io.links import check_raster
-from toolbox.io.raster_file import DAMAGED, RasterFile, open_dataset
+from toolbox.io.raster import remote
+from toolbox.io.raster.gdal_file import DAMAGED, RasterFile, open_dataset
+from toolbox.io.raster.legends import SIDECAR, read_categories
 from toolbox.paths import TABLE_ENDINGS, Url
 from toolbox.values import Map
 from toolbox.values.gaps import NoData

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.values.places import Places
+from toolbox.spatial.places import Places
 
 Floats = NDArray[np.float64]
 
@@ -31,7 +31,7 @@ class Metric:
         self.crs, self.unit = first.crs, 1.0
         self.sphere = None
         if first.crs:
-            from toolbox.values.ground import Ground
+            from toolbox.spatial.ground import Ground
 
             ground = Ground(first.crs)
             some = [p[:: 1 + p.xy.shape[1] // 1000].to_crs(first.crs).xy for p in (first, *others)]

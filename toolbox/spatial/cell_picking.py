@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.spatial.places import Places
 from toolbox.values.base import Cells
 from toolbox.values.blocks import Block, plan_windows, stream
 from toolbox.values.grid import Grid
-from toolbox.values.places import Places
-from toolbox.values.raster import Map
+from toolbox.values.raster.maps import Map
 
 Ints = NDArray[np.int64]
 

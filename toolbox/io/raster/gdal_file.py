@@ -16,7 +16,7 @@ from rasterio.enums import Interleaving, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from toolbox.errors import ToolboxError
-from toolbox.io import remote
+from toolbox.io.raster import remote
 from toolbox.paths import Url
 from toolbox.values import Block, Cells, Grid, Operation, Window, gdal_cache
 from toolbox.values.arrays import Scaling

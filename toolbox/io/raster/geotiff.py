@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from rasterio._err import CPLE_BaseError
 
 from toolbox.errors import ToolboxError
-from toolbox.io.legends import has_legend, write_categories
-from toolbox.io.raster_file import open_dataset
-from toolbox.io.tiles import TileFile, compressed
+from toolbox.io.raster.gdal_file import open_dataset
+from toolbox.io.raster.legends import has_legend, write_categories
+from toolbox.io.raster.tiles import TileFile, compressed
 from toolbox.threads import thread_count
 from toolbox.values import Block, Map, Stack, Window
 from toolbox.values.blocks import TILE

@@ -12,7 +12,7 @@ import pyproj
 from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
-from toolbox.values.distances import EARTH_RADIUS, arc_over, chord_under
+from toolbox.spatial.distances import EARTH_RADIUS, arc_over, chord_under
 from toolbox.values.grid import Grid, Window
 
 Floats = NDArray[np.float64]

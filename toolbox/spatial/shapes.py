@@ -10,11 +10,12 @@ from rasterio import features
 from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.garbage import uncollected
+from toolbox.spatial.places import extent_text
 from toolbox.values.base import Cells, Table
 from toolbox.values.blocks import Block, Operation
 from toolbox.values.grid import Grid
-from toolbox.values.places import NO_LOCATIONS, attribute_names, extent_text, has_geometry
-from toolbox.values.raster import Map
+from toolbox.values.places import NO_LOCATIONS, attribute_names, has_geometry
+from toolbox.values.raster.maps import Map
 
 
 def shapes_on(table: Table, grid: Grid) -> Any:

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
+from toolbox.spatial.cell_picking import Ints
 from toolbox.values.blocks import Block, plan_windows, stream
-from toolbox.values.cell_picking import Ints
 from toolbox.values.grid import Grid, Window
 from toolbox.values.masks import Truths, is_chosen, is_complete, positions_of
-from toolbox.values.raster import Map
+from toolbox.values.raster.maps import Map
 
 Floats = NDArray[np.float64]
 NOTHING_TO_DRAW = "no cell can be drawn: none has a value in every layer. Look for an empty layer."
@@ -113,7 +113,7 @@ class _Lottery:
 
     def _enter(self, block: Block) -> tuple[Drawn, dict[float, Floats]]:
         """The block's cells that may still win, and the size of each stratum in it."""
-        from toolbox.values.ground import cell_weights
+        from toolbox.spatial.ground import cell_weights
 
         window, usable = block.window, is_complete(block, self.layers, is_chosen(block, self.mask))
         weights, sizes = cell_weights(self.grid, window), {}

@@ -1,0 +1,1 @@
+"""The formats of rasters, and what they say about their layers."""

@@ -1,0 +1,1 @@
+"""Metres, areas, and places and shapes on grids. All geodesy is here."""

@@ -1,0 +1,1 @@
+"""Maps and stacks, with what is known about each layer."""
