@@ -148,8 +148,8 @@ def kills(study: Study) -> None:
     whole, expected = command(*words, **study.environment)[0], study.result()
     counting = (
         "import os, sys; from toolbox.cli import main; from toolbox.io.raster.geotiff import GeoTiff as G; "
-        "old = G.encode\ndef encode(self, block): os.write(2, b'.' * (len(self.layers) > 1)); return old(self, "
-        "block)\nG.encode = encode; main()"
+        "old = G.encode\ndef encode(self, block): os.write(2, b'.' * (len(self.layers) > 1)); "
+        "return old(self, block)\nG.encode = encode; main()"
     )
     lost = []
     for moment in (random.Random(seed).uniform(0, whole) for seed in range(20)):

@@ -16,6 +16,12 @@ def cache(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
+def here(tmp_path, monkeypatch):
+    """Lets a test name its files without a folder."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
 def layers():
     return landscape()
 

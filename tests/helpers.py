@@ -8,6 +8,7 @@ from pathlib import Path
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyproj
 import pytest
 import rasterio
 from affine import Affine
@@ -40,6 +41,40 @@ def write_raster(path, layers, **profile):
         file.write(data)
         file.descriptions = list(layers)
     return path
+
+
+def write_band(path, cells, colours=None, units=None, tags=None, **profile):
+    """One band without a name, as most files have it. Returns the path."""
+    cells = np.asarray(cells)
+    profile = {"driver": "GTiff", "dtype": cells.dtype, **UTM, **profile}
+    with rasterio.open(path, "w", count=1, height=len(cells), width=cells.shape[1], **profile) as file:
+        file.write(cells, 1)
+        file.update_tags(1, **tags or {})
+        if colours:
+            file.write_colormap(1, colours)
+        if units:
+            file.units = [units]
+    return path
+
+
+def write_sidecar(path, band, whole=""):
+    text = f'<PAMDataset>{whole}<PAMRasterBand band="1">{band}</PAMRasterBand></PAMDataset>'
+    Path(f"{path}.aux.xml").write_text(text)
+
+
+def lonlat(west, north, cell):
+    return {"crs": "EPSG:4326", "transform": Affine(cell, 0, west, 0, -cell, north)}
+
+
+def shapes_of(geometry, crs=4326, **columns):
+    return gpd.GeoDataFrame(columns, geometry=list(geometry), crs=crs)
+
+
+def centres_in(grid, crs):
+    """The x and the y of each cell's centre in another CRS, by pyproj alone."""
+    rows, columns = np.indices(grid.shape) + 0.5
+    transformer = pyproj.Transformer.from_crs(grid.crs.to_wkt(), crs, always_xy=True)
+    return transformer.transform(*(grid.transform @ (columns, rows)))
 
 
 def landscape(seed=0, shape=(45, 70), decimals=1):

@@ -115,6 +115,8 @@ class Expression:
         self.is_condition = isinstance(root, ast.Compare | ast.BoolOp) or isinstance(
             getattr(root, "op", None), ast.Not
         )
+        self.picked: list[str] = list(dict.fromkeys(self._picked(root) or ()))
+        """If every result is a constant or the very value of a variable: those variables."""
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
         """What has no finite result, such as a division by zero, is missing."""
@@ -178,6 +180,17 @@ class Expression:
                     raise self._error(f"must give {name} {names.counted(count, 'argument')}")
                 return of(function, *arguments)
         raise self._error(f'holds "{ast.unparse(node)[:40]}", which is no number, name, operator or function')
+
+    def _picked(self, node: ast.expr) -> list[str] | None:
+        match node:
+            case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant()):
+                return []
+            case ast.Name(id=name):
+                return list(filter(None, [names.match(self._quoted.get(name, name), self.names)]))
+            case ast.Call(ast.Name(id=name), arguments) if name.lower() in ("where", "fill"):
+                first, second = map(self._picked, arguments[-2:])
+                return None if first is None or second is None else first + second
+        return None
 
     def _variable(self, name: str) -> Step:
         if name in _CONSTANTS and not names.match(name, self._known):

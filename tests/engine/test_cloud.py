@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import rasterio
-from helpers import filled, write_raster
+from helpers import UTM, filled, write_band, write_raster, write_sidecar
 
 import toolbox as tb
 from toolbox.confinement import confined_to
@@ -19,6 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning")
 SERVER = """
 import socket, sys, uvicorn
 from starlette.applications import Starlette
+from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 
 async def app(scope, receive, send):
@@ -26,6 +27,8 @@ async def app(scope, receive, send):
         with open("sent", "ab") as file:
             file.write(b"." * (len(message.get("body", b"")) // 1000))
         await send(message)
+    if status := next((s for s in (403, 429) if f"/{s}.tif." in scope["path"]), None):
+        return await Response(status_code=status)(scope, receive, send)
     await files(scope, receive, counted)
 
 files = Starlette()
@@ -92,6 +95,34 @@ def test_a_graph_reads_a_url_with_its_legend_notices_a_change_and_records_no_key
         copy = tb.read_map(tb.run(graph).files[0])
         assert (copy.read() == value).all() and copy.categories[2].name == "b"
     assert "secret" not in (tmp_path / "results/run.json").read_text()
+
+
+def test_sidecars_count_at_a_url(server):
+    cells = np.int16([[1, 2], [3, 4]])
+    path = write_band(server.folder / "packed.tif", cells, crs=None, transform=None)
+    write_sidecar(path, "<NoDataValue>1</NoDataValue><Scale>0.5</Scale><UnitType>K</UnitType>")
+    path.with_suffix(".tfw").write_text("30\n0\n0\n-30\n500015\n4599985\n")
+    path.with_suffix(".prj").write_text(rasterio.CRS.from_string(UTM["crs"]).to_wkt(version="WKT1_ESRI"))
+    write_band(server.folder / "packed.support.tif", np.uint8([[1, 1], [3, 2]]))
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False), rasterio.open(path, "r+") as file:
+        file.write_mask(cells != 2)
+
+    for layer in map(tb.read_map, (f"{server.url}/packed.tif?key=1", path)):
+        assert (layer.read().tolist(), layer.units) == ([[None, None], [1.5, 2]], "K")
+        assert (layer.grid.transform, layer.grid.crs.to_epsg()) == (UTM["transform"], 32618)
+        assert layer.support.states.read().tolist() == [[1, 1], [3, 2]]
+
+
+@pytest.mark.parametrize("status", [403, 429])
+def test_a_sidecar_that_the_server_withholds_is_an_error(server, tmp_path, status):
+    write_band(server.folder / f"{status}.tif", np.ones((2, 2)))
+    url = f"{server.url}/{status}.tif"
+    with pytest.raises(tb.ToolboxError, match=f"status {status} for {status}.tif.aux.xml.*sidecars"):
+        tb.read_map(url)
+    (tmp_path / "g.yaml").write_text(
+        f'format: 1\ninputs: {{a: {{map: "{url}", sidecars: none}}}}\noutputs: {{b.tif: a}}'
+    )
+    assert tb.read_map(tb.run(tmp_path / "g.yaml").files[0]).read().sum() == 4
 
 
 def test_what_cannot_be_read_from_a_url_says_why(server, tmp_path):

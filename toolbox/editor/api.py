@@ -185,7 +185,7 @@ def preview_routes(runner: Runner) -> APIRouter:
         from toolbox.editor import map_preview
 
         shown = raster_at(value, layer).layers[layer]
-        states = value.states_of(shown)
+        states = shown.states
         shown = states if show == "support" and states else shown
         hatching = states if show == "hatched" else None
         async with one_tile:  # a tile uses all threads, and the user may have moved on meanwhile

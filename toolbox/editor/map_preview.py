@@ -10,7 +10,7 @@ from PIL import Image
 from toolbox.errors import ToolboxError
 from toolbox.values import Cells, Map, Stack, Support, Window, stream
 from toolbox.values.blocks import TILE, Block, lineage
-from toolbox.values.palette import colours
+from toolbox.values.raster.palette import colours
 from toolbox.values.thinning import read_thinned
 
 _WHOLE_UP_TO, _PATCH = 1024, 64
@@ -20,7 +20,7 @@ _RAMP = colormaps["viridis"](np.arange(256), bytes=True)
 
 def describe(raster: Map | Stack, position: int) -> dict[str, Any]:
     layer, grid = raster.layers[position], raster.grid
-    states = raster.states_of(layer)
+    values = _sample(layer)
     return {
         "type": "map",
         "height": grid.height,
@@ -28,20 +28,20 @@ def describe(raster: Map | Stack, position: int) -> dict[str, Any]:
         "facts": str(grid),
         "layers": [each.name for each in raster.layers],
         "units": layer.units,
-        "categories": _legend(layer),
-        "range": None if layer.categories else _range(layer),
+        "categories": _legend(layer, values) if layer.is_categorical else [],
+        "range": None if layer.is_categorical else _range(values),
         "ramp": ["#" + bytes(colour[:3]).hex() for colour in _RAMP[::17]],
-        "states": states and _legend(states),
+        "states": layer.states and _legend(layer.states, []),
     }
 
 
-def _legend(layer: Map) -> list[dict[str, Any]]:
-    palette = list(colours(layer.categories).items())[:_MOST_IN_LEGEND]
-    return [{"name": layer.categories[code].name, "colour": colour} for code, colour in palette]
+def _legend(layer: Map, values: Any) -> list[dict[str, Any]]:
+    palette = list(colours(layer, np.unique(values)).items())[:_MOST_IN_LEGEND]
+    return [{"name": layer.class_name(code), "colour": colour} for code, colour in palette]
 
 
-def _range(layer: Map) -> list[float]:
-    """Of a large map, from patches spread over it."""
+def _sample(layer: Map) -> Any:
+    """Some of its values. Of a large map, from patches spread over it."""
     height, width = layer.grid.shape
     if max(height, width) <= _WHOLE_UP_TO:
         values = read_thinned([layer], Window(0, 0, height, width), 1 + max(height, width) // TILE)[
@@ -55,7 +55,10 @@ def _range(layer: Map) -> list[float]:
         values = np.concatenate(
             [v for _, v in stream(lambda block: block.read(layer).compressed(), patches, "Sampling")]
         )
-    values = values[np.isfinite(values)].astype(np.float64)
+    return values[np.isfinite(values)].astype(np.float64)
+
+
+def _range(values: Any) -> list[float]:
     if not values.size:
         return [0.0, 1.0]
     low, high = np.quantile(values, [0.01, 0.99])
@@ -84,8 +87,8 @@ def tile(layer: Map, states: Map | None, z: int, x: int, y: int, low: float, hig
 
 
 def _painted(layer: Map, cells: Cells, low: float, high: float) -> Any:
-    if layer.categories:
-        palette = colours(layer.categories)
+    if layer.is_categorical:
+        palette = colours(layer, np.unique(cells.compressed()))
         table = np.array(
             [[*bytes.fromhex(colour[1:]), 255] for colour in (*palette.values(), "#999999")], np.uint8
         )
@@ -103,7 +106,7 @@ def inspect(raster: Map | Stack, position: int, row: int, column: int) -> dict[s
     grid, layer = raster.grid, raster.layers[position]
     if not (0 <= row < grid.height and 0 <= column < grid.width):
         raise ToolboxError("that place is not on the map.")
-    judge = raster.states_of(layer) or layer
+    judge = layer.states or layer
 
     def look(block: Block) -> dict[str, Any]:
         values = {each.name: block.read(each)[0, 0] for each in raster.layers}

@@ -15,6 +15,7 @@ from toolbox.graph.parts import RECORD
 from toolbox.io import read_model, read_stack, read_table
 from toolbox.io.delimited import ENDINGS
 from toolbox.io.fingerprints import sha256
+from toolbox.io.raster.cf_file import is_zarr
 from toolbox.io.raster.opening import RASTER_ENDINGS
 from toolbox.io.staging import Staging
 from toolbox.paths import TABLE_ENDINGS, reading, text_of
@@ -134,7 +135,7 @@ def _type(file: Path) -> str | None:
         "rule": (".json",),
     }
     if file.is_dir():
-        return "folder"
+        return "raster" if is_zarr(file) else "folder"
     return (
         None
         if file.name.endswith((".support.json", ".schema.json")) or file.name == RECORD

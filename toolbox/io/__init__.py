@@ -3,7 +3,8 @@
 from os import PathLike
 from typing import Any
 
-from toolbox.io.kinds import read_map, read_stack, read_table
+from toolbox.io.kinds import read_table
+from toolbox.io.raster.opening import read_map, read_stack
 from toolbox.io.saving import save
 from toolbox.registry import all_kinds
 

@@ -12,8 +12,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from toolbox.confinement import is_allowed
-from toolbox.io.raster import remote
-from toolbox.io.raster.legends import SIDECAR
+from toolbox.io.raster import remote, sidecars
 from toolbox.paths import Url
 
 Fingerprints = dict[str, dict[str, Any] | None]
@@ -57,7 +56,8 @@ def sha256(path: Path) -> str:
 
 def _of_url(url: Url) -> dict[str, Any] | None:
     mark = remote.check_geotiff(url)
-    whole = hashlib.sha256(url.address.encode() + (remote.sidecar(url, SIDECAR) or b"")).hexdigest()
+    beside = [remote.sidecar_mark(remote.beside(url, pattern)) for pattern in sidecars.ALL]
+    whole = hashlib.sha256(repr([url.address, beside]).encode()).hexdigest()
     return mark | {"address_and_sidecar_sha256": whole} if mark["etag"] or mark["modified"] else None
 
 

@@ -1,12 +1,11 @@
 """Turns a table's coordinates into geometry."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from toolbox import names
 from toolbox.errors import ToolboxError
+from toolbox.values.crs import parse_crs
 from toolbox.values.places import has_geometry, points_at
 
 
@@ -18,7 +17,7 @@ def with_locations(table: pd.DataFrame, x: str | None, y: str | None, crs: str |
         return table
     import geopandas
 
-    system = _parsed(crs)
+    system = None if crs is None else parse_crs(crs)
     if has_geometry(table):
         if system is not None:
             table = table.to_crs(system) if table.crs else table.set_crs(system)
@@ -41,12 +40,3 @@ def with_locations(table: pd.DataFrame, x: str | None, y: str | None, crs: str |
     points = points_at(np.stack([east, north]), system)
     table = table.drop(columns=columns).rename(columns={"geometry": "geometry_input"})
     return geopandas.GeoDataFrame(table, geometry=points, copy=False)
-
-
-def _parsed(crs: str | int | None) -> Any:
-    import pyproj
-
-    try:
-        return None if crs is None else pyproj.CRS.from_user_input(crs)
-    except pyproj.exceptions.CRSError:
-        raise ToolboxError(f'the crs "{crs}" is not known. Give a code such as EPSG:32618.') from None

@@ -13,18 +13,19 @@ from rasterio.errors import RasterioError
 from toolbox import names
 from toolbox.confinement import allowed
 from toolbox.errors import ToolboxError, located
-from toolbox.io.kinds import PICTURE, read_stack, write_chart
+from toolbox.io.kinds import PICTURE, write_chart
 from toolbox.io.one_pass import Journal, write_together
+from toolbox.io.raster import sidecars
+from toolbox.io.raster.companions import report_of
 from toolbox.io.raster.geotiff import DType, GeoTiff
-from toolbox.io.raster.legends import SIDECAR
+from toolbox.io.raster.opening import GEOTIFF, is_array, read_stack
 from toolbox.io.staging import Staging
 from toolbox.registry import Args, Kind, kind_holding
 from toolbox.values import Folder, Map, Stack, Tally, resolved
-from toolbox.values.arrays import is_array
 from toolbox.values.gdal_cache import small_gdal_cache
 from toolbox.values.raster.maps import files_behind
 
-GEOTIFF = (".tif", ".tiff")
+_DESCRIBING = sidecars.PAM, sidecars.ATTRIBUTES, sidecars.CODE_PAGE, sidecars.MASK, "{name}.ovr"
 
 
 class SaveOptions(Args):
@@ -131,13 +132,13 @@ def save_all(
         ) from None
     saved: dict[Path, list[Path]] = {output: [] for output in outputs}
     for file in files:
-        sidecar = Path(f"{file.path}{SIDECAR}")
+        sidecar = sidecars.beside(file.path, sidecars.PAM)
         saved[file.output] += [file.path, sidecar] if file.write is None and sidecar.exists() else [file.path]
     return saved
 
 
 def without_sidecars(saved: Mapping[Path, list[Path]]) -> list[Path]:
-    return [file for files in saved.values() for file in files if not file.name.endswith(SIDECAR)]
+    return [file for files in saved.values() for file in files if not file.name.endswith(".aux.xml")]
 
 
 def _has_options(given: Any) -> bool:
@@ -164,7 +165,10 @@ def _files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
     ending = path.suffix.lower()
     if isinstance(value, Folder):
         for name, part in value.files.items():
-            yield _File(path, path / name, part, None if isinstance(part, Map | Stack) else _write_part)
+            if isinstance(part, Map | Stack):
+                yield from _geotiff_files(path, path / name, part, SaveOptions())
+            else:
+                yield _File(path, path / name, part, _write_part)
         return
     if ending in kind.writers:
         yield _File(path, path, value, kind.writers[ending])
@@ -178,15 +182,19 @@ def _files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
 
         yield _File(path, path, picture(raster), write_figure)
         return
-    yield _File(path, path, raster, options=chosen)
+    yield from _geotiff_files(path, path, raster, chosen)
+
+
+def _geotiff_files(output: Path, path: Path, raster: Map | Stack, options: SaveOptions) -> Iterator[_File]:
+    yield _File(output, path, raster, options=options)
     if raster.support:
         states, report = _companions(path)
-        yield _File(path, states, raster.support.states, options=SaveOptions(cog=chosen.cog))
-        yield _File(path, report, raster.support.report, _write_json)
+        yield _File(output, states, raster.support.states, options=SaveOptions(cog=options.cog))
+        yield _File(output, report, report_of(raster.support, path.name), _write_json)
 
 
 def _companions(path: Path) -> tuple[Path, Path]:
-    return path.with_suffix(".support.tif"), path.with_suffix(".support.json")
+    return sidecars.beside(path, sidecars.STATES), sidecars.beside(path, sidecars.REPORT)
 
 
 def _write_part(content: Any, path: Path) -> None:
@@ -205,7 +213,7 @@ def _outdated(files: list[_File]) -> Iterator[Path]:
     for path in (file.path for file in files if file.path.suffix.lower() in GEOTIFF):
         states, report = _companions(path)
         for raster in [path, states] if report.exists() else [path]:
-            yield from (Path(f"{raster}{ending}") for ending in (SIDECAR, ".ovr", ".msk"))
+            yield from (sidecars.beside(raster, pattern) for pattern in _DESCRIBING)
         if report.exists():
             yield from (states, report)
 

@@ -47,7 +47,7 @@ def open_table(
         column = table[name]
         is_plain = isinstance(column.dtype, np.dtype)  # which needs no copy
         values = column.to_numpy() if is_plain else column.to_numpy(np.float64, na_value=np.nan)
-        missing = gaps(values, False, None, nodata, f'the column "{name}"')
+        missing = gaps(values, False, (), nodata, f'the column "{name}"')
         if nodata is not None and missing.any():
             table[name] = table[name].mask(missing)
     table = with_locations(table, x, y, crs)

@@ -16,18 +16,16 @@ Ints = NDArray[np.int64]
 
 def cells_at(grid: Grid, places: Places) -> Ints:
     """Each place's cell, numbered row by row; -1 outside the grid."""
-    x, y = places.to_crs(grid.wkt).xy
-    if grid.crs and grid.crs.is_geographic:  # a grid may run from 0 to 360
-        west = min(grid.coordinates(0, 0)[0], grid.coordinates(0, grid.width)[0])
-        x = np.where((x < west) | (x >= west + 360), (x - west) % 360 + west, x)
-    row, column = grid.positions(x, y)
+    row, column = grid.positions(*places.on(grid))
     is_inside = (row >= 0) & (row < grid.height) & (column >= 0) & (column < grid.width)
     return np.where(is_inside, np.floor(row) * grid.width + np.floor(column), -1).astype(np.int64)
 
 
 def centres(grid: Grid, cells: Ints) -> Places:
     rows, columns = np.divmod(cells, grid.width)
-    return Places(np.stack(grid.coordinates(rows + 0.5, columns + 0.5)), grid.wkt)
+    return Places(
+        np.stack(grid.coordinates(rows + 0.5, columns + 0.5)), grid.wkt, is_plane=not grid.is_placed
+    )
 
 
 def values_at(layers: Sequence[Map], cells: Ints) -> list[Cells]:

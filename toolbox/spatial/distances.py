@@ -5,20 +5,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.errors import ToolboxError
 from toolbox.spatial.places import Places
+from toolbox.spatial.sphere import EARTH_RADIUS, arc_over, chord_under
+from toolbox.values.crs import NEEDS_CRS, could_be_degrees
 
 Floats = NDArray[np.float64]
 
-EARTH_RADIUS = 6_371_010.0
-"""Of the sphere on which R's sf, and so CAST, measures. Lengths on it are within 0.6% of true."""
 
-
-def arc_over(chord: Any, radius: float) -> Any:
-    return 2 * radius * np.arcsin(np.minimum(chord / (2 * radius), 1))
-
-
-def chord_under(arc: float, radius: float) -> float:
-    return float(2 * radius * np.sin(min(arc / (2 * radius), np.pi / 2)))
+def can_measure(*places: Places) -> bool:
+    """Whether their distances are known in metres. Without a CRS they are, unless they could be degrees."""
+    return any(each.crs or each.is_plane or not could_be_degrees(*each.xy) for each in places)
 
 
 class Metric:
@@ -28,15 +25,17 @@ class Metric:
     """
 
     def __init__(self, first: Places, *others: Places) -> None:
-        self.crs, self.unit = first.crs, 1.0
+        self.crs, self.unit = next((places.crs for places in (first, *others) if places.crs), None), 1.0
         self.sphere = None
-        if first.crs:
-            from toolbox.spatial.ground import Ground
+        if self.crs:
+            from toolbox.spatial.ground import ground_of
 
-            ground = Ground(first.crs)
-            some = [p[:: 1 + p.xy.shape[1] // 1000].to_crs(first.crs).xy for p in (first, *others)]
+            ground = ground_of(self.crs)
+            some = [p[:: 1 + p.xy.shape[1] // 1000].to_crs(self.crs).xy for p in (first, *others)]
             self.unit = ground.unit
             self.sphere = None if ground.keeps_lengths(*np.hstack(some)) else ground
+        elif not can_measure(first, *others):
+            raise ToolboxError(NEEDS_CRS.format("the locations have"))
 
     def points(self, places: Places) -> Floats:
         """(dimension, place)"""

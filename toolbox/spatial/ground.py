@@ -4,7 +4,8 @@ A projection's own units are taken as true where they are within 1% of it, as th
 national grids are, so a 30 m cell has 900 m². Anything else is measured on the ellipsoid.
 """
 
-from functools import lru_cache
+import re
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,34 +13,77 @@ import pyproj
 from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
-from toolbox.spatial.distances import EARTH_RADIUS, arc_over, chord_under
+from toolbox.spatial.sphere import EARTH_RADIUS, arc_over, chord_under
+from toolbox.values.crs import NEEDS_CRS, horizontal, same_crs
 from toolbox.values.grid import Grid, Window
 
 Floats = NDArray[np.float64]
 
 _NEAR_TRUE = 0.01
+_COARSEST_DEGREES = 10
 _STEP = 10.0  # metres over which a projection's scale is measured
 
 
 class Ground:
     """Relates the coordinates of one CRS to the earth."""
 
-    def __init__(self, crs: Any) -> None:
-        self.crs = pyproj.CRS.from_user_input(crs)
+    def __init__(self, crs: str) -> None:
+        self.crs = horizontal(crs)
+        self.wkt: str = self.crs.to_wkt()
         self.unit = self.crs.axis_info[0].unit_conversion_factor
         """Metres, or radians on lon/lat, per unit of the coordinates."""
         self.is_local = self.crs.geodetic_crs is None
         self.geod = self.crs.get_geod() or pyproj.Geod(ellps="WGS84")
 
+    @property
+    def rough_metres(self) -> float:
+        """Per unit of the coordinates, at the equator or at the centre of the projection."""
+        return float(self.unit * (self.geod.a if self.crs.is_geographic else 1))
+
+    @cached_property
+    def lonlat(self) -> str:
+        """The CRS of its own longitudes and latitudes, as WKT."""
+        return str((self.crs if self.crs.is_geographic else self.crs.geodetic_crs).to_wkt())
+
+    @cached_property
+    def central_meridian(self) -> float:
+        """In radians. A world map is cut open opposite it."""
+        conversion = self.crs.coordinate_operation if self.crs.is_projected else None
+        found = (
+            p for p in (conversion.params if conversion else ()) if p.name.lower().startswith("longitude of")
+        )
+        return float(next((p.value * p.unit_conversion_factor for p in found), 0))
+
+    @cached_property
+    def turn(self) -> float | None:
+        """After how many units x repeats, if it does: on lon/lat and on cylindrical projections."""
+        if self.crs.is_geographic:
+            return float(round(2 * np.pi / self.unit, 6))
+        method = self.crs.coordinate_operation.method_name if self.crs.is_projected else ""
+        if not re.search("Mercator|Cylindrical", method) or re.search("Transverse|Oblique", method):
+            return None
+        x, _ = self.from_radians(self.central_meridian + np.array([-np.pi / 2, np.pi / 2]), np.zeros(2))
+        return float(2 * abs(x[1] - x[0]))
+
+    def from_radians(self, lon: Any, lat: Any) -> Floats:
+        """x and y; NaN where the projection has none."""
+        if self.is_local:
+            return np.full((2, *np.shape(lon)), np.nan)
+        angles = np.array([lon, lat]) / ground_of(self.lonlat).unit
+        return angles if self.crs.is_geographic else _transform(angles, self.lonlat, self.wkt)
+
+    def bearings(self, x: Floats, y: Floats, degrees: Floats) -> Floats:
+        """Directions clockwise from true north, given clockwise from the y axis."""
+        lon, lat = self.radians(x, y)
+        step, angle = _STEP / self.unit, np.radians(degrees)
+        ahead = self.radians(x + step * np.sin(angle), y + step * np.cos(angle))
+        return np.degrees(self.geod.inv(lon, lat, *ahead, radians=True)[0]) % 360
+
     def radians(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Longitude and latitude; NaN where the projection has none."""
         if self.crs.is_geographic:
             return x * self.unit, y * self.unit
-        lonlat = self.crs.geodetic_crs
-        assert lonlat is not None
-        angles = np.array(_transformer(self.crs, lonlat).transform(x, y))
-        angles = np.where(np.isfinite(angles), angles, np.nan)
-        lon, lat = angles * lonlat.axis_info[0].unit_conversion_factor
+        lon, lat = _transform((x, y), self.wkt, self.lonlat) * ground_of(self.lonlat).unit
         return lon, lat
 
     def in_space(self, x: Floats, y: Floats) -> Floats:
@@ -98,10 +142,17 @@ class Ground:
         return (ends - self.in_space(x, y)) / _STEP
 
 
+@lru_cache(maxsize=32)
+def ground_of(crs: str) -> Ground:
+    return Ground(crs)
+
+
 def reprojected(xy: Floats, source: str, target: str) -> Floats:
     """NaN where the target has no such place."""
-    if source == target:
-        return xy
+    return xy if same_crs(source, target) else _transform(xy, source, target)
+
+
+def _transform(xy: Any, source: str, target: str) -> Floats:
     moved = np.array(_transformer(source, target).transform(*xy))
     return np.where(np.isfinite(moved), moved, np.nan)
 
@@ -110,22 +161,31 @@ def _near_one(scales: Floats) -> bool:
     return bool((np.abs(scales[np.isfinite(scales)] - 1) <= _NEAR_TRUE).all())
 
 
-@lru_cache(maxsize=16)
-def _transformer(source: pyproj.CRS | str, target: pyproj.CRS | str) -> pyproj.Transformer:
-    return pyproj.Transformer.from_crs(source, target, always_xy=True)
+@lru_cache(maxsize=32)
+def _transformer(source: str, target: str) -> pyproj.Transformer:
+    try:
+        return pyproj.Transformer.from_crs(source, target, always_xy=True)
+    except pyproj.exceptions.ProjError:
+        first, second = (pyproj.CRS.from_user_input(crs).name for crs in (source, target))
+        raise ToolboxError(
+            f'nothing relates the CRS "{first}" to "{second}". Correct one with the reader option crs.'
+        ) from None
 
 
 @lru_cache(maxsize=16)
 def _survey(grid: Grid) -> tuple[Ground, bool]:
-    ground = Ground(grid.crs)
+    assert grid.wkt
+    ground = ground_of(grid.wkt)
     return ground, ground.keeps_areas(*grid.lattice())
 
 
 def plane_unit(grid: Grid) -> float:
     """Metres per unit of a grid that keeps lengths, and 0 for any other. Without a CRS, 1."""
-    if grid.crs is None:
+    if grid.wkt is None:
+        if grid.could_be_degrees and abs(grid.transform.a) <= _COARSEST_DEGREES:
+            raise ToolboxError(NEEDS_CRS.format("the map has"))
         return 1.0
-    ground = Ground(grid.crs)
+    ground = ground_of(grid.wkt)
     return ground.unit if ground.keeps_lengths(*grid.lattice()) else 0.0
 
 

@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
+from toolbox.spatial.seams import wrap
 from toolbox.values.base import Table
-from toolbox.values.places import NO_LOCATIONS, has_geometry, plain_xy, points_at
+from toolbox.values.grid import Grid
+from toolbox.values.places import NO_LOCATIONS, crs_of, has_geometry, plain_xy, points_at
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,15 +19,19 @@ class Places:
     """(2, record); NaN for a record without a location."""
     crs: str | None
     """As WKT."""
+    is_plane: bool = False
+    """Without a CRS: whether the coordinates count as lengths even if they could be degrees."""
 
     @classmethod
     def of(cls, table: Table) -> Self | None:
         """The points of a GeoDataFrame, or the centres of its other shapes."""
         if not has_geometry(table):
             return None
-        xy = plain_xy(table)
-        xy = _centres(np.asarray(table.geometry.array)) if xy is None else xy.copy()
-        return cls(xy, table.crs.to_wkt() if table.crs else None)
+        if (xy := plain_xy(table)) is not None:
+            return cls(xy.copy(), crs_of(table))
+        from toolbox.spatial.centres import centres_of_shapes
+
+        return cls(centres_of_shapes(np.asarray(table.geometry.array), crs_of(table)), crs_of(table))
 
     @classmethod
     def required(cls, table: Table) -> Self:
@@ -43,17 +49,18 @@ class Places:
         target = crs if isinstance(crs, str) else crs.to_wkt()
         return Places(reprojected(self.xy, self.crs, target), target)
 
+    def on(self, grid: Grid) -> NDArray[np.float64]:
+        """The x and y in a grid's own coordinates, whose longitudes may run from 0 to 360."""
+        x, y = self.to_crs(grid.wkt).xy
+        if crs := grid.wkt or self.crs:
+            from toolbox.spatial.ground import ground_of
+
+            if turn := ground_of(crs).turn:
+                x = wrap(x, grid.bounds[0], turn)
+        return np.array([x, y])
+
     def __getitem__(self, rows: Any) -> "Places":
-        return Places(self.xy[:, rows], self.crs)
-
-
-def _centres(shapes: NDArray[Any]) -> NDArray[np.float64]:
-    import shapely
-
-    is_other = shapely.get_type_id(shapes) > 0
-    if is_other.any():
-        shapes = np.where(is_other, shapely.centroid(shapes), shapes)
-    return np.ascontiguousarray(shapely.bounds(shapes)[:, :2].T)
+        return Places(self.xy[:, rows], self.crs, self.is_plane)
 
 
 def extent_text(x: Any, y: Any) -> str:

@@ -3,7 +3,9 @@
 from toolbox.values.base import Cells, Deferred, Folder, Prepared, Table, Value, later, resolved
 from toolbox.values.blocks import Block, Operation, Tally, stream
 from toolbox.values.grid import Grid, Window, shared_grid
-from toolbox.values.raster.maps import Category, Map, Stack, Support
+from toolbox.values.raster.description import Category
+from toolbox.values.raster.maps import Map, Stack
+from toolbox.values.raster.support import Support
 
 __all__ = [
     "Block",

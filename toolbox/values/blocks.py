@@ -7,6 +7,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import closing
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,6 +23,7 @@ from toolbox.values.passes import Pass, pasted
 
 if TYPE_CHECKING:
     from toolbox.values.raster.maps import Map
+    from toolbox.values.raster.support import Support
 
 # rasterio silences this one itself, but not safely when two threads warp or rasterize at once.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=r"rasterio\.(warp|features|env)")
@@ -55,10 +57,26 @@ class Operation(ABC):
     """In a graph: the key of the node that made it, and its own in the cache."""
     stored_width = 0
     """Of the pieces that a source decodes at once: its tiles, or whole rows."""
+    halo = 0
+    """How many cells around each cell it looks at. The support of a prediction follows as far."""
 
     @abstractmethod
     def compute(self, block: "Block", output: Any) -> Cells:
         """The cells of one output in the block's window. Callers do not change them."""
+
+    def sources_of(self, output: Any) -> Sequence["Map"]:
+        """The parents that an output takes its numbers from. It inherits their support."""
+        return self.parents
+
+    def carry_states(self, output: Any) -> "Operation | None":
+        """If cells come from elsewhere than their own place and halo: an operation whose output 0 is the
+        worst support state of the cells that each one comes from."""
+        return None
+
+    @cached_property
+    def supports(self) -> dict[Hashable, "Support"]:
+        """Those of its outputs, as far as they were asked for."""
+        return {}
 
     def explain(self, block: "Block") -> dict[str, Any] | None:
         """For a block of one cell: how far its value can be trusted, if this operation knows."""
@@ -109,7 +127,9 @@ class Block:
     def read_window(self, map: "Map", window: Window, wrap: bool = False) -> Cells:
         """Any window, masked beyond the grid. With `wrap`, columns go on round the earth."""
         grid, pieces = map.grid, []
-        for turn in (-grid.width, 0, grid.width) if wrap and grid.wraps else (0,):
+        first, last = window.left // grid.width, (window.left + window.width - 1) // grid.width
+        turns = [-grid.width * count for count in range(first, last + 1)]
+        for turn in turns if wrap and grid.wraps else (0,):
             top, left = max(window.top, 0), max(window.left + turn, 0)
             bottom, right = (
                 min(window.top + window.height, grid.height),
@@ -122,7 +142,8 @@ class Block:
 
     def read_around(self, map: "Map", halo: int) -> Cells:
         top, left, height, width = self.window
-        return self.read_window(map, Window(top - halo, left - halo, height + 2 * halo, width + 2 * halo))
+        around = Window(top - halo, left - halo, height + 2 * halo, width + 2 * halo)
+        return self.read_window(map, around, wrap=True)
 
 
 def lineage(maps: Iterable["Map"], until: Callable[[Operation], bool] = lambda _: False) -> list["Map"]:
@@ -185,6 +206,21 @@ def stream(
     results = _on_cluster(run, windows) if may_travel and cluster.is_used() else threads.each(run, windows)
     with closing(shared), small_gdal_cache(), closing(results):
         yield from feedback.tracked(zip(windows, results, strict=True), label, len(windows))
+
+
+def cached_result(operation: Operation, name: Hashable, make: Callable[[], T]) -> T:
+    """Plain data about a costly operation as a whole. A later run finds it in the cache, with its notes."""
+
+    def with_notes() -> tuple[T, list[tuple[str, bool]]]:
+        with feedback.collecting(notes):
+            return make(), [(note.text, note.is_warning) for note in notes]
+
+    notes: list[feedback.Note] = []
+    with closing(Pass(cache.current())) as shared:
+        found, told = Block(Window(0, 0, 1, 1), shared).result(operation, name, with_notes)
+    for text, is_warning in () if notes else told:
+        (feedback.warn if is_warning else feedback.note)(text)
+    return found
 
 
 def _on_cluster(run: Callable[[Window], T], windows: Sequence[Window]) -> Generator[T, None, None]:

@@ -1,5 +1,6 @@
 """Values that stand for a missing one."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -13,41 +14,60 @@ NoData = float | Literal["none"] | None
 SETTLED = "toolbox.nodata"
 """In a table's attrs: the user has said what means missing in it."""
 
-_USUAL, _LESS_USUAL = -9999, (-999, -99999, -32768)
+_USUAL = -9999
+_LESS_USUAL = -999, -999.9, -9999, -9999.9, -32767, -32768, -99999, -999999, -(2**31) + 1, -(2**31)
+_FILLS = 1e20, 9.96921e36  # of climate models and of netCDF
 _EXTREME = 3e38  # near the ends of float32
 _SLACK = 4 * float(np.finfo(np.float32).eps)  # the share by which GDAL lets a cell differ from its nodata
 
 
 def gaps(
-    values: NDArray[Any], masked: Any, declared: float | None, nodata: NoData, place: str
+    values: NDArray[Any], masked: Any, declared: Sequence[float], nodata: NoData, place: str
 ) -> NDArray[np.bool_]:
-    """Where values are missing: masked, NaN, the `declared` nodata, or the user's.
+    """Where values are missing: masked, NaN, one of the `declared` values, or the user's nodata.
 
     Without the user's word it stops at -9999 and 3.4e38, which a model would take for measurements.
     """
     missing: NDArray[np.bool_] = np.isnan(values)
     if np.ndim(masked) or masked:
         missing |= masked
-    for value, slack in ((declared, _SLACK), (nodata, 0)):
+    for value, slack in (*((value, _SLACK) for value in declared), (nodata, _SLACK / 4)):
         if value is not None and not isinstance(value, str) and not np.isnan(value):
-            missing |= _marked(values, float(value), slack)
+            missing |= _marked(values, value, slack)
     # Integers that declare a nodata value may be scaled, and use every other value.
-    if nodata is None and values.dtype.kind in ("if" if declared is None else "f"):
+    if nodata is None and values.dtype.kind in ("f" if declared else "if"):
         _refuse_stand_ins(values, missing, place)
     return missing
+
+
+def far_below(values: NDArray[Any], missing: Any) -> float | None:
+    """The lowest value, if it is one that often means missing and no other value comes near it."""
+    if values.dtype.kind == "u" or not np.fmin.reduce(values, axis=None, initial=0) <= _LESS_USUAL[0]:
+        return None
+    if not ((values <= _LESS_USUAL[0]) & ~missing).any():
+        return None
+    known = values[~missing].astype(np.float64)
+    lowest = float(known.min())
+    usual = next((value for value in _LESS_USUAL if abs(lowest - value) <= _SLACK * -value), None)
+    near = lowest / (10 if lowest > _USUAL else 2)  # the deep sea is within a tenth of -32768
+    return None if ((known > lowest) & (known < near)).any() else usual
+
+
+def unexplained_gap(place: str, value: float) -> ToolboxError:
+    return ToolboxError(
+        f"{place} holds {value}, far below its other values, which usually means missing. Read it with the "
+        f'option nodata: {value}, or nodata: "none" if it is real.'
+    )
 
 
 def refuse_in_training(table: Any, name: str, values: NDArray[Any]) -> None:
     """For a table that was made in memory. In new data, such a value would be outside."""
     if not table.attrs.get(SETTLED):
+        place, missing = f'the column "{name}"', np.isnan(values)
         remedy = f'Set those nodata cells to NaN. If the value is real, set table.attrs["{SETTLED}"] = True.'
-        _refuse_stand_ins(values, np.isnan(values), f'the column "{name}"', remedy)
-        lowest = float(np.fmin.reduce(values, initial=0))
-        if lowest in _LESS_USUAL and not ((values > lowest) & (values < lowest / 10)).any():
-            raise ToolboxError(
-                f'the column "{name}" holds {lowest:g}, far below its other values, which usually means '
-                f'missing. Read it with the option nodata: {lowest:g}, or nodata: "none" if it is real.'
-            )
+        _refuse_stand_ins(values, missing, place, remedy)
+        if value := far_below(values, missing):
+            raise unexplained_gap(place, value)
 
 
 def _marked(values: NDArray[Any], nodata: float, slack: float) -> Any:
@@ -57,19 +77,23 @@ def _marked(values: NDArray[Any], nodata: float, slack: float) -> Any:
     if values.dtype.kind == "f" and 0 < (margin := slack * abs(nodata)) < np.inf:
         return (values >= nodata - margin) & (values <= nodata + margin)
     # As a Python int it compares in the array's own type, which is several times faster.
-    return values == (int(nodata) if values.dtype.kind in "iu" and nodata.is_integer() else nodata)
+    return values == (int(nodata) if values.dtype.kind in "iu" and nodata % 1 == 0 else nodata)
 
 
 def _refuse_stand_ins(values: NDArray[Any], missing: NDArray[np.bool_], place: str, remedy: str = "") -> None:
     if not values.size:
         return
     low, high = float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))
-    if not (low <= _USUAL or high > _EXTREME):
+    if not (low <= _USUAL or high > _FILLS[0] / 2):
         return
-    is_extreme = (np.abs(values) > np.float64(_EXTREME)) & np.isfinite(values)
-    suspects = values[((values == _USUAL) | is_extreme) & ~missing]
+    is_suspect = (values == _USUAL) | (np.abs(values) > np.float64(_EXTREME)) & np.isfinite(values)
+    for fill in _FILLS if high > _FILLS[0] / 2 else ():
+        is_suspect |= _marked(values, fill, _SLACK)
+    suspects = values[is_suspect & ~missing]
     if suspects.size:
-        value = _USUAL if suspects[0] == _USUAL else f"{suspects[0]:.2g}"
+        value = (
+            _USUAL if suspects[0] == _USUAL else f"{suspects[0]:.{2 if abs(suspects[0]) > _EXTREME else 7}g}"
+        )
         option = f'Read it with the option nodata: {value}, or with nodata: "none" if the value is real.'
         raise ToolboxError(
             f"{place} holds {value}, which usually means missing but is not declared so. {remedy or option}"

@@ -1,7 +1,7 @@
 """Where the cells of a raster lie."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from rasterio.crs import CRS
 
 from toolbox.errors import ToolboxError
+from toolbox.values.crs import as_grid_crs, could_be_degrees, crs_name, same_crs
 
 _TOLERANCE = 1e-3  # of a cell; text formats round their corners
 
@@ -45,7 +46,7 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True)
 class Grid:
-    """Rows run from north to south. A bare array has the identity for a transform."""
+    """Rows run southward, and columns eastward. A bare array has the identity transform."""
 
     height: int
     width: int
@@ -58,7 +59,12 @@ class Grid:
 
     @property
     def is_placed(self) -> bool:
-        return self.crs is not None or not self.transform.is_identity
+        return not self.transform.is_identity
+
+    @property
+    def detail(self) -> tuple[bool, bool]:
+        """Of two grids that agree, the one with the greater detail says more about where its cells lie."""
+        return self.crs is not None, self.is_placed
 
     @property
     def is_rotated(self) -> bool:
@@ -99,9 +105,18 @@ class Grid:
     @property
     def wraps(self) -> bool:
         """Whether it goes round the earth, so that its last column lies beside its first."""
-        return bool(
-            self.crs and self.crs.is_geographic and abs(self.width - 360 / abs(self.transform.a)) < 0.01
-        )
+        is_lonlat = self.crs and self.crs.is_geographic and not self.is_rotated
+        return bool(is_lonlat and abs(self.width - 360 / abs(self.transform.a)) < 0.01)
+
+    @property
+    def could_be_degrees(self) -> bool:
+        """Whether the centres of its cells could be longitudes and latitudes."""
+        rows, columns = np.meshgrid([0.5, self.height - 0.5], [0.5, self.width - 0.5])
+        return self.is_placed and could_be_degrees(*self.coordinates(rows, columns))
+
+    def with_crs(self, crs: str | None) -> "Grid":
+        """A grid that has a location but no CRS takes that of the shapes or points that are used with it."""
+        return replace(self, crs=as_grid_crs(crs)) if crs and self.is_placed and not self.crs else self
 
     def part(self, window: Window) -> "Grid":
         t, (x, y) = self.transform, self.coordinates(window.top, window.left)
@@ -119,13 +134,32 @@ class Grid:
             else None
         )
 
-    def north_up(self) -> "Grid":
-        """The same cells with the rows reversed if they ran from south to north."""
-        if not self.is_placed or self.is_rotated or self.transform.e < 0:
+    def widen(self, window: Window, margin: int) -> Window:
+        """The window with a margin, as far as the grid reaches."""
+        top, left = max(window.top - margin, 0), max(window.left - margin, 0)
+        rows, columns = window.slices
+        return Window(
+            top,
+            left,
+            min(rows.stop + margin, self.height) - top,
+            min(columns.stop + margin, self.width) - left,
+        )
+
+    @property
+    def directions(self) -> tuple[int, int]:
+        """For its rows and its columns: 1 if they run south and east, and -1 if they must be reversed."""
+        if not self.is_placed or self.is_rotated:
+            return 1, 1
+        return -1 if self.transform.e > 0 else 1, -1 if self.transform.a < 0 else 1
+
+    def upright(self) -> "Grid":
+        """The same cells, with the rows from north to south and the columns from west to east."""
+        down, across = self.directions
+        if down == across == 1:
             return self
+        x, y = self.coordinates(self.height * (down < 0), self.width * (across < 0))
         t = self.transform
-        flipped = Affine(t.a, 0, t.c, 0, -t.e, t.f + t.e * self.height)
-        return Grid(self.height, self.width, flipped, self.crs)
+        return Grid(*self.shape, Affine(t.a * across, 0, float(x), 0, t.e * down, float(y)), self.crs)
 
     def windows(self, height: int, width: int) -> list[Window]:
         return self.tiles_under(Window(0, 0, *self.shape), height, width)
@@ -167,7 +201,8 @@ class Grid:
 
     def _cell(self) -> str:
         rotated = ", rotated" if self.is_rotated else ""
-        return f"{abs(self.transform.a):.8g} x {abs(self.transform.e):.8g}{rotated}"
+        t = self.transform
+        return f"{np.hypot(t.a, t.d):.8g} x {np.hypot(t.b, t.e):.8g}{rotated}"
 
     def __str__(self) -> str:
         size = f"{self.height:,} rows x {self.width:,} columns"
@@ -176,18 +211,9 @@ class Grid:
         return f"{size}, cells of {self._cell()}, {crs_name(self.crs) if self.crs else 'no CRS'}"
 
 
-def same_crs(a: CRS, b: CRS) -> bool:
-    # The ESRI spelling of a CRS is not equal to the EPSG one, but has its code.
-    return bool(a == b or (a.to_epsg() is not None and a.to_epsg() == b.to_epsg()))
-
-
-def crs_name(crs: CRS) -> str:
-    return f"EPSG:{crs.to_epsg()}" if crs.to_epsg() else str(crs.to_proj4() or crs.to_wkt())
-
-
 def shared_grid(grids: Mapping[str, Grid]) -> Grid:
     """The one grid of maps that are used together. Keys name the maps in the error."""
-    best = max(grids, key=lambda name: (grids[name].crs is not None, grids[name].is_placed))
+    best = max(grids, key=lambda name: grids[name].detail)
     for name, grid in grids.items():
         if differences := grid.differences(grids[best]):
             raise ToolboxError(

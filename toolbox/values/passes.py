@@ -28,6 +28,7 @@ class Pass:
         """Computed tiles that neighbouring blocks want too."""
         self.decoded = Latest(_DECODED_BYTES)
         """The same for tiles of files."""
+        self._own_latest: dict[Hashable, Latest] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _on_a_worker, (self.cache,)
@@ -38,6 +39,10 @@ class Pass:
         if key not in self._handles:
             self._handles[key] = open()
         return self._handles[key]
+
+    def latest_for(self, owner: Hashable, most_bytes: int) -> Latest:
+        """Room for the decoded pieces of one source, if it knows how much it needs."""
+        return self._own_latest.setdefault(owner, Latest(most_bytes))
 
     def kept(self, key: str, name: Hashable, window: Window, make: Callable[[], Any], are_cells: bool) -> Any:
         """What an earlier pass made for this window. Cells may also be cut from other windows."""
@@ -53,7 +58,7 @@ class Pass:
         return found
 
     def close(self) -> None:
-        for tiles in (self.latest, self.decoded):
+        for tiles in (self.latest, self.decoded, *self._own_latest.values()):
             tiles.forget(lambda key: True)
         for handle in self._handles.values():
             handle.close()

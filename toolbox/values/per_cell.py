@@ -25,7 +25,7 @@ class PerCell(Operation):
 
 
 def values_map(name: str, function: Callable[..., Cells], *maps: Map) -> Map:
-    return Map(PerCell(function, *maps), None, name, np.dtype(np.float64))
+    return Map(PerCell(function, *maps), None, name, np.dtype(np.float64), holds="values")
 
 
 def selection(name: str, holds: Callable[[Cells], Any], layer: Map, mask: Map | None) -> Map:

@@ -16,8 +16,8 @@ from matplotlib.ticker import MaxNLocator
 from toolbox.values.base import Cells
 from toolbox.values.blocks import Block, Tally
 from toolbox.values.grid import Grid, Window
-from toolbox.values.palette import colours
 from toolbox.values.raster.maps import Map, Raster, Stack
+from toolbox.values.raster.palette import colours
 from toolbox.values.thinning import assembled, thin
 
 T = TypeVar("T")
@@ -34,13 +34,15 @@ AS_TEXT: Any = {"text.parse_math": False}
 def picture(raster: Raster, new_figure: Callable[..., Figure] = Figure) -> Tally[Figure]:
     """A panel for each of the first layers, then the support if there is any."""
     prefix = "class " if isinstance(raster, Stack) and raster.dimension == "class" else ""
-    suffix = ", predicted" if raster.support and not prefix else ""
     # Of two probabilities under one support layer, the first only mirrors the second.
     mirrors = prefix and len(raster.layers) == 2 and raster.support and isinstance(raster.support.states, Map)
-    panels = [(prefix + layer.name + suffix, layer) for layer in raster.layers[bool(mirrors) : _MOST_LAYERS]]
+    panels = [
+        (prefix + layer.name + (", predicted" if layer.support and not prefix else ""), layer)
+        for layer in raster.layers[bool(mirrors) : _MOST_LAYERS]
+    ]
     if raster.support:
         states = raster.support.states
-        prefix = "support of class " if isinstance(states, Stack) else ""
+        prefix = f"support of {prefix}" if isinstance(states, Stack) else ""
         panels += [(prefix + layer.name, layer) for layer in states.layers[:_MOST_LAYERS]]
 
     def draw(images: Cells) -> Figure:
@@ -98,25 +100,27 @@ def draw_map(axes: Axes, title: str, layer: Map, image: Cells) -> None:
     if grid.crs and grid.crs.is_geographic:
         aspect /= max(0.2, np.cos(np.radians(grid.coordinates(grid.height / 2, 0)[1])))
     style: dict[str, Any] = {"interpolation": "nearest", "aspect": aspect}
-    if not layer.categories:
+    if not layer.is_categorical:
         bar = axes.inset_axes((0.15, -0.07, 0.7, 0.03))
         shown = axes.imshow(image, cmap="viridis", **style)
         ticks = MaxNLocator(5, steps=[1, 2, 5, 10])
         axes.figure.colorbar(shown, cax=bar, orientation="horizontal", label=layer.units or "", ticks=ticks)
         return
-    palette = colours(layer.categories)
-    codes = sorted(palette)
-    known = np.isin(image.data, codes) & ~np.ma.getmaskarray(image)
-    positions = np.ma.MaskedArray(np.searchsorted(codes, image.data), ~known)
-    table = ListedColormap([palette[code] for code in codes])
-    axes.imshow(positions, cmap=table, vmin=-0.5, vmax=len(codes) - 0.5, **style)
-    keys = codes[:_MOST_IN_LEGEND]
+    found = np.unique(image.compressed()).tolist()
+    palette = colours(layer, found) or {0: "#FFFFFF"}
+    codes = list(palette)
+    positions = np.ma.MaskedArray(np.searchsorted(codes, image.data), np.ma.getmaskarray(image))
+    axes.imshow(
+        positions, cmap=ListedColormap(list(palette.values())), vmin=-0.5, vmax=len(codes) - 0.5, **style
+    )
+    keys = (codes if len(codes) <= _MOST_IN_LEGEND else list(map(int, found)))[:_MOST_IN_LEGEND]
+    labels = list(map(layer.class_name, keys))
     axes.legend(
         [Patch(facecolor=palette[code]) for code in keys],
-        [layer.categories[code].name for code in keys],
+        labels,
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
-        ncols=max(1, min(len(keys), 55 // (7 + max(len(layer.categories[code].name) for code in keys)))),
+        ncols=max(1, min(len(keys), 55 // (7 + max(map(len, labels), default=0)))),
         frameon=False,
     )
 

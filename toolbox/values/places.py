@@ -17,6 +17,28 @@ def has_geometry(table: Table) -> bool:
     return any(dtype.name == "geometry" for dtype in table.dtypes) and hasattr(table, "to_crs")
 
 
+def crs_of(table: Table) -> str | None:
+    """Of a located table, as WKT."""
+    return table.crs.to_wkt() if table.crs else None
+
+
+def split_multipoints(table: Table) -> Table:
+    """A record for each point of a multipoint."""
+    import shapely
+
+    if not has_geometry(table) or plain_xy(table) is not None:
+        return table
+    shapes = np.asarray(table.geometry.array)
+    is_multi = (shapely.get_type_id(shapes) == shapely.GeometryType.MULTIPOINT) & ~shapely.is_empty(shapes)
+    if not is_multi.any():
+        return table
+    rows = np.repeat(np.arange(len(table)), np.where(is_multi, shapely.get_num_geometries(shapes), 1))
+    points = shapes[rows]
+    points[is_multi[rows]] = shapely.get_parts(shapes[is_multi])
+    records = table if len(rows) == len(table) else table.iloc[rows].reset_index(drop=True)
+    return records.set_geometry(points, crs=table.crs)
+
+
 def are_points(table: Table) -> bool:
     """Missing shapes aside."""
     import shapely

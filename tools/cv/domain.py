@@ -11,9 +11,12 @@ from toolbox.registry import Kind, kind_for, kind_holding, register_kind
 from toolbox.spatial.cell_drawing import draw
 from toolbox.spatial.cell_picking import centres
 from toolbox.spatial.places import Places, extent_text
+from toolbox.spatial.seams import Extent, shortest_span
 from toolbox.values import Stack, Table, Value
+from toolbox.values.places import crs_of, split_multipoints
 
 _PLACES = 5000
+_STEP = 0.002  # radians
 _VECTOR_FILES = (*TABLE_ENDINGS, ".json")
 
 
@@ -31,8 +34,7 @@ class Domain(Value):
                 self._places[seed] = self._drawn(seed)
         places = self._places[seed]
         ours, theirs = records.to_crs(places.crs).xy, places.xy
-        low, high = np.fmin.reduce(ours, axis=1), np.fmax.reduce(ours, axis=1)
-        if not ((low <= theirs.max(axis=1)) & (high >= theirs.min(axis=1))).all():
+        if not _overlap(ours, theirs, places.crs or records.crs):
             raise ToolboxError(
                 f"the records and the domain do not overlap. The records span {extent_text(*ours)}, and the "
                 f"domain {extent_text(*theirs)}. Check their CRS, and whether x and y are swapped."
@@ -44,7 +46,7 @@ class Domain(Value):
         if isinstance(source, Stack):
             places = centres(source.grid, draw(source.grid, source.layers, _PLACES, seed).cells)
         else:
-            places = Places.required(source)
+            places = Places.required(split_multipoints(source))
             if source.geom_type.str.contains("Polygon").any():
                 places = Places(_inside(source, seed), places.crs)
         places = places[np.isfinite(places.xy).all(axis=0)]
@@ -56,11 +58,45 @@ class Domain(Value):
         return "<domain>"
 
 
-def _inside(polygons: Table, seed: int) -> Any:
-    import geopandas
+def _overlap(ours: Any, theirs: Any, crs: str | None) -> bool:
+    from toolbox.spatial.ground import ground_of
 
-    whole = geopandas.GeoSeries([polygons.make_valid().union_all()])
-    return whole.sample_points(_PLACES, rng=seed).get_coordinates().to_numpy().T
+    turn, extents = ground_of(crs).turn if crs else None, []
+    for x, y in (xy[:, np.isfinite(xy).all(axis=0)] for xy in (ours, theirs)):
+        if not x.size:
+            return False
+        west, east = shortest_span(x, x, turn) if turn else (x.min(), x.max())
+        extents.append(Extent(west, y.min(), east, y.max()))
+    return bool(extents[0].copies_over(extents[1], turn))
+
+
+def _inside(polygons: Table, seed: int) -> Any:
+    """Points that are spread evenly over the ground that the polygons cover."""
+    import geopandas
+    import shapely
+
+    from toolbox.spatial.ground import ground_of
+    from toolbox.spatial.placing import mend_own
+
+    crs = crs_of(polygons)
+    whole = shapely.union_all(shapely.make_valid(mend_own(np.asarray(polygons.geometry.array), crs)))
+    unit = ground_of(crs).unit if crs and ground_of(crs).crs.is_geographic else None
+    if unit:  # with the sine of the latitude for y, equal areas are equal
+        dense = shapely.segmentize(whole, _STEP / unit)
+        whole = shapely.make_valid(
+            shapely.transform(dense, lambda x, y: (x, np.sin(y * unit) / unit), interleaved=False)
+        )
+    parts = geopandas.GeoSeries([part for part in shapely.get_parts(shapely.get_parts(whole)) if part.area])
+    # Each part is drawn from on its own, as islands on both sides of a seam span a box that is nearly empty.
+    counts = np.random.default_rng(seed).multinomial(_PLACES, parts.area / parts.area.sum())
+    x, y = (
+        parts[counts > 0]
+        .sample_points(counts[counts > 0], rng=np.random.default_rng(seed))
+        .get_coordinates()
+        .to_numpy()
+        .T
+    )
+    return np.array([x, np.arcsin(y * unit) / unit if unit else y])
 
 
 def _as_domain(given: Any) -> Domain | None:

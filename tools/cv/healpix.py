@@ -31,7 +31,7 @@ def _divide(args: Healpix, origin: Origin, _: Observed) -> Folds:
     from healpix_geo.nested import lonlat_to_healpix
 
     if not origin.located().crs:
-        raise ToolboxError("the locations have no CRS. Read the table with its crs.")
+        raise ToolboxError("the locations have no CRS. Give it with the reader option crs.")
     lon, lat = replace(origin, places=origin.located().to_crs("EPSG:4326")).located().xy
     finest = lonlat_to_healpix(lon, lat, _DEEPEST, ellipsoid="WGS84", num_threads=1)
 

@@ -72,9 +72,9 @@ class Origin:
             raise ToolboxError(NO_LOCATIONS)
         x, y = self.places.xy
         if self.places.crs:
-            from toolbox.spatial.ground import Ground
+            from toolbox.spatial.ground import ground_of
 
-            ground = Ground(self.places.crs)
+            ground = ground_of(self.places.crs)
             if ground.crs.is_geographic:
                 y = np.where(np.abs(y * ground.unit) <= np.pi / 2 + 1e-12, y, np.nan)
         if (lost := self.rows[~np.isfinite(x + y)]).size:

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -25,7 +26,7 @@ from toolbox.tools.ml.predictors import Predictor
 from toolbox.tools.ml.records import Records
 from toolbox.tools.ml.rule import Measure, build_rule, default_folds
 from toolbox.tools.ml.target import Target
-from toolbox.values import Block, Cells, Map, Operation, Stack, Table
+from toolbox.values import Block, Cells, Grid, Map, Operation, Stack, Table
 from toolbox.values.columns import extended
 from toolbox.values.masks import from_floats, has_value
 from toolbox.values.per_cell import PerCell
@@ -99,14 +100,18 @@ def interpolate(args: Interpolate) -> Interpolated:
     Its support is that of a model whose only predictors are the coordinates.
     """
     origin, values = observations(args.table, args.column)
-    grid = None if args.reference is None else args.reference.grid
-    new = Places.required(args.places) if grid is None else Places(np.array(grid.lattice()), grid.wkt)
+    grid = None if args.reference is None else args.reference.grid.with_crs(origin.located().crs)
+    new = (
+        Places.required(args.places)
+        if grid is None
+        else Places(np.array(grid.lattice()), grid.wkt, not grid.is_placed)
+    )
     metric = Metric(origin.located(), new)
     _refuse_far_apart(metric, origin.located(), new)
     model, engine = _model(args, origin, values, metric)
-    if args.reference is None:
+    if args.reference is None or grid is None:
         return Interpolated(table=_table(args, model, engine, metric.points(new)))
-    locating = _Locating(args.reference.layers[0], metric)
+    locating = _Locating(args.reference.layers[0], grid, metric)
     axes = [Map(locating, i, name, FLOAT) for i, name in enumerate(model.names)]
     found = _predicted(args, model, predictors=Stack(axes))
 
@@ -117,7 +122,7 @@ def interpolate(args: Interpolate) -> Interpolated:
 
     spread = PerCell(variance, found.map, *axes)
     spread.is_costly = True
-    spread_map = Map(spread, None, "variance", FLOAT) if args.method == "kriging" else None
+    spread_map = Map(spread, None, "variance", FLOAT, holds="values") if args.method == "kriging" else None
     return Interpolated(map=found.map, variance=spread_map, support=found.support)
 
 
@@ -202,9 +207,12 @@ def _table(args: Interpolate, model: SingleModel, engine: Interpolator, points: 
 class _Locating(Operation):
     """Each cell's coordinates, as the metric has them."""
 
-    def __init__(self, reference: Map, metric: Metric) -> None:
-        self.grid, self.parents = reference.grid, [reference]
-        self.metric, self.crs = metric, reference.grid.wkt
+    def __init__(self, reference: Map, grid: Grid, metric: Metric) -> None:
+        self.grid, self.parents = grid, [reference]
+        self.metric, self.crs = metric, grid.wkt
+
+    def sources_of(self, axis: int) -> Sequence[Map]:
+        return ()  # it takes only the gaps of the reference
 
     def compute(self, block: Block, axis: int) -> Cells:
         points = block.once(

@@ -1,4 +1,4 @@
-"""Sums and maxima over disks, at a cost that grows with the radius and not with its square.
+"""Sums, maxima and majorities over disks, at a cost that grows with the radius and not with its square.
 
 `reach` is (row, row offset): how many cells to each side a disk takes, or -1 for none. The values have a
 margin of the largest offset above and below, and of `margin` cells to each side.
@@ -55,3 +55,40 @@ def disk_maxima(values: Floats, reach: Ints, margin: int) -> Floats:
                 own[column] = max(own[column], next_run[column])
         length *= 2
     return maxima
+
+
+@kernel
+def disk_majorities(classes: Ints, count: int, reach: Ints, margin: int) -> Ints:
+    """Classes are numbered from 0, with -1 for none. A tie goes to the cell's own, and else to the lowest.
+
+    The disk slides along each row. The classes that it holds are kept in a list, so others cost nothing.
+    """
+    winners = np.zeros((len(reach), classes.shape[1] - 2 * margin), np.int64)
+    tally = np.zeros(count + 1, np.int64)  # the last is for -1
+    held, is_held = np.zeros(count + 1, np.int64), np.zeros(count, np.bool_)
+    for row in range(len(reach)):
+        size = 0
+        for column in range(winners.shape[1]):
+            for offset, side in enumerate(reach[row]):
+                if side < 0:
+                    continue
+                y, last = row + offset, margin + column + side
+                for x in range(last if column else last - 2 * side, last + 1):
+                    entering = classes[y, x]
+                    tally[entering] += 1
+                    if entering >= 0 and not is_held[entering]:
+                        is_held[entering], held[size] = True, entering
+                        size += 1
+                if column:
+                    tally[classes[y, last - 2 * side - 1]] -= 1
+            own = classes[row + reach.shape[1] // 2, margin + column]
+            best, kept = own, 0
+            for i in range(size):
+                each = held[i]
+                is_held[each], held[kept] = tally[each] > 0, each
+                kept += is_held[each]
+                if tally[each] > tally[best] or (tally[each] == tally[best] and best != own and each < best):
+                    best = each
+            winners[row, column], size = max(best, 0), kept
+        tally[held[:size]], is_held[held[:size]] = 0, False
+    return winners

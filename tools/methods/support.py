@@ -40,7 +40,7 @@ class Reason(IntEnum):
 
 _MEANINGS = {
     Reason.missing_required_predictor: "a predictor has no value",
-    Reason.invalid_upstream_qa: "the cell failed upstream quality checks",
+    Reason.invalid_upstream_qa: "the cell failed upstream checks, or a predictor is itself in doubt",
     Reason.unseen_category: "a category does not occur in the training records",
     Reason.below_training_min: "a predictor is below its training range",
     Reason.above_training_max: "a predictor is above its training range",
@@ -121,10 +121,11 @@ def first_reason(flags: NDArray[np.uint16]) -> NDArray[np.uint8]:
     return _FIRST_REASON.take(flags)
 
 
-def states(flags: NDArray[np.uint16], is_far: Truths) -> NDArray[np.uint8]:
-    rules_out = Reason.invalid_upstream_qa.bit | Reason.unseen_category.bit
+def states(flags: NDArray[np.uint16], is_ruled_out: Truths) -> NDArray[np.uint8]:
+    """`is_ruled_out` is for rows beyond the threshold, and for those that were outside upstream."""
     doubts = Reason.below_training_min.bit | Reason.above_training_max.bit | Reason.near_threshold.bit
-    is_outside = is_far | (flags & rules_out != 0)
+    doubts |= Reason.invalid_upstream_qa.bit
+    is_outside = is_ruled_out | (flags & Reason.unseen_category.bit != 0)
     is_in_doubt = is_outside | (flags & doubts != 0)
     return np.uint8(State.supported) + is_in_doubt.view(np.uint8) + is_outside.view(np.uint8)
 

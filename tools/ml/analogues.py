@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from toolbox import feedback
-from toolbox.spatial.distances import Metric
+from toolbox.spatial.distances import Metric, can_measure
 from toolbox.spatial.places import Places
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.origin import Origin
-from toolbox.values import Block, Category, Cells, Map, Operation, Table, Tally
+from toolbox.values import Block, Category, Cells, Deferred, Map, Operation, Table, Tally
 from toolbox.values.columns import label_column
 from toolbox.values.per_cell import PerCell
 
@@ -38,7 +38,7 @@ def columns(origin: Origin, analogue: Cells, places: Places | None) -> dict[str,
         f"analogue_{role}": label_column(tag.labels, _tag(origin, role, analogue))
         for role, tag in origin.tags.items()
     }
-    if origin.places and places:
+    if origin.places and places and can_measure(origin.places, places):
         metres = _metres(Metric(origin.places, places), origin, analogue, places)
         found["analogue_distance"] = metres.filled(np.nan)
     return found
@@ -49,10 +49,10 @@ def maps(origin: Origin, analogue: Map) -> dict[str, Map]:
     if "site" in origin.tags:
         legend = {i: Category(str(label)) for i, label in enumerate(origin.tags["site"].labels)}
         sites = PerCell(partial(_tag, origin, "site"), analogue)
-        found["analogue_site"] = Map(sites, None, "analogue_site", np.dtype(np.int32), -1, legend)
+        found["analogue_site"] = Map(sites, None, "analogue_site", np.dtype(np.int32), -1, categories=legend)
     if origin.places and analogue.grid.is_placed:
         found["analogue_distance"] = Map(
-            _Away(origin, analogue), None, "analogue_distance", np.dtype(float), units="m"
+            _Away(origin, analogue), None, "analogue_distance", np.dtype(float), units="m", holds="values"
         )
     return found
 
@@ -62,11 +62,14 @@ class _Away(Operation):
         assert origin.places
         self.origin, self.grid, self.parents = origin, analogue.grid, [analogue]
         self.crs = self.grid.wkt
-        self.metric = Metric(origin.places, Places(np.array(self.grid.lattice()), self.crs))
+        # Only if this map is used must the coordinates be known as metres.
+        self.metric = Deferred(
+            partial(Metric, origin.places, Places(np.array(self.grid.lattice()), self.crs))
+        )
 
     def compute(self, block: Block, output: None) -> Cells:
         places = Places(self.grid.centres(block.window), self.crs)
-        return _metres(self.metric, self.origin, block.read(self.parents[0]), places)
+        return _metres(self.metric.get(), self.origin, block.read(self.parents[0]), places)
 
 
 def site_counts(origin: Origin, analogue: Cells) -> Ints:

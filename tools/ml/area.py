@@ -60,10 +60,10 @@ def area(args: Area) -> Table:
     prevalence; raw_score_sum is what they would have added up to, and is no area of anything.
     """
     need_scores(args.model, "To total a map of values, use raster.zonal.")
-    grid, model = args.check("zones"), args.model
+    grid, model = args.locate(args.check("zones")), args.model
     if grid.crs is None:
         raise ToolboxError(
-            '"predictors" has no CRS, so the area of a cell is not known. Assign one to its file.'
+            '"predictors" has no CRS, so the area of a cell is not known. Give it with the reader option crs.'
         )
     check_landscape(model, args.landscape)
     model.check_rule(args.rule)

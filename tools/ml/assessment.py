@@ -12,6 +12,7 @@ from toolbox.tools.ml.cases import Cases
 from toolbox.tools.ml.predictors import Floats, with_levels
 from toolbox.tools.ml.rule import Rule
 from toolbox.values import Category, Cells
+from toolbox.values.raster.support import STATES
 
 
 class Layer(NamedTuple):
@@ -24,8 +25,7 @@ def _legend(codes: Any, colours: str) -> dict[int, Category]:
     return {int(c): Category(c.name, rgb) for c, rgb in zip(codes, colours.split(), strict=False)}
 
 
-# Okabe and Ito's colours. The states also differ in lightness, so they survive a grey print.
-STATES = _legend(State, "#A6D8F0 #E69F00 #7A1F3D")
+# Okabe and Ito's colours.
 REASONS = _legend(Reason, "#A6D8F0 #F2F2F2 #000000 #CC79A7 #0072B2 #D55E00 #7A1F3D #E69F00 #009E73 #BBBBBB")
 RANGES = _legend(Range, "#E8E8E8 #0072B2 #D55E00 #A6D8F0 #F5CF82 #CC79A7")
 _BYTE, _WORD, _LONG = np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.int32)
@@ -76,7 +76,7 @@ class Assessment:
     @remembered
     def _flags(self) -> NDArray[np.uint16]:
         limits = self.rule.threshold, self.rule.review_threshold
-        return criteria.flags(self.ranges, self.di, self.cases.failed, *limits)
+        return criteria.flags(self.ranges, self.di, self.cases.upstream > State.supported, *limits)
 
     @remembered
     def _all_flags(self) -> NDArray[np.uint16]:
@@ -99,7 +99,9 @@ class Assessment:
 
     @remembered
     def support(self) -> NDArray[np.uint8]:
-        return criteria.states(self._flags, self.di > self.rule.threshold)
+        return criteria.states(
+            self._flags, (self.di > self.rule.threshold) | (self.cases.upstream == State.outside)
+        )
 
     @property
     def aoa(self) -> NDArray[np.bool_]:

@@ -12,11 +12,13 @@ from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.ml.predictors import Floats, Predictor, find_predictors
-from toolbox.values import Block, Cells, Grid, Map, Stack, Table
+from toolbox.values import Block, Cells, Grid, Map, Stack, Support, Table
 from toolbox.values.columns import as_numbers
 from toolbox.values.masks import Truths, is_chosen, is_complete
 from toolbox.values.places import attribute_names
+from toolbox.values.raster.support import states_of
 
+_OUTSIDE = np.uint8(Support.OUTSIDE)
 _TILE = 8  # 8 x 8 neighbouring cells fill the 64 lanes of the tree kernel
 
 
@@ -26,8 +28,8 @@ class Cases:
     """Of the complete rows, in the flattened whole."""
     values: Floats
     """(predictor, complete row)"""
-    failed: Truths
-    """Which complete rows failed upstream checks."""
+    upstream: NDArray[np.uint8]
+    """For each complete row, the worst state of predicted predictors. Failed checks are outside."""
     chosen: Truths
     """In the shape of the whole: which rows were asked for."""
     is_gap: Truths
@@ -36,7 +38,7 @@ class Cases:
     @classmethod
     def complete(cls, values: Floats) -> "Cases":
         none = np.zeros(values.shape[1], bool)
-        return cls(np.arange(len(none)), values, none, ~none, none)
+        return cls(np.arange(len(none)), values, none.view(np.uint8), ~none, none)
 
     def spread(self, values: NDArray[Any], fill: Any = 0) -> Cells:
         """A value for each complete row, put back in its place."""
@@ -59,7 +61,8 @@ class CellReader:
         found = find_predictors((p.name for p in predictors), stack.names, "stack")
         self.predictors, self.layers = predictors, [stack[name] for name in found]
         self.cells, self.quality, self.grid = cells, quality, grid
-        self.maps = [*self.layers, *filter(None, (cells, quality))]
+        self.states = states_of(self.layers)
+        self.maps = [*self.layers, *self.states, *filter(None, (cells, quality))]
         for predictor, layer in zip(predictors, self.layers, strict=True):
             predictor.check_layer(layer)
         sources = (m and (m.operation, m.output) for m in (*self.layers, cells, quality))
@@ -75,12 +78,14 @@ class CellReader:
         positions = _tile_order(*block.window.shape)
         if not complete.all():
             positions = positions[complete.ravel()[positions]] if complete.any() else positions[:0]
-        values, failed = np.empty((len(self.layers), len(positions))), np.zeros(0, bool)
+        values, upstream = np.empty((len(self.layers), len(positions))), np.zeros(0, np.uint8)
         if len(positions):
             for row, predictor, layer in zip(values, self.predictors, self.layers, strict=True):
                 row[:] = predictor.from_layer(layer, block.read(layer).data.take(positions))
-            failed = ~is_chosen(block, self.quality).take(positions)
-        return Cases(positions, values, failed, chosen, ~complete)
+            upstream = _OUTSIDE * ~is_chosen(block, self.quality).take(positions)
+            for states in self.states:
+                np.maximum(upstream, block.read(states).filled(0).take(positions), out=upstream)
+        return Cases(positions, values, upstream, chosen, ~complete)
 
 
 @lru_cache(maxsize=8)
@@ -110,4 +115,6 @@ class RowReader:
         complete = np.asarray(np.isfinite(values).all(axis=0))
         values = values if complete.all() else np.compress(complete, values, axis=1)
         chosen = np.ones(len(complete), bool)
-        return Cases(np.flatnonzero(complete), values, self.failed[rows][complete], chosen, ~complete)
+        return Cases(
+            np.flatnonzero(complete), values, _OUTSIDE * self.failed[rows][complete], chosen, ~complete
+        )

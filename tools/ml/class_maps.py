@@ -29,7 +29,9 @@ class ClassMaps:
         self, model: ModelPerClass, reader: CellReader, judged: Mapping[Any, CellReader], policy: str
     ) -> None:
         self.model, self.policy = model, policy
-        self.layers = [Map(Predicting(m, reader), 1, str(c), FLOAT) for c, m in model.members.items()]
+        self.layers = [
+            Map(Predicting(m, reader), 1, str(c), FLOAT, holds="values") for c, m in model.members.items()
+        ]
         self.assessing = {
             str(c): Assessing(judged[c], Prepared(partial(_rule, c, m)).get, f"Class {c}. Support")
             for c, m in model.members.items()
@@ -45,7 +47,7 @@ class ClassMaps:
         if states is None:
             return Stack(self.layers, dimension="class")
         layers = [
-            replace(self._masked(layer, each.map("support")), support=companion(each, self.policy))
+            self._masked(layer, each.map("support")).with_support(companion(each, self.policy))
             for layer, each in zip(self.layers, self.assessing.values(), strict=True)
         ]
         return Stack(layers, companion_per_class(states, self.assessing, self.policy), dimension="class")
@@ -60,18 +62,16 @@ class ClassMaps:
             target.name if self.model.before is None else "likeliest gain",  # it is no map of classes
             codes.dtype,
             nodata,
-            target.categories(),
+            categories=target.categories(),
         )
         if not self.assessing:
             return {"map": won}
         maps = {}
         for name in SUPPORT_OUTPUTS:
             options = [each.map(name) for each in self.assessing.values()]
-            maps[name] = replace(
-                options[0], operation=PerCell(partial(_of_class, codes), won, *options), output=None
-            )
+            maps[name] = options[0].remake(PerCell(partial(_of_class, codes), won, *options))
         support = companion_per_class(maps["support"], self.assessing, self.policy)
-        return maps | {"map": replace(self._masked(won, maps["support"]), support=support)}
+        return maps | {"map": self._masked(won, maps["support"]).with_support(support)}
 
     def _masked(self, layer: Map, states: Map) -> Map:
         return masked(layer, states) if self.policy == "mask" else layer

@@ -18,7 +18,9 @@ def companion(assessing: Assessing, policy: str) -> Support:
     def report(coverage: Coverage) -> dict[str, Any]:
         return {"policy": policy, "legend": _LEGEND, **_evidence(assessing, coverage)}
 
-    return Support(assessing.map("support"), assessing.tally(report))
+    return Support(
+        assessing.map("support"), [assessing.describe_rule], policy == "mask", assessing.tally(report)
+    )
 
 
 def companion_per_class(states: Map | Stack, assessing: Mapping[str, Assessing], policy: str) -> Support:
@@ -28,11 +30,9 @@ def companion_per_class(states: Map | Stack, assessing: Mapping[str, Assessing],
         return {"policy": policy, "legend": _LEGEND, "classes": classes}
 
     maps = [each.map("support") for each in assessing.values()]
-    return Support(
-        states, Tally(maps, lambda block: [each.count(block) for each in assessing.values()], report)
-    )
+    tally = Tally(maps, lambda block: [each.count(block) for each in assessing.values()], report)
+    return Support(states, [each.describe_rule for each in assessing.values()], policy == "mask", tally)
 
 
 def _evidence(assessing: Assessing, coverage: Coverage) -> dict[str, Any]:
-    """It holds no training record, because plot locations can be confidential."""
-    return {**assessing.rule().description(), "coverage": coverage.as_json()}
+    return {**assessing.describe_rule(), "coverage": coverage.as_json()}

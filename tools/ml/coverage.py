@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox import feedback
+from toolbox.names import percent
 from toolbox.tools.methods.support import Range, Reason, State
 from toolbox.tools.ml.assessment import Assessment
 from toolbox.tools.ml.predictors import Floats
@@ -85,8 +86,3 @@ class Coverage:
             figures = {key: entry[key] for key in ("cells", "area", "share")}
             found.setdefault(entry["by"], {})[entry["name"]] = figures
         return found
-
-
-def percent(share: float) -> str:
-    """Never rounds a few cells down to none, or up to all."""
-    return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"

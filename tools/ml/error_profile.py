@@ -6,6 +6,7 @@ import numpy as np
 from toolbox import feedback
 from toolbox.errors import ToolboxError
 from toolbox.registry import Outputs, tool
+from toolbox.spatial.distances import can_measure
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.neighbours import Neighbours
 from toolbox.tools.methods import profiles, support
@@ -121,7 +122,8 @@ def _from_folds(model: SingleModel, rule: Rule) -> tuple[Judgement, _Situation]:
         flags = support.flags(ranges, di, np.zeros(len(di), bool), rule.threshold, rule.review_threshold)
         states.append(support.states(flags, di > rule.threshold))
     places = model.records.origin.places
-    metres = Neighbours(places).across(folds) if places and np.isfinite(places.xy).all() else None
+    is_located = places and can_measure(places) and np.isfinite(places.xy).all()
+    metres = Neighbours(places).across(folds) if places and is_located else None
     return heldout_of(model), _Situation(rule.training_di, np.concatenate(states), metres)
 
 
@@ -136,7 +138,12 @@ def _situation(model: SingleModel, rule: Rule, table: Table, judged: Judgement) 
         np.concatenate, zip(*over_rows(len(table), assess, "Measuring applicability"), strict=True)
     )
     known, metres = model.records.origin.places, None
-    if known and judged.places and (is_known := np.isfinite(known.xy).all(axis=0)).any():
+    if (
+        known
+        and judged.places
+        and can_measure(known, judged.places)
+        and (is_known := np.isfinite(known.xy).all(axis=0)).any()
+    ):
         metres = Neighbours(known[is_known], judged.places).from_places(judged.places)
     return _Situation(di, states, metres)
 
@@ -220,7 +227,7 @@ class _Errors:
         di, squared = profiles.rising_means(found.di[inside], self.error[inside] ** 2)
         at_di = partial(_interpolated, di, squared if self.classes else np.sqrt(squared))
         operation = PerCell(at_di, assessing.map("di"), assessing.map("support"))
-        return Map(operation, None, "expected error", FLOAT, units=self.target.units)
+        return Map(operation, None, "expected error", FLOAT, units=self.target.units, holds="values")
 
     def _panel(self, table: Table, x: list[Any], style: Any, label: str, marks: dict[str, float]) -> Panel:
         shown = {"rmse": "RMSE", "mae": "MAE"}

@@ -10,15 +10,17 @@ from toolbox import feedback, threads
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name, kind_for
 from toolbox.tools.ml import assessment, coverage
-from toolbox.tools.ml.assessment import Assessment
+from toolbox.tools.ml.assessment import Assessment, Layer
 from toolbox.tools.ml.cases import CellReader, RowReader
 from toolbox.tools.ml.coverage import Coverage
 from toolbox.tools.ml.explanation import explained
 from toolbox.tools.ml.predictors import Predictor, find_predictors
 from toolbox.tools.ml.rule import Rule
 from toolbox.values import Block, Cells, Grid, Map, Operation, Stack, Table, Tally
+from toolbox.values.blocks import cached_result
 from toolbox.values.columns import as_column
 from toolbox.values.masks import has_value
+from toolbox.values.raster.description import Holds
 
 T = TypeVar("T")
 
@@ -84,6 +86,13 @@ class Assessing(Operation):
         self.coverage = self.tally(lambda found: found.report("cells", subject))
         self.tallies = [self.coverage]
 
+    def sources_of(self, output: str | int) -> Sequence[Map]:
+        return ()  # these maps are about support, and have none
+
+    def describe_rule(self) -> dict[str, Any]:
+        """It holds no training record, because plot locations can be confidential."""
+        return cached_result(self, "rule", lambda: self.rule().description())
+
     def assessment(self, block: Block) -> Assessment:
         rule = self.rule()
         return block.once((rule, self.reader.key), lambda: Assessment(rule, self.reader.read(block)))
@@ -92,14 +101,18 @@ class Assessing(Operation):
         return self.assessment(block).output(output)
 
     def map(self, name: str) -> Map:
-        return Map(self, name, name, *assessment.layers(self.names)[name])
+        return self._map(name, name, assessment.layers(self.names)[name])
+
+    def _map(self, output: str | int, name: str, layer: Layer) -> Map:
+        holds: Holds = "values" if output in ("di", "lpd") else "classes"
+        return Map(self, output, name, layer.dtype, layer.nodata, categories=layer.categories, holds=holds)
 
     def explain(self, block: Block) -> dict[str, Any]:
         gaps = [not has_value(block, layer).any() for layer in self.reader.layers]
         return explained(self.assessment(block), self.subject, gaps)
 
     def ranges(self) -> Stack:
-        return Stack([Map(self, i, name, *assessment.RANGE) for i, name in enumerate(self.names)])
+        return Stack([self._map(i, name, assessment.RANGE) for i, name in enumerate(self.names)])
 
     def count(self, block: Block, by_predictor: bool = False) -> Any:
         from toolbox.spatial.ground import cell_areas
@@ -130,7 +143,7 @@ def assess_rows(
     """The outputs as columns: states as codes; reasons, predictors and ranges by name."""
     import pandas as pd
 
-    layers: dict[str | int, assessment.Layer] = {}
+    layers: dict[str | int, Layer] = {}
     layers |= {name: assessment.layers(rule.names)[name] for name in outputs}
     layers |= dict.fromkeys(range(len(rule.names)) if with_ranges else (), assessment.RANGE)
 

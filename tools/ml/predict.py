@@ -1,4 +1,3 @@
-from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -113,12 +112,12 @@ def _maps(args: Predict, model: SingleModel) -> Predicted:
     if args.interval:
         width = intervals.half_width(model, args.interval)
         for name, side in _ENDS.items():
-            end = replace(layers[0], operation=PerCell(partial(np.add, side * width), layers[0]), name=name)
-            outputs[name] = masked(end, outputs["support"])
+            end = layers[0].remake(PerCell(partial(np.add, side * width), layers[0]), name=name)
+            outputs[name] = masked(end, outputs["support"]).with_support(support)
     if args.support == "mask":
         layers = [masked(layer, outputs["support"]) for layer in layers]
-    first, *others = (replace(layer, support=support) for layer in layers)
-    return Predicted(map=first, probability=Stack(others, support, "class") if others else None, **outputs)
+    first, *others = (layer.with_support(support) if support else layer for layer in layers)
+    return Predicted(map=first, probability=Stack(others, dimension="class") if others else None, **outputs)
 
 
 def _table(args: Predict, model: SingleModel) -> Table:

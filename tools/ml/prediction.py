@@ -1,6 +1,6 @@
 """A model's predictions, as maps and as columns."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,9 @@ class Predicting(Operation):
         self.grid, self.parents = reader.grid, reader.maps
         self.codes, self.nodata = model.target.map_codes()
 
+    def sources_of(self, output: int | None) -> Sequence[Map]:
+        return ()  # its support is assessed anew, with that of its predictors
+
     def compute(self, block: Block, output: int | None) -> Cells:
         model, cases = self.model, self.reader.read(block)
         # A calibrated model shares the sums with its raw one.
@@ -56,11 +59,13 @@ class Predicting(Operation):
     def map(self) -> Map:
         target = self.model.target
         if not target.classes:
-            return Map(self, 0, target.name, FLOAT, units=target.units)
-        return Map(self, None, target.name, self.codes.dtype, self.nodata, target.categories())
+            return Map(self, 0, target.name, FLOAT, units=target.units, holds="values")
+        return Map(self, None, target.name, self.codes.dtype, self.nodata, categories=target.categories())
 
     def probabilities(self) -> list[Map]:
-        return [Map(self, i, name, FLOAT) for i, name in enumerate(_probable_classes(self.model))]
+        return [
+            Map(self, i, name, FLOAT, holds="values") for i, name in enumerate(_probable_classes(self.model))
+        ]
 
 
 def _probable_classes(model: SingleModel) -> list[str]:
@@ -70,7 +75,7 @@ def _probable_classes(model: SingleModel) -> list[str]:
 
 def masked(layer: Map, states: Map) -> Map:
     """The layer without a value where it is outside."""
-    return replace(layer, operation=PerCell(masked_outside, layer, states), output=None)
+    return layer.remake(PerCell(masked_outside, layer, states))
 
 
 def masked_outside(cells: Cells, states: NDArray[Any] | None) -> Cells:

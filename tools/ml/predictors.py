@@ -13,6 +13,7 @@ from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.values import Map
 from toolbox.values.columns import as_labels, as_numbers, label_of
+from toolbox.values.raster.units import same_units
 
 Floats = NDArray[np.float64]
 
@@ -56,10 +57,10 @@ class Predictor:
     def check_layer(self, layer: Map) -> None:
         if self.is_text and not layer.categories:
             self._refuse_bare_codes("a layer without category names")
-        if self.units and layer.units and names.plain(self.units) != names.plain(layer.units):
+        if self.units and layer.units and not same_units(self.units, layer.units):
             raise ToolboxError(
                 f'the predictor "{self.name}" was in {self.units} in training, but this layer is in '
-                f"{layer.units}. Convert it, or correct its units."
+                f"{layer.units}. Convert it with raster.calc, or correct it with the reader option units."
             )
 
     def positions(self, codes: Floats) -> Floats:

@@ -175,9 +175,11 @@ def default_folds(records: Records) -> Folds:
     if not records.origin.is_from_maps:
         return cv.leave_one_out().folds(records.origin)
     # Neighbouring cells are near copies, and would give a threshold that almost nothing meets.
-    k, tiling = min(_DEFAULT_FOLDS, count), Tiling(records.origin.located())
+    # Their size follows from the extent, so it needs no metres.
+    origin = replace(records.origin, places=replace(records.origin.located(), is_plane=True))
+    k, tiling = min(_DEFAULT_FOLDS, count), Tiling(origin.located())
     size = tiling.size_for(k, max(tiling.extent()) / _BLOCKS_ALONG)
-    folds = cv.blocks(size=size or 1, k=k).folds(records.origin)
+    folds = cv.blocks(size=size or 1, k=k).folds(origin)
     return replace(folds, description=f"{folds.description}, the default for a model fitted on maps")
 
 

@@ -131,6 +131,7 @@ def from_maps(source: CellSource, task: Task, how: Sampling, categorical: set[st
     if not per_row:
         raise source.nothing_usable()
     distinct, counts = np.array(sorted(sizes.items())).T
+    task = "values" if task == "auto" and layer.holds == "values" and not layer.is_categorical else task
     has_classes = _settle(layer.name, task, distinct, counts, layer.is_categorical, how)
     total = sum(int(rows.sum()) for groups in per_row.values() for rows in groups.values())
     groups = {value: sizes[value] for value in sorted(sizes)} if how.is_stratified else {None: total}

@@ -1,22 +1,20 @@
-from dataclasses import replace
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
-from affine import Affine
 from pydantic import Field, model_validator
-from rasterio import warp
-from rasterio.crs import CRS
-from rasterio.errors import CRSError
 
-from toolbox import feedback, names
+from toolbox import feedback
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Names, Outline, tool
-from toolbox.tools.raster.warping import NO_CRS, Warping
-from toolbox.values import Grid, Map, Stack, stream
-from toolbox.values.raster.maps import Layers, joined_names, named_layers
+from toolbox.tools.raster.shifting import Shifting, misfits
+from toolbox.values import Grid, Map, Stack
+from toolbox.values.raster.class_evidence import ask_what_they_hold, possible_codes
+from toolbox.values.raster.maps import Layers, joined_names, named_layers, relocate, state_classes
+
+if TYPE_CHECKING:
+    from toolbox.tools.raster.warping import Warping
 
 _COARSER = 1.5  # source cells along a new cell, from which several are merged and not interpolated
-_MOST_CLASSES, _MOST_CELLS = 50, 2**40
 
 
 class Align(Args):
@@ -25,15 +23,15 @@ class Align(Args):
     reference: Stack | None = None
     """A map or stack whose grid they get. Give this, or crs and cell_size."""
     crs: str | int | None = None
-    """Of a new grid that covers the first input. By default its own."""
+    """The CRS of a new grid that covers the first input. By default that input's own."""
     cell_size: Annotated[float, Field(gt=0)] | None = None
-    """Of that grid, in the units of its CRS: degrees on lon/lat."""
+    """The cell size of that grid, in the units of its CRS: degrees on lon/lat."""
     method: Literal["auto", "nearest", "bilinear", "cubic", "average", "min", "max", "sum"] = "auto"
-    """For layers of values. auto is bilinear, or average onto coarser cells. Categorical layers always get
+    """How measurements are resampled. auto is bilinear, or average onto coarser cells. Classes always get
     nearest, or the mode onto coarser cells."""
     categorical: Names | None = None
-    """Layers of classes, besides those with category names. A model then takes them as categories too. By
-    default a layer of at most 50 whole numbers is aligned as classes."""
+    """The layers that hold classes but do not say so. The others then count as measurements, so give [] if
+    there are none. It is needed where a layer of whole numbers could be either."""
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
@@ -53,76 +51,76 @@ class Align(Args):
 )
 def align(args: Align) -> Stack:
     """Bring layers from any grids onto one, as one stack. Classes are never interpolated."""
+    from toolbox.tools.raster.covering_grid import covering_grid
+    from toolbox.tools.raster.warping import Warping
+
     layers = named_layers(args.layers)
     if not layers:
         raise ToolboxError("it needs at least one layer.")
-    grid = args.reference.grid if args.reference is not None else _new_grid(layers[0].grid, args)
-    listed = {names.find(name, [layer.name for layer in layers], "layer") for name in args.categorical or ()}
-    aligned = []
+    layers = layers if args.categorical is None else state_classes(layers, args.categorical)
+    grid = (
+        covering_grid(layers[0].grid, args.crs, args.cell_size)
+        if args.reference is None
+        else args.reference.grid
+    )
+    by_grid: dict[Grid, list[Map]] = {}
     for layer in layers:
-        layer = replace(layer, holds_codes=True) if layer.name in listed else layer
-        with located(f'layer "{layer.name}"'):
-            aligned.append(
-                _aligned(layer, grid, args, len(layers)) if layer.grid.differences(grid) else layer
-            )
-    return Stack(aligned)
+        by_grid.setdefault(layer.grid, []).append(layer)
+    aligned: dict[Map, Map] = {}
+    warpings = []
+    for own in by_grid.values():
+        with located(f'layer "{own[0].name}"'):
+            if moved := _move(own, grid):
+                aligned |= zip(own, moved, strict=True)
+            else:
+                warpings.append(Warping(own, grid))
+    resampled = [layer for warping in warpings for layer in warping.layers]
+    # A method that is given for one layer alone, or that counts or picks cells, is meant for it.
+    is_open = args.method == "auto" or (len(layers) > 1 and args.method in ("bilinear", "cubic"))
+    if is_open and (doubtful := [layer.name for layer in resampled if possible_codes(layer) is not None]):
+        remedy = "List the layers of classes in the setting categorical, or give [] if there are none."
+        raise ask_what_they_hold(doubtful, remedy)
+    for warping in warpings:
+        aligned |= {
+            layer: _resample(warping, i, args.method, is_open) for i, layer in enumerate(warping.layers)
+        }
+    return Stack([aligned[layer] for layer in layers])
 
 
-def _new_grid(source: Grid, args: Align) -> Grid:
-    try:
-        crs = CRS.from_user_input(args.crs) if args.crs else source.crs
-    except CRSError:
-        raise ToolboxError(f'the crs "{args.crs}" is not known. Give a code such as EPSG:32618.') from None
-    if args.crs and not source.crs:
-        raise ToolboxError("the first input has no CRS to start from. Assign one to its file.")
-    systems = source.crs or NO_CRS, crs or NO_CRS
-    size = (
-        args.cell_size
-        or warp.calculate_default_transform(*systems, source.width, source.height, *source.bounds)[0].a
-    )
-    edges = np.round(np.array(warp.transform_bounds(*systems, *source.bounds)) / size, 6)
-    (west, south), (east, north) = np.floor(edges[:2]), np.ceil(edges[2:])
-    if not 1 < (east - west) * (north - south) <= _MOST_CELLS:
+def _move(layers: list[Map], grid: Grid) -> list[Map] | None:
+    """Layers whose cells line up with the grid's keep their values, whatever they hold."""
+    own = layers[0].grid
+    if not own.differences(grid):
+        return relocate(layers, grid) if own.detail < grid.detail else layers
+    if not (own.is_placed and grid.is_placed) or bool(own.crs) != bool(grid.crs):
         raise ToolboxError(
-            f"cells of {size:g} give {east - west:,.0f} x {north - south:,.0f} of them. Give cell_size in "
-            "the units of the CRS."
+            "it cannot be aligned, as it or the new grid has no CRS or no location. Give a CRS with the "
+            "reader option crs."
         )
-    return Grid(
-        int(north - south), int(east - west), Affine(size, 0, west * size, 0, -size, north * size), crs
-    )
+    if misfits(grid, own):
+        return None
+    from toolbox.spatial.ground import ground_of
+    from toolbox.spatial.seams import Extent
+
+    turn = ground_of(own.wkt).turn if own.wkt else None
+    wanted = Extent(*grid.bounds).pad(-1e-9)
+    copies = wanted.copies_over(Extent(*own.bounds), turn)
+    return Shifting(layers, grid, wrap=True).maps() if copies == [wanted] or (copies and own.wraps) else None
 
 
-def _aligned(layer: Map, grid: Grid, args: Align, count: int) -> Map:
-    if not (layer.grid.is_placed and grid.is_placed) or bool(layer.grid.crs) != bool(grid.crs):
-        raise ToolboxError(
-            "it cannot be aligned, as it or the new grid has no CRS or no location. Assign one to its file."
-        )
-    warping = Warping(layer, grid)
-    is_classes = layer.is_categorical or _is_taken_for_classes(layer, args, count)
-    auto = (("bilinear", "average"), ("nearest", "mode"))[is_classes][max(warping.scales) >= _COARSER]
-    method = auto if is_classes or args.method == "auto" else args.method
+def _resample(warping: "Warping", position: int, method: str, is_open: bool) -> Map:
+    layer = warping.layers[position]
+    is_classes = layer.is_categorical or (layer.holds == "truth" and is_open)
+    if is_classes or method == "auto":
+        method = (("bilinear", "average"), ("nearest", "mode"))[is_classes][max(warping.scales) >= _COARSER]
     feedback.note(f'"{layer.name}" is aligned as {"classes" if is_classes else "values"}, by {method}.')
     keeps_type = is_classes or layer.dtype.kind == "f"
     dtype = layer.dtype if keeps_type else np.dtype(np.float64)
-    nodata = layer.nodata if keeps_type else None
-    return replace(layer, operation=warping, output=(method, dtype), dtype=dtype, nodata=nodata, support=None)
-
-
-def _is_taken_for_classes(layer: Map, args: Align, count: int) -> bool:
-    """A method that is given for one layer alone, or that counts or picks cells, is meant for it."""
-    is_open = args.method == "auto" or (count > 1 and args.method in ("bilinear", "cubic"))
-    return args.categorical is None and is_open and _looks_like_classes(layer)
-
-
-def _looks_like_classes(layer: Map) -> bool:
-    """From blocks spread over it. Where they hold no data, the safe guess is classes."""
-    windows = layer.grid.windows(128, 128)
-    some = [windows[i] for i in np.random.default_rng(0).permutation(len(windows))[:64]]
-    found = np.empty(0, layer.dtype)
-    for _, values in stream(
-        lambda block: np.unique(block.read(layer).compressed()), some, "Looking at a layer"
-    ):
-        found = np.union1d(found, values)
-        if len(found) > _MOST_CLASSES or (found != np.round(found)).any():
-            return False
-    return True
+    are_new_numbers = not is_classes and method not in ("nearest", "min", "max")
+    return layer.remake(
+        warping.by(method),
+        (position, dtype),
+        dtype=dtype,
+        nodata=layer.nodata if keeps_type else None,
+        **({"holds": "values", "palette": {}} if are_new_numbers else {}),
+    )

@@ -1,3 +1,6 @@
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 
 from toolbox.errors import ToolboxError
@@ -7,6 +10,7 @@ from toolbox.registry.tool import Foresight
 from toolbox.values import Cells, Map, Stack
 from toolbox.values.masks import as_floats, from_floats
 from toolbox.values.per_cell import PerCell
+from toolbox.values.raster.description import common_facts
 from toolbox.values.raster.maps import Layers
 
 
@@ -30,7 +34,8 @@ def _foresee(args: Calc) -> Foresight:
 def calc(args: Calc) -> Map:
     """Compute a map from a formula over named layers.
 
-    A condition gives 1 or 0. Where a layer that is needed has no value, neither has the result.
+    A condition gives 1 or 0. Where a layer that is needed has no value, neither has the result. A formula
+    that only picks among layers, with where or fill, keeps their units and classes.
     """
     stack = Stack.joined(args.layers)
     formula = Expression(args.expression, stack.names, "layer")
@@ -42,5 +47,18 @@ def calc(args: Calc) -> Map:
         values = formula(dict(zip(formula.names, map(as_floats, layers), strict=False)))
         return from_floats(np.broadcast_to(values, layers[0].shape), dtype)
 
-    used = [stack[name] for name in formula.names] or stack.layers[:1]
-    return Map(PerCell(computed, *used), None, args.name, dtype, 255 if formula.is_condition else None)
+    used = [stack[name] for name in formula.names]
+    result = Map(PerCell(computed, *used or stack.layers[:1]), None, args.name, dtype)
+    if formula.is_condition:
+        return replace(result, nodata=255, holds="truth")
+    return replace(result, **_facts_of_picked([stack[name] for name in formula.picked]))
+
+
+def _facts_of_picked(layers: list[Map]) -> dict[str, Any]:
+    """A formula that only picks among layers gives numbers that mean what theirs do."""
+    if not layers:
+        return {}
+    if all(layer.is_categorical for layer in layers) or not any(layer.is_categorical for layer in layers):
+        facts = common_facts(layers)
+        return facts | {"holds": None} if facts.get("holds") == "truth" else facts
+    return {}

@@ -1,5 +1,5 @@
-from dataclasses import replace
-from typing import Annotated, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -7,8 +7,12 @@ from pydantic import Field, model_validator
 from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
+from toolbox.spatial.seams import Extent, shortest_span
 from toolbox.tools.raster.shifting import Shifting
-from toolbox.values import Block, Cells, Map, Operation, Stack, Table
+from toolbox.values import Block, Cells, Grid, Map, Operation, Stack, Table, Window
+from toolbox.values.places import crs_of
+from toolbox.values.raster.maps import relocate
+from toolbox.values.raster.support import states_of
 
 
 class Clip(Args):
@@ -17,7 +21,8 @@ class Clip(Args):
     polygons: Table | None = None
     """The area to keep, in any CRS. Cells whose centre is outside get no value."""
     bounds: Annotated[list[float], Field(min_length=4, max_length=4)] | None = None
-    """In place of polygons: west, south, east and north, in the stack's CRS."""
+    """In place of polygons: west, south, east and north, in the stack's CRS. Longitudes wrap, so 170 to -170
+    crosses the antimeridian."""
 
     @model_validator(mode="after")
     def _one_area(self) -> Self:
@@ -29,30 +34,73 @@ class Clip(Args):
 @tool("raster.clip", Clip, foresee=lambda args: {"stack": Outline(args.stack.names)})
 def clip(args: Clip) -> Stack:
     """Cut a raster down to an area. Its cells stay where they are."""
-    import shapely
+    from toolbox.spatial.burning import shape_rows
+    from toolbox.spatial.placing import shapes_on
 
-    from toolbox.spatial.shapes import shape_rows, shapes_on
-
-    own = args.stack.grid
-    shapes = None if args.polygons is None else shapes_on(args.polygons, own)
-    window = own.window_over(args.bounds or shapely.total_bounds(shapes))
+    layers, shapes = args.stack.layers, None
+    if args.polygons is not None:
+        shapes = shapes_on(args.polygons, args.stack.grid)
+        layers = relocate(layers, args.stack.grid.with_crs(crs_of(args.polygons)))
+    own = layers[0].grid
+    window = _window_over(own, _stretches_of(args.bounds, own) if shapes is None else _bounds_of(shapes))
     if window is None:
         raise ToolboxError(
             f"the bounds miss the stack, whose own are {names.listed(f'{b:.8g}' for b in own.bounds)}. Check "
             "their order."
         )
-    layers = Shifting(args.stack.layers, own.part(window)).maps()
+    grid = own.part(window)
+    layers = Shifting(layers, grid, wrap=True).maps()
     if shapes is not None:
-        within = _Within(layers, shape_rows(shapes, own.part(window)))
-        layers = [replace(layer, operation=within, output=i) for i, layer in enumerate(layers)]
-    return Stack(layers)
+        crosses_seam = window.left < 0 or window.left + window.width > own.width
+        within = _Within(layers, shape_rows(shapes_on(args.polygons, grid) if crosses_seam else shapes, grid))
+        layers = [layer.remake(within, i) for i, layer in enumerate(layers)]
+    return Stack(layers, dimension=args.stack.dimension)
+
+
+def _bounds_of(shapes: Any) -> list[Extent]:
+    import shapely
+
+    return [Extent(*bounds) for bounds in shapely.bounds(shapely.get_parts(shapes)).tolist()]
+
+
+def _stretches_of(bounds: Any, grid: Grid) -> list[Extent]:
+    """The bounds wherever they meet the grid. On lon/lat, a west beyond the east crosses the antimeridian."""
+    from toolbox.spatial.ground import ground_of
+
+    wanted, turn = Extent(*bounds), ground_of(grid.wkt).turn if grid.wkt else None
+    if not turn:
+        return [wanted]
+    wanted = wanted._replace(
+        east=min(wanted.east + turn * (wanted.east < wanted.west), wanted.west + 2 * turn)
+    )
+    return wanted.copies_over(Extent(*grid.bounds), turn)
+
+
+def _window_over(grid: Grid, extents: list[Extent]) -> Window | None:
+    """On a world map it may run on across the seam, so that what belongs together stays together."""
+    if not extents:
+        return None
+    wests, souths, easts, norths = np.array(extents).T
+    window = grid.window_over((np.nanmin(wests), np.nanmin(souths), np.nanmax(easts), np.nanmax(norths)))
+    if window and grid.wraps and window.width == grid.width:
+        west, east = shortest_span(wests[np.isfinite(wests)], easts[np.isfinite(wests)], 360)
+        left, right = np.round(grid.positions([west, east], [0, 0])[1], 6)
+        if (width := int(np.ceil(right) - np.floor(left))) < grid.width:
+            return window._replace(left=int(np.floor(left)), width=width)
+    return window
 
 
 class _Within(Operation):
     """Blocks that no shape covers are not read."""
 
-    def __init__(self, layers: list[Map], shapes: Map) -> None:
+    def __init__(self, layers: Sequence[Map], shapes: Map) -> None:
         self.grid, self.parents = shapes.grid, [*layers, shapes]
+
+    def sources_of(self, position: int) -> Sequence[Map]:
+        return [self.parents[position]]
+
+    def carry_states(self, position: int) -> "_Within":
+        return _Within(states_of(self.sources_of(position)), self.parents[-1])
 
     def compute(self, block: Block, position: int) -> Cells:
         layer, outside = self.parents[position], block.read(self.parents[-1]).mask

@@ -1,4 +1,5 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
@@ -6,9 +7,11 @@ from pydantic import Field
 
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
-from toolbox.values import Block, Cells, Grid, Map, Operation, Prepared, Window, stream
+from toolbox.values import Block, Cells, Grid, Map, Operation, Prepared, Support, Window, stream
 from toolbox.values.blocks import plan_windows
 from toolbox.values.masks import is_chosen
+from toolbox.values.per_cell import PerCell, selection
+from toolbox.values.raster.support import as_states, states_of
 
 Measure = Callable[[Window, Any], Any]
 """Metres in a window, at least for the cells that are wanted."""
@@ -31,7 +34,12 @@ class Distance(Args):
 def distance(args: Distance) -> Map:
     """Metres from each cell to the nearest cell that is not zero. A cell without a value stays so."""
     return Map(
-        _Measuring(args.map, args.limit), None, f"{args.map.name}_distance", np.dtype(np.float64), units="m"
+        _Measuring(args.map, args.limit),
+        None,
+        f"{args.map.name}_distance",
+        np.dtype(np.float64),
+        units="m",
+        holds="values",
     )
 
 
@@ -45,6 +53,17 @@ class _Measuring(Operation):
 
         self.grid, self.parents, self.limit, self.unit = layer.grid, [layer], limit, plane_unit(layer.grid)
         self.measure = Prepared(self._prepare)
+
+    def carry_states(self, output: None) -> Operation:
+        """A distance rests on all cells within it, as any of them could have been the nearest."""
+        (states,) = states_of(self.parents)
+        own = Map(self, None, "metres", np.dtype(np.float64))
+        marks = [
+            selection("state", partial(np.less_equal, s), states, None)
+            for s in (Support.REVIEW, Support.OUTSIDE)
+        ]
+        to_marks = [own.remake(_Measuring(mark, np.inf)) for mark in marks]
+        return _StatesWithin(_worst_within, states, own, *to_marks)
 
     def _prepare(self) -> Measure:
         def edges(block: Block) -> Any:
@@ -76,6 +95,17 @@ class _Measuring(Operation):
         return np.ma.MaskedArray(np.minimum(metres, self.limit) if self.limit else metres, missing)
 
 
+class _StatesWithin(PerCell):
+    def sources_of(self, output: Any) -> Sequence[Map]:
+        return ()
+
+
+def _worst_within(states: Cells, metres: Cells, to_review: Cells, to_outside: Cells) -> Cells:
+    reach = metres.filled(0) * (1 + 1e-9)
+    within = 1 + (to_review.data <= reach) + (to_outside.data <= reach)
+    return as_states(within * ~np.ma.getmaskarray(states))
+
+
 def _positions(window: Window, chosen: Any) -> Any:
     return np.add(np.divmod(np.flatnonzero(chosen), window.width), [[window.top], [window.left]])
 
@@ -88,10 +118,10 @@ def _on_a_plane(grid: Grid, unit: float, marks: Any) -> Measure:
 
 
 def _in_space(grid: Grid, unit: float, marks: Any) -> Measure:
-    from toolbox.spatial.ground import Ground
+    from toolbox.spatial.ground import ground_of
     from toolbox.tools.methods.nearest import Index
 
-    ground = None if unit else Ground(grid.crs)
+    ground = ground_of(grid.wkt) if grid.wkt and not unit else None
 
     def points(positions: Any) -> Any:
         x, y = grid.coordinates(*(positions + 0.5))

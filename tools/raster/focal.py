@@ -6,8 +6,11 @@ from pydantic import Field
 from toolbox import feedback
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
-from toolbox.values import Block, Cells, Map, Window
-from toolbox.values.masks import as_floats
+from toolbox.values import Block, Cells, Map, Operation, Window
+from toolbox.values.masks import as_floats, positions_of
+from toolbox.values.per_cell import PerCell
+from toolbox.values.raster.class_evidence import ask_what_they_hold, could_be_several_classes
+from toolbox.values.raster.support import as_states, states_of
 from toolbox.values.tiles import FixedTiles
 
 _MOST_CELLS = 2000  # of radius
@@ -15,11 +18,12 @@ _MOST_CELLS = 2000  # of radius
 
 class Focal(Args):
     map: Map
-    """The values."""
+    """The values or classes."""
     radius: Annotated[float, Field(gt=0)]
     """In metres on the ground. The disk holds the cells whose centre is within it."""
-    statistic: Literal["mean", "sum", "min", "max", "sd", "count"] = "mean"
-    """Of the cells in the disk that have a value. Each cell counts once, and sd divides by n."""
+    statistic: Literal["mean", "sum", "min", "max", "sd", "count", "majority"] = "mean"
+    """The statistic of the cells in the disk that have a value. Each cell counts once, and sd divides by n.
+    majority is for classes. A tie goes to the cell's own class, and else to the lowest code."""
 
 
 @tool(
@@ -31,22 +35,35 @@ class Focal(Args):
 )
 def focal(args: Focal) -> Map:
     """A statistic of the disk around each cell. A cell without a value stays so."""
-    units = None if args.statistic == "count" else args.map.units
-    return Map(
-        _Disks(args.map, args.radius),
-        args.statistic,
-        f"{args.map.name}_{args.statistic}",
-        np.dtype(np.float64),
-        units=units,
-    )
+    layer, statistic = args.map, args.statistic
+    _check_meaning(layer, statistic, is_chosen=bool(args.given("statistic")))
+    disks, name = _Disks(layer, args.radius), f"{layer.name}_{statistic}"
+    if statistic == "majority":
+        return layer.remake(disks, statistic, name=name, holds=layer.holds or "classes")
+    if statistic in ("min", "max"):
+        return layer.remake(disks, statistic, name=name, dtype=np.dtype(np.float64), nodata=None)
+    units = None if statistic == "count" else layer.units
+    return Map(disks, statistic, name, np.dtype(np.float64), units=units, holds="values")
+
+
+def _check_meaning(layer: Map, statistic: str, is_chosen: bool) -> None:
+    if layer.is_categorical and statistic in ("mean", "sum", "sd"):
+        raise ToolboxError(
+            f'"{layer.name}" is categorical, and codes of classes have no {statistic}. Set statistic to '
+            'majority. For the share of one class, take the mean of a condition such as "cover == 3".'
+        )
+    if not is_chosen and could_be_several_classes(layer):
+        remedy = "Set statistic to majority or to mean, or read it with the option categorical."
+        raise ask_what_they_hold([layer.name], remedy)
 
 
 class _Disks(FixedTiles):
     def __init__(self, layer: Map, radius: float) -> None:
-        from toolbox.spatial.ground import Ground, regular_unit
+        from toolbox.spatial.ground import ground_of, regular_unit
 
         self.grid, self.parents, self.unit = layer.grid, [layer], regular_unit(layer.grid)
-        self.radius, self.ground = radius * (1 + 1e-9), None if self.unit else Ground(layer.grid.crs)
+        self.radius = radius * (1 + 1e-9)
+        self.ground = ground_of(self.grid.wkt) if self.grid.wkt and not self.unit else None
         shortest_row = abs(self.grid.transform.e) * (self.unit or 110_500)
         self.rows = min(int(self.radius / shortest_row), self.grid.height - 1)
         if self.rows > _MOST_CELLS:
@@ -57,6 +74,13 @@ class _Disks(FixedTiles):
             feedback.warn(
                 f"A radius of {radius:g} m is less than a cell, so each disk is one cell. It is in metres."
             )
+
+    def carry_states(self, statistic: str) -> Operation:
+        with feedback.silenced():  # the map itself has warned
+            disks = _Disks(states_of(self.parents)[0], self.radius)
+        return PerCell(
+            lambda cells: as_states(cells.filled(0)), Map(disks, "max", "states", np.dtype(np.float64))
+        )
 
     def _reach(self, window: Window) -> Any:
         """(row, row offset): the cells to each side, or -1."""
@@ -91,7 +115,9 @@ class _Disks(FixedTiles):
         around = Window(top - self.rows, left - margin, height + 2 * self.rows, width + 2 * margin)
         values = as_floats(block.read_window(self.parents[0], around, wrap=True))
         present = np.isfinite(values)
-        if statistic in ("min", "max"):
+        if statistic == "majority":
+            found = self._majorities(np.where(present, values, 0), present, reach, margin)
+        elif statistic in ("min", "max"):
             sign = 1 if statistic == "max" else -1
             found = sign * disk_maxima(np.where(present, sign * values, -np.inf), reach, margin)
         else:
@@ -105,3 +131,13 @@ class _Disks(FixedTiles):
             if statistic == "sd":
                 found = np.sqrt(np.maximum(disk_sums(values**2, reach, margin) / count - found**2, 0))
         return np.ma.MaskedArray(found, ~present[self.rows : self.rows + height, margin : margin + width])
+
+    def _majorities(self, values: Any, present: Any, reach: Any, margin: int) -> Any:
+        from toolbox.tools.methods.disks import disk_majorities
+
+        layer = self.parents[0]
+        if layer.dtype.kind == "f" and (values % 1).any():
+            raise ToolboxError(f'"{layer.name}" has fractions, which have no majority. Reclassify it first.')
+        codes, positions = positions_of(values.astype(np.int64).ravel())
+        classes = np.where(present, positions.reshape(values.shape), -1)
+        return codes[disk_majorities(classes, len(codes), reach, margin)].astype(layer.dtype)

@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import reduce
 from typing import Any, Literal
 
@@ -8,7 +7,7 @@ import numpy as np
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name, Outline, tool
 from toolbox.registry.tool import Foresight
-from toolbox.tools.raster.shifting import Shifting
+from toolbox.tools.raster.shifting import Shifting, corner_of
 from toolbox.values import (
     Block,
     Cells,
@@ -17,6 +16,8 @@ from toolbox.values import (
     Stack,
     Window,
 )
+from toolbox.values.raster.description import common_facts
+from toolbox.values.raster.support import as_states, states_of, worst
 
 
 class Mosaic(Args):
@@ -37,40 +38,46 @@ def mosaic(args: Mosaic) -> Stack:
     """Join tiles into one raster that covers them all."""
     if not args.tiles or (args.name and len(args.tiles[0]) > 1):
         raise ToolboxError('it needs at least one tile, and "name" applies only to tiles of one layer.')
-    first, edges = args.tiles[0], np.array([tile.grid.bounds for tile in args.tiles])
-    corners = np.round(first.grid.positions(edges[:, ::2].ravel(), edges[:, 1::2].ravel())).astype(int)
-    grid = first.grid.part(Window(*corners.min(axis=1).tolist(), *np.ptp(corners, axis=1).tolist()))
+    first, own = args.tiles[0], max((tile.grid for tile in args.tiles), key=lambda grid: grid.detail)
+    starts = np.array([corner_of(tile.grid, own) for tile in args.tiles])
+    start, end = starts.min(axis=0), (starts + [tile.grid.shape for tile in args.tiles]).max(axis=0)
+    grid = own.part(Window(*start.tolist(), *(end - start).tolist()))
     shifted = []
     for number, tile in enumerate(args.tiles, start=1):
         with located(f"tile {number}"):
             layers = tile.layers if len(tile) == len(first) == 1 else [tile[name] for name in first.names]
-            if any(
-                a.categories
-                and b.categories
-                and any(a.categories.get(c, n).name != n.name for c, n in b.categories.items())
-                for a, b in zip(first.layers, layers, strict=True)
-            ):
-                raise ToolboxError("its codes name other categories than the first's. Reclassify it.")
             shifted.append(Shifting(layers, grid))
     joining, layers = _Joining(shifted, args.overlap), []
     for i, layer in enumerate(first.layers):
-        own = [tile.parents[i] for tile in shifted]
-        legend = {code: category for each in own for code, category in each.categories.items()}
-        if args.overlap == "mean" and any(each.is_categorical for each in own):
-            raise ToolboxError(f'"{layer.name}" holds classes, which have no mean. Choose another overlap.')
-        dtype = (
-            np.dtype(np.float64) if args.overlap == "mean" else np.result_type(*(each.dtype for each in own))
+        parts = [tile.parents[i] for tile in shifted]
+        with located(f'layer "{layer.name}"'):
+            facts = common_facts(parts)
+        if args.overlap == "mean":
+            if facts.get("holds") == "classes":
+                raise ToolboxError(
+                    f'"{layer.name}" holds classes, which have no mean. Choose another overlap.'
+                )
+            facts["holds"] = "values"
+        dtype = np.result_type(
+            np.float64 if args.overlap == "mean" else parts[0].dtype, *(p.dtype for p in parts)
         )
-        nodata = layer.nodata if len({each.nodata for each in own}) == 1 else None
-        joined = Map(joining, (i, dtype), args.name or layer.name, dtype, nodata, legend, layer.units)
-        layers.append(replace(joined, holds_codes=layer.holds_codes))
-    return Stack(layers)
+        nodata = layer.nodata if len({part.nodata for part in parts}) == 1 and dtype.kind != "f" else None
+        layers.append(Map(joining, (i, dtype), args.name or layer.name, dtype, nodata, **facts))
+    return Stack(layers, dimension=first.dimension)
 
 
 class _Joining(Operation):
     def __init__(self, tiles: Sequence[Shifting], overlap: str) -> None:
         self.grid, self.tiles, self.overlap = tiles[0].grid, tiles[:: -1 if overlap == "last" else 1], overlap
         self.parents = [layer for tile in tiles for layer in tile.parents]
+
+    def sources_of(self, output: tuple[int, np.dtype[Any]]) -> Sequence[Map]:
+        return [tile.parents[output[0]] for tile in self.tiles]
+
+    def carry_states(self, output: tuple[int, np.dtype[Any]]) -> Operation:
+        return _JoiningStates(
+            [tile.maps()[output[0]] for tile in self.tiles], self.overlap in ("first", "last")
+        )
 
     def compute(self, block: Block, output: tuple[int, np.dtype[Any]]) -> Cells:
         position, dtype = output
@@ -84,3 +91,25 @@ class _Joining(Operation):
         if self.overlap in ("first", "last"):
             return reduce(lambda a, b: np.ma.where(np.ma.getmaskarray(a), b, a), parts)
         return getattr(np.ma.stack(parts), self.overlap)(axis=0)
+
+
+class _JoiningStates(Operation):
+    """Where one tile wins, its state. Elsewhere the worst of all."""
+
+    def __init__(self, tiles: Sequence[Map], has_winner: bool) -> None:
+        self.grid, self.tiles, self.has_winner = tiles[0].grid, tiles, has_winner
+        self.parents = [*tiles, *states_of(tiles)]
+
+    def sources_of(self, output: int) -> Sequence[Map]:
+        return ()
+
+    def compute(self, block: Block, output: int) -> Cells:
+        near = [
+            t for t in self.tiles if isinstance(t.operation, Shifting) and t.operation.covers(block.window)
+        ]
+        none = as_states(np.zeros(block.window.shape))
+        states = [block.read(tile.states) if tile.states else none for tile in near]
+        found = worst([none, *states]).filled(0)
+        for tile, own in reversed(list(zip(near, states, strict=True))) if self.has_winner else ():
+            np.copyto(found, own.filled(0), where=~np.ma.getmaskarray(block.read(tile)))
+        return as_states(found)

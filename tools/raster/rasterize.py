@@ -7,6 +7,8 @@ from toolbox.values import Category, Map, Stack, Table
 from toolbox.values.columns import as_labels, as_numbers
 from toolbox.values.masks import from_floats, lookup, narrowest
 from toolbox.values.per_cell import PerCell
+from toolbox.values.places import crs_of
+from toolbox.values.raster.description import Holds
 
 
 class Rasterize(Args):
@@ -29,12 +31,14 @@ class Rasterize(Args):
 )
 def rasterize(args: Rasterize) -> Map:
     """Turn shapes into a map."""
-    from toolbox.spatial.shapes import shape_rows, shapes_on
+    from toolbox.spatial.burning import shape_rows
+    from toolbox.spatial.placing import shapes_on
 
-    rows = shape_rows(shapes_on(args.table, args.reference.grid), args.reference.grid, args.all_touched)
+    shapes = shapes_on(args.table, args.reference.grid)
+    rows = shape_rows(shapes, args.reference.grid.with_crs(crs_of(args.table)), args.all_touched)
     if args.column is None:
         inside = PerCell(lambda found: np.ma.MaskedArray((~found.mask).view(np.uint8)), rows)
-        return Map(inside, None, "inside", np.dtype(np.uint8), 255)
+        return Map(inside, None, "inside", np.dtype(np.uint8), 255, holds="truth")
     column = args.table[names.find(args.column, args.table.columns, "column")]
     numbers, legend = as_numbers(column), {}
     if numbers is None:
@@ -48,4 +52,13 @@ def rasterize(args: Rasterize) -> Map:
     values = np.append(numbers, np.nan if args.fill is None else args.fill)
     dtype, nodata = narrowest(values)
     looked_up = PerCell(lookup(from_floats(values, dtype)), rows)
-    return Map(looked_up, None, str(column.name), dtype, nodata, legend)
+    kinds: dict[str, Holds] = {"category": "classes", "bool": "truth"}
+    return Map(
+        looked_up,
+        None,
+        str(column.name),
+        dtype,
+        nodata,
+        categories=legend,
+        holds=kinds.get(column.dtype.name),
+    )

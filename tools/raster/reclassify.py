@@ -65,8 +65,33 @@ def reclassify(args: Reclassify) -> Map:
         found = entries(cells) if entries else from_floats(mapped(cells.data), dtype)
         return np.ma.MaskedArray(found.data, found.mask | np.ma.getmaskarray(cells))
 
-    legend = {_number(code): Category(label) for code, label in (args.labels or {}).items()}
-    return Map(PerCell(reclassified, args.map), None, args.map.name, dtype, nodata, legend)
+    facts = _facts(args, classes, results)
+    return Map(PerCell(reclassified, args.map), None, args.map.name, dtype, nodata, **facts)
+
+
+def _facts(args: Reclassify, classes: dict[float, float | None], results: Any) -> dict[str, Any]:
+    """Values that no rule names keep their meaning. New ones are classes if they have labels."""
+    layer, labels = args.map, {_number(code): Category(label) for code, label in (args.labels or {}).items()}
+    facts = {"time": layer.time, "variable": layer.variable, "categories": labels}
+    if args.other != "keep" or (layer.categories and layer.categories.keys() <= classes.keys()):
+        return facts
+    if not layer.is_categorical:
+        return facts if labels or args.ranges else facts | {"units": layer.units, "holds": layer.holds}
+    if (results % 1 > 0).any():
+        return facts
+
+    def is_untouched(code: int) -> bool:
+        ranges = args.ranges or ()
+        in_range = any(
+            (low is None or low <= code) and (high is None or code < high) for low, high, _ in ranges
+        )
+        return not (code in classes or in_range)
+
+    return facts | {
+        "holds": "classes",
+        "categories": {code: c for code, c in layer.categories.items() if is_untouched(code)} | labels,
+        "palette": {code: colour for code, colour in layer.palette.items() if is_untouched(code)},
+    }
 
 
 def _number(code: str) -> int:

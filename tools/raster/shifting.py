@@ -1,18 +1,28 @@
 from collections.abc import Sequence
-from dataclasses import replace
 
 from toolbox.errors import ToolboxError
 from toolbox.values import Block, Cells, Grid, Map, Operation, Window
+from toolbox.values.raster.support import states_of
+
+
+def corner_of(grid: Grid, among: Grid) -> tuple[int, int]:
+    """The row and column of `among` at which a grid starts."""
+    row, column = among.positions(*grid.coordinates(0, 0))
+    return round(float(row)), round(float(column))
+
+
+def misfits(grid: Grid, among: Grid) -> list[str]:
+    """What keeps a grid's cells from lining up with those of another."""
+    return among.part(Window(*corner_of(grid, among), *grid.shape)).differences(grid)
 
 
 class Shifting(Operation):
-    """Maps on another extent of the same cells."""
+    """Maps on another extent of the same cells. With `wrap`, a world map goes on beyond its seam."""
 
-    def __init__(self, layers: Sequence[Map], grid: Grid) -> None:
-        self.grid, self.parents = grid, layers
-        own = layers[0].grid
-        self.offset = [round(float(at)) for at in own.positions(*grid.coordinates(0, 0))]
-        if differences := own.part(Window(self.offset[0], self.offset[1], *grid.shape)).differences(grid):
+    def __init__(self, layers: Sequence[Map], grid: Grid, wrap: bool = False) -> None:
+        self.grid, self.parents, self.wrap = grid, layers, wrap
+        self.offset = corner_of(grid, layers[0].grid)
+        if differences := misfits(grid, layers[0].grid):
             raise ToolboxError(
                 f"its cells do not line up with the first's: they differ in {' and '.join(differences)}. Use "
                 "raster.align first."
@@ -23,12 +33,16 @@ class Shifting(Operation):
         return -window.height < top < height and -window.width < left < width
 
     def compute(self, block: Block, position: int) -> Cells:
-        return block.read_window(self.parents[position], self._moved(block.window))
+        return block.read_window(self.parents[position], self._moved(block.window), self.wrap)
+
+    def sources_of(self, position: int) -> Sequence[Map]:
+        return [self.parents[position]]
+
+    def carry_states(self, position: int) -> "Shifting":
+        return Shifting(states_of(self.sources_of(position)), self.grid, self.wrap)
 
     def maps(self) -> list[Map]:
-        return [
-            replace(layer, operation=self, output=i, support=None) for i, layer in enumerate(self.parents)
-        ]
+        return [layer.remake(self, i) for i, layer in enumerate(self.parents)]
 
     def _moved(self, window: Window) -> Window:
         return window._replace(top=window.top + self.offset[0], left=window.left + self.offset[1])

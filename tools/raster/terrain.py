@@ -1,19 +1,24 @@
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
+from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.values import Block, Cells, Map, Stack, Window
 from toolbox.values.masks import as_floats, from_floats
+from toolbox.values.raster.units import metres_in, names_something
 from toolbox.values.tiles import FixedTiles
 
 Measure = Literal["slope", "aspect", "northness", "eastness", "tpi", "tri", "curvature"]
+_NEAR_NORTH = 5  # degrees; a UTM zone stays within 3
+_FLAT = 1e-8  # degrees of slope, which rounding alone can give
+_GIVE_UNITS = "Give them with the reader option units, such as m or ft."
 
 
 class Terrain(Args):
     map: Map
-    """Heights in metres."""
+    """Heights. Those in feet or another length are converted to metres."""
     measures: Annotated[list[Measure], Field(min_length=1)] = ["slope", "northness", "eastness", "tpi"]
     """Each from 3 x 3 cells: slope and aspect in degrees, the cosine and sine of aspect, the topographic
     position and ruggedness indices, and the total curvature."""
@@ -23,20 +28,49 @@ class Terrain(Args):
 def terrain(args: Terrain) -> Stack:
     """Slope and other measures of terrain, by landschaft.
 
-    A model should get northness and eastness rather than aspect, in which 359 lies far from 1.
+    A model should get northness and eastness rather than aspect, in which 359 lies far from 1. Flat ground
+    has no aspect, and a northness and an eastness of 0.
     """
     measuring = _Measuring(args.map)
-    units = {"slope": "degrees", "aspect": "degrees"}
+    units = {"slope": "degrees", "aspect": "degrees", "tpi": "m", "tri": "m"}
     return Stack(
-        [Map(measuring, name, name, np.dtype(np.float64), units=units.get(name)) for name in args.measures]
+        [
+            Map(measuring, name, name, np.dtype(np.float64), units=units.get(name), holds="values")
+            for name in args.measures
+        ]
     )
 
 
+def _metres_per_height(heights: Map, plane_unit: float) -> float:
+    """Heights that do not say are metres, unless the CRS is in feet: then they are as often in feet."""
+    if heights.is_categorical:
+        raise ToolboxError(
+            f'"{heights.name}" holds classes, and terrain needs heights. If it does hold heights, read it '
+            "with the option categorical: false."
+        )
+    if heights.units and (metres := metres_in(heights.units)):
+        return metres
+    if names_something(heights.units):
+        raise ToolboxError(f'the heights are in "{heights.units}", which is no known length. {_GIVE_UNITS}')
+    if 0 < plane_unit < 1:
+        raise ToolboxError(f"the CRS is in feet, and the heights have no units. {_GIVE_UNITS}")
+    return 1.0
+
+
 class _Measuring(FixedTiles):
+    halo = 1
+
     def __init__(self, heights: Map) -> None:
-        from toolbox.spatial.ground import regular_unit
+        from toolbox.spatial.ground import ground_of, regular_unit
 
         self.grid, self.parents, self.unit = heights.grid, [heights], regular_unit(heights.grid)
+        self.metres = _metres_per_height(heights, self.unit)
+        self.turned = None
+        """The ground of a projection whose y axis does not point north, or whose x does not point east."""
+        if self.grid.wkt and (ground := ground_of(self.grid.wkt)).crs.is_projected:
+            x, y = self.grid.lattice()
+            off = [ground.bearings(x, y, np.full(x.shape, way)) - way for way in (0, 90)]
+            self.turned = ground if (np.abs((np.array(off) + 180) % 360 - 180) > _NEAR_NORTH).any() else None
 
     def compute_tile(self, block: Block, name: str) -> Cells:
         return block.once((self, "tile", name), lambda: self._measured(block, name))
@@ -46,8 +80,9 @@ class _Measuring(FixedTiles):
 
         if name in ("northness", "eastness"):
             aspect = np.radians(self.compute_tile(block, "aspect").data)
-            return from_floats((np.cos if name == "northness" else np.sin)(aspect))
-        heights = block.once(self, lambda: as_floats(block.read_around(self.parents[0], 1)))
+            facing = (np.cos if name == "northness" else np.sin)(aspect)
+            return from_floats(np.where(self._is_flat(block), 0, facing))
+        heights = block.once(self, lambda: self._heights(block))
         top, left, height, width = block.window
         west, south, east, north = np.array(
             self.grid.part(Window(top - 1, left - 1, height + 2, width + 2)).bounds
@@ -61,4 +96,17 @@ class _Measuring(FixedTiles):
                 if name == "curvature"
                 else getattr(surface, name)(heights, **place)
             )
-        return from_floats(found.values[1:-1, 1:-1])
+        values = found.values[1:-1, 1:-1]
+        if name == "aspect":
+            values = np.where(self._is_flat(block), np.nan, values)
+            if self.turned:
+                x, y = self.grid.centres(block.window).reshape(2, *values.shape)
+                values = self.turned.bearings(x, y, values)
+        return from_floats(values)
+
+    def _is_flat(self, block: Block) -> Any:
+        return self.compute_tile(block, "slope").data < _FLAT
+
+    def _heights(self, block: Block) -> Any:
+        heights = as_floats(block.read_around(self.parents[0], self.halo))
+        return heights if self.metres == 1 else heights * self.metres

@@ -8,9 +8,11 @@ from pydantic import model_validator
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, tool
+from toolbox.tools.raster.class_areas import class_columns, sum_class_areas
 from toolbox.tools.raster.zones import ONE_KIND, Zoned, in_zones
 from toolbox.values import (
     Block,
+    Grid,
     Map,
     Stack,
     Support,
@@ -21,6 +23,7 @@ from toolbox.values import (
 from toolbox.values.columns import extended
 from toolbox.values.masks import has_value
 from toolbox.values.per_cell import values_map
+from toolbox.values.raster.class_evidence import ask_what_they_hold, could_be_several_classes
 
 Statistic = Literal["mean", "sd", "min", "max", "sum", "total"]
 Wanted = Mapping[Map, Sequence[str]]
@@ -29,7 +32,7 @@ _SHARE = ("share",)
 
 class _Layers(Args):
     stack: Stack
-    """The layers to sum up. One with category names gives the area of each class."""
+    """The layers to sum up. A layer of classes gives the area of each class."""
 
 
 class Zonal(Zoned, _Layers):
@@ -52,7 +55,8 @@ def zonal(args: Zonal) -> Table:
     Statistics are of the cells where that layer has a value. A prediction also gets the share of its area
     that is outside.
     """
-    grid = args.one_grid("stack", "zones")
+    grid = args.locate(args.one_grid("stack", "zones"))
+    _check_meaning(args, grid)
     maps = args.zone_maps(grid)
     wanted: Wanted = {
         **dict.fromkeys(args.stack.layers, args.statistics),
@@ -61,35 +65,48 @@ def zonal(args: Zonal) -> Table:
     layers = list(wanted)
 
     def part(block: Block) -> list[dict[str, Any]]:
-        return [found for zones in maps if (found := _sums(block, zones, wanted))]
+        return [found for zones in maps if (found := _sums(block, grid, zones, wanted))]
 
     return later(
         Tally(
-            [*layers, *maps], part, lambda parts: _table([p for found in parts for p in found], args, wanted)
+            [*layers, *maps],
+            part,
+            lambda parts: _table([p for found in parts for p in found], args, grid, wanted),
         )
     )
 
 
+def _check_meaning(args: Zonal, grid: Grid) -> None:
+    layers = args.stack.layers
+    if not grid.crs and ("total" in args.statistics or any(layer.is_categorical for layer in layers)):
+        raise ToolboxError("areas need a CRS, and the stack has none. Give it with the reader option crs.")
+    whole = [layer for layer in layers if layer.dtype.kind != "f" and not args.given("statistics")]
+    if doubtful := [layer.name for layer in whole if could_be_several_classes(layer)]:
+        remedy = "For the area of each class, read it with the option categorical. Else set statistics."
+        raise ask_what_they_hold(doubtful, remedy)
+
+
 def _outside(stack: Stack) -> list[Map]:
     """1 where a prediction is outside, for each support layer, named after the first layer that has it."""
-    first = {states: layer for layer in reversed(stack.layers) if (states := stack.states_of(layer))}
+    first = {states: layer for layer in reversed(stack.layers) if (states := layer.states)}
     return [
         values_map(f"{layer.name}_outside", lambda cells: (cells == Support.OUTSIDE) * 1.0, states)
         for states, layer in reversed(first.items())
     ]
 
 
-def _sums(block: Block, zones: Map, wanted: Wanted) -> dict[Any, Any] | None:
+def _sums(block: Block, grid: Grid, zones: Map, wanted: Wanted) -> dict[Any, Any] | None:
     """For each zone in the block, figures that can be added up over blocks."""
     from toolbox.spatial.ground import cell_weights
 
     if not (picked := in_zones(block, zones)):
         return None
     (inside, found, zone), shape = picked, block.window.shape
-    areas = cell_weights(zones.grid, block.window)
+    areas = cell_weights(grid, block.window)
     area, cells = np.broadcast_to(areas, shape)[inside].ravel(), np.bincount(zone, minlength=len(found))
     whole = cells * areas.item() if areas.size == 1 else np.bincount(zone, area, len(found))
     sums: dict[Any, Any] = {"zone": found, "cells": cells, "area": whole}
+    classes = {}
     at: Any
     weights: Any
     values: Any
@@ -99,10 +116,10 @@ def _sums(block: Block, zones: Map, wanted: Wanted) -> dict[Any, Any] | None:
         at, weights, values = (
             a if is_whole else a[known] for a in (zone, area, block.read(layer).data[inside].ravel())
         )
-        add, values = partial(np.bincount, at, minlength=len(found)), values.astype(np.float64)
-        if layer.categories:
-            sums |= {f"{position}|class {code}": add(weights * (values == code)) for code in layer.categories}
+        if layer.is_categorical:
+            classes[position] = sum_class_areas(layer, found[at], values, weights)
             continue
+        add, values = partial(np.bincount, at, minlength=len(found)), values.astype(np.float64)
         own = {"weight": whole if is_whole else add(weights), "total": add(weights * values)}
         if "sum" in statistics:
             own["sum"] = add(values)
@@ -115,25 +132,25 @@ def _sums(block: Block, zones: Map, wanted: Wanted) -> dict[Any, Any] | None:
                 own[name] = np.full(len(found), np.nan)
                 extreme.at(own[name], at, values)
         sums |= {f"{position}|{name}": figures for name, figures in own.items()}
-    return {name: figures[cells > 0] for name, figures in sums.items()}
+    return {"sums": {name: figures[cells > 0] for name, figures in sums.items()}, "classes": classes}
 
 
-def _table(parts: list[dict[str, Any]], args: Zonal, wanted: Wanted) -> Table:
+def _table(parts: list[dict[str, Any]], args: Zonal, grid: Grid, wanted: Wanted) -> Table:
     import pandas as pd
 
     if not parts:
         raise ToolboxError("no zone covers the centre of a cell. Use larger zones or finer cells.")
-    blocks = pd.DataFrame({name: np.concatenate([part[name] for part in parts]) for name in parts[0]})
-    zones, unit = blocks.groupby("zone"), 1.0 if args.stack.grid.crs else np.nan
+    blocks = pd.DataFrame(
+        {name: np.concatenate([part["sums"][name] for part in parts]) for name in parts[0]["sums"]}
+    )
+    zones, unit = blocks.groupby("zone"), 1.0 if grid.crs else np.nan
     sums = zones.sum()
     columns = {"cells": sums["cells"], "area": sums["area"] * unit}
     for position, (layer, statistics) in enumerate(wanted.items()):
         key = f"{position}|"
-        columns |= {
-            f"{layer.name}_{c.name}_area": sums[f"{key}class {code}"] * unit
-            for code, c in layer.categories.items()
-        }
-        for name in () if layer.categories else statistics:
+        if layer.is_categorical:
+            columns |= class_columns(layer, [part["classes"][position] for part in parts], sums.index)
+        for name in () if layer.is_categorical else statistics:
             weight = sums[key + "weight"].where(sums[key + "weight"] > 0)
             found = mean = sums[key + "total"] / weight
             if name == "sd":

@@ -9,6 +9,7 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args
 from toolbox.values import Block, Cells, Grid, Map, Operation, Table
 from toolbox.values.masks import has_value, positions_of
+from toolbox.values.places import crs_of, has_geometry
 
 
 class Zoned(Args):
@@ -25,6 +26,11 @@ class Zoned(Args):
             raise ToolboxError(ONE_KIND)
         return self
 
+    def locate(self, grid: Grid) -> Grid:
+        """A grid without a CRS takes that of the polygons."""
+        has_crs = self.polygons is not None and has_geometry(self.polygons)
+        return grid.with_crs(crs_of(self.polygons)) if has_crs else grid
+
     def zone_maps(self, grid: Grid) -> list[Map]:
         """Several where polygons overlap. A polygon's zone is its row."""
         if self.polygons is None:
@@ -32,18 +38,19 @@ class Zoned(Args):
                 None if self.depth is None else Map(_Healpix(grid, self.depth), None, "", np.dtype(np.int64))
             )
             return list(filter(None, [self.zones, healpix]))
-        from toolbox.spatial.shapes import disjoint_sets, shape_rows, shapes_on
+        from toolbox.spatial.burning import disjoint_sets, shape_rows
+        from toolbox.spatial.placing import shapes_on
 
         shapes = shapes_on(self.polygons, grid)
         rows = np.arange(len(shapes))
         return [
-            shape_rows(np.where(np.isin(rows, some), shapes, None), grid) for some in disjoint_sets(shapes)
+            shape_rows(np.where(np.isin(rows, some), shapes, np.array(None)), grid)
+            for some in disjoint_sets(shapes)
         ]
 
     def zone_column(self, codes: Any) -> dict[str, Any]:
         """Under its name, and with the categories' names."""
-        legend = self.zones.categories if self.zones else {}
-        named = [legend[code].name if code in legend else str(code) for code in codes] if legend else codes
+        named = list(map(self.zones.class_name, codes)) if self.zones and self.zones.categories else codes
         return {"zone" if self.zones else "polygon" if self.depth is None else "healpix": named}
 
 
@@ -73,7 +80,7 @@ def in_zones(block: Block, zones: Map) -> InZones | None:
 class _Healpix(Operation):
     def __init__(self, grid: Grid, depth: int) -> None:
         if not grid.crs:
-            raise ToolboxError("HEALPix cells need a stack with a CRS. Assign one to its file.")
+            raise ToolboxError("HEALPix cells need a stack with a CRS. Give it with the reader option crs.")
         self.grid, self.depth, self.crs = grid, depth, grid.crs.to_wkt()
 
     def compute(self, block: Block, output: None) -> Cells:

@@ -7,14 +7,14 @@ import pandas as pd
 from scipy import ndimage
 
 from toolbox import feedback, names
+from toolbox.names import percent
 from toolbox.tools import sample
 from toolbox.tools.methods.support import Reason, State
 from toolbox.tools.ml.analogues import site_statement
-from toolbox.tools.ml.coverage import percent
 from toolbox.tools.report import accuracy
 from toolbox.tools.report.documents import Picture, Section
 from toolbox.tools.report.evidence import CORRELATED, Evidence
-from toolbox.values.grid import crs_name
+from toolbox.values.crs import crs_name
 from toolbox.values.picture import thinning_step
 
 _COMPASS = (

@@ -13,6 +13,7 @@ from toolbox.spatial.places import Places, located_table
 from toolbox.tools.ml.design import marked
 from toolbox.tools.sample.points import layer_columns, located_cells
 from toolbox.values import Map, Stack, Table
+from toolbox.values.places import split_multipoints
 
 
 class Background(Args):
@@ -49,10 +50,9 @@ def background(args: Background) -> Table:
         if args.column in args.stack.names:
             raise ToolboxError(f'a layer is named "{args.column}" too. Change the setting column.')
         with located('input "presences"'):
-            seen, places = (
-                located_cells(args.presences, grid),
-                Places.required(args.presences).to_crs(places.crs),
-            )
+            presences = split_multipoints(args.presences)
+            seen, own = located_cells(presences, grid), Places.required(presences)
+            places = Places(own.on(grid), grid.wkt or own.crs)
     found = draw(grid, args.stack.layers, args.n, args.seed, args.cells, seen)
     drawn = found.cells
     if not len(drawn):

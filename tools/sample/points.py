@@ -7,11 +7,18 @@ from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
-from toolbox.spatial.cell_picking import Ints, cells_at, values_at
+from toolbox.spatial.cell_picking import Ints, cells_at, centres, values_at
 from toolbox.spatial.places import Places, extent_text
 from toolbox.values import Cells, Grid, Map, Stack, Table
 from toolbox.values.columns import as_column, extended
-from toolbox.values.places import are_points, attribute_names, has_geometry
+from toolbox.values.places import (
+    are_points,
+    attribute_names,
+    crs_of,
+    has_geometry,
+    points_at,
+    split_multipoints,
+)
 
 
 class Points(Args):
@@ -31,33 +38,33 @@ def points(args: Points) -> Table:
     """The table with a column for each layer: its value in the cell of each point.
 
     A point outside the stack, or on a cell without data, gets no value and is counted. A layer with
-    category names gives the names. A polygon gives a point for each cell whose centre it covers, or else one
-    inside it, with its columns and its row number as polygon: give that to cv.groups.
+    category names gives the names. A multipoint gives a record for each of its points. A polygon gives a
+    point for each cell whose centre it covers, or else one inside it, with its columns and its row number as
+    polygon: give that to cv.groups.
     """
-    table = args.table
+    table, grid = split_multipoints(args.table), args.stack.grid
     if has_geometry(table) and not are_points(table) and table.geom_type.str.contains("Polygon").any():
-        table = _cell_points(table, args.stack.grid)
-    return extended(table, layer_columns(args.stack, located_cells(table, args.stack.grid)))
+        table = _cell_points(table, grid)
+    records = extended(table, layer_columns(args.stack, located_cells(table, grid)))
+    return records if records.crs or not grid.crs else records.set_crs(grid.wkt)
 
 
 def _cell_points(polygons: Table, grid: Grid) -> Table:
     import shapely
 
-    from toolbox.spatial.shapes import shapes_on
+    from toolbox.spatial.burning import cells_within
+    from toolbox.spatial.placing import shapes_on
 
-    points = []
-    for shape in shapes_on(polygons, grid):
-        window = grid.window_over(shape.bounds) if shape else None
-        x, y = grid.coordinates(*(np.mgrid[window.slices] + 0.5)) if window else np.empty((2, 0))
-        inside = shapely.contains_xy(shape, x, y)
-        points.append(
-            shapely.points(x[inside], y[inside]) if inside.any() else [shapely.point_on_surface(shape)]
-        )
-    rows = np.repeat(np.arange(len(polygons)), list(map(len, points)))
+    shapes = shapes_on(polygons, grid)
+    points = [centres(grid, cells_within(shape, grid)).xy for shape in shapes]
+    lone = [i for i, xy in enumerate(points) if not xy.size]
+    for i, xy in zip(lone, shapely.bounds(shapely.point_on_surface(shapes[lone]))[:, :2], strict=True):
+        points[i] = xy[:, None]
+    rows = np.repeat(np.arange(len(polygons)), [xy.shape[1] for xy in points])
     records = extended(
         polygons[attribute_names(polygons)].iloc[rows].reset_index(drop=True), {"polygon": rows}
     )
-    return records.set_geometry(np.concatenate(points), crs=grid.crs.to_wkt() if grid.crs else polygons.crs)
+    return records.set_geometry(points_at(np.hstack(points), grid.wkt or crs_of(polygons)))
 
 
 def located_cells(table: Table, grid: Grid) -> Ints:
@@ -71,7 +78,7 @@ def located_cells(table: Table, grid: Grid) -> Ints:
     fits_swapped = (cells_at(grid, Places(places.xy[::-1], places.crs)) >= 0).sum() > len(cells) - outside
     hint = " They would fit with x and y swapped: longitude comes first." * bool(fits_swapped)
     if outside == len(cells):
-        corners = grid.coordinates([0, grid.height], [0, grid.width])
+        corners = grid.lattice()
         raise ToolboxError(
             f"no point lies on the stack. The points span {extent_text(*places.to_crs(grid.crs).xy)}, and "
             f"the stack {extent_text(*corners)}.{hint or ' Check their crs.'}"
@@ -92,6 +99,5 @@ def layer_column(layer: Map, values: Cells) -> Any:
     import pandas as pd
 
     if not layer.categories:
-        return pd.Categorical(as_column(values)) if layer.holds_codes else as_column(values)
-    named = {code: category.name for code, category in layer.categories.items()}
-    return pd.array([None if v is None else named.get(v, f"{v:.0f}") for v in values.tolist()], dtype="str")
+        return pd.Categorical(as_column(values)) if layer.is_categorical else as_column(values)
+    return pd.array([None if v is None else layer.class_name(v) for v in values.tolist()], dtype="str")

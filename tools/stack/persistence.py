@@ -76,9 +76,11 @@ def persistence(args: Persistence) -> Change:
     byte, word = np.dtype(np.uint8), np.dtype(np.uint16)
     first = Map(PerCell(first_year, *by_year.values()), None, "first", word)
     return Change(
-        changed=Map(PerCell(lambda found: (found > 0).astype(byte), first), None, "changed", byte, 255),
+        changed=Map(
+            PerCell(lambda found: (found > 0).astype(byte), first), None, "changed", byte, 255, holds="truth"
+        ),
         year=Map(PerCell(_without_zeros, first), None, "year", word, 0),
-        stayed=Map(PerCell(held, *by_year.values()), None, "stayed", byte, 255),
+        stayed=Map(PerCell(held, *by_year.values()), None, "stayed", byte, 255, holds="truth"),
     )
 
 

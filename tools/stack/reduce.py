@@ -3,10 +3,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from toolbox import names
+from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.values import Cells, Map, Stack
 from toolbox.values.masks import as_floats, from_floats
-from toolbox.values.per_cell import values_map
+from toolbox.values.per_cell import PerCell
+from toolbox.values.raster.description import common_facts
 
 _RUNNING = {"mean": np.add, "sum": np.add, "min": np.minimum, "max": np.maximum}
 
@@ -23,9 +26,23 @@ class Reduce(Args):
 @tool("stack.reduce", Reduce, foresee=lambda args: {"map": Outline((args.statistic,), args.stack.grid)})
 def reduce(args: Reduce) -> Map:
     """One map from a statistic over all layers."""
-
+    facts = _facts(args)
     method = _running if args.statistic in _RUNNING and not args.skip_missing else _of_all
-    return values_map(args.statistic, lambda *layers: from_floats(method(args, layers)), *args.stack.layers)
+    reducing = PerCell(lambda *layers: from_floats(method(args, layers)), *args.stack.layers)
+    return Map(reducing, None, args.statistic, np.dtype(np.float64), **facts)
+
+
+def _facts(args: Reduce) -> dict[str, Any]:
+    layers, picks = args.stack.layers, args.statistic in ("min", "max")
+    if args.statistic == "count":
+        return {"holds": "values"}
+    if not picks and (classes := [layer.name for layer in layers if layer.is_categorical]):
+        raise ToolboxError(
+            f"{names.quoted(classes[:5])} holds classes, whose codes have no {args.statistic}. Drop it with "
+            "stack.select, or read it with the option categorical: false."
+        )
+    facts = common_facts(layers)
+    return facts if picks else {"holds": "values", "units": facts.get("units")}
 
 
 def _running(args: Reduce, layers: Sequence[Cells]) -> Any:

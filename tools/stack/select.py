@@ -27,5 +27,4 @@ class Select(Args):
 def select(args: Select) -> Stack:
     """Some of a stack's layers. Layers of a prediction keep their support."""
     layers = [args.stack[name] for name in args.chosen() or ()]
-    support = layers[0].support if len(layers) == 1 else args.stack.support
-    return Stack(layers, support, args.stack.dimension)
+    return Stack(layers, dimension=args.stack.dimension)

@@ -8,7 +8,7 @@ from toolbox.registry import Args, Name, Names, tool
 from toolbox.spatial.places import Places
 from toolbox.values import Table
 from toolbox.values.columns import as_numbers
-from toolbox.values.places import are_points, attribute_names, has_geometry, points_at
+from toolbox.values.places import are_points, attribute_names, crs_of, has_geometry, points_at
 
 Statistic = Literal["mean", "sum", "min", "max", "sd", "median", "count", "first"]
 
@@ -58,14 +58,13 @@ def aggregate(args: Aggregate) -> Table:
     result = result.reset_index()
     if not has_geometry(table):
         return result
-    import shapely
+    from toolbox.spatial.centres import centres_of_groups, centres_of_shapes
+    from toolbox.spatial.placing import valid_shapes
 
-    groups = grouped(keys[0]).ngroup().to_numpy()
-    if are_points(table):  # each place counts once, as in a union
-        import pandas as pd
-
-        x, y = Places.required(table).xy
-        centres = pd.DataFrame({"group": groups, "x": x, "y": y}).drop_duplicates().groupby("group").mean()
-        return result.set_geometry(points_at(centres.to_numpy().T), crs=table.crs)
-    merged = table[[table.geometry.name]].dissolve(groups).geometry
-    return result.set_geometry(shapely.centroid(np.asarray(merged.array)), crs=table.crs)
+    groups, crs = grouped(keys[0]).ngroup().to_numpy(), crs_of(table)
+    if are_points(table):
+        centres = centres_of_groups(Places.required(table).xy, groups, crs)
+    else:
+        shapes = table[[table.geometry.name]].set_geometry(valid_shapes(table))
+        centres = centres_of_shapes(np.asarray(shapes.dissolve(groups).geometry.array), crs)
+    return result.set_geometry(points_at(centres), crs=table.crs)

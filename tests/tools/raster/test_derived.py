@@ -99,9 +99,10 @@ def test_terrain_equals_landschaft(tmp_path, grid):
     found = raster.terrain(map=path, measures=["slope", "eastness", "tpi", "tri", "curvature"])
 
     eastness = np.sin(np.radians(ls.surface.terrain(whole, "aspect")))
+    slope = np.asarray(ls.surface.terrain(whole, "slope"))
     expected = [
-        ls.surface.terrain(whole, "slope"),
-        eastness,
+        slope,
+        np.where(slope < 1e-9, 0, eastness),
         ls.surface.tpi(whole),
         ls.surface.tri(whole),
         ls.surface.curvature(whole, "total"),

@@ -41,7 +41,9 @@ def test_align_equals_gdal_and_never_interpolates_classes(tmp_path, size, values
         tmp_path / "r.tif", {"r": np.zeros(shape)}, transform=Affine(size, 0, 500_003, 0, -size, 4_599_999)
     )
 
-    aligned = raster.align(layers=write_raster(tmp_path / "x.tif", layers), reference=reference)
+    aligned = raster.align(
+        layers=write_raster(tmp_path / "x.tif", layers), reference=reference, categorical="soil"
+    )
 
     assert_allclose(
         filled(aligned["rain"])[:-1, :-1], warped(layers["rain"], aligned.grid, values)[:-1, :-1], atol=1e-8
@@ -205,7 +207,7 @@ def test_mistakes_are_named(tmp_path, drivers, layers, fields):
 
 
 def test_codes_stay_codes_beside_values_that_are_interpolated(drivers):
-    aligned = raster.align(layers=drivers, cell_size=20, method="bilinear")
+    aligned = raster.align(layers=drivers, cell_size=20, method="bilinear", categorical=["soil"])
     assert set(aligned["soil"].read().compressed()) == {3, 7, 10, 500}
 
 

@@ -3,6 +3,7 @@
 import math
 import warnings
 import weakref
+from collections.abc import Hashable, Mapping
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -12,85 +13,104 @@ from uuid import uuid4
 
 import numpy as np
 import rasterio
+from numpy.typing import NDArray
 from rasterio.enums import Interleaving, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from toolbox.errors import ToolboxError
 from toolbox.io.raster import remote
 from toolbox.paths import Url
-from toolbox.values import Block, Cells, Grid, Operation, Window, gdal_cache
-from toolbox.values.arrays import Scaling
+from toolbox.values import Block, Cells, Grid, Window, gdal_cache
 from toolbox.values.blocks import TILE
-from toolbox.values.gaps import NoData, gaps
 from toolbox.values.latest import between_passes
+from toolbox.values.raster.sources import Decoding, Source
 
 DAMAGED = "the file is damaged or truncated. Copy or export it again."
+CHANGED = "has changed since it was opened. Read it again."
 _MOST_AT_ONCE = 2**25  # values
-_opening = Lock()  # warning filters belong to the whole process
+opening = Lock()  # warning filters belong to the whole process
 
 
 def open_dataset(address: str | Path, mode: str = "r", **profile: Any) -> Any:
     settings = (
         rasterio.Env(**remote.GDAL_SETTINGS) if str(address).startswith(remote.PREFIX) else nullcontext()
     )
-    with _opening, warnings.catch_warnings(), settings:
+    with opening, warnings.catch_warnings(), settings:
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         return rasterio.open(address, mode, **profile)
 
 
-class RasterFile(Operation):
-    """The bands of one GDAL data set, north up and in real units."""
+def address_of(source: Path | Url) -> str:
+    return remote.PREFIX + source.address if isinstance(source, Url) else str(source)
 
-    def __init__(self, dataset: Any, path: Path | Url, nodata: NoData) -> None:
-        self.address, self.path, self.nodata = dataset.name, path, nodata
-        self.stored = Grid(dataset.height, dataset.width, dataset.transform, dataset.crs or None)
-        self.grid = self.stored.north_up()
+
+class RasterFile(Source):
+    """The bands of one GDAL data set. The band `alpha` and the file `mask` are 0 where there is no data."""
+
+    def __init__(
+        self,
+        dataset: Any,
+        path: Path | Url,
+        stored: Grid,
+        decodings: Mapping[int, Decoding],
+        alpha: int | None,
+        mask: Path | Url | None,
+    ) -> None:
+        super().__init__(stored, decodings)
+        self.address, self.path, self.alpha, self.mask = dataset.name, path, alpha, mask
+        self._layout = dataset.shape, dataset.transform, dataset.count
         self.files = [] if isinstance(path, Url) else [Path(file) for file in dataset.files]
         self._has_one_type = len(set(dataset.dtypes)) == 1
         # Such a file decodes all its bands at once, whichever is asked for.
         self.is_interleaved = dataset.interleaving == Interleaving.pixel and self._has_one_type
         self.stored_width = dataset.block_shapes[0][1]
-        self.count, self.declared = dataset.count, dataset.nodatavals
-        self.scalings = list(map(Scaling, dataset.scales, dataset.offsets))
+        self.count = dataset.count
         # Asking GDAL for the mask of a nodata value reads the band again. Only 64-bit integers need that.
         self.needs_mask = [
-            flags != [MaskFlags.all_valid] and (flags != [MaskFlags.nodata] or dtype.endswith("int64"))
+            MaskFlags.alpha not in flags
+            and flags != [MaskFlags.all_valid]
+            and (flags != [MaskFlags.nodata] or dtype.endswith("int64"))
             for flags, dtype in zip(dataset.mask_flag_enums, dataset.dtypes, strict=True)
         ]
-        self.cell_bytes = sum(np.dtype(dtype).itemsize for dtype in dataset.dtypes)
-        self._tile_bytes = self.cell_bytes * math.prod(dataset.block_shapes[0]) if self.is_interleaved else 0
+        cell_bytes = sum(np.dtype(dtype).itemsize for dtype in dataset.dtypes)
+        self._tile_bytes = cell_bytes * math.prod(dataset.block_shapes[0]) if self.is_interleaved else 0
         self._shares_tiles = dataset.driver == "GTiff" and min(dataset.block_shapes[0]) >= TILE
         self._token = token = uuid4()
         weakref.finalize(self, between_passes.forget, lambda key: key[0] == token)
 
-    def compute(self, block: Block, band: int) -> Cells:
+    def compute(self, block: Block, band: Hashable) -> Cells:
+        decode = partial(super().compute, block, band)
         if not self.is_read_again:
-            return self._decoded(block, band)
-        key = self._token, block.once(self._token, self._versions), band, block.window
-        return between_passes.get(key, lambda: self._decoded(block, band))
+            return decode()
+        return between_passes.get(
+            (self._token, block.once(self._token, self._versions), band, block.window), decode
+        )
 
     def _versions(self) -> tuple[int, ...]:
         return tuple(file.stat().st_mtime_ns for file in self.files if file.exists())
 
-    def _decoded(self, block: Block, band: int) -> Cells:
-        window, is_flipped = block.window, self.stored is not self.grid
-        if is_flipped:
-            window = window._replace(top=self.grid.height - window.top - window.height)
+    def read_stored(self, block: Block, window: Window, band: int) -> NDArray[Any]:
         try:
             dataset = block.shared.handle(self, self._reopen)
             gdal_cache.before_reading(self._tile_bytes)
-            if self._has_one_type and self.count * window.height * window.width <= _MOST_AT_ONCE:
-                values = self._with_others(block, dataset, window, band)
-            else:
-                (values,) = self._stored(block, dataset, window, [band])
-            masked = self.needs_mask[band - 1] and dataset.read_masks(band, window=window.ranges) == 0
+            values = self._band(block, dataset, window, band)
+            masks = [dataset.read_masks(band, window=window.ranges)] if self.needs_mask[band - 1] else []
+            if self.alpha:
+                masks.append(self._band(block, dataset, window, self.alpha))
+            if self.mask:
+                file = block.shared.handle(
+                    self.mask, partial(open_dataset, address_of(self.mask), driver="GTiff")
+                )
+                masks.append(file.read(min(band, file.count), window=window.ranges))
         except RasterioError as error:
             cause = remote.LOST if isinstance(self.path, Url) else DAMAGED
             raise ToolboxError(f"{self.path}: {cause} ({error.__cause__ or error})") from None
-        place = f"{self.path}, band {band},"
-        missing = gaps(values, masked, self.declared[band - 1], self.nodata, place)
-        rows = slice(None, None, -1 if is_flipped else 1)
-        return np.ma.MaskedArray(self.scalings[band - 1].applied(values)[rows], missing[rows])
+        return np.ma.MaskedArray(values, ~np.all(masks, axis=0)) if masks else values
+
+    def _band(self, block: Block, dataset: Any, window: Window, band: int) -> Any:
+        if self._has_one_type and self.count * window.height * window.width <= _MOST_AT_ONCE:
+            return self._with_others(block, dataset, window, band)
+        return self._stored(block, dataset, window, [band])[0]
 
     def _with_others(self, block: Block, dataset: Any, window: Window, band: int) -> Any:
         """In one call with the bands that earlier blocks used, as a call costs rasterio time for each band.
@@ -127,7 +147,6 @@ class RasterFile(Operation):
                 f"{self.files[0]} is not there. Restore it. On a cluster, every worker needs it at that path."
             )
         dataset = open_dataset(self.address)
-        layout = self.grid.shape, self.stored.transform, self.count
-        if (dataset.shape, dataset.transform, dataset.count) != layout:
-            raise ToolboxError(f"{self.path} has changed since it was opened. Read it again.")
+        if (dataset.shape, dataset.transform, dataset.count) != self._layout:
+            raise ToolboxError(f"{self.path} {CHANGED}")
         return dataset

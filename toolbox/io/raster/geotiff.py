@@ -1,5 +1,6 @@
 """Writes a map or stack as a tiled, compressed GeoTIFF, block by block."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,14 +10,16 @@ from numpy.typing import NDArray
 from rasterio._err import CPLE_BaseError
 
 from toolbox.errors import ToolboxError
+from toolbox.io.raster.companions import PREDICTED
 from toolbox.io.raster.gdal_file import open_dataset
-from toolbox.io.raster.legends import has_legend, write_categories
+from toolbox.io.raster.legends import write_categories
 from toolbox.io.raster.tiles import TileFile, compressed
 from toolbox.threads import thread_count
 from toolbox.values import Block, Map, Stack, Window
 from toolbox.values.blocks import TILE
 from toolbox.values.gdal_cache import small_gdal_cache
-from toolbox.values.palette import colours
+from toolbox.values.raster.description import TAG, as_tag
+from toolbox.values.raster.palette import colours
 
 _WIDEST = 4 * TILE
 
@@ -28,7 +31,7 @@ DType = Literal[
 class GeoTiff:
     def __init__(self, raster: Map | Stack, path: Path, dtype: DType | None, is_cog: bool) -> None:
         self.layers, self.grid, self.path = raster.layers, raster.grid, path
-        self.is_cog = is_cog
+        self.is_cog, self.is_predicted = is_cog, raster.support is not None
         natural = np.result_type(*(layer.dtype for layer in self.layers))
         self.dtype: np.dtype[Any] = np.dtype(dtype or (np.float32 if natural.kind == "f" else natural))
         self.nodata: float = np.nan
@@ -36,6 +39,8 @@ class GeoTiff:
             own = {layer.nodata for layer in self.layers}
             if not dtype and (len(own) > 1 or None in own) and natural.itemsize < 4:
                 self.dtype = np.dtype(f"i{2 * natural.itemsize}")  # to have a value to spare
+                if natural == np.uint8 and self._palette():
+                    self.dtype = np.dtype(np.uint16)  # which has room for a palette too
             # GDAL holds nodata as a float64.
             limits = np.iinfo(self.dtype.name)
             low, high = max(limits.min, -(2**53)), min(limits.max, 2**53)
@@ -113,12 +118,13 @@ class GeoTiff:
 
     def _optimise(self) -> None:
         """GDAL makes a COG only as a copy, which streams. Whole numbers may be classes, so none are mixed."""
+        are_values = self.dtype.kind == "f" and not any(layer.is_categorical for layer in self.layers)
         plain = self.path.replace(self.path.with_name(f".plain-{self.path.name}"))
         try:
             with small_gdal_cache():
                 rasterio.shutil.copy(
                     plain, self.path, driver="COG", compress="deflate", level=1, blocksize=TILE,
-                    bigtiff="if_safer", resampling="average" if self.dtype.kind == "f" else "nearest",
+                    bigtiff="if_safer", resampling="average" if are_values else "nearest",
                     num_threads=thread_count(),
                 )  # fmt: skip
                 with open_dataset(plain) as ours, open_dataset(self.path) as copy:
@@ -133,29 +139,34 @@ class GeoTiff:
         plain.unlink()
 
     def _create(self) -> TileFile:
-        grid = self.grid
+        grid, palette = self.grid, self._palette()
+        # TIFF has room for a palette only with one band of 8 or 16 bits.
+        has_palette = (
+            self.dtype.name in ("uint8", "uint16")
+            and bool(palette)
+            and 0 <= min(palette) <= max(palette) <= np.iinfo(self.dtype).max
+        )
         with open_dataset(
             self.path, "w", driver="GTiff", height=grid.height, width=grid.width,
             count=len(self.layers), dtype=self.dtype.name, nodata=self.nodata, crs=grid.crs,
             transform=grid.transform if grid.is_placed else None,
             tiled=True, blockxsize=TILE, blockysize=TILE, interleave="band", compress="deflate",
-            sparse_ok=True, bigtiff="if_safer", photometric="palette" if self._has_palette else "minisblack",
+            sparse_ok=True, bigtiff="if_safer", photometric="palette" if has_palette else "minisblack",
         ) as dataset:  # fmt: skip
             dataset.descriptions = [layer.name for layer in self.layers]
             if any(layer.units for layer in self.layers):
                 dataset.units = [layer.units or "" for layer in self.layers]
-            if self._has_palette:
-                palette = colours(self.layers[0].categories).items()
-                dataset.write_colormap(1, {code: (*bytes.fromhex(rgb[1:]), 255) for code, rgb in palette})
+            for band, layer in enumerate(self.layers, start=1):
+                if layer.facts().keys() - {"units"}:
+                    dataset.update_tags(band, **{TAG: as_tag(replace(layer, units=None))})
+            if self.is_predicted:
+                dataset.update_tags(**{PREDICTED: "beside this file"})
+            if has_palette:
+                dataset.write_colormap(
+                    1, {code: (*bytes.fromhex(rgb[1:]), 255) for code, rgb in palette.items()}
+                )
         return TileFile(self.path, len(self.layers), grid)
 
-    @property
-    def _has_palette(self) -> bool:
-        """TIFF has room for a colour table only with one band of 8 or 16 bits."""
+    def _palette(self) -> dict[int, str]:
         first, *others = self.layers
-        return (
-            not others
-            and self.dtype.name in ("uint8", "uint16")
-            and has_legend(first)
-            and max(first.categories) <= np.iinfo(self.dtype).max
-        )
+        return colours(first, first.palette) if first.is_categorical and not others else {}

@@ -1,108 +1,165 @@
-"""Opens raster files as lazy maps."""
+"""Opens whatever holds rasters as lazy maps: files, folders, URLs and arrays."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rasterio.enums import ColorInterp
-from rasterio.errors import RasterioError
 
+from toolbox import names
 from toolbox.errors import ToolboxError, located
-from toolbox.io.links import check_raster
-from toolbox.io.raster import remote
-from toolbox.io.raster.gdal_file import DAMAGED, RasterFile, open_dataset
-from toolbox.io.raster.legends import SIDECAR, read_categories
-from toolbox.paths import TABLE_ENDINGS, Url
-from toolbox.values import Map
-from toolbox.values.gaps import NoData
+from toolbox.io.raster import sidecars
+from toolbox.io.raster.cf_file import NETCDF_ENDINGS, is_netcdf, is_zarr, open_cf_file
+from toolbox.io.raster.cf_layers import from_xarray, is_xarray
+from toolbox.io.raster.companions import attach_support
+from toolbox.io.raster.gdal_layers import open_with_gdal
+from toolbox.io.raster.options import MapOptions, StackOptions, plain_crs, state_crs, state_meaning
+from toolbox.io.raster.sidecars import Sidecars
+from toolbox.paths import Url, reading
+from toolbox.values import Grid, Map, Stack
+from toolbox.values.arrays import placed_map
 
-RASTER_ENDINGS = {".tif", ".tiff", ".asc", ".img", ".vrt", ".nc", ".bil", ".dat", ".grd", ".sdat",
-               ".rst", ".jp2", ".flt"}  # fmt: skip
+GEOTIFF = ".tif", ".tiff"
+RASTER_ENDINGS = {*GEOTIFF, *NETCDF_ENDINGS, ".zarr", ".asc", ".img", ".vrt", ".bil", ".dat", ".grd", ".sdat",
+                  ".rst", ".jp2", ".flt"}  # fmt: skip
 
 
-def open_rasters(path: Path, nodata: NoData) -> list[Map]:
-    """The layers of a file, or of the raster files in a folder."""
-    if not path.is_dir():
-        return _open_file(path, nodata)
-    files = [
-        file
-        for file in sorted(path.iterdir())
-        if file.suffix.lower() in RASTER_ENDINGS and not file.name.startswith(".")
-    ]
+def read_stack(source: Any, **options: Any) -> Stack:
+    """Named layers from a file, a URL, a folder, an array, a list of these, or {name: one of these}.
+
+    No cell is read yet.
+
+    nodata: a value that means missing and is not declared; or "none" if a value such as -9999 is real.
+    crs: the reference system that the cells are in, where the file has none or a wrong one.
+    units: of all layers, or {layer: units}.
+    categorical: True or False for all layers, or a list of those that hold classes.
+    support: "none" to read a prediction without its support layer.
+    sidecars: "none" to ask for no file beside a URL.
+    """
+    if isinstance(source, Stack) and not options:
+        return source
+    chosen = StackOptions.checked(plain_crs(options), "option")
+    layers = _open(source, chosen)
+    with located(_place_of(source)):
+        return Stack(state_meaning(layers, chosen), dimension=getattr(source, "dimension", "band"))
+
+
+def read_map(source: Any, **options: Any) -> Map:
+    """One layer. No cell is read yet.
+
+    band: the layer to take from a file with several: its name, or its number from 1.
+    The other options are those of `read_stack`.
+    """
+    chosen = MapOptions.checked(plain_crs(options), "option")
+    layers = _open(source, chosen)
+    with located(_place_of(source)):
+        return _pick(state_meaning(layers, chosen), chosen.band)
+
+
+def is_array(value: object) -> bool:
+    return isinstance(value, np.ndarray) or is_xarray(value)
+
+
+def _place_of(source: Any) -> str:
+    return (
+        str(Url.of(source) or Path(str(source)).expanduser()) if isinstance(source, str | Path | Url) else ""
+    )
+
+
+def _open(source: Any, options: StackOptions) -> list[Map]:
+    if is_array(source):  # first, as a Dataset is a mapping too
+        return _checked(_open_array(source, options), options)
+    if isinstance(source, Mapping):
+        parts = {key: _open(part, options) for key, part in source.items()}
+        return [
+            replace(layer, name=str(key) if len(layers) == 1 else f"{key}_{layer.name}")
+            for key, layers in parts.items()
+            for layer in layers
+        ]
+    if isinstance(source, list | tuple):
+        return _name_variables([layer for part in source for layer in _open(part, options)])
+    if isinstance(source, Map | Stack):
+        return state_crs(list(source.layers), options.crs)
+    if url := Url.of(source):
+        with located(str(url)):
+            return _open_file(url, options)
+    with reading(source) as path:
+        return (
+            _open_folder(path, options) if path.is_dir() and not is_zarr(path) else _open_file(path, options)
+        )
+
+
+def _open_array(array: Any, options: StackOptions) -> list[Map]:
+    if is_xarray(array):
+        return from_xarray(array, options)
+    if array.ndim != 2:
+        raise ToolboxError(
+            f"a numpy array must have 2 dimensions, not {array.ndim}. Predictors are matched "
+            "by name, so give a stack as {name: 2-D array}."
+        )
+    return [placed_map(array, Grid(*array.shape), "map", options.nodata)]
+
+
+def _open_folder(folder: Path, options: StackOptions) -> list[Map]:
+    files = [f for f in sorted(folder.iterdir()) if f.suffix.lower() in RASTER_ENDINGS and f.name[0] != "."]
+    companions = {sidecars.beside(file, sidecars.STATES) for file in files if file.suffix.lower() in GEOTIFF}
     if not files:
         raise ToolboxError("this folder holds no raster files, such as .tif or .asc.")
     layers = []
-    for file in files:
+    for file in (file for file in files if file not in companions):
         with located(file.name):
-            found = _open_file(file, nodata)
+            found = _open_file(file, options)
         layers += [replace(found[0], name=file.stem)] if len(found) == 1 else found
-    return layers
+    return _name_variables(layers)
 
 
-def open_remote(url: Url, nodata: NoData) -> list[Map]:
-    with located(str(url)):
-        remote.check_geotiff(url)
-        try:
-            with open_dataset(remote.PREFIX + url.address, driver="GTiff") as dataset:
-                return _bands(dataset, url, url.path.stem, nodata)
-        except RasterioError:
-            raise ToolboxError(DAMAGED) from None
+def _open_file(source: Path | Url, options: StackOptions) -> list[Map]:
+    if isinstance(source, Path) and (source.is_dir() or is_netcdf(source)):
+        return _checked(open_cf_file(source, options), options)
+    beside = Sidecars(source, are_wanted=not options.sidecars)
+    layers, tags = open_with_gdal(beside, options.nodata)
+    is_geotiff = (source.path if isinstance(source, Url) else source).suffix.lower() in GEOTIFF
+    if layers and is_geotiff and not options.support:
+        layers = attach_support(layers, beside, tags)
+    return _checked(layers, options)
 
 
-def _open_file(path: Path, nodata: NoData) -> list[Map]:
-    check_raster(path)
-    try:
-        with open_dataset(path.resolve()) as dataset:
-            if dataset.count:
-                return _bands(dataset, path, path.stem, nodata)
-            variables = dataset.subdatasets
-        layers = []
-        for address in variables:
-            with open_dataset(address) as dataset:
-                name = address.rpartition(":")[2].strip("/")
-                if not name.endswith(("_bnds", "_bounds")):
-                    layers += _bands(dataset, path, name, nodata, prefix=f"{name}_")
-    except RasterioError as error:
-        if path.suffix.lower() in TABLE_ENDINGS:
-            raise ToolboxError(
-                "it holds a table or shapes, and a map is needed here. Use an input that takes a table, or "
-                "make a map of it with raster.rasterize."
-            ) from None
-        raise ToolboxError(f"it is no raster that GDAL reads, or {DAMAGED} ({error})") from None
+def _checked(layers: list[Map], options: StackOptions) -> list[Map]:
     if not layers:
         raise ToolboxError("it holds no raster layer.")
-    return layers
+    return state_crs(layers, options.crs)
 
 
-def _bands(dataset: Any, path: Path | Url, name: str, nodata: NoData, prefix: str = "") -> list[Map]:
-    for band, stored in zip(dataset.indexes, dataset.dtypes, strict=True):
-        if stored.startswith("complex"):  # first, as numpy does not know all these types
-            raise ToolboxError(f"band {band} holds complex numbers. Export their amplitude.")
-    source, layers = RasterFile(dataset, path, nodata), []
-    _refuse_short_envi(dataset, source.cell_bytes)
-    sidecar = Path(dataset.name + SIDECAR)
-    if isinstance(path, Url):
-        categories = read_categories(remote.sidecar(path, SIDECAR), path.path.name + SIDECAR)
-    else:
-        categories = read_categories(sidecar.read_bytes() if sidecar.is_file() else None, sidecar.name)
-    for i, band in enumerate(dataset.indexes):
-        if dataset.colorinterp[i] == ColorInterp.alpha and not dataset.descriptions[i]:
-            continue
-        described = (dataset.descriptions[i] or "").strip()
-        alone = dataset.tags(band).get("NETCDF_VARNAME", name)
-        label = described or (alone if dataset.count == 1 else f"{prefix}{band}")
-        dtype, declared = source.scalings[i].dtype(dataset.dtypes[i]), source.declared[i]
-        is_code = dtype.kind in "iu" and declared is not None and np.isfinite(declared)
-        fill = int(declared) if is_code else None
-        units = dataset.units[i] or None
-        layers.append(Map(source, band, label, dtype, fill, categories.get(band, {}), units))
-    return layers
+def _name_variables(layers: list[Map]) -> list[Map]:
+    """Where files of several variables come together, a date alone names no layer."""
+    if len({layer.variable for layer in layers} - {None}) < 2:
+        return layers
+    return [
+        replace(layer, name=f"{layer.variable}_{layer.name}")
+        if layer.variable and layer.time and layer.name.startswith(layer.time)
+        else layer
+        for layer in layers
+    ]
 
 
-def _refuse_short_envi(dataset: Any, cell_bytes: int) -> None:
-    """GDAL would read the missing end as zeros."""
-    size = dataset.height * dataset.width * cell_bytes
-    is_raw = dataset.driver == "ENVI" and dataset.tags(ns="ENVI").get("file_compression") != "1"
-    if is_raw and Path(dataset.name).stat().st_size < size:
-        raise ToolboxError(DAMAGED)
+def _pick(layers: list[Map], band: int | str | None) -> Map:
+    known = [layer.name for layer in layers]
+    if band is None:
+        if len(layers) > 1:
+            raise ToolboxError(
+                f"a map is one layer, but this has {len(layers)}: {names.listed(known)}. "
+                "Choose one with the option band."
+            )
+        return layers[0]
+    if isinstance(band, int) and 1 <= band <= len(layers):
+        if str(band) in known and known[band - 1] != str(band):
+            raise ToolboxError(
+                f'band {band} is named "{known[band - 1]}", and another band is named "{band}". '
+                "Give the name of the one you mean, in quotes."
+            )
+        return layers[band - 1]
+    name = names.find(str(band), known, "band")
+    if known.count(name) > 1:
+        raise ToolboxError(f'more than one band is named "{name}". Give its number.')
+    return layers[known.index(name)]

@@ -2,6 +2,7 @@
 
 import hashlib
 from base64 import b64encode
+from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -39,12 +40,32 @@ def check_geotiff(url: Url) -> dict[str, Any]:
     }
 
 
-def sidecar(url: Url, ending: str) -> bytes | None:
+def beside(url: Url, pattern: str) -> Url:
+    """The address of a sidecar, with the same login and query."""
     parts = urlsplit(url.address)
-    status, _, content = _get(parts._replace(path=parts.path + ending).geturl(), _MOST_SIDECAR_BYTES, {})
-    if status >= 500:
-        raise ToolboxError(f"the server answers with status {status} for its {ending}. Try again later.")
-    return content if status == 200 and b"<PAMDataset" in content else None
+    path = PurePosixPath(parts.path)
+    name = pattern.format(name=path.name, stem=path.stem)
+    return Url(parts._replace(path=parts.path.removesuffix(path.name) + name).geturl())
+
+
+def fetch_sidecar(url: Url, whole: bool = True) -> bytes | None:
+    """None if the server says that there is none. One that it will not tell about may change every cell."""
+    status, _, content = _get(url.address, _MOST_SIDECAR_BYTES if whole else _START_BYTES, {})
+    if status not in (200, 404, 410):
+        remedy = "Check your access" if status in (401, 403) else "Try again later"
+        raise ToolboxError(
+            f"the server answers with status {status} for {url.path.name}, which may hold its nodata, "
+            f'scale, legend or support. {remedy}. If it has no such file, give the option sidecars: "none".'
+        )
+    is_error_page = content.lstrip().lower().startswith((b"<!doctype html", b"<html"))
+    return content if status == 200 and not is_error_page else None
+
+
+def sidecar_mark(url: Url) -> list[Any]:
+    """What changes when the sidecar does, or comes or goes."""
+    status, headers, start = _get(url.address, _START_BYTES, {})
+    marks = [headers.get(name) for name in ("ETag", "Last-Modified", "Content-Length")]
+    return [*marks, hashlib.sha256(start).hexdigest()] if status == 200 else []
 
 
 def _get(address: str, most: int, headers: dict[str, str]) -> tuple[int, Any, bytes]:

@@ -1,9 +1,10 @@
 """Maps and stacks. They are lazy: no cell is computed until one is read or saved."""
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,28 +12,14 @@ from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.provenance import sources
 from toolbox.values.base import Cells, Value
-from toolbox.values.blocks import Block, Operation, Tally, lineage, plan_windows, stream
+from toolbox.values.blocks import Block, Operation, lineage, plan_windows, stream
 from toolbox.values.grid import Grid, shared_grid
+from toolbox.values.raster.description import Description
+from toolbox.values.raster.support import Restated, Support, find_support
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
-
-
-class Category(NamedTuple):
-    name: str
-    colour: str | None = None
-
-
-@dataclass(frozen=True)
-class Support:
-    """What is saved and shown beside a prediction."""
-
-    OUTSIDE: ClassVar[int] = 3
-    """The state that is hatched."""
-
-    states: "Map | Stack"
-    report: Tally[dict[str, Any]]
 
 
 class Raster(Value):
@@ -44,7 +31,7 @@ class Raster(Value):
 
     def to_xarray(self) -> "xr.DataArray":
         """All cells in memory, with coordinates and CRS. Cells without a value are NaN."""
-        from toolbox.values.arrays import to_xarray
+        from toolbox.values.raster.labelling import to_xarray
 
         return to_xarray(self)
 
@@ -56,12 +43,12 @@ class Raster(Value):
 
         return picture(self, pyplot.figure).get()
 
-    def states_of(self, layer: "Map") -> "Map | None":
-        """The support of one of its layers, if that is a prediction."""
-        support = layer.support or self.support
-        if support is None:
-            return None
-        return support.states if isinstance(support.states, Map) else support.states[layer.name]
+    @property
+    def files(self) -> list[Path]:
+        """Those that its cells and its support are read from."""
+        states = self.support.states.layers if self.support else ()
+        maps = lineage([*states, *reversed(self.layers)])
+        return list(dict.fromkeys(file for map in maps for file in map.operation.files))
 
     def _read(self, side: int | None) -> Cells:
         if side is not None and (not isinstance(side, int | np.integer) or side < 1):
@@ -85,8 +72,12 @@ class Raster(Value):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Map(Raster):
-    """One layer of cells: an output of an operation."""
+class Map(Description, Raster):
+    """One layer of cells: an output of an operation, with what is known about it.
+
+    A map of new numbers starts without facts. One that only moves or masks cells keeps them: see `remake`.
+    Support follows by itself into both.
+    """
 
     operation: Operation
     output: Hashable
@@ -94,15 +85,22 @@ class Map(Raster):
     dtype: np.dtype[Any]
     nodata: int | None = None
     """For whole numbers: one that no cell holds, if such is known."""
-    categories: Mapping[int, Category] = field(default_factory=dict)
-    units: str | None = None
-    support: Support | None = None
-    holds_codes: bool = False
-    """The user has said that its numbers are categories, which need not have names."""
+
+    @cached_property
+    def support(self) -> Support | None:  # type: ignore[override]
+        return find_support(self)
 
     @property
-    def is_categorical(self) -> bool:
-        return self.holds_codes or bool(self.categories)
+    def states(self) -> "Map | None":
+        """Its support layer, if it comes from a prediction."""
+        return self.support.states.layers[0] if self.support else None
+
+    def remake(self, operation: Operation, output: Hashable = None, **changes: Any) -> "Map":
+        """The same layer, with the cells of another operation."""
+        return replace(self, operation=operation, output=output, **changes)
+
+    def with_support(self, support: Support | None) -> "Map":
+        return self.remake(Restated(self, self.grid, support))
 
     @property
     def grid(self) -> Grid:  # type: ignore[override]
@@ -135,8 +133,36 @@ class Map(Raster):
         return f'Map "{self.name}" ({self.dtype})\n  {self.grid}{legend}'
 
 
+def relocate(layers: Sequence[Map], grid: Grid) -> list[Map]:
+    """The same cells and support on a grid of the same shape, such as one that has a CRS."""
+    supports = {
+        support: replace(support, states=relocate(support.states.layers, grid)[0], report=None)
+        for support in {layer.support for layer in layers if layer.grid is not grid}
+        if support
+    }
+    return [
+        layer
+        if layer.grid is grid
+        else layer.remake(Restated(layer, grid, layer.support and supports[layer.support]))
+        for layer in layers
+    ]
+
+
+def state_classes(layers: Sequence[Map], listed: Sequence[str]) -> list[Map]:
+    """The listed layers hold classes. Those of the others that have not said hold measurements."""
+    known = [layer.name for layer in layers]
+    chosen = {names.find(name, known, "layer") for name in listed}
+    return [
+        replace(
+            layer,
+            holds="classes" if layer.name in chosen or layer.is_categorical else layer.holds or "values",
+        )
+        for layer in layers
+    ]
+
+
 class Stack(Raster):
-    """Named maps on one grid."""
+    """Named maps on one grid. Layers without a CRS or a location take those of the others."""
 
     def __init__(
         self, layers: Sequence[Map], support: Support | None = None, dimension: str = "band"
@@ -149,10 +175,21 @@ class Stack(Raster):
                 "name, so give each layer its own."
             )
         self.grid = shared_grid({f'layer "{layer.name}"': layer.grid for layer in layers})
-        self.layers = tuple(layers)
-        self.support = support
+        lacking = [layer for layer in layers if layer.grid.detail < self.grid.detail]
+        completed = dict(zip(lacking, relocate(lacking, self.grid), strict=True))
+        self.layers = tuple(completed.get(layer, layer) for layer in layers)
+        self._own_support = support
         self.dimension = dimension
         """What the layers are, as `to_xarray` calls it."""
+
+    @cached_property
+    def support(self) -> Support | None:  # type: ignore[override]
+        """That of its layers if they share one. Else it has a layer of states for each that has any."""
+        supports = dict.fromkeys(layer.support for layer in self.layers)
+        if self._own_support or len(supports) == 1:
+            return self._own_support or self.layers[0].support
+        states = [replace(layer.states, name=layer.name) for layer in self.layers if layer.states]
+        return Support.combined(Stack(states, dimension=self.dimension), filter(None, supports))
 
     @classmethod
     def joined(cls, parts: "Sequence[Stack] | Mapping[str, Stack]") -> "Stack":
@@ -211,5 +248,6 @@ def files_behind(value: Any) -> set[Path]:
             for item in (value.values() if isinstance(value, dict) else value)
             for file in files_behind(item)
         }
-    maps = lineage(value.layers) if isinstance(value, Raster) else []
-    return {*sources(value), *(file for map in maps for file in (*sources(map), *map.operation.files))}
+    if not isinstance(value, Raster):
+        return set(sources(value))
+    return {*sources(value), *value.files, *(file for map in lineage(value.layers) for file in sources(map))}

@@ -1,4 +1,4 @@
-"""Points, lines and polygons on a grid."""
+"""The cells that points, lines and polygons cover. The shapes come from `placing.shapes_on`."""
 
 from typing import Any
 
@@ -7,38 +7,12 @@ import shapely
 from pydantic_core import from_json
 from rasterio import features
 
-from toolbox import names
-from toolbox.errors import ToolboxError
 from toolbox.garbage import uncollected
-from toolbox.spatial.places import extent_text
-from toolbox.values.base import Cells, Table
+from toolbox.spatial.cutting import simple_parts
+from toolbox.values.base import Cells
 from toolbox.values.blocks import Block, Operation
 from toolbox.values.grid import Grid
-from toolbox.values.places import NO_LOCATIONS, attribute_names, has_geometry
 from toolbox.values.raster.maps import Map
-
-
-def shapes_on(table: Table, grid: Grid) -> Any:
-    """The table's geometries in the grid's CRS. All must be valid, and one must touch the grid."""
-    if not has_geometry(table):
-        raise ToolboxError(NO_LOCATIONS)
-    own = np.asarray(table.geometry.array)
-    if (invalid := np.flatnonzero(~shapely.is_valid(own) & ~shapely.is_missing(own))).size:
-        row = int(invalid[0])
-        label = "".join(f" ({name}: {table[name].iloc[row]})" for name in attribute_names(table)[:1])
-        others = f" So are rows {names.listed(invalid[1:])}." * (len(invalid) > 1)
-        raise ToolboxError(
-            f"the shape in row {row}{label}, counted from 0, is invalid: {shapely.is_valid_reason(own[row])}."
-            f"{others} Repair it, for example with Fix geometries in QGIS."
-        )
-    shapes = np.asarray(table.geometry.to_crs(grid.crs.to_wkt()).array) if grid.crs and table.crs else own
-    if not shapely.intersects(shapely.envelope(shapes), shapely.box(*grid.bounds)).any():
-        ours, theirs = shapely.total_bounds(shapes), np.array(grid.bounds)
-        raise ToolboxError(
-            f"no shape lies on the grid. They span {extent_text(ours[::2], ours[1::2])}, and the grid "
-            f"{extent_text(theirs[::2], theirs[1::2])}. Check their crs."
-        )
-    return shapes
 
 
 class _Burning(Operation):
@@ -67,6 +41,17 @@ class _Burning(Operation):
 def shape_rows(shapes: Any, grid: Grid, all_touched: bool = False) -> Map:
     """In each cell, the position of the last shape that covers its centre."""
     return Map(_Burning(shapes, grid, all_touched), None, "shape", np.dtype(np.int32), -1)
+
+
+def cells_within(shape: Any, grid: Grid) -> Any:
+    """Those whose centre a polygon covers, numbered row by row."""
+    found = [np.empty(0, np.int64)]
+    for part in simple_parts(shape):
+        if part.geom_type == "Polygon" and (window := grid.window_over(part.bounds)):
+            rows, columns = np.mgrid[window.slices]
+            inside = shapely.contains_xy(part, *grid.coordinates(rows + 0.5, columns + 0.5))
+            found.append(rows[inside] * grid.width + columns[inside])
+    return np.unique(np.concatenate(found)) if len(found) > 2 else found[-1]
 
 
 def disjoint_sets(shapes: Any) -> list[Any]:

@@ -1,0 +1,72 @@
+"""What the attributes of a variable, or the metadata of a band, say about its numbers. The names are CF's."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from toolbox.io.raster.legends import Legend
+from toolbox.values.raster.description import TAG, from_tag
+from toolbox.values.raster.sources import Decoding
+from toolbox.values.raster.units import is_unit
+
+
+def numbers_in(value: Any) -> list[Any]:
+    """GDAL gives a list as text, such as {1,2,3}."""
+    if value is None:
+        return []
+    try:
+        words = re.findall(r"[^\s,;{}\[\]()]+", value) if isinstance(value, str) else None
+        return np.ravel(value if words is None else [float(word) for word in words]).tolist()
+    except ValueError:
+        return []
+
+
+def valid_range(attributes: Mapping[str, Any]) -> tuple[float, float]:
+    both = numbers_in(attributes.get("valid_range"))
+    low, high = both if len(both) == 2 else (-np.inf, np.inf)
+    low, high = (
+        numbers_in(attributes.get(k)) or [end] for k, end in (("valid_min", low), ("valid_max", high))
+    )
+    return (low[0], high[0]) if low[0] < high[0] else (-np.inf, np.inf)
+
+
+def describe(
+    decoding: Decoding, attributes: Mapping[str, Any], legend: Legend
+) -> tuple[Decoding, dict[str, Any]]:
+    """The decoding with all missing values that the attributes declare, and the facts of the layer."""
+    units = attributes.get("units")
+    units = units.strip() if isinstance(units, str) else None
+    is_measured = decoding.is_scaled or is_unit(units)
+    missing = [
+        v for key in ("_FillValue", "missing_value", "nodata") for v in numbers_in(attributes.get(key))
+    ]
+    flags = numbers_in(attributes.get("flag_values"))
+    if is_measured:
+        missing, flags = missing + flags, []  # such as land and coast among concentrations of sea ice
+    decoding = replace(decoding, missing=tuple(dict.fromkeys([*decoding.missing, *missing])))
+    facts = from_tag(attributes.get(TAG))
+    legend = legend.over(_flag_legend(flags, attributes.get("flag_meanings"))).over(Legend.of(facts))
+    is_thematic = flags or "flag_masks" in attributes or attributes.get("LAYER_TYPE") == "thematic"
+    if decoding.is_scaled:
+        facts["holds"], legend = "values", Legend()
+    elif legend.names:
+        facts["holds"] = "classes"
+    elif "holds" not in facts and bool(legend.colours or is_thematic) != is_measured:
+        facts["holds"] = "values" if is_measured else "classes"
+    return decoding, facts | legend.facts() | {"units": units or facts.get("units")}
+
+
+def _flag_legend(flags: list[float], meanings: Any) -> Legend:
+    if not flags or meanings is None:
+        return Legend()
+    words = (
+        re.split(r",\s*" if "," in meanings else r"\s+", meanings.strip())
+        if isinstance(meanings, str)
+        else meanings
+    )
+    if len(words) != len(flags):
+        return Legend()
+    return Legend({int(code): str(word) for code, word in zip(flags, words, strict=True) if code % 1 == 0})

@@ -1,0 +1,179 @@
+"""Lazy maps from xarray's objects. netCDF files and Zarr stores are read through them."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from toolbox.errors import ToolboxError, located
+from toolbox.io.raster.attributes import describe, numbers_in, valid_range
+from toolbox.io.raster.cf_axes import MAPPING_NAMES, has_axes, place, role_of
+from toolbox.io.raster.cf_cells import Store, Variable
+from toolbox.io.raster.cf_steps import name_layer, steps_of
+from toolbox.io.raster.legends import Legend
+from toolbox.io.raster.options import StackOptions
+from toolbox.values import Map
+from toolbox.values.raster.description import TAG
+from toolbox.values.raster.sources import Decoding, working_type
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_NETCDF_FILL = 9.969209968386869e36  # what a cell holds that was never written
+_FOR_EACH_BAND = {
+    "scales": "scale_factor",
+    "offsets": "add_offset",
+    "units": "units",
+    "long_name": "long_name",
+}
+_RANGES = "valid_range", "valid_min", "valid_max"
+_STORED_NUMBERS = "_FillValue", "missing_value", "flag_values", *_RANGES
+_ROUNDING = 2e-7  # of single precision
+_LOOKED_AT = 64  # cells along each dimension
+
+
+def is_xarray(value: object) -> bool:
+    xarray = sys.modules.get("xarray")
+    return xarray is not None and isinstance(value, xarray.DataArray | xarray.Dataset)
+
+
+def from_xarray(value: Any, options: StackOptions) -> list[Map]:
+    if hasattr(value, "data_vars"):
+        return from_datasets([(value, None)], options)
+    if value.ndim < 2:
+        raise ToolboxError(f"a DataArray must have at least 2 dimensions, not {value.dims}.")
+    return _layers(value, options, None, None)
+
+
+def from_datasets(datasets: "Sequence[tuple[xr.Dataset, Store | None]]", options: StackOptions) -> list[Map]:
+    arrays = [(array, store) for dataset, store in datasets for array in _variables(dataset)]
+    arrays = [(array, store) for array, store in arrays if has_axes(array)] or arrays
+    layers = []
+    for array, store in arrays:
+        with located(f'variable "{array.name}"'):
+            layers += _layers(array, options, store, len(arrays))
+    return layers
+
+
+def _variables(dataset: "xr.Dataset") -> "list[xr.DataArray]":
+    """Those that hold cells, each with all that locates it among its coordinates."""
+
+    def named_by(*keys: str) -> set[str]:
+        facts = (
+            facts for variable in dataset.variables.values() for facts in (variable.attrs, variable.encoding)
+        )
+        return {str(each[key]).split(":")[0] for each in facts for key in keys if key in each}
+
+    def locates(name: Any, array: "xr.DataArray") -> bool:
+        if array.ndim == 0:
+            return name in mappings
+        # A layer may be named lat too, but its own dimensions then have coordinates.
+        return role_of(name, array.attrs) is not None and not set(array.dims) & set(dataset.coords)
+
+    mappings, bounds = {*named_by("grid_mapping"), *MAPPING_NAMES}, named_by("bounds", "climatology")
+    dataset = dataset.set_coords([name for name, array in dataset.data_vars.items() if locates(name, array)])
+    shared = {
+        key: value for key, value in dataset.attrs.items() if key.startswith(("proj", "crs", "missing_"))
+    }
+    return [
+        array.assign_attrs(shared | array.attrs)
+        for name, array in dataset.data_vars.items()
+        if array.ndim > 1
+        and array.dtype.kind in "biufc"
+        and name not in bounds
+        and not str(name).endswith(("_bnds", "_bounds"))
+    ]
+
+
+def _layers(
+    array: "xr.DataArray", options: StackOptions, store: Store | None, variables: int | None
+) -> list[Map]:
+    """`variables` is how many the data set has, or None for an array on its own."""
+    if not array.size:
+        raise ToolboxError("it has no cells.")
+    placement = place(array, has_stated_crs=options.crs is not None)
+    is_range_stale = not store and _is_range_stale(array)
+    decodings, described = {}, {}
+    for step in steps_of(array, placement.dimensions):
+        attributes = _attributes(array, step.band)
+        name = name_layer(array, step, attributes.get("long_name"), variables)
+        decoding = _decoding(
+            array, attributes, f'{store.path}, layer "{name}",' if store else f'the array "{name}"'
+        )
+        if is_range_stale:
+            decoding = replace(decoding, valid=(-np.inf, np.inf))
+        decodings[step.position], facts = describe(
+            replace(decoding, nodata=options.nodata), attributes, Legend()
+        )
+        if step.time:
+            facts |= {"time": step.time, "variable": array.name and str(array.name)}
+        described[step.position] = name, facts
+    source = Variable(array, placement, decodings, store)
+    return [
+        Map(source, position, name, decodings[position].dtype, decodings[position].spare_code, **facts)
+        for position, (name, facts) in described.items()
+    ]
+
+
+def _attributes(array: "xr.DataArray", band: Any) -> dict[str, Any]:
+    """Those of one layer. rioxarray lists some for all bands of the file, even after bands are dropped."""
+    attributes = dict(array.attrs)
+    for plural, singular in _FOR_EACH_BAND.items():
+        if isinstance(listed := attributes.get(plural), tuple | list | np.ndarray):
+            del attributes[plural]
+            if isinstance(band, int) and 1 <= band <= len(listed):
+                attributes[singular] = listed[band - 1]
+            elif plural in ("scales", "offsets"):
+                raise ToolboxError(
+                    f"it has {plural} for {len(listed)} bands, but no band numbers. Apply them first."
+                )
+    if own := attributes.get(f"{TAG}_{band}"):
+        attributes[TAG] = own
+    return attributes
+
+
+def _decoding(array: "xr.DataArray", attributes: dict[str, Any], place: str) -> Decoding:
+    dtype = working_type(array.dtype, place)
+    if str((array.encoding | attributes).get("_Unsigned")).lower() == "true":
+        size = np.dtype(array.encoding.get("dtype", dtype)).itemsize
+        dtype = np.dtype(f"u{size}") if dtype.kind == "i" else dtype
+        for key in attributes.keys() & _STORED_NUMBERS:
+            attributes[key] = [value % 256**size for value in numbers_in(attributes[key])]
+    scale, offset = _packing(attributes)
+    unwritten = (_NETCDF_FILL,) if dtype.kind == "f" and "_FillValue" not in attributes else ()
+    return Decoding(place, dtype, None, unwritten, _valid_stored(array, attributes), scale, offset)
+
+
+def _packing(attributes: Mapping[Any, Any]) -> tuple[float, float]:
+    """A scale of 0.1 in single precision is meant as 0.1."""
+    found = (
+        np.ravel(attributes.get(key, usual))[0] for key, usual in (("scale_factor", 1), ("add_offset", 0))
+    )
+    scale, offset = (float(str(value)) for value in found)
+    return scale, offset
+
+
+def _valid_stored(array: "xr.DataArray", attributes: Mapping[str, Any]) -> tuple[float, float]:
+    """The valid range in the numbers that the array holds, whether or not xarray has unpacked them.
+
+    CF gives it in packed numbers, but a range of floats on packed integers is in real units.
+    """
+    ends = np.array(valid_range(attributes), np.float64)
+    given = next((attributes[key] for key in _RANGES if key in attributes), 0)
+    on_disk = np.dtype(array.encoding.get("dtype", array.dtype))
+    is_real = np.asarray(given).dtype.kind == "f" and on_disk.kind in "iu"
+    scale, offset = _packing(attributes if is_real else array.encoding)
+    ends = (ends - offset) / scale if is_real else ends * scale + offset
+    low, high = np.sort(ends) + np.abs(np.sort(ends)) * [-_ROUNDING, _ROUNDING]
+    return float(low), float(high)
+
+
+def _is_range_stale(array: "xr.DataArray") -> bool:
+    """Arithmetic in xarray keeps the attributes, so Celsius may still carry a valid range in kelvin."""
+    if array.encoding or not array.attrs.keys() & _RANGES:
+        return False
+    some = array[tuple(slice(None, None, 1 + size // _LOOKED_AT) for size in array.shape)].to_numpy()
+    low, high = _valid_stored(array, array.attrs)
+    return bool(((some < low) | (some > high)).sum() > ((low <= some) & (some <= high)).sum())

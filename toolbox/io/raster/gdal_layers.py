@@ -1,0 +1,108 @@
+"""Opens a raster that GDAL reads as lazy maps."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rasterio.errors import RasterioError
+
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError
+from toolbox.io.links import check_raster
+from toolbox.io.raster import remote, sidecars
+from toolbox.io.raster.alpha import find_alpha
+from toolbox.io.raster.attributes import describe
+from toolbox.io.raster.gdal_file import DAMAGED, RasterFile, address_of, open_dataset
+from toolbox.io.raster.gdal_header import read_header
+from toolbox.io.raster.sidecars import Sidecars
+from toolbox.paths import TABLE_ENDINGS, Url
+from toolbox.values import Map
+from toolbox.values.gaps import NoData
+from toolbox.values.raster.sources import Decoding
+
+
+def open_with_gdal(beside: Sidecars, nodata: NoData) -> tuple[list[Map], dict[str, str]]:
+    """The layers of a file or a URL, and its own metadata."""
+    source = beside.source
+    if isinstance(source, Url):
+        remote.check_geotiff(source)
+        try:
+            with open_dataset(address_of(source), driver="GTiff") as dataset:
+                return _layers(dataset, beside, source.path.stem, nodata), dataset.tags()
+        except RasterioError:
+            raise ToolboxError(DAMAGED) from None
+    check_raster(source)
+    try:
+        with open_dataset(_best_path(source)) as dataset:
+            if dataset.count:
+                return _layers(dataset, beside, source.stem, nodata), dataset.tags()
+            variables = dataset.subdatasets
+        layers = []
+        for address in variables:
+            with open_dataset(address) as dataset:
+                name = address.rpartition(":")[2].strip("/")
+                layers += _layers(dataset, beside, name, nodata, prefix=f"{name}_")
+    except RasterioError as error:
+        if source.suffix.lower() in TABLE_ENDINGS:
+            raise ToolboxError(
+                "it holds a table or shapes, and a map is needed here. Use an input that takes a table, or "
+                "make a map of it with raster.rasterize."
+            ) from None
+        raise ToolboxError(f"it is no raster that GDAL reads, or {DAMAGED} ({error})") from None
+    return layers, {}
+
+
+def _best_path(path: Path) -> Path:
+    """Of a symlink and its target, the one beside which GDAL finds a header, a world file or a mask."""
+
+    def files_found(place: Path) -> int:
+        with suppress(RasterioError), open_dataset(place) as dataset:
+            return sum(not file.endswith(".aux.xml") for file in dataset.files)
+        return 0
+
+    return max(path.absolute(), path.resolve(), key=files_found) if path.is_symlink() else path.resolve()
+
+
+def _layers(dataset: Any, beside: Sidecars, name: str, nodata: NoData, prefix: str = "") -> list[Map]:
+    for number, stored in zip(dataset.indexes, dataset.dtypes, strict=True):
+        if stored.startswith("complex"):  # first, as numpy does not know all these types
+            raise ToolboxError(f"band {number} holds complex numbers. Export their amplitude.")
+    _refuse_short_envi(dataset)
+    (grid, bands), alpha = read_header(dataset, beside), find_alpha(dataset)
+    bands.pop(alpha or 0, None)
+    decodings, facts = {}, {}
+    dtypes = dict(zip(dataset.indexes, map(np.dtype, dataset.dtypes), strict=True))
+    for number, band in bands.items():
+        declared = () if band.nodata is None else (band.nodata,)
+        decoding = Decoding(
+            f"{beside.source}, band {number},",
+            dtypes[number],
+            nodata,
+            declared,
+            scale=band.scale,
+            offset=band.offset,
+        )
+        decodings[number], facts[number] = describe(decoding, band.attributes, band.legend)
+    masks = beside.find(sidecars.MASK) if isinstance(beside.source, Url) else ()  # else GDAL reads it
+    file = RasterFile(dataset, beside.source, grid, decodings, alpha, next(iter(masks), None))
+    file.files = [*file.files, *beside.files]
+    labels = {
+        number: band.name
+        or (band.attributes.get("NETCDF_VARNAME", name) if len(bands) == 1 else f"{prefix}{number}")
+        for number, band in bands.items()
+    }
+    if twice := names.repeated(labels.values()):
+        feedback.note(f"More than one band is named {names.quoted(twice)}, so each gets its number added.")
+        labels = {
+            number: f"{label}_{number}" if label in twice else label for number, label in labels.items()
+        }
+    return [Map(file, n, labels[n], d.dtype, d.spare_code, **facts[n]) for n, d in decodings.items()]
+
+
+def _refuse_short_envi(dataset: Any) -> None:
+    """GDAL would read the missing end as zeros."""
+    size = dataset.height * dataset.width * sum(np.dtype(dtype).itemsize for dtype in dataset.dtypes)
+    is_raw = dataset.driver == "ENVI" and dataset.tags(ns="ENVI").get("file_compression") != "1"
+    if is_raw and Path(dataset.name).stat().st_size < size:
+        raise ToolboxError(DAMAGED)

@@ -1,0 +1,83 @@
+"""The options of the raster readers, which state or correct what a file says about its layers."""
+
+from dataclasses import replace
+from typing import Any, Literal
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.registry import Args, Name, Names
+from toolbox.values import Grid, Map
+from toolbox.values.crs import as_grid_crs, crs_name, parse_crs
+from toolbox.values.gaps import NoData
+from toolbox.values.raster.maps import relocate, state_classes
+
+
+class StackOptions(Args):
+    nodata: NoData = None
+    """A value that means missing and is not declared; or "none" if a value such as -9999 is real."""
+    crs: str | int | None = None
+    """The coordinate reference system that the cells are in, such as EPSG:32618. It replaces the file's own,
+    and nothing is reprojected. Give local for plain metres, or none to drop the file's."""
+    units: str | dict[Name, str] | None = None
+    """The units of all layers, such as ft; or of some, as {layer: units}. Nothing is converted."""
+    categorical: bool | Names | None = None
+    """true if all layers hold codes of classes, and false if all hold measurements. Or list the layers of
+    classes: the others then hold measurements, unless the file says otherwise."""
+    support: Literal["none"] | None = None
+    """Give none to read a prediction without the support layer that lies beside it."""
+    sidecars: Literal["none"] | None = None
+    """For a URL: give none to ask for no file beside it, as a signed address needs."""
+
+
+class MapOptions(StackOptions):
+    band: int | str | None = None
+    """The layer to take from a file with several: its name, or its number from 1."""
+
+
+def state_crs(layers: list[Map], crs: str | int | None) -> list[Map]:
+    """The layers of one file or array, in the CRS that the user gave."""
+    stated = None if crs in (None, "none") else as_grid_crs(parse_crs(crs))
+    by_grid: dict[Grid, list[Map]] = {}
+    for layer in layers:
+        by_grid.setdefault(layer.grid, []).append(layer)
+    located: dict[Map, Map] = {}
+    for grid, own in by_grid.items():
+        if crs is not None:
+            grid = replace(grid, crs=stated)
+            located |= zip(own, relocate(own, grid), strict=True)
+        _check_place(grid, is_stated=stated is not None)
+    return [located.get(layer, layer) for layer in layers]
+
+
+def _check_place(grid: Grid, is_stated: bool) -> None:
+    if grid.crs and not grid.is_placed:
+        raise ToolboxError(
+            f"it has a CRS ({crs_name(grid.crs)}) but no transform, so its cells have no location. Export it "
+            'again with its georeferencing, or read it as a bare array with the option crs: "none".'
+        )
+    if is_stated and grid.crs and grid.crs.is_geographic and not grid.could_be_degrees:
+        bounds = names.listed(f"{edge:.8g}" for edge in grid.bounds)
+        raise ToolboxError(
+            f"the option crs says degrees, but its bounds are {bounds}. Give the CRS that it is in. To "
+            "reproject it, use raster.align."
+        )
+
+
+def state_meaning(layers: list[Map], options: StackOptions) -> list[Map]:
+    """The layers with the user's word on their units, classes and support."""
+    known = [layer.name for layer in layers]
+    units = dict.fromkeys(known, options.units) if isinstance(options.units, str) else options.units or {}
+    units = {names.find(name, known, "layer"): unit for name, unit in units.items()}
+    layers = [replace(layer, units=units[layer.name]) if layer.name in units else layer for layer in layers]
+    if isinstance(options.categorical, list) and options.categorical:
+        layers = state_classes(layers, options.categorical)
+    elif options.categorical:
+        layers = state_classes(layers, known)
+    elif options.categorical is not None:
+        layers = [replace(layer, holds="values", categories={}, palette={}) for layer in layers]
+    return [layer.with_support(None) if options.support and layer.support else layer for layer in layers]
+
+
+def plain_crs(options: dict[str, Any]) -> dict[str, Any]:
+    """In Python, a crs may be an object of pyproj or rasterio."""
+    return options | {"crs": options["crs"].to_wkt()} if hasattr(options.get("crs"), "to_wkt") else options

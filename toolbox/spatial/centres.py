@@ -1,0 +1,69 @@
+"""The centres of shapes and of groups of points, also across the antimeridian and round a pole."""
+
+from typing import Any
+
+import numpy as np
+
+from toolbox.spatial.ground import Floats, ground_of
+from toolbox.spatial.seams import Extent, shortest_span, wrap
+
+
+def centres_of_shapes(shapes: Any, crs: str | None) -> Floats:
+    """(2, shape), with NaN for a missing one."""
+    import shapely
+
+    is_other = shapely.get_type_id(shapes) > 0
+    if is_other.any():
+        shapes = np.where(is_other, shapely.centroid(_in_one_piece(shapes, crs)), shapes)
+    return np.ascontiguousarray(shapely.bounds(shapes)[:, :2].T)
+
+
+def _in_one_piece(shapes: Any, crs: str | None) -> Any:
+    """For a shape that a seam parts: a point at its centre, on the side that its own coordinates use."""
+    import shapely
+
+    from toolbox.spatial.cutting import cut, repair, simple_parts
+    from toolbox.spatial.placing import mend_own
+
+    if not (crs and (turn := ground_of(crs).turn)):
+        return shapes
+    wests, _, easts, _ = shapely.bounds(shapes).T
+    shapes = mend_own(shapes, crs)
+    for i in np.flatnonzero(easts - wests > turn / 2):
+        bounds = shapely.bounds(simple_parts(shapes[i]))
+        west, east = shortest_span(bounds[:, 0], bounds[:, 2], turn)
+        if east - west < turn:
+            around = Extent(west, bounds[:, 1].min() - 1, east, bounds[:, 3].max() + 1).pad(1e-6)
+            whole = cut(repair(shapes[[i]]), around, turn)[0].centroid
+            shapes[i] = shapely.Point(_as_usual(whole.x, easts[i], turn), whole.y)
+    return shapes
+
+
+def _as_usual(x: Any, highest: Any, turn: float) -> Any:
+    """From 0 to 360 where the coordinates run so, and otherwise from -180 to 180."""
+    return wrap(x, np.where(highest > turn / 2, 0, -turn / 2), turn)
+
+
+def centres_of_groups(xy: Floats, groups: Any, crs: str | None) -> Floats:
+    """(2, group), for groups that are numbered from 0. Each place counts once, as in a union."""
+    import pandas as pd
+
+    places = pd.DataFrame({"group": groups, "x": xy[0], "y": xy[1]}).drop_duplicates()
+    centres = places.groupby("group").mean()
+    if not (crs and (turn := ground_of(crs).turn)):
+        return centres.to_numpy().T
+    by_group = places.groupby("group")["x"]
+    for group, own in places[by_group.transform("max") - by_group.transform("min") >= turn / 2].groupby(
+        "group"
+    ):
+        x, y = own[["x", "y"]].dropna().to_numpy().T
+        west, east = shortest_span(x, x, turn)
+        centre: Any = wrap(x, west - turn * 1e-9, turn).mean(), y.mean()
+        if east - west >= turn / 2:  # they lie round a pole, or all over the earth
+            ground = ground_of(crs)
+            a, b, c = ground.in_space(x, y).mean(axis=0)
+            centre = ground.from_radians(
+                np.arctan2(b, a), np.arctan2(c, np.hypot(a, b) * (1 - ground.geod.es))
+            )
+        centres.loc[group] = _as_usual(centre[0], x.max(), turn), centre[1]
+    return centres.to_numpy().T

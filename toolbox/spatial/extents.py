@@ -1,0 +1,102 @@
+"""How far a grid reaches in another CRS: across the antimeridian, over a pole, or off the earth."""
+
+from typing import Any
+
+import numpy as np
+
+from toolbox.spatial.ground import Floats, ground_of, reprojected
+from toolbox.spatial.seams import Extent, shortest_span, wrap
+from toolbox.values.crs import same_crs
+from toolbox.values.grid import Grid
+
+_STEPS, _HALVINGS = 32, 24
+_DATUM_METRES = 50  # by which a change of datum and back may miss
+JUST_INSIDE = 1e-9
+"""The share of a turn that keeps a place on its own side of a seam."""
+
+
+def extent_in(grid: Grid, crs: str | None, edge_steps: int = 2 * _STEPS) -> Extent | None:
+    """None if no part of the grid has a place in that CRS."""
+    if not (crs and grid.wkt) or same_crs(grid.wkt, crs):
+        return Extent(*grid.bounds)
+    target = ground_of(crs)
+    lattice = np.array(np.meshgrid(*(np.linspace(0, size, _STEPS + 1) for size in grid.shape), indexing="ij"))
+    inner = locate_cells(grid, lattice, crs)
+    poles = _pole_positions(grid)
+    nearest_to_poles = np.clip(poles, 0, np.array(grid.shape)[:, None])
+    more = np.hstack(
+        [_edges(grid, edge_steps), _limb(grid, lattice, np.isfinite(inner[0]), crs), nearest_to_poles]
+    )
+    x, y = np.hstack([inner.reshape(2, -1), locate_cells(grid, more, crs), _along_seam(grid, crs)])
+    x, y = x[np.isfinite(x)], y[np.isfinite(x)]
+    if not x.size:
+        return None
+    if not target.turn:
+        return Extent(*map(float, (x.min(), y.min(), x.max(), y.max())))
+    turn, (west, east) = target.turn, shortest_span(x, x, target.turn)
+    steps = np.abs(wrap(np.append(np.diff(inner[0], axis=0), np.diff(inner[0], axis=1)), -turn / 2, turn))
+    has_poles = (nearest_to_poles == poles).all(axis=0) & (not ground_of(grid.wkt).turn)
+    if has_poles.any() or turn - (east - west) <= min(1.01 * np.fmax.reduce(steps, initial=0), turn / 8):
+        west, east = -turn / 2, turn / 2
+    if target.crs.is_geographic:
+        y = np.append(y, np.array([-turn / 4, turn / 4])[has_poles])
+    return Extent(west, float(y.min()), east, float(y.max()))
+
+
+def locate_cells(grid: Grid, positions: Any, crs: str) -> Floats:
+    """The x and y in another CRS of (row, column) positions. NaN where a position is off the earth, or where
+    that CRS has no true place for it: far from its centre, a projection gives numbers that mean nothing."""
+    assert grid.wkt
+    own, (x, y) = ground_of(grid.wkt), grid.coordinates(*positions)
+    if own.crs.is_geographic and own.turn:
+        y = np.clip(y, -own.turn / 4, own.turn / 4)
+    found = reprojected(np.array([x, y]), grid.wkt, crs)
+    across, down = reprojected(found, crs, grid.wkt) - [x, y]
+    across = wrap(across, -own.turn / 2, own.turn) if own.turn else across
+    across = across * np.cos(y * own.unit) if own.crs.is_geographic else across
+    slack = abs(grid.transform.determinant) ** 0.5 / 10 + _DATUM_METRES / own.rough_metres
+    return np.where(np.hypot(across, down) <= slack, found, np.nan)
+
+
+def _edges(grid: Grid, steps: int) -> Floats:
+    along, level = np.linspace(0, 1, steps + 1), np.zeros(steps + 1)
+    shares = np.hstack([[level, along], [level + 1, along], [along, level], [along, level + 1]])
+    return shares * np.array(grid.shape)[:, None]
+
+
+def _limb(grid: Grid, lattice: Floats, has_place: Any, crs: str) -> Floats:
+    """The last positions that have a place, between neighbours of which only one has."""
+    pairs = []
+    for points, known in ((lattice, has_place), (lattice.swapaxes(1, 2), has_place.T)):
+        for near, far in ((slice(1, None), slice(-1)), (slice(-1), slice(1, None))):
+            is_border = known[near] & ~known[far]
+            pairs.append([points[:, near][:, is_border], points[:, far][:, is_border]])
+    inside, outside = np.concatenate(pairs, axis=2)
+    for _ in range(_HALVINGS if inside.size else 0):
+        middle = (inside + outside) / 2
+        is_inside = np.isfinite(locate_cells(grid, middle, crs)[0])
+        inside, outside = np.where(is_inside, middle, inside), np.where(is_inside, outside, middle)
+    return inside
+
+
+def _pole_positions(grid: Grid) -> Floats:
+    """The rows and columns of the south and the north pole. NaN where the projection has none."""
+    assert grid.wkt
+    own = ground_of(grid.wkt)
+    return np.array(grid.positions(*own.from_radians(np.zeros(2), np.array([-np.pi / 2, np.pi / 2]))))
+
+
+def _along_seam(grid: Grid, crs: str) -> Floats:
+    """Where a world map is cut open, what lies on the grid comes out at both of its edges."""
+    assert grid.wkt
+    target, own = ground_of(crs), ground_of(grid.wkt)
+    if target.turn or target.is_local:
+        return np.empty((2, 0))
+    lat = np.tile(np.linspace(-np.pi / 2, np.pi / 2, 721), 2)
+    lon = target.central_meridian + np.repeat([-np.pi, np.pi], len(lat) // 2) * (1 - JUST_INSIDE)
+    lonlat = np.array([lon, lat]) / ground_of(target.lonlat).unit
+    x, y = reprojected(lonlat, target.lonlat, grid.wkt)
+    rows, columns = grid.positions(wrap(x, grid.bounds[0], own.turn) if own.turn else x, y)
+    is_near = (rows >= 0) & (rows <= grid.height) & (columns >= 0) & (columns <= grid.width)
+    is_near[is_near] = np.isfinite(locate_cells(grid, (rows[is_near], columns[is_near]), crs)[0])
+    return target.from_radians(lon[is_near], lat[is_near])

@@ -1,0 +1,99 @@
+"""Coordinate reference systems: reading what users type, naming one, and telling whether two are the same."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from rasterio.crs import CRS
+
+from toolbox.errors import ToolboxError
+
+LOCAL = CRS.from_wkt('LOCAL_CS["local",UNIT["metre",1]]')
+"""Metres on a plane that is not tied to the earth."""
+
+NEEDS_CRS = (
+    "this needs metres, but {} no CRS, and coordinates that could be degrees. Give it with the reader option "
+    "crs: EPSG:4326 for longitude and latitude, or local for plain metres."
+)
+
+_SLACK_METRES = 0.05  # spellings round their parameters
+
+
+def parse_crs(given: str | int) -> Any:
+    """As a `pyproj.CRS`."""
+    import pyproj
+
+    try:
+        return pyproj.CRS.from_user_input(LOCAL.to_wkt() if given == "local" else given)
+    except pyproj.exceptions.CRSError:
+        raise ToolboxError(f'the crs "{given}" is not known. Give a code such as EPSG:32618.') from None
+
+
+def as_grid_crs(crs: Any) -> CRS:
+    """From a `pyproj.CRS`, or its WKT."""
+    return CRS.from_wkt(crs if isinstance(crs, str) else crs.to_wkt())
+
+
+def crs_name(crs: CRS) -> str:
+    return f"EPSG:{crs.to_epsg()}" if crs.to_epsg() else str(crs.to_proj4() or crs.to_wkt())
+
+
+def could_be_degrees(x: Any, y: Any) -> bool:
+    """Whether these could be longitudes and latitudes. Missing ones are ignored."""
+    return not ((np.abs(x) > 360.5).any() or (np.abs(y) > 90.5).any())
+
+
+def same_crs(a: CRS | str, b: CRS | str) -> bool:
+    """Whether an x and a y mean the same place in both, whatever their names and the order of their axes."""
+    return (
+        a is b or a == b or _mean_the_same(*(crs if isinstance(crs, str) else crs.to_wkt() for crs in (a, b)))
+    )
+
+
+@lru_cache(maxsize=64)
+def _mean_the_same(first: str, second: str) -> bool:
+    a, b = horizontal(first), horizontal(second)
+    if a.equals(b, ignore_axis_order=True):
+        return True
+    units = [crs.axis_info[0].unit_conversion_factor for crs in (a, b)]
+    if a.is_geographic != b.is_geographic or not np.isclose(units[0], units[1], rtol=1e-9, atol=0):
+        return False
+    if a.geodetic_crs is None or b.geodetic_crs is None:
+        return a.geodetic_crs is b.geodetic_crs
+    if not np.allclose(_figure(a), _figure(b), rtol=0, atol=1e-3):
+        return False
+    gaps = np.hypot(*(_probes(a) - _probes(b))) * units[0] * (6.4e6 if a.is_geographic else 1)
+    gaps = gaps[np.isfinite(gaps)]
+    if not gaps.size or np.median(gaps) > _SLACK_METRES:
+        return False
+    # A spelling that names only the ellipsoid fits any datum on it.
+    return len({_lonlat(crs).to_epsg() for crs in (a, b)} - {None}) < 2
+
+
+def horizontal(wkt: str) -> Any:
+    """As a `pyproj.CRS`, without any heights or shift of datum that are tied to it."""
+    import pyproj
+
+    crs = pyproj.CRS.from_user_input(wkt)
+    while crs.is_compound or crs.is_bound:
+        crs = crs.sub_crs_list[0] if crs.is_compound else crs.source_crs or crs
+    return crs.to_2d()
+
+
+def _lonlat(crs: Any) -> Any:
+    """The CRS that it is projected from, or that a rotated pole is turned from."""
+    return crs.source_crs or crs
+
+
+def _figure(crs: Any) -> list[float]:
+    return [crs.ellipsoid.semi_major_metre, crs.ellipsoid.semi_minor_metre, crs.prime_meridian.longitude]
+
+
+def _probes(crs: Any) -> Any:
+    """Where it puts some places all over the earth."""
+    import pyproj
+
+    angles = np.radians(np.mgrid[-175:180:10, -85:90:10].reshape(2, -1))
+    angles /= _lonlat(crs).axis_info[0].unit_conversion_factor
+    found = np.array(pyproj.Transformer.from_crs(_lonlat(crs), crs, always_xy=True).transform(*angles))
+    return np.where(np.isfinite(found), found, np.nan)

@@ -1,0 +1,82 @@
+"""Whether a layer that has not said what it holds could hold classes."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.values.base import Cells
+from toolbox.values.blocks import TILE, stream
+from toolbox.values.raster.maps import Map
+
+_ENOUGH_CELLS = 2**19
+_FEW_CODES = 50
+_PATCHY = 0.15  # the share of neighbours that are equal
+_GRADUAL = 0.25  # the step between neighbours, as a share of that between any two values
+
+
+def possible_codes(layer: Map) -> NDArray[Any] | None:
+    """The distinct values in a sample of the layer, if they could be codes. None if they plainly are not.
+
+    Measurements have fractions, or hardly repeat, or have many values that change gradually or all the time.
+    Classes are few, or lie in patches with unrelated numbers on either side of a border.
+    """
+    if layer.holds or layer.categories:
+        return None
+    pieces = []
+    for cells in _sample(layer):
+        if cells.dtype.kind == "f" and (cells.compressed() != np.round(cells.compressed())).any():
+            return None
+        pieces.append(cells)
+    if not pieces:
+        return None
+    codes, counts = np.unique(np.concatenate([cells.compressed() for cells in pieces]), return_counts=True)
+    if len(codes) < 2 or 2 * len(codes) > counts.sum():
+        return None
+    return codes if len(codes) <= _FEW_CODES or _lie_in_patches(pieces, codes[counts.argmax()]) else None
+
+
+def could_be_several_classes(layer: Map) -> bool:
+    """Whether its mean could be nonsense. That of 0 and 1 is a share, whatever they stand for."""
+    codes = possible_codes(layer)
+    return codes is not None and codes.tolist() != [0, 1]
+
+
+def ask_what_they_hold(layers: list[str], remedy: str) -> ToolboxError:
+    subject = (
+        f"the layer {names.quoted(layers)} holds" if len(layers) == 1 else f"{names.quoted(layers)} hold"
+    )
+    return ToolboxError(
+        f"{subject} whole numbers that could be codes of classes or measurements, and the result depends on "
+        f"which. {remedy}"
+    )
+
+
+def _sample(layer: Map) -> Iterator[Cells]:
+    """Blocks from all over the layer, until they hold enough cells and more than one value."""
+    windows = layer.grid.windows(TILE, TILE)
+    order = [windows[i] for i in np.random.default_rng(0).permutation(len(windows))]
+    count, extremes = 0, set()
+    with closing(stream(lambda block: block.read(layer), order, "Looking at a layer")) as blocks:
+        for _, cells in blocks:
+            if (values := cells.compressed()).size:
+                yield cells
+                count += values.size
+                extremes |= {values.min(), values.max()}
+            if count >= _ENOUGH_CELLS and len(extremes) > 1:
+                return
+
+
+def _lie_in_patches(pieces: list[Cells], commonest: Any) -> bool:
+    """The commonest value is left out, as it may be a sea of zeros."""
+    rows = [np.ma.masked_equal(side.astype(np.float64), commonest) for p in pieces for side in (p, p.T)]
+    steps = np.abs(np.concatenate([np.ma.diff(cells).compressed() for cells in rows]))
+    if not steps.any():
+        return bool(steps.size)
+    values = np.unique(np.concatenate([cells.compressed() for cells in rows[::2]]))
+    spread = np.subtract(*np.quantile(values, [0.75, 0.25])) / 2
+    return bool(np.mean(steps == 0) > _PATCHY and np.median(steps[steps > 0]) > _GRADUAL * spread)

@@ -1,0 +1,102 @@
+"""What is known about a layer besides its cells. Readers fill it, tools pass it on, and saving keeps it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from toolbox.errors import ToolboxError
+from toolbox.values.raster.units import same_units
+
+Holds = Literal["values", "classes", "truth"]
+"""Measurements; codes of classes; or the 1 and 0 of a condition, whose mean is a share."""
+
+Colour = Annotated[str, Field(pattern="^#[0-9A-Fa-f]{6}$")]
+
+TAG = "toolbox_layer"
+"""The name under which a file's or an array's metadata keeps a description."""
+
+
+class Category(NamedTuple):
+    name: str
+    colour: Colour | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Description:
+    holds: Holds | None = None
+    """None if nobody has said."""
+    categories: Mapping[int, Category] = field(default_factory=dict)
+    """The codes that have a name."""
+    palette: Mapping[int, Colour] = field(default_factory=dict)
+    """The colours of codes that have no name."""
+    units: str | None = None
+    time: str | None = None
+    """An ISO date, perhaps with the time of day. It is text, as a model's calendar may have a 30 February."""
+    variable: str | None = None
+    """For a time step: the variable that it belongs to."""
+
+    @property
+    def is_categorical(self) -> bool:
+        return self.holds == "classes" or bool(self.categories)
+
+    def facts(self) -> dict[str, Any]:
+        """Those that are known, as keywords for another layer."""
+        return {fact.name: value for fact in fields(Description) if (value := getattr(self, fact.name))}
+
+    def class_name(self, code: float) -> str:
+        return self.categories[int(code)].name if code in self.categories else f"{code:.15g}"
+
+
+def as_tag(description: Description) -> str:
+    return json.dumps(description.facts())
+
+
+def from_tag(text: str | None) -> dict[str, Any]:
+    if not text:
+        return {}
+    try:
+        return TypeAdapter(Description).validate_json(text).facts()
+    except ValidationError:
+        raise ToolboxError(
+            f'its metadata item "{TAG}" is damaged. Remove it, or save the map again.'
+        ) from None
+
+
+def common_facts(layers: Sequence[Description]) -> dict[str, Any]:
+    """The facts of a map that takes its numbers from all these layers.
+
+    It is an error if they contradict each other about what a number means.
+    """
+    facts = {name: value for layer in reversed(layers) for name, value in layer.facts().items()}
+    categories: dict[int, Category] = {}
+    palette: dict[int, str] = {}
+    for layer in layers:
+        if layer.units and not same_units(layer.units, facts["units"]):
+            raise ToolboxError(
+                f"one layer is in {facts['units']} and another in {layer.units}. Convert one with "
+                "raster.calc, or correct it with the reader option units."
+            )
+        for code, category in layer.categories.items():
+            if categories.setdefault(code, category).name != category.name:
+                raise ToolboxError(
+                    f'the layers name other categories: code {code} is "{categories[code].name}" in one and '
+                    f'"{category.name}" in another. Reclassify one of them.'
+                )
+        palette = {**layer.palette, **palette}
+    if any(layer.is_categorical for layer in layers):
+        if any(layer.holds == "values" for layer in layers):
+            raise ToolboxError(
+                "one layer holds classes and another measurements. Correct one with the reader option "
+                "categorical."
+            )
+        facts |= {"holds": "classes", "categories": categories, "palette": palette}
+    elif any(layer.holds == "values" for layer in layers):
+        facts["holds"] = "values"
+    elif any(layer.holds is None for layer in layers):
+        facts.pop("holds", None)
+    if any((layer.time, layer.variable) != (layers[0].time, layers[0].variable) for layer in layers):
+        facts |= {"time": None, "variable": None}
+    return facts

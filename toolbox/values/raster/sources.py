@@ -1,0 +1,94 @@
+"""Operations that give stored numbers as cells: upright, in real units, and masked where they are missing."""
+
+from abc import abstractmethod
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox.errors import ToolboxError
+from toolbox.values.base import Cells
+from toolbox.values.blocks import Block, Operation
+from toolbox.values.gaps import NoData, far_below, gaps, unexplained_gap
+from toolbox.values.grid import Grid, Window
+
+_NEARBY = 64  # cells
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """How the numbers of one layer are stored."""
+
+    place: str
+    """What messages call the layer."""
+    stored_type: np.dtype[Any]
+    nodata: NoData = None
+    missing: tuple[float, ...] = ()
+    """The stored values that are declared to mean missing."""
+    valid: tuple[float, float] = (-np.inf, np.inf)
+    """Stored values beyond these are missing too."""
+    scale: float = 1
+    offset: float = 0
+
+    @property
+    def is_scaled(self) -> bool:
+        return (self.scale, self.offset) != (1, 0)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.float64) if self.is_scaled else self.stored_type
+
+    @property
+    def spare_code(self) -> int | None:
+        """For whole numbers: one that no cell holds."""
+        if self.dtype.kind not in "iu":
+            return None
+        limits = np.iinfo(self.dtype)
+        codes = [*self.missing, *([self.nodata] if isinstance(self.nodata, float) else [])]
+        return next((int(code) for code in codes if limits.min <= code <= limits.max and code % 1 == 0), None)
+
+    def masked(self, stored: Any) -> Cells:
+        values, mask = np.asarray(stored), np.ma.getmask(stored)
+        if self.valid != (-np.inf, np.inf):
+            mask = mask | (values < self.valid[0]) | (values > self.valid[1])
+        return np.ma.MaskedArray(values, gaps(values, mask, self.missing, self.nodata, self.place))
+
+
+class Source(Operation):
+    def __init__(self, stored: Grid, decodings: Mapping[Any, Decoding]) -> None:
+        self.stored, self.grid, self.decodings = stored, stored.upright(), decodings
+
+    @abstractmethod
+    def read_stored(self, block: Block, window: Window, output: Any) -> NDArray[Any]:
+        """The numbers in a window of the `stored` grid. They may come masked."""
+
+    def compute(self, block: Block, output: Hashable) -> Cells:
+        decoding, cells = self.decodings[output], self._upright(block, output)
+        # Numbers that are packed with an offset use the ends of their type.
+        if decoding.nodata is None and not decoding.offset and (value := far_below(cells.data, cells.mask)):
+            nearby = self._upright(block.at(self.grid.widen(block.window, _NEARBY)), output)
+            if far_below(nearby.data, nearby.mask):
+                raise unexplained_gap(decoding.place, value)
+        if not decoding.is_scaled:
+            return cells
+        return np.ma.MaskedArray(cells.data * np.float64(decoding.scale) + decoding.offset, cells.mask)
+
+    def _upright(self, block: Block, output: Hashable) -> Cells:
+        top, left, height, width = block.window
+        down, across = self.stored.directions
+        window = Window(
+            top if down > 0 else self.grid.height - top - height,
+            left if across > 0 else self.grid.width - left - width,
+            height,
+            width,
+        )
+        return self.decodings[output].masked(self.read_stored(block, window, output)[::down, ::across])
+
+
+def working_type(dtype: np.dtype[Any], place: str) -> np.dtype[Any]:
+    """The type in which an array of this type is read."""
+    if dtype.kind not in "biuf":
+        raise ToolboxError(f"{place} must hold numbers.")
+    return np.dtype({"bool": "uint8", "float16": "float32"}.get(dtype.name, dtype.name))

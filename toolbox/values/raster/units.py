@@ -1,0 +1,75 @@
+"""Units by their meaning, in the spellings that rasters and CF files use."""
+
+import math
+import re
+from functools import cache
+from typing import Any
+
+from toolbox import names
+
+_NO_UNITS = {"", "1", "-", "none", "n/a", "na", "unitless", "dimensionless", "unknown", "class", "classes",
+             "category", "categories", "code", "flag", "index"}  # fmt: skip
+_METRES = "m", "metre", "meter", "metres", "meters"
+_COMMON = *_METRES, "mm", "K", "degC", "degrees", "%"  # these need no library, which is slow to load
+_SPELLINGS = {
+    r"\s*\(?\b(a\.?m?\.?s\.?l\.?|above .*)\)?$": "",
+    r"^(masl|gpm)$": "m",
+    r"^(us[-_ ]?(survey[-_ ]?)?(foot|feet|ft)|(foot|feet|ft)[-_ ]?\(?us\)?|survey[-_ ]feet)$": "survey_foot",
+    r"^international[_ ](foot|feet)$": "foot",
+    r"^((deg(rees?)?|°|º)[-_ ]?)?(c|celsius|centigrade)$": "degC",
+    r"^((deg(rees?)?|°|º)[-_ ]?)?(f|fahrenheit)$": "degF",
+    r"^((deg(rees?)?|°|º)[-_ ]?)?(k|kelvins?)$": "K",
+    r"\*\*|\^": "",
+    r"(?<=\w)\.(?=[a-z])": " ",
+    r"(?<=[a-z])(-?\d)\b": r"**\1",  # CF writes m-2 for a power
+}
+_LONGEST = 80
+_SLACK = 1e-5  # the survey foot and the international one count as one
+
+
+def is_unit(text: str | None) -> bool:
+    """Whether the text is a unit of measurement, and no word such as "class" or "land cover"."""
+    return names_something(text) and (text in _COMMON or _parsed(text or "") is not None)
+
+
+def names_something(text: str | None) -> bool:
+    """Whether it is more than a way to say that there is no unit."""
+    return names.plain(text or "") not in _NO_UNITS
+
+
+@cache
+def same_units(a: str, b: str) -> bool:
+    if a == b or not (names_something(a) or names_something(b)):
+        return True
+    first, second = _parsed(a), _parsed(b)
+    if first is None or second is None or not first.is_compatible_with(second):
+        return names.plain(a) == names.plain(b)
+    converted = (_registry().convert(number, first, second) for number in (1.0, 100.0))
+    return all(math.isclose(x, y, rel_tol=_SLACK) for x, y in zip(converted, (1, 100), strict=True))
+
+
+def metres_in(unit: str) -> float | None:
+    """None unless it is a unit of length."""
+    if names.plain(unit) in _METRES:
+        return 1.0
+    parsed = _parsed(unit) or _parsed(unit.lower())
+    return float(_registry().convert(1.0, parsed, "m")) if parsed and parsed.is_compatible_with("m") else None
+
+
+@cache
+def _registry() -> Any:
+    from pint import UnitRegistry
+
+    return UnitRegistry()
+
+
+@cache
+def _parsed(text: str) -> Any:
+    # Letter case matters in symbols, such as Mg and mg, but not in words.
+    text = re.sub(r"[A-Za-z]{5,}|(?i:foot|feet)", lambda word: word[0].lower(), text.strip())
+    for spelling, usual in _SPELLINGS.items():
+        text = re.sub(spelling, usual, text, flags=re.IGNORECASE)
+    try:
+        return _registry().parse_units(text) if len(text) <= _LONGEST else None
+    except Exception:  # pint's parser raises errors of many kinds on free text
+        return None
