@@ -352,9 +352,20 @@ def test_an_output_takes_the_crs_that_its_inputs_were_given(layers):
         raster.clip(stack=bare, polygons=field),
         raster.rasterize(table=field, reference=bare),
         geostat.interpolate(table=points, column="a", reference=bare, method="idw").map,
+        ml.predict(
+            model=ml.fit(table=points.assign(target=points.a), n_estimators=2).model, predictors=bare
+        ).map,
         raster.terrain(map=tb.read_map(bare, crs=UTM["crs"])),
     ]
     tb.save({f"{i}.tif": output for i, output in enumerate(outputs)})
     assert {tb.read_stack(f"{i}.tif").grid.crs.to_epsg() for i in range(len(outputs))} == {32618}
     assert sample.points(table=points.set_crs(None, allow_override=True), stack=known).crs == UTM["crs"]
     assert_allclose(raster.zonal(stack=bare, polygons=field)["area"], 900**2)
+
+
+def test_the_wrong_crs_of_a_file_of_shapes_can_be_corrected(drivers, layers):
+    located([500_015], [4_599_985], "EPSG:32610").to_file("plots.gpkg")
+    with pytest.raises(tb.ToolboxError, match="would fit as they are.*assign_crs"):
+        sample.points(table="plots.gpkg", stack=drivers)
+    plots = tb.read_table("plots.gpkg", assign_crs=UTM["crs"])
+    assert sample.points(table=plots, stack=drivers)["rain"].item() == layers["rain"][0, 0]

@@ -30,6 +30,8 @@ class TableOptions(Args):
     """The column of northings or latitudes."""
     crs: str | int | None = None
     """The coordinate reference system of the locations, such as EPSG:32618. Give local for plain metres."""
+    assign_crs: str | int | None = None
+    """For a file of shapes whose own CRS is wrong: the one that its coordinates are really in."""
     sheet: Name | None = None
     """The sheet of a workbook, or the layer of a GeoPackage, if it has several."""
     decimal: Literal[".", ","] | None = None
@@ -42,6 +44,7 @@ def read_table(path: AnyPath, **options: Any) -> Table:
     """A DataFrame from CSV, Excel, Parquet or a vector file; with locations, a GeoDataFrame.
 
     x, y, crs: the columns of the coordinates, and their reference system.
+    assign_crs: for a file of shapes whose own CRS is wrong, the one that its coordinates are really in.
     sheet: the sheet of a workbook or the layer of a GeoPackage.
     decimal: "." or ",", where the numbers do not show it.
     text: columns to read as text even though most of their cells are numbers.

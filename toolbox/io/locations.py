@@ -40,3 +40,9 @@ def with_locations(table: pd.DataFrame, x: str | None, y: str | None, crs: str |
     points = points_at(np.stack([east, north]), system)
     table = table.drop(columns=columns).rename(columns={"geometry": "geometry_input"})
     return geopandas.GeoDataFrame(table, geometry=points, copy=False)
+
+
+def correct_crs(table: pd.DataFrame, crs: str | int) -> pd.DataFrame:
+    if not has_geometry(table):
+        raise ToolboxError("assign_crs corrects the CRS of a file of shapes. With x and y, give crs instead.")
+    return table.set_crs(parse_crs(crs), allow_override=True)

@@ -19,7 +19,7 @@ from toolbox.errors import ToolboxError
 from toolbox.io import delimited
 from toolbox.io.cells import typed_table
 from toolbox.io.links import check_vector
-from toolbox.io.locations import with_locations
+from toolbox.io.locations import correct_crs, with_locations
 from toolbox.paths import text_of
 from toolbox.values.gaps import SETTLED, NoData, gaps
 
@@ -29,6 +29,7 @@ def open_table(
     x: str | None,
     y: str | None,
     crs: str | int | None,
+    assign_crs: str | int | None,
     sheet: str | None,
     decimal: str | None,
     text: list[str] | None,
@@ -50,7 +51,7 @@ def open_table(
         missing = gaps(values, False, (), nodata, f'the column "{name}"')
         if nodata is not None and missing.any():
             table[name] = table[name].mask(missing)
-    table = with_locations(table, x, y, crs)
+    table = with_locations(table if assign_crs is None else correct_crs(table, assign_crs), x, y, crs)
     table.attrs |= {} if nodata is None else {SETTLED: True}
     return table
 

@@ -162,7 +162,7 @@ def aoa(args: Aoa) -> Applicability:
 
 def _on_maps(args: Aoa, rule: Rule) -> dict[str, Any]:
     records = rule.measure.records
-    assessing = Assessing(args.cell_reader(records.predictors), lambda: rule)
+    assessing = Assessing(args.cell_reader(records), lambda: rule)
     outputs: dict[str, Any] = {name: assessing.map(name) for name in _wanted(args)}
     outputs |= analogues.maps(records.origin, outputs["analogue"])
     if "site" in records.origin.tags:

@@ -9,16 +9,20 @@ from pydantic import model_validator
 from toolbox import feedback, threads
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name, kind_for
+from toolbox.spatial.cell_picking import cells_at
+from toolbox.spatial.places import Places
 from toolbox.tools.ml import assessment, coverage
 from toolbox.tools.ml.assessment import Assessment, Layer
 from toolbox.tools.ml.cases import CellReader, RowReader
 from toolbox.tools.ml.coverage import Coverage
 from toolbox.tools.ml.explanation import explained
 from toolbox.tools.ml.predictors import Predictor, find_predictors
+from toolbox.tools.ml.records import Records
 from toolbox.tools.ml.rule import Rule
 from toolbox.values import Block, Cells, Grid, Map, Operation, Stack, Table, Tally
 from toolbox.values.blocks import cached_result
 from toolbox.values.columns import as_column
+from toolbox.values.crs import crs_name
 from toolbox.values.masks import has_value
 from toolbox.values.raster.description import Holds
 
@@ -60,18 +64,30 @@ class NewData(Args):
         self.one_grid("predictors", "cells", "quality")
         return None if self.predictors is None else self.predictors.grid
 
-    def cell_reader(self, predictors: Sequence[Predictor]) -> CellReader:
+    def cell_reader(self, records: Records) -> CellReader:
         assert self.predictors is not None
         quality: Any = self.quality
         if isinstance(quality, str):
             with located('input "quality"'):
                 quality = kind_for(Map).take(quality)  # type: ignore[union-attr]
         grid = self.model_copy(update={"quality": quality}).one_grid("predictors", "cells", "quality")
-        return CellReader(predictors, self.predictors, self.cells, quality, grid)
+        grid = _with_crs_of(records.origin.places, grid)
+        return CellReader(records.predictors, self.predictors, self.cells, quality, grid)
 
     def row_reader(self, predictors: Sequence[Predictor]) -> RowReader:
         assert self.table is not None and not isinstance(self.quality, Map)
         return RowReader(predictors, self.table, self.quality)
+
+
+def _with_crs_of(places: Places | None, grid: Grid) -> Grid:
+    """Layers without a CRS are in that of the training records, if those lie on them as they are."""
+    if grid.crs or not (grid.is_placed and places and places.crs) or (cells_at(grid, places) < 0).any():
+        return grid
+    grid = grid.with_crs(places.crs)
+    feedback.note(
+        f"The layers have no CRS, so the maps get that of the training records: {crs_name(grid.crs)}."
+    )
+    return grid
 
 
 class Assessing(Operation):

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -101,11 +102,11 @@ def predict(args: Predict) -> Predicted:
 
 
 def _maps(args: Predict, model: SingleModel) -> Predicted:
-    reader, rule = args.cell_reader(model.predictors), args.rule
+    reader, rule = args.cell_reader(model.records), args.rule
     predicting = Predicting(model, reader)
     layers, support, outputs = [predicting.map(), *predicting.probabilities()], None, {}
     if args.support != "none":
-        ruled = args.cell_reader(rule.measure.records.predictors) if rule else reader
+        ruled = args.cell_reader(rule.measure.records) if rule else reader
         assessing = Assessing(ruled, Prepared(lambda: (rule or model.rule).reported()).get)
         support = companion(assessing, args.support)
         outputs = {name: assessing.map(name) for name in SUPPORT_OUTPUTS}
@@ -141,6 +142,7 @@ def _per_class(args: Predict, model: ModelPerClass) -> Predicted:
     if args.table is not None:
         columns = predict_class_rows(model, args.row_reader(model.predictors), args.support)
         return Predicted(table=extended(args.table, columns))
-    reader = args.cell_reader(model.predictors)
+    first, *_ = model.members.values()
+    reader = args.cell_reader(replace(first.records, predictors=model.predictors))
     maps = ClassMaps(model, reader, dict.fromkeys(model.classes, reader), args.support)
     return Predicted(probability=maps.probability(), **maps.of_winner())

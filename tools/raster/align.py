@@ -91,7 +91,7 @@ def _move(layers: list[Map], grid: Grid) -> list[Map] | None:
     """Layers whose cells line up with the grid's keep their values, whatever they hold."""
     own = layers[0].grid
     if not own.differences(grid):
-        return relocate(layers, grid) if own.detail < grid.detail else layers
+        return relocate(layers, grid) if own != grid and own.detail <= grid.detail else layers
     if not (own.is_placed and grid.is_placed) or bool(own.crs) != bool(grid.crs):
         raise ToolboxError(
             "it cannot be aligned, as it or the new grid has no CRS or no location. Give a CRS with the "

@@ -78,6 +78,10 @@ def located_cells(table: Table, grid: Grid) -> Ints:
     fits_swapped = (cells_at(grid, Places(places.xy[::-1], places.crs)) >= 0).sum() > len(cells) - outside
     hint = " They would fit with x and y swapped: longitude comes first." * bool(fits_swapped)
     if outside == len(cells):
+        if places.crs and (cells_at(grid, Places(places.xy, None)) >= 0).any():
+            hint = (
+                " They would fit as they are: if their own CRS is wrong, give the reader option assign_crs."
+            )
         corners = grid.lattice()
         raise ToolboxError(
             f"no point lies on the stack. The points span {extent_text(*places.to_crs(grid.crs).xy)}, and "

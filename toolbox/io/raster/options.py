@@ -80,4 +80,4 @@ def state_meaning(layers: list[Map], options: StackOptions) -> list[Map]:
 
 def plain_crs(options: dict[str, Any]) -> dict[str, Any]:
     """In Python, a crs may be an object of pyproj or rasterio."""
-    return options | {"crs": options["crs"].to_wkt()} if hasattr(options.get("crs"), "to_wkt") else options
+    return {name: value.to_wkt() if hasattr(value, "to_wkt") else value for name, value in options.items()}
