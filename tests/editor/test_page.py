@@ -2,9 +2,11 @@
 
 import re
 
+import numpy as np
 import pytest
-from helpers import run_toolbox
+from helpers import run_toolbox, write_raster
 from playwright.sync_api import expect
+from ruamel.yaml import YAML
 
 import toolbox as tb
 from toolbox import gallery
@@ -383,3 +385,45 @@ def test_the_steps_of_the_tutorial_lead_to_scores_and_a_map(page, launch, tmp_pa
     button(page, "Preview predict.map").click()
     expect(page.get_by_label("Legend")).to_contain_text("outside")
     expect(page.locator(".leaflet-tile-loaded").first).to_be_visible()
+
+
+DERIVED = """\
+format: 1
+inputs:
+  carbon: {map: carbon.tif}
+  drivers: {stack: drivers.tif}
+nodes:
+  coarse: {tool: raster.align, inputs: {layers: [carbon, drivers]}, settings: {cell_size: 70}}
+"""
+
+
+def test_reader_options_are_set_in_the_form_and_support_follows_onto_the_screen(page, launch, project):
+    write_raster(project / "carbon.tif", {"carbon": np.random.default_rng(0).random((45, 70))})
+    write_raster(project / "carbon.support.tif", {"support": np.full((45, 70), 3, "uint8")})
+    (project / "derived.yaml").write_text(DERIVED)
+    page.goto(launch(project / "derived.yaml").url)
+    categorical = page.locator('[data-setting="categorical"]')
+
+    select(page, "coarse")
+    categorical.get_by_role("button", name="(none)").click()
+    assert "categorical: false" in saved(page, project / "derived.yaml")
+    select(page, "drivers")
+    categorical.get_by_role("button", name="soil").click()
+    set_setting(page, "units", "{height: ft}")
+    set_setting(page, "crs", "EPSG:32618")
+    expect(page.locator('[data-setting="crs"]')).to_have_class(re.compile("changed"))
+    options = YAML(typ="safe").load(saved(page, project / "derived.yaml"))["inputs"]["drivers"]
+    assert options == {
+        "stack": "drivers.tif",
+        "categorical": ["soil"],
+        "units": {"height": "ft"},
+        "crs": "EPSG:32618",
+    }
+
+    button(page, "Run all").click()
+    button(page, "Preview coarse.stack").click()
+    expect(page.get_by_label("Legend")).to_contain_text("outside")
+    page.mouse.click(*centre(page.locator(".leaflet-container")))
+    expect(page.get_by_label("Cell", exact=True)).to_contain_text(
+        re.compile("outside.*cells that it came from")
+    )

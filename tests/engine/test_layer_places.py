@@ -1,5 +1,7 @@
 """Where a layer lies: netCDF, Zarr and xarray, control points, and the spellings of a CRS."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pyproj
@@ -229,6 +231,13 @@ def test_a_graph_notices_a_changed_chunk_of_a_zarr_store(tmp_path):
     assert_array_equal(filled(tb.read_map(tb.run("g.yaml").files[0])), CELLS + 1)
     (tmp_path / "a.zarr/v/link").symlink_to(__file__)
     with confined_to([tmp_path]), pytest.raises(tb.ToolboxError, match="outside the project folder"):
+        tb.read_map("a.zarr")
+
+
+def test_a_zarr_store_that_needs_pickle_is_refused(tmp_path):
+    header = tmp_path / stored(xr.Dataset({"v": (("lat", "lon"), CELLS)}, DEGREES), "zarr2") / "lat/.zarray"
+    header.write_text(json.dumps(json.loads(header.read_text()) | {"compressor": {"id": "pickle"}}))
+    with pytest.raises(tb.ToolboxError, match="stored with pickle"):
         tb.read_map("a.zarr")
 
 

@@ -116,10 +116,25 @@ def inspect(raster: Map | Stack, position: int, row: int, column: int) -> dict[s
             for each in raster.layers
             if (v := shown[each.name]) in each.categories
         }
-        operations = dict.fromkeys(each.operation for each in reversed(lineage([judge])))
-        verdicts = [operation.explain(block) for operation in operations]
-        return {"values": list((shown | named).items()), "verdicts": list(filter(None, verdicts))}
+        # Behind an operation that moves cells, the same row and column are another place.
+        behind = lineage([judge], until=lambda operation: not operation.is_per_cell)
+        operations = dict.fromkeys(each.operation for each in reversed(behind))
+        verdicts = list(filter(None, (operation.explain(block) for operation in operations)))
+        if layer.states and (state := block.read(layer.states)[0, 0]) is not np.ma.masked:
+            verdicts = _with_inherited(layer.states.class_name(state), verdicts)
+        return {"values": list((shown | named).items()), "verdicts": verdicts}
 
     ((_, found),) = stream(look, [Window(row, column, 1, 1)], "Reading a cell")
     x, y = grid.coordinates(row + 0.5, column + 0.5)
     return {"row": row, "column": column, "x": float(x), "y": float(y), **found}
+
+
+def _with_inherited(state: str, verdicts: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A map that was read or resampled knows its state, but no longer the reason."""
+    if any(verdict["state"] == state for verdict in verdicts):
+        return verdicts
+    reasons = ["this is the worst state of the predicted cells that it came from"]
+    return [
+        {"subject": "Support", "state": state, "reasons": reasons, "missing": [], "predictors": []},
+        *verdicts,
+    ]

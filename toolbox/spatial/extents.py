@@ -9,13 +9,13 @@ from toolbox.spatial.seams import Extent, shortest_span, wrap
 from toolbox.values.crs import same_crs
 from toolbox.values.grid import Grid
 
-_STEPS, _HALVINGS = 32, 24
+_STEPS, _HALVINGS = 16, 24
 _DATUM_METRES = 50  # by which a change of datum and back may miss
 JUST_INSIDE = 1e-9
 """The share of a turn that keeps a place on its own side of a seam."""
 
 
-def extent_in(grid: Grid, crs: str | None, edge_steps: int = 2 * _STEPS) -> Extent | None:
+def extent_in(grid: Grid, crs: str | None, edge_steps: int = 4 * _STEPS) -> Extent | None:
     """None if no part of the grid has a place in that CRS."""
     if not (crs and grid.wkt) or same_crs(grid.wkt, crs):
         return Extent(*grid.bounds)
@@ -27,7 +27,7 @@ def extent_in(grid: Grid, crs: str | None, edge_steps: int = 2 * _STEPS) -> Exte
     more = np.hstack(
         [_edges(grid, edge_steps), _limb(grid, lattice, np.isfinite(inner[0]), crs), nearest_to_poles]
     )
-    x, y = np.hstack([inner.reshape(2, -1), locate_cells(grid, more, crs), _along_seam(grid, crs)])
+    x, y = np.hstack([inner.reshape(2, -1), locate_cells(grid, more, crs), _along_seam(grid, crs, inner)])
     x, y = x[np.isfinite(x)], y[np.isfinite(x)]
     if not x.size:
         return None
@@ -86,11 +86,12 @@ def _pole_positions(grid: Grid) -> Floats:
     return np.array(grid.positions(*own.from_radians(np.zeros(2), np.array([-np.pi / 2, np.pi / 2]))))
 
 
-def _along_seam(grid: Grid, crs: str) -> Floats:
+def _along_seam(grid: Grid, crs: str, lattice: Floats) -> Floats:
     """Where a world map is cut open, what lies on the grid comes out at both of its edges."""
     assert grid.wkt
     target, own = ground_of(crs), ground_of(grid.wkt)
-    if target.turn or target.is_local:
+    steps = [np.hypot(*np.diff(lattice, axis=axis)) for axis in (1, 2)]
+    if target.turn or target.is_local or all(each.max() < 3 * each.min() for each in steps):
         return np.empty((2, 0))
     lat = np.tile(np.linspace(-np.pi / 2, np.pi / 2, 721), 2)
     lon = target.central_meridian + np.repeat([-np.pi, np.pi], len(lat) // 2) * (1 - JUST_INSIDE)

@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 import numpy as np
@@ -29,9 +31,9 @@ class Align(Args):
     method: Literal["auto", "nearest", "bilinear", "cubic", "average", "min", "max", "sum"] = "auto"
     """How measurements are resampled. auto is bilinear, or average onto coarser cells. Classes always get
     nearest, or the mode onto coarser cells."""
-    categorical: Names | None = None
-    """The layers that hold classes but do not say so. The others then count as measurements, so give [] if
-    there are none. It is needed where a layer of whole numbers could be either."""
+    categorical: bool | Names | None = None
+    """The layers that hold classes but do not say so, or true for all. The others then count as measurements,
+    so give false if there are none. It is needed where a layer of whole numbers could be either."""
 
     @model_validator(mode="after")
     def _one_target(self) -> Self:
@@ -67,23 +69,21 @@ def align(args: Align) -> Stack:
     for layer in layers:
         by_grid.setdefault(layer.grid, []).append(layer)
     aligned: dict[Map, Map] = {}
-    warpings = []
+    warpings = {}
     for own in by_grid.values():
         with located(f'layer "{own[0].name}"'):
             if moved := _move(own, grid):
                 aligned |= zip(own, moved, strict=True)
             else:
-                warpings.append(Warping(own, grid))
-    resampled = [layer for warping in warpings for layer in warping.layers]
+                warpings[Warping(own[0].grid, grid)] = own
+    resampled = [layer for own in warpings.values() for layer in own]
     # A method that is given for one layer alone, or that counts or picks cells, is meant for it.
     is_open = args.method == "auto" or (len(layers) > 1 and args.method in ("bilinear", "cubic"))
     if is_open and (doubtful := [layer.name for layer in resampled if possible_codes(layer) is not None]):
-        remedy = "List the layers of classes in the setting categorical, or give [] if there are none."
+        remedy = "List the layers of classes in the setting categorical, or give false if there are none."
         raise ask_what_they_hold(doubtful, remedy)
-    for warping in warpings:
-        aligned |= {
-            layer: _resample(warping, i, args.method, is_open) for i, layer in enumerate(warping.layers)
-        }
+    for warping, own in warpings.items():
+        aligned |= zip(own, _resample(own, warping, args.method, is_open), strict=True)
     return Stack([aligned[layer] for layer in layers])
 
 
@@ -108,19 +108,18 @@ def _move(layers: list[Map], grid: Grid) -> list[Map] | None:
     return Shifting(layers, grid, wrap=True).maps() if copies == [wanted] or (copies and own.wraps) else None
 
 
-def _resample(warping: "Warping", position: int, method: str, is_open: bool) -> Map:
-    layer = warping.layers[position]
-    is_classes = layer.is_categorical or (layer.holds == "truth" and is_open)
-    if is_classes or method == "auto":
-        method = (("bilinear", "average"), ("nearest", "mode"))[is_classes][max(warping.scales) >= _COARSER]
-    feedback.note(f'"{layer.name}" is aligned as {"classes" if is_classes else "values"}, by {method}.')
-    keeps_type = is_classes or layer.dtype.kind == "f"
-    dtype = layer.dtype if keeps_type else np.dtype(np.float64)
-    are_new_numbers = not is_classes and method not in ("nearest", "min", "max")
-    return layer.remake(
-        warping.by(method),
-        (position, dtype),
-        dtype=dtype,
-        nodata=layer.nodata if keeps_type else None,
-        **({"holds": "values", "palette": {}} if are_new_numbers else {}),
-    )
+def _resample(layers: list[Map], warping: "Warping", given: str, is_open: bool) -> Iterator[Map]:
+    from toolbox.tools.raster.resampling import Resampling
+
+    operations: dict[str, Resampling] = {}
+    for position, layer in enumerate(layers):
+        is_classes = layer.is_categorical or (layer.holds == "truth" and is_open)
+        auto = (("bilinear", "average"), ("nearest", "mode"))[is_classes][max(warping.scales) >= _COARSER]
+        method = auto if is_classes or given == "auto" else given
+        feedback.note(f'"{layer.name}" is aligned as {"classes" if is_classes else "values"}, by {method}.')
+        if not is_classes and layer.dtype.kind != "f":
+            layer = replace(layer, dtype=np.dtype(np.float64), nodata=None)
+        if not is_classes and method not in ("nearest", "min", "max"):
+            layer = replace(layer, holds="values", palette={})
+        operation = operations.setdefault(method, Resampling(warping, layers, method))
+        yield layer.remake(operation, (position, layer.dtype))

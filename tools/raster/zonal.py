@@ -23,7 +23,7 @@ from toolbox.values import (
 from toolbox.values.columns import extended
 from toolbox.values.masks import has_value
 from toolbox.values.per_cell import values_map
-from toolbox.values.raster.class_evidence import ask_what_they_hold, could_be_several_classes
+from toolbox.values.raster.class_evidence import doubt_whole_layers
 
 Statistic = Literal["mean", "sd", "min", "max", "sum", "total"]
 Wanted = Mapping[Map, Sequence[str]]
@@ -80,10 +80,9 @@ def _check_meaning(args: Zonal, grid: Grid) -> None:
     layers = args.stack.layers
     if not grid.crs and ("total" in args.statistics or any(layer.is_categorical for layer in layers)):
         raise ToolboxError("areas need a CRS, and the stack has none. Give it with the reader option crs.")
-    whole = [layer for layer in layers if layer.dtype.kind != "f" and not args.given("statistics")]
-    if doubtful := [layer.name for layer in whole if could_be_several_classes(layer)]:
+    if not args.given("statistics"):
         remedy = "For the area of each class, read it with the option categorical. Else set statistics."
-        raise ask_what_they_hold(doubtful, remedy)
+        doubt_whole_layers(layers, remedy)
 
 
 def _outside(stack: Stack) -> list[Map]:

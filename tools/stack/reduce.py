@@ -9,6 +9,7 @@ from toolbox.registry import Args, Outline, tool
 from toolbox.values import Cells, Map, Stack
 from toolbox.values.masks import as_floats, from_floats
 from toolbox.values.per_cell import PerCell
+from toolbox.values.raster.class_evidence import doubt_whole_layers
 from toolbox.values.raster.description import common_facts
 
 _RUNNING = {"mean": np.add, "sum": np.add, "min": np.minimum, "max": np.maximum}
@@ -41,6 +42,8 @@ def _facts(args: Reduce) -> dict[str, Any]:
             f"{names.quoted(classes[:5])} holds classes, whose codes have no {args.statistic}. Drop it with "
             "stack.select, or read it with the option categorical: false."
         )
+    if not args.given("statistic"):
+        doubt_whole_layers(layers, "If they are measurements, set statistic to mean.")
     facts = common_facts(layers)
     return facts if picks else {"holds": "values", "units": facts.get("units")}
 

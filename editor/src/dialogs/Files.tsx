@@ -124,7 +124,7 @@ function Choice({ file, stem, placement }: AddProps) {
     );
   }
   const isStack = file.kind === "stack" && file.names.length > 1;
-  const kind = file.kind === "stack" && !isStack ? "map" : file.kind;
+  const kind = file.kind === "stack" && file.names.length === 1 ? "map" : file.kind;
   return (
     <>
       <p className="facts">{file.facts}</p>
@@ -160,10 +160,10 @@ export function AddData(placement: Placement) {
     entry ? address("file", { path: entry.path, graph: state().path ?? "" }) : null,
   );
   const stem = entry?.name.replace(/\.\w+$/, "") ?? "";
-  // An option such as the sheet may settle what keeps a table from being read.
-  const unread = entry?.type === "table" && {
+  // An option such as the sheet or the crs may settle what keeps a file from being read.
+  const unread = (entry?.type === "table" || entry?.type === "raster") && {
     link: "../".repeat((state().path ?? "").split("/").length - 1) + entry.path,
-    kind: "table",
+    kind: entry.type === "table" ? "table" : "stack",
     facts: "Add it, then choose its options.",
     names: [],
     located: true,

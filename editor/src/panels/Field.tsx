@@ -53,15 +53,29 @@ function range(schema: Schema): string {
   return [schema.type === "integer" ? "whole number" : "number", ...words].join(" ");
 }
 
-function NameList({ id, setting, choices, onChange }: Omit<Props, "name" | "schema"> & { id: string }) {
-  const chosen = setting?.items ?? [];
+type ListProps = Omit<Props, "name" | "schema"> & { id: string; takesAllOrNone: boolean };
+const ALL_OR_NONE = { true: "(all)", false: "(none)" };
+
+function NameList({ id, setting, choices, takesAllOrNone, onChange }: ListProps) {
+  const truth = setting?.yaml === "[]" ? "false" : setting?.yaml;
+  const chosen = takesAllOrNone && truth && truth in ALL_OR_NONE ? [] : (setting?.items ?? []);
   const commit = (names: string[]) => onChange(names.length ? { value: names } : undefined);
-  if (!choices.length) {
+  if (!choices.length && !takesAllOrNone) {
     const split = (text: string) => commit(text.split(",").flatMap((name) => name.trim() || []));
     return <TextBox id={id} value={chosen.join(", ")} placeholder="names, with commas" onCommit={split} />;
   }
   return (
     <div className="chips" id={id}>
+      {Object.entries(takesAllOrNone ? ALL_OR_NONE : {}).map(([yaml, label]) => (
+        <button
+          type="button"
+          key={yaml}
+          aria-pressed={truth === yaml}
+          onClick={() => onChange(truth === yaml ? undefined : { yaml })}
+        >
+          {`${label}`}
+        </button>
+      ))}
       {[...new Set([...choices, ...chosen])].map((name) => (
         <button
           type="button"
@@ -88,6 +102,7 @@ export function Field({ name, schema, setting, isRequired, choices, onChange }: 
   const open = forms.filter((form) => !form.enum && !form.const && form.type !== "boolean");
   const numbers = open.filter((form) => form.type === "number" || form.type === "integer");
   const isText = open.some((form) => form.type === "string") && !words.length;
+  const takesMapping = open.some((form) => form.type === "object");
   const fallback = schema.default ?? null;
   const standard =
     typeof fallback === "string" ? fallback : fallback === null ? "" : JSON.stringify(fallback);
@@ -107,7 +122,9 @@ export function Field({ name, schema, setting, isRequired, choices, onChange }: 
           onChange(
             !text
               ? undefined
-              : isText && (!numbers.length || choices.includes(text))
+              : isText &&
+                  !(takesMapping && text.startsWith("{")) &&
+                  (!numbers.length || choices.includes(text))
                 ? { value: text }
                 : { yaml: text },
           )
@@ -137,7 +154,8 @@ export function Field({ name, schema, setting, isRequired, choices, onChange }: 
       </select>
     );
   } else if (open.length === 1 && open[0]?.items?.type === "string") {
-    control = <NameList id={id} setting={setting} choices={choices} onChange={onChange} />;
+    const takesAllOrNone = words.includes("false");
+    control = <NameList {...{ id, setting, choices, takesAllOrNone, onChange }} />;
   }
   return (
     <div className={`field ${setting ? "changed" : ""}`} data-setting={name}>

@@ -15,7 +15,7 @@ type Verdict = {
   state: "supported" | "review" | "outside" | "no_data";
   reasons: string[];
   missing: string[];
-  threshold: number;
+  threshold?: number;
   di?: number;
   nearest?: Record<string, unknown>;
   predictors: Predictor[];

@@ -55,7 +55,7 @@ def test_what_could_be_either_is_asked_about(name):
             call()
 
     for values in (
-        raster.align(layers=path, cell_size=150, categorical=[]),
+        raster.align(layers=path, cell_size=150, categorical=False),
         raster.align(layers=path, cell_size=150, method="average"),
         raster.align(layers=tb.read_map(path, categorical=False), cell_size=150),
     ):
@@ -88,6 +88,7 @@ def test_no_tool_averages_codes():
         lambda: stack.reduce(stack={"a": layer, "b": layer}),
         lambda: raster.mosaic(tiles=[layer, layer], overlap="mean"),
         lambda: raster.terrain(map=layer),
+        lambda: stack.reduce(stack=dict.fromkeys("ab", DOUBTFUL["few codes"])),
         lambda: raster.zonal(stack=written(DOUBTFUL["few codes"]), depth=0),
     ):
         with pytest.raises(tb.ToolboxError, match="classes"):

@@ -1,6 +1,7 @@
 """Aligning across the antimeridian and at the poles. Each cell holds its own place in space."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from affine import Affine
 from helpers import centres_in, filled, located, lonlat, placed
@@ -93,6 +94,33 @@ def test_a_world_goes_to_any_crs(world, crs):
     assert np.nanquantile(degrees_off(aligned), 0.99) < 1
     if crs == "ESRI:54009":
         assert aligned["x"].read().count() * 1e10 == pytest.approx(5.11e14, rel=0.01)
+
+
+@pytest.mark.parametrize("method", ["average", "max", "sum", "mode"])
+def test_a_turned_grid_gets_the_statistic_of_the_cells_whose_centres_it_holds(method):
+    cells = np.random.default_rng(0).integers(0, 4, (300, 300)) * 1.0
+    turned = Affine.translation(500_000, 4_600_000) @ Affine.rotation(40) @ Affine.scale(30, -30)
+    source = placed({"a": cells}, transform=turned)
+    how = {"categorical": "a"} if method == "mode" else {"method": method}
+
+    aligned = raster.align(layers=source, cell_size=300, **how)
+
+    columns, rows = np.floor(~aligned.grid.transform @ centres_in(source.grid, 32618)).astype(int)
+    groups = pd.Series(cells.ravel()).groupby([rows.ravel(), columns.ravel()])
+    expected = groups.agg({"average": "mean", "mode": lambda own: own.mode()[0]}.get(method, method))
+    assert_allclose(filled(aligned)[0][*zip(*expected.index, strict=True)], expected)
+
+
+@pytest.mark.parametrize("method", ["bilinear", "average"])
+def test_a_cylindrical_world_leaves_no_gap_at_its_seam(method):
+    cell = 17_367_530.45 / 482
+    ease = globe(
+        (406, 964), {"crs": "EPSG:6933", "transform": Affine(cell, 0, -482 * cell, 0, -cell, 203 * cell)}
+    )
+    aligned = raster.align(
+        layers=ease, reference=globe(*square("EPSG:32760", 0, 9e6, 70_000, 25)), method=method
+    )
+    assert degrees_off(aligned).max() < 0.25
 
 
 @pytest.mark.parametrize("part", ["fiji", "arctic", "antarctic"])

@@ -59,7 +59,7 @@ def has_axes(array: "xr.DataArray") -> bool:
 def place(array: "xr.DataArray", has_stated_crs: bool) -> Placement:
     """Coordinates outlive a slice, which a stored transform may not. So they come first."""
     mapping = _grid_mapping(array)
-    crs, stored = _crs_of(mapping, array.attrs), numbers_in(mapping.get("GeoTransform"))
+    crs, stored = _crs_of(mapping, array.attrs, has_stated_crs), numbers_in(mapping.get("GeoTransform"))
     transform = Affine.from_gdal(*stored) if len(stored) == 6 else None
     axes = {}
     for name, axis in sorted(array.coords.items(), key=lambda item: -item[1].ndim):
@@ -107,7 +107,7 @@ def _grid_mapping(array: "xr.DataArray") -> Mapping[Any, Any]:
     return next((array[name].attrs for name in (named, *MAPPING_NAMES) if name in array.coords), {})
 
 
-def _crs_of(mapping: Mapping[Any, Any], attributes: Mapping[Any, Any]) -> CRS | None:
+def _crs_of(mapping: Mapping[Any, Any], attributes: Mapping[Any, Any], is_stated: bool) -> CRS | None:
     import pyproj
 
     for given in (source.get(key) for source in (mapping, attributes) for key in _CRS_ATTRIBUTES):
@@ -127,7 +127,9 @@ def _crs_of(mapping: Mapping[Any, Any], attributes: Mapping[Any, Any]) -> CRS | 
     try:
         return as_grid_crs(pyproj.CRS.from_cf(dict(mapping)))
     except (pyproj.exceptions.CRSError, KeyError, ValueError) as error:
-        raise ToolboxError(f"its grid mapping gives no CRS ({error}). Correct its attributes.") from None
+        if is_stated:
+            return None
+        raise ToolboxError(f"its grid mapping gives no CRS ({error}). Give it with the option crs.") from None
 
 
 def _by_coordinates(

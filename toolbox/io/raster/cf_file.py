@@ -1,5 +1,7 @@
 """Opens netCDF files and Zarr stores."""
 
+import json
+import os
 import warnings
 from functools import partial
 from pathlib import Path
@@ -28,9 +30,8 @@ def is_netcdf(path: Path) -> bool:
 
 
 def open_cf_file(path: Path, options: StackOptions) -> list[Map]:
-    if is_confined():
-        for file in path.rglob("*") if path.is_dir() else ():
-            allowed(file)
+    if path.is_dir():
+        _check_store(path)
     path = path.absolute()
     reopen = partial(_reopen, path, _version(path))
     with _open(path) as tree:
@@ -38,6 +39,21 @@ def open_cf_file(path: Path, options: StackOptions) -> list[Map]:
             _refuse_short_classic(path, tree)
         groups = [(node.to_dataset(), Store(path, node.path, reopen)) for node in tree.subtree]
         return from_datasets(groups, options)
+
+
+def _check_store(folder: Path) -> None:
+    """A Zarr array may name Python's pickle as its codec, which would run code from the store."""
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        for name in (*folders, *files) if is_confined() else ():
+            allowed(Path(parent, name))
+        for name in {".zarray", "zarr.json"}.intersection(files):
+            try:
+                header = json.loads(Path(parent, name).read_bytes())
+                codecs = json.dumps([header.get(key) for key in ("codecs", "compressor", "filters")])
+            except (ValueError, AttributeError):
+                raise ToolboxError(f"{name} in {parent}: {DAMAGED}") from None
+            if "pickle" in codecs.lower():
+                raise ToolboxError(f"{parent} is stored with pickle, which can run code. Save it as numbers.")
 
 
 def _open(path: Path, **more: Any) -> Any:

@@ -1,6 +1,7 @@
 """Where the cells of a GDAL data set lie and what its bands hold, from the file and its sidecars."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 from xml.etree import ElementTree
@@ -10,6 +11,7 @@ import rasterio.shutil
 from affine import Affine
 from rasterio.crs import CRS
 from rasterio.enums import ColorInterp
+from rasterio.errors import CRSError
 from rasterio.io import MemoryFile
 
 from toolbox.errors import ToolboxError
@@ -97,15 +99,15 @@ def _apply_pam(root: ElementTree.Element, grid: Grid, bands: dict[int, Band]) ->
 
 
 def _complete_grid(grid: Grid, dataset: Any, beside: Sidecars) -> Grid:
-    try:
-        if not grid.is_placed and dataset.driver == "GTiff" and (found := beside.read(sidecars.WORLD)):
+    if not grid.is_placed and dataset.driver == "GTiff" and (found := beside.read(sidecars.WORLD)):
+        try:
             a, d, b, e, x, y = map(float, found[0].split())  # it places the centre of the first cell
-            grid = replace(grid, transform=Affine(a, b, x - (a + b) / 2, d, e, y - (d + e) / 2))
-        if grid.is_placed and not grid.crs and (found := beside.read(sidecars.PROJECTION)):
+        except ValueError:
+            raise ToolboxError(f"{beside.name(sidecars.WORLD)} is damaged. Restore or delete it.") from None
+        grid = replace(grid, transform=Affine(a, b, x - (a + b) / 2, d, e, y - (d + e) / 2))
+    if grid.is_placed and not grid.crs and (found := beside.read(sidecars.PROJECTION)):
+        with suppress(CRSError):  # the grid then has no CRS, and a tool that needs one asks for it
             grid = replace(grid, crs=CRS.from_wkt(found[0].decode("utf-8-sig", errors="replace")))
-    except ValueError as error:
-        name = beside.name(sidecars.PROJECTION if grid.is_placed else sidecars.WORLD)
-        raise ToolboxError(f"{name} is damaged ({error}). Restore or delete it.") from None
     if grid.is_placed:
         return grid
     if dataset.gcps[0]:

@@ -42,7 +42,9 @@ def read_stack(source: Any, **options: Any) -> Stack:
     chosen = StackOptions.checked(plain_crs(options), "option")
     layers = _open(source, chosen)
     with located(_place_of(source)):
-        return Stack(state_meaning(layers, chosen), dimension=getattr(source, "dimension", "band"))
+        return Stack(
+            state_meaning(layers, chosen), dimension=source.dimension if isinstance(source, Stack) else "band"
+        )
 
 
 def read_map(source: Any, **options: Any) -> Map:

@@ -69,10 +69,8 @@ def state_meaning(layers: list[Map], options: StackOptions) -> list[Map]:
     units = dict.fromkeys(known, options.units) if isinstance(options.units, str) else options.units or {}
     units = {names.find(name, known, "layer"): unit for name, unit in units.items()}
     layers = [replace(layer, units=units[layer.name]) if layer.name in units else layer for layer in layers]
-    if isinstance(options.categorical, list) and options.categorical:
+    if options.categorical:
         layers = state_classes(layers, options.categorical)
-    elif options.categorical:
-        layers = state_classes(layers, known)
     elif options.categorical is not None:
         layers = [replace(layer, holds="values", categories={}, palette={}) for layer in layers]
     return [layer.with_support(None) if options.support and layer.support else layer for layer in layers]

@@ -1,6 +1,6 @@
 """Whether a layer that has not said what it holds could hold classes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -27,17 +27,28 @@ def possible_codes(layer: Map) -> NDArray[Any] | None:
     """
     if layer.holds or layer.categories:
         return None
-    pieces = []
+    pieces: list[Cells] = []
     for cells in _sample(layer):
         if cells.dtype.kind == "f" and (cells.compressed() != np.round(cells.compressed())).any():
             return None
         pieces.append(cells)
-    if not pieces:
-        return None
+        if len(pieces) == 1 and len(np.unique(cells.compressed())) > _FEW_CODES and _codes_in(pieces) is None:
+            return None
+    return _codes_in(pieces) if pieces else None
+
+
+def _codes_in(pieces: list[Cells]) -> NDArray[Any] | None:
     codes, counts = np.unique(np.concatenate([cells.compressed() for cells in pieces]), return_counts=True)
     if len(codes) < 2 or 2 * len(codes) > counts.sum():
         return None
     return codes if len(codes) <= _FEW_CODES or _lie_in_patches(pieces, codes[counts.argmax()]) else None
+
+
+def doubt_whole_layers(layers: Sequence[Map], remedy: str) -> None:
+    """For a tool whose default is a mean: stops at layers of an integer type that could hold classes."""
+    whole = [layer for layer in layers if layer.dtype.kind != "f"]
+    if doubtful := [layer.name for layer in whole if could_be_several_classes(layer)]:
+        raise ask_what_they_hold(doubtful, remedy)
 
 
 def could_be_several_classes(layer: Map) -> bool:

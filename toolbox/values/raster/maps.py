@@ -130,7 +130,10 @@ class Map(Description, Raster):
     def __repr__(self) -> str:
         labels = (f"{code} {category.name}" for code, category in self.categories.items())
         legend = f"\n  categories: {names.listed(labels)}" if self.categories else ""
-        return f'Map "{self.name}" ({self.dtype})\n  {self.grid}{legend}'
+        facts = ", ".join(
+            filter(None, [str(self.dtype), self.units, self.time, "with support" if self.support else None])
+        )
+        return f'Map "{self.name}" ({facts})\n  {self.grid}{legend}'
 
 
 def relocate(layers: Sequence[Map], grid: Grid) -> list[Map]:
@@ -148,9 +151,10 @@ def relocate(layers: Sequence[Map], grid: Grid) -> list[Map]:
     ]
 
 
-def state_classes(layers: Sequence[Map], listed: Sequence[str]) -> list[Map]:
-    """The listed layers hold classes. Those of the others that have not said hold measurements."""
+def state_classes(layers: Sequence[Map], listed: Sequence[str] | bool) -> list[Map]:
+    """The listed layers hold classes, or all, or none. Others that have not said hold measurements."""
     known = [layer.name for layer in layers]
+    listed = known * listed if isinstance(listed, bool) else listed
     chosen = {names.find(name, known, "layer") for name in listed}
     return [
         replace(

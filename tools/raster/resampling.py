@@ -1,0 +1,97 @@
+"""Resamples maps onto another grid, tile by tile."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from toolbox.tools.raster.warping import Warping
+from toolbox.values import Block, Cells, Grid, Map, Operation, Support, Window
+from toolbox.values.masks import as_floats, from_floats
+from toolbox.values.raster.support import as_states, states_of
+from toolbox.values.tiles import FixedTiles
+
+_SOURCE_SIDE = 2048
+_AT_A_POINT = "nearest", "bilinear", "cubic"
+_NO_WEIGHT = 1e-9
+
+
+class Resampling(FixedTiles):
+    """Its outputs are pairs of a layer's position and a data type."""
+
+    def __init__(self, warping: Warping, layers: Sequence[Map], method: str) -> None:
+        self.grid, self.parents, self.warping, self.method = warping.grid, layers, warping, method
+        self.side = int(2 ** np.clip(np.floor(np.log2(_SOURCE_SIDE / max(warping.scales))), 0, 9))
+
+    def sources_of(self, output: tuple[int, np.dtype[Any]]) -> Sequence[Map]:
+        return [self.parents[output[0]]]
+
+    def carry_states(self, output: tuple[int, np.dtype[Any]]) -> Operation:
+        # A statistic of the cells under a new one comes from all of them.
+        method = self.method if self.method in _AT_A_POINT else "average"
+        return _ResamplingStates(self.warping, states_of(self.sources_of(output)), method)
+
+    def compute_tile(self, block: Block, output: tuple[int, np.dtype[Any]]) -> Cells:
+        (position, dtype), work = output, np.result_type(output[1], np.float32)
+        layer = self.parents[position]
+
+        def resampled(window: Window, part: Grid) -> Any:
+            if self.method == "sum" and not self.warping.needs_gathering:
+                return self._summed(block, layer, window, part)
+            return self._resample(
+                block, as_floats(block.read_window(layer, window, wrap=True), work), window, part
+            )
+
+        return from_floats(self._fill_tile(block, resampled, ()), dtype)
+
+    def _resample(self, block: Block, values: Any, window: Window, part: Grid) -> Any:
+        if self.warping.needs_gathering and self.method not in _AT_A_POINT:
+            return self.warping.gather(block, values, window, part, self.method)
+        return self.warping.warp(values, window, part, self.method)
+
+    def _fill_tile(self, block: Block, resampled: Any, bands: tuple[int, ...]) -> Any:
+        warping, shape = self.warping, (*bands, *block.window.shape)
+        near = warping.within_reach(block.window)
+        part = self.grid.part(near or block.window)
+        window = near and block.once((warping, "under"), partial(warping.window_under, part, warping.margin))
+        if not (near and window):
+            return np.full(shape, np.nan)
+        found = resampled(window, part)
+        if np.any(is_off := block.once((warping, "off"), partial(warping.is_off_earth, part))):
+            found[..., is_off] = np.nan
+        if near == block.window:
+            return found
+        whole = np.full(shape, np.nan, found.dtype)
+        whole[..., *block.window.slices_of(near)] = found
+        return whole
+
+    def _summed(self, block: Block, layer: Map, window: Window, part: Grid) -> Any:
+        """The mean, with zeros around and in the gaps, times the source cells in each new one.
+
+        GDAL's own sum smears a column over the tile where edges meet (OSGeo/gdal#13539).
+        """
+        (top, left, height, width), margin = window, self.warping.margin
+        window = Window(top - margin, left - margin, height + 2 * margin, width + 2 * margin)
+        values = as_floats(block.read_window(layer, window, wrap=True))
+        known = np.isfinite(values)
+        mean, share = (
+            self.warping.warp(v, window, part, "average") for v in (np.where(known, values, 0), known * 1.0)
+        )
+        return np.where(share > _NO_WEIGHT, mean * self.warping.cells_under(part), np.nan)
+
+
+class _ResamplingStates(Resampling):
+    """Resamples 1 for "at least in review" and for "outside". Any weight that is left counts."""
+
+    def sources_of(self, output: Any) -> Sequence[Map]:
+        return ()
+
+    def compute_tile(self, block: Block, output: Any) -> Cells:
+        def resampled(window: Window, part: Grid) -> Any:
+            states = block.read_window(self.parents[0], window, wrap=True)
+            marks = np.array([as_floats(states >= state) for state in (Support.REVIEW, Support.OUTSIDE)])
+            return self._resample(block, marks, window, part)
+
+        review, outside = np.abs(self._fill_tile(block, resampled, (2,)))
+        return as_states(np.select([outside > _NO_WEIGHT, review > _NO_WEIGHT, review >= 0], [3, 2, 1], 0))
