@@ -13,7 +13,7 @@ from toolbox.confinement import allowed
 from toolbox.errors import ToolboxError, located
 
 AnyPath = str | PathLike[str]
-TABLE_ENDINGS = ".csv", ".xlsx", ".parquet", ".gpkg", ".shp", ".geojson", ".fgb"
+TABLE_ENDINGS = ".csv", ".xlsx", ".parquet", ".gpkg", ".shp", ".geojson", ".fgb", ".tab", ".mif"
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,12 +62,28 @@ def reading(given: object) -> Iterator[Path]:
             raise ToolboxError(f"it cannot be read: {error.strerror or error}.") from None
 
 
-def text_of(path: Path) -> str:
+def text_of(path: Path, encoding: str | None = None) -> str:
     from charset_normalizer import from_bytes
 
-    readings = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1)
-    # Its own best reading of a table of numbers can be garbled UTF-8.
-    best = max(readings, key=lambda reading: reading.encoding == "utf_8", default=None)
-    if best is None:
-        raise ToolboxError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(best)
+    if encoding is not None:
+        try:
+            return path.read_bytes().decode(encoding).removeprefix("\ufeff")
+        except UnicodeError as error:
+            raise ToolboxError(
+                f"it is not text in {encoding} ({error}). Correct the option encoding."
+            ) from None
+    # Tables are no prose, so the library gets no sample to judge: it takes the first encoding that is valid.
+    reading = from_bytes(
+        path.read_bytes(),
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=100,
+        preemptive_behaviour=False,
+    ).best()
+    if reading is None:
+        raise ToolboxError(
+            "it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, or for a table give the "
+            "option encoding."
+        )
+    return str(reading)
