@@ -13,18 +13,17 @@ from toolbox.editor.editing import BLANK
 from toolbox.errors import ToolboxError
 from toolbox.graph.parts import RECORD
 from toolbox.io import read_model, read_stack, read_table
-from toolbox.io.delimited import ENDINGS
 from toolbox.io.fingerprints import sha256
 from toolbox.io.raster.cf_file import is_zarr
 from toolbox.io.raster.opening import RASTER_ENDINGS
 from toolbox.io.staging import Staging
-from toolbox.paths import TABLE_ENDINGS, reading, text_of
+from toolbox.io.table.formats import has_table_ending
+from toolbox.paths import reading, text_of
 from toolbox.registry import all_kinds
 from toolbox.spatial.places import Places
 from toolbox.values.places import attribute_names
 
 _GRAPHS = (".yaml", ".yml")
-_TABLES = (*ENDINGS, *TABLE_ENDINGS, ".xlsm")
 _MOST_LISTED = 2000
 
 
@@ -130,12 +129,13 @@ def _type(file: Path) -> str | None:
     types = {
         "graph": _GRAPHS,
         "raster": RASTER_ENDINGS,
-        "table": _TABLES,
         "model": (".model",),
         "rule": (".json",),
     }
     if file.is_dir():
         return "raster" if is_zarr(file) else "folder"
+    if has_table_ending(file):
+        return "table"
     return (
         None
         if file.name.endswith((".support.json", ".schema.json")) or file.name == RECORD

@@ -1,133 +1,115 @@
-"""Finds the separator and the header row of a table as people save it."""
+"""Finds the layout of a text table as people save it: its separator, quotes and header."""
 
-import csv
 import io
 import re
-import statistics
-from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
-from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.io.fingerprints import of_file
+from toolbox.io.table import quotes, spaces
+from toolbox.io.table.formats import PACKED_ENDINGS, TEXT_ENDINGS, is_delimited
+from toolbox.io.table.header import FORMULA_START as FORMULA_START
+from toolbox.io.table.header import ROWS_LOOKED_AT, filled, header_names, header_position
+from toolbox.io.table.packed import unpacked
+from toolbox.io.table.separators import find_separator
 from toolbox.paths import text_of
 
-ENDINGS = (".csv", ".tsv", ".txt", ".tab")
-FORMULA_START = r"[=+\-@\t\r]"
-"""Text that starts so is written to CSV behind an apostrophe, which reading takes off again."""
-_SEPARATORS = "\t;|,"  # the comma comes last, because it may be a decimal mark
-_ROWS_LOOKED_AT = 200
 _CHARACTERS_LOOKED_AT = 2**21
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d([eE][-+]?\d+)?")
 _FRACTION = re.compile(r"-?(\d+\.(\d\d?|\d{4,})|(0|\d{4,})\.\d+)")
-
-Row = Sequence[str]
 
 
 @dataclass(frozen=True)
 class Layout:
+    text: str
+    """The whole file, with tabs in place of spaces that separate."""
     separator: str
+    is_spaced: bool
+    """Spaces separated the cells, so none can have been left empty."""
+    quoting: bool
+    """Quotes enclose cells, and are not part of the text."""
     header: list[str]
     """A name for each column; empty where it has none."""
     header_end: int
     """How many lines come before the records."""
+    records_start: int
+    """How many characters come before the records."""
     fractions: list[int]
     """The named columns that soon hold a number such as 2.5, in which the point can only be a decimal
     mark."""
+    quoted_text: list[int]
+    """The columns in which a bare NA is missing."""
 
 
-def layout_of(text: str) -> Layout:
-    start = text[:_CHARACTERS_LOOKED_AT]
-    readings = {each: _first_rows(start, each) for each in _SEPARATORS if each in start or each == ","}
-    separator = max(readings, key=lambda separator: _regularity(readings[separator][0]))
-    if not _regularity(readings[separator][0]):
-        separator = ","
-    rows, ends = readings[separator]
-    position = header_position(rows)
+def layout_of(path: Path, separator: str | None, encoding: str | None) -> Layout:
+    text = text_of(path, encoding)
+    start = "".join(_first_lines(text))
+    if start.count("\0") > len(start) / 10:
+        raise ToolboxError("it is full of zero bytes. If it is UTF-16, give the option encoding: utf-16-le.")
+    separator = separator or find_separator(start)
+    is_spaced = separator == " "
+    if is_spaced:
+        text, separator = spaces.as_tabs(text), "\t"
+    lines = _first_lines(text)
+    start = "".join(lines)
+    quoting = quotes.quotes_enclose_cells(text, start, separator)
+    rows, ends = quotes.first_rows(start, separator, quoting)
+    titles = spaces.first_table_row(rows) if is_spaced else 0
+    marked = quotes.marked_rows(start, separator) if quoting and '"' in start else []
+    if _lacks_name_for_row_names(marked):
+        position, rows[0], marked[0] = 0, ["", *rows[0]], ["", *marked[0]]
+    else:
+        position = header_position([[]] * titles + rows[titles:])
     header, records = header_names(rows[position]), rows[position + 1 : position + 20]
+    if is_spaced and header[0] == "#" and any(0 < len(row) < len(header) for row in records):
+        header = header[1:]
     found = {i for row in records for i, cell in enumerate(row[: len(header)]) if _FRACTION.fullmatch(cell)}
-    return Layout(separator, header, ends[position], [i for i in found if header[i]])
+    return Layout(
+        text=text,
+        separator=separator,
+        is_spaced=is_spaced,
+        quoting=quoting,
+        header=header,
+        header_end=ends[position],
+        records_start=sum(map(len, lines[: ends[position]])),
+        fractions=[i for i in found if header[i]],
+        quoted_text=quotes.columns_of_quoted_text(marked[position:], separator),
+    )
 
 
-def column_names(path: Path) -> list[str]:
-    """The editor asks at every edit, so it is read again only when the file has changed."""
-    return [name for name in _header(path.resolve(), tuple(of_file(path).values())) if name]
+def column_names(
+    path: Path, sheet: str | None, separator: str | None, encoding: str | None
+) -> tuple[str, ...] | None:
+    """The names in the header of a text table, packed or not. None for any other format."""
+    if path.suffix.lower() not in TEXT_ENDINGS + PACKED_ENDINGS:
+        return None
+    return _column_names(path.absolute(), tuple(of_file(path).values()), sheet, separator, encoding)
 
 
 @lru_cache(maxsize=32)
-def _header(path: Path, fingerprint: tuple[object, ...]) -> list[str]:
-    return layout_of(text_of(path)).header
+def _column_names(
+    path: Path,
+    fingerprint: tuple[object, ...],
+    sheet: str | None,
+    separator: str | None,
+    encoding: str | None,
+) -> tuple[str, ...] | None:
+    """The editor asks at every edit, so the file is read again only when it has changed."""
+    with unpacked(path, sheet) as (file, _):
+        if not is_delimited(file):
+            return None
+        return tuple(name for name in layout_of(file, separator, encoding).header if name)
 
 
-def _first_rows(text: str, separator: str) -> tuple[list[list[str]], list[int]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    rows, ends = [], []
-    try:
-        for row in islice(reader, _ROWS_LOOKED_AT):
-            rows.append(row)
-            ends.append(reader.line_num)
-    except csv.Error:  # with the wrong separator, a quote may never close
-        pass
-    return rows, ends
+def _first_lines(text: str) -> list[str]:
+    return list(islice(io.StringIO(text[:_CHARACTERS_LOOKED_AT], newline=""), ROWS_LOOKED_AT))
 
 
-def _regularity(rows: Sequence[Row]) -> float:
-    """The share of rows that the separator splits, with a little more for splitting them evenly."""
-    widths = [len(row) for row in rows if _filled(row)]
-    split = Counter(width for width in widths if width > 1)
-    if 2 * split.total() <= len(widths):
-        return 0.0
-    usual = split.most_common(1)[0][0]
-    headed = any(len(row) > 1 and not any(map(_is_number, row)) for row in rows)
-    return headed + split[usual] / len(widths)
-
-
-def header_position(rows: Sequence[Row]) -> int:
-    """The first row that fills half of the columns, unless the next is a fuller row of names."""
-    counts = [_filled(row) for row in rows]
-    if not any(counts):
-        raise ToolboxError("it is empty. It needs a header row and records.")
-    usual = max(statistics.multimode(count for count in counts if count))
-    candidates = [
-        i
-        for i, row in enumerate(rows)
-        if 2 * counts[i] >= usual and (len(row) >= usual or not any(map(_is_number, row)))
-    ]
-    position = candidates[0]
-    for following in candidates[1:]:
-        is_names = not any(map(_is_number, rows[following]))
-        if counts[position] >= usual or counts[following] <= counts[position] or not is_names:
-            break
-        position = following
-    cells = [cell.strip() for cell in rows[position] if cell.strip()]
-    if all(map(_is_number, cells)) and not _are_labels(cells):
-        raise ToolboxError(
-            f"line {position + 1} holds numbers where the names of the columns should be. Add a header row."
-        )
-    return position
-
-
-def header_names(row: Row) -> list[str]:
-    header = [re.sub(f"^'({FORMULA_START})", r"\1", " ".join(cell.split())) for cell in row]
-    if twice := names.repeated(name for name in header if name):
-        raise ToolboxError(f"more than one column is named {names.quoted(twice)}. Rename one.")
-    return header
-
-
-def _are_labels(cells: Row) -> bool:
-    """Band numbers or years, as against measurements."""
-    return all(map(str.isdecimal, cells)) and [*map(int, cells)] == [
-        *range(int(cells[0]), int(cells[0]) + len(cells))
-    ]
-
-
-def _filled(row: Row) -> int:
-    return sum(map(bool, map(str.strip, row)))
-
-
-def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell.strip()))
+def _lacks_name_for_row_names(marked: list[list[str]]) -> bool:
+    """R's write.table begins each record with a quoted row name, and gives that column no header cell."""
+    header, *records = [*marked[:1], *filter(filled, marked[1:20])] or [[]]
+    if not header or not records or any(len(row) != len(header) + 1 or not row[-1] for row in records):
+        return False
+    return all(cell.startswith(quotes.QUOTED) for cell in (*header, *(row[0] for row in records)))

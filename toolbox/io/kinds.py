@@ -4,7 +4,9 @@ import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
@@ -19,6 +21,22 @@ from toolbox.values.gaps import NoData
 from toolbox.values.packed_tables import pack_table, unpack_table
 
 PICTURE = (".png", ".pdf", ".svg")
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+
+
+def _as_separator(given: str) -> str:
+    separator = _SEPARATOR_NAMES.get(given.lower(), given)
+    if len(separator) != 1 or not separator.isascii() or separator.isalnum() or separator in '"\r\n\0':
+        raise ValueError('it should be tab, space, or one sign such as ";"')
+    return separator
+
+
+def _as_encoding(given: str) -> str:
+    try:
+        "a".encode(given)
+    except (LookupError, ValueError):
+        raise ValueError("it should name an encoding, such as utf-8, cp1250 or shift_jis") from None
+    return given
 
 
 class TableOptions(Args):
@@ -33,7 +51,11 @@ class TableOptions(Args):
     assign_crs: str | int | None = None
     """For a file of shapes whose own CRS is wrong: the one that its coordinates are really in."""
     sheet: Name | None = None
-    """The sheet of a workbook, or the layer of a GeoPackage, if it has several."""
+    """The sheet of a workbook, the layer of a GeoPackage or the file in a zip, if it has several."""
+    separator: Annotated[str, AfterValidator(_as_separator)] | None = None
+    """What lies between the cells of a text file, where that is not plain: tab, space or a sign such as ;."""
+    encoding: Annotated[str, AfterValidator(_as_encoding)] | None = None
+    """The encoding of the text, such as cp1250, if it is not UTF-8, UTF-16 or Windows-1252."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where the numbers do not show it."""
     text: Names | None = None
@@ -41,11 +63,13 @@ class TableOptions(Args):
 
 
 def read_table(path: AnyPath, **options: Any) -> Table:
-    """A DataFrame from CSV, Excel, Parquet or a vector file; with locations, a GeoDataFrame.
+    """A DataFrame from CSV, Excel, Parquet or a vector file, packed or not; with locations, a GeoDataFrame.
 
     x, y, crs: the columns of the coordinates, and their reference system.
     assign_crs: for a file of shapes whose own CRS is wrong, the one that its coordinates are really in.
-    sheet: the sheet of a workbook or the layer of a GeoPackage.
+    sheet: the sheet of a workbook, the layer of a GeoPackage or the file in a zip.
+    separator: "tab", "space" or a sign such as ";", where the file does not show it.
+    encoding: such as "cp1250", if the text is not UTF-8, UTF-16 or Windows-1252.
     decimal: "." or ",", where the numbers do not show it.
     text: columns to read as text even though most of their cells are numbers.
     nodata: as for `read_stack`.
@@ -58,12 +82,13 @@ def read_table(path: AnyPath, **options: Any) -> Table:
 
 
 def _table_outline(path: AnyPath, **options: Any) -> Outline:
-    from toolbox.io.delimited import ENDINGS, column_names
+    from toolbox.io.delimited import column_names
 
+    chosen = TableOptions.checked(plain_crs(options), "option")
     with reading(path) as file:
-        if file.suffix.lower() not in ENDINGS:
+        columns = column_names(file, chosen.sheet, chosen.separator, chosen.encoding)
+        if columns is None:
             return Outline()
-        columns = column_names(file)
         places = [names.find(str(options[a]), columns, "column") for a in "xy" if options.get(a)]
     return Outline(tuple(column for column in columns if column not in places))
 

@@ -1,6 +1,6 @@
 """Under confinement, refuses a file that would make GDAL read from somewhere else."""
 
-import glob
+import re
 import warnings
 from pathlib import Path
 from xml.etree import ElementTree
@@ -21,6 +21,11 @@ _VECTOR_STARTS = (
     b"fgb",
     b"{",
 )  # GeoPackage, shapefile, FlatGeobuf, GeoJSON
+_MAPINFO_STARTS = {".tab": b"!table", ".mif": b"version"}
+# A view and a seamless table name other tables, and a raster or a linked table names its source.
+_MAPINFO_LINK = re.compile(rb'(?i)create\s+view|open\s+table|isseamless|\bfile\s*"')
+_MARKUP = re.compile(rb"(?i)<[?a-z]")  # which another of GDAL's drivers may take up
+_LONGEST_MAPINFO_HEADER = 2**16
 _LINKS = "sourcefilename", "sourcedataset"
 _PLAIN_VRT = None, "vrtsourcedrasterband"
 _DEEPEST = 8
@@ -55,8 +60,23 @@ def check_vector(path: Path) -> None:
     _sidecars(path)
     start = _start(path) if path.is_file() else b""
     is_wrapper = b"<ogrvrt" in start.lower() or b"gdal_streamed_alg" in start
-    if is_wrapper or not start.lstrip(b"\xef\xbb\xbf \t\r\n").startswith(_VECTOR_STARTS):
+    start = start.lstrip(b"\xef\xbb\xbf \t\r\n")
+    if path.suffix.lower() in _MAPINFO_STARTS and not is_wrapper:
+        _check_mapinfo(path, start)
+    elif is_wrapper or not start.startswith(_VECTOR_STARTS):
         raise ToolboxError("the editor does not open this format. Save it as CSV, GeoPackage or GeoJSON.")
+
+
+def _check_mapinfo(path: Path, start: bytes) -> None:
+    ending = path.suffix.lower()
+    is_plain = start.lower().startswith(_MAPINFO_STARTS[ending]) and not _MARKUP.search(start)
+    if ending == ".tab":
+        is_plain &= path.stat().st_size <= _LONGEST_MAPINFO_HEADER and not _MAPINFO_LINK.search(start)
+    if not is_plain:
+        raise ToolboxError(
+            "the editor opens only a MapInfo table that holds its own records and names no other file. "
+            "Save it as GeoPackage."
+        )
 
 
 def _start(path: Path) -> bytes:
@@ -65,8 +85,13 @@ def _start(path: Path) -> bytes:
 
 
 def _sidecars(path: Path) -> list[Path]:
-    places = {path, path.resolve()}
-    return [allowed(file) for place in places for file in place.parent.glob(f"{glob.escape(place.stem)}.*")]
+    """The files of the same name in any letter case, since GDAL finds those too."""
+    return [
+        allowed(file)
+        for place in {path, path.resolve()}
+        for file in place.parent.glob("*.*")
+        if file.name.lower().startswith(f"{place.stem.lower()}.")
+    ]
 
 
 def _check_vrt(path: Path, depth: int) -> None:

@@ -1,0 +1,1 @@
+"""The formats of tables, and how their cells become columns."""

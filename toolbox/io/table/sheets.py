@@ -1,0 +1,17 @@
+"""Chooses among the sheets or layers of a file."""
+
+from collections.abc import Sequence
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+
+
+def choose_part(parts: Sequence[str], chosen: str | None, what: str) -> str:
+    if chosen is not None:
+        return names.find(chosen, parts, what)
+    if len(parts) != 1:
+        raise ToolboxError(
+            f"it has {names.counted(len(parts), what)} with data: {names.listed(parts)}. "
+            "Choose one with the option sheet."
+        )
+    return parts[0]

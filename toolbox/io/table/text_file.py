@@ -1,0 +1,102 @@
+"""Splits the records of a text table into columns, and reads them."""
+
+import csv
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+from numpy.typing import NDArray
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.io.cells import Cells, by_column, named_columns, typed_table
+from toolbox.io.delimited import Layout
+from toolbox.io.table.quotes import BARE_MISSING, without_bare_missing
+
+Split = tuple[list[Any], NDArray[np.int64]]
+"""The records' cells by column, and their line numbers."""
+
+
+def read_text_table(layout: Layout, decimal: str | None, text: Sequence[str]) -> pd.DataFrame:
+    expects_points = decimal == "." or (decimal is None and layout.separator != ";")
+    listed = {names.match(name, layout.header) for name in text}
+    fractions = {i for i in layout.fractions if expects_points and layout.header[i] not in listed}
+    columns, lines = _split_with_arrow(layout, fractions) or _split_with_csv(layout)
+    cells = Cells(named_columns(layout.header, columns), lines, layout.separator)
+    return typed_table(cells, decimal, text)
+
+
+def _split_with_arrow(layout: Layout, fractions: set[int]) -> Split | None:
+    """Ten times as fast, but only for even rows and tidy quotes. `fractions` become floats if all are so."""
+    text, start = layout.text, layout.records_start
+    has_quotes = layout.quoting and text.find('"', start) >= 0
+    if has_quotes and (text.count('"', start) % 2 or text.find(f'{layout.separator} "', start) >= 0):
+        return None
+    records = pa.scalar(text, pa.large_string()).as_buffer()[len(text[:start].encode()) :]
+    types = {str(i): pa.float64() if i in fractions else pa.large_string() for i in range(len(layout.header))}
+
+    def read(**conversion: Any) -> Any:
+        return pyarrow.csv.read_csv(
+            records,
+            pyarrow.csv.ReadOptions(column_names=list(types)),
+            pyarrow.csv.ParseOptions(
+                delimiter=layout.separator,
+                quote_char='"' if layout.quoting else False,
+                newlines_in_values=has_quotes,
+                ignore_empty_lines=False,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=types, null_values=["", *BARE_MISSING], **conversion),
+        )
+
+    try:
+        is_quoted = bool(layout.quoted_text)
+        table = read(strings_can_be_null=is_quoted, quoted_strings_can_be_null=not is_quoted)
+    except pa.ArrowInvalid:
+        return _split_with_arrow(layout, set()) if fractions else None
+    columns = dict(zip(types, table.columns, strict=True))
+    # Arrow empties a bare NA in every column or in none, so those that keep it are read again.
+    others = [name for name in types if int(name) not in (*layout.quoted_text, *fractions)]
+    if emptied := [name for name in others if columns[name].null_count]:
+        columns.update(zip(emptied, read(include_columns=emptied).columns, strict=True))
+    return list(columns.values()), layout.header_end + 1 + np.arange(len(table))
+
+
+def _split_with_csv(layout: Layout) -> Split:
+    records = layout.text[layout.records_start :]
+    columns, lines = _split_records(records, layout)
+    if layout.quoted_text and any(missing in records for missing in BARE_MISSING):
+        emptied, _ = _split_records(without_bare_missing(records, layout.separator), layout)
+        columns = [emptied[i] if i in layout.quoted_text else column for i, column in enumerate(columns)]
+    return columns, lines
+
+
+def _split_records(records: str, layout: Layout) -> Split:
+    reader = csv.reader(
+        io.StringIO(records, newline=""),
+        delimiter=layout.separator,
+        skipinitialspace=True,
+        quoting=csv.QUOTE_MINIMAL if layout.quoting else csv.QUOTE_NONE,
+        strict=True,
+    )
+    rows = []
+    lines: list[int] = []
+    try:
+        for row in reader:
+            rows.append(row)
+            lines.append(layout.header_end + reader.line_num)
+    except csv.Error as error:
+        line = (lines[-1] if lines else layout.header_end) + 1
+        raise ToolboxError(f"line {line}: a quote is out of place ({error}). Correct it.") from None
+    width = len(layout.header)
+    for line, row in zip(lines, rows, strict=True) if layout.is_spaced else ():
+        if row and len(row) != width:
+            raise ToolboxError(
+                f"line {line} has {names.counted(len(row), 'value')} between spaces, but the header has "
+                f"{width}. Write NA for a missing value and put text with spaces in quotes. If spaces do "
+                "not separate the columns, give the option separator."
+            )
+    return by_column(rows, width), np.array(lines, np.int64)
