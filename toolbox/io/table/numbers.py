@@ -1,5 +1,6 @@
 """Reads text as numbers, with the decimal mark that the table shows."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -153,9 +154,11 @@ class NumberReader:
 
 def _holds_ids(column: Any) -> bool:
     """Such as 007 or 0x1F. The quick tests come first."""
-    if _matches(column[:20], _FRACTION).any():
+    if any(re.search(_FRACTION, cell) for cell in column[:5].drop_null().to_pylist()):
         return False
     longer = column.filter(pc.and_(pc.starts_with(column, "0"), pc.not_equal(column, "0")))
+    if not len(longer):
+        return False
     return bool(_matches(longer, r"(?i)^0(\d+|x[\da-f]+)$").any() and not _matches(column, _FRACTION).any())
 
 
