@@ -2,8 +2,12 @@ import subprocess
 import sys
 
 import matplotlib
+import numpy as np
 import pytest
-from helpers import ROOT, code_blocks, landscape, plots_of, write_raster
+import shapely
+from helpers import ROOT, UTM, code_blocks, landscape, patchy, placed, plots_of, shapes_of, write_raster
+
+from toolbox.tools import sample
 
 matplotlib.use("agg")
 
@@ -53,3 +57,15 @@ def plug_in(tmp_path_factory, monkeypatch):
     subprocess.run([sys.executable, "-m", "pip", "install", *options, source], check=True)
     monkeypatch.setenv("PYTHONPATH", str(installed))
     return installed
+
+
+@pytest.fixture(scope="session")
+def clustered():
+    """A stack, and records in 15 tight clusters whose target y also follows a field that no layer holds."""
+    rng = np.random.default_rng(0)
+    fields = {name: patchy(rng, 150, 6) for name in "abc"}
+    truth = fields["a"] + 2 * patchy(rng, 150, 8)
+    rows, columns = (rng.integers(3, 147, (15, 2)).repeat(20, 0) + rng.integers(-3, 4, (300, 2))).T
+    points = shapely.points(*(UTM["transform"] @ (columns + 0.5, rows + 0.5)))
+    stack = placed(fields)
+    return stack, sample.points(table=shapes_of(points, UTM["crs"], y=truth[rows, columns]), stack=stack)

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import RandomForestClassifier
 
 import toolbox as tb
-from toolbox.tools import raster
+from toolbox.tools import cv, ml, raster, sample
 
 CLIMATE = ["bio3", "bio4", "bio7", "bio11", "bio12"]
 WOLVERINE = """
@@ -87,3 +87,20 @@ def test_whole_degrees_in_chile_are_not_taken_for_classes():
     assert_allclose(
         filled(raster.align(layers=path, reference=coarse, categorical=[])), means.filled(np.nan), atol=1e-6
     )
+
+
+def test_north_carolina_goes_from_polygons_to_a_map_of_the_five_bands_alone():
+    folder = shared("real/north-carolina")
+    bands = tb.read_stack(sorted(folder.glob("lsat7_*.tif")))
+    records = sample.points(table=folder / "landsat96_polygons.shp", stack=bands)
+
+    fitted = ml.fit(table=records, column="label", cv=cv.random(), n_estimators=20)
+    found = ml.predict(model=fitted.model, predictors=bands).map
+
+    known = records.dropna(subset=list(bands.names))
+    assert fitted.model.names == bands.names and len(bands.names) == 5
+    assert (fitted.heldout.groupby(known.polygon.to_numpy()).fold.nunique() == 1).all()
+    forest = RandomForestClassifier(20, random_state=0).fit(known[list(bands.names)].to_numpy(), known.label)
+    cells = found.read()
+    expected = forest.predict(bands.read()[:, ~cells.mask].T)
+    assert_array_equal([found.categories[code].name for code in cells.compressed()], expected)

@@ -13,6 +13,8 @@ from toolbox import graph
 from toolbox.tools.ml import model_file, rule_file
 
 FOLDERS = sorted((ROOT / "tests/stored").iterdir())
+DERIVED = ["lower", "upper"]
+"""A model stores its held-out errors, and each release sets the widths of intervals from them."""
 
 
 @pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning")
@@ -24,7 +26,10 @@ def test_stored_files_give_the_same_results(folder, tmp_path):
     for file in files:
         expected = folder / "expected" / file.name
         if file.suffix == ".csv":
-            pd.testing.assert_frame_equal(pd.read_csv(file), pd.read_csv(expected), rtol=1e-9)
+            found, saved = (
+                pd.read_csv(path).drop(columns=DERIVED, errors="ignore") for path in (file, expected)
+            )
+            pd.testing.assert_frame_equal(found, saved, rtol=1e-9)
         else:
             np.testing.assert_array_equal(filled(tb.read_stack(file)), filled(tb.read_stack(expected)))
 

@@ -93,6 +93,15 @@ _FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
 }
 
 
+def _sides_of(node: ast.AST) -> list[ast.expr]:
+    match node:
+        case ast.Compare(left, _, rights):
+            return [left, *(item for right in rights for item in getattr(right, "elts", [right]))]
+        case ast.BinOp(left, ast.Sub(), right):
+            return [left, right]
+    return []
+
+
 class Expression:
     def __init__(self, text: str, known: Iterable[str], what: str) -> None:
         if len(text) > MOST_CHARACTERS:
@@ -117,6 +126,12 @@ class Expression:
         )
         self.picked: list[str] = list(dict.fromkeys(self._picked(root) or ()))
         """If every result is a constant or the very value of a variable: those variables."""
+        self.compared = [
+            [name for side in sides for name in self._picked(side) or ()]
+            for node in ast.walk(root)
+            if (sides := _sides_of(node))
+        ]
+        """For each comparison or difference: the variables whose very values it sets against each other."""
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
         """What has no finite result, such as a division by zero, is missing."""

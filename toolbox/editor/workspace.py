@@ -138,7 +138,7 @@ def _type(file: Path) -> str | None:
         return "table"
     return (
         None
-        if file.name.endswith((".support.json", ".schema.json")) or file.name == RECORD
+        if file.name.endswith((".support.json", ".schema.json", ".toolbox.json")) or file.name == RECORD
         else next((t for t, ends in types.items() if file.suffix.lower() in ends), None)
     )
 

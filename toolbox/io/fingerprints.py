@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 from toolbox.confinement import is_allowed
 from toolbox.io.raster import remote, sidecars
+from toolbox.io.table.descriptions import SIDECAR
 from toolbox.paths import Url
 
 Fingerprints = dict[str, dict[str, Any] | None]
@@ -66,7 +67,8 @@ def _sidecars(path: Path, listing: Any) -> Iterator[Path]:
     for name in takewhile(
         lambda name: name.startswith(start), islice(names, bisect_left(names, start), None)
     ):
-        if not name.lower().endswith(_NO_SIDECARS) and (path.parent / name).is_file():
+        is_sidecar = name.endswith(SIDECAR) or not name.lower().endswith(_NO_SIDECARS)
+        if is_sidecar and (path.parent / name).is_file():
             yield path.parent / name
 
 

@@ -20,6 +20,7 @@ from toolbox.io.raster.companions import report_of
 from toolbox.io.raster.geotiff import DType, GeoTiff
 from toolbox.io.raster.opening import GEOTIFF, is_array, read_stack
 from toolbox.io.staging import Staging
+from toolbox.io.table.descriptions import SIDECAR
 from toolbox.registry import Args, Kind, kind_holding
 from toolbox.values import Folder, Map, Stack, Tally, resolved
 from toolbox.values.gdal_cache import small_gdal_cache
@@ -132,13 +133,16 @@ def save_all(
         ) from None
     saved: dict[Path, list[Path]] = {output: [] for output in outputs}
     for file in files:
-        sidecar = sidecars.beside(file.path, sidecars.PAM)
-        saved[file.output] += [file.path, sidecar] if file.write is None and sidecar.exists() else [file.path]
+        sidecar = Path(f"{file.path}{SIDECAR}") if file.write else sidecars.beside(file.path, sidecars.PAM)
+        is_own = sidecar.exists() and sidecar not in paths
+        saved[file.output] += [file.path, sidecar] if is_own else [file.path]
     return saved
 
 
 def without_sidecars(saved: Mapping[Path, list[Path]]) -> list[Path]:
-    return [file for files in saved.values() for file in files if not file.name.endswith(".aux.xml")]
+    return [
+        file for files in saved.values() for file in files if not file.name.endswith((".aux.xml", SIDECAR))
+    ]
 
 
 def _has_options(given: Any) -> bool:
@@ -209,7 +213,8 @@ def _write_json(content: Any, path: Path) -> None:
 
 
 def _outdated(files: list[_File]) -> Iterator[Path]:
-    """Files that describe a GeoTIFF which is being replaced, and would mislead beside the new one."""
+    """Files that describe one which is being replaced, and would mislead beside the new one."""
+    yield from (Path(f"{file.path}{SIDECAR}") for file in files)
     for path in (file.path for file in files if file.path.suffix.lower() in GEOTIFF):
         states, report = _companions(path)
         for raster in [path, states] if report.exists() else [path]:

@@ -1,6 +1,7 @@
 """Writes tables. Text never becomes a spreadsheet formula."""
 
 import csv
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,40 +13,51 @@ import pyarrow.csv
 from toolbox import threads
 from toolbox.errors import ToolboxError
 from toolbox.io.delimited import FORMULA_START
+from toolbox.io.table.descriptions import add_hidden_sheet, as_layer_option, write_sidecar
 from toolbox.spatial.places import Places
 from toolbox.values.charts import without_chart
 from toolbox.values.places import are_points, has_geometry
+from toolbox.values.table.description import KEY, Column, TableDescription, describe_table, description_of
 
 _EXCEL_ROWS = 1_048_575
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     ending = path.suffix.lower()
+    if isinstance(table.columns.name, str) and "score" not in table:  # a file has no other room for a heading
+        table = table.assign(score=table.columns.name)
     if any(table.index.names) and table.index.name not in table:
         table = table.reset_index()
+    described = description_of(table)
     if ending in (".csv", ".xlsx"):
-        table = _flat(table)  # early, as each step copies a GeoDataFrame
+        table, described = _flat(table, described)  # early, as each step copies a GeoDataFrame
     table = table.reset_index(drop=True).rename(columns=str)
     table.attrs = without_chart(table.attrs)  # it holds training values, which the table itself does not
+    text = describe_table(table, described).attrs.get(KEY)
     if ending == ".csv":
         _write_csv(_uniform(table), path)
+        if text:
+            write_sidecar(text, path)
     elif ending == ".xlsx":
-        _write_workbook(_uniform(table), path)
+        _write_workbook(_uniform(table), path, text)
     elif ending == ".parquet":
         _uniform(table).to_parquet(path, index=False)
     elif not has_geometry(table):
         raise ToolboxError("this table has no locations. Save it as .csv, .xlsx or .parquet.")
     else:
-        _write_vector(_uniform(table.to_crs(4326) if ending == ".geojson" and table.crs else table), path)
+        _write_vector(
+            _uniform(table.to_crs(4326) if ending == ".geojson" and table.crs else table), path, text
+        )
 
 
-def _write_vector(table: pd.DataFrame, path: Path) -> None:
+def _write_vector(table: pd.DataFrame, path: Path, description: str | None) -> None:
     from pyogrio.errors import DataLayerError, DataSourceError
 
     # A GeoPackage would take a column named fid for its own key.
     key = {"FID": "feature_id"} if path.suffix.lower() == ".gpkg" and "fid" in map(str.lower, table) else {}
+    noted = as_layer_option(description, path) if description else {}
     try:
-        table.to_file(path, layer=path.stem, layer_options=key)
+        table.to_file(path, layer=path.stem, layer_options=key, **noted)
     except (DataLayerError, DataSourceError) as error:
         raise ToolboxError(
             f"this format cannot hold the table ({error}). Rename that column, or use .parquet."
@@ -58,17 +70,18 @@ def _uniform(table: pd.DataFrame) -> pd.DataFrame:
     return table.astype(dict.fromkeys(objects, "str")) if objects else table
 
 
-def _flat(table: pd.DataFrame) -> pd.DataFrame:
+def _flat(table: pd.DataFrame, described: TableDescription) -> tuple[pd.DataFrame, TableDescription]:
     """Points as the first columns, x and y; other shapes as WKT."""
     if not has_geometry(table):
-        return table
+        return table, described
     if not are_points(table):
-        return table.to_wkt(rounding_precision=-1)
+        return table.to_wkt(rounding_precision=-1), described.with_role("carried", [table.geometry.name])
     flat, places = pd.DataFrame(table).drop(columns=table.geometry.name), Places.required(table)
     prefix = "geometry_" if {"x", "y"} & set(flat) else ""
     for position, axis in enumerate("xy"):
         flat.insert(position, prefix + axis, places.xy[position])
-    return flat
+    located = described.with_columns({prefix + "x": Column("x"), prefix + "y": Column("y")})
+    return flat, replace(located, crs=table.crs and table.crs.to_string())
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:
@@ -94,7 +107,7 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
         records.writelines(threads.each(lines, threads.shares(len(whole), 2000, 20_000)))
 
 
-def _write_workbook(table: pd.DataFrame, path: Path) -> None:
+def _write_workbook(table: pd.DataFrame, path: Path, description: str | None) -> None:
     from openpyxl.utils.exceptions import IllegalCharacterError
 
     if len(table) > _EXCEL_ROWS:
@@ -106,5 +119,7 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
                 for cell in row:
                     if cell.data_type in "fe":  # openpyxl takes such text for a formula or an error
                         cell.data_type = "s"
+            if description:
+                add_hidden_sheet(description, book.book)
     except (IllegalCharacterError, ValueError) as error:
         raise ToolboxError(f"Excel cannot hold this table ({error}). Save it as .csv.") from None

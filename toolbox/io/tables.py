@@ -7,10 +7,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.io.delimited import layout_of
 from toolbox.io.links import check_vector
 from toolbox.io.locations import correct_crs, with_locations
+from toolbox.io.table.descriptions import read_description
 from toolbox.io.table.formats import WORKBOOK_ENDINGS, is_delimited
 from toolbox.io.table.long_ids import EXACT_BELOW, restore_long_ids, with_gaps
 from toolbox.io.table.packed import unpacked
@@ -18,6 +20,7 @@ from toolbox.io.table.sheets import choose_part
 from toolbox.io.table.text_file import read_text_table
 from toolbox.io.table.workbook import read_workbook
 from toolbox.values.gaps import SETTLED, NoData, gaps
+from toolbox.values.table.description import describe_table, description_of
 
 
 def open_table(
@@ -43,6 +46,7 @@ def open_table(
             table = _parquet(file)
         else:
             table = _vector(file, part, encoding)
+        stored = read_description(file, part)
     for name in table.select_dtypes("number", exclude="timedelta"):
         column = table[name]
         is_plain = isinstance(column.dtype, np.dtype)  # which needs no copy
@@ -50,9 +54,12 @@ def open_table(
         missing = gaps(values, False, (), nodata, f'the column "{name}"')
         if nodata is not None and missing.any():
             table[name] = with_gaps(column, missing)
+    described = (stored or description_of(table)).fit_to(table.columns)
+    if crs is None and x and y and [described[names.match(a, table) or a].role for a in (x, y)] == ["x", "y"]:
+        crs = described.crs
     table = with_locations(table if assign_crs is None else correct_crs(table, assign_crs), x, y, crs)
     table.attrs |= {} if nodata is None else {SETTLED: True}
-    return table
+    return describe_table(table, described)
 
 
 def _parquet(path: Path) -> pd.DataFrame:

@@ -24,6 +24,8 @@ class Outline:
     grid: Grid | None = None
     files: tuple[Path, ...] = ()
     """All that it is read from, such as the sources of a VRT."""
+    predictors: tuple[str, ...] | None = None
+    """Of a table that was sampled from layers: the columns that are predictors by default."""
 
     @classmethod
     def joined(cls, parts: Any) -> "Outline":

@@ -31,6 +31,8 @@ class Drawn(NamedTuple):
     strata: Floats
     values: list[NDArray[Any]]
     """For each layer."""
+    whole: float = 0.0
+    """The area that they were drawn from."""
 
     def where(self, chosen: Any) -> "Drawn":
         values = [each[chosen] for each in self.values]
@@ -88,17 +90,18 @@ class _Lottery:
     def run(self) -> tuple[Drawn, dict[float, Floats]]:
         sizes: dict[float, Any] = {}
         parts: list[Drawn] = []
-        windows, added = plan_windows([*self.layers, *filter(None, [self.mask])]), 0
+        windows, added, whole = plan_windows([*self.layers, *filter(None, [self.mask])]), 0, 0.0
         for window, (drawn, found) in stream(self._enter, windows, "Drawing cells"):
             sizes |= {stratum: sizes.get(stratum, 0) + size for stratum, size in found.items()}
             _refuse_values(list(sizes))
             parts.append(drawn)
+            whole += drawn.whole
             added += len(drawn.cells)
             if added >= len(parts[0].cells) or window == windows[-1]:
                 joined = _joined(parts)
                 is_kept, self.worst = self._winners(joined, len(sizes))
                 parts, added = [joined.where(is_kept)], 0
-        return parts[0].where(np.argsort(parts[0].cells)), dict(sorted(sizes.items()))
+        return parts[0].where(np.argsort(parts[0].cells))._replace(whole=whole), dict(sorted(sizes.items()))
 
     def _winners(self, drawn: Drawn, strata: int) -> tuple[Truths, dict[float, float]]:
         most, bar = self.enough(drawn.lots, strata)
@@ -134,7 +137,8 @@ class _Lottery:
         drawn = drawn.where(self._winners(drawn, len(sizes))[0])
         at = window.positions_of(*np.divmod(drawn.cells, self.grid.width))
         values = [block.read(m).data.take(at) if len(at) else np.empty(0, m.dtype) for m in self.layers]
-        return drawn._replace(values=values), sizes
+        area = np.count_nonzero(usable) * weights.item() if weights.size == 1 else (weights * usable).sum()
+        return drawn._replace(values=values, whole=float(area)), sizes
 
     def _least_chance(self, usable: Truths, weights: Floats, sizes: dict[float, Floats]) -> float:
         """Under which no cell of a block can win. A lot is -log(chance) / area."""
@@ -162,7 +166,7 @@ def _sizes(classes: NDArray[Any], weights: Floats, usable: Truths) -> dict[float
 
 
 def _joined(parts: list[Drawn]) -> Drawn:
-    cells, lots, areas, strata, values = zip(*parts, strict=True)
+    cells, lots, areas, strata, values, _ = zip(*parts, strict=True)
     by_layer = [np.concatenate(each) for each in zip(*values, strict=True)]
     return Drawn(
         np.concatenate(cells), np.concatenate(lots), np.concatenate(areas), np.concatenate(strata), by_layer

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from toolbox import feedback
 from toolbox.values.base import Cells, Table
+from toolbox.values.table.description import Column, describe_table, description_of
 
 Label = bool | int | float | str
 
@@ -59,8 +60,11 @@ def as_column(cells: Cells) -> Any:
     return pd.arrays.IntegerArray(whole, np.ma.getmaskarray(cells)) if np.ma.is_masked(cells) else whole
 
 
-def extended(table: Table, columns: Mapping[str, Any]) -> Table:
-    """The table with more columns. One of its own that is in the way is kept under another name."""
+def extended(table: Table, columns: Mapping[str, Any], known: Mapping[str, Column] | None = None) -> Table:
+    """The table with more columns. One of its own that is in the way is kept under another name.
+
+    `known` describes the new columns. By default they are results, which are no predictors.
+    """
     import pandas as pd
 
     renamed = {}
@@ -71,7 +75,9 @@ def extended(table: Table, columns: Mapping[str, Any]) -> Table:
         feedback.warn(f'The table already had a column "{name}", which is now "{renamed[name]}".')
     added = pd.DataFrame(columns, index=table.index, copy=False)
     added.attrs = table.attrs  # pandas keeps them only where all parts agree
-    return pd.concat([table.rename(columns=renamed) if renamed else table, added], axis=1)
+    joined = pd.concat([table.rename(columns=renamed) if renamed else table, added], axis=1)
+    known = dict.fromkeys(columns, Column("result")) if known is None else known
+    return describe_table(joined, description_of(table).rename(renamed).with_columns(known))
 
 
 def label_column(labels: Sequence[Label], positions: Any) -> Any:

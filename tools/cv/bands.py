@@ -5,12 +5,12 @@ import numpy as np
 from toolbox.registry import tool
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, foresee, need_at_least
+from toolbox.tools.cv.recipe import Buffered, Counted, Grouped, Observed, Recipe, foresee, need_at_least
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.cv.tiling import Tiling
 
 
-class Bands(Buffered, Counted):
+class Bands(Grouped, Buffered, Counted):
     along: Literal["x", "y"] | None = None
     """The axis along which the bands follow each other. By default the longer side of the records."""
 

@@ -8,7 +8,7 @@ from toolbox.registry import tool
 from toolbox.spatial.distances import Metric
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, Seeded, dealt, foresee
+from toolbox.tools.cv.recipe import Buffered, Counted, Grouped, Observed, Recipe, Seeded, dealt, foresee
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.cv.tiling import Tiling
 from toolbox.tools.cv.variograms import first_fit
@@ -18,7 +18,7 @@ from toolbox.values import Table
 _ALMOST_ALL, _MOST_ALONG = 0.9, 500
 
 
-class Blocks(Buffered, Seeded, Counted):
+class Blocks(Grouped, Buffered, Seeded, Counted):
     variogram: Table | None = None
     """The fits of geostat.variogram. The range of the first is then the size."""
     size: Annotated[float, Field(gt=0)] | Literal["auto"] = "auto"

@@ -5,13 +5,22 @@ from toolbox.spatial.distances import Metric
 from toolbox.threads import openmp_threads
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, Seeded, foresee, need_at_least
+from toolbox.tools.cv.recipe import (
+    Buffered,
+    Counted,
+    Grouped,
+    Observed,
+    Recipe,
+    Seeded,
+    foresee,
+    need_at_least,
+)
 from toolbox.tools.cv.scheme import Scheme
 
 _FIRST_LOOK = 100  # records for each fold
 
 
-class Clusters(Buffered, Seeded, Counted):
+class Clusters(Grouped, Buffered, Seeded, Counted):
     pass
 
 

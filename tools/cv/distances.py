@@ -7,7 +7,6 @@ from toolbox.spatial.places import Places
 from toolbox.tools.cv.domain import Domain
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.neighbours import Neighbours
-from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.recipe import Seeded
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.cv.split import Targeted
@@ -44,8 +43,8 @@ def distances(args: Distances) -> Compared:
     """
     if len(args.table) < 2:
         raise ToolboxError("distances need at least two records. Add more.")
-    records = Origin.of(args.table).located()
-    folds = args.folds_of(args.table, args.cv) if args.cv else None
+    origin = args.origin_of(args.table, args.cv)
+    records, folds = origin.located(), args.folds_of(origin, args.cv) if args.cv else None
     return compare(records, args.domain.places(records, args.seed), folds)
 
 
@@ -61,12 +60,12 @@ def compare(records: Places, places: Places, folds: Folds | None) -> Compared:
         feedback.note(f"W between the folds and the predictions: {names.figure(w['between_folds'])} m.")
     shares = np.linspace(0, 1, _STEPS_DRAWN)
     unit, scale = ("km", 1000) if np.median(found[PREDICTION]) > 2000 else ("m", 1)
+    judged = "between_folds" if folds else "sample_to_sample"
     curves = [
         Series(
             x=(np.quantile(metres, shares, method="inverted_cdf") / scale).tolist(),
             y=shares.tolist(),
-            name=kind.replace("_", " ")
-            + f" (W = {names.figure(w[kind] / scale)} {unit})" * (kind != PREDICTION),
+            name=kind.replace("_", " ") + f" (W = {names.figure(w[kind] / scale)} {unit})" * (kind == judged),
         )
         for kind, metres in found.items()
     ]

@@ -9,14 +9,14 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import tool
 from toolbox.tools.cv.folds import Folds, Ints
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, Seeded, dealt, foresee
+from toolbox.tools.cv.recipe import Buffered, Counted, Grouped, Observed, Recipe, Seeded, dealt, foresee
 from toolbox.tools.cv.scheme import Scheme
 
 _EARTH_KM2 = 510_065_622
 _DEEPEST = 29
 
 
-class Healpix(Buffered, Seeded, Counted):
+class Healpix(Grouped, Buffered, Seeded, Counted):
     depth: Annotated[int, Field(ge=0, le=_DEEPEST)]
     """Each step halves a cell's side: about 100 km at depth 6, and 6 km at depth 10."""
 

@@ -5,11 +5,11 @@ from pydantic import Field
 from toolbox.registry import tool
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import Observed, Recipe, Seeded, foresee, random_folds, strata
+from toolbox.tools.cv.recipe import Grouped, Observed, Recipe, Seeded, foresee, random_folds, strata
 from toolbox.tools.cv.scheme import Scheme
 
 
-class Holdout(Seeded):
+class Holdout(Grouped, Seeded):
     share: Annotated[float, Field(gt=0, lt=1)] = 0.2
     """Of the records, to hold out."""
     repeats: Annotated[int, Field(ge=1)] = 1

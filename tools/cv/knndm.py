@@ -11,14 +11,23 @@ from toolbox.tools.cv.domain import Domain
 from toolbox.tools.cv.folds import Folds, Ints
 from toolbox.tools.cv.neighbours import Neighbours
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, Seeded, foresee, need_at_least
+from toolbox.tools.cv.recipe import (
+    Buffered,
+    Counted,
+    Grouped,
+    Observed,
+    Recipe,
+    Seeded,
+    foresee,
+    need_at_least,
+)
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import knndm as method
 
 _SIGNIFICANT = 0.05
 
 
-class Knndm(Buffered, Seeded, Counted):
+class Knndm(Grouped, Buffered, Seeded, Counted):
     domain: Domain
     """Where the model will predict: a map or stack (its cells with data), points, or polygons."""
     maxp: Annotated[float, Field(gt=0, lt=1)] = 0.5

@@ -6,6 +6,9 @@ from toolbox.spatial.distances import Floats, Metric
 from toolbox.spatial.places import Places
 from toolbox.tools.cv.folds import Folds
 
+MUCH_NEARER = 0.5
+"""Folds flatter a map if their median distance is under this share of the map's."""
+
 
 class Neighbours:
     def __init__(self, records: Places, *others: Places) -> None:

@@ -11,8 +11,9 @@ from toolbox.errors import ToolboxError
 from toolbox.spatial.places import Places
 from toolbox.tools.cv.folds import Ints
 from toolbox.values import Table
-from toolbox.values.columns import Label, as_labels
+from toolbox.values.columns import Label, as_labels, as_numbers
 from toolbox.values.places import NO_LOCATIONS
+from toolbox.values.table.description import description_of
 
 
 class Labels(NamedTuple):
@@ -36,12 +37,21 @@ class Origin:
     target: str | None = None
     is_from_maps: bool = False
     tags: Mapping[str, Labels] = field(default_factory=dict)
-    """The records' "id" and "site", where the user named them. These are saved."""
+    """The records' "id" and "site" where the user named them, and the "group" of their table. These are
+    saved."""
 
     @classmethod
     def of(cls, table: Table, rows: Ints | None = None, target: str | None = None) -> "Origin":
-        rows, places = np.arange(len(table)) if rows is None else rows, Places.of(table)
-        return cls(rows, len(table), places and places[rows], table.copy(deep=False), target)
+        rows, described = np.arange(len(table)) if rows is None else rows, description_of(table)
+        places = Places.of(table)
+        if (
+            not places
+            and len(axes := [as_numbers(table[n]) for n in (*described.named("x"), *described.named("y"))])
+            == 2
+        ):
+            places = Places(np.array(axes), described.crs) if all(axis is not None for axis in axes) else None
+        origin = cls(rows, len(table), places and places[rows], table.copy(deep=False), target)
+        return origin.tagged(group=next(iter(described.named("group")), None))
 
     def __len__(self) -> int:
         return len(self.rows)

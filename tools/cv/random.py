@@ -7,6 +7,7 @@ from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.recipe import (
     Counted,
+    Grouped,
     Observed,
     Recipe,
     Seeded,
@@ -18,7 +19,7 @@ from toolbox.tools.cv.recipe import (
 from toolbox.tools.cv.scheme import Scheme
 
 
-class Random(Seeded, Counted):
+class Random(Grouped, Seeded, Counted):
     stratify: bool = False
     """Give each fold the same mix of classes."""
     repeats: Annotated[int, Field(ge=1)] = 1

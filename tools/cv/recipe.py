@@ -15,6 +15,7 @@ from toolbox.registry import Args, Outline
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.distances import Metric
 from toolbox.tools.cv.folds import Folds, Ints
+from toolbox.tools.cv.grouping import Grouping
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.scheme import Scheme
 
@@ -31,6 +32,11 @@ class Counted(Args):
 class Seeded(Args):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 1
     """For the random choices."""
+
+
+class Grouped(Args):
+    keep_groups: bool = True
+    """Hold out together the cells of one polygon, and the records of one site."""
 
 
 class Buffered(Args):
@@ -55,7 +61,13 @@ class Recipe(Scheme):
 
     def divide(self, origin: Origin, observed: Observed) -> Folds:
         with located(self.id):
-            folds = self._divide(self.args, origin, observed)
+            if getattr(self.args, "keep_groups", False) and (groups := Grouping.of(origin)):
+                with located(f"with each group of {groups.name} as one record, as keep_groups asks"):
+                    folds = groups.expand(
+                        self._divide(self.args, groups.as_records(), groups.typical(observed))
+                    )
+            else:
+                folds = self._divide(self.args, origin, observed)
             buffer = getattr(self.args, "buffer", 0)
             return _buffered(folds, origin, buffer) if buffer else folds
 

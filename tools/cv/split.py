@@ -1,8 +1,10 @@
 from typing import Any
 
+import numpy as np
+
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Name, Outputs, tool
+from toolbox.registry import Args, Name, Names, Outputs, tool
 from toolbox.spatial.places import Places
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
@@ -10,6 +12,9 @@ from toolbox.tools.cv.scheme import Scheme
 from toolbox.values import Table, later
 from toolbox.values.charts import Panel, Series, charted
 from toolbox.values.columns import as_labels, as_numbers, extended, label_column
+from toolbox.values.places import attribute_names
+from toolbox.values.table.description import Column, description_of
+from toolbox.values.table.drawing import random_part
 
 _MOST_DRAWN, _MOST_FOLDS_DRAWN = 2000, 20
 
@@ -17,17 +22,42 @@ _MOST_DRAWN, _MOST_FOLDS_DRAWN = 2000, 20
 class Targeted(Args):
     column: Name | None = None
     """The target column, for a scheme that stratifies or finds its own block size."""
+    columns: Names | None = None
+    """The predictor columns, as in ml.fit. A record with a gap in them or in the target is in no fold."""
+    site: Name | None = None
+    """The column of sites, as in ml.fit. The records of one site are held out together."""
 
-    def folds_of(self, table: Table, scheme: Scheme) -> Folds:
-        name = self.column and names.find(self.column, table.columns, "column")
+    def origin_of(self, table: Table, scheme: Scheme | None) -> Origin:
+        """Of the records that a fit would use."""
+        target, site = (
+            name and names.find(name, table.columns, "column") for name in (self.column, self.site)
+        )
+        described, reserved = description_of(table), [site, *(scheme.names if scheme else ())]
+        reserved = [names.match(name, table.columns) for name in reserved if name]
+        needed = [names.find(name, table.columns, "column") for name in self.columns or ()] or [
+            name for name in attribute_names(table) if described[name].may_predict and name not in reserved
+        ]
+        is_complete = np.ones(len(table), bool)
+        for name in [*needed, *filter(None, [target] if target else described.named("target"))]:
+            numbers = as_numbers(table[name])
+            is_complete &= as_labels(table[name])[0] >= 0 if numbers is None else np.isfinite(numbers)
+        if not is_complete.any():
+            raise ToolboxError("no record is complete. List the predictors in the setting columns.")
+        if gaps := int((~is_complete).sum()):
+            feedback.warn(
+                f"{gaps:,} of {len(table):,} records have a gap, so they are in no fold, as in a fit."
+            )
+        return Origin.of(table, np.flatnonzero(is_complete), target).tagged(site=site)
+
+    def folds_of(self, origin: Origin, scheme: Scheme) -> Folds:
         observed: Any = None
-        if name:
-            numbers, (positions, labels) = as_numbers(table[name]), as_labels(table[name])
-            if (positions < 0).any():
-                raise ToolboxError(f'"{name}" has empty cells. Remove those records.')
+        if origin.target and origin.table is not None:
+            column = origin.table[origin.target].iloc[origin.rows]
+            numbers, (positions, labels) = as_numbers(column), as_labels(column)
             are_classes = len(labels) <= 50 and not any(isinstance(label, float) for label in labels)
+            are_classes &= description_of(origin.table)[origin.target].holds != "values"
             observed = positions if numbers is None or are_classes else numbers
-        folds = scheme.folds(Origin.of(table, target=name), observed)
+        folds = scheme.folds(origin, observed)
         feedback.note(f"Folds: {len(folds):,}, from {folds.description}.")
         return folds
 
@@ -53,17 +83,20 @@ class Parts(Outputs):
 @tool("cv.split", Split)
 def split(args: Split) -> Parts:
     """Divide a table into training and validation records, or give it a column of folds."""
-    folds = args.folds_of(args.table, args.cv)
+    origin = args.origin_of(args.table, args.cv)
+    folds = args.folds_of(origin, args.cv)
     labels = [str(label) for label in folds.labels]
     chosen = labels.index(names.find(args.fold or labels[0], labels, "fold"))
-    first = folds.by_record(folds.fold, len(args.table))
-    table = extended(args.table, {"fold": label_column(folds.labels, first)})
-    if places := Places.of(table):
-        table = charted(table, [fold_map(places, folds)])
+    first = np.ma.masked_all(len(args.table), np.int64)
+    first[origin.rows] = folds.by_record(folds.fold, len(origin))
+    table = extended(args.table, {"fold": label_column(folds.labels, first)}, {"fold": Column("fold")})
+    if origin.places:
+        table = charted(table, [fold_map(origin.places, folds)])
     records = args.table.copy(deep=False)  # the caller may change the table meanwhile
 
     def part(side: int) -> Table:
-        return later(lambda: records.iloc[folds.pair(chosen, len(records))[side]])
+        rows = origin.rows[folds.pair(chosen, len(origin))[side]]
+        return later(lambda: random_part(records, rows) if folds.is_random else records.iloc[rows])
 
     return Parts(training=part(0), validation=part(1), table=table)
 

@@ -30,10 +30,11 @@ def trend(values: Floats, loss: Floats, groups: Ints) -> tuple[float, float, boo
     return correlation, p, p < _SIGNIFICANT and correlation >= _LEAST_CORRELATION
 
 
-def rising_means(values: Floats, loss: Floats) -> tuple[Floats, Floats]:
+def rising_means(values: Floats, loss: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The mean value and the mean loss of each decile, pooled where the loss would fall."""
     from scipy.optimize import isotonic_regression
 
-    _, decile, sizes = np.unique(deciles(values), return_inverse=True, return_counts=True)
-    centres, means = (np.bincount(decile, part) / sizes for part in (values, loss))
+    decile = np.unique(deciles(values), return_inverse=True)[1]
+    sizes = np.bincount(decile, weights)
+    centres, means = (np.bincount(decile, part * weights) / sizes for part in (values, loss))
     return centres, isotonic_regression(means, weights=sizes).x

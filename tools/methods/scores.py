@@ -1,5 +1,7 @@
 """Scores as scikit-learn defines them. Classes are positions; probabilities are (class, record)."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -39,10 +41,10 @@ def r2(observed: Floats, predicted: Floats) -> float:
     return float(1 - residual / total) if total else float(residual == 0)
 
 
-def confusion(observed: Ints, predicted: Ints, classes: int) -> Ints:
+def confusion(observed: Ints, predicted: Ints, classes: int, weights: Floats | None = None) -> Any:
     """(observed, predicted) counts. Observed classes may go beyond `classes`."""
     size = max(classes, int(observed.max(initial=0)) + 1)
-    return np.bincount(observed * size + predicted, minlength=size * size).reshape(size, size)
+    return np.bincount(observed * size + predicted, weights, minlength=size * size).reshape(size, size)
 
 
 def recalls(counts: Ints) -> Floats:
@@ -57,10 +59,11 @@ def kappa(counts: Ints) -> float:
     return float((np.trace(shares) - by_chance) / (1 - by_chance)) if by_chance < 1 else np.nan
 
 
-def _tie_groups(is_class: NDArray[np.bool_], scores: Floats) -> tuple[Floats, Ints]:
+def _tie_groups(is_class: NDArray[np.bool_], scores: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
     """Hits and records at each distinct score, the highest first."""
-    _, group, sizes = np.unique(-scores, return_inverse=True, return_counts=True)
-    return np.bincount(group, is_class).astype(np.float64), sizes
+    group = np.unique(-scores, return_inverse=True)[1]
+    hits = np.bincount(group, is_class if weights is None else is_class * weights)
+    return hits.astype(np.float64), np.bincount(group, weights).astype(np.float64)
 
 
 def _judged_classes(observed: Ints, probability: Floats) -> list[int]:
@@ -68,11 +71,11 @@ def _judged_classes(observed: Ints, probability: Floats) -> list[int]:
     return [1] if len(probability) == 2 else [c for c in np.unique(observed).tolist() if c < len(probability)]
 
 
-def auc(observed: Ints, probability: Floats) -> float:
+def auc(observed: Ints, probability: Floats, weights: Floats | None = None) -> float:
     """With more than two classes, the mean of each against the rest."""
     areas = []
     for c in _judged_classes(observed, probability):
-        hits, sizes = _tie_groups(observed == c, probability[c])
+        hits, sizes = _tie_groups(observed == c, probability[c], weights)
         misses = sizes - hits
         pairs = hits.sum() * misses.sum()
         areas.append(misses @ (np.cumsum(hits) - hits / 2) / pairs if pairs else np.nan)
@@ -86,11 +89,17 @@ def brier(observed: Ints, probability: Floats, weights: Floats | None = None) ->
     return float(np.average(errors, weights=weights) / (2 if len(probability) == 2 else 1))
 
 
-def top_precision(observed: Ints, probability: Floats, percents: list[int]) -> Floats:
+def top_precision(
+    observed: Ints, probability: Floats, percents: list[int], weights: Floats | None = None
+) -> Floats:
     """The share of hits among the highest so many percent, rounded up. Tied records share a place."""
-    tops = -(-len(observed) * np.array(percents) // 100)
+    tops = (
+        -(-len(observed) * np.array(percents) // 100)
+        if weights is None
+        else weights.sum() * np.array(percents) / 100
+    )
     shares = []
     for c in _judged_classes(observed, probability):
-        hits, sizes = _tie_groups(observed == c, probability[c])
+        hits, sizes = _tie_groups(observed == c, probability[c], weights)
         shares.append(np.interp(tops, np.cumsum([0, *sizes]), np.cumsum([0, *hits])) / tops)
     return np.mean(shares, axis=0) if shares else np.full(len(percents), np.nan)

@@ -41,7 +41,7 @@ class Reason(IntEnum):
 _MEANINGS = {
     Reason.missing_required_predictor: "a predictor has no value",
     Reason.invalid_upstream_qa: "the cell failed upstream checks, or a predictor is itself in doubt",
-    Reason.unseen_category: "a category does not occur in the training records",
+    Reason.unseen_category: "a category or a code does not occur in the training records",
     Reason.below_training_min: "a predictor is below its training range",
     Reason.above_training_max: "a predictor is above its training range",
     Reason.novel_multivariate_combination: "every predictor is in range, but their combination is new",
@@ -61,6 +61,7 @@ class Range(IntEnum):
 
 
 _FIRST_REASON = np.array([(bits & -bits).bit_length() for bits in range(1 << 9)], np.uint8)
+_FEW_VALUES, _RECORDS_EACH = 50, 5
 _FLOAT32_ROUNDING = 2.0**-24
 
 
@@ -71,6 +72,8 @@ class Limits(NamedTuple):
     low_tail: Floats
     high_tail: Floats
     most: Floats
+    few: dict[int, Floats]
+    """The values of each predictor that has only a few, all whole. They may be codes."""
 
     @classmethod
     def of(cls, records: Floats, is_categorical: Truths, tails: tuple[float, float]) -> Self:
@@ -79,13 +82,30 @@ class Limits(NamedTuple):
         # 12.3 in a table and 12.3 in a float32 raster differ, but neither is beyond the other.
         limits += outward * np.abs(limits) * _FLOAT32_ROUNDING
         limits[:, is_categorical] = outward * np.inf
-        return cls(*limits)
+        few = {j: _few_values(row) for j, row in enumerate(records) if not is_categorical[j]}
+        return cls(
+            limits[0],
+            limits[1],
+            limits[2],
+            limits[3],
+            {j: values for j, values in few.items() if values is not None},
+        )
+
+
+def _few_values(row: Floats) -> Floats | None:
+    if (row[:100] % 1).any() or len(values := np.unique(row)) > min(_FEW_VALUES, len(row) / _RECORDS_EACH):
+        return None
+    return None if (values % 1).any() else values
 
 
 def ranges(rows: Floats, limits: Limits, is_categorical: Truths) -> NDArray[np.uint8]:
     """(predictor, row) codes of `Range`."""
     codes = (rows < limits.low_tail) * np.uint8(Range.lower_tail)
     np.putmask(codes, rows > limits.high_tail, np.uint8(Range.upper_tail))
+    for j, values in limits.few.items():
+        np.putmask(
+            codes[j], values.take(np.searchsorted(values[:-1], rows[j])) != rows[j], np.uint8(Range.unseen)
+        )
     np.putmask(codes, rows < limits.least, np.uint8(Range.below))
     np.putmask(codes, rows > limits.most, np.uint8(Range.above))
     codes[is_categorical] = (rows[is_categorical] < 0) * np.uint8(Range.unseen)
@@ -121,11 +141,15 @@ def first_reason(flags: NDArray[np.uint16]) -> NDArray[np.uint8]:
     return _FIRST_REASON.take(flags)
 
 
-def states(flags: NDArray[np.uint16], is_ruled_out: Truths) -> NDArray[np.uint8]:
-    """`is_ruled_out` is for rows beyond the threshold, and for those that were outside upstream."""
+def has_unseen_category(ranges: NDArray[np.uint8], is_categorical: Truths) -> Truths:
+    return (ranges[is_categorical] == np.uint8(Range.unseen)).any(axis=0)
+
+
+def states(flags: NDArray[np.uint16], is_outside: Truths) -> NDArray[np.uint8]:
+    """`is_outside` is for rows beyond the threshold, with an unseen category, or that were outside
+    upstream."""
     doubts = Reason.below_training_min.bit | Reason.above_training_max.bit | Reason.near_threshold.bit
-    doubts |= Reason.invalid_upstream_qa.bit
-    is_outside = is_ruled_out | (flags & Reason.unseen_category.bit != 0)
+    doubts |= Reason.invalid_upstream_qa.bit | Reason.unseen_category.bit
     is_in_doubt = is_outside | (flags & doubts != 0)
     return np.uint8(State.supported) + is_in_doubt.view(np.uint8) + is_outside.view(np.uint8)
 

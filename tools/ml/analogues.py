@@ -37,6 +37,7 @@ def columns(origin: Origin, analogue: Cells, places: Places | None) -> dict[str,
     found = {
         f"analogue_{role}": label_column(tag.labels, _tag(origin, role, analogue))
         for role, tag in origin.tags.items()
+        if role != "group"
     }
     if origin.places and places and can_measure(origin.places, places):
         metres = _metres(Metric(origin.places, places), origin, analogue, places)

@@ -53,7 +53,7 @@ class _Basis(Args):
 
 class Aoa(OneClass, Tagging, NewData, _Basis):
     columns: Annotated[Names | None, Needs("training")] = None
-    """With training: its predictor columns. By default all, except one that cv or quality names."""
+    """With training: its predictor columns. By default those that ml.fit would take."""
     categorical: Annotated[Names | None, Needs("training")] = None
     """With training: predictors whose numbers are codes of categories."""
     weights: dict[Name, float] | Literal["equal"] | None = None
@@ -283,6 +283,7 @@ def _training(rule: Rule, with_lpd: bool) -> Table:
         **{
             role: label_column(tag.labels, np.ma.masked_less(tag.positions, 0))
             for role, tag in origin.tags.items()
+            if role != "group"
         },
     }
     return located_table(columns, origin.places)

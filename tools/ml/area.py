@@ -18,13 +18,14 @@ from toolbox.tools.ml.prediction import Predicting
 from toolbox.tools.ml.prevalence import (
     ASK,
     Prevalence,
-    has_class_weights,
     need_scores,
     refuse_bias,
 )
+from toolbox.tools.ml.sampled_area import SampledArea
 from toolbox.tools.raster.zones import InZones, Zoned, in_zones
 from toolbox.values import Block, Grid, Map, Prepared, Table, Tally, later
 from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.masks import has_value
 from toolbox.values.places import attribute_names
 
 _STATES = [state.name for state in State][:3]
@@ -40,6 +41,7 @@ class Area(Prevalence, Zoned, Mapped):
 
 class _Class(NamedTuple):
     label: Any
+    member: SingleModel
     probability: Map
     raw: Map
     support: Map
@@ -74,12 +76,32 @@ def area(args: Area) -> Table:
     is_corrected = any(member.calibration for member in model.members.values())
     zones = args.zone_maps(grid)
 
-    def part(block: Block) -> list[Any]:
-        found = [in_zones(block, each) for each in zones] if zones else [None]
-        return [_sums(block, classes, each, args.cutoff) for each in found if each or not zones]
+    sampled = {
+        next(each.support for each in classes if each.member is member): SampledArea(member, size, grid)
+        for member in model.members.values()
+        if (
+            size := member.calibration.area
+            if member.calibration
+            else not args.representative and member.design.area
+        )
+    }
 
-    maps = [*(map for each in classes for map in each[1:]), *zones]
-    return later(Tally(maps, part, partial(_table, args, [each.label for each in classes], is_corrected)))
+    def part(block: Block) -> tuple[list[Any], list[Any]]:
+        found = [in_zones(block, each) for each in zones] if zones else [None]
+        in_a_zone = np.any([has_value(block, each) for each in zones], axis=0) if zones else True
+        measures = [
+            own.measure(block, has_value(block, support) & in_a_zone) for support, own in sampled.items()
+        ]
+        return [_sums(block, classes, each, args.cutoff) for each in found if each or not zones], measures
+
+    def join(parts: list[Any]) -> Table:
+        sums, measures = zip(*parts, strict=True)
+        for own, measure in zip(sampled.values(), np.sum(measures, axis=0), strict=True):
+            own.check(measure)
+        return _table(args, [each.label for each in classes], is_corrected, list(sums))
+
+    maps = [*(map for each in classes for map in each[2:]), *zones]
+    return later(Tally(maps, part, join))
 
 
 def _corrected(args: Area) -> Model:
@@ -90,7 +112,7 @@ def _corrected(args: Area) -> Model:
         if args.prevalence is not None or args.representative:
             raise ToolboxError("the model is calibrated already. Give the prevalence to ml.calibrate alone.")
         return model
-    is_weighted = any(member.design.kind == "rebalanced" or has_class_weights(member) for member in members)
+    is_weighted = any(member.design.kind == "rebalanced" or member.has_class_weights for member in members)
     if args.prevalence is None and not is_weighted:
         for member in members:
             refuse_bias(member)
@@ -99,9 +121,10 @@ def _corrected(args: Area) -> Model:
         return model
     model = calibrated(Calibrate(model=model, prevalence=args.prevalence, representative=args.representative))
     if any(member.calibration and member.calibration.method == "prior" for member in model.members.values()):
-        feedback.warn(
-            "Without a cv, the scores can only be shifted to the prevalence, which may leave the area of a "
-            "rare class a third too large. Fit with a cv."
+        raise ToolboxError(
+            "the model has no folds and cannot be fitted again, or has under 5 records of a class. A mere "
+            "shift to the prevalence may make the area of a rare class half too large. Import it with a "
+            "cv, or add records, or accept the shift with ml.calibrate and method prior."
         )
     return model
 
@@ -114,7 +137,7 @@ def _classes(args: Area, label: Any, model: SingleModel, grid: Grid) -> list[_Cl
     chosen = dict(enumerate(model.classes)) if label is None else {1: label}
     named = dict(zip(args.model.classes, args.model.target.labels, strict=False))
     judged = assessing.map("support"), assessing.map("di")
-    return [_Class(named.get(c, c), corrected[i], raw[i], *judged) for i, c in chosen.items()]
+    return [_Class(named.get(c, c), model, corrected[i], raw[i], *judged) for i, c in chosen.items()]
 
 
 def _sums(block: Block, classes: list[_Class], zones: InZones | None, cutoff: float) -> tuple[Any, Any]:

@@ -99,9 +99,9 @@ class Assessment:
 
     @remembered
     def support(self) -> NDArray[np.uint8]:
-        return criteria.states(
-            self._flags, (self.di > self.rule.threshold) | (self.cases.upstream == State.outside)
-        )
+        is_new = criteria.has_unseen_category(self.ranges, self.measure.is_categorical)
+        is_far = self.di > self.rule.threshold
+        return criteria.states(self._flags, is_far | is_new | (self.cases.upstream == State.outside))
 
     @property
     def aoa(self) -> NDArray[np.bool_]:

@@ -1,5 +1,5 @@
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,10 +10,11 @@ from toolbox.registry.tool import Foresight
 from toolbox.tools import cv
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import calibration as methods
-from toolbox.tools.methods.calibration import Floats, Ints
+from toolbox.tools.methods.calibration import Floats
 from toolbox.tools.methods.scores import brier
 from toolbox.tools.ml.calibration import Calibration, Reliability
-from toolbox.tools.ml.design import BIASED, Design
+from toolbox.tools.ml.calibration_evidence import PARTS, Evidence, random_parts
+from toolbox.tools.ml.design import BIASED, Design, weights_for
 from toolbox.tools.ml.fitting import heldout_later, reported_folds
 from toolbox.tools.ml.kinds import Model
 from toolbox.tools.ml.labelled import Judged
@@ -31,7 +32,7 @@ from toolbox.tools.ml.score import judge
 from toolbox.tools.ml.training import Training
 from toolbox.values import Table
 
-_PARTS, _FEW_RECORDS = 5, 30
+_FEW_RECORDS = 30
 
 
 class Calibrate(Prevalence, Judged):
@@ -42,16 +43,8 @@ class Calibrate(Prevalence, Judged):
     the records at random from the map, as spatial folds then make the area of a rare class too large."""
     method: Literal["prior", "isotonic"] | None = None
     """prior: shift the scores from the training shares to the prevalence. isotonic: learn the probability of
-    each score. By default isotonic, or prior if there are neither a table nor folds."""
-
-
-class _Evidence(NamedTuple):
-    """Raw scores of records that the model did not learn from."""
-
-    scores: Floats
-    observed: Ints
-    part: Ints
-    """Each part is judged by a calibration from the others."""
+    each score. By default isotonic, on random folds if the model has none. A model that has no folds and
+    cannot be fitted again gets prior."""
 
 
 def _foresee(args: Calibrate) -> Foresight:
@@ -83,13 +76,15 @@ def calibrated(args: Calibrate) -> Model:
 
 
 def _needs_random_folds(args: Calibrate, model: SingleModel) -> bool:
-    """For a random sample of the map, their held-out predictions are the ones that resemble the map's."""
-    is_random_sample = model.design.kind in ("representative", "rebalanced")
-    if args.table is not None or not is_random_sample or not model.learner or model.observed is None:
+    """For a random sample of the map, their held-out predictions are the ones that resemble the map's.
+
+    A model without folds gets them too, as a shift alone leaves the area of a rare class far too large.
+    """
+    if args.table is not None or model.design.kind in BIASED or not model.learner or model.observed is None:
         return False
     if model.folds:
-        return not model.folds.is_random
-    has_enough = np.bincount(model.observed.astype(np.int64)).min() >= _FEW_RECORDS
+        return model.design.kind != "unknown" and not model.folds.is_random
+    has_enough = np.bincount(model.observed.astype(np.int64)).min() >= PARTS
     return args.method == "isotonic" or (args.method is None and bool(has_enough))
 
 
@@ -114,14 +109,24 @@ def _calibration(args: Calibrate, label: Any, model: SingleModel) -> Calibration
             'isotonic needs held-out predictions. Fit with a cv, or give an independent "table".'
         )
     prevalence, of_table = args.stated(args.model, label), _design_of_table(args, label)
+    area = None
     if prevalence is None and not args.representative:
-        if known := model.design.prevalence or of_table.prevalence:
-            prevalence = np.array(known)
+        # An independent sample that we drew says more about the map than the training records do.
+        source = of_table if of_table.kind != "unknown" else model.design
+        area = (
+            model.design.area
+            if source is model.design and (source.prevalence or args.table is None)
+            else None
+        )
+        if source.prevalence:
+            prevalence = np.array(source.prevalence)
         elif (model.design if args.table is None else of_table).kind != "representative":
             raise ToolboxError(ASK)
     if args.representative and (model.design if args.table is None else of_table).kind == "rebalanced":
         raise ToolboxError(NOT_REPRESENTATIVE)
-    evidence = _heldout(model) if args.table is None else _independent(args, label, model, args.table)
+    evidence = (
+        Evidence.of_folds(model) if args.table is None else _independent(args, label, model, args.table)
+    )
     if prevalence is None:
         observed = model.observed if args.table is None or evidence is None else evidence.observed
         prevalence = methods.shares(np.asarray(observed, np.int64), len(model.classes))
@@ -131,7 +136,7 @@ def _calibration(args: Calibrate, label: Any, model: SingleModel) -> Calibration
         _check_classes(model, evidence, method)
         found = _judged(evidence, prevalence, prior_shift(model, prevalence) if method == "prior" else None)
     _report(found, model, titled(args.model, label))
-    return found
+    return replace(found, area=area, is_from_folds=args.table is None)
 
 
 def _design_of_table(args: Calibrate, label: Any) -> Design:
@@ -144,17 +149,7 @@ def _design_of_table(args: Calibrate, label: Any) -> Design:
     return design
 
 
-def _heldout(model: SingleModel) -> _Evidence | None:
-    if not (model.folds and model.heldout) or model.observed is None:
-        return None
-    held, count = model.folds.held, len(model.records)
-    # A record that repeats hold out several times stays in one part.
-    part = model.folds.by_record(model.folds.fold, count).data[held] % _PARTS
-    part = part if len(np.unique(part)) > 2 else _random_parts(count)[held]
-    return _Evidence(model.heldout.get(), model.observed[held].astype(np.int64), part)
-
-
-def _independent(args: Calibrate, label: Any, model: SingleModel, table: Table) -> _Evidence:
+def _independent(args: Calibrate, label: Any, model: SingleModel, table: Table) -> Evidence:
     (data,) = args.labelled(only=[label])
     if shared := data.learnt_from():
         raise ToolboxError(
@@ -166,40 +161,31 @@ def _independent(args: Calibrate, label: Any, model: SingleModel, table: Table) 
             f'the "table" has classes that the model lacks: {names.listed(others)}. Drop them.'
         )
     scores = judge(data._replace(model=model), table).response
-    return _Evidence(scores, data.observed.astype(np.int64), _random_parts(len(data.observed)))
+    return Evidence(scores, data.observed.astype(np.int64), random_parts(len(data.observed)))
 
 
-def _random_parts(count: int) -> Ints:
-    return np.random.default_rng(0).permutation(count) % _PARTS
-
-
-def _check_classes(model: SingleModel, evidence: _Evidence, method: str) -> None:
+def _check_classes(model: SingleModel, evidence: Evidence, method: str) -> None:
     counts = np.bincount(evidence.observed, minlength=len(model.classes))
     rarest = f"{counts.min()} of class {model.classes[counts.argmin()]}"
     if not counts.min():
         raise ToolboxError(f"the records to calibrate on have {rarest}. Add some.")
     if method == "isotonic" and counts.min() < _FEW_RECORDS:
         feedback.warn(
-            f"The calibration rests on few records ({rarest}), so it is coarse. Consider method prior."
+            f"The calibration rests on few records ({rarest}), so it is coarse. Add records of that class."
         )
 
 
-def _judged(evidence: _Evidence, prevalence: Floats, shift: Calibration | None) -> Calibration:
-    scores, observed, part = evidence
-    weights = prevalence[observed] / methods.shares(observed, len(prevalence))[observed]
-
-    def isotonic(chosen: Any) -> Calibration:
-        curves = methods.isotonic_curves(scores[:, chosen], observed[chosen], weights[chosen])
-        return Calibration("isotonic", tuple(prevalence.tolist()), curves=curves)
+def _judged(evidence: Evidence, prevalence: Floats, shift: Calibration | None) -> Calibration:
+    scores, observed, _ = evidence
+    weights = weights_for(prevalence.tolist(), observed)
 
     def reliability(values: Floats) -> Reliability:
         bins = (tuple(each.tolist()) for each in methods.reliability(values, observed, weights))
         return Reliability(brier(observed, values, weights), *bins)
 
-    after = np.empty(scores.shape)
-    for each in np.unique(part):
-        after[:, part == each] = (shift or isotonic(part != each))(scores[:, part == each])
-    return replace(shift or isotonic(slice(None)), before=reliability(scores), after=reliability(after))
+    after = shift(scores) if shift else evidence.cross_calibrated(prevalence.tolist())
+    found = shift or evidence.isotonic(prevalence.tolist())
+    return replace(found, before=reliability(scores), after=reliability(after))
 
 
 def _report(found: Calibration, model: SingleModel, title: str) -> None:

@@ -27,6 +27,10 @@ class Calibration:
     curves: tuple[Curve, ...] = ()
     before: Reliability | None = None
     after: Reliability | None = None
+    area: float | None = None
+    """If the prevalence is that of the area that the model's records were drawn from: its size."""
+    is_from_folds: bool = False
+    """Whether it was learnt from the model's held-out predictions."""
 
     def __call__(self, scores: Floats) -> Floats:
         if self.method == "prior":

@@ -20,6 +20,8 @@ from toolbox.values.blocks import expect_more_passes, plan_windows
 from toolbox.values.columns import label_of
 from toolbox.values.masks import Truths, is_chosen, is_complete
 
+_MEASURED = 500  # cells
+
 
 class CellSource:
     """Cells where all `layers` and `targets` have a value, and `cells` is not zero."""
@@ -78,6 +80,15 @@ class CellSource:
 
         parts = [part for _, part in stream(pick, sorted(wanted), "Reading the sample", may_travel=True)]
         return {group: in_order([p[group] for p in parts if group in p]) for group in ranks}
+
+    def area_of(self, count: int, sampled: Ints) -> float:
+        """Of so many cells, of which these are a random sample."""
+        from toolbox.spatial.ground import cell_weights
+
+        some = np.divmod(sampled[:: 1 + len(sampled) // _MEASURED], self.grid.width)
+        return count * float(
+            np.mean([cell_weights(self.grid, Window(*at, 1, 1)) for at in zip(*some, strict=True)])
+        )
 
     def records(self, cells: Ints, values: Floats, categorical: set[str]) -> Records:
         predictors = []

@@ -30,7 +30,8 @@ class ClassMaps:
     ) -> None:
         self.model, self.policy = model, policy
         self.layers = [
-            Map(Predicting(m, reader), 1, str(c), FLOAT, holds="values") for c, m in model.members.items()
+            Map(Predicting(m, reader), 1, str(c), FLOAT, holds="values", units=m.output)
+            for c, m in model.members.items()
         ]
         self.assessing = {
             str(c): Assessing(judged[c], Prepared(partial(_rule, c, m)).get, f"Class {c}. Support")
@@ -47,10 +48,14 @@ class ClassMaps:
         if states is None:
             return Stack(self.layers, dimension="class")
         layers = [
-            self._masked(layer, each.map("support")).with_support(companion(each, self.policy))
+            self._masked(layer, each.map("support")).with_support(companion(each, self.policy, layer.units))
             for layer, each in zip(self.layers, self.assessing.values(), strict=True)
         ]
-        return Stack(layers, companion_per_class(states, self.assessing, self.policy), dimension="class")
+        return Stack(
+            layers,
+            companion_per_class(states, self.assessing, self.policy, self.layers[0].units),
+            dimension="class",
+        )
 
     def of_winner(self) -> dict[str, Map]:
         """The map of the most probable class, and that class's support."""
@@ -70,7 +75,7 @@ class ClassMaps:
         for name in SUPPORT_OUTPUTS:
             options = [each.map(name) for each in self.assessing.values()]
             maps[name] = options[0].remake(PerCell(partial(_of_class, codes), won, *options))
-        support = companion_per_class(maps["support"], self.assessing, self.policy)
+        support = companion_per_class(maps["support"], self.assessing, self.policy, self.layers[0].units)
         return maps | {"map": self._masked(won, maps["support"]).with_support(support)}
 
     def _masked(self, layer: Map, states: Map) -> Map:

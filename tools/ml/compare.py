@@ -170,7 +170,7 @@ def _ranked(
     for name, response in responses.items():
         judged = Judgement(
             None, classes, training.observed[folds.held], response, response.argmax(axis=0), folds.held, None
-        )
+        )._replace(prevalence=training.records.design.true_shares)
         pooled.append({"name": name, "kind": kinds[name], **judged.metrics()})
         by_fold += [
             {"name": name, "fold": label, **judged.metrics(slice(starts[i], starts[i + 1]))}

@@ -12,6 +12,7 @@ from toolbox.tools.methods.support import Range, Reason, State
 from toolbox.tools.ml.assessment import Assessment
 from toolbox.tools.ml.predictors import Floats
 from toolbox.values import Table
+from toolbox.values.raster.support import warn_if_mostly_outside
 
 NO_AREA = np.full((1, 1), np.nan)
 _GAPS = (State.no_data.name, Reason.missing_required_predictor.name, Reason.outside_mask.name)
@@ -71,6 +72,7 @@ class Coverage:
             shares = ", ".join(f"{percent(e['share'])} {e['name']}" for e in self.entries[:3])
             gaps = f"; {missing:,} more have no data" * bool(missing)
             feedback.note(f"{subject} of {self.with_data:,} {unit}: {shares}{gaps}.")
+            warn_if_mostly_outside(self.entries[2]["share"], subject)
         elif missing:
             feedback.warn(f"None of the {missing:,} {unit} has a value: see their reason.")
         return self

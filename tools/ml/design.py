@@ -1,17 +1,18 @@
 """How a sample of classes was drawn, which decides whether a model's scores are probabilities."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from toolbox.tools.methods.calibration import Floats, shares
 from toolbox.values import Table
-from toolbox.values.columns import Label, as_labels
+from toolbox.values.columns import Label
+from toolbox.values.table.description import Kind, description_of
+from toolbox.values.table.drawing import is_intact
 
-Kind = Literal["unknown", "representative", "rebalanced", "paired", "background"]
-_KEY = "toolbox.design"
 BIASED = {
     "paired": "its absences were drawn only near presences, so they do not stand for all absences",
     "background": "it learnt from background points, which are not absences",
@@ -24,33 +25,33 @@ class Design:
     kind: Kind = "unknown"
     prevalence: tuple[float, ...] = ()
     """Each class's share where the sample was drawn, if that is known."""
+    area: float | None = None
+    """How large that area is: in square metres, or in cells without a CRS."""
+
+    @property
+    def true_shares(self) -> tuple[float, ...]:
+        """To which scores are weighted, where the sample's own shares are known to differ."""
+        return self.prevalence if self.kind == "rebalanced" else ()
 
     @classmethod
-    def of_counts(cls, kind: Kind, amounts: Sequence[float]) -> "Design":
-        return cls(kind, tuple(float(amount / sum(amounts)) for amount in amounts))
+    def of_counts(cls, kind: Kind, amounts: Sequence[float], area: float | None) -> "Design":
+        return cls(kind, tuple(float(amount / sum(amounts)) for amount in amounts), area)
 
     @classmethod
     def of_table(cls, table: Table, column: str, classes: Sequence[Label]) -> "Design":
         """Once records are dropped or added, all that is still known is a bias."""
-        mark = json.loads(table.attrs.get(_KEY, "{}"))
-        if not classes or not mark:
+        draw = description_of(table).draw
+        if not classes or not draw:
             return cls()
-        is_intact = mark["column"] == column and mark["counts"] == _counts(table[column])
-        amounts = [mark["shares"].get(str(label), 0) for label in classes]
-        if is_intact and all(amounts):
-            return cls.of_counts(mark["kind"], amounts)
-        is_kept = mark["kind"] in BIASED or (is_intact and mark["kind"] == "representative")
-        return cls(mark["kind"]) if is_kept else cls()
+        if draw.column != column or not is_intact(table, draw):
+            return cls() if draw.kind == "representative" else cls(draw.kind)
+        amounts = [draw.shares.get(str(label), 0) for label in classes]
+        return cls.of_counts(draw.kind, amounts, draw.area) if all(amounts) else cls(draw.kind, (), draw.area)
 
 
-def marked(table: Table, kind: Kind, column: str, shares: Mapping[Any, float] = {}) -> Table:
-    """Lets `ml.fit` know how the table was drawn."""
-    known = {str(label): float(share) for label, share in shares.items()}
-    counts = _counts(table[column])
-    table.attrs[_KEY] = json.dumps({"kind": kind, "column": column, "shares": known, "counts": counts})
-    return table
-
-
-def _counts(column: Any) -> list[int]:
-    positions, labels = as_labels(column)
-    return np.bincount(positions + 1).tolist() if len(labels) <= 1000 else []
+def weights_for(prevalence: Sequence[float], observed: NDArray[Any]) -> Floats:
+    """For each record, so that the classes count by their true shares. One that is not among them counts
+    0."""
+    positions = observed.astype(np.int64)
+    found = shares(positions, len(prevalence))
+    return np.append(prevalence, np.zeros(len(found) - len(prevalence)))[positions] / found[positions]

@@ -120,7 +120,11 @@ def _from_folds(model: SingleModel, rule: Rule) -> tuple[Judgement, _Situation]:
         di = rule.training_di[folds.fold == fold]
         ranges = support.ranges(rows, limits, measure.is_categorical)
         flags = support.flags(ranges, di, np.zeros(len(di), bool), rule.threshold, rule.review_threshold)
-        states.append(support.states(flags, di > rule.threshold))
+        states.append(
+            support.states(
+                flags, (di > rule.threshold) | support.has_unseen_category(ranges, measure.is_categorical)
+            )
+        )
     places = model.records.origin.places
     is_located = places and can_measure(places) and np.isfinite(places.xy).all()
     metres = Neighbours(places).across(folds) if places and is_located else None
@@ -157,9 +161,10 @@ class _Errors:
         self.error = (
             (judged.winner != self.truth) * 1.0 if self.classes else judged.response[0] - judged.observed
         )
+        self.weights = np.ones(len(self.error)) if judged.weights is None else judged.weights + 1e-12
 
     def among(self, chosen: Any) -> dict[str, float]:
-        error, truth = self.error[chosen], self.truth[chosen]
+        error, truth, weights = self.error[chosen], self.truth[chosen], self.weights[chosen]
         if not len(error):
             return {"n": 0}
         if not self.classes:
@@ -170,13 +175,14 @@ class _Errors:
                 "bias": error.mean(),
             }
         sizes = np.bincount(truth, minlength=len(self.classes))
+        shares = np.bincount(truth, weights, len(sizes)) / weights.sum()
         rates = np.bincount(truth, error, len(sizes)) / np.where(sizes, sizes, np.nan)
         return {
             "n": len(error),
-            "error": error.mean(),
+            "error": np.average(error, weights=weights),
             "balanced_error": np.nanmean(rates),
             **{f"error_{name}": rate for name, rate in zip(self.classes, rates, strict=True)},
-            **{f"share_{name}": size / len(error) for name, size in zip(self.classes, sizes, strict=True)},
+            **{f"share_{name}": share for name, share in zip(self.classes, shares, strict=True)},
         }
 
     def by_decile(self, values: Floats, column: str, label: str, marks: dict[str, float]) -> Table:
@@ -224,7 +230,7 @@ class _Errors:
             raise ToolboxError(
                 "every judged record is outside, so nothing tells the error inside. Use other records."
             )
-        di, squared = profiles.rising_means(found.di[inside], self.error[inside] ** 2)
+        di, squared = profiles.rising_means(found.di[inside], self.error[inside] ** 2, self.weights[inside])
         at_di = partial(_interpolated, di, squared if self.classes else np.sqrt(squared))
         operation = PerCell(at_di, assessing.map("di"), assessing.map("support"))
         return Map(operation, None, "expected error", FLOAT, units=self.target.units, holds="values")

@@ -15,7 +15,8 @@ from toolbox.tools.ml.kinds import Model
 from toolbox.tools.ml.learner import Learner
 from toolbox.tools.ml.model import SingleModel
 from toolbox.tools.ml.model_tables import learnt_importance
-from toolbox.tools.ml.records import TableSource, Tagging, find_categorical, predictor_columns
+from toolbox.tools.ml.predictor_columns import predictor_columns
+from toolbox.tools.ml.records import TableSource, Tagging, find_categorical
 from toolbox.tools.ml.target import Task
 from toolbox.tools.ml.training import Sampling, Training, from_maps, from_table
 from toolbox.values import Map, Stack, Table, later
@@ -36,17 +37,18 @@ class Data(Args):
     column: Annotated[Name, Needs("table")] = "target"
     """The table's column to learn."""
     columns: Annotated[Names | None, Needs("table")] = None
-    """The table's predictor columns, in order. By default all others, except one that cv names."""
+    """The table's predictor columns, in order. By default those that were sampled from layers. In any other
+    table all others, except one that cv names; but what looks like an id or a coordinate must be listed."""
     task: Task = "auto"
-    """What the target holds. With auto it is classes for text, and for at most 50 distinct values
-    that are all whole."""
+    """What the target holds. With auto it is classes for text, and for at most 50 whole numbers that
+    look like codes. If they look like counts or other amounts, the fit asks."""
 
 
 class Fit(Learner, Sampling, Tagging, Data):
     id: Annotated[Name | None, Needs("table")] = None
     """The column of record ids. The model keeps it, to name analogues, and it is no predictor."""
     site: Annotated[Name | None, Needs("table")] = None
-    """The same for the column of sites."""
+    """The column of sites. The records of one site are held out together, and it is no predictor."""
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -101,6 +103,8 @@ def foresee_fit(args: Fit) -> Foresight:
         available, reserved = args.table.names, (*reserved, *args.tag_columns)
         for name in reserved:
             names.find(name, available, "column")
+        if args.table.predictors is not None:
+            reserved += tuple(name for name in available if name not in args.table.predictors)
         known = predictor_columns(available, args.columns, _target_column(args, available), reserved)
     if known:
         find_categorical(args.categorical, known)

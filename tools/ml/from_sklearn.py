@@ -78,6 +78,7 @@ def _imported(estimator: Any, args: _Import) -> SingleModel:
         source.categorical |= set(np.array(source.names)[estimator.is_categorical_].tolist())
     classes = getattr(estimator, "classes_", np.empty(0)).tolist()
     target = Target(column or "prediction", tuple(c if isinstance(c, str) else label_of(c) for c in classes))
+    target = target.with_legend(source.described[target.name])
     observed = observed_in(args.table[column], target)[0] if column else None
     rows = source.complete_rows(observed)
     records, observed = source.records(rows), None if observed is None else observed[rows]

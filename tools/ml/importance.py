@@ -10,6 +10,7 @@ from toolbox.registry import Name, Names, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.methods import inspection, scores
 from toolbox.tools.methods.trees import Trees
+from toolbox.tools.ml.foreign import Foreign
 from toolbox.tools.ml.labelled import Judged, Labelled, checked_scoring
 from toolbox.tools.ml.model_tables import by_class, importance_table
 from toolbox.tools.ml.predictors import Floats
@@ -32,15 +33,16 @@ class Importance(Judged):
     random_state: Annotated[int, Field(ge=0, lt=2**32)] = 0
     """For the shuffles."""
     scoring: Literal["accuracy", "balanced_accuracy", "roc_auc", "brier", "r2", "rmse", "mae"] | None = None
-    """The score that is lost; for brier, rmse and mae, the error that is gained. By default accuracy for
-    classes and r2 for values."""
+    """The score that is lost; for brier, rmse and mae, the error that is gained. By default r2 for values and
+    accuracy for classes, but roc_auc where one class has over 90% of the records."""
     groups: dict[Name, Names] | None = None
     """Predictors that are shuffled together, by a name for each group. The others stay on their own."""
 
 
 class Importances(Outputs):
     importance: Table
-    """One row with the mean loss for each predictor. As a picture: ranked bars with their spread."""
+    """One row with the mean loss for each predictor, headed by the name of the score. As a picture: ranked
+    bars with their spread."""
     sd: Table
     """One row with the standard deviation over the shuffles."""
     repeats: Table
@@ -63,11 +65,12 @@ def importance(args: Importance) -> Importances:
     """
     import pandas as pd
 
-    scoring = checked_scoring(args.scoring, bool(args.model.classes), "r2")
+    labelled = list(args.labelled())
+    for_classes = "roc_auc" if any(map(_is_lopsided, labelled)) else "accuracy"
+    scoring = checked_scoring(args.scoring, bool(args.model.classes), for_classes, "r2")
     groups, losses = _groups(args.groups or {}, args.model.names), {}
-    for data in args.labelled():
+    for data in labelled:
         data.warn_if_learnt_from("predictors that it overfits look important")
-        _doubt_accuracy(data, args)
         losses[data.label] = _losses(data, list(groups.values()), scoring, args)
     label = f"{'increase' if scoring in scores.LOSSES else 'decrease'} in {_SHOWN.get(scoring, scoring)}"
     feedback.note(f"Importance: the {label}, over {names.counted(args.n_repeats, 'shuffle')}.")
@@ -77,21 +80,19 @@ def importance(args: Importance) -> Importances:
         return table.rename_axis("repeat").reset_index()
 
     means, spreads = ({c: of(loss, axis=0) for c, loss in losses.items()} for of in (np.mean, np.std))
+    table = importance_table(args.model, list(groups), means, f"{label} when shuffled, ± SD", spreads)
     return Importances(
-        importance=importance_table(args.model, list(groups), means, f"{label} when shuffled, ± SD", spreads),
+        importance=table.rename_axis(columns=label),
         sd=by_class({c: pd.DataFrame([spread], columns=list(groups)) for c, spread in spreads.items()}),
         repeats=by_class({c: numbered(loss) for c, loss in losses.items()}),
     )
 
 
-def _doubt_accuracy(data: Labelled, args: Importance) -> None:
-    if args.scoring is None and data.classes:
-        commonest = np.bincount(data.observed.astype(np.int64)).max() / len(data.observed)
-        if commonest > _LOPSIDED:
-            feedback.warn(
-                f"{commonest:.0%} of the records are of one class, so accuracy hardly depends on any "
-                "predictor. Set scoring to roc_auc."
-            )
+def _is_lopsided(data: Labelled) -> bool:
+    """Accuracy then hardly depends on any predictor."""
+    if not data.classes or (isinstance(data.model.trees, Foreign) and not data.model.trees.has_probability):
+        return False
+    return bool(np.bincount(data.observed.astype(np.int64)).max() > _LOPSIDED * len(data.observed))
 
 
 def _groups(given: dict[str, list[str]], predictors: Sequence[str]) -> dict[str, list[int]]:

@@ -34,6 +34,8 @@ class Labelled(NamedTuple):
     rows: Ints
     missing: int
     """How many more have a target but lack a predictor."""
+    column: str = ""
+    """Of the target, in the table."""
 
     def learnt_from(self) -> int:
         """How many are training records, if that is more than a coincidence."""
@@ -117,6 +119,7 @@ class Judged(Args):
                 classes if label is None else member.classes,
                 rows,
                 int(is_known.sum()) - len(rows),
+                name,
             )
         if left_out := int((cases.is_gap | ~np.isfinite(observed)).sum()):
             feedback.warn(
@@ -172,9 +175,8 @@ def observed_in(column: Any, target: Target) -> tuple[Floats, list[Label]]:
             raise ToolboxError(f'the model predicts values, but "{column.name}" holds text. Correct it.')
         return numbers, []
     positions, found = as_labels(column)
-    known = {
-        key: i for keys in (target.labels, target.class_names, target.classes) for i, key in enumerate(keys)
-    }
+    spellings = target.codes, target.labels, target.class_names, target.classes
+    known = {key: i for keys in spellings for i, key in enumerate(keys)}
     if found and not any(label in known or str(label) in known for label in found):
         raise ToolboxError(
             f'"{column.name}" holds {names.listed(found, 4)}, none of which is a class of the model '
@@ -186,9 +188,9 @@ def observed_in(column: Any, target: Target) -> tuple[Floats, list[Label]]:
     return np.array([*codes, np.nan])[positions], [*target.classes, *others]
 
 
-def checked_scoring(scoring: str | None, has_classes: bool, for_values: str) -> str:
+def checked_scoring(scoring: str | None, has_classes: bool, for_classes: str, for_values: str) -> str:
     fitting = scores.FOR_CLASSES if has_classes else scores.FOR_VALUES
     if scoring and scoring not in fitting:
         kind = "classes" if has_classes else "values"
         raise ToolboxError(f"{scoring} cannot score a model of {kind}. Choose from: {', '.join(fitting)}.")
-    return scoring or ("accuracy" if has_classes else for_values)
+    return scoring or (for_classes if has_classes else for_values)

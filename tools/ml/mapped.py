@@ -10,6 +10,7 @@ from toolbox.tools.ml.kinds import Model, Rule
 from toolbox.tools.ml.model import ModelPerClass, SingleModel
 from toolbox.tools.ml.predictors import find_predictors
 from toolbox.values import Grid, Map, Stack
+from toolbox.values.raster.description import Description, check_comparable
 
 
 def check_landscape(model: Model | None, landscape: Map | None) -> None:
@@ -18,6 +19,8 @@ def check_landscape(model: Model | None, landscape: Map | None) -> None:
         raise ToolboxError(
             'a class expands only into cells that lack it. Give the map of classes as "landscape".'
         )
+    if model and landscape is not None:
+        check_comparable([Description(categories=model.target.categories()), landscape])
     if landscape is not None and not is_expansion:
         raise ToolboxError('"landscape" applies only to a model of expansion. Use "cells" to choose cells.')
 

@@ -113,6 +113,17 @@ class SingleModel(Model):
         return self.records.design
 
     @property
+    def has_class_weights(self) -> bool:
+        return "class_weight=" in self.settings.get("estimator", "")
+
+    @property
+    def output(self) -> str:
+        """What its numbers for a class are. Those of a sample that may misstate the shares are no
+        probabilities."""
+        is_fair = self.design.kind == "representative" and not self.has_class_weights
+        return "probability" if self.calibration or is_fair else "score"
+
+    @property
     def is_optimistic(self) -> bool:
         """Whether its predictors or settings were chosen on the folds of its held-out predictions."""
         return self.settings.get("estimate") == "optimistic"

@@ -118,6 +118,7 @@ def assembled(header: ModelHeader, arrays: Arrays, tables: Sequence[Any] = ()) -
         return model
     target = header.per_class.target
     require(len(set(target.classes)) == len(members) and len(target.labels) in (0, len(members)), "classes")
+    require(target.is_sound, "legend")
     require(all(m.classes == (0, 1) and m.names == members[0].names for m in members), "members")
     return ModelPerClass(target, dict(zip(target.classes, members, strict=True)), header.per_class.before)
 
@@ -128,6 +129,7 @@ def _unpack(header: _Member, arrays: Arrays, table: Any) -> SingleModel:
     require(
         list(target.classes) == sorted(set(target.classes)) and len(target.labels) in (0, classes), "classes"
     )
+    require(target.is_sound, "legend")
     boosted = ("sum", "exp") if not classes else ("logistic",) if classes == 2 else ("softmax",)
     require(header.link in ("mean", *boosted), "link")
     observed = array(arrays, "observed", np.float64, len(records)) if "observed" in arrays else None
@@ -145,7 +147,7 @@ def _unpack(header: _Member, arrays: Arrays, table: Any) -> SingleModel:
         heldout = Deferred.of(responses)
     require(not header.calibration or header.calibration.is_sound(classes), "calibration")
     shares = header.design.prevalence
-    require(len(shares) == classes if shares else header.design.kind != "rebalanced", "design")
+    require(len(shares) in (0, classes), "design")
     require(all(0 < share < 1 for share in shares), "design")
     return SingleModel(
         records,

@@ -128,7 +128,8 @@ def _panel(model: Model, j: int, grid: Floats, curves: dict[str, Floats]) -> Pan
         labels = dict(zip(predictor.levels, predictor.level_names(), strict=True))
         x = [f"{labels.get(level, label_of(level))}\n({(training == level).sum():,})" for level in x]
     classes = [titled(model, c) for c in model.classes[-len(curves) :]] or [""]
-    what = f"probability of {classes[0]}" if len(curves) == 1 else "probability"
+    output = next(iter(model.members.values())).output
+    what = f"{output} of {classes[0]}" if len(curves) == 1 else output
     return Panel(
         style="dots" if predictor.levels else "lines",
         series=[

@@ -24,8 +24,9 @@ from toolbox.tools.ml.model_tables import learnt_importance
 from toolbox.tools.ml.predict import Policy
 from toolbox.tools.ml.records import find_categorical
 from toolbox.tools.ml.target import Target
-from toolbox.tools.ml.training import Sampling, Training, doubt_numbers, report_left_out
+from toolbox.tools.ml.training import Sampling, Training, report_left_out
 from toolbox.values import Map, Stack, Table, later
+from toolbox.values.raster.description import check_comparable
 
 
 class _Data(Args):
@@ -102,6 +103,7 @@ def potential(args: Potential) -> Potentials:
     """
     grid = args.one_grid("landscape", "drivers", "later", "cells")
     targets = [args.landscape, args.later] if args.later and args.is_expansion else [args.landscape]
+    check_comparable(targets)
     layers = sorted(args.drivers.layers, key=lambda layer: layer.name)
     model = earlier("model") or _fit(args, CellSource(grid, layers, targets, args.cells))
 
@@ -150,15 +152,16 @@ def _fit(args: Potential, source: CellSource) -> ModelPerClass:
         feedback.note(
             f"Class {c}: learning from {len(cells):,} cells, {observed.sum():,.0f} of them presences."
         )
-        design = Design.of_counts("rebalanced" if args.balance else "representative", sampler.sizes(c))
+        sizes = sampler.sizes(c)
+        design = Design.of_counts(
+            "rebalanced" if args.balance else "representative", sizes, source.area_of(sum(sizes), cells)
+        )
         records = replace(source.records(cells, values, categorical), design=design)
-        if not models:
-            doubt_numbers(records)
         training = Training(records, Target(f"class {c}", (0, 1)), observed)
         with located(f"class {c}"):
             models[c] = fit_model(args, training, args.cv, sampling)
     labels = category_names(source.targets[-1], list(models)) or category_names(args.landscape, list(models))
-    target = Target(source.targets[-1].name, tuple(models), labels)
+    target = Target(source.targets[-1].name, tuple(models), labels).with_legend(source.targets[-1])
     return ModelPerClass(target, models, args.landscape.name if args.is_expansion else None)
 
 

@@ -9,6 +9,7 @@ from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
+from toolbox.spatial.places import Places
 from toolbox.tools.methods.support import State
 from toolbox.tools.ml import intervals
 from toolbox.tools.ml.class_maps import ClassMaps, predict_class_rows
@@ -39,8 +40,9 @@ class Predict(Policy, NewData, _Model):
     rule: Rule | None = None
     """The applicability rule, from ml.aoa. By default the one that follows from the model."""
     interval: Annotated[float, Field(gt=0, lt=1)] | None = None
-    """For values: the share of the true values that lower and upper should enclose, such as 0.9. It needs a
-    model that was fitted with a cv."""
+    """For values: the share of the true values that lower and upper should enclose, such as 0.9. Its width
+    follows the prediction. It needs a model with folds that lie as far apart as the map does, as cv.knndm
+    makes them."""
 
     @model_validator(mode="after")
     def _has_data(self) -> Self:
@@ -108,12 +110,14 @@ def _maps(args: Predict, model: SingleModel) -> Predicted:
     if args.support != "none":
         ruled = args.cell_reader(rule.measure.records) if rule else reader
         assessing = Assessing(ruled, Prepared(lambda: (rule or model.rule).reported()).get)
-        support = companion(assessing, args.support)
+        support = companion(assessing, args.support, model.output if model.classes else None)
         outputs = {name: assessing.map(name) for name in SUPPORT_OUTPUTS}
     if args.interval:
-        width = intervals.half_width(model, args.interval)
+        interval = intervals.find_interval(
+            model, rule or model.rule, args.interval, intervals.places_of(reader)
+        )
         for name, side in _ENDS.items():
-            end = layers[0].remake(PerCell(partial(np.add, side * width), layers[0]), name=name)
+            end = layers[0].remake(PerCell(partial(interval.end, side), layers[0]), name=name)
             outputs[name] = masked(end, outputs["support"]).with_support(support)
     if args.support == "mask":
         layers = [masked(layer, outputs["support"]) for layer in layers]
@@ -132,8 +136,10 @@ def _table(args: Predict, model: SingleModel) -> Table:
     columns = predict_rows(model, reader, states)
     if args.interval:
         inside = np.where(support["support"] == State.outside, np.nan, columns["prediction"])
-        width = intervals.half_width(model, args.interval)
-        columns |= {name: inside + side * width for name, side in _ENDS.items()}
+        interval = intervals.find_interval(
+            model, args.rule or model.rule, args.interval, Places.of(args.table)
+        )
+        columns |= {name: interval.end(side, inside) for name, side in _ENDS.items()}
     return extended(args.table, columns | support)
 
 

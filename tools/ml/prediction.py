@@ -64,7 +64,8 @@ class Predicting(Operation):
 
     def probabilities(self) -> list[Map]:
         return [
-            Map(self, i, name, FLOAT, holds="values") for i, name in enumerate(_probable_classes(self.model))
+            Map(self, i, name, FLOAT, holds="values", units=self.model.output)
+            for i, name in enumerate(_probable_classes(self.model))
         ]
 
 

@@ -75,12 +75,8 @@ def refuse_bias(model: SingleModel) -> None:
         )
 
 
-def has_class_weights(model: SingleModel) -> bool:
-    return "class_weight=" in model.settings.get("estimator", "")
-
-
 def training_shares(model: SingleModel) -> Floats:
-    if model.observed is None or has_class_weights(model):
+    if model.observed is None or model.has_class_weights:
         raise ToolboxError(
             "the shares that the estimator learnt are not known: it has class weights, or was imported "
             "without its target. Use ml.calibrate with method isotonic."

@@ -9,14 +9,21 @@ import numpy as np
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name
-from toolbox.spatial.places import Places
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.ml.design import Design
-from toolbox.tools.ml.predictors import Floats, Predictor, find_predictors, read_training_column, with_levels
+from toolbox.tools.ml.predictor_columns import (
+    find_other_columns,
+    predictor_columns,
+    refuse_copies,
+    refuse_ids_and_coordinates,
+)
+from toolbox.tools.ml.predictors import Floats, Predictor, read_training_column, with_levels
 from toolbox.values import Table
+from toolbox.values.columns import as_numbers
 from toolbox.values.gaps import refuse_in_training
 from toolbox.values.places import attribute_names
+from toolbox.values.table.description import description_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +52,7 @@ class Tagging(Args):
     id: Name | None = None
     """The training table's column of record ids. It is kept, to name analogues, and is no predictor."""
     site: Name | None = None
-    """The same for the column of sites."""
+    """The column of sites. The records of one site are held out together, and it is no predictor."""
 
     @property
     def tag_columns(self) -> list[str]:
@@ -55,22 +62,6 @@ class Tagging(Args):
         if not self.tag_columns:
             return records
         return replace(records, origin=records.origin.tagged(id=self.id, site=self.site))
-
-
-def predictor_columns(
-    available: Sequence[str], columns: Sequence[str] | None, target: str | None, other: Iterable[str]
-) -> list[str]:
-    """`columns`, or by default all but the target and the `other` ones."""
-    if columns is None:
-        reserved = {target, *(names.match(name, available) for name in other)}
-        chosen = [name for name in available if name not in reserved]
-    else:
-        chosen = find_predictors(columns, available, "table")
-    if target in chosen:
-        raise ToolboxError(f'"{target}" is the target, so it cannot be a predictor. Take it out of columns.')
-    if not chosen:
-        raise ToolboxError("the table has no column to use as a predictor. Add some.")
-    return chosen
 
 
 def find_categorical(listed: Sequence[str] | None, predictors: Sequence[str]) -> set[str]:
@@ -90,15 +81,32 @@ class TableSource:
         other: Iterable[str],
     ) -> None:
         self.table, self.target = table, target
-        other = [*other, *(_coordinate_columns(table) if columns is None else ())]
+        self.described = description_of(table)
+        other = [*other, *(find_other_columns(table, target) if columns is None else ())]
         self.names = predictor_columns(attribute_names(table), columns, target, other)
         self.categorical = find_categorical(categorical, self.names)
-        self.categorical |= {name for name in self.names if table[name].dtype.name == "category"}
+        self.categorical |= {name for name in self.names if self.holds_classes(name)}
         read = [read_training_column(table[name], name in self.categorical) for name in self.names]
         self.values = np.stack([values for values, _ in read])
         self.labels = [labels for _, labels in read]
-        if columns is None:
-            self._refuse_ids()
+        self._unknown = {
+            name: values
+            for name, values in zip(self.names, self.values, strict=True)
+            if columns is None and not self.described[name].role
+        }
+        """The predictors that were neither listed nor sampled from a layer."""
+        texts = [name for name, labels in zip(self.names, self.labels, strict=True) if labels is not None]
+        refuse_ids_and_coordinates(self._unknown, texts)
+
+    def holds_classes(self, name: str) -> bool:
+        """Whether its type or its description says so."""
+        column = self.table[name]
+        if column.dtype.name == "category":
+            return True
+        if self.described[name].holds != "classes":
+            return False
+        numbers = as_numbers(column)
+        return numbers is None or not (numbers % 1 > 0).any()
 
     def complete_rows(self, target: Floats | None = None) -> Ints:
         """Reports how many are left out."""
@@ -133,32 +141,8 @@ class TableSource:
                 predictors.append(Predictor(name, levels, tuple(labels[i] for i in used), True))
             else:
                 codes = np.unique(row).tolist() if name in self.categorical else []
-                predictors.append(Predictor(name, tuple(codes)))
+                predictors.append(Predictor(name, tuple(codes), units=self.described[name].units))
         return Records(tuple(predictors), values, Origin.of(self.table, rows, self.target))
 
-    def _refuse_ids(self) -> None:
-        for name, row, labels in zip(self.names, self.values, self.labels, strict=True):
-            if labels is not None and 1 < len(labels) == np.isfinite(row).sum():
-                raise ToolboxError(
-                    f'no value repeats in the text column "{name}", so it looks like an id, which '
-                    "predicts nothing. Name it in the setting id, or list the predictors in columns."
-                )
-
-
-def _coordinate_columns(table: Table) -> list[str]:
-    """Columns that only repeat the geometry, as `points_from_xy` leaves them."""
-    places = Places.of(table)
-    if places is None or not len(table):
-        return []
-    found = [
-        name
-        for name in attribute_names(table)
-        if table[name].dtype.kind in "iuf"
-        and any(
-            np.array_equal(table[name].to_numpy(float, na_value=np.nan), axis, equal_nan=True)
-            for axis in places.xy
-        )
-    ]
-    if found:
-        feedback.note(f"Coordinates are no predictors unless columns lists them: {names.listed(found)}.")
-    return found
+    def refuse_copies_of(self, target: Floats, rows: Ints) -> None:
+        refuse_copies({name: values[rows] for name, values in self._unknown.items()}, target[rows])

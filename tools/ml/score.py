@@ -4,6 +4,7 @@ from toolbox.registry import Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.places import Places
 from toolbox.tools.ml import validation
+from toolbox.tools.ml.design import Design
 from toolbox.tools.ml.labelled import Judged, Labelled
 from toolbox.tools.ml.new_data import over_rows
 from toolbox.tools.ml.validation import Judgement
@@ -42,6 +43,11 @@ def score(args: Score) -> Scored:
 def judge(data: Labelled, table: Table) -> Judgement:
     data.warn_if_learnt_from("the errors are too low")
     model, places = data.model, Places.of(table)
+    design = (
+        Design.of_table(table, data.column, model.target.labels or data.classes)
+        if data.label is None
+        else Design()
+    )
     sums = np.hstack(over_rows(len(data.rows), lambda rows: model.sums(data.values[:, rows]), "Predicting"))
     response, winner = model.response(sums), model.winner(sums)
     return Judgement(
@@ -54,4 +60,5 @@ def judge(data: Labelled, table: Table) -> Judgement:
         places and places[data.rows],
         None,
         data.missing,
+        design.true_shares,
     )

@@ -40,7 +40,7 @@ class Search(Fit):
     cv: Scheme
     """The folds on which candidates are scored. Use spatial ones where the records are clustered."""
     scoring: Literal["accuracy", "balanced_accuracy", "roc_auc", "brier", "rmse", "mae", "r2"] | None = None
-    """Its mean over the folds decides. By default accuracy for classes, and rmse for values."""
+    """Its mean over the folds decides. By default roc_auc for classes, and rmse for values."""
     nested: bool = False
     """Search again within each fold, so that the scores are honest. That takes as many times as long as there
     are folds. Otherwise the scores are labelled optimistic."""
@@ -90,7 +90,7 @@ class Judge:
 
     def __init__(self, training: Training, folds: Folds, scoring: str | None) -> None:
         self.training, self.folds = training.bare(), folds
-        self.scoring = checked_scoring(scoring, bool(training.target.classes), "rmse")
+        self.scoring = checked_scoring(scoring, bool(training.target.classes), "roc_auc", "rmse")
         self.sign = -1 if self.scoring in scores.LOSSES else 1
         """Times a score, higher is better."""
 

@@ -35,7 +35,7 @@ class RecordsHeader(Header):
     table_rows: int
     is_from_maps: bool
     crs: str | None
-    tags: dict[Literal["id", "site"], TagHeader]
+    tags: dict[Literal["id", "site", "group"], TagHeader]
 
 
 class FoldsHeader(Header):

@@ -1,6 +1,7 @@
 """What a model predicts: classes or values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count, zip_longest
 from typing import Any, Literal
 
 import numpy as np
@@ -8,14 +9,17 @@ from numpy.typing import NDArray
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
+from toolbox.tools.methods.task_evidence import look_like_amounts
 from toolbox.values import Category
 from toolbox.values.columns import Label
 from toolbox.values.masks import narrowest
+from toolbox.values.raster.description import Colour, Description
+from toolbox.values.table.description import Column
 
 Task = Literal["auto", "classes", "values"]
 
 MOST_CLASSES = 1000
-_MOST_AUTOMATIC_CLASSES, _MOST_PLAIN_CLASSES = 50, 20
+_MOST_AUTOMATIC_CLASSES = 50
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,33 @@ class Target:
     labels: tuple[str, ...] = ()
     """What the target map called each class, if it had category names."""
     units: str | None = None
+    codes: tuple[int, ...] = ()
+    """For classes of text: each one's code in the map that it was sampled from."""
+    colours: tuple[Colour | None, ...] = ()
+
+    @property
+    def is_sound(self) -> bool:
+        return {len(self.codes), len(set(self.codes)), len(self.colours)} <= {0, len(self.classes)}
+
+    def with_legend(self, legend: Description | Column) -> "Target":
+        """With the codes and colours that its classes had in a map. A new name gets a new code."""
+        target, codes = self, self.classes
+        if legend.categories and all(isinstance(name, str) for name in self.classes):
+            known = {
+                category.name: code for code, category in sorted(legend.categories.items(), reverse=True)
+            }
+            known = {name: int(name) for name in self.class_names if name.lstrip("-").isdecimal()} | known
+            spare = count(max(known.values()) + 1)
+            target = replace(
+                self, codes=tuple(known[n] if n in known else next(spare) for n in self.class_names)
+            )
+            target, codes = (target, target.codes) if target.is_sound else (self, ())
+        given: dict[Any, Any] = {
+            **legend.palette,
+            **{code: c.colour for code, c in legend.categories.items()},
+        }
+        colours = tuple(given.get(code) for code in codes)
+        return replace(target, colours=colours) if any(colours) else target
 
     @property
     def class_names(self) -> list[str]:
@@ -37,9 +68,9 @@ class Target:
         return known[names.find(name, known, "class")]
 
     def map_codes(self) -> tuple[NDArray[Any], int | None]:
-        """Each class as a map holds it, and a spare code. Text is numbered in order, from 0."""
+        """Each class as a map holds it, and a spare code. Text without codes is numbered from 0."""
         is_text = all(isinstance(value, str) for value in self.classes)
-        codes = np.arange(len(self.classes)) if is_text else np.array(self.classes) * 1
+        codes = np.array(self.codes or range(len(self.classes))) if is_text else np.array(self.classes) * 1
         if codes.dtype.kind not in "iu":
             return codes.astype(np.float64), None
         dtype, spare = narrowest(codes)
@@ -47,8 +78,12 @@ class Target:
 
     def categories(self) -> dict[int, Category]:
         codes = self.map_codes()[0]
-        legend = zip(codes.tolist(), self.labels or self.class_names, strict=True)
-        return {} if codes.dtype.kind == "f" else {code: Category(name) for code, name in legend}
+        legend = zip_longest(codes.tolist(), self.labels or self.class_names, self.colours)
+        return (
+            {}
+            if codes.dtype.kind == "f"
+            else {code: Category(str(name), colour) for code, name, colour in sorted(legend)}
+        )
 
 
 def is_classes(
@@ -75,10 +110,17 @@ def is_classes(
         )
     how = "chosen automatically; the setting task changes it" if task == "auto" else "as set"
     what = f"classes ({len(distinct)})" if chosen else "values"
-    may_be_values = chosen and task == "auto" and not is_named and len(distinct) > _MOST_PLAIN_CLASSES
-    doubt = " So many whole numbers may be measurements: if so, set task to values." * may_be_values
-    (feedback.warn if doubt else feedback.note)(f'Task: {what} of "{name}", {how}.{doubt}')
+    feedback.note(f'Task: {what} of "{name}", {how}.')
     return chosen
+
+
+def refuse_amounts(name: str, values: NDArray[Any], predictors: NDArray[Any]) -> None:
+    """As classes, a count would be predicted by its commonest value, and its total would be too low."""
+    if look_like_amounts(values, predictors):
+        raise ToolboxError(
+            f'"{name}" holds whole numbers from {values.min():g} to {values.max():g} that look like counts '
+            "or other amounts, but could be codes. Set task to values or classes."
+        )
 
 
 def refuse_one_class(target: Target, was_sampled: bool) -> None:

@@ -1,6 +1,5 @@
 """Chooses the task and draws the records that `ml.fit` learns from."""
 
-import re
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -19,13 +18,10 @@ from toolbox.tools.ml.design import Design
 from toolbox.tools.ml.memory import refuse_too_large
 from toolbox.tools.ml.predictors import Floats, read_training_column
 from toolbox.tools.ml.records import Records, TableSource
-from toolbox.tools.ml.target import MOST_CLASSES, Target, Task, is_classes, refuse_one_class
+from toolbox.tools.ml.target import MOST_CLASSES, Target, Task, is_classes, refuse_amounts, refuse_one_class
 from toolbox.values import Block
 from toolbox.values.columns import as_labels, label_of
 from toolbox.values.masks import Truths
-
-_FIRST_LOOK, _FEW_CODES = 100, 20
-_ID = re.compile(r"(?i:(^|[\W_])(f|object)?id)$|[a-z]I[dD]$")
 
 
 def _not_one(sample: float) -> float:
@@ -88,8 +84,8 @@ class Training(NamedTuple):
 
 def from_table(source: TableSource, task: Task, how: Sampling) -> Training:
     name = str(source.target)
-    column = source.table[name]
-    values, text = read_training_column(column, is_listed=task == "classes")
+    column, known, holds_classes = source.table[name], source.described[name], source.holds_classes(name)
+    values, text = read_training_column(column, is_listed=task == "classes" or holds_classes)
     if text is not None and task == "values":
         raise ToolboxError(
             f'the task is values, but "{name}" holds text such as "{text[-1]}". Correct those '
@@ -97,16 +93,20 @@ def from_table(source: TableSource, task: Task, how: Sampling) -> Training:
         )
     rows = source.complete_rows(values)
     distinct, counts = np.unique(values[rows], return_counts=True)
-    is_named = text is not None or column.dtype.name == "category"
+    source.refuse_copies_of(values, rows)
+    is_named = text is not None or holds_classes
+    task = "values" if task == "auto" and known.holds == "values" and not is_named else task
     has_classes = _settle(name, task, distinct, counts, is_named, how)
     groups = [rows[values[rows] == value] for value in distinct] if how.is_stratified else [rows]
     ranks = how.draw([len(group) for group in groups], np.random.default_rng(how.seed))
     drawn = np.sort(np.concatenate([group[r] for group, r in zip(groups, ranks, strict=True)]))
-    target, observed = Target(name), values[drawn]
+    target, observed = Target(name, units=known.units), values[drawn]
     if has_classes:
         positions, classes = as_labels(column.iloc[drawn])
-        target, observed = Target(name, tuple(classes)), positions.astype(np.float64)
+        target, observed = Target(name, tuple(classes)).with_legend(known), positions.astype(np.float64)
     records = replace(source.records(drawn), design=Design.of_table(source.table, name, target.classes))
+    if has_classes and task == "auto" and not is_named:
+        refuse_amounts(name, values[drawn], records.values)
     return _checked(Training(records, target, observed), len(rows), len(distinct))
 
 
@@ -144,11 +144,18 @@ def from_maps(source: CellSource, task: Task, how: Sampling, categorical: set[st
     if has_classes:
         codes, positions = np.unique(observed, return_inverse=True)
         classes = tuple(map(label_of, codes))
-        target, observed = (Target(layer.name, classes, category_names(layer, classes)), positions * 1.0)
-    design = (
-        Design.of_counts("representative", [sizes[c] for c in target.classes]) if has_classes else Design()
-    )
+        target, observed = (
+            Target(layer.name, classes, category_names(layer, classes)).with_legend(layer),
+            positions * 1.0,
+        )
+    design = Design()
+    if has_classes:
+        design = Design.of_counts(
+            "representative", [sizes[c] for c in target.classes], source.area_of(total, cells)
+        )
     records = replace(source.records(cells, values, categorical), design=design)
+    if has_classes and task == "auto" and not layer.is_categorical:
+        refuse_amounts(layer.name, values[-1], records.values)
     return _checked(Training(records, target, observed), total, len(distinct))
 
 
@@ -166,21 +173,6 @@ def _settle(name: str, task: Task, distinct: Any, counts: Any, is_named: bool, h
     return has_classes
 
 
-def doubt_numbers(records: Records) -> None:
-    """Codes and ids are numbers too."""
-    for predictor, values in zip(records.predictors, records.values, strict=True):
-        if predictor.levels or (values[:_FIRST_LOOK] % 1).any() or (values % 1).any():
-            continue
-        count = len(np.unique(values))
-        if 2 < count <= min(_FEW_CODES, len(values) / 5):
-            feedback.note(
-                f'"{predictor.name}" has only {count} whole numbers. If they are codes, list it under '
-                "categorical, or a new code will pass as supported."
-            )
-        elif count == len(values) and _ID.search(predictor.name):
-            feedback.warn(f'The predictor "{predictor.name}" looks like an id. Name it in the setting id.')
-
-
 def _checked(training: Training, complete: int, distinct: int) -> Training:
     records, target, observed = training
     refuse_one_class(target, was_sampled=distinct > 1)
@@ -194,7 +186,6 @@ def _checked(training: Training, complete: int, distinct: int) -> Training:
             feedback.warn(
                 f'The predictor "{name}" equals the target, so the model only copies it. Leave it out.'
             )
-    doubt_numbers(records)
     if 0 < len(target.classes) < distinct:
         feedback.warn(
             f"The sample misses {distinct - len(target.classes)} of {distinct} classes, which the "

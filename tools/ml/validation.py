@@ -11,6 +11,8 @@ from toolbox import feedback
 from toolbox.spatial.places import Places, located_table
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.methods import scores
+from toolbox.tools.ml.calibration_evidence import heldout_response
+from toolbox.tools.ml.design import BIASED, weights_for
 from toolbox.tools.ml.model import Model, SingleModel
 from toolbox.tools.ml.model_tables import by_class, titled
 from toolbox.tools.ml.predictors import Floats
@@ -40,6 +42,12 @@ class Judgement(NamedTuple):
     """Sorted positions among the model's folds."""
     missing: int = 0
     """How many more records have a target but got no prediction."""
+    prevalence: Sequence[float] = ()
+    """The true shares of the classes, where those of the records differ. The metrics are weighted to them."""
+
+    @property
+    def weights(self) -> Floats | None:
+        return weights_for(self.prevalence, self.observed) if self.prevalence else None
 
     def metrics(self, chosen: slice = slice(None)) -> dict[str, float]:
         """A missing prediction is counted, and enters no metric."""
@@ -58,15 +66,16 @@ class Judgement(NamedTuple):
             )
             return dict(zip(("rmse", "mae", "bias", "r2"), found, strict=True)) | counts
         truth = observed.astype(np.int64)
-        table = scores.confusion(truth, self.winner[chosen][has_value], len(self.classes))
-        recalls, tops = scores.recalls(table), scores.top_precision(truth, response, _TOP_PERCENTS)
+        weights = None if self.weights is None else self.weights[chosen][has_value]
+        table = scores.confusion(truth, self.winner[chosen][has_value], len(self.classes), weights)
+        recalls, tops = scores.recalls(table), scores.top_precision(truth, response, _TOP_PERCENTS, weights)
         return {
             "accuracy": np.trace(table) / table.sum(),
             "balanced_accuracy": np.nanmean(recalls),
             **{f"accuracy_{name}": recall for name, recall in zip(self.classes, recalls, strict=True)},
             "kappa": scores.kappa(table),
-            "auc": scores.auc(truth, response),
-            "brier": scores.brier(truth, response),
+            "auc": scores.auc(truth, response, weights),
+            "brier": scores.brier(truth, response, weights),
             **{f"precision_top_{percent}": top for percent, top in zip(_TOP_PERCENTS, tops, strict=True)},
             **counts,
         }
@@ -75,11 +84,25 @@ class Judgement(NamedTuple):
 def heldout_of(model: SingleModel) -> Judgement:
     """This fits the fold models, the first time."""
     assert model.folds and model.heldout and model.observed is not None
-    held, origin, response = model.folds.held, model.records.origin, model.heldout.get()
+    held, origin, response = model.folds.held, model.records.origin, heldout_response(model)
     places = origin.places and origin.places[held]
     observed, winner = model.observed[held], response.argmax(axis=0)
+    prevalence = (
+        model.calibration.prevalence
+        if model.calibration and model.design.kind not in BIASED
+        else model.design.true_shares
+    )
     return Judgement(
-        model, model.classes, observed, response, winner, origin.rows[held], places, model.folds.fold
+        model,
+        model.classes,
+        observed,
+        response,
+        winner,
+        origin.rows[held],
+        places,
+        model.folds.fold,
+        0,
+        prevalence,
     )
 
 
@@ -106,6 +129,7 @@ def _scores(judged: Judgement, title: str) -> tuple[Table, Panel | None]:
     what = "Held out" if judged.fold is not None else "On the table"
     estimate = judged.model.settings.get("estimate") if judged.fold is not None else None
     what += f" ({estimate})" if estimate else ""
+    what += ", weighted to the true prevalence" if judged.prevalence else ""
     feedback.note(f"{what}{', ' * bool(title)}{title}: {figures} ({pooled['n']:,} records{missing}).")
     if judged.fold is None or folds is None:
         return pd.DataFrame([{"fold": "pooled", **pooled}]), None

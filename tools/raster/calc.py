@@ -10,7 +10,7 @@ from toolbox.registry.tool import Foresight
 from toolbox.values import Cells, Map, Stack
 from toolbox.values.masks import as_floats, from_floats
 from toolbox.values.per_cell import PerCell
-from toolbox.values.raster.description import common_facts
+from toolbox.values.raster.description import check_comparable, common_facts
 from toolbox.values.raster.maps import Layers
 
 
@@ -41,6 +41,8 @@ def calc(args: Calc) -> Map:
     formula = Expression(args.expression, stack.names, "layer")
     if np.asarray(formula(dict.fromkeys(formula.names, np.zeros(1)))).dtype.kind != "f":
         raise ToolboxError("a map holds numbers, but the expression gives text. Use codes.")
+    for compared in formula.compared:
+        check_comparable([stack[name] for name in compared])
     dtype = np.dtype(np.uint8 if formula.is_condition else np.float64)
 
     def computed(*layers: Cells) -> Cells:

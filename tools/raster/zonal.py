@@ -24,6 +24,7 @@ from toolbox.values.columns import extended
 from toolbox.values.masks import has_value
 from toolbox.values.per_cell import values_map
 from toolbox.values.raster.class_evidence import doubt_whole_layers
+from toolbox.values.table.description import Column
 
 Statistic = Literal["mean", "sd", "min", "max", "sum", "total"]
 Wanted = Mapping[Map, Sequence[str]]
@@ -168,4 +169,6 @@ def _table(parts: list[dict[str, Any]], args: Zonal, grid: Grid, wanted: Wanted)
     table = (
         table.reindex(range(len(args.polygons))).fillna({"cells": 0, "area": 0 * unit}).astype({"cells": int})
     )
-    return extended(args.polygons, {name: column.to_numpy() for name, column in table.items()})
+    own = ["cells", "area", *(name for name in table if name.endswith("_outside_share"))]
+    figures = {name: column.to_numpy() for name, column in table.items()}
+    return extended(args.polygons, figures, dict.fromkeys(own, Column("result")))

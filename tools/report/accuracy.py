@@ -1,65 +1,129 @@
 """What the applicability report says about the model's errors."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from toolbox.spatial.cell_picking import centres
 from toolbox.tools import ml
-from toolbox.tools.cv.distances import compare
 from toolbox.tools.ml import validation
+from toolbox.tools.ml.model import SingleModel
 from toolbox.tools.ml.model_tables import learnt_importance, model_charts
-from toolbox.tools.report.documents import Picture, Section
+from toolbox.tools.report import fold_distances
+from toolbox.tools.report.documents import Section, chart_picture
 from toolbox.tools.report.evidence import Evidence
+from toolbox.tools.report.fold_distances import FoldDistances
 from toolbox.values import Table
-from toolbox.values.chart_drawing import draw
-from toolbox.values.charts import chart_of
-from toolbox.values.picture import png, thinning_step
 
-_MOST_ROWS, _MOST_PLACES = 23, 5000
+_MOST_ROWS = 23
+_MUCH_WORSE = 1.25
+_UNKNOWN = "Nothing is known of the accuracy: the model was fitted without a cv, and no table was given."
 
 
-def sections(evidence: Evidence) -> list[Section]:
-    model, args = evidence.model, evidence.args
-    brief, details = [], []
-    if model.folds and model.heldout:
-        outputs = {name: table.get() for name, table in validation.outputs(model).items()}
-        brief.append(
-            f"Under cross-validation{', before calibration' * bool(model.calibration)}: "
-            f"{_figures(outputs['scores'])}."
-        )
-        brief += ["That is optimistic, as the model was chosen on the same folds."] * model.is_optimistic
-        details.append(_scores("Cross-validation", outputs))
-        if model.folds.equals(evidence.rule.measure.folds):
-            profile = ml.error_profile(model=model, rule=evidence.rule)
-            brief += profile.trend["statement"].tolist()
-            details.append(_profile("Error profile", profile))
-        else:
-            brief.append("The rule has other folds than these scores, so they do not describe its area.")
-    if args.table is not None:
-        given: dict[str, Any] = {"model": args.model, "table": args.table, "column": args.column}
-        scored = ml.score(**given)
-        outputs = {name: _of_member(getattr(scored, name), evidence.label) for name in scored.available}
-        profile = ml.error_profile(**given, rule=evidence.rule, model_class=args.model_class)
-        brief += [f"On independent records: {_figures(outputs['scores'])}.", profile.trend["statement"][0]]
-        details += [_scores("Independent scores", outputs), _profile("Independent error profile", profile)]
+class Findings(NamedTuple):
+    verdict: list[str]
+    """For the summary: the best evidence first, and then the reasons to doubt."""
+    advice: str
+    """Which accuracy to quote."""
+    sections: list[Section]
+
+
+class _Test(NamedTuple):
+    scores: Table
+    trend: Any
+    """The row on DI of the error profile, if there is one."""
+    statements: list[str]
+    sections: list[Section]
+
+    @property
+    def error(self) -> float:
+        pooled = _pooled(self.scores)
+        return float(pooled["rmse"] if "rmse" in pooled else 1 - pooled["accuracy"])
+
+
+def find(evidence: Evidence) -> Findings:
+    model, distances = evidence.model, fold_distances.measure(evidence)
+    independent, across = _independent(evidence), _cross_validated(evidence)
+    tests = [test for test in (independent, across) if test]
+    brief = [statement for test in tests for statement in test.statements]
+    details = [section for test in tests for section in test.sections]
     if (found := model.calibration) and found.before and found.after:
         brief.append(
             f"Calibration ({found.method}) took the Brier score from {found.before.brier:.3g} to "
             f"{found.after.brier:.3g}."
         )
-        chart = _chart(model_charts(model)["Reliability"], "Observed shares against predicted probabilities.")
+        chart = chart_picture(
+            model_charts(model)["Reliability"], "Observed shares against predicted probabilities."
+        )
         details.append(Section("Calibration", [chart], is_page_only=True))
-    unknown = ["Nothing is known of the accuracy: the model was fitted without a cv, and no table was given."]
-    return [Section("Accuracy", [brief or unknown]), *details, *_folds(evidence), *_importance(evidence)]
+
+    doubts = _doubts(model, across, independent, distances)
+    verdict = [test.statements[0] for test in tests] or [_UNKNOWN]
+    verdict += [f"The folds flatter the model: {doubt}." for doubt in doubts]
+    trends = [test.trend for test in tests if test.trend is not None]
+    if trends and not trends[0]["rises"]:
+        verdict.append(
+            "DI is no guide to error here: the error does not rise with it, so a supported cell is not known "
+            "to be more accurate than another."
+        )
+    advice = "quote the cross-validated accuracy with it"
+    if independent:
+        advice = "quote the accuracy on the independent records with it"
+    elif doubts or not across:
+        advice = "quote no accuracy until it is tested on independent records or on folds that match the map"
+    folds = [distances.section()] if distances else []
+    accuracy = Section("Accuracy", [brief or [_UNKNOWN]])
+    return Findings(verdict, advice, [accuracy, *details, *folds, *_importance(evidence)])
+
+
+def _doubts(
+    model: SingleModel, across: _Test | None, independent: _Test | None, distances: FoldDistances | None
+) -> list[str]:
+    if not across:
+        return []
+    doubts = ["it was chosen on the same folds that score it"] * model.is_optimistic
+    if distances and distances.are_near:
+        doubts.append("held-out records lie much nearer to the training records than the map's cells do")
+    if independent and independent.error > _MUCH_WORSE * across.error:
+        doubts.append(
+            f"the error is {independent.error:.3g} on the independent records, but {across.error:.3g} under "
+            "cross-validation"
+        )
+    return doubts
+
+
+def _cross_validated(evidence: Evidence) -> _Test | None:
+    model = evidence.model
+    if not (model.folds and model.heldout):
+        return None
+    outputs = {name: table.get() for name, table in validation.outputs(model).items()}
+    statements = [f"Under cross-validation: {_figures(outputs['scores'])}."]
+    statements += ["That is optimistic, as the model was chosen on the same folds."] * model.is_optimistic
+    sections = [_scores("Cross-validation", outputs)]
+    if not model.folds.equals(evidence.rule.measure.folds):
+        statements.append("The rule has other folds than these scores, so they do not describe its area.")
+        return _Test(outputs["scores"], None, statements, sections)
+    profile = ml.error_profile(model=model, rule=evidence.rule)
+    statements += profile.trend["statement"].tolist()
+    sections.append(_profile("Error profile", profile))
+    return _Test(outputs["scores"], profile.trend.iloc[0], statements, sections)
+
+
+def _independent(evidence: Evidence) -> _Test | None:
+    args = evidence.args
+    if args.table is None:
+        return None
+    given: dict[str, Any] = {"model": args.model, "table": args.table, "column": args.column}
+    scored = ml.score(**given)
+    outputs = {name: _of_member(getattr(scored, name), evidence.label) for name in scored.available}
+    profile = ml.error_profile(**given, rule=evidence.rule, model_class=args.model_class)
+    trend = profile.trend.iloc[0]
+    statements = [f"On independent records: {_figures(outputs['scores'])}.", trend["statement"]]
+    sections = [_scores("Independent scores", outputs), _profile("Independent error profile", profile)]
+    return _Test(outputs["scores"], trend, statements, sections)
 
 
 def _of_member(table: Table, label: Any) -> Table:
     return table if label is None else table[table["class"] == label].drop(columns="class")
-
-
-def _chart(table: Table, description: str) -> Picture:
-    return Picture(png(draw(chart_of(table))), description)
 
 
 def _shown(table: Table) -> Table:
@@ -68,8 +132,12 @@ def _shown(table: Table) -> Table:
     return rows.rename(columns=lambda name: name.replace("_", " "))
 
 
+def _pooled(scores: Table) -> Any:
+    return scores[scores["fold"] == "pooled"].iloc[-1]
+
+
 def _figures(scores: Table) -> str:
-    pooled = scores[scores["fold"] == "pooled"].iloc[-1]
+    pooled = _pooled(scores)
     labels = {
         "rmse": "RMSE",
         "r2": "R²",
@@ -87,46 +155,21 @@ def _scores(heading: str, outputs: dict[str, Table]) -> Section:
         parts += ["Observed classes against predicted ones:", _shown(outputs["confusion"])]
     else:
         parts.append(
-            _chart(outputs["heldout"], f"Predicted against observed values: {_figures(outputs['scores'])}.")
+            chart_picture(
+                outputs["heldout"], f"Predicted against observed values: {_figures(outputs['scores'])}."
+            )
         )
     return Section(heading, parts, is_page_only=True)
 
 
 def _profile(heading: str, profile: Any) -> Section:
     statements = profile.trend["statement"].tolist()
-    parts = [_chart(profile.by_di, f"Error by decile of DI. {statements[0]}")]
+    parts = [chart_picture(profile.by_di, f"Error by decile of DI. {statements[0]}")]
     if profile.by_distance is not None:
-        parts.append(_chart(profile.by_distance, f"Error by decile of geographic distance. {statements[1]}"))
+        parts.append(
+            chart_picture(profile.by_distance, f"Error by decile of geographic distance. {statements[1]}")
+        )
     return Section(heading, [*parts, "By support state:", _shown(profile.by_state)], is_page_only=True)
-
-
-def _folds(evidence: Evidence) -> list[Section]:
-    """The distances, and not a map of the records: their locations can be confidential."""
-    grid, records = evidence.grid, evidence.origin.places
-    rows, columns = np.nonzero(~np.ma.getmaskarray(evidence.images.get()[1]))
-    if not (records and grid.is_placed and len(rows) and np.isfinite(records.xy).all()):
-        return []
-    cells = np.random.default_rng(0).permutation((rows * grid.width + columns) * thinning_step(grid))
-    folds = evidence.rule.measure.folds
-    summary = compare(records, centres(grid, cells[:_MOST_PLACES]), folds).summary
-    _, to_cells, across = summary["median"]
-    description = (
-        f"Distances to the nearest training record. The median is {across:,.0f} m for a held-out record, and "
-        f"{to_cells:,.0f} m for a cell of the map."
-    )
-    verdict = "Held-out records lie about as far from the training records as the map's cells do."
-    if across < to_cells / 2:
-        verdict = (
-            "Held-out records lie much nearer to the training records than the map's cells do, so the "
-            "scores are likely optimistic."
-        )
-    elif across > to_cells * 2:
-        verdict = (
-            "Held-out records lie much further from the training records than the map's cells do, so the "
-            "scores are likely pessimistic, and the threshold generous."
-        )
-    text = f"There are {len(folds):,} folds, from {folds.description}. {verdict}"
-    return [Section("Folds", [text, _chart(summary, description)])]
 
 
 def _importance(evidence: Evidence) -> list[Section]:
@@ -136,4 +179,4 @@ def _importance(evidence: Evidence) -> list[Section]:
     table = learnt_importance(model)
     first = model.names[int(model.importance.argmax())]
     description = f"The predictors ranked by the model's own importance. The first is {first}."
-    return [Section("Importance", [_chart(table, description)], is_page_only=True)]
+    return [Section("Importance", [chart_picture(table, description)], is_page_only=True)]

@@ -11,6 +11,9 @@ from jinja2 import Environment, PackageLoader
 
 from toolbox import names
 from toolbox.values import Table
+from toolbox.values.chart_drawing import draw
+from toolbox.values.charts import chart_of
+from toolbox.values.picture import png
 
 
 class Picture(NamedTuple):
@@ -72,3 +75,7 @@ def page(title: str, sections: Sequence[Section]) -> str:
     }
     environment.filters |= {"rows": _rows, "base64": lambda data: base64.b64encode(data).decode()}
     return environment.get_template("page.jinja").render(title=title, sections=sections)
+
+
+def chart_picture(table: Table, description: str) -> Picture:
+    return Picture(png(draw(chart_of(table))), description)

@@ -1,5 +1,6 @@
 """All that the applicability report says, gathered in the pass that writes its rasters."""
 
+import re
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from toolbox.errors import ToolboxError
 from toolbox.spatial.cell_picking import centres
+from toolbox.tools.cv.folds import Folds
 from toolbox.tools.methods.support import Reason, State
 from toolbox.tools.ml import analogues
 from toolbox.tools.ml.model import SingleModel
@@ -25,6 +27,11 @@ if TYPE_CHECKING:
 
 CORRELATED = 0.8
 _SAMPLED = ("support", "flags", "di", "analogue", "limiting")
+
+
+def name_of(folds: Folds) -> str:
+    """Without the W of kNNDM's own search, as the report measures W against its own map."""
+    return re.sub(r"; W = [^)]*", "", folds.description)
 
 
 class Evidence:

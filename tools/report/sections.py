@@ -13,7 +13,7 @@ from toolbox.tools.methods.support import Reason, State
 from toolbox.tools.ml.analogues import site_statement
 from toolbox.tools.report import accuracy
 from toolbox.tools.report.documents import Picture, Section
-from toolbox.tools.report.evidence import CORRELATED, Evidence
+from toolbox.tools.report.evidence import CORRELATED, Evidence, name_of
 from toolbox.values.crs import crs_name
 from toolbox.values.picture import thinning_step
 
@@ -29,7 +29,6 @@ _COMPASS = (
     "south-east",
 )
 _POLICY = [
-    "Supported: use the prediction, and quote the cross-validated accuracy with it.",
     "Review: use it with care, after looking at the reason and the nearest training record.",
     (
         "Outside: do not use it for decisions, or in totals without saying so. Mask or hatch it on "
@@ -47,16 +46,16 @@ _LIMITS = [
 
 
 def all_sections(evidence: Evidence) -> list[Section]:
-    judged = accuracy.sections(evidence)
+    judged = accuracy.find(evidence)
     return [
-        _summary(evidence),
+        _summary(evidence, judged.verdict),
         _states(evidence),
         _coverage(evidence),
         _where(evidence),
         *_next_samples(evidence),
         _basis(evidence),
-        *judged,
-        Section("Use policy", [_POLICY]),
+        *judged.sections,
+        Section("Use policy", [[f"Supported: use the prediction, and {judged.advice}.", *_POLICY]]),
         Section("Limits", [_LIMITS]),
     ]
 
@@ -76,7 +75,7 @@ def _in_crs(evidence: Evidence) -> str:
     return f" ({crs_name(evidence.grid.crs)})" if evidence.grid.crs else ""
 
 
-def _summary(evidence: Evidence) -> Section:
+def _summary(evidence: Evidence, verdict: list[str]) -> Section:
     states, coverage = _entries(evidence, "state"), evidence.coverage.get()
     if not coverage.with_data:
         return Section("Summary", ["No cell has a value for every predictor, so there is no prediction."])
@@ -89,7 +88,8 @@ def _summary(evidence: Evidence) -> Section:
         f"Three maps of {evidence.subject}: the prediction, its support, and the prediction again with the "
         f"{outside} that is outside hatched. {_whereabouts(evidence)}"
     )
-    return Section("Summary", [shares, Picture(evidence.picture.get(), description, "applicability_map.png")])
+    picture = Picture(evidence.picture.get(), description, "applicability_map.png")
+    return Section("Summary", [[*verdict, shares], picture])
 
 
 def _states(evidence: Evidence) -> Section:
@@ -203,13 +203,16 @@ def _next_samples(evidence: Evidence) -> list[Section]:
 
 def _basis(evidence: Evidence) -> Section:
     rule, measure = evidence.rule, evidence.rule.measure
+    part_of_map = "The map played no part in it."
+    if "NNDM" in measure.folds.description:
+        part_of_map = "The map shaped those folds: they were chosen to match its distances from the records."
     facts = [
         (
             f"The model is a {evidence.model.settings.get('method', 'model').replace('_', ' ')}, fitted on "
             f"{len(evidence.model.records):,} records."
         ),
         f"The threshold, {rule.threshold:.4g}, is the upper whisker of the training records' own DI across "
-        f"{len(measure.folds):,} folds from {measure.folds.description}. The map played no part in it.",
+        f"{len(measure.folds):,} folds from {name_of(measure.folds)}. {part_of_map}",
         f"The distance is {measure.distance.capitalize()}, and the weights are {measure.weights_from}.",
     ]
     for group in evidence.correlated_groups():

@@ -10,10 +10,11 @@ from toolbox.registry.tool import Foresight
 from toolbox.spatial.cell_drawing import NOTHING_TO_DRAW, draw
 from toolbox.spatial.cell_picking import centres, values_at
 from toolbox.spatial.places import Places, located_table
-from toolbox.tools.ml.design import marked
-from toolbox.tools.sample.points import layer_columns, located_cells
+from toolbox.tools.sample.points import describe_layers, layer_columns, located_cells
 from toolbox.values import Map, Stack, Table
 from toolbox.values.places import split_multipoints
+from toolbox.values.table.description import TableDescription, describe_table
+from toolbox.values.table.drawing import mark_draw
 
 
 class Background(Args):
@@ -34,7 +35,7 @@ class Background(Args):
 def _foresee(args: Background) -> Foresight:
     args.one_grid("stack", "cells")
     marks = [args.column] * (args.presences is not None)
-    return {"table": Outline(args.stack.names and (*marks, *args.stack.names))}
+    return {"table": Outline(args.stack.names and (*marks, *args.stack.names), predictors=args.stack.names)}
 
 
 @tool("sample.background", Background, foresee=_foresee)
@@ -65,5 +66,7 @@ def background(args: Background) -> Table:
         np.ma.concatenate(pair) for pair in zip(values_at(args.stack.layers, seen), found.values, strict=True)
     ]
     columns = marks | layer_columns(args.stack, np.append(seen, drawn), values)
-    table = located_table(columns, Places(xy, places.crs))
-    return table if args.presences is None else marked(table, "background", args.column)
+    table = describe_table(
+        located_table(columns, Places(xy, places.crs)), TableDescription(describe_layers(args.stack))
+    )
+    return table if args.presences is None else mark_draw(table, "background", args.column)

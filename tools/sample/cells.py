@@ -1,3 +1,4 @@
+from collections import Counter
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -12,14 +13,15 @@ from toolbox.spatial.cell_drawing import NOTHING_TO_DRAW, draw, draw_strata
 from toolbox.spatial.cell_picking import Ints, centres
 from toolbox.spatial.places import located_table
 from toolbox.tools import raster
-from toolbox.tools.ml.design import marked
-from toolbox.tools.sample.points import layer_columns
+from toolbox.tools.sample.points import describe_layers, layer_columns
 from toolbox.values import Block, Map, Stack, Table, stream
 from toolbox.values.blocks import expect_more_passes, plan_windows
 from toolbox.values.columns import label_of
 from toolbox.values.masks import is_chosen, is_complete
 from toolbox.values.per_cell import selection
 from toolbox.values.raster.maps import joined_names
+from toolbox.values.table.description import TableDescription, describe_table
+from toolbox.values.table.drawing import mark_draw
 
 
 class Sample(Args):
@@ -35,7 +37,7 @@ class Sample(Args):
     """stratified: each class by its area, and at least one cell. balanced: as many of each. prevalence: a
     given share of the second of two classes."""
     prevalence: Annotated[Annotated[float, Field(gt=0, lt=1)] | None, Only("design", "prevalence")] = None
-    """That share."""
+    """The share of the records that are of the second class, between 0 and 1."""
     within: Annotated[Annotated[float, Field(gt=0)] | None, Needs("target")] = None
     """Draw absences (zeros) only within this many metres of a presence."""
     seed: Annotated[int, Field(ge=0)] = 1
@@ -52,7 +54,11 @@ class Sample(Args):
 
 
 def _foresee(args: Sample) -> Foresight:
-    return {"table": Outline(joined_names([*filter(None, [args.target]), args.stack]))}
+    return {
+        "table": Outline(
+            joined_names([*filter(None, [args.target]), args.stack]), predictors=args.stack.names
+        )
+    }
 
 
 @tool("sample.cells", Sample, foresee=_foresee)
@@ -71,28 +77,34 @@ def cells(args: Sample) -> Table:
     sizes: dict[Any, Any] = {}
     values = None
     if args.design == "random":
-        drawn, *_, values = draw(grid, stack.layers, args.n, args.seed, mask)
+        found = draw(grid, stack.layers, args.n, args.seed, mask)
+        drawn, values, area = found.cells, found.values, found.whole
     elif args.design == "systematic":
-        drawn = _lattice(args, stack, mask)
+        drawn, area = _lattice(args, stack, mask)
     else:
         found, sizes = draw_strata(grid, stack.layers, args.n, args.seed, mask, args.design == "stratified")
         if not sizes:
             raise ToolboxError(NOTHING_TO_DRAW)
         wanted = _counts(args, sizes)[np.searchsorted(list(sizes), found.strata)]
-        drawn, *_, values = found.where(found.ranks() < wanted)
+        chosen = found.where(found.ranks() < wanted)
+        drawn, values, area = chosen.cells, chosen.values, found.whole
     if not len(drawn):
         raise ToolboxError(NOTHING_TO_DRAW)
     if len(drawn) < 0.9 * args.n:
         feedback.warn(f"Only {len(drawn):,} cells can be drawn under this design, not {args.n:,}.")
     table = located_table(layer_columns(stack, drawn, values), centres(grid, drawn))
+    table = describe_table(table, TableDescription(describe_layers(stack)))
     if args.target is None:
         return table
     if args.within:
-        return marked(table, "paired", args.target.name)
-    legend = {code: category.name for code, category in args.target.categories.items()}
-    shares = {legend.get(value, label_of(value)): area for value, (_, area) in sizes.items()}
+        return mark_draw(table, "paired", args.target.name)
+    shares: Counter[str] = Counter()
+    for code, (_, own) in sizes.items():
+        shares[args.target.class_name(code)] += own
     is_rebalanced = args.design in ("balanced", "prevalence")
-    return marked(table, "rebalanced" if is_rebalanced else "representative", args.target.name, shares)
+    return mark_draw(
+        table, "rebalanced" if is_rebalanced else "representative", args.target.name, shares, area
+    )
 
 
 def _extent(stack: Stack, mask: Map | None) -> tuple[float, float]:
@@ -129,8 +141,8 @@ def _counts(args: Sample, sizes: dict[Any, Any]) -> Ints:
     return np.maximum(1, np.round(shares * min(args.n, *(available / shares)))).astype(np.int64)
 
 
-def _lattice(args: Sample, stack: Stack, mask: Map | None) -> Ints:
-    """Every so-manieth row; along it, the steps are longer where cells are smaller."""
+def _lattice(args: Sample, stack: Stack, mask: Map | None) -> tuple[Ints, float]:
+    """Cells in every n-th row, with longer steps where cells are smaller; and the area that they cover."""
     from toolbox.spatial.ground import cell_weights
 
     expect_more_passes(stack.layers)
@@ -146,6 +158,5 @@ def _lattice(args: Sample, stack: Stack, mask: Map | None) -> Ints:
         chosen = is_hit(rows, step, down) & is_hit(columns, spacing, across) & is_chosen(block, mask)
         return (rows * stack.grid.width + columns)[is_complete(block, stack.layers, chosen)]
 
-    return np.sort(
-        np.concatenate([found for _, found in stream(pick, plan_windows(stack.layers), "Drawing cells")])
-    )
+    parts = [found for _, found in stream(pick, plan_windows(stack.layers), "Drawing cells")]
+    return np.sort(np.concatenate(parts)), float(area)

@@ -19,6 +19,7 @@ from toolbox.values.places import (
     points_at,
     split_multipoints,
 )
+from toolbox.values.table.description import Column, describe_table, description_of
 
 
 class Points(Args):
@@ -29,8 +30,10 @@ class Points(Args):
 
 
 def _foresee(args: Points) -> Foresight:
-    is_known = args.table.names and args.stack.names
-    return {"table": Outline((*args.table.names, *args.stack.names) if is_known else None)}
+    own, layers = args.table, args.stack.names
+    if not (own.names and layers):
+        return {"table": Outline()}
+    return {"table": Outline((*own.names, *layers), predictors=(*(own.predictors or ()), *layers))}
 
 
 @tool("sample.points", Points, foresee=_foresee)
@@ -40,12 +43,17 @@ def points(args: Points) -> Table:
     A point outside the stack, or on a cell without data, gets no value and is counted. A layer with
     category names gives the names. A multipoint gives a record for each of its points. A polygon gives a
     point for each cell whose centre it covers, or else one inside it, with its columns and its row number as
-    polygon: give that to cv.groups.
+    polygon. Those points are then held out together. Only the layers are predictors by default.
     """
     table, grid = split_multipoints(args.table), args.stack.grid
     if has_geometry(table) and not are_points(table) and table.geom_type.str.contains("Polygon").any():
         table = _cell_points(table, grid)
-    records = extended(table, layer_columns(args.stack, located_cells(table, grid)))
+    table = describe_table(
+        table.copy(deep=False), description_of(table).with_role("carried", attribute_names(table))
+    )
+    records = extended(
+        table, layer_columns(args.stack, located_cells(table, grid)), describe_layers(args.stack)
+    )
     return records if records.crs or not grid.crs else records.set_crs(grid.wkt)
 
 
@@ -62,7 +70,9 @@ def _cell_points(polygons: Table, grid: Grid) -> Table:
         points[i] = xy[:, None]
     rows = np.repeat(np.arange(len(polygons)), [xy.shape[1] for xy in points])
     records = extended(
-        polygons[attribute_names(polygons)].iloc[rows].reset_index(drop=True), {"polygon": rows}
+        polygons[attribute_names(polygons)].iloc[rows].reset_index(drop=True),
+        {"polygon": rows},
+        {"polygon": Column("group")},
     )
     return records.set_geometry(points_at(np.hstack(points), grid.wkt or crs_of(polygons)))
 
@@ -97,6 +107,19 @@ def layer_columns(stack: Stack, cells: Ints, read: Sequence[Any] | None = None) 
     if gaps := int((np.any([np.ma.getmaskarray(found) for found in values], axis=0) & (cells >= 0)).sum()):
         feedback.warn(f"{names.counted(gaps, 'point')} on a cell where a layer has no data.")
     return {layer.name: layer_column(layer, found) for layer, found in zip(stack.layers, values, strict=True)}
+
+
+def describe_layers(stack: Stack) -> dict[str, Column]:
+    return {
+        layer.name: Column(
+            "predictor",
+            "classes" if layer.is_categorical else layer.holds,
+            layer.units,
+            layer.categories,
+            layer.palette,
+        )
+        for layer in stack.layers
+    }
 
 
 def layer_column(layer: Map, values: Cells) -> Any:

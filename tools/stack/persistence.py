@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from functools import reduce
 from typing import Annotated
 
@@ -12,6 +13,7 @@ from toolbox.values import Cells, Map, Stack
 from toolbox.values.columns import label_of
 from toolbox.values.masks import Truths
 from toolbox.values.per_cell import PerCell
+from toolbox.values.raster.description import common_facts
 
 
 class Persistence(Args):
@@ -52,7 +54,8 @@ def persistence(args: Persistence) -> Change:
         )
     if before + after > len(years):
         raise ToolboxError(f"{before} years before and {after} after do not fit in {len(years)}. Lower them.")
-    groups = [[args.stack.layers[0].code_of(name) for name in group] for group in (args.earlier, args.later)]
+    legend = replace(args.stack.layers[0], **common_facts(args.stack.layers))
+    groups = [[legend.code_of(name) for name in group] for group in (args.earlier, args.later)]
     if set(groups[0]) & set(groups[1]):
         raise ToolboxError("a class is both earlier and later. List it once.")
 

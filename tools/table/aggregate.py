@@ -9,6 +9,7 @@ from toolbox.spatial.places import Places
 from toolbox.values import Table
 from toolbox.values.columns import as_numbers
 from toolbox.values.places import are_points, attribute_names, crs_of, has_geometry, points_at
+from toolbox.values.table.description import Column, TableDescription, describe_table, description_of
 
 Statistic = Literal["mean", "sum", "min", "max", "sd", "median", "count", "first"]
 
@@ -22,6 +23,19 @@ class Aggregate(Args):
     """The statistic of each column to keep. Missing values are skipped, and sd divides by n - 1."""
     weights: Name | None = None
     """A column by which means are weighted, such as the thickness of a horizon."""
+
+
+def _describe(args: Aggregate, by: list[str]) -> TableDescription:
+    """Columns keep their roles, but a sum or a count of a layer is not that layer."""
+    known = description_of(args.table)
+    columns = {name: known[name] for name in by} | {"records": Column("result")}
+    for given, statistic in args.columns.items():
+        name = names.find(given, args.table.columns, "column")
+        is_like = statistic in ("first", "min", "max") or (
+            statistic in ("mean", "median") and known[name].holds != "classes"
+        )
+        columns[name] = known[name] if is_like else Column(known[name].role)
+    return TableDescription(columns)
 
 
 @tool("table.aggregate", Aggregate)
@@ -55,7 +69,7 @@ def aggregate(args: Aggregate) -> Table:
         else:
             options = {"min_count": 1} if statistic == "sum" else {}
             result[column.name] = getattr(grouped(column), {"sd": "std"}.get(statistic, statistic))(**options)
-    result = result.reset_index()
+    result = describe_table(result.reset_index(), _describe(args, by))
     if not has_geometry(table):
         return result
     from toolbox.spatial.centres import centres_of_groups, centres_of_shapes

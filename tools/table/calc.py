@@ -8,6 +8,7 @@ from toolbox.registry.tool import Foresight
 from toolbox.values import Table
 from toolbox.values.columns import as_numbers
 from toolbox.values.places import attribute_names
+from toolbox.values.table.description import Column, Role, describe_table, description_of
 
 
 class Calc(Args):
@@ -20,19 +21,29 @@ class Calc(Args):
 
 def _foresee(args: Calc) -> Foresight:
     known = list(args.table.names or ())
+    predictors = list(args.table.predictors or ())
     for name, text in args.columns.items() if known else ():
-        Expression(text, known, "column")
+        is_predictor = set(Expression(text, known, "column").names) <= set(predictors)
         known += [name] * (name not in known)
-    return {"table": Outline(tuple(known) or None)}
+        predictors = [other for other in predictors if other != name] + [name] * is_predictor
+    return {"table": Outline(tuple(known) or None, predictors=args.table.predictors and tuple(predictors))}
 
 
 @tool("table.calc", Calc, foresee=_foresee)
 def calc(args: Calc) -> Table:
     """Compute columns from formulas over the others."""
-    table = args.table.copy(deep=False)
+    table, described = args.table.copy(deep=False), description_of(args.table)
     for name, text in args.columns.items():
+        roles = {
+            described[source].role for source in Expression(text, attribute_names(table), "column").names
+        }
         table[name] = evaluated(text, table)
-    return table
+        # What is computed from a column that is no predictor is none either.
+        role: Role | None = (
+            "predictor" if roles == {"predictor"} else "carried" if roles - {None, "predictor"} else None
+        )
+        described = described.with_columns({name: Column(role)})
+    return describe_table(table, described)
 
 
 def evaluated(text: str, table: Table) -> Any:

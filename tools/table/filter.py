@@ -19,7 +19,7 @@ class Filter(Args):
 def _foresee(args: Filter) -> Foresight:
     if args.table.names:
         Expression(args.where, args.table.names, "column")
-    return {"table": Outline(args.table.names)}
+    return {"table": Outline(args.table.names, predictors=args.table.predictors)}
 
 
 @tool("table.filter", Filter, foresee=_foresee)

@@ -6,6 +6,7 @@ from toolbox.registry import Args, Name, Names, tool
 from toolbox.values import Table
 from toolbox.values.columns import as_labels, extended
 from toolbox.values.places import attribute_names, has_geometry
+from toolbox.values.table.description import describe_table, description_of
 
 
 class Join(Args):
@@ -48,9 +49,10 @@ def join(args: Join) -> Table:
             )
         feedback.warn(f"{(rows < 0).sum():,} of {len(rows):,} records have no match ({lacking}).")
     added = other.reset_index(drop=True).reindex(rows)
-    joined = extended(
-        args.table, {name: added[name].array for name in attribute_names(other) if name not in theirs}
-    )
+    columns = {name: added[name].array for name in attribute_names(other) if name not in theirs}
+    joined = extended(args.table, columns, {name: description_of(other)[name] for name in columns})
+    if (described := description_of(joined)).named("predictor"):  # no map has the other columns
+        joined = describe_table(joined, described.with_role("carried", attribute_names(joined)))
     if has_geometry(other) and not has_geometry(args.table):
         joined = joined.set_geometry(added.geometry.array)
     return joined[rows >= 0] if args.unmatched == "drop" else joined

@@ -195,10 +195,11 @@ def test_the_mean_distance_of_many_records_is_a_stated_estimate():
     values = np.random.default_rng(0).permutation(60_000) * 1.0
     exact = (len(values) + 1) / 3 / values.std(ddof=1)
 
-    rule = ml.aoa(training=pd.DataFrame({"a": values})).rule
+    given = {"training": pd.DataFrame({"a": values}), "columns": ["a"]}
+    rule = ml.aoa(**given).rule
 
     assert abs(rule.mean_distance - exact) < 4 * rule.mean_distance_error < 0.003 * exact
-    assert rule.mean_distance == ml.aoa(training=pd.DataFrame({"a": values})).rule.mean_distance
+    assert rule.mean_distance == ml.aoa(**given).rule.mean_distance
 
 
 @pytest.mark.parametrize(

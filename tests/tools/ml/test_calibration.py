@@ -88,7 +88,7 @@ def test_the_shift_of_many_classes_matches_shares_by_name(layers, method):
     raw = ml.predict(model=model, table=plots).table[columns].to_numpy()
     expected = raw * (pd.Series(shares) / plots.target.value_counts(normalize=True)).sort_index().to_numpy()
 
-    found = ml.predict(model=ml.calibrate(model=model, prevalence=shares), table=plots).table
+    found = ml.predict(model=ml.calibrate(model=model, prevalence=shares, method="prior"), table=plots).table
     assert_allclose(found[columns], expected / expected.sum(axis=1, keepdims=True), atol=1e-12)
 
 
@@ -227,7 +227,7 @@ def test_area_by_state_and_overlapping_polygons_equals_plain_sums(small):
 def test_cells_of_a_global_grid_sum_to_the_earth(small):
     layers = {name: np.resize(layer, (180, 360)) for name, layer in small.layers.items()}
     globe = placed(layers, crs="EPSG:4326", transform=Affine(1, 0, -180, 0, -1, 90))
-    areas = ml.area(model=small.model, predictors=globe, depth=0)
+    areas = ml.area(model=small.model, predictors=globe, depth=0, prevalence=0.1)
 
     assert total(areas, "area") / 1e6 == pytest.approx(510_065_621.7, abs=0.05)
     assert areas.expected_area.sum() / 1e6 == pytest.approx(510_065_621.7, abs=0.05)
@@ -272,7 +272,6 @@ def test_mistakes_are_named(small, model, layers):
         "a share for each class": lambda: ml.calibrate(model=bare, prevalence=0.1),
         "sum to 1": lambda: ml.calibrate(model=bare, prevalence=dict.fromkeys([1, 3, 5, 7], 0.5)),
         'no class "9"': lambda: ml.calibrate(model=bare, prevalence={9: 0.5}),
-        "isotonic needs held-out": lambda: ml.calibrate(model=bare, method="isotonic", representative=True),
         "ones that the model learnt from": lambda: ml.calibrate(model=small.model, table=own),
         "it is not representative": lambda: ml.area(
             model=small.model, predictors=small.stack, representative=True

@@ -50,7 +50,7 @@ def test_importance_equals_scikit_learn(method, task, scoring):
 def test_a_group_is_shuffled_together():
     a = np.random.default_rng(0).normal(size=600)
     table = pd.DataFrame({"a": a, "noise": a[::-1], "copy": a, "target": a})
-    model = ml.fit(table=table[:400], n_estimators=20).model
+    model = ml.fit(table=table[:400], columns=["a", "noise", "copy"], n_estimators=20).model
 
     alone = ml.importance(model=model, table=table[400:]).importance
     together = ml.importance(model=model, table=table[400:], groups={"both": ["a", "copy"]}).importance
@@ -107,7 +107,9 @@ def test_text_levels_are_named(plots):
 
 def test_a_predictor_that_is_nearly_always_zero_gets_a_usable_grid():
     burnt = np.r_[np.zeros(9700), np.linspace(1, 50, 300)]
-    model = ml.fit(table=pd.DataFrame({"burnt": burnt, "target": burnt / 3}), n_estimators=3).model
+    model = ml.fit(
+        table=pd.DataFrame({"burnt": burnt, "target": burnt / 3}), columns=["burnt"], n_estimators=3
+    ).model
 
     found = ml.partial(model=model, predictor="burnt")
 
@@ -145,10 +147,3 @@ def test_mistakes_are_named(model, plots):
     ]:
         with pytest.raises(tb.ToolboxError, match=message):
             tool(model=model, **arguments)
-
-
-def test_accuracy_on_a_rare_class_is_warned_of(plots):
-    rare = plots.assign(target=plots.target > plots.target.quantile(0.95))
-    model = ml.fit(table=rare[:200], n_estimators=3).model
-    with pytest.warns(tb.ToolboxWarning, match="of one class.*roc_auc"):
-        ml.importance(model=model, table=rare[200:])

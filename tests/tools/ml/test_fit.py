@@ -176,7 +176,7 @@ def test_incomplete_records_are_left_out_and_counted(plots, layers):
 @pytest.mark.parametrize(
     ("target", "classes"),
     [
-        (np.arange(400) % 50 * 1.0, 50),
+        (np.arange(400) % 50 * (np.arange(400) % 50 + 1.0), 50),
         (np.arange(400) % 51, 0),
         (np.arange(400) % 2 + 0.5, 0),
         (np.arange(400) % 2 == 0, 2),
@@ -308,12 +308,3 @@ def test_a_lone_minus_999_is_refused_but_not_one_among_its_like(plots, column):
         ml.fit(table=plots.assign(**{column: plots[column].mask(plots.index == 3, -999)}))
     deep = plots.assign(**{column: np.linspace(-999, 0, len(plots))})
     assert len(ml.fit(table=deep, n_estimators=1).model.records) == len(plots)
-
-
-def test_numbers_that_may_be_codes_ids_or_measurements_are_pointed_out(plots):
-    doubtful = plots.assign(PlotID=range(len(plots)), target=np.arange(len(plots)) % 25)
-    with pytest.warns(tb.ToolboxWarning):
-        notes = " ".join(ml.fit(table=doubtful, n_estimators=1).notes)
-    for said in ('"soil" has only 4 whole numbers', '"PlotID" looks like an id', "set task to values"):
-        assert said in notes
-    assert "whole numbers" not in " ".join(ml.fit(table=plots, categorical=["soil"], n_estimators=1).notes)

@@ -37,7 +37,8 @@ def test_property_trees_give_scikit_learns_numbers(seed):
     settings |= {"n_estimators" if method == "random_forest" else "max_iter": 6, "random_state": seed}
     categorical = [name for name in x if name.startswith("c")]
 
-    model = ml.fit(table=x.assign(target=y), method=method, categorical=categorical, **settings).model
+    given = {"method": method, "categorical": categorical, "task": task if task == "values" else "classes"}
+    model = ml.fit(table=x.assign(target=y), **given, **settings).model
     found = ml.predict(model=model, table=new, support="none").table
 
     reference = estimator(method, task, x.columns.isin(categorical), **settings).fit(x.to_numpy(), y)

@@ -47,6 +47,7 @@ def clustered(seed, sites=60):
 @pytest.mark.parametrize("seed", range(3))
 def test_spatial_folds_drop_noise_and_coordinates_where_random_ones_keep_a_coordinate(seed, order):
     settings = {"table": clustered(seed), "order": order, "n_estimators": 50, "min_samples_leaf": 5}
+    settings["columns"] = [name for name in settings["table"] if name not in ("target", "geometry")]
     assert ml.select(cv=cv.blocks(size=5000), **settings).model.names == ("a", "b")
     assert {"east", "north"} & set(
         ml.select(cv=cv.random(), **settings | {"min_samples_leaf": 1}).model.names
@@ -109,7 +110,7 @@ def test_scores_are_nested_or_labelled_optimistic(plots, tmp_path):
     with pytest.warns(tb.ToolboxWarning, match="scores are optimistic"):
         assert set(plain.scores.estimate) == {"optimistic"}
     tb.save({tmp_path / "a.model": plain.model})
-    with pytest.warns(tb.ToolboxWarning, match="interval is too narrow"):
+    with pytest.raises(tb.ToolboxError, match="too narrow an interval. Set nested"):
         ml.predict(model=tmp_path / "a.model", table=plots, interval=0.9)
 
 

@@ -71,3 +71,31 @@ def test_a_report_needs_neither_folds_nor_a_crs_nor_data(model, layers, gap):
     made = report.applicability(model=model, predictors=layers)
     assert "Nothing is known of the accuracy" in made["DOMAIN_OF_APPLICABILITY.md"]
     assert len(made["nearest_analogue.csv"]) == np.isfinite(layers["rain"]).sum()
+
+
+def summary_and_rest(made):
+    return made["DOMAIN_OF_APPLICABILITY.md"].split("## States")
+
+
+def test_the_summary_leads_with_the_independent_result_and_says_when_folds_flatter(clustered):
+    stack, records = clustered
+    model = ml.fit(table=records[:200], column="y", cv=cv.random(), n_estimators=10).model
+
+    summary, rest = summary_and_rest(report.applicability(model=model, predictors=stack, table=records[200:]))
+    alone, advice = summary_and_rest(report.applicability(model=model, predictors=stack))
+
+    assert summary.index("On independent records") < summary.index("Under cross") < summary.index("supported")
+    assert summary.count("The folds flatter") == 2 and "quote the accuracy on the independent" in rest
+    assert alone.count("The folds flatter") == 1 and "quote no accuracy" in advice
+    assert "The map played no part" in rest
+
+
+def test_the_report_gives_one_w_and_says_when_the_map_shaped_the_folds(clustered):
+    stack, records = clustered
+    noise = records.assign(y=np.random.default_rng(0).normal(size=len(records)))
+    model = ml.fit(table=noise, column="y", cv=cv.knndm(domain=stack), n_estimators=10).model
+
+    summary, rest = summary_and_rest(report.applicability(model=model, predictors=stack))
+
+    assert "flatter" not in summary and "DI is no guide to error" in summary
+    assert rest.count("W = ") == 1 and "The map shaped those folds" in rest

@@ -3,10 +3,12 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import combinations
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter, ValidationError
 
+from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.values.raster.units import same_units
 
@@ -65,12 +67,32 @@ def from_tag(text: str | None) -> dict[str, Any]:
         ) from None
 
 
+def check_comparable(layers: Sequence[Description]) -> None:
+    """Codes can be compared only where each stands for the same class in all layers."""
+    legends = [
+        {code: c.name for code, c in layer.categories.items() if c.name != str(code)} for layer in layers
+    ]
+    distinct = {tuple(legend.items()): legend for legend in legends if legend}
+    for first, second in combinations(distinct.values(), 2):
+        for code, name in first.items():
+            elsewhere = [
+                other for other, called in second.items() if names.plain(called) == names.plain(name)
+            ]
+            if code not in elsewhere and (elsewhere or code in second):
+                there = f"is code {elsewhere[0]}" if elsewhere else f'that code is "{second[code]}"'
+                raise ToolboxError(
+                    f'the layers have different legends: "{name}" is code {code} in one, and {there} in '
+                    "another. Give them the same codes with raster.reclassify."
+                )
+
+
 def common_facts(layers: Sequence[Description]) -> dict[str, Any]:
     """The facts of a map that takes its numbers from all these layers.
 
     It is an error if they contradict each other about what a number means.
     """
     facts = {name: value for layer in reversed(layers) for name, value in layer.facts().items()}
+    check_comparable(layers)
     categories: dict[int, Category] = {}
     palette: dict[int, str] = {}
     for layer in layers:
@@ -79,12 +101,11 @@ def common_facts(layers: Sequence[Description]) -> dict[str, Any]:
                 f"one layer is in {facts['units']} and another in {layer.units}. Convert one with "
                 "raster.calc, or correct it with the reader option units."
             )
-        for code, category in layer.categories.items():
-            if categories.setdefault(code, category).name != category.name:
-                raise ToolboxError(
-                    f'the layers name other categories: code {code} is "{categories[code].name}" in one and '
-                    f'"{category.name}" in another. Reclassify one of them.'
-                )
+        categories |= {
+            code: c
+            for code, c in layer.categories.items()
+            if code not in categories or categories[code].name == str(code)
+        }
         palette = {**layer.palette, **palette}
     if any(layer.is_categorical for layer in layers):
         if any(layer.holds == "values" for layer in layers):

@@ -15,7 +15,7 @@ from toolbox.values.base import Cells, Value
 from toolbox.values.blocks import Block, Operation, lineage, plan_windows, stream
 from toolbox.values.grid import Grid, shared_grid
 from toolbox.values.raster.description import Description
-from toolbox.values.raster.support import Restated, Support, find_support
+from toolbox.values.raster.support import Restated, Support, find_support, glance_at
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -67,6 +67,8 @@ class Raster(Value):
 
         for _ in stream(fill, plan_windows(self.layers, side), "Computing"):
             pass
+        if self.support:
+            glance_at(self.support)
         nodata = np.nan if values.dtype.kind == "f" else self.layers[0].nodata
         return np.ma.MaskedArray(values, missing, fill_value=nodata)
 

@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from toolbox import feedback
 from toolbox.errors import ToolboxError
 from toolbox.values.base import Cells
-from toolbox.values.blocks import Block, Operation, Tally
-from toolbox.values.grid import Grid
+from toolbox.values.blocks import Block, Operation, Tally, stream
+from toolbox.values.grid import Grid, Window
 from toolbox.values.raster.description import Category
 
 if TYPE_CHECKING:
@@ -26,6 +27,8 @@ STATES = {
     3: Category("outside", "#7A1F3D"),
 }
 NO_STATE = 255
+_MOSTLY = 0.5
+_PATCHES, _PATCH = 32, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,37 @@ class Support:
         sources = list(sources)
         rules = dict.fromkeys(rule for source in sources for rule in source.rules)
         return cls(states, tuple(rules), any(source.is_masking for source in sources))
+
+
+def warn_if_mostly_outside(share: float, subject: str) -> None:
+    if share > _MOSTLY:
+        feedback.warn(
+            f"{subject}: most of the prediction ({share:.0%}) is outside, where the model has seen nothing "
+            "alike. Do not rely on it there. The output reason says why."
+        )
+
+
+def glance_at(support: Support) -> None:
+    """For cells that are read without their support: warns from a few patches, which costs little."""
+    states = support.states.layers[0]
+    height, width = states.grid.shape
+    patches = (
+        states.grid.windows(_PATCH, _PATCH)
+        if height * width <= _PATCHES * _PATCH**2
+        else [
+            Window(int(top), int(left), min(_PATCH, height), min(_PATCH, width))
+            for top, left in np.random.default_rng(0).random((_PATCHES, 2))
+            * np.maximum([height - _PATCH, width - _PATCH], 0)
+        ]
+    )
+    found = np.concatenate(
+        [
+            cells
+            for _, cells in stream(lambda block: block.read(states).compressed(), patches, "Checking support")
+        ]
+    )
+    if found.size:
+        warn_if_mostly_outside(float(np.mean(found == Support.OUTSIDE)), "Support of a sample of cells")
 
 
 class Restated(Operation):

@@ -1,0 +1,39 @@
+"""Conformal intervals whose width follows the prediction."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+_KNOTS = np.array([0, 0.01, 0.03, *np.arange(1, 20) / 20, 0.97, 0.99, 1])
+_LEAST_NEAR, _LEAST_SHARE = 80, 0.1
+_FLOOR = 0.25  # of the mean error nearby; a line could fall to nothing
+
+
+def half_widths(predicted: Floats, errors: Floats, share: float) -> tuple[Floats, Floats]:
+    """Ascending predictions, and the half width at each, within which this share of the held-out errors lie.
+
+    The typical error is smoothed along the predictions, and then all of it is scaled by one conformal factor.
+    """
+    knots = np.unique(np.quantile(predicted, _KNOTS))
+    typical = np.array([_typical_error(at, predicted, errors) for at in knots])
+    typical = np.maximum(typical, 1e-3 * errors.mean() or 1.0)
+    relative = np.sort(errors / np.interp(predicted, knots, typical))
+    return knots, typical * relative[math.ceil(round(share * len(errors), 9)) - 1]
+
+
+def _typical_error(at: float, predicted: Floats, errors: Floats) -> float:
+    """A line through the errors of the records with the nearest predictions, weighted by their nearness."""
+    count = len(errors)
+    reach = max(_LEAST_SHARE * count, _LEAST_NEAR, 2.5 * count ** (2 / 3))
+    order = np.sort(predicted)
+    rank = (np.searchsorted(order, predicted) + np.searchsorted(order, predicted, "right")) / 2
+    own = (np.searchsorted(order, at) + np.searchsorted(order, at, "right")) / 2
+    gaps = np.abs(rank - own)
+    weights = (1 - np.minimum(gaps / (reach + gaps.min()), 1) ** 3) ** 3
+    centre, mean = np.average(predicted, weights=weights), np.average(errors, weights=weights)
+    spread = np.average((predicted - centre) ** 2, weights=weights)
+    slope = np.average((predicted - centre) * (errors - mean), weights=weights) / spread if spread else 0
+    return float(max(mean + slope * (at - centre), _FLOOR * mean))

@@ -1,0 +1,72 @@
+"""Whether whole numbers are amounts, such as counts or percentages, or codes of classes."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+_LOOKED_AT, _FEW_PAIRS = 2000, 20
+_ORDERED, _WELL_ORDERED = 0.75, 0.6
+_TOLD_APART = 0.25
+
+
+def look_like_amounts(target: Floats, predictors: Floats) -> bool:
+    """Amounts run in even steps, their frequencies rise and fall once, and like records have near numbers.
+
+    Few classes do all that by chance, so up to three numbers are classes, and four unless they tail off from
+    0. `predictors` is (predictor, record).
+    """
+    values, ranks, counts = np.unique(target, return_inverse=True, return_counts=True)
+    if len(values) < 4:
+        return False
+    steps = np.diff(values)
+    is_regular, rises_once = np.mean(steps == steps.min()) >= 0.75, _rises_and_falls_once(counts)
+    are_shares = (
+        len(values) >= 8 and values[0] >= 0 and not (values[values > 10] % 5).any() and values[-1] > 10
+    )
+    if len(values) == 4 and not (values.tolist() == [0, 1, 2, 3] and counts[3] < 0.03 * len(target)):
+        return False
+    if not (is_regular or are_shares):
+        return False
+    agreement, step = _neighbours(ranks, predictors)
+    if len(values) >= 8 and step < _WELL_ORDERED:
+        return True
+    are_unordered_classes = agreement > _TOLD_APART and step > _ORDERED
+    is_peaked = counts.max() > 3 * counts.min() or len(values) > 20
+    return bool(is_regular and rises_once and not are_unordered_classes and (is_peaked or step < _ORDERED))
+
+
+def _rises_and_falls_once(counts: NDArray[np.int64]) -> bool:
+    """Within the noise of counting."""
+    from scipy.optimize import isotonic_regression
+
+    peak = int(counts.argmax())
+    rising, falling = (
+        isotonic_regression(counts[: peak + 1]),
+        isotonic_regression(counts[peak:], increasing=False),
+    )
+    smooth = np.append(rising.x[:-1], falling.x)
+    return bool(np.sum((counts - smooth) ** 2 / smooth) < 4 + 1.5 * len(counts))
+
+
+def _neighbours(ranks: NDArray[np.int64], predictors: Floats) -> tuple[float, float]:
+    """Of each record and its most similar one: how much more often than by chance they agree, and how far
+    their ranks lie apart where they do not, against any two that differ."""
+    rng = np.random.default_rng(0)
+    some = rng.permutation(len(ranks))[:_LOOKED_AT]
+    ranks, points = ranks[some], predictors[:, some]
+    points = (points - points.mean(axis=1, keepdims=True)) / np.maximum(
+        points.std(axis=1, keepdims=True), 1e-300
+    )
+    # Predictors that tell the numbers apart count most, so that those of pure noise do not hide the others.
+    sizes = np.maximum(np.bincount(ranks), 1)
+    between = np.array([np.sum(np.bincount(ranks, row) ** 2 / sizes) for row in points]) / len(ranks)
+    points = points * np.sqrt(between)[:, None]
+    squared = (points**2).sum(axis=0) - 2 * points.T @ points
+    np.fill_diagonal(squared, np.inf)
+    near = np.abs(ranks - ranks[squared.argmin(axis=1)])
+    any_two = np.abs(ranks[:, None] - rng.choice(ranks, (len(ranks), 20)))
+    agreement = 1 - np.mean(near > 0) / max(np.mean(any_two > 0), 1e-9)
+    if np.count_nonzero(near) < _FEW_PAIRS:
+        return float(agreement), 1.0
+    return float(agreement), float(near[near > 0].mean() / any_two[any_two > 0].mean())
