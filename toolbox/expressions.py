@@ -29,6 +29,7 @@ _COMPARISONS = {
 _UNBOUNDED = np.divide, np.floor_divide, np.power, np.exp, np.log, np.log10, np.log1p
 _CONSTANTS = {"nodata": np.nan, "pi": np.pi, "true": 1.0, "false": 0.0}
 _PLAIN = "abs sqrt exp log log10 log1p sin cos tan arctan floor ceil round radians degrees"
+_SAME_SCALE = "abs", "floor", "ceil", "round"
 # & and | bind more tightly than > in Python, which is never what `a > 1 & b < 2` means.
 _WORDS = {"&": " and ", "|": " or ", "~": " not ", "^": "**"}
 
@@ -112,6 +113,8 @@ class Expression:
                 "`backticks`"
             ) from None
         self._step = self._compile(root, 0)
+        self.added: list[str] = list(dict.fromkeys(self._picked(root, or_added=True) or ()))
+        """If variables are only picked, added, subtracted or rounded, which keeps their scale: those."""
         self.is_condition = isinstance(root, ast.Compare | ast.BoolOp) or isinstance(
             getattr(root, "op", None), ast.Not
         )
@@ -181,16 +184,24 @@ class Expression:
                 return of(function, *arguments)
         raise self._error(f'holds "{ast.unparse(node)[:40]}", which is no number, name, operator or function')
 
-    def _picked(self, node: ast.expr) -> list[str] | None:
+    def _picked(self, node: ast.expr, or_added: bool = False) -> list[str] | None:
         match node:
             case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant()):
                 return []
             case ast.Name(id=name):
                 return list(filter(None, [names.match(self._quoted.get(name, name), self.names)]))
-            case ast.Call(ast.Name(id=name), arguments) if name.lower() in ("where", "fill"):
-                first, second = map(self._picked, arguments[-2:])
-                return None if first is None or second is None else first + second
-        return None
+            case ast.Call(ast.Name(id=name), arguments) if name.lower() in ("where", "fill", "min", "max"):
+                parts = arguments[-2:]
+            case ast.BinOp(left, ast.Add() | ast.Sub(), right) if or_added:
+                parts = [left, right]
+            case ast.UnaryOp(ast.USub(), operand) if or_added:
+                parts = [operand]
+            case ast.Call(ast.Name(id=name), arguments) if or_added and name.lower() in _SAME_SCALE:
+                parts = arguments
+            case _:
+                return None
+        found = [self._picked(part, or_added) for part in parts]
+        return None if None in found else [name for own in found for name in own or ()]
 
     def _variable(self, name: str) -> Step:
         if name in _CONSTANTS and not names.match(name, self._known):

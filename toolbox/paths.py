@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from urllib.parse import unquote
 
 from toolbox import names
@@ -71,3 +71,9 @@ def text_of(path: Path) -> str:
     if best is None:
         raise ToolboxError("it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     return str(best)
+
+
+def name_beside(path: PurePath, pattern: str) -> str:
+    """The name of a sidecar. `base` keeps any ending but .tif, so that a.tif and a.tiff share none."""
+    base = path.stem if path.suffix.lower() == ".tif" else path.name
+    return pattern.format(name=path.name, stem=path.stem, base=base)

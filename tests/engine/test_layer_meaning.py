@@ -297,3 +297,130 @@ def test_bands_of_one_name_get_their_numbers():
     with rasterio.open(write_raster("a.tif", dict.fromkeys("abc", CODES)), "r+") as file:
         file.descriptions = "ndvi", "red", "ndvi"
     assert tb.read_stack("a.tif").names == ("ndvi_1", "red", "ndvi_3")
+
+
+def test_a_name_that_several_codes_share_selects_them_all():
+    names = "".join(f"<Category>{name}</Category>" for name in ("", "shrub", "shrub", "water"))
+    write_sidecar(write_band("a.tif", CODES), f"<CategoryNames>{names}</CategoryNames>")
+
+    assert raster.reclassify(map="a.tif", classes={"shrub": 1}, other=0).read().tolist() == [[1, 1], [0, 0]]
+    change = stack.persistence(stack={"y2000": "a.tif", "y2001": "a.tif"}, earlier=["shrub"], later=["water"])
+    assert change.stayed.read().tolist() == [[1, 1], [0, 0]]
+    with pytest.raises(tb.ToolboxError, match="names the codes 1, 2"):
+        tb.read_map("a.tif").code_of("shrub")
+
+
+@pytest.mark.parametrize(
+    "tags", [{"valid_range": "{2,100}"}, {"valid_range": "0.2, 10"}, {"valid_min": "2", "valid_max": "100"}]
+)
+def test_the_valid_range_of_a_band_masks(tags):
+    with rasterio.open(write_band("a.tif", np.uint8([[1, 2], [100, 254]]), tags=tags), "r+") as file:
+        file.scales = [0.1]
+    with rioxarray.open_rasterio("a.tif") as array:
+        for source in ("a.tif", array):
+            assert_allclose(filled(tb.read_map(source)), [[np.nan, 0.2], [10, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("cells", "more", "options", "expected"),
+    [
+        (np.float32([0.5, 2]), {"units": "1"}, {}, [0.5, 2]),
+        (np.float32([0.5, 2]), {}, {}, [0.5, 2]),
+        (np.int16([1, 2]), {"units": "gC m-2"}, {}, [1, 2]),
+        (np.int16([1, 2]), {}, {"categorical": False}, [1, 2]),
+        (np.int16([1, 2]), {"scale_factor": 0.01}, {}, [0.01, 0.02]),
+    ],
+)
+def test_flags_among_measurements_are_gaps(cells, more, options, expected):
+    flags = np.array([253, 254], cells.dtype)
+    attributes = {"flag_values": flags, "flag_meanings": "ice sea", **more}
+    xr.Dataset({"v": (("lat", "lon"), [cells, flags], attributes)}, AXES).to_netcdf("a.nc")
+    rasterio.shutil.copy("a.nc", "a.tif")
+
+    for source in ("a.nc", "a.tif", xr.load_dataset("a.nc")):
+        layer = tb.read_map(source, **options)
+        assert not layer.is_categorical
+        assert_allclose(filled(layer), [expected, [np.nan] * 2])
+
+
+def test_flags_that_name_every_float_are_classes():
+    attributes = {"flag_values": [1.0, 2, 3], "flag_meanings": "a b c", "units": "1"}
+    array = xr.DataArray(CODES.astype("float32"), AXES, attrs=attributes)
+
+    assert tb.read_map(array).is_categorical
+    assert_array_equal(filled(tb.read_map(array, categorical=False)), CODES)
+
+
+@pytest.mark.parametrize(("dtype", "second"), [("int16", -999), ("int32", -(2**31)), ("float32", -9999)])
+def test_one_stated_void_does_not_hide_another(dtype, second):
+    write_band("a.tif", np.array([[-32768, second], [5, 7]], dtype))
+
+    with pytest.raises(tb.ToolboxError, match=rf"nodata: \[-32768, {second}\]"):
+        tb.read_map("a.tif", nodata=-32768).read()
+    assert tb.read_map("a.tif", nodata=[-32768, second]).read().compressed().tolist() == [5, 7]
+    assert tb.read_map("a.tif", nodata=[-32768, "none"]).read().compressed().tolist() == [second, 5, 7]
+
+
+def test_a_void_is_found_under_an_offset_unless_the_numbers_fill_their_type():
+    def packed(*cells):
+        with rasterio.open(write_band("a.tif", np.int16([cells])), "r+") as file:
+            file.offsets = [100]
+        return tb.read_map("a.tif").read()
+
+    with pytest.raises(tb.ToolboxError, match="nodata: -32768"):
+        packed(-32768, 2800)
+    assert packed(-32768, -32768).count() == packed(-32768, 32767).count() == 2
+
+
+TEN_DEGREES = np.tile(np.arange(5.0) * 30 * np.tan(np.radians(10)), (5, 1))
+
+
+def slope_of(heights):
+    return raster.terrain(map=heights)["slope"].read()[2, 2]
+
+
+def test_heights_take_the_unit_of_a_compound_crs():
+    crs = "EPSG:26918+6360"
+    plain = tb.read_map(write_band("a.tif", TEN_DEGREES / 0.3048))
+    plain.to_xarray().rio.write_crs(crs).to_netcdf("a.nc")
+    write_band("a.asc", np.float32(TEN_DEGREES / 0.3048), driver="AAIGrid")
+    Path("a.prj").write_text(rasterio.CRS.from_string(crs).to_wkt())
+
+    for heights in (tb.read_map("a.tif", crs=crs), tb.read_map(plain, crs=crs), "a.nc", "a.asc"):
+        assert slope_of(heights) == pytest.approx(10, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("units", "metres"),
+    [("meters NAVD88", 1), ("m NAP", 1), ("m MSL", 1), ("elevation", 1), ("ft (NAVD 88)", 0.3048)],
+)
+def test_the_units_of_heights_may_name_a_datum(units, metres):
+    assert slope_of(write_band("a.tif", TEN_DEGREES / metres, units=units)) == pytest.approx(10)
+
+
+def test_heights_stay_in_feet_when_they_are_shifted_or_trimmed():
+    feet = write_band("a.tif", TEN_DEGREES / 0.3048, units="ft")
+
+    for formula in ("max(a, 0)", "a - 3", "abs(-a) + 1", "a * 0.3048"):
+        assert slope_of(raster.calc(layers=feet, expression=formula)) == pytest.approx(10)
+    for new in (None, -100):
+        assert slope_of(raster.reclassify(map=feet, ranges=[[None, -100, new]])) == pytest.approx(10)
+    assert raster.calc(layers=tb.read_map(feet, units="K"), expression="a - 273.15").units is None
+
+
+def test_an_alpha_band_masks_an_array_from_rioxarray():
+    with rasterio.open("a.tif", "w", "GTiff", 2, 2, 4, dtype="uint8", **UTM) as file:
+        file.write(np.uint8([CODES, CODES, CODES, [[0, 255], [255, 255]]]))
+    with rioxarray.open_rasterio("a.tif") as array:
+        assert tb.read_stack(array).read().tolist() == [[[None, 2], [3, 3]]] * 3
+
+
+def test_codes_in_floats_and_map_units_in_spatial_order_are_asked_about():
+    floats = write_band("a.tif", np.kron(CODES, np.ones((5, 5), "float32")))
+    units = write_band("b.tif", np.kron(np.arange(900).reshape(30, 30), np.ones((5, 5))).astype("int32"))
+    surface = write_band("c.tif", (np.hypot(*np.indices((300, 300))) / 5).astype("int16"))
+
+    for layer in (floats, units):
+        with pytest.raises(tb.ToolboxError, match="could be codes"):
+            raster.zonal(stack=layer, depth=0)
+    assert "c_mean" in raster.zonal(stack=surface, depth=0)

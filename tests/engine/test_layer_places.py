@@ -378,3 +378,54 @@ def test_the_wrong_crs_of_a_file_of_shapes_can_be_corrected(drivers, layers):
         sample.points(table="plots.gpkg", stack=drivers)
     plots = tb.read_table("plots.gpkg", assign_crs=UTM["crs"])
     assert sample.points(table=plots, stack=drivers)["rain"].item() == layers["rain"][0, 0]
+
+
+@pytest.mark.parametrize(("units", "factor"), [("US_survey_foot", 1), ("m", 3937 / 1200)])
+def test_axes_are_converted_to_the_units_of_a_stated_crs(units, factor):
+    axes = {"y": ("y", 2e5 + LAT, {"units": units}), "x": ("x", 1e6 + LON, {"units": units})}
+    grid = tb.read_map(xr.DataArray(CELLS, axes, ("y", "x")), crs=2263).grid
+
+    assert_allclose(grid.bounds, np.multiply([1_000_010, 200_047, 1_000_016, 200_051], factor))
+
+
+def test_a_mosaic_wraps_at_the_antimeridian():
+    def tile(west, value, width=2):
+        return write_band(f"{west}.tif", np.full((1, width), value, "float32"), **lonlat(west, 0, 1))
+
+    across = raster.mosaic(tiles=[tile(-180, 2), tile(178, 1)])
+    assert (across.grid.bounds, across.read().tolist()) == ((178, -1, 182, 0), [[[1, 1, 2, 2]]])
+    assert raster.mosaic(tiles=[tile(-180, 2), tile(180, 4)], overlap="mean").read().tolist() == [[[3, 3]]]
+    world = raster.mosaic(tiles=[tile(179, 5), tile(-180, 1, 360)])
+    assert world.grid.bounds == (-180, -1, 180, 0)
+    assert world.read().ravel().tolist() == [5, *[1] * 358, 5]
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+def test_a_world_with_its_first_meridian_again_at_the_end_has_it_once(direction):
+    lon = np.arange(-180.0, 181, 2)[::direction]
+    world = xr.DataArray(np.tile(lon % 360 + 0.5, (90, 1)), {"lat": np.arange(89.0, -90, -2), "lon": lon})
+
+    assert raster.zonal(stack=world, depth=0)["area"].sum() == pytest.approx(5.10065622e14)
+    assert raster.clip(stack=world, bounds=[177, 0, -177, 2]).read().tolist() == [[[178.5, 180.5, 182.5]]]
+
+
+def test_time_steps_from_several_files_are_named_as_those_of_one():
+    def steps(variable, *dates):
+        array = xr.DataArray(CELLS, DEGREES, ("lat", "lon"), name=variable)
+        array.expand_dims(time=pd.to_datetime(list(dates))).to_netcdf(path := f"{variable}{dates[-1]}.nc")
+        return path
+
+    dates = "2000-01-01", "2001-01-01"
+    both = [steps(variable, *dates) for variable in ("tas", "pr")]
+    single = [steps("v", date) for date in dates]
+
+    for join in (tb.read_stack, lambda f: stack.of(layers=f), lambda f: raster.align(layers=f, cell_size=1)):
+        assert join(both).names == tuple(f"{variable}_{date}" for variable in ("tas", "pr") for date in dates)
+        assert join(single).names == dates
+
+
+def test_bounds_across_the_seam_of_a_grid_that_is_short_of_a_world_keep_only_its_ends():
+    almost = write_band("a.tif", np.arange(358.0)[None], **lonlat(-179, 1, 1))
+
+    clipped = raster.clip(stack=almost, bounds=[177.7, 0, -177.7, 1])
+    assert clipped.read().compressed().tolist() == [0, 1, 356, 357]

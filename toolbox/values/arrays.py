@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
 from toolbox.values.blocks import Block
-from toolbox.values.gaps import NoData
+from toolbox.values.gaps import StatedNoData
 from toolbox.values.grid import Grid, Window
 from toolbox.values.raster.maps import Map
 from toolbox.values.raster.sources import Decoding, Source, working_type
@@ -21,7 +21,7 @@ class _InMemory(Source):
         return self.array[window.slices].astype(self.decodings[None].stored_type, copy=False)
 
 
-def placed_map(array: NDArray[Any], grid: Grid, name: str, nodata: NoData = None) -> Map:
+def placed_map(array: NDArray[Any], grid: Grid, name: str, nodata: StatedNoData = None) -> Map:
     place = f'the array "{name}"'
     if not array.size:
         raise ToolboxError(f"{place} must hold numbers.")

@@ -80,6 +80,13 @@ def horizontal(wkt: str) -> Any:
     return crs.to_2d()
 
 
+def height_unit(wkt: str) -> str | None:
+    """That of the vertical axis of a compound CRS."""
+    if "VERT" not in wkt:
+        return None
+    return next((axis.unit_name for axis in parse_crs(wkt).axis_info if axis.direction == "up"), None)
+
+
 def _lonlat(crs: Any) -> Any:
     """The CRS that it is projected from, or that a rotated pole is turned from."""
     return crs.source_crs or crs

@@ -11,6 +11,11 @@ from toolbox.errors import ToolboxError
 NoData = float | Literal["none"] | None
 """The user's word: a value that means missing, or "none" to say that suspicious values are real."""
 
+Stated = list[float | Literal["none"]]
+"""The same for several values. Other suspicious ones still stop a run, unless it holds "none"."""
+
+StatedNoData = float | Literal["none"] | Stated | None
+
 SETTLED = "toolbox.nodata"
 """In a table's attrs: the user has said what means missing in it."""
 
@@ -22,7 +27,7 @@ _SLACK = 4 * float(np.finfo(np.float32).eps)  # the share by which GDAL lets a c
 
 
 def gaps(
-    values: NDArray[Any], masked: Any, declared: Sequence[float], nodata: NoData, place: str
+    values: NDArray[Any], masked: Any, declared: Sequence[float], nodata: NoData | Stated, place: str
 ) -> NDArray[np.bool_]:
     """Where values are missing: masked, NaN, one of the `declared` values, or the user's nodata.
 
@@ -31,12 +36,18 @@ def gaps(
     missing: NDArray[np.bool_] = np.isnan(values)
     if np.ndim(masked) or masked:
         missing |= masked
-    for value, slack in (*((value, _SLACK) for value in declared), (nodata, _SLACK / 4)):
+    own = nodata if isinstance(nodata, list) else [nodata]
+    for value, slack in (*((value, _SLACK) for value in declared), *((value, _SLACK / 4) for value in own)):
         if value is not None and not isinstance(value, str) and not np.isnan(value):
             missing |= _marked(values, value, slack)
     # Integers that declare a nodata value may be scaled, and use every other value.
-    if nodata is None and values.dtype.kind in ("f" if declared else "if"):
-        _refuse_stand_ins(values, missing, place)
+    stated = [] if nodata is None else nodata
+    if (
+        isinstance(stated, list)
+        and "none" not in stated
+        and values.dtype.kind in ("f" if declared or stated else "if")
+    ):
+        _refuse_stand_ins(values, missing, place, stated=stated)
     return missing
 
 
@@ -48,16 +59,25 @@ def far_below(values: NDArray[Any], missing: Any) -> float | None:
         return None
     known = values[~missing].astype(np.float64)
     lowest = float(known.min())
-    usual = next((value for value in _LESS_USUAL if abs(lowest - value) <= _SLACK * -value), None)
+    usual = min(_LESS_USUAL, key=lambda value: abs(lowest - value))
+    if abs(lowest - usual) > (_SLACK * -usual if values.dtype.kind == "f" else 0):
+        return None
     near = lowest / (10 if lowest > _USUAL else 2)  # the deep sea is within a tenth of -32768
     return None if ((known > lowest) & (known < near)).any() else usual
 
 
-def unexplained_gap(place: str, value: float) -> ToolboxError:
+def unexplained_gap(place: str, value: float, stated: Sequence[Any] = ()) -> ToolboxError:
     return ToolboxError(
-        f"{place} holds {value}, far below its other values, which usually means missing. Read it with the "
-        f'option nodata: {value}, or nodata: "none" if it is real.'
+        f"{place} holds {value}, far below its other values, which usually means missing. "
+        + _advise(value, stated)
     )
+
+
+def _advise(value: float | str, stated: Sequence[Any]) -> str:
+    """The values that the user has given stay in the option."""
+    before = "".join(f"{number:.15g}, " for number in stated)
+    missing, real = (f"[{before}{word}]" if stated else word for word in (value, '"none"'))
+    return f"Read it with the option nodata: {missing}, or with nodata: {real} if the value is real."
 
 
 def refuse_in_training(table: Any, name: str, values: NDArray[Any]) -> None:
@@ -80,7 +100,9 @@ def _marked(values: NDArray[Any], nodata: float, slack: float) -> Any:
     return values == (int(nodata) if values.dtype.kind in "iu" and nodata % 1 == 0 else nodata)
 
 
-def _refuse_stand_ins(values: NDArray[Any], missing: NDArray[np.bool_], place: str, remedy: str = "") -> None:
+def _refuse_stand_ins(
+    values: NDArray[Any], missing: NDArray[np.bool_], place: str, remedy: str = "", stated: Sequence[Any] = ()
+) -> None:
     if not values.size:
         return
     low, high = float(np.fmin.reduce(values, axis=None)), float(np.fmax.reduce(values, axis=None))
@@ -94,7 +116,7 @@ def _refuse_stand_ins(values: NDArray[Any], missing: NDArray[np.bool_], place: s
         value = (
             _USUAL if suspects[0] == _USUAL else f"{suspects[0]:.{2 if abs(suspects[0]) > _EXTREME else 7}g}"
         )
-        option = f'Read it with the option nodata: {value}, or with nodata: "none" if the value is real.'
+        option = _advise(value, stated)
         raise ToolboxError(
             f"{place} holds {value}, which usually means missing but is not declared so. {remedy or option}"
         )

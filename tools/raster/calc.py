@@ -12,6 +12,7 @@ from toolbox.values.masks import as_floats, from_floats
 from toolbox.values.per_cell import PerCell
 from toolbox.values.raster.description import common_facts
 from toolbox.values.raster.maps import Layers
+from toolbox.values.raster.units import is_temperature, is_unit, same_units
 
 
 class Calc(Args):
@@ -35,7 +36,8 @@ def calc(args: Calc) -> Map:
     """Compute a map from a formula over named layers.
 
     A condition gives 1 or 0. Where a layer that is needed has no value, neither has the result. A formula
-    that only picks among layers, with where or fill, keeps their units and classes.
+    that only picks among layers, with where, fill, min or max, keeps their units and classes. A sum or
+    difference keeps their units, except for temperatures.
     """
     stack = Stack.joined(args.layers)
     formula = Expression(args.expression, stack.names, "layer")
@@ -51,13 +53,21 @@ def calc(args: Calc) -> Map:
     result = Map(PerCell(computed, *used or stack.layers[:1]), None, args.name, dtype)
     if formula.is_condition:
         return replace(result, nodata=255, holds="truth")
+    if not formula.picked:
+        return replace(result, units=_units_of_sum([stack[name] for name in formula.added]))
     return replace(result, **_facts_of_picked([stack[name] for name in formula.picked]))
+
+
+def _units_of_sum(layers: list[Map]) -> str | None:
+    """A temperature loses its units, as adding a number is how it is converted."""
+    units = [layer.units for layer in layers if layer.units]
+    if not units or not is_unit(units[0]) or is_temperature(units[0]):
+        return None
+    return units[0] if all(same_units(units[0], other) for other in units) else None
 
 
 def _facts_of_picked(layers: list[Map]) -> dict[str, Any]:
     """A formula that only picks among layers gives numbers that mean what theirs do."""
-    if not layers:
-        return {}
     if all(layer.is_categorical for layer in layers) or not any(layer.is_categorical for layer in layers):
         facts = common_facts(layers)
         return facts | {"holds": None} if facts.get("holds") == "truth" else facts

@@ -42,7 +42,8 @@ def clip(args: Clip) -> Stack:
         shapes = shapes_on(args.polygons, args.stack.grid)
         layers = relocate(layers, args.stack.grid.with_crs(crs_of(args.polygons)))
     own = layers[0].grid
-    window = _window_over(own, _stretches_of(args.bounds, own) if shapes is None else _bounds_of(shapes))
+    extents = _stretches_of(args.bounds, own) if shapes is None else _bounds_of(shapes)
+    window = _window_over(own, extents)
     if window is None:
         raise ToolboxError(
             f"the bounds miss the stack, whose own are {names.listed(f'{b:.8g}' for b in own.bounds)}. Check "
@@ -52,7 +53,11 @@ def clip(args: Clip) -> Stack:
     layers = Shifting(layers, grid, wrap=True).maps()
     if shapes is not None:
         crosses_seam = window.left < 0 or window.left + window.width > own.width
-        within = _Within(layers, shape_rows(shapes_on(args.polygons, grid) if crosses_seam else shapes, grid))
+        shapes = shapes_on(args.polygons, grid) if crosses_seam else shapes
+    elif len(extents) > 1 and not own.wraps:  # the bounds meet both ends of the grid, and not what is between
+        shapes = _boxes_over(grid, extents)
+    if shapes is not None:
+        within = _Within(layers, shape_rows(shapes, grid))
         layers = [layer.remake(within, i) for i, layer in enumerate(layers)]
     return Stack(layers, dimension=args.stack.dimension)
 
@@ -61,6 +66,14 @@ def _bounds_of(shapes: Any) -> list[Extent]:
     import shapely
 
     return [Extent(*bounds) for bounds in shapely.bounds(shapely.get_parts(shapes)).tolist()]
+
+
+def _boxes_over(grid: Grid, extents: list[Extent]) -> Any:
+    """Each covers the whole cells that an extent reaches into."""
+    import shapely
+
+    windows = filter(None, map(grid.window_over, extents))
+    return np.array([shapely.box(*grid.part(window).bounds) for window in windows])
 
 
 def _stretches_of(bounds: Any, grid: Grid) -> list[Extent]:

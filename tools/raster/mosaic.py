@@ -1,22 +1,27 @@
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
 from typing import Any, Literal
 
 import numpy as np
+from affine import Affine
 
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name, Outline, tool
 from toolbox.registry.tool import Foresight
-from toolbox.tools.raster.shifting import Shifting, corner_of
+from toolbox.spatial.seams import Extent, shortest_span
+from toolbox.tools.raster.shifting import Shifting, corner_of, misfits
 from toolbox.values import (
     Block,
     Cells,
+    Grid,
     Map,
     Operation,
     Stack,
     Window,
 )
 from toolbox.values.raster.description import common_facts
+from toolbox.values.raster.maps import relocate
 from toolbox.values.raster.support import as_states, states_of, worst
 
 
@@ -39,14 +44,13 @@ def mosaic(args: Mosaic) -> Stack:
     if not args.tiles or (args.name and len(args.tiles[0]) > 1):
         raise ToolboxError('it needs at least one tile, and "name" applies only to tiles of one layer.')
     first, own = args.tiles[0], max((tile.grid for tile in args.tiles), key=lambda grid: grid.detail)
-    starts = np.array([corner_of(tile.grid, own) for tile in args.tiles])
-    start, end = starts.min(axis=0), (starts + [tile.grid.shape for tile in args.tiles]).max(axis=0)
-    grid = own.part(Window(*start.tolist(), *(end - start).tolist()))
+    grids = [tile.grid for tile in args.tiles]
+    grid, places = _round_the_earth(grids, own) or (_covering(grids, own), [[each] for each in grids])
     shifted = []
-    for number, tile in enumerate(args.tiles, start=1):
+    for number, (tile, copies) in enumerate(zip(args.tiles, places, strict=True), start=1):
         with located(f"tile {number}"):
             layers = tile.layers if len(tile) == len(first) == 1 else [tile[name] for name in first.names]
-            shifted.append(Shifting(layers, grid))
+            shifted += [Shifting(layers if at == tile.grid else relocate(layers, at), grid) for at in copies]
     joining, layers = _Joining(shifted, args.overlap), []
     for i, layer in enumerate(first.layers):
         parts = [tile.parents[i] for tile in shifted]
@@ -64,6 +68,48 @@ def mosaic(args: Mosaic) -> Stack:
         nodata = layer.nodata if len({part.nodata for part in parts}) == 1 and dtype.kind != "f" else None
         layers.append(Map(joining, (i, dtype), args.name or layer.name, dtype, nodata, **facts))
     return Stack(layers, dimension=first.dimension)
+
+
+def _covering(grids: Sequence[Grid], own: Grid) -> Grid:
+    starts = np.array([corner_of(grid, own) for grid in grids])
+    start, end = starts.min(axis=0), (starts + [grid.shape for grid in grids]).max(axis=0)
+    return own.part(Window(*start.tolist(), *(end - start).tolist()))
+
+
+def _round_the_earth(grids: Sequence[Grid], own: Grid) -> tuple[Grid, list[list[Grid]]] | None:
+    """The mosaic's grid and the places of each tile on it, if longitudes must wrap.
+
+    They must if a meridian would be there twice, or if the tiles lie within a hemisphere across the seam.
+    """
+    if not (own.crs and own.crs.is_geographic) or own.is_rotated:
+        return None
+    turn, cell = 2 * np.pi / own.crs.units_factor[1], own.transform.a
+    wests, _, easts, _ = np.array([grid.bounds for grid in grids]).T
+    west, east = shortest_span(wests, easts, turn)
+    plain = easts.max() - wests.min()
+    if plain < turn + cell / 2 and not east - west < min(plain, turn / 2 + cell) - cell / 2:
+        return None
+    if east - west > turn - cell / 2:
+        west, east = wests.min(), wests.min() + turn
+    span = Extent(west + cell / 2, -np.inf, east - cell / 2, np.inf)
+    places = [
+        [
+            _move_east(grid, copy.west - grid.bounds[0])
+            for copy in Extent(*grid.bounds).copies_over(span, turn)
+        ]
+        for grid in grids
+    ]
+    every = [grid for copies in places for grid in copies]
+    among = replace(every[0], crs=own.crs)
+    if not all(places) or any(misfits(grid, among) for grid in every):
+        return None
+    whole = _covering(every, among)
+    left = round((west - whole.bounds[0]) / cell)
+    return whole.part(Window(0, left, whole.height, round((east - west) / cell))), places
+
+
+def _move_east(grid: Grid, by: float) -> Grid:
+    return replace(grid, transform=Affine.translation(by, 0) @ grid.transform)
 
 
 class _Joining(Operation):

@@ -36,7 +36,8 @@ class Reclassify(Args):
 @tool("raster.reclassify", Reclassify, foresee=lambda args: {"map": Outline(args.map.names, args.map.grid)})
 def reclassify(args: Reclassify) -> Map:
     """Give classes, or ranges of values, new values."""
-    classes = {args.map.code_of(old): new for old, new in (args.classes or {}).items()}
+    rules = reversed((args.classes or {}).items())  # so that the first rule for a code wins
+    classes = {code: new for old, new in rules for code in args.map.codes_of(old)}
     ranges = [
         (-np.inf if low is None else low, np.inf if high is None else high, new)
         for low, high, new in args.ranges or ()
@@ -76,7 +77,11 @@ def _facts(args: Reclassify, classes: dict[float, float | None], results: Any) -
     if args.other != "keep" or (layer.categories and layer.categories.keys() <= classes.keys()):
         return facts
     if not layer.is_categorical:
-        return facts if labels or args.ranges else facts | {"units": layer.units, "holds": layer.holds}
+        # A range that masks values, or caps them at its one end, leaves the others what they were.
+        only_trims = all(
+            new is None or [low, high] in ([None, new], [new, None]) for low, high, new in args.ranges or ()
+        )
+        return facts | {"units": layer.units, "holds": layer.holds} if only_trims and not labels else facts
     if (results % 1 > 0).any():
         return facts
 

@@ -52,7 +52,10 @@ def persistence(args: Persistence) -> Change:
         )
     if before + after > len(years):
         raise ToolboxError(f"{before} years before and {after} after do not fit in {len(years)}. Lower them.")
-    groups = [[args.stack.layers[0].code_of(name) for name in group] for group in (args.earlier, args.later)]
+    groups = [
+        [code for name in group for code in args.stack.layers[0].codes_of(name)]
+        for group in (args.earlier, args.later)
+    ]
     if set(groups[0]) & set(groups[1]):
         raise ToolboxError("a class is both earlier and later. List it once.")
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rasterio
+import rioxarray
 import shapely
 from affine import Affine
 from helpers import UTM, filled, patchy, shapes_of, write_band, write_raster
@@ -183,8 +184,12 @@ def test_a_support_file_that_is_wrong_or_lost_is_named(model, drivers):
     with pytest.raises(tb.ToolboxError, match="other values than the states"):
         states_of(tb.read_map("carbon.tif"))
     tb.save({"p.tif": ml.predict(model=model, predictors=drivers).map})
-    with pytest.warns(tb.ToolboxWarning, match="alone.support.tif is not beside it"):
+    with pytest.raises(tb.ToolboxError, match='alone.support.tif is not beside it.*support: "none"'):
         tb.read_map(shutil.copy("p.tif", "alone.tif"))
+    with rioxarray.open_rasterio("p.tif") as array:
+        with pytest.raises(tb.ToolboxError, match='without its support layer.*support: "none"'):
+            tb.read_map(array)
+        assert not any(tb.read_map(source, support="none").support for source in (array, "alone.tif"))
     with pytest.raises(tb.ToolboxError, match="p.support.tif is an input"):
         tb.save({"p.support.tif": raster.calc(layers="p.tif", expression="target")})
 
@@ -199,3 +204,13 @@ def test_a_graph_notices_a_changed_support_file():
     write_raster("carbon.support.tif", {"support": np.full_like(states, 2)}, **ORIGIN)
     tb.run("g.yaml")
     assert (tb.read_map("results/b.support.tif").read() == 2).all()
+
+
+def test_a_tif_and_a_tiff_of_one_name_each_have_their_own_support():
+    (first, states), (second, others) = prediction(), prediction("other", seed=1)
+    tb.save({"q.tif": first})
+    tb.save({"q.tiff": second})
+
+    assert_array_equal(tb.read_map("q.tiff").states.read().filled(0), others)
+    tb.save({"q.tiff": tb.read_map(second, support="none")})
+    assert_array_equal(tb.read_map("q.tif").states.read().filled(0), states)

@@ -1,7 +1,7 @@
 """What the attributes of a variable, or the metadata of a band, say about its numbers. The names are CF's."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +11,9 @@ from toolbox.io.raster.legends import Legend
 from toolbox.values.raster.description import TAG, from_tag
 from toolbox.values.raster.sources import Decoding
 from toolbox.values.raster.units import is_unit
+
+_ROUNDING = 2e-7  # of single precision
+LOOKED_AT = 256  # cells along each axis of a sample
 
 
 def numbers_in(value: Any) -> list[Any]:
@@ -33,10 +36,27 @@ def valid_range(attributes: Mapping[str, Any]) -> tuple[float, float]:
     return (low[0], high[0]) if low[0] < high[0] else (-np.inf, np.inf)
 
 
+def has_fractions(numbers: Any) -> bool:
+    return bool((np.round(numbers) != numbers).any())
+
+
+def widen_range(ends: Any) -> tuple[float, float]:
+    """In order, and with room for a value that was rounded at an end."""
+    low, high = np.sort(ends) + np.abs(np.sort(ends)) * [-_ROUNDING, _ROUNDING]
+    return float(low), float(high)
+
+
 def describe(
-    decoding: Decoding, attributes: Mapping[str, Any], legend: Legend
+    decoding: Decoding,
+    attributes: Mapping[str, Any],
+    legend: Legend,
+    categorical: Any,
+    sample: Callable[[], Any],
 ) -> tuple[Decoding, dict[str, Any]]:
-    """The decoding with all missing values that the attributes declare, and the facts of the layer."""
+    """The decoding with all missing values that the attributes declare, and the facts of the layer.
+
+    `categorical` is the reader's option, and `sample` gives stored numbers from all over the layer.
+    """
     units = attributes.get("units")
     units = units.strip() if isinstance(units, str) else None
     is_measured = decoding.is_scaled or is_unit(units)
@@ -44,9 +64,15 @@ def describe(
         v for key in ("_FillValue", "missing_value", "nodata") for v in numbers_in(attributes.get(key))
     ]
     flags = numbers_in(attributes.get("flag_values"))
-    if is_measured:
-        missing, flags = missing + flags, []  # such as land and coast among concentrations of sea ice
-    decoding = replace(decoding, missing=tuple(dict.fromkeys([*decoding.missing, *missing])))
+    decoding = decoding.with_missing(missing)
+    if flags and not is_measured and (categorical is False or decoding.stored_type.kind == "f"):
+        # Flags that are classes name all values. So it is the other values that show measurements.
+        unchecked = replace(decoding, nodata=[*decoding.stated, "none"])
+        others = unchecked.with_missing(flags).masked(sample()).compressed()
+        is_measured = bool(others.size) if categorical is False else has_fractions(others)
+    if decoding.is_scaled or (is_measured and categorical is not True):
+        # Such flags are land and coast among concentrations of sea ice, for example.
+        decoding, flags = decoding.with_missing(flags), []
     facts = from_tag(attributes.get(TAG))
     legend = legend.over(_flag_legend(flags, attributes.get("flag_meanings"))).over(Legend.of(facts))
     is_thematic = flags or "flag_masks" in attributes or attributes.get("LAYER_TYPE") == "thematic"

@@ -56,8 +56,11 @@ def has_axes(array: "xr.DataArray") -> bool:
     return bool(roles & {"x", "lon"} and roles & {"y", "lat"})
 
 
-def place(array: "xr.DataArray", has_stated_crs: bool) -> Placement:
-    """Coordinates outlive a slice, which a stored transform may not. So they come first."""
+def place(array: "xr.DataArray", stated: CRS | None, has_stated_crs: bool) -> Placement:
+    """Coordinates outlive a slice, which a stored transform may not. So they come first.
+
+    They are converted to the units of the `stated` CRS, if the user gave one.
+    """
     mapping = _grid_mapping(array)
     crs, stored = _crs_of(mapping, array.attrs, has_stated_crs), numbers_in(mapping.get("GeoTransform"))
     transform = Affine.from_gdal(*stored) if len(stored) == 6 else None
@@ -79,8 +82,8 @@ def place(array: "xr.DataArray", has_stated_crs: bool) -> Placement:
                 "its axes have a rotated pole, but no grid mapping. Give it with the option crs."
             )
     else:
-        return _without_known_axes(array, transform, crs)
-    return _by_coordinates(x, y, transform, crs)
+        return _without_known_axes(array, transform, stated or crs)
+    return _by_coordinates(x, y, transform, stated or crs)
 
 
 def _spatial_dimensions(array: "xr.DataArray") -> tuple[Hashable, Hashable]:

@@ -3,14 +3,23 @@
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from toolbox.errors import ToolboxError, located
-from toolbox.io.raster.attributes import describe, numbers_in, valid_range
+from toolbox.io.raster.alpha import apply_alpha
+from toolbox.io.raster.attributes import (
+    LOOKED_AT,
+    describe,
+    has_fractions,
+    numbers_in,
+    valid_range,
+    widen_range,
+)
 from toolbox.io.raster.cf_axes import MAPPING_NAMES, has_axes, place, role_of
-from toolbox.io.raster.cf_cells import Store, Variable
+from toolbox.io.raster.cf_cells import Position, Store, Variable
 from toolbox.io.raster.cf_steps import name_layer, steps_of
 from toolbox.io.raster.legends import Legend
 from toolbox.io.raster.options import StackOptions
@@ -30,7 +39,6 @@ _FOR_EACH_BAND = {
 }
 _RANGES = "valid_range", "valid_min", "valid_max"
 _STORED_NUMBERS = "_FillValue", "missing_value", "flag_values", *_RANGES
-_ROUNDING = 2e-7  # of single precision
 _LOOKED_AT = 64  # cells along each dimension
 
 
@@ -93,7 +101,7 @@ def _layers(
     """`variables` is how many the data set has, or None for an array on its own."""
     if not array.size:
         raise ToolboxError("it has no cells.")
-    placement = place(array, has_stated_crs=options.crs is not None)
+    placement = place(array, options.stated_crs, has_stated_crs=options.crs is not None)
     is_range_stale = not store and _is_range_stale(array)
     decodings, described = {}, {}
     for step in steps_of(array, placement.dimensions):
@@ -105,16 +113,27 @@ def _layers(
         if is_range_stale:
             decoding = replace(decoding, valid=(-np.inf, np.inf))
         decodings[step.position], facts = describe(
-            replace(decoding, nodata=options.nodata), attributes, Legend()
+            replace(decoding, nodata=options.nodata),
+            attributes,
+            Legend(),
+            options.categorical,
+            partial(_sample, array, placement.dimensions, step.position, decoding),
         )
         if step.time:
             facts |= {"time": step.time, "variable": array.name and str(array.name)}
         described[step.position] = name, facts
     source = Variable(array, placement, decodings, store)
-    return [
+    layers = [
         Map(source, position, name, decodings[position].dtype, decodings[position].spare_code, **facts)
         for position, (name, facts) in described.items()
     ]
+    return apply_alpha(array, layers)
+
+
+def _sample(array: "xr.DataArray", spatial: Sequence[Any], position: Position, decoding: Decoding) -> Any:
+    others = [name for name in array.dims if name not in spatial]
+    some = {name: slice(None, None, 1 + array.sizes[name] // LOOKED_AT) for name in spatial}
+    return array.isel(some | dict(zip(others, position, strict=True))).to_numpy().astype(decoding.stored_type)
 
 
 def _attributes(array: "xr.DataArray", band: Any) -> dict[str, Any]:
@@ -143,7 +162,12 @@ def _decoding(array: "xr.DataArray", attributes: dict[str, Any], place: str) -> 
             attributes[key] = [value % 256**size for value in numbers_in(attributes[key])]
     scale, offset = _packing(attributes)
     unwritten = (_NETCDF_FILL,) if dtype.kind == "f" and "_FillValue" not in attributes else ()
-    return Decoding(place, dtype, None, unwritten, _valid_stored(array, attributes), scale, offset)
+    decoding = Decoding(place, dtype, None, unwritten, _valid_stored(array, attributes), scale, offset)
+    if (unpacked := _packing(array.encoding)) == (1, 0):
+        return decoding
+    # xarray has unpacked the cells, but not the flags among them.
+    flags = numbers_in(attributes.pop("flag_values", None))
+    return decoding.with_missing([flag * unpacked[0] + unpacked[1] for flag in flags])
 
 
 def _packing(attributes: Mapping[Any, Any]) -> tuple[float, float]:
@@ -163,11 +187,11 @@ def _valid_stored(array: "xr.DataArray", attributes: Mapping[str, Any]) -> tuple
     ends = np.array(valid_range(attributes), np.float64)
     given = next((attributes[key] for key in _RANGES if key in attributes), 0)
     on_disk = np.dtype(array.encoding.get("dtype", array.dtype))
-    is_real = np.asarray(given).dtype.kind == "f" and on_disk.kind in "iu"
+    is_from_text = "rasterio_dtype" in array.encoding  # rioxarray reads any list in a tag as floats
+    is_float = has_fractions(ends) if is_from_text else np.asarray(given).dtype.kind == "f"
+    is_real = is_float and on_disk.kind in "iu"
     scale, offset = _packing(attributes if is_real else array.encoding)
-    ends = (ends - offset) / scale if is_real else ends * scale + offset
-    low, high = np.sort(ends) + np.abs(np.sort(ends)) * [-_ROUNDING, _ROUNDING]
-    return float(low), float(high)
+    return widen_range((ends - offset) / scale if is_real else ends * scale + offset)
 
 
 def _is_range_stale(array: "xr.DataArray") -> bool:

@@ -11,6 +11,7 @@ from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
 from toolbox.io.raster import sidecars
 from toolbox.io.raster.gdal_layers import open_with_gdal
+from toolbox.io.raster.options import StackOptions
 from toolbox.io.raster.sidecars import Sidecars
 from toolbox.values import Block, Cells, Map, Support, Tally
 from toolbox.values.per_cell import PerCell
@@ -27,10 +28,13 @@ def attach_support(layers: list[Map], beside: Sidecars, tags: dict[str, str]) ->
     name, found = beside.name(sidecars.STATES), beside.find(sidecars.STATES)
     if not found:
         if PREDICTED in tags:
-            feedback.warn(f"{beside.source} is a prediction, but its support layer {name} is not beside it.")
+            raise ToolboxError(
+                f"it is a prediction, but its support layer {name} is not beside it. Restore that, "
+                + _WITHOUT_IT
+            )
         return layers
     with located(name):
-        bands, _ = open_with_gdal(Sidecars(found[0], are_wanted=False), "none")
+        bands, _ = open_with_gdal(Sidecars(found[0], are_wanted=False), StackOptions(nodata="none"))
         if differences := bands[0].grid.differences(layers[0].grid):
             raise ToolboxError(
                 f"it is not on the grid of its map: they differ in {' and '.join(differences)}. Remove it, "
@@ -48,6 +52,15 @@ def attach_support(layers: list[Map], beside: Sidecars, tags: dict[str, str]) ->
         by_position = list(supports.values()) * (len(layers) // len(bands))
         supports = dict(zip((layer.name for layer in layers), by_position, strict=True))
     return [layer.with_support(supports[layer.name]) if layer.name in supports else layer for layer in layers]
+
+
+def refuse_lost_support(array: Any) -> None:
+    """rioxarray keeps the tags of a saved prediction, but knows nothing of the file beside it."""
+    if any(PREDICTED in part.attrs for part in (array, *getattr(array, "data_vars", {}).values())):
+        raise ToolboxError(
+            "the array comes from a saved prediction, but without its support layer. Give the path of the "
+            f"file, {_WITHOUT_IT}"
+        )
 
 
 def _as_support_layer(band: Map, file: str) -> Map:

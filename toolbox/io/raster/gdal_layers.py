@@ -1,6 +1,7 @@
 """Opens a raster that GDAL reads as lazy maps."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,37 +13,37 @@ from toolbox.errors import ToolboxError
 from toolbox.io.links import check_raster
 from toolbox.io.raster import remote, sidecars
 from toolbox.io.raster.alpha import find_alpha
-from toolbox.io.raster.attributes import describe
+from toolbox.io.raster.attributes import LOOKED_AT, describe, has_fractions, valid_range, widen_range
 from toolbox.io.raster.gdal_file import DAMAGED, RasterFile, address_of, open_dataset
-from toolbox.io.raster.gdal_header import read_header
+from toolbox.io.raster.gdal_header import Band, read_header
+from toolbox.io.raster.options import StackOptions
 from toolbox.io.raster.sidecars import Sidecars
 from toolbox.paths import TABLE_ENDINGS, Url
 from toolbox.values import Map
-from toolbox.values.gaps import NoData
 from toolbox.values.raster.sources import Decoding
 
 
-def open_with_gdal(beside: Sidecars, nodata: NoData) -> tuple[list[Map], dict[str, str]]:
+def open_with_gdal(beside: Sidecars, options: StackOptions) -> tuple[list[Map], dict[str, str]]:
     """The layers of a file or a URL, and its own metadata."""
     source = beside.source
     if isinstance(source, Url):
         remote.check_geotiff(source)
         try:
             with open_dataset(address_of(source), driver="GTiff") as dataset:
-                return _layers(dataset, beside, source.path.stem, nodata), dataset.tags()
+                return _layers(dataset, beside, source.path.stem, options), dataset.tags()
         except RasterioError:
             raise ToolboxError(DAMAGED) from None
     check_raster(source)
     try:
         with open_dataset(_best_path(source)) as dataset:
             if dataset.count:
-                return _layers(dataset, beside, source.stem, nodata), dataset.tags()
+                return _layers(dataset, beside, source.stem, options), dataset.tags()
             variables = dataset.subdatasets
         layers = []
         for address in variables:
             with open_dataset(address) as dataset:
                 name = address.rpartition(":")[2].strip("/")
-                layers += _layers(dataset, beside, name, nodata, prefix=f"{name}_")
+                layers += _layers(dataset, beside, name, options, prefix=f"{name}_")
     except RasterioError as error:
         if source.suffix.lower() in TABLE_ENDINGS:
             raise ToolboxError(
@@ -64,7 +65,7 @@ def _best_path(path: Path) -> Path:
     return max(path.absolute(), path.resolve(), key=files_found) if path.is_symlink() else path.resolve()
 
 
-def _layers(dataset: Any, beside: Sidecars, name: str, nodata: NoData, prefix: str = "") -> list[Map]:
+def _layers(dataset: Any, beside: Sidecars, name: str, options: StackOptions, prefix: str = "") -> list[Map]:
     for number, stored in zip(dataset.indexes, dataset.dtypes, strict=True):
         if stored.startswith("complex"):  # first, as numpy does not know all these types
             raise ToolboxError(f"band {number} holds complex numbers. Export their amplitude.")
@@ -72,18 +73,23 @@ def _layers(dataset: Any, beside: Sidecars, name: str, nodata: NoData, prefix: s
     (grid, bands), alpha = read_header(dataset, beside), find_alpha(dataset)
     bands.pop(alpha or 0, None)
     decodings, facts = {}, {}
+    sample_shape = tuple(min(size, LOOKED_AT) for size in grid.shape)
     dtypes = dict(zip(dataset.indexes, map(np.dtype, dataset.dtypes), strict=True))
     for number, band in bands.items():
         declared = () if band.nodata is None else (band.nodata,)
         decoding = Decoding(
             f"{beside.source}, band {number},",
             dtypes[number],
-            nodata,
+            options.nodata,
             declared,
+            _valid_stored(band, dtypes[number]),
             scale=band.scale,
             offset=band.offset,
         )
-        decodings[number], facts[number] = describe(decoding, band.attributes, band.legend)
+        sample = partial(dataset.read, number, out_shape=sample_shape, masked=True)
+        decodings[number], facts[number] = describe(
+            decoding, band.attributes, band.legend, options.categorical, sample
+        )
     masks = beside.find(sidecars.MASK) if isinstance(beside.source, Url) else ()  # else GDAL reads it
     file = RasterFile(dataset, beside.source, grid, decodings, alpha, next(iter(masks), None))
     file.files = [*file.files, *beside.files]
@@ -98,6 +104,13 @@ def _layers(dataset: Any, beside: Sidecars, name: str, nodata: NoData, prefix: s
             number: f"{label}_{number}" if label in twice else label for number, label in labels.items()
         }
     return [Map(file, n, labels[n], d.dtype, d.spare_code, **facts[n]) for n, d in decodings.items()]
+
+
+def _valid_stored(band: Band, dtype: np.dtype[Any]) -> tuple[float, float]:
+    """A range is in stored numbers, unless it has fractions that the band cannot store."""
+    ends = np.array(valid_range(band.attributes))
+    is_real = dtype.kind in "iu" and has_fractions(ends)
+    return widen_range((ends - band.offset) / band.scale if is_real else ends)
 
 
 def _refuse_short_envi(dataset: Any) -> None:

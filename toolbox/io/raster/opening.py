@@ -12,13 +12,21 @@ from toolbox.errors import ToolboxError, located
 from toolbox.io.raster import sidecars
 from toolbox.io.raster.cf_file import NETCDF_ENDINGS, is_netcdf, is_zarr, open_cf_file
 from toolbox.io.raster.cf_layers import from_xarray, is_xarray
-from toolbox.io.raster.companions import attach_support
+from toolbox.io.raster.companions import attach_support, refuse_lost_support
 from toolbox.io.raster.gdal_layers import open_with_gdal
-from toolbox.io.raster.options import MapOptions, StackOptions, plain_crs, state_crs, state_meaning
+from toolbox.io.raster.options import (
+    MapOptions,
+    StackOptions,
+    add_height_units,
+    plain_crs,
+    state_crs,
+    state_meaning,
+)
 from toolbox.io.raster.sidecars import Sidecars
 from toolbox.paths import Url, reading
 from toolbox.values import Grid, Map, Stack
 from toolbox.values.arrays import placed_map
+from toolbox.values.raster.maps import name_steps
 
 GEOTIFF = ".tif", ".tiff"
 RASTER_ENDINGS = {*GEOTIFF, *NETCDF_ENDINGS, ".zarr", ".asc", ".img", ".vrt", ".bil", ".dat", ".grd", ".sdat",
@@ -30,7 +38,7 @@ def read_stack(source: Any, **options: Any) -> Stack:
 
     No cell is read yet.
 
-    nodata: a value that means missing and is not declared; or "none" if a value such as -9999 is real.
+    nodata: undeclared values that mean missing, one or a list; or "none" if a value such as -9999 is real.
     crs: the reference system that the cells are in, where the file has none or a wrong one.
     units: of all layers, or {layer: units}.
     categorical: True or False for all layers, or a list of those that hold classes.
@@ -80,9 +88,10 @@ def _open(source: Any, options: StackOptions) -> list[Map]:
             for layer in layers
         ]
     if isinstance(source, list | tuple):
-        return _name_variables([layer for part in source for layer in _open(part, options)])
+        return name_steps([layer for part in source for layer in _open(part, options)])
     if isinstance(source, Map | Stack):
-        return state_crs(list(source.layers), options.crs)
+        layers = state_crs(list(source.layers), options)
+        return add_height_units(layers) if options.crs else layers
     if url := Url.of(source):
         with located(str(url)):
             return _open_file(url, options)
@@ -94,6 +103,8 @@ def _open(source: Any, options: StackOptions) -> list[Map]:
 
 def _open_array(array: Any, options: StackOptions) -> list[Map]:
     if is_xarray(array):
+        if not options.support:
+            refuse_lost_support(array)
         return from_xarray(array, options)
     if array.ndim != 2:
         raise ToolboxError(
@@ -113,14 +124,14 @@ def _open_folder(folder: Path, options: StackOptions) -> list[Map]:
         with located(file.name):
             found = _open_file(file, options)
         layers += [replace(found[0], name=file.stem)] if len(found) == 1 else found
-    return _name_variables(layers)
+    return name_steps(layers)
 
 
 def _open_file(source: Path | Url, options: StackOptions) -> list[Map]:
     if isinstance(source, Path) and (source.is_dir() or is_netcdf(source)):
         return _checked(open_cf_file(source, options), options)
     beside = Sidecars(source, are_wanted=not options.sidecars)
-    layers, tags = open_with_gdal(beside, options.nodata)
+    layers, tags = open_with_gdal(beside, options)
     is_geotiff = (source.path if isinstance(source, Url) else source).suffix.lower() in GEOTIFF
     if layers and is_geotiff and not options.support:
         layers = attach_support(layers, beside, tags)
@@ -130,19 +141,7 @@ def _open_file(source: Path | Url, options: StackOptions) -> list[Map]:
 def _checked(layers: list[Map], options: StackOptions) -> list[Map]:
     if not layers:
         raise ToolboxError("it holds no raster layer.")
-    return state_crs(layers, options.crs)
-
-
-def _name_variables(layers: list[Map]) -> list[Map]:
-    """Where files of several variables come together, a date alone names no layer."""
-    if len({layer.variable for layer in layers} - {None}) < 2:
-        return layers
-    return [
-        replace(layer, name=f"{layer.variable}_{layer.name}")
-        if layer.variable and layer.time and layer.name.startswith(layer.time)
-        else layer
-        for layer in layers
-    ]
+    return add_height_units(state_crs(layers, options))
 
 
 def _pick(layers: list[Map], band: int | str | None) -> Map:

@@ -3,18 +3,22 @@
 from dataclasses import replace
 from typing import Any, Literal
 
-from toolbox import names
+from rasterio.crs import CRS
+
+from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, Names
 from toolbox.values import Grid, Map
-from toolbox.values.crs import as_grid_crs, crs_name, parse_crs
-from toolbox.values.gaps import NoData
+from toolbox.values.crs import as_grid_crs, crs_name, height_unit, parse_crs
+from toolbox.values.gaps import StatedNoData
 from toolbox.values.raster.maps import relocate, state_classes
+from toolbox.values.raster.units import names_something
 
 
 class StackOptions(Args):
-    nodata: NoData = None
-    """A value that means missing and is not declared; or "none" if a value such as -9999 is real."""
+    nodata: StatedNoData = None
+    """A value that means missing and is not declared, or a list of them. Give "none", alone or in the list,
+    if a value such as -9999 is real."""
     crs: str | int | None = None
     """The coordinate reference system that the cells are in, such as EPSG:32618. It replaces the file's own,
     and nothing is reprojected. Give local for plain metres, or none to drop the file's."""
@@ -28,25 +32,46 @@ class StackOptions(Args):
     sidecars: Literal["none"] | None = None
     """For a URL: give none to ask for no file beside it, as a signed address needs."""
 
+    @property
+    def stated_crs(self) -> CRS | None:
+        return None if self.crs in (None, "none") else as_grid_crs(parse_crs(self.crs))
+
 
 class MapOptions(StackOptions):
     band: int | str | None = None
     """The layer to take from a file with several: its name, or its number from 1."""
 
 
-def state_crs(layers: list[Map], crs: str | int | None) -> list[Map]:
-    """The layers of one file or array, in the CRS that the user gave."""
-    stated = None if crs in (None, "none") else as_grid_crs(parse_crs(crs))
+def state_crs(layers: list[Map], options: StackOptions) -> list[Map]:
+    """The layers of one file or array, in the CRS that the user gave, and with no meridian twice."""
+    stated = options.stated_crs
     by_grid: dict[Grid, list[Map]] = {}
     for layer in layers:
         by_grid.setdefault(layer.grid, []).append(layer)
     located: dict[Map, Map] = {}
     for grid, own in by_grid.items():
-        if crs is not None:
+        if options.crs is not None:
             grid = replace(grid, crs=stated)
-            located |= zip(own, relocate(own, grid), strict=True)
         _check_place(grid, is_stated=stated is not None)
+        if (narrower := replace(grid, width=grid.width - 1)).wraps:
+            feedback.note("The last column is left out, as it lies on the same meridian as the first.")
+            grid = narrower
+        if options.crs is not None or grid is narrower:
+            located |= zip(own, relocate(own, grid), strict=True)
     return [located.get(layer, layer) for layer in layers]
+
+
+def add_height_units(layers: list[Map]) -> list[Map]:
+    """Layers without units take those of the vertical axis of their CRS, as GDAL has it for a GeoTIFF."""
+    units = {grid: height_unit(grid.wkt) for grid in {layer.grid for layer in layers} if grid.wkt}
+    return [
+        replace(layer, units=unit)
+        if (unit := units.get(layer.grid))
+        and layer.holds in (None, "values")
+        and not names_something(layer.units)
+        else layer
+        for layer in layers
+    ]
 
 
 def _check_place(grid: Grid, is_stated: bool) -> None:

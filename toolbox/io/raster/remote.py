@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from toolbox.confinement import is_confined
 from toolbox.errors import ToolboxError
-from toolbox.paths import Url
+from toolbox.paths import Url, name_beside
 
 PREFIX = "/vsicurl/"
 GDAL_SETTINGS = {
@@ -44,7 +44,7 @@ def beside(url: Url, pattern: str) -> Url:
     """The address of a sidecar, with the same login and query."""
     parts = urlsplit(url.address)
     path = PurePosixPath(parts.path)
-    name = pattern.format(name=path.name, stem=path.stem)
+    name = name_beside(path, pattern)
     return Url(parts._replace(path=parts.path.removesuffix(path.name) + name).geturl())
 
 

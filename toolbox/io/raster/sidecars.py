@@ -5,18 +5,18 @@ from pathlib import Path
 
 from toolbox.confinement import allowed
 from toolbox.io.raster import remote
-from toolbox.paths import Url
+from toolbox.paths import Url, name_beside
 
 PAM = "{name}.aux.xml"
 """Where GDAL keeps what a format has no room for."""
 ATTRIBUTES, CODE_PAGE = "{name}.vat.dbf", "{name}.vat.cpg"
 MASK, WORLD, PROJECTION = "{name}.msk", "{stem}.tfw", "{stem}.prj"
-STATES, REPORT = "{stem}.support.tif", "{stem}.support.json"
+STATES, REPORT = "{base}.support.tif", "{base}.support.json"
 ALL = PAM, ATTRIBUTES, CODE_PAGE, MASK, WORLD, PROJECTION, STATES, REPORT
 
 
 def beside(path: Path, pattern: str) -> Path:
-    return path.with_name(pattern.format(name=path.name, stem=path.stem))
+    return path.with_name(name_beside(path, pattern))
 
 
 class Sidecars:
@@ -44,4 +44,4 @@ class Sidecars:
 
     def name(self, pattern: str) -> str:
         path = self.source.path if isinstance(self.source, Url) else self.source
-        return pattern.format(name=path.name, stem=path.stem)
+        return name_beside(path, pattern)

@@ -17,6 +17,7 @@ _ENOUGH_CELLS = 2**19
 _FEW_CODES = 50
 _PATCHY = 0.15  # the share of neighbours that are equal
 _GRADUAL = 0.25  # the step between neighbours, as a share of that between any two values
+_CLIFFS = 1 / 3  # the share of all steps
 
 
 def possible_codes(layer: Map) -> NDArray[Any] | None:
@@ -45,16 +46,17 @@ def _codes_in(pieces: list[Cells]) -> NDArray[Any] | None:
 
 
 def doubt_whole_layers(layers: Sequence[Map], remedy: str) -> None:
-    """For a tool whose default is a mean: stops at layers of an integer type that could hold classes."""
-    whole = [layer for layer in layers if layer.dtype.kind != "f"]
-    if doubtful := [layer.name for layer in whole if could_be_several_classes(layer)]:
+    """For a tool whose default is a mean: stops at layers that could hold classes."""
+    # Two whole numbers in a float type say too little to stop a run.
+    fewest = {layer: 3 if layer.dtype.kind == "f" else 2 for layer in layers}
+    if doubtful := [layer.name for layer in layers if could_be_several_classes(layer, fewest[layer])]:
         raise ask_what_they_hold(doubtful, remedy)
 
 
-def could_be_several_classes(layer: Map) -> bool:
+def could_be_several_classes(layer: Map, fewest: int = 2) -> bool:
     """Whether its mean could be nonsense. That of 0 and 1 is a share, whatever they stand for."""
     codes = possible_codes(layer)
-    return codes is not None and codes.tolist() != [0, 1]
+    return codes is not None and len(codes) >= fewest and codes.tolist() != [0, 1]
 
 
 def ask_what_they_hold(layers: list[str], remedy: str) -> ToolboxError:
@@ -90,4 +92,19 @@ def _lie_in_patches(pieces: list[Cells], commonest: Any) -> bool:
         return bool(steps.size)
     values = np.unique(np.concatenate([cells.compressed() for cells in rows[::2]]))
     spread = np.subtract(*np.quantile(values, [0.75, 0.25])) / 2
-    return bool(np.mean(steps == 0) > _PATCHY and np.median(steps[steps > 0]) > _GRADUAL * spread)
+    if np.mean(steps == 0) <= _PATCHY:
+        return False
+    if np.median(steps[steps > 0]) > _GRADUAL * spread:
+        return True
+    return bool(sum(_count_cliffs(cells, values) for cells in rows) > _CLIFFS * np.count_nonzero(steps))
+
+
+def _count_cliffs(cells: Cells, values: NDArray[Any]) -> int:
+    """Steps that skip some of the values, with flat ground on both sides.
+
+    Map units that are numbered in spatial order have these. A surface in whole numbers is flat only where it
+    goes from one value to the next.
+    """
+    ranks = np.ma.MaskedArray(np.searchsorted(values, cells.data), cells.mask)
+    steps = np.abs(np.ma.diff(ranks)).filled(-1)
+    return int(np.count_nonzero((steps[:, 1:-1] > 1) & (steps[:, :-2] == 0) & (steps[:, 2:] == 0)))

@@ -1,5 +1,6 @@
 """Maps and stacks. They are lazy: no cell is computed until one is read or saved."""
 
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -114,13 +115,23 @@ class Map(Description, Raster):
     def names(self) -> tuple[str, ...]:
         return (self.name,)
 
-    def code_of(self, given: str) -> float:
-        """A class from its category name or its number."""
-        codes = {category.name: code for code, category in self.categories.items()}
+    def codes_of(self, given: str) -> list[float]:
+        """A class from its number, or all classes that have this category name."""
+        codes: dict[str, list[float]] = {}
+        for code, category in self.categories.items():
+            codes.setdefault(category.name, []).append(code)
         try:
-            return codes[given] if given in codes else float(given)
+            return codes[given] if given in codes else [float(given)]
         except ValueError:
             return codes[names.find(given, codes, "category")]
+
+    def code_of(self, given: str) -> float:
+        """The one class that has this category name or number."""
+        if len(codes := self.codes_of(given)) > 1:
+            raise ToolboxError(
+                f'"{given}" names the codes {names.listed(map(str, codes))}. Give one of them.'
+            )
+        return codes[0]
 
     def read(self, block: int | None = None) -> Cells:
         """A masked (row, column) array. `block` is the side of the pieces that are computed."""
@@ -137,7 +148,7 @@ class Map(Description, Raster):
 
 
 def relocate(layers: Sequence[Map], grid: Grid) -> list[Map]:
-    """The same cells and support on a grid of the same shape, such as one that has a CRS."""
+    """The same cells and support on another grid, such as one that has a CRS. It may end earlier."""
     supports = {
         support: replace(support, states=relocate(support.states.layers, grid)[0], report=None)
         for support in {layer.support for layer in layers if layer.grid is not grid}
@@ -225,7 +236,15 @@ Layers = list[Stack] | dict[str, Stack]
 
 
 def joined_names(parts: Any) -> tuple[str, ...] | None:
-    """Of `Layers`, or of their outlines. None unless all are known."""
+    """Of `Layers`, or of their outlines. None unless all are known.
+
+    Names that clash in a list are not known yet, as the layers may be time steps that get others.
+    """
+    found = _given_names(parts)
+    return None if found and not isinstance(parts, Mapping) and names.repeated(found) else found
+
+
+def _given_names(parts: Any) -> tuple[str, ...] | None:
     keyed = list(parts.items() if isinstance(parts, Mapping) else ((None, part) for part in parts))
     if not all(part.names for _, part in keyed):
         return None
@@ -240,8 +259,25 @@ def named_layers(parts: "Sequence[Stack] | Mapping[str, Stack]") -> list[Map]:
     layers = [
         layer for part in (parts.values() if isinstance(parts, Mapping) else parts) for layer in part.layers
     ]
-    named = zip(layers, joined_names(parts) or (), strict=True)
+    if (known := joined_names(parts)) is None:
+        return name_steps(layers)
+    named = zip(layers, known, strict=True)
     return [layer if layer.name == name else replace(layer, name=name) for layer, name in named]
+
+
+def name_steps(layers: list[Map]) -> list[Map]:
+    """Time steps from several files are named as those of one: by date, and by variable if there are more."""
+    variables = Counter(layer.variable for layer in layers if layer.variable)
+
+    def named(layer: Map) -> Map:
+        if not (layer.variable and layer.time):
+            return layer
+        name = layer.time if layer.name == layer.variable and variables[layer.variable] > 1 else layer.name
+        if len(variables) > 1 and name.startswith(layer.time):
+            name = f"{layer.variable}_{name}"
+        return layer if name == layer.name else replace(layer, name=name)
+
+    return [named(layer) for layer in layers]
 
 
 def files_behind(value: Any) -> set[Path]:

@@ -1,8 +1,8 @@
 """Operations that give stored numbers as cells: upright, in real units, and masked where they are missing."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from toolbox.errors import ToolboxError
 from toolbox.values.base import Cells
 from toolbox.values.blocks import Block, Operation
-from toolbox.values.gaps import NoData, far_below, gaps, unexplained_gap
+from toolbox.values.gaps import Stated, StatedNoData, far_below, gaps, unexplained_gap
 from toolbox.values.grid import Grid, Window
 
 _NEARBY = 64  # cells
@@ -24,13 +24,20 @@ class Decoding:
     place: str
     """What messages call the layer."""
     stored_type: np.dtype[Any]
-    nodata: NoData = None
+    nodata: StatedNoData = None
     missing: tuple[float, ...] = ()
     """The stored values that are declared to mean missing."""
     valid: tuple[float, float] = (-np.inf, np.inf)
     """Stored values beyond these are missing too."""
     scale: float = 1
     offset: float = 0
+
+    @property
+    def stated(self) -> Stated:
+        return self.nodata if isinstance(self.nodata, list) else [] if self.nodata is None else [self.nodata]
+
+    def with_missing(self, values: Sequence[float]) -> "Decoding":
+        return replace(self, missing=tuple(dict.fromkeys([*self.missing, *values])))
 
     @property
     def is_scaled(self) -> bool:
@@ -46,14 +53,24 @@ class Decoding:
         if self.dtype.kind not in "iu":
             return None
         limits = np.iinfo(self.dtype)
-        codes = [*self.missing, *([self.nodata] if isinstance(self.nodata, float) else [])]
+        codes = [*self.missing, *(value for value in self.stated if not isinstance(value, str))]
         return next((int(code) for code in codes if limits.min <= code <= limits.max and code % 1 == 0), None)
 
     def masked(self, stored: Any) -> Cells:
         values, mask = np.asarray(stored), np.ma.getmask(stored)
         if self.valid != (-np.inf, np.inf):
             mask = mask | (values < self.valid[0]) | (values > self.valid[1])
-        return np.ma.MaskedArray(values, gaps(values, mask, self.missing, self.nodata, self.place))
+        return np.ma.MaskedArray(values, gaps(values, mask, self.missing, self.stated, self.place))
+
+    def find_void(self, cells: Cells) -> float | None:
+        """A stored value that seems to mean missing, though nobody has said so."""
+        if "none" in self.stated or (self.offset and self.missing):
+            return None
+        value = far_below(cells.data, cells.mask)
+        # Numbers that are packed with an offset may fill their type, and a whole block may lie at its ends.
+        if value and self.offset and not value < cells.max() < max(-value, 2**15) - 2:
+            return None
+        return value
 
 
 class Source(Operation):
@@ -66,11 +83,10 @@ class Source(Operation):
 
     def compute(self, block: Block, output: Hashable) -> Cells:
         decoding, cells = self.decodings[output], self._upright(block, output)
-        # Numbers that are packed with an offset use the ends of their type.
-        if decoding.nodata is None and not decoding.offset and (value := far_below(cells.data, cells.mask)):
+        if value := decoding.find_void(cells):
             nearby = self._upright(block.at(self.grid.widen(block.window, _NEARBY)), output)
-            if far_below(nearby.data, nearby.mask):
-                raise unexplained_gap(decoding.place, value)
+            if decoding.find_void(nearby):
+                raise unexplained_gap(decoding.place, value, decoding.stated)
         if not decoding.is_scaled:
             return cells
         return np.ma.MaskedArray(cells.data * np.float64(decoding.scale) + decoding.offset, cells.mask)

@@ -8,11 +8,13 @@ from typing import Any
 from toolbox import names
 
 _NO_UNITS = {"", "1", "-", "none", "n/a", "na", "unitless", "dimensionless", "unknown", "class", "classes",
-             "category", "categories", "code", "flag", "index"}  # fmt: skip
+             "category", "categories", "code", "flag", "index", "elevation", "height",
+             "altitude"}  # fmt: skip
 _METRES = "m", "metre", "meter", "metres", "meters"
 _COMMON = *_METRES, "mm", "K", "degC", "degrees", "%"  # these need no library, which is slow to load
 _SPELLINGS = {
     r"\s*\(?\b(a\.?m?\.?s\.?l\.?|above .*)\)?$": "",
+    r"[ _,]+\(?(msl|nap|ahd|odn|nh?n|ngf|taw|(navd|ngvd|cgvd|nzvd|evrf|egm|wgs)[-_ ]?\d*)\)?$": "",  # datums
     r"^(masl|gpm)$": "m",
     r"^(us[-_ ]?(survey[-_ ]?)?(foot|feet|ft)|(foot|feet|ft)[-_ ]?\(?us\)?|survey[-_ ]feet)$": "survey_foot",
     r"^international[_ ](foot|feet)$": "foot",
@@ -23,13 +25,20 @@ _SPELLINGS = {
     r"(?<=\w)\.(?=[a-z])": " ",
     r"(?<=[a-z])(-?\d)\b": r"**\1",  # CF writes m-2 for a power
 }
+_SUBSTANCE = r"(?:(?<=[gt])|(?<=mol)) ?(C|N|P|CO2|CH4|N2O|H2O|DM)\b"  # as in gC m-2
 _LONGEST = 80
 _SLACK = 1e-5  # the survey foot and the international one count as one
 
 
 def is_unit(text: str | None) -> bool:
     """Whether the text is a unit of measurement, and no word such as "class" or "land cover"."""
-    return names_something(text) and (text in _COMMON or _parsed(text or "") is not None)
+    plain = re.sub(_SUBSTANCE, "", text or "")
+    return names_something(text) and (text in _COMMON or _parsed(plain) is not None)
+
+
+def is_temperature(unit: str) -> bool:
+    parsed = _parsed(unit)
+    return parsed is not None and bool(parsed.is_compatible_with("K"))
 
 
 def names_something(text: str | None) -> bool:
