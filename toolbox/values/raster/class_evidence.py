@@ -96,15 +96,22 @@ def _lie_in_patches(pieces: list[Cells], commonest: Any) -> bool:
         return False
     if np.median(steps[steps > 0]) > _GRADUAL * spread:
         return True
-    return bool(sum(_count_cliffs(cells, values) for cells in rows) > _CLIFFS * np.count_nonzero(steps))
+    return _are_map_units(
+        [np.ma.MaskedArray(np.searchsorted(values, c.data), c.mask) for c in rows], len(values)
+    )
 
 
-def _count_cliffs(cells: Cells, values: NDArray[Any]) -> int:
-    """Steps that skip some of the values, with flat ground on both sides.
+def _are_map_units(rows: list[Cells], count: int) -> bool:
+    """Whether each of `count` ranks is one flat patch. Numbered in spatial order, they have small steps.
 
-    Map units that are numbered in spatial order have these. A surface in whole numbers is flat only where it
-    goes from one value to the next.
+    Many steps then skip a rank between flat ground, which those of a gentle surface do not. And n patches
+    have at most 3n pairs of neighbours, while the values of an enlarged surface return in many places.
     """
-    ranks = np.ma.MaskedArray(np.searchsorted(values, cells.data), cells.mask)
-    steps = np.abs(np.ma.diff(ranks)).filled(-1)
-    return int(np.count_nonzero((steps[:, 1:-1] > 1) & (steps[:, :-2] == 0) & (steps[:, 2:] == 0)))
+    cliffs, pairs = 0, []
+    for ranks in rows:
+        steps = np.abs(np.ma.diff(ranks)).filled(-1)
+        cliffs += int(np.count_nonzero((steps[:, 1:-1] > 1) & (steps[:, :-2] == 0) & (steps[:, 2:] == 0)))
+        lower = np.minimum(ranks.data[:, 1:], ranks.data[:, :-1])
+        pairs.append((lower * count + steps)[steps > 0])
+    borders = np.concatenate(pairs)
+    return cliffs > _CLIFFS * len(borders) and len(np.unique(borders)) <= 3 * count
