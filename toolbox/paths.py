@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from urllib.parse import unquote
 
 from toolbox import names
@@ -87,3 +87,9 @@ def text_of(path: Path, encoding: str | None = None) -> str:
             "option encoding."
         )
     return str(reading)
+
+
+def name_beside(path: PurePath, pattern: str) -> str:
+    """The name of a sidecar. `base` keeps any ending but .tif, so that a.tif and a.tiff share none."""
+    base = path.stem if path.suffix.lower() == ".tif" else path.name
+    return pattern.format(name=path.name, stem=path.stem, base=base)
