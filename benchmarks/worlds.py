@@ -135,8 +135,9 @@ def write(folder: Path, world: World, seed: int) -> None:
         ("classifier", "label", RandomForestClassifier),
         ("regressor", "value", RandomForestRegressor),
     ):
+        task = "classes" if column == "label" else "values"
         fitted = ml.fit(
-            table=located, column=column, columns=list(drivers), cv=cv.random(), n_estimators=TREES
+            table=located, column=column, task=task, columns=list(drivers), cv=cv.random(), n_estimators=TREES
         )
         tb.save({folder / f"{name}.model": fitted.model})
         forest = kind(TREES, n_jobs=-1, random_state=0).fit(plots[list(drivers)].to_numpy(), plots[column])

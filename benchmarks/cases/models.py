@@ -24,7 +24,11 @@ def forest(trees=TREES, **settings):
     return RandomForestClassifier(trees, random_state=0, **settings)
 
 
-@case("ml.fit", f"inputs: {{table: plots}}, settings: {{column: label, {LEARN}}}", "a.csv: it.importance")
+@case(
+    "ml.fit",
+    f"inputs: {{table: plots}}, settings: {{column: label, task: classes, {LEARN}}}",
+    "a.csv: it.importance",
+)
 def _():
     plots = table("plots")
     save({"importance": forest(n_jobs=-1).fit(predictors(plots), plots.label).feature_importances_})

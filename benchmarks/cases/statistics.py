@@ -21,7 +21,10 @@ from cases.common import (
 from cases.models import ON_MAPS, forest
 
 FOLDS = "folds: {tool: cv.random, settings: {k: 3}}, "
-SEARCH = "inputs: {table: others, cv: folds}, settings: {column: label, columns: PREDICTORS, n_estimators: 10"
+SEARCH = (
+    "inputs: {table: others, cv: folds}, "
+    "settings: {column: label, task: classes, columns: PREDICTORS, n_estimators: 10"
+)
 NOT_WIDE = ("small", "large", "classes", "real")
 
 

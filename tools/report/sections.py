@@ -98,7 +98,7 @@ def _states(evidence: Evidence) -> Section:
         f"DI up to {rule.review_threshold:.3g}, and every predictor within its training range",
         (
             f"DI from {rule.review_threshold:.3g} to {rule.threshold:.3g}, or a lower DI with a predictor "
-            "beyond its range"
+            "beyond its range or with a whole value that no record had"
         ),
         f"DI above {rule.threshold:.3g}, an unseen category, or a failed quality check",
         "a predictor is missing, or the cell was not asked for",
