@@ -23,7 +23,7 @@ _COORDINATE = re.compile(
     re.IGNORECASE,
 )
 _PAIRS = ("x", "y"), ("e", "n"), ("east", "north")
-_ENOUGH_RECORDS = 20
+_ENOUGH_RECORDS, _MOST_CLASSES = 20, 50
 _REMEDY = "List the predictors in the setting columns, with it only if it really is one."
 
 
@@ -113,12 +113,11 @@ def refuse_copies(columns: dict[str, Floats], target: Floats) -> None:
         return
     order = np.argsort(target, kind="stable")
     is_same = np.diff(target[order]) == 0
-    has_classes = 2 * is_same.sum() > len(target)
+    distinct = len(target) - is_same.sum()
+    has_classes = distinct <= min(_MOST_CLASSES, len(target) / 2)
     for name, values in columns.items():
         renames = has_classes and np.array_equal(np.diff(values[order]) == 0, is_same)
-        if np.array_equal(values, target) or (
-            renames and len(np.unique(values)) == len(target) - is_same.sum()
-        ):
+        if np.array_equal(values, target) or (renames and len(np.unique(values)) == distinct):
             raise ToolboxError(
                 f'the column "{name}" only repeats the target, so a model would copy it. {_REMEDY}'
             )

@@ -107,9 +107,7 @@ def test_text_levels_are_named(plots):
 
 def test_a_predictor_that_is_nearly_always_zero_gets_a_usable_grid():
     burnt = np.r_[np.zeros(9700), np.linspace(1, 50, 300)]
-    model = ml.fit(
-        table=pd.DataFrame({"burnt": burnt, "target": burnt / 3}), columns=["burnt"], n_estimators=3
-    ).model
+    model = ml.fit(table=pd.DataFrame({"burnt": burnt, "target": burnt / 3}), n_estimators=3).model
 
     found = ml.partial(model=model, predictor="burnt")
 
