@@ -151,11 +151,7 @@ def _design_of_table(args: Calibrate, label: Any) -> Design:
 
 def _independent(args: Calibrate, label: Any, model: SingleModel, table: Table) -> Evidence:
     (data,) = args.labelled(only=[label])
-    if shared := data.learnt_from():
-        raise ToolboxError(
-            f'{shared:,} records of the "table" are ones that the model learnt from, which would make it '
-            "overconfident. Give other records, or leave the table out and fit with a cv."
-        )
+    data.refuse_if_learnt_from("make it overconfident")
     if others := data.classes[len(model.classes) :]:
         raise ToolboxError(
             f'the "table" has classes that the model lacks: {names.listed(others)}. Drop them.'

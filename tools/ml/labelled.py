@@ -51,6 +51,13 @@ class Labelled(NamedTuple):
         shared = int(ours.isin(theirs).sum())
         return shared if not is_chance and (2 * shared > len(ours) or shared >= len(theirs)) else 0
 
+    def refuse_if_learnt_from(self, consequence: str) -> None:
+        if shared := self.learnt_from():
+            raise ToolboxError(
+                f'{shared:,} records of the "table" are ones that the model learnt from, which would '
+                f"{consequence}. Give other records, or leave the table out and fit with a cv."
+            )
+
     def warn_if_learnt_from(self, consequence: str) -> None:
         if shared := self.learnt_from():
             feedback.warn(

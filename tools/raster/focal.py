@@ -3,7 +3,6 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from toolbox import feedback
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.values import Block, Cells, Map, Operation, Window
@@ -71,13 +70,13 @@ class _Disks(FixedTiles):
                 f"the radius is over {_MOST_CELLS:,} cells. Align the map to coarser cells first."
             )
         if self.radius < min(shortest_row, abs(self.grid.transform.a) * (self.unit or 55_000)):
-            feedback.warn(
-                f"A radius of {radius:g} m is less than a cell, so each disk is one cell. It is in metres."
+            raise ToolboxError(
+                f"a radius of {radius:g} m is less than a cell, so each disk would be one cell. Give it in "
+                "metres."
             )
 
     def carry_states(self, statistic: str) -> Operation:
-        with feedback.silenced():  # the map itself has warned
-            disks = _Disks(states_of(self.parents)[0], self.radius)
+        disks = _Disks(states_of(self.parents)[0], self.radius)
         return PerCell(
             lambda cells: as_states(cells.filled(0)), Map(disks, "max", "states", np.dtype(np.float64))
         )

@@ -4,11 +4,12 @@ from typing import Annotated
 
 from pydantic import Field
 
+from toolbox import feedback
 from toolbox.registry import Name, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools import ml
 from toolbox.tools.ml.kinds import Model
-from toolbox.tools.ml.labelled import OneClass
+from toolbox.tools.ml.labelled import Judged, OneClass
 from toolbox.tools.ml.mapped import Mapped
 from toolbox.tools.ml.records import Tagging
 from toolbox.values import Deferred, Folder, Table
@@ -43,6 +44,10 @@ def applicability(args: Applicability) -> Folder:
     from toolbox.tools.report.evidence import Evidence
 
     label, model = args.member(args.model)
+    if args.table is not None:
+        with feedback.silenced():  # scoring reports the same gaps
+            (data,) = Judged(model=args.model, table=args.table, column=args.column).labelled(only=[label])
+        data.refuse_if_learnt_from("pass for an independent test")
     rule = ml.aoa(rule=args.rule or model.rule, id=args.id, site=args.site).rule
     evidence = Evidence(args, label, model, rule)
     states, di = evidence.assessing.map("support"), evidence.assessing.map("di")

@@ -279,3 +279,8 @@ def test_zonal_keeps_a_layer_apart_from_the_support_that_it_is_named_like(model,
     }
     table = raster.zonal(stack=stack, zones=np.ones((45, 70), int))
     assert table.target_outside_mean.tolist() == [7] and table.target_outside_share[0] < 1
+
+
+def test_a_radius_of_less_than_a_cell_is_refused(drivers):
+    with pytest.raises(tb.ToolboxError, match="less than a cell.*Give it in metres"):
+        raster.focal(map=tb.read_map(drivers, band="rain"), radius=3)

@@ -99,3 +99,8 @@ def test_the_report_gives_one_w_and_says_when_the_map_shaped_the_folds(clustered
 
     assert "flatter" not in summary and "DI is no guide to error" in summary
     assert rest.count("W = ") == 1 and "The map shaped those folds" in rest
+
+
+def test_training_records_are_no_independent_test(model, plots, layers):
+    with pytest.raises(tb.ToolboxError, match="pass for an independent test"):
+        report.applicability(model=model, predictors=layers, table=plots)
