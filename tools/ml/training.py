@@ -182,10 +182,9 @@ def _checked(training: Training, complete: int, distinct: int) -> Training:
     numbers = not any(isinstance(value, str) for value in target.classes)
     truth = np.array(target.classes)[observed.astype(np.int64)] if target.classes and numbers else observed
     for name, values in zip(records.names, records.values, strict=True):
-        if records.origin.is_from_maps and np.ptp(values) and np.array_equal(values, truth):
-            raise ToolboxError(
-                f'the layer "{name}" equals the target, so a model would only copy it. Choose the other '
-                "layers with stack.select."
+        if np.ptp(values) and np.array_equal(values, truth):
+            feedback.warn(
+                f'The predictor "{name}" equals the target, so the model only copies it. Leave it out.'
             )
     if 0 < len(target.classes) < distinct:
         feedback.warn(

@@ -147,8 +147,8 @@ def test_the_sample_is_the_stated_draw(tmp_path, source, sample, stratify):
         assert_array_equal(model.records.origin.places.xy[0], 500_015 + 30 * (records.index % 530))
 
 
-def test_a_predictor_that_is_the_target_stops_the_fit(drivers):
-    with pytest.raises(tb.ToolboxError, match='"soil" equals the target'):
+def test_a_predictor_that_is_the_target_is_reported(drivers):
+    with pytest.warns(tb.ToolboxWarning, match='"soil" equals the target'):
         ml.fit(predictors=drivers, target=tb.read_map(drivers, band="soil"), n_estimators=1)
 
 
