@@ -84,7 +84,6 @@ def read_table(path: AnyPath, **options: Any) -> Table:
 def _table_outline(path: AnyPath, **options: Any) -> Outline:
     from toolbox.io.delimited import column_names
     from toolbox.io.table.descriptions import read_description
-    from toolbox.values.table.description import TableDescription
 
     chosen = TableOptions.checked(plain_crs(options), "option")
     with reading(path) as file:
@@ -92,7 +91,7 @@ def _table_outline(path: AnyPath, **options: Any) -> Outline:
         if columns is None:
             return Outline()
         places = [names.find(str(options[a]), columns, "column") for a in "xy" if options.get(a)]
-        described = (read_description(file) or TableDescription()).fit_to(columns)
+        described = read_description(file).fit_to(columns)
     kept = tuple(column for column in columns if column not in places)
     usable = tuple(column for column in kept if described[column].may_predict)
     return Outline(kept, predictors=usable if described.columns else None)

@@ -12,7 +12,7 @@ from toolbox.errors import ToolboxError
 from toolbox.io.delimited import layout_of
 from toolbox.io.links import check_vector
 from toolbox.io.locations import correct_crs, with_locations
-from toolbox.io.table.descriptions import read_description
+from toolbox.io.table.descriptions import read_description, text_in_layer
 from toolbox.io.table.formats import WORKBOOK_ENDINGS, is_delimited
 from toolbox.io.table.long_ids import EXACT_BELOW, restore_long_ids, with_gaps
 from toolbox.io.table.packed import unpacked
@@ -20,7 +20,7 @@ from toolbox.io.table.sheets import choose_part
 from toolbox.io.table.text_file import read_text_table
 from toolbox.io.table.workbook import read_workbook
 from toolbox.values.gaps import SETTLED, NoData, gaps
-from toolbox.values.table.description import describe_table, description_of
+from toolbox.values.table.description import KEY, describe_table
 
 
 def open_table(
@@ -46,7 +46,7 @@ def open_table(
             table = _parquet(file)
         else:
             table = _vector(file, part, encoding)
-        stored = read_description(file, part)
+        described = read_description(file, table.attrs.pop(KEY, None)).fit_to(table.columns)
     for name in table.select_dtypes("number", exclude="timedelta"):
         column = table[name]
         is_plain = isinstance(column.dtype, np.dtype)  # which needs no copy
@@ -54,7 +54,6 @@ def open_table(
         missing = gaps(values, False, (), nodata, f'the column "{name}"')
         if nodata is not None and missing.any():
             table[name] = with_gaps(column, missing)
-    described = (stored or description_of(table)).fit_to(table.columns)
     if crs is None and x and y and [described[names.match(a, table) or a].role for a in (x, y)] == ["x", "y"]:
         crs = described.crs
     table = with_locations(table if assign_crs is None else correct_crs(table, assign_crs), x, y, crs)
@@ -85,8 +84,10 @@ def _vector(path: Path, layer: str | None, encoding: str | None) -> pd.DataFrame
     check_vector(path)
     try:
         layers = [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
-        source = {"layer": choose_part(layers, layer, "layer"), "encoding": encoding}
+        layer = choose_part(layers, layer, "layer")
+        source = {"layer": layer, "encoding": encoding}
         table = pyogrio.read_dataframe(path, **source)
+        table.attrs[KEY] = text_in_layer(path, layer)
         if not (table.select_dtypes("float64").abs().max() >= EXACT_BELOW).any():
             return table
         info = pyogrio.read_info(path, **source)

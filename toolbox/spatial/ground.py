@@ -147,6 +147,11 @@ def ground_of(crs: str) -> Ground:
     return Ground(crs)
 
 
+def turn_of(crs: str | None) -> float | None:
+    """After how many units x repeats. None if it does not, or without a CRS."""
+    return ground_of(crs).turn if crs else None
+
+
 def reprojected(xy: Floats, source: str, target: str) -> Floats:
     """NaN where the target has no such place."""
     return xy if same_crs(source, target) else _transform(xy, source, target)

@@ -14,7 +14,7 @@ from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.spatial.cutting import Shapes, cut, edges_of, mend, repair, simple_parts
 from toolbox.spatial.extents import JUST_INSIDE, extent_in
-from toolbox.spatial.ground import ground_of, reprojected
+from toolbox.spatial.ground import ground_of, reprojected, turn_of
 from toolbox.spatial.places import extent_text
 from toolbox.spatial.seams import Extent
 from toolbox.values.base import Table
@@ -61,7 +61,7 @@ def valid_shapes(table: Table) -> Shapes:
 
 def mend_own(shapes: Shapes, crs: str | None) -> Shapes:
     """An edge of most of a turn is a jump that reprojecting left. Along a parallel, it is a box's side."""
-    turn = ground_of(crs).turn if crs else None
+    turn = turn_of(crs)
     if not turn:
         return shapes
 

@@ -134,6 +134,9 @@ class Grid:
             else None
         )
 
+    def move_east(self, by: float) -> "Grid":
+        return replace(self, transform=Affine.translation(by, 0) @ self.transform)
+
     def widen(self, window: Window, margin: int) -> Window:
         """The window with a margin, as far as the grid reaches."""
         top, left = max(window.top - margin, 0), max(window.left - margin, 0)

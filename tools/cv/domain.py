@@ -59,9 +59,9 @@ class Domain(Value):
 
 
 def _overlap(ours: Any, theirs: Any, crs: str | None) -> bool:
-    from toolbox.spatial.ground import ground_of
+    from toolbox.spatial.ground import turn_of
 
-    turn, extents = ground_of(crs).turn if crs else None, []
+    turn, extents = turn_of(crs), []
     for x, y in (xy[:, np.isfinite(xy).all(axis=0)] for xy in (ours, theirs)):
         if not x.size:
             return False

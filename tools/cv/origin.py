@@ -13,7 +13,7 @@ from toolbox.tools.cv.folds import Ints
 from toolbox.values import Table
 from toolbox.values.columns import Label, as_labels, as_numbers
 from toolbox.values.places import NO_LOCATIONS
-from toolbox.values.table.description import description_of
+from toolbox.values.table.description import TableDescription, description_of
 
 
 class Labels(NamedTuple):
@@ -43,13 +43,7 @@ class Origin:
     @classmethod
     def of(cls, table: Table, rows: Ints | None = None, target: str | None = None) -> "Origin":
         rows, described = np.arange(len(table)) if rows is None else rows, description_of(table)
-        places = Places.of(table)
-        if (
-            not places
-            and len(axes := [as_numbers(table[n]) for n in (*described.named("x"), *described.named("y"))])
-            == 2
-        ):
-            places = Places(np.array(axes), described.crs) if all(axis is not None for axis in axes) else None
+        places = Places.of(table) or _places_in_columns(table, described)
         origin = cls(rows, len(table), places and places[rows], table.copy(deep=False), target)
         return origin.tagged(group=next(iter(described.named("group")), None))
 
@@ -93,3 +87,10 @@ class Origin:
                 f"{names.listed(lost, 5)}, counted from 0). Check the crs, and correct or remove them."
             )
         return self.places
+
+
+def _places_in_columns(table: Table, described: TableDescription) -> Places | None:
+    """Our own CSV, read without x and y, still knows which columns are its coordinates."""
+    axes = [as_numbers(table[name]) for name in (*described.named("x"), *described.named("y"))]
+    is_located = len(axes) == 2 and all(axis is not None for axis in axes)
+    return Places(np.array(axes), described.crs) if is_located else None

@@ -18,20 +18,25 @@ def half_widths(predicted: Floats, errors: Floats, share: float) -> tuple[Floats
     The typical error is smoothed along the predictions, and then all of it is scaled by one conformal factor.
     """
     knots = np.unique(np.quantile(predicted, _KNOTS))
-    typical = np.array([_typical_error(at, predicted, errors) for at in knots])
+    order = np.sort(predicted)
+    ranks = _ranks(predicted, order)
+    typical = np.array(
+        [_typical_error(at, np.abs(ranks - _ranks(at, order)), predicted, errors) for at in knots]
+    )
     typical = np.maximum(typical, 1e-3 * errors.mean() or 1.0)
     relative = np.sort(errors / np.interp(predicted, knots, typical))
     return knots, typical * relative[math.ceil(round(share * len(errors), 9)) - 1]
 
 
-def _typical_error(at: float, predicted: Floats, errors: Floats) -> float:
-    """A line through the errors of the records with the nearest predictions, weighted by their nearness."""
+def _ranks(values: Floats, order: Floats) -> Floats:
+    """Among the sorted predictions. Ties share the middle of their ranks."""
+    return (np.searchsorted(order, values) + np.searchsorted(order, values, "right")) / 2
+
+
+def _typical_error(at: float, gaps: Floats, predicted: Floats, errors: Floats) -> float:
+    """A line through the errors of the nearest predictions, weighted by their `gaps` in rank to `at`."""
     count = len(errors)
     reach = max(_LEAST_SHARE * count, _LEAST_NEAR, 2.5 * count ** (2 / 3))
-    order = np.sort(predicted)
-    rank = (np.searchsorted(order, predicted) + np.searchsorted(order, predicted, "right")) / 2
-    own = (np.searchsorted(order, at) + np.searchsorted(order, at, "right")) / 2
-    gaps = np.abs(rank - own)
     weights = (1 - np.minimum(gaps / (reach + gaps.min()), 1) ** 3) ** 3
     centre, mean = np.average(predicted, weights=weights), np.average(errors, weights=weights)
     spread = np.average((predicted - centre) ** 2, weights=weights)

@@ -20,7 +20,7 @@ def look_like_amounts(target: Floats, predictors: Floats) -> bool:
     if len(values) < 4:
         return False
     steps = np.diff(values)
-    is_regular, rises_once = np.mean(steps == steps.min()) >= 0.75, _rises_and_falls_once(counts)
+    is_regular = np.mean(steps == steps.min()) >= 0.75
     are_shares = (
         len(values) >= 8 and values[0] >= 0 and not (values[values > 10] % 5).any() and values[-1] > 10
     )
@@ -33,7 +33,8 @@ def look_like_amounts(target: Floats, predictors: Floats) -> bool:
         return True
     are_unordered_classes = agreement > _TOLD_APART and step > _ORDERED
     is_peaked = counts.max() > 3 * counts.min() or len(values) > 20
-    return bool(is_regular and rises_once and not are_unordered_classes and (is_peaked or step < _ORDERED))
+    may_be_amounts = is_regular and not are_unordered_classes and (is_peaked or step < _ORDERED)
+    return bool(may_be_amounts and _rises_and_falls_once(counts))
 
 
 def _rises_and_falls_once(counts: NDArray[np.int64]) -> bool:

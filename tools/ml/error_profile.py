@@ -161,7 +161,7 @@ class _Errors:
         self.error = (
             (judged.winner != self.truth) * 1.0 if self.classes else judged.response[0] - judged.observed
         )
-        self.weights = np.ones(len(self.error)) if judged.weights is None else judged.weights + 1e-12
+        self.weights = judged.weights + 1e-12 if judged.prevalence else np.ones(len(self.error))
 
     def among(self, chosen: Any) -> dict[str, float]:
         error, truth, weights = self.error[chosen], self.truth[chosen], self.weights[chosen]

@@ -109,7 +109,7 @@ def _is_serial(name: str, values: Floats) -> bool:
 
 def refuse_copies(columns: dict[str, Floats], target: Floats) -> None:
     """The target itself, or its classes under other names or numbers."""
-    if len(target) < _ENOUGH_RECORDS or not np.ptp(target):
+    if not columns or len(target) < _ENOUGH_RECORDS or not np.ptp(target):
         return
     order = np.argsort(target, kind="stable")
     is_same = np.diff(target[order]) == 0

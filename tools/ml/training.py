@@ -22,6 +22,7 @@ from toolbox.tools.ml.target import MOST_CLASSES, Target, Task, is_classes, refu
 from toolbox.values import Block
 from toolbox.values.columns import as_labels, label_of
 from toolbox.values.masks import Truths
+from toolbox.values.raster.description import Holds
 
 
 def _not_one(sample: float) -> float:
@@ -95,8 +96,7 @@ def from_table(source: TableSource, task: Task, how: Sampling) -> Training:
     distinct, counts = np.unique(values[rows], return_counts=True)
     source.refuse_copies_of(values, rows)
     is_named = text is not None or holds_classes
-    task = "values" if task == "auto" and known.holds == "values" and not is_named else task
-    has_classes = _settle(name, task, distinct, counts, is_named, how)
+    has_classes = _settle(name, task, distinct, counts, is_named, known.holds, how)
     groups = [rows[values[rows] == value] for value in distinct] if how.is_stratified else [rows]
     ranks = how.draw([len(group) for group in groups], np.random.default_rng(how.seed))
     drawn = np.sort(np.concatenate([group[r] for group, r in zip(groups, ranks, strict=True)]))
@@ -131,8 +131,7 @@ def from_maps(source: CellSource, task: Task, how: Sampling, categorical: set[st
     if not per_row:
         raise source.nothing_usable()
     distinct, counts = np.array(sorted(sizes.items())).T
-    task = "values" if task == "auto" and layer.holds == "values" and not layer.is_categorical else task
-    has_classes = _settle(layer.name, task, distinct, counts, layer.is_categorical, how)
+    has_classes = _settle(layer.name, task, distinct, counts, layer.is_categorical, layer.holds, how)
     total = sum(int(rows.sum()) for groups in per_row.values() for rows in groups.values())
     groups = {value: sizes[value] for value in sorted(sizes)} if how.is_stratified else {None: total}
     refuse_too_large(min(total, sampling.size_of(total, how.sample)), len(source.layers))
@@ -166,7 +165,10 @@ def report_left_out(source: CellSource, usable: int) -> None:
         feedback.note(f"Left out {size - usable:,} of {size:,} cells {why}.")
 
 
-def _settle(name: str, task: Task, distinct: Any, counts: Any, is_named: bool, how: Sampling) -> bool:
+def _settle(
+    name: str, task: Task, distinct: Any, counts: Any, is_named: bool, holds: Holds | None, how: Sampling
+) -> bool:
+    task = "values" if task == "auto" and holds == "values" and not is_named else task
     has_classes = is_classes(name, task, distinct, counts, is_named)
     if how.is_stratified and not has_classes:
         raise ToolboxError(f'stratify needs classes, but "{name}" holds values. Remove it, or set task.')

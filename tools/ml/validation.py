@@ -46,8 +46,8 @@ class Judgement(NamedTuple):
     """The true shares of the classes, where those of the records differ. The metrics are weighted to them."""
 
     @property
-    def weights(self) -> Floats | None:
-        return weights_for(self.prevalence, self.observed) if self.prevalence else None
+    def weights(self) -> Floats:
+        return weights_for(self.prevalence, self.observed)
 
     def metrics(self, chosen: slice = slice(None)) -> dict[str, float]:
         """A missing prediction is counted, and enters no metric."""
@@ -66,7 +66,7 @@ class Judgement(NamedTuple):
             )
             return dict(zip(("rmse", "mae", "bias", "r2"), found, strict=True)) | counts
         truth = observed.astype(np.int64)
-        weights = None if self.weights is None else self.weights[chosen][has_value]
+        weights = self.weights[chosen][has_value] if self.prevalence else None
         table = scores.confusion(truth, self.winner[chosen][has_value], len(self.classes), weights)
         recalls, tops = scores.recalls(table), scores.top_precision(truth, response, _TOP_PERCENTS, weights)
         return {

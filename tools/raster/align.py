@@ -11,7 +11,7 @@ from toolbox.registry import Args, Names, Outline, tool
 from toolbox.tools.raster.shifting import Shifting, misfits
 from toolbox.values import Grid, Map, Stack
 from toolbox.values.raster.class_evidence import ask_what_they_hold, possible_codes
-from toolbox.values.raster.maps import Layers, joined_names, named_layers, relocate, state_classes
+from toolbox.values.raster.maps import Layers, by_grid, joined_names, named_layers, relocate, state_classes
 
 if TYPE_CHECKING:
     from toolbox.tools.raster.warping import Warping
@@ -65,12 +65,9 @@ def align(args: Align) -> Stack:
         if args.reference is None
         else args.reference.grid
     )
-    by_grid: dict[Grid, list[Map]] = {}
-    for layer in layers:
-        by_grid.setdefault(layer.grid, []).append(layer)
     aligned: dict[Map, Map] = {}
     warpings = {}
-    for own in by_grid.values():
+    for own in by_grid(layers).values():
         with located(f'layer "{own[0].name}"'):
             if moved := _move(own, grid):
                 aligned |= zip(own, moved, strict=True)
@@ -99,10 +96,10 @@ def _move(layers: list[Map], grid: Grid) -> list[Map] | None:
         )
     if misfits(grid, own):
         return None
-    from toolbox.spatial.ground import ground_of
+    from toolbox.spatial.ground import turn_of
     from toolbox.spatial.seams import Extent
 
-    turn = ground_of(own.wkt).turn if own.wkt else None
+    turn = turn_of(own.wkt)
     wanted = Extent(*grid.bounds).pad(-1e-9)
     copies = wanted.copies_over(Extent(*own.bounds), turn)
     return Shifting(layers, grid, wrap=True).maps() if copies == [wanted] or (copies and own.wraps) else None

@@ -78,9 +78,9 @@ def _boxes_over(grid: Grid, extents: list[Extent]) -> Any:
 
 def _stretches_of(bounds: Any, grid: Grid) -> list[Extent]:
     """The bounds wherever they meet the grid. On lon/lat, a west beyond the east crosses the antimeridian."""
-    from toolbox.spatial.ground import ground_of
+    from toolbox.spatial.ground import turn_of
 
-    wanted, turn = Extent(*bounds), ground_of(grid.wkt).turn if grid.wkt else None
+    wanted, turn = Extent(*bounds), turn_of(grid.wkt)
     if not turn:
         return [wanted]
     wanted = wanted._replace(

@@ -4,7 +4,6 @@ from functools import reduce
 from typing import Any, Literal
 
 import numpy as np
-from affine import Affine
 
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name, Outline, tool
@@ -93,10 +92,7 @@ def _round_the_earth(grids: Sequence[Grid], own: Grid) -> tuple[Grid, list[list[
         west, east = wests.min(), wests.min() + turn
     span = Extent(west + cell / 2, -np.inf, east - cell / 2, np.inf)
     places = [
-        [
-            _move_east(grid, copy.west - grid.bounds[0])
-            for copy in Extent(*grid.bounds).copies_over(span, turn)
-        ]
+        [grid.move_east(copy.west - grid.bounds[0]) for copy in Extent(*grid.bounds).copies_over(span, turn)]
         for grid in grids
     ]
     every = [grid for copies in places for grid in copies]
@@ -106,10 +102,6 @@ def _round_the_earth(grids: Sequence[Grid], own: Grid) -> tuple[Grid, list[list[
     whole = _covering(every, among)
     left = round((west - whole.bounds[0]) / cell)
     return whole.part(Window(0, left, whole.height, round((east - west) / cell))), places
-
-
-def _move_east(grid: Grid, by: float) -> Grid:
-    return replace(grid, transform=Affine.translation(by, 0) @ grid.transform)
 
 
 class _Joining(Operation):

@@ -12,7 +12,7 @@ from rasterio.enums import Resampling
 
 from toolbox.errors import ToolboxError
 from toolbox.spatial.extents import extent_in, locate_cells
-from toolbox.spatial.ground import ground_of, reprojected
+from toolbox.spatial.ground import reprojected, turn_of
 from toolbox.spatial.places import Places, extent_text
 from toolbox.spatial.seams import Extent, wrap
 from toolbox.tools.methods.binning import reduce_bins
@@ -31,7 +31,7 @@ class Warping:
     def __init__(self, source: Grid, grid: Grid) -> None:
         self.source, self.grid = source, grid
         self.is_reprojected = bool(grid.crs and self.source.crs and not same_crs(grid.crs, self.source.crs))
-        self.turn, self.own_turn = (ground_of(g.wkt).turn if g.wkt else None for g in (self.source, grid))
+        self.turn, self.own_turn = (turn_of(g.wkt) for g in (self.source, grid))
         self.reach = extent_in(self.source, grid.wkt)
         """Of the source, in the coordinates of the new grid."""
         near = self.within_reach(Window(0, 0, *grid.shape))
@@ -118,8 +118,7 @@ class Warping:
         # GDAL's own idea of which cells it needs is lost at poles and seams.
         extra = max(source.shape) if self.is_distorted else 0
         for shift in shifts:
-            grids = replace(source, transform=Affine.translation(shift, 0) @ source.transform), part
-            grids = grids if self.is_reprojected else (replace(grids[0], crs=LOCAL), replace(part, crs=LOCAL))
+            grids = self._for_gdal(source.move_east(shift), part)
             found.append(_reproject(values, *grids, method, self.scales, SOURCE_EXTRA=extra))
         return _first_of(found, (*values.shape[:-2], *part.shape))
 
@@ -137,9 +136,7 @@ class Warping:
 
         def owners() -> Any:
             numbers = np.arange(count, dtype=np.float32).reshape(part.shape)
-            grids = (
-                (part, fine) if self.is_reprojected else (replace(part, crs=LOCAL), replace(fine, crs=LOCAL))
-            )
+            grids = self._for_gdal(part, fine)
             found = _reproject(numbers, *grids, "nearest", [1, 1], SOURCE_EXTRA=max(part.shape))
             return np.nan_to_num(found, copy=False, nan=count).astype(np.int64).ravel()
 
@@ -152,6 +149,12 @@ class Warping:
         if method == "sum":
             return _first_of([np.reshape(found, shape) / pieces**2, nearest * 0], shape)
         return _first_of([np.reshape(found, shape), nearest], shape)
+
+    def _for_gdal(self, first: Grid, second: Grid) -> tuple[Grid, Grid]:
+        """Grids in one CRS are given as a plane, so that GDAL transforms nothing."""
+        if self.is_reprojected:
+            return first, second
+        return replace(first, crs=LOCAL), replace(second, crs=LOCAL)
 
     def _shifts(self, source: Grid, part: Grid) -> list[float]:
         """By how much a window must move for its x to be that in which GDAL looks for it."""

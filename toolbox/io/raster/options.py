@@ -11,7 +11,7 @@ from toolbox.registry import Args, Name, Names
 from toolbox.values import Grid, Map
 from toolbox.values.crs import as_grid_crs, crs_name, height_unit, parse_crs
 from toolbox.values.gaps import StatedNoData
-from toolbox.values.raster.maps import relocate, state_classes
+from toolbox.values.raster.maps import by_grid, relocate, state_classes
 from toolbox.values.raster.units import names_something
 
 
@@ -45,11 +45,8 @@ class MapOptions(StackOptions):
 def state_crs(layers: list[Map], options: StackOptions) -> list[Map]:
     """The layers of one file or array, in the CRS that the user gave, and with no meridian twice."""
     stated = options.stated_crs
-    by_grid: dict[Grid, list[Map]] = {}
-    for layer in layers:
-        by_grid.setdefault(layer.grid, []).append(layer)
     located: dict[Map, Map] = {}
-    for grid, own in by_grid.items():
+    for grid, own in by_grid(layers).items():
         if options.crs is not None:
             grid = replace(grid, crs=stated)
         _check_place(grid, is_stated=stated is not None)

@@ -30,39 +30,30 @@ def as_layer_option(text: str, path: Path) -> dict[str, Any]:
     return {"layer_metadata": {KEY: text}} if is_package else {"DESCRIPTION": f"{KEY} {text}"}
 
 
-def read_description(path: Path, sheet: str | None = None) -> TableDescription | None:
-    """pandas itself keeps that of a Parquet file."""
-    ending, sidecar = path.suffix.lower(), Path(f"{path}{SIDECAR}")
-    text: str | None
+def read_description(path: Path, embedded: str | None = None) -> TableDescription:
+    """From the sidecar, or else from the text that the file itself holds."""
+    sidecar = Path(f"{path}{SIDECAR}")
     try:
-        if sidecar.is_file():
-            text = allowed(sidecar).read_text(encoding="utf-8")
-        elif ending in (".gpkg", ".geojson"):
-            text = _from_layer(path, sheet)
-        else:
-            text = _from_workbook(path) if ending == ".xlsx" else None
-        return parse_description(text) if text else None
+        text = allowed(sidecar).read_text(encoding="utf-8") if sidecar.is_file() else embedded
+        return parse_description(text) if text else TableDescription()
     except ValueError:
         where = sidecar.name if sidecar.is_file() else "the description in it"
         raise ToolboxError(f"{where} is damaged. Remove that, or save the table again.") from None
 
 
-def _from_layer(path: Path, layer: str | None) -> str | None:
+def text_in_layer(path: Path, layer: str) -> str | None:
     import pyogrio
 
-    with path.open("rb") as file:  # GDAL would parse all of a GeoJSON again
-        if path.suffix.lower() == ".geojson" and KEY.encode() not in file.read(2**16):
-            return None
-    layers = [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
-    chosen = next((name for name in layers if name.lower() == (layer or "").lower()), layers[0])
-    items = pyogrio.read_info(path, layer=chosen)["layer_metadata"] or {}
+    if path.suffix.lower() == ".geojson":
+        with path.open("rb") as file:  # GDAL would parse all of it again
+            if KEY.encode() not in file.read(2**16):
+                return None
+    elif path.suffix.lower() != ".gpkg":
+        return None
+    items = pyogrio.read_info(path, layer=layer)["layer_metadata"] or {}
     noted = items.get("DESCRIPTION", "")
     return noted.removeprefix(KEY) if noted.startswith(KEY) else items.get(KEY)
 
 
-def _from_workbook(path: Path) -> str | None:
-    import openpyxl
-
-    with path.open("rb") as file:
-        book = openpyxl.load_workbook(file, read_only=True)
-        return "".join(str(row[0])[1:-1] for row in book[_SHEET].values) if _SHEET in book else None
+def text_in_workbook(book: Any) -> str | None:
+    return "".join(str(row[0])[1:-1] for row in book[_SHEET].values) if _SHEET in book else None

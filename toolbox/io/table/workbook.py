@@ -10,13 +10,15 @@ import pandas as pd
 
 from toolbox.errors import ToolboxError
 from toolbox.io.cells import Cells, by_column, named_columns, typed_table
+from toolbox.io.table.descriptions import text_in_workbook
 from toolbox.io.table.header import ROWS_LOOKED_AT, header_names, header_position
 from toolbox.io.table.packed import check_unpacked_size
 from toolbox.io.table.sheets import choose_part
+from toolbox.values.table.description import KEY
 
 
 def read_workbook(path: Path, sheet: str | None, decimal: str | None, text: Sequence[str]) -> pd.DataFrame:
-    values = _values(path, sheet)
+    values, description = _values(path, sheet)
     rows = [["" if cell is None else str(cell) for cell in row] for row in values]
     position = header_position(rows[:ROWS_LOOKED_AT])
     header, records = header_names(rows[position]), values[position + 1 :]
@@ -26,10 +28,13 @@ def read_workbook(path: Path, sheet: str | None, decimal: str | None, text: Sequ
         for i, name in enumerate(header)
         if name
     }
-    return typed_table(Cells(columns, position + 2 + np.arange(len(records)), stored=stored), decimal, text)
+    table = typed_table(Cells(columns, position + 2 + np.arange(len(records)), stored=stored), decimal, text)
+    table.attrs[KEY] = description
+    return table
 
 
-def _values(path: Path, sheet: str | None) -> list[Sequence[Any]]:
+def _values(path: Path, sheet: str | None) -> tuple[list[Sequence[Any]], str | None]:
+    """The rows of the sheet, and the description that the workbook holds."""
     import openpyxl
 
     try:
@@ -43,7 +48,7 @@ def _values(path: Path, sheet: str | None) -> list[Sequence[Any]]:
             filled = [name for name, page in sheets.items() if any(map(any, page.values))]
             tables = [name for name in filled if any(map(_is_wide, sheets[name].values))]
             page = book[choose_part(book.sheetnames if sheet else tables or filled, sheet, "sheet")]
-            return list(page.values)
+            return list(page.values), text_in_workbook(book)
     except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise ToolboxError(f"it is no Excel workbook, or is damaged ({error}). Save it again.") from None
 

@@ -149,6 +149,13 @@ class Map(Description, Raster):
         return f'Map "{self.name}" ({facts})\n  {self.grid}{legend}'
 
 
+def by_grid(layers: Sequence[Map]) -> dict[Grid, list[Map]]:
+    groups: dict[Grid, list[Map]] = {}
+    for layer in layers:
+        groups.setdefault(layer.grid, []).append(layer)
+    return groups
+
+
 def relocate(layers: Sequence[Map], grid: Grid) -> list[Map]:
     """The same cells and support on another grid, such as one that has a CRS. It may end earlier."""
     supports = {

@@ -35,7 +35,6 @@ _PATCHES, _PATCH = 32, 16
 class Support:
     """What is saved and shown beside a prediction."""
 
-    SUPPORTED: ClassVar[int] = 1
     REVIEW: ClassVar[int] = 2
     OUTSIDE: ClassVar[int] = 3
 
