@@ -74,14 +74,16 @@ def _sample(layer: Map) -> Iterator[Cells]:
     windows = layer.grid.windows(TILE, TILE)
     order = [windows[i] for i in np.random.default_rng(0).permutation(len(windows))]
     count, extremes = 0, set()
-    with closing(stream(lambda block: block.read(layer), order, "Looking at a layer")) as blocks:
-        for _, cells in blocks:
-            if (values := cells.compressed()).size:
-                yield cells
-                count += values.size
-                extremes |= {values.min(), values.max()}
-            if count >= _ENOUGH_CELLS and len(extremes) > 1:
-                return
+    # The first block mostly settles it, so no others are read ahead of that.
+    for part in filter(None, (order[:1], order[1:])):
+        with closing(stream(lambda block: block.read(layer), part, "Looking at a layer")) as blocks:
+            for _, cells in blocks:
+                if (values := cells.compressed()).size:
+                    yield cells
+                    count += values.size
+                    extremes |= {values.min(), values.max()}
+                if count >= _ENOUGH_CELLS and len(extremes) > 1:
+                    return
 
 
 def _lie_in_patches(pieces: list[Cells], commonest: Any) -> bool:
