@@ -28,7 +28,8 @@ def tool_schema(tool: Tool[..., Any]) -> Schema:
         [section for section, is_needed in sections.items() if is_needed],
     )
     outputs = {name: _described(port) for name, port in tool.outputs.items()}
-    return {**_DIALECT, "title": tool.id, "description": tool.help, **node, "x-outputs": outputs}
+    about = {"title": tool.id, "description": tool.help, "x-keywords": tool.keywords}
+    return {**_DIALECT, **about, **node, "x-outputs": outputs}
 
 
 def graph_schema(format: int, save_options: type[Args]) -> Schema:

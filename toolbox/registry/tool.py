@@ -2,7 +2,7 @@
 
 import inspect
 import logging
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Mapping, Sequence
 from contextvars import ContextVar
 from functools import cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
@@ -41,7 +41,9 @@ class Tool(Generic[P, R]):
         function: Callable[[Any], R],
         output: str | None,
         foresee: Callable[[Any], Foresight] | None,
+        keywords: Sequence[str],
     ) -> None:
+        self.keywords = list(keywords)
         self.id, self.args, self.function, self.foresee = id, args, function, foresee
         self.help = inspect.getdoc(function) or ""
         self.summary = " ".join(self.help.split("\n\n")[0].split())
@@ -118,15 +120,17 @@ def tool(
     *,
     output: str | None = None,
     foresee: Callable[[A], Foresight] | None = None,
+    keywords: Sequence[str] = (),
 ) -> Callable[[Callable[[A], R]], Tool[P, R]]:
     """Declares a tool. Its function returns one value, or a subclass of `Outputs`.
 
     A single output is named `output`, or else after its kind. `foresee` lets a graph check find
-    mistakes early: it gets the arguments with an `Outline` for each input.
+    mistakes early: it gets the arguments with an `Outline` for each input. `keywords` are further words
+    by which users search for the tool.
     """
 
     def declare(function: Callable[[A], R]) -> Tool[P, R]:
-        declared: Tool[P, R] = Tool(id, cast(type[Args], args), function, output, foresee)
+        declared: Tool[P, R] = Tool(id, cast(type[Args], args), function, output, foresee, keywords)
         _TOOLS[id] = declared
         return declared
 

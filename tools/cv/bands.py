@@ -15,7 +15,7 @@ class Bands(Grouped, Buffered, Counted):
     """The axis along which the bands follow each other. By default the longer side of the records."""
 
 
-@tool("cv.bands", Bands, foresee=foresee)
+@tool("cv.bands", Bands, foresee=foresee, keywords=["cross-validation", "spatial"])
 def bands(args: Bands) -> Scheme:
     """Folds of parallel bands, each with about as many records."""
     return Recipe("cv.bands", args, _divide)

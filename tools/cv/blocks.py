@@ -36,7 +36,7 @@ class Blocks(Grouped, Buffered, Seeded, Counted):
         return self
 
 
-@tool("cv.blocks", Blocks, foresee=foresee)
+@tool("cv.blocks", Blocks, foresee=foresee, keywords=["cross-validation", "spatial"])
 def blocks(args: Blocks) -> Scheme:
     """Folds of blocks, so that near records are held out together."""
     return Recipe("cv.blocks", args, divide)

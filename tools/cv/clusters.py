@@ -24,7 +24,7 @@ class Clusters(Grouped, Buffered, Seeded, Counted):
     pass
 
 
-@tool("cv.clusters", Clusters, foresee=foresee)
+@tool("cv.clusters", Clusters, foresee=foresee, keywords=["cross-validation", "spatial"])
 def clusters(args: Clusters) -> Scheme:
     """Each fold is one k-means cluster of the records' locations."""
     return Recipe("cv.clusters", args, _divide)

@@ -10,7 +10,7 @@ class Column(Args):
     """The column of fold labels. A record with an empty label is never held out."""
 
 
-@tool("cv.column", Column, foresee=foresee)
+@tool("cv.column", Column, foresee=foresee, keywords=["cross-validation"])
 def column(args: Column) -> Scheme:
     """Folds from labels in a column: each label is held out in turn."""
     return Recipe("cv.column", args, _divide)

@@ -35,7 +35,7 @@ class Compared(Outputs):
     """For each kind: n, the median, and w, the area between its curve and that of the predictions."""
 
 
-@tool("cv.distances", Distances)
+@tool("cv.distances", Distances, keywords=["cross-validation", "geodist"])
 def distances(args: Distances) -> Compared:
     """Whether validation asks of a model what the map will: how far each is from the nearest record.
 

@@ -12,7 +12,7 @@ class Groups(Buffered, Counted):
     """The column of groups, such as the site or the year. A record without one is never held out."""
 
 
-@tool("cv.groups", Groups, foresee=foresee)
+@tool("cv.groups", Groups, foresee=foresee, keywords=["cross-validation"])
 def groups(args: Groups) -> Scheme:
     """Folds that keep each group whole, as scikit-learn's GroupKFold makes them."""
     return Recipe("cv.groups", args, _divide)

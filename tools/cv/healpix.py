@@ -21,7 +21,7 @@ class Healpix(Grouped, Buffered, Seeded, Counted):
     """Each step halves a cell's side: about 100 km at depth 6, and 6 km at depth 10."""
 
 
-@tool("cv.healpix", Healpix, foresee=foresee)
+@tool("cv.healpix", Healpix, foresee=foresee, keywords=["cross-validation", "spatial", "global"])
 def healpix(args: Healpix) -> Scheme:
     """Folds of nested HEALPix cells on WGS84, which have one area all over the earth."""
     return Recipe("cv.healpix", args, _divide)

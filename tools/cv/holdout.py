@@ -18,7 +18,7 @@ class Holdout(Grouped, Seeded):
     """Hold out the same share of each class."""
 
 
-@tool("cv.holdout", Holdout, foresee=foresee)
+@tool("cv.holdout", Holdout, foresee=foresee, keywords=["cross-validation", "train test split"])
 def holdout(args: Holdout) -> Scheme:
     """Hold out a random share of the records, once or repeatedly."""
     return Recipe("cv.holdout", args, _divide)

@@ -42,7 +42,7 @@ class Knndm(Grouped, Buffered, Seeded, Counted):
         return self
 
 
-@tool("cv.knndm", Knndm, foresee=foresee)
+@tool("cv.knndm", Knndm, foresee=foresee, keywords=["cross-validation", "spatial"])
 def knndm(args: Knndm) -> Scheme:
     """Folds whose held-out records lie as far from the training records as the map's cells do.
 

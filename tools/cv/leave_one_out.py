@@ -11,7 +11,7 @@ class LeaveOneOut(Grouped, Buffered):
     pass
 
 
-@tool("cv.leave_one_out", LeaveOneOut, foresee=foresee)
+@tool("cv.leave_one_out", LeaveOneOut, foresee=foresee, keywords=["cross-validation", "LOO"])
 def leave_one_out(args: LeaveOneOut) -> Scheme:
     """Hold out each record, or each group, in turn. Scores then take a fit for every record."""
     return Recipe("cv.leave_one_out", args, _divide)

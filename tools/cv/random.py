@@ -26,7 +26,7 @@ class Random(Grouped, Seeded, Counted):
     """How often to divide the records anew."""
 
 
-@tool("cv.random", Random, foresee=foresee)
+@tool("cv.random", Random, foresee=foresee, keywords=["cross-validation", "k-fold"])
 def random(args: Random) -> Scheme:
     """Random folds. They suit a random sample of the map, and flatter a clustered one."""
     return Recipe("cv.random", args, _divide)

@@ -80,7 +80,7 @@ class Parts(Outputs):
     """All records, with the column fold: the first that holds each out. As a picture: their map."""
 
 
-@tool("cv.split", Split)
+@tool("cv.split", Split, keywords=["cross-validation"])
 def split(args: Split) -> Parts:
     """Divide a table into training and validation records, or give it a column of folds."""
     origin = args.origin_of(args.table, args.cv)

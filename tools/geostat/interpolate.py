@@ -93,7 +93,7 @@ def _foresee(args: Interpolate) -> Foresight:
     return dict.fromkeys(outputs, Outline(grid=args.reference.grid))
 
 
-@tool("geostat.interpolate", Interpolate, foresee=_foresee)
+@tool("geostat.interpolate", Interpolate, foresee=_foresee, keywords=["kriging", "IDW", "surface"])
 def interpolate(args: Interpolate) -> Interpolated:
     """Predict from location alone. Records at one place count as one, with their mean.
 

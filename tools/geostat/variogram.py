@@ -52,7 +52,12 @@ def _foresee(args: Variogram) -> Foresight:
     return dict.fromkeys(Variograms.model_fields, Outline())
 
 
-@tool("geostat.variogram", Variogram, foresee=_foresee)
+@tool(
+    "geostat.variogram",
+    Variogram,
+    foresee=_foresee,
+    keywords=["semivariance", "autocorrelation", "nugget", "range"],
+)
 def variogram(args: Variogram) -> Variograms:
     """How unlike records are by their distance, and how far their likeness reaches.
 

@@ -141,7 +141,7 @@ def _foresee(args: Aoa) -> Foresight:
     return outputs | dict.fromkeys(["table", "summary", "sites"] if args.table is not None else [], Outline())
 
 
-@tool("ml.aoa", Aoa, foresee=_foresee)
+@tool("ml.aoa", Aoa, foresee=_foresee, keywords=["area of applicability", "extrapolation", "dissimilarity"])
 def aoa(args: Aoa) -> Applicability:
     """The area of applicability: where new data are like the training records, and if not, why.
 

@@ -53,7 +53,7 @@ def _foresee(args: Area) -> Foresight:
     return {"table": Outline()}
 
 
-@tool("ml.area", Area, foresee=_foresee)
+@tool("ml.area", Area, foresee=_foresee, keywords=["hectares", "extent"])
 def area(args: Area) -> Table:
     """The area that each class is expected to cover, by support state and zone, in square metres.
 

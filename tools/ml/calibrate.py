@@ -52,7 +52,7 @@ def _foresee(args: Calibrate) -> Foresight:
     return {"model": Outline(args.model.names)}
 
 
-@tool("ml.calibrate", Calibrate, foresee=_foresee)
+@tool("ml.calibrate", Calibrate, foresee=_foresee, keywords=["probability", "isotonic", "reliability"])
 def calibrate(args: Calibrate) -> Model:
     """Turn a model's scores into probabilities at the true prevalence of its classes.
 

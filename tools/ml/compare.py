@@ -55,7 +55,7 @@ class Compared(Outputs):
     """The scores of each in each fold."""
 
 
-@tool("ml.compare", Compare)
+@tool("ml.compare", Compare, keywords=["baseline", "benchmark", "accuracy"])
 def compare(args: Compare) -> Compared:
     """Rank models against each other and against plain interpolation, on the same records and folds.
 

@@ -112,7 +112,12 @@ def foresee_fit(args: Fit) -> Foresight:
     return judged | dict.fromkeys(("model", "importance"), Outline(tuple(known) if known else None))
 
 
-@tool("ml.fit", Fit, foresee=foresee_fit)
+@tool(
+    "ml.fit",
+    Fit,
+    foresee=foresee_fit,
+    keywords=["classification", "regression", "train", "random forest", "boosting"],
+)
 def fit(args: Fit) -> Fitted:
     """Fit a random forest or gradient boosting to a table or to maps.
 

@@ -56,7 +56,9 @@ def _foresee(args: Importance) -> Foresight:
     return dict.fromkeys(Importances.model_fields, Outline())
 
 
-@tool("ml.importance", Importance, foresee=_foresee)
+@tool(
+    "ml.importance", Importance, foresee=_foresee, keywords=["variable importance", "permutation", "explain"]
+)
 def importance(args: Importance) -> Importances:
     """How much worse the model does when a predictor is shuffled.
 

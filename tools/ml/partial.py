@@ -42,7 +42,7 @@ def _foresee(args: Partial) -> Foresight:
     return {"table": Outline()}
 
 
-@tool("ml.partial", Partial, foresee=_foresee)
+@tool("ml.partial", Partial, foresee=_foresee, keywords=["response curve", "effect", "explain"])
 def partial(args: Partial) -> Table:
     """The mean prediction as one predictor varies and the others stay as they are.
 

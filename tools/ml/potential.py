@@ -94,7 +94,7 @@ def _foresee(args: Potential) -> Foresight:
     return dict.fromkeys(outputs, Outline()) | {"model": Outline(args.drivers.names)}
 
 
-@tool("ml.potential", Potential, foresee=_foresee)
+@tool("ml.potential", Potential, foresee=_foresee, keywords=["suitability", "land change", "transition"])
 def potential(args: Potential) -> Potentials:
     """The potential of each land class, from one model per class.
 

@@ -88,7 +88,7 @@ def _foresee(args: Predict) -> Foresight:
     return dict.fromkeys([*outputs, *(_ENDS if args.interval else ())], Outline(grid=grid))
 
 
-@tool("ml.predict", Predict, foresee=_foresee)
+@tool("ml.predict", Predict, foresee=_foresee, keywords=["classification", "regression", "apply", "map"])
 def predict(args: Predict) -> Predicted:
     """Predict over a stack or a table, with the support of each prediction.
 

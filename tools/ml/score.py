@@ -30,7 +30,12 @@ def _foresee(args: Score) -> Foresight:
     return dict.fromkeys(validation.OUTPUTS, Outline())
 
 
-@tool("ml.score", Score, foresee=_foresee)
+@tool(
+    "ml.score",
+    Score,
+    foresee=_foresee,
+    keywords=["accuracy", "validation", "confusion matrix", "RMSE", "evaluate"],
+)
 def score(args: Score) -> Scored:
     """Score a model on an independent table, with the metrics of cross-validation.
 

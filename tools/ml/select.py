@@ -77,7 +77,12 @@ class Select(Search):
         return f"Selected: {kept}. Dropped: {names.listed(dropped, 30) or 'none'}."
 
 
-@tool("ml.select", Select, foresee=lambda args: args.foreseen(keeps_predictors=False))
+@tool(
+    "ml.select",
+    Select,
+    foresee=lambda args: args.foreseen(keeps_predictors=False),
+    keywords=["feature selection", "variable selection"],
+)
 def select(args: Select) -> Searched:
     """Fit a model on the fewest predictors that do about as well as any, by forward selection.
 

@@ -82,7 +82,12 @@ class Tune(Search):
         return self.grid or {k: v for k, v in _GRIDS[self.method].items() if k not in self.model_fields_set}
 
 
-@tool("ml.tune", Tune, foresee=lambda args: args.foreseen(keeps_predictors=True))
+@tool(
+    "ml.tune",
+    Tune,
+    foresee=lambda args: args.foreseen(keeps_predictors=True),
+    keywords=["hyperparameters", "grid search"],
+)
 def tune(args: Tune) -> Searched:
     """Fit a model with the settings that score best on the folds.
 

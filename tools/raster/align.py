@@ -50,6 +50,7 @@ class Align(Args):
             joined_names(args.layers), args.reference.grid if args.reference is not None else None
         )
     },
+    keywords=["reproject", "resample", "warp", "projection", "resolution"],
 )
 def align(args: Align) -> Stack:
     """Bring layers from any grids onto one, as one stack. Classes are never interpolated."""

@@ -31,7 +31,12 @@ def _foresee(args: Calc) -> Foresight:
     return {"map": Outline((args.name,), outline.grid)}
 
 
-@tool("raster.calc", Calc, foresee=_foresee)
+@tool(
+    "raster.calc",
+    Calc,
+    foresee=_foresee,
+    keywords=["raster calculator", "map algebra", "formula", "threshold", "mask"],
+)
 def calc(args: Calc) -> Map:
     """Compute a map from a formula over named layers.
 

@@ -31,7 +31,12 @@ class Clip(Args):
         return self
 
 
-@tool("raster.clip", Clip, foresee=lambda args: {"stack": Outline(args.stack.names)})
+@tool(
+    "raster.clip",
+    Clip,
+    foresee=lambda args: {"stack": Outline(args.stack.names)},
+    keywords=["crop", "mask", "study area"],
+)
 def clip(args: Clip) -> Stack:
     """Cut a raster down to an area. Its cells stay where they are."""
     from toolbox.spatial.burning import shape_rows

@@ -30,6 +30,7 @@ class Distance(Args):
     foresee=lambda args: {
         "map": Outline(args.map.names and (f"{args.map.names[0]}_distance",), args.map.grid)
     },
+    keywords=["proximity", "buffer"],
 )
 def distance(args: Distance) -> Map:
     """Metres from each cell to the nearest cell that is not zero. A cell without a value stays so."""

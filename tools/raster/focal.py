@@ -31,6 +31,7 @@ class Focal(Args):
     foresee=lambda args: {
         "map": Outline(args.map.names and (f"{args.map.names[0]}_{args.statistic}",), args.map.grid)
     },
+    keywords=["moving window", "neighbourhood", "smooth", "filter"],
 )
 def focal(args: Focal) -> Map:
     """A statistic of the disk around each cell. A cell without a value stays so."""

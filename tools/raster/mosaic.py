@@ -37,7 +37,7 @@ def _foresee(args: Mosaic) -> Foresight:
     return {"stack": Outline((args.name,) if args.name else next(iter(args.tiles), Outline()).names)}
 
 
-@tool("raster.mosaic", Mosaic, foresee=_foresee)
+@tool("raster.mosaic", Mosaic, foresee=_foresee, keywords=["merge", "join tiles"])
 def mosaic(args: Mosaic) -> Stack:
     """Join tiles into one raster that covers them all."""
     if not args.tiles or (args.name and len(args.tiles[0]) > 1):

@@ -28,6 +28,7 @@ class Rasterize(Args):
     "raster.rasterize",
     Rasterize,
     foresee=lambda args: {"map": Outline((args.column or "inside",), args.reference.grid)},
+    keywords=["vector to raster", "burn", "polygons"],
 )
 def rasterize(args: Rasterize) -> Map:
     """Turn shapes into a map."""

@@ -33,7 +33,12 @@ class Reclassify(Args):
         return self
 
 
-@tool("raster.reclassify", Reclassify, foresee=lambda args: {"map": Outline(args.map.names, args.map.grid)})
+@tool(
+    "raster.reclassify",
+    Reclassify,
+    foresee=lambda args: {"map": Outline(args.map.names, args.map.grid)},
+    keywords=["recode", "lookup", "bins"],
+)
 def reclassify(args: Reclassify) -> Map:
     """Give classes, or ranges of values, new values."""
     rules = reversed((args.classes or {}).items())  # so that the first rule for a code wins

@@ -24,7 +24,12 @@ class Terrain(Args):
     position and ruggedness indices, and the total curvature."""
 
 
-@tool("raster.terrain", Terrain, foresee=lambda args: {"stack": Outline(tuple(args.measures), args.map.grid)})
+@tool(
+    "raster.terrain",
+    Terrain,
+    foresee=lambda args: {"stack": Outline(tuple(args.measures), args.map.grid)},
+    keywords=["DEM", "slope", "aspect", "elevation"],
+)
 def terrain(args: Terrain) -> Stack:
     """Slope and other measures of terrain, by landschaft.
 

@@ -49,7 +49,7 @@ class Zonal(Zoned, _Layers):
         return self
 
 
-@tool("raster.zonal", Zonal)
+@tool("raster.zonal", Zonal, keywords=["zonal statistics", "extract", "polygons"])
 def zonal(args: Zonal) -> Table:
     """A row for each zone: its cells, its true area in square metres, and statistics of each layer.
 

@@ -33,7 +33,13 @@ def _foresee(args: Applicability) -> Foresight:
     return {"report": Outline()}
 
 
-@tool("report.applicability", Applicability, output="report", foresee=_foresee)
+@tool(
+    "report.applicability",
+    Applicability,
+    output="report",
+    foresee=_foresee,
+    keywords=["publish", "HTML", "document"],
+)
 def applicability(args: Applicability) -> Folder:
     """The evidence of where a map is supported, as a folder of files for people and for programs.
 

@@ -38,7 +38,12 @@ def _foresee(args: Background) -> Foresight:
     return {"table": Outline(args.stack.names and (*marks, *args.stack.names), predictors=args.stack.names)}
 
 
-@tool("sample.background", Background, foresee=_foresee)
+@tool(
+    "sample.background",
+    Background,
+    foresee=_foresee,
+    keywords=["pseudo-absence", "presence-only", "species distribution"],
+)
 def background(args: Background) -> Table:
     """Points at random cells, in proportion to their area, with the layers' values.
 

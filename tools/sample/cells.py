@@ -61,7 +61,7 @@ def _foresee(args: Sample) -> Foresight:
     }
 
 
-@tool("sample.cells", Sample, foresee=_foresee)
+@tool("sample.cells", Sample, foresee=_foresee, keywords=["stratified", "random points", "extract"])
 def cells(args: Sample) -> Table:
     """Points at cells that are drawn in proportion to their area, with the layers' values.
 

@@ -36,7 +36,7 @@ def _foresee(args: Points) -> Foresight:
     return {"table": Outline((*own.names, *layers), predictors=(*(own.predictors or ()), *layers))}
 
 
-@tool("sample.points", Points, foresee=_foresee)
+@tool("sample.points", Points, foresee=_foresee, keywords=["extract", "overlay", "point sampling"])
 def points(args: Points) -> Table:
     """The table with a column for each layer: its value in the cell of each point.
 

@@ -64,7 +64,7 @@ def _foresee(args: Suggest) -> Foresight:
     return {"table": Outline()}
 
 
-@tool("sample.suggest", Suggest, foresee=_foresee)
+@tool("sample.suggest", Suggest, foresee=_foresee, keywords=["fieldwork", "survey design", "active learning"])
 def suggest(args: Suggest) -> Table:
     """The places where new field samples would bring the most area inside the applicable domain.
 

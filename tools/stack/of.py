@@ -9,7 +9,12 @@ class Of(Args):
     before the name of each layer of a stack."""
 
 
-@tool("stack.of", Of, foresee=lambda args: {"stack": Outline.joined(args.layers)})
+@tool(
+    "stack.of",
+    Of,
+    foresee=lambda args: {"stack": Outline.joined(args.layers)},
+    keywords=["combine", "bands", "composite"],
+)
 def of(args: Of) -> Stack:
     """One stack from several maps and stacks."""
     return Stack.joined(args.layers)

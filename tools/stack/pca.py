@@ -49,7 +49,7 @@ def _foresee(args: Pca) -> Foresight:
     }
 
 
-@tool("stack.pca", Pca, foresee=_foresee)
+@tool("stack.pca", Pca, foresee=_foresee, keywords=["principal components", "dimension reduction"])
 def pca(args: Pca) -> Components:
     """Principal components of the cells where all layers have a value."""
     loadings, variance = _fitted(args) if args.loadings is None else (args.loadings, None)

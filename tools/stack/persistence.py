@@ -42,6 +42,7 @@ class Change(Outputs):
     "stack.persistence",
     Persistence,
     foresee=lambda args: {name: Outline((name,), args.stack.grid) for name in Change.model_fields},
+    keywords=["change", "time series"],
 )
 def persistence(args: Persistence) -> Change:
     """Where and when one group of classes gave way to another, and both held for some years."""

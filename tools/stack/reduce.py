@@ -24,7 +24,12 @@ class Reduce(Args):
     """Use the layers that have a value. By default a gap in one is a gap in the result."""
 
 
-@tool("stack.reduce", Reduce, foresee=lambda args: {"map": Outline((args.statistic,), args.stack.grid)})
+@tool(
+    "stack.reduce",
+    Reduce,
+    foresee=lambda args: {"map": Outline((args.statistic,), args.stack.grid)},
+    keywords=["cell statistics", "composite"],
+)
 def reduce(args: Reduce) -> Map:
     """One map from a statistic over all layers."""
     facts = _facts(args)

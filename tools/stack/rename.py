@@ -30,7 +30,12 @@ def _new_names(args: Rename) -> tuple[str, ...] | None:
     return tuple(args.names)
 
 
-@tool("stack.rename", Rename, foresee=lambda args: {"stack": Outline(_new_names(args), args.stack.grid)})
+@tool(
+    "stack.rename",
+    Rename,
+    foresee=lambda args: {"stack": Outline(_new_names(args), args.stack.grid)},
+    keywords=["band names"],
+)
 def rename(args: Rename) -> Stack:
     """Give layers other names, such as those that a model knows."""
     return Stack(

@@ -20,7 +20,7 @@ def _foresee(args: Replace) -> Foresight:
     return {"stack": Outline(args.stack.names, args.stack.grid)}
 
 
-@tool("stack.replace", Replace, foresee=_foresee)
+@tool("stack.replace", Replace, foresee=_foresee, keywords=["scenario", "swap"])
 def replace(args: Replace) -> Stack:
     """A stack with some layers exchanged, such as this year's for last year's, or a scenario's."""
     new = {

@@ -23,7 +23,12 @@ class Select(Args):
         )
 
 
-@tool("stack.select", Select, foresee=lambda args: {"stack": Outline(args.chosen(), args.stack.grid)})
+@tool(
+    "stack.select",
+    Select,
+    foresee=lambda args: {"stack": Outline(args.chosen(), args.stack.grid)},
+    keywords=["subset", "bands"],
+)
 def select(args: Select) -> Stack:
     """Some of a stack's layers. Layers of a prediction keep their support."""
     layers = [args.stack[name] for name in args.chosen() or ()]

@@ -38,7 +38,7 @@ def _describe(args: Aggregate, by: list[str]) -> TableDescription:
     return TableDescription(columns)
 
 
-@tool("table.aggregate", Aggregate)
+@tool("table.aggregate", Aggregate, keywords=["group by", "summarise"])
 def aggregate(args: Aggregate) -> Table:
     """A row for each group, with the count of its records. A group gets the centre of their locations."""
     table = args.table.reset_index(drop=True)

@@ -29,7 +29,7 @@ def _foresee(args: Calc) -> Foresight:
     return {"table": Outline(tuple(known) or None, predictors=args.table.predictors and tuple(predictors))}
 
 
-@tool("table.calc", Calc, foresee=_foresee)
+@tool("table.calc", Calc, foresee=_foresee, keywords=["field calculator", "formula"])
 def calc(args: Calc) -> Table:
     """Compute columns from formulas over the others."""
     table, described = args.table.copy(deep=False), description_of(args.table)

@@ -22,7 +22,7 @@ def _foresee(args: Filter) -> Foresight:
     return {"table": Outline(args.table.names, predictors=args.table.predictors)}
 
 
-@tool("table.filter", Filter, foresee=_foresee)
+@tool("table.filter", Filter, foresee=_foresee, keywords=["subset", "query", "select rows"])
 def filter(args: Filter) -> Table:
     """The records for which a condition holds. Those for which a gap leaves it open are dropped."""
     holds = evaluated(args.where, args.table)

@@ -20,7 +20,7 @@ class Join(Args):
     """What becomes of records whose key the other table lacks."""
 
 
-@tool("table.join", Join)
+@tool("table.join", Join, keywords=["merge", "lookup"])
 def join(args: Join) -> Table:
     """Add the columns of another table by a key. No record is ever repeated."""
     import pandas as pd
