@@ -36,7 +36,7 @@ class _Constructor(SafeConstructor):
 _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 
 
-def _yaml() -> YAML:
+def yaml_reader() -> YAML:
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     return yaml
@@ -46,11 +46,15 @@ def _content(yaml: YAML, root: Any) -> Any:
     return root and yaml.constructor.construct_document(root)
 
 
+def parse_yaml(text: str) -> Any:
+    yaml = yaml_reader()
+    return _content(yaml, composed(yaml, text))
+
+
 def parse_value(text: str) -> Any:
     """A value typed on the command line, read as it would be in a graph file."""
     try:
-        yaml = _yaml()
-        return _content(yaml, composed(yaml, text))
+        return parse_yaml(text)
     except (YAMLError, ValueError):
         return text
 
@@ -66,7 +70,7 @@ class Document:
                 text = text_of(self.path)
         self.problems: list[Problem] = []
         try:
-            yaml = _yaml()
+            yaml = yaml_reader()
             root = composed(yaml, text)
             self._lines = dict(_lines(root, ()))
             self.content = _content(yaml, root)
