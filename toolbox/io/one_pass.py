@@ -57,7 +57,8 @@ def write_together(
     ]
     known = list(dict.fromkeys([*(tally for map in maps for tally in map.operation.tallies), *wanted]))
     tallies, windows = [tally for tally in known if not tally.is_ready], plan_windows(maps)
-    log = journal.log(outputs, [tally.is_ready for tally in known]) if len(windows) > 1 else None
+    details = [tally.is_ready for tally in known], [(tiff.path.name, repr(tiff.type)) for tiff in tiffs]
+    log = journal.log(outputs, *details) if len(windows) > 1 else None
 
     def compute(block: Block) -> Any:
         found = [tiff.encode(block) for tiff in tiffs], [tally.part(block) for tally in tallies]
@@ -76,10 +77,13 @@ def write_together(
                 tiff.write(window, stored)
             for gathered, part in zip(parts, counted, strict=True):
                 gathered.append(part)
-    for _ in threads.each(GeoTiff.finish, tiffs):
+    again = [tiff for tiff in tiffs if tiff.widen_if_needed()]
+    for _ in threads.each(GeoTiff.finish, [tiff for tiff in tiffs if tiff not in again]):
         pass
     for tally, gathered in zip(tallies, parts, strict=True):
         tally.settle(gathered)
+    if again:
+        write_together(again, [], journal, outputs)
 
 
 def _blocks(compute: Any, windows: Sequence[Window], journal: Journal, log: Log | None) -> Any:

@@ -2,17 +2,19 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import rasterio.shutil
 from numpy.typing import NDArray
 from rasterio._err import CPLE_BaseError
 
-from toolbox.errors import ToolboxError
+from toolbox.errors import located
+from toolbox.io.raster.aux_writing import keep_crs, write_categories
+from toolbox.io.raster.cell_types import CellType, DType, Fit
 from toolbox.io.raster.companions import PREDICTED
 from toolbox.io.raster.gdal_file import open_dataset
-from toolbox.io.raster.legends import write_categories
+from toolbox.io.raster.sidecars import PAM, beside
 from toolbox.io.raster.tiles import TileFile, compressed
 from toolbox.threads import thread_count
 from toolbox.values import Block, Map, Stack, Window
@@ -23,70 +25,57 @@ from toolbox.values.raster.palette import colours
 
 _WIDEST = 4 * TILE
 
-DType = Literal[
-    "uint8", "int8", "uint16", "int16", "uint32", "int32", "uint64", "int64", "float32", "float64"
-]
+Encoded = tuple[list[bytes] | NDArray[Any], list[tuple[Any, ...]]]
+"""A block's compressed tiles, or its cells if it is a thin band of rows; and how each layer fits the type."""
 
 
 class GeoTiff:
     def __init__(self, raster: Map | Stack, path: Path, dtype: DType | None, is_cog: bool) -> None:
         self.layers, self.grid, self.path = raster.layers, raster.grid, path
         self.is_cog, self.is_predicted = is_cog, raster.support is not None
-        natural = np.result_type(*(layer.dtype for layer in self.layers))
-        self.dtype: np.dtype[Any] = np.dtype(dtype or (np.float32 if natural.kind == "f" else natural))
-        self.nodata: float = np.nan
-        if self.dtype.kind != "f":
-            own = {layer.nodata for layer in self.layers}
-            if not dtype and (len(own) > 1 or None in own) and natural.itemsize < 4:
-                self.dtype = np.dtype(f"i{2 * natural.itemsize}")  # to have a value to spare
-                if natural == np.uint8 and self._palette():
-                    self.dtype = np.dtype(np.uint16)  # which has room for a palette too
-            # GDAL holds nodata as a float64.
-            limits = np.iinfo(self.dtype.name)
-            low, high = max(limits.min, -(2**53)), min(limits.max, 2**53)
-            shared = own.pop() if len(own) == 1 else None
-            self.nodata = shared if shared is not None and low <= shared <= high else int(low or high)
+        self.type = CellType.choose(self.layers, dtype, bool(self._palette()))
+        self._may_average = all(layer.dtype.kind == "f" and not layer.is_categorical for layer in self.layers)
+        self._start()
+
+    def _start(self) -> None:
         self._file: TileFile | None = None
         self._waiting: list[NDArray[Any]] = []
+        self._fits = [Fit()] * len(self.layers)
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker only encodes."""
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
-    def encode(self, block: Block) -> list[bytes] | NDArray[Any]:
-        """The block's compressed tiles, or its cells if it is a thin band of rows. Any thread may call
-        this."""
-        stored = self._stored(block)
-        is_whole = self.grid.is_whole_tiles(block.window, TILE, TILE)
-        return compressed(stored, self.nodata) if is_whole else stored
-
-    def _stored(self, block: Block) -> NDArray[Any]:
-        stored = np.empty((len(self.layers), *block.window.shape), self.dtype)
+    def encode(self, block: Block) -> Encoded:
+        """Any thread may call this."""
+        stored, fits = np.empty((len(self.layers), *block.window.shape), self.type.dtype), []
         for band, layer in zip(stored, self.layers, strict=True):
             cells = block.read(layer)
-            values, missing = cells.data, np.ma.getmaskarray(cells)
-            if self.dtype.kind != "f" and values.dtype.kind == "f":
-                values = np.rint(values)
-            with np.errstate(invalid="ignore", over="ignore"):
-                band[:] = values
-            if self.dtype.kind != "f":
-                is_lost = (band != values) | (band == self.nodata)
-            elif values.dtype.itemsize > self.dtype.itemsize and np.isinf(band).any():
-                is_lost = np.isinf(band) & np.isfinite(values)
-            else:
-                is_lost = np.False_
-            if is_lost.any() and (is_lost := is_lost & ~missing).any():
-                raise ToolboxError(
-                    f'{self.path.name}: the value {values[is_lost][0]:g} of "{layer.name}" does not '
-                    f"fit {self.dtype} with nodata {self.nodata}. Choose a wider dtype."
-                )
-            if missing.any():
-                np.copyto(band, self.dtype.type(self.nodata), where=missing)
-        return stored
+            with located(self.path.name):
+                fit = self.type.store(layer, cells, band)
+                if self.type.is_stated and fit.lost is not None:
+                    raise self.type.refuse(layer, fit.lost)
+            fits.append(tuple(fit))
+        is_whole = self.grid.is_whole_tiles(block.window, TILE, TILE)
+        return compressed(stored, self.type.nodata) if is_whole else stored, fits
 
-    def write(self, window: Window, encoded: list[bytes] | NDArray[Any]) -> None:
+    def widen_if_needed(self) -> bool:
+        """After the last block: whether the type lost something, so that all blocks must come again."""
+        for layer, fit in zip(self.layers, self._fits, strict=True):
+            if (value := fit.find_loss(layer)) is None:
+                continue
+            if self.type.is_stated:
+                with located(self.path.name):
+                    raise self.type.refuse(layer, value)
+            self.type, self._may_average = self.type.widen(), False
+            self._start()
+            return True
+        return False
+
+    def write(self, window: Window, block: Encoded) -> None:
         """Takes the blocks in order. Thin bands of rows wait until they make whole tiles."""
-        self._file = self._file or self._create()
+        self._file, (encoded, fits) = self._file or self._create(), block
+        self._fits = [known.join(Fit(*fit)) for known, fit in zip(self._fits, fits, strict=True)]
         if isinstance(encoded, list):
             self._file.add(window, encoded)
             return
@@ -98,7 +87,7 @@ class GeoTiff:
             for left in range(0, window.width, _WIDEST):
                 cells = np.concatenate([band[:, :, left : left + _WIDEST] for band in bands], axis=1)
                 self._file.add(
-                    Window(bottom - height, left, *cells.shape[1:]), compressed(cells, self.nodata)
+                    Window(bottom - height, left, *cells.shape[1:]), compressed(cells, self.type.nodata)
                 )
 
     def close(self) -> None:
@@ -114,12 +103,15 @@ class GeoTiff:
                 raise OSError(f"the header of {self.path.name} did not read back as it was written")
         if self.is_cog:
             self._optimise()
+        keep_crs(self.grid, self.path)
         write_categories(self.layers, self.path)
 
     def _optimise(self) -> None:
         """GDAL makes a COG only as a copy, which streams. Whole numbers may be classes, so none are mixed."""
-        are_values = self.dtype.kind == "f" and not any(layer.is_categorical for layer in self.layers)
+        are_values = self.type.dtype.kind == "f" and self._may_average
         plain = self.path.replace(self.path.with_name(f".plain-{self.path.name}"))
+        if (sidecar := beside(self.path, PAM)).exists():
+            sidecar.replace(beside(plain, PAM))
         try:
             with small_gdal_cache():
                 rasterio.shutil.copy(
@@ -137,18 +129,19 @@ class GeoTiff:
         except CPLE_BaseError as error:
             raise OSError(error) from None
         plain.unlink()
+        beside(plain, PAM).unlink(missing_ok=True)
 
     def _create(self) -> TileFile:
-        grid, palette = self.grid, self._palette()
+        grid, palette, dtype = self.grid, self._palette(), self.type.dtype
         # TIFF has room for a palette only with one band of 8 or 16 bits.
         has_palette = (
-            self.dtype.name in ("uint8", "uint16")
+            dtype.name in ("uint8", "uint16")
             and bool(palette)
-            and 0 <= min(palette) <= max(palette) <= np.iinfo(self.dtype).max
+            and 0 <= min(palette) <= max(palette) <= np.iinfo(dtype).max
         )
         with open_dataset(
             self.path, "w", driver="GTiff", height=grid.height, width=grid.width,
-            count=len(self.layers), dtype=self.dtype.name, nodata=self.nodata, crs=grid.crs,
+            count=len(self.layers), dtype=dtype.name, nodata=self.type.nodata, crs=grid.crs,
             transform=grid.transform if grid.is_placed else None,
             tiled=True, blockxsize=TILE, blockysize=TILE, interleave="band", compress="deflate",
             sparse_ok=True, bigtiff="if_safer", photometric="palette" if has_palette else "minisblack",

@@ -8,10 +8,8 @@ from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from toolbox.errors import ToolboxError
-from toolbox.io.raster.sidecars import PAM, beside
-from toolbox.values import Category, Map
+from toolbox.values import Category
 
-_HIGHEST_CODE = 65_535  # the list of names has an entry for every code from 0
 _USAGES = {"2": "name", "3": "min", "4": "max", "5": "value", "6": "red", "7": "green", "8": "blue"}
 _LIKELY_NAMES = "^name$", "name", "label|class|cover|land|categor|desc|type", ""
 
@@ -115,24 +113,3 @@ def _is_name(cell: Any) -> bool:
 
 def _hex(rgb: Sequence[int]) -> str:
     return "#" + bytes(rgb).hex().upper()
-
-
-def write_categories(layers: Sequence[Map], raster: Path) -> None:
-    """Adds the names to the `.aux.xml`, where a GIS looks for them. GDAL may have put the CRS there."""
-    named = {
-        band: layer.categories
-        for band, layer in enumerate(layers, start=1)
-        if layer.categories and all(0 <= code <= _HIGHEST_CODE for code in layer.categories)
-    }
-    if not named:
-        return
-    path = beside(raster, PAM)
-    root = ElementTree.parse(path).getroot() if path.exists() else ElementTree.Element("PAMDataset")
-    for band, categories in named.items():
-        parent = ElementTree.SubElement(root, "PAMRasterBand", band=str(band))
-        entries = ElementTree.SubElement(parent, "CategoryNames")
-        for code in range(max(categories) + 1):
-            name = categories.get(code, Category("")).name
-            ElementTree.SubElement(entries, "Category").text = "".join(c if c >= " " else " " for c in name)
-    ElementTree.indent(root)
-    ElementTree.ElementTree(root).write(path, encoding="utf-8")

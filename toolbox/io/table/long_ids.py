@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-EXACT_BELOW = 2**53
+from toolbox.values.exact import EXACT_BELOW
 
 
 def would_be_rounded(numbers: Any, texts: Any) -> bool:

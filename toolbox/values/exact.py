@@ -1,0 +1,45 @@
+"""Guards whole numbers that are too long for a float, such as 64-bit ids."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox.errors import ToolboxError
+
+EXACT_BELOW = 2**53
+"""A float64 holds every whole number up to this one."""
+
+_FOR_A_MAP = (
+    "Keep that layer in its own integer type: only clip, mosaic, sample or save it, or use it as zones."
+)
+
+
+def is_rounded(whole: NDArray[Any], dtype: Any = np.float64) -> NDArray[np.bool_]:
+    """Where integers would change as floats of this type."""
+    floats = whole.astype(dtype)
+    fits = floats < float(np.iinfo(whole.dtype).max + 1)
+    changed: NDArray[np.bool_] = np.where(fits, floats, 0).astype(whole.dtype) != whole
+    return changed
+
+
+def refuse_rounding(values: Any, place: str = "a layer", remedy: str = _FOR_A_MAP) -> None:
+    """For an array, masked or not, that is about to become float64."""
+    if values.dtype.kind not in "iu" or values.dtype.itemsize < 8:
+        return
+    known = np.ma.compressed(values)
+    if (
+        known.size
+        and max(int(known.max()), -int(known.min())) > EXACT_BELOW
+        and (at := is_rounded(known)).any()
+    ):
+        raise ToolboxError(
+            f"{place} holds {known[at][0]}, which would be rounded here, as float64 cannot hold it. {remedy}"
+        )
+
+
+def keep_exact(number: Any) -> Any:
+    """For a number that the user has typed, and that is about to become a float64."""
+    if isinstance(number, int | np.integer) and abs(int(number)) < 2**64 and float(number) != int(number):
+        raise ToolboxError(f"{number} would be rounded, as float64 cannot hold it. Use a shorter number.")
+    return number
