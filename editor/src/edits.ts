@@ -69,6 +69,7 @@ export function remove(ids: string[], wires: { from: End; to: End }[] = []): Edi
 
 export function rename(part: Part, name: string): Change {
   const id = part.section === "outputs" ? `/${name}` : name;
+  if (id === part.id) return [];
   if (!name || partById(id))
     throw new Error(`The name "${name}" is ${name ? "taken" : "empty"}. Choose another.`);
   if (part.section !== "outputs" && name.includes(".")) throw new Error("A name has no dot. Choose another.");

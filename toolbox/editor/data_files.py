@@ -1,25 +1,34 @@
 """The data files of a project, as the dialogs list and describe them."""
 
 import os
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from fastapi import APIRouter, Response
+from pydantic import BaseModel, TypeAdapter
 
 from toolbox.confinement import is_allowed
 from toolbox.editor.answers import answer
+from toolbox.editor.crs_offers import search_crs
+from toolbox.editor.file_facts import describe_file
 from toolbox.editor.workspace import GRAPHS, Workspace
-from toolbox.graph.parts import RECORD
-from toolbox.io import read_model, read_stack, read_table
+from toolbox.errors import ToolboxError
+from toolbox.graph.parts import RECORD, for_each
 from toolbox.io.raster.cf_file import is_zarr
 from toolbox.io.raster.opening import RASTER_ENDINGS
 from toolbox.io.table.formats import has_table_ending
-from toolbox.paths import reading
-from toolbox.registry import all_kinds
-from toolbox.spatial.places import Places
-from toolbox.values.places import attribute_names
+from toolbox.paths import Url, reading
 
 _MOST_LISTED = 2000
+
+
+class Relinking(BaseModel):
+    sources: dict[str, Any]
+    """For each input that was copied: its path, or a list or mapping of paths."""
+    folder: str
+    """Of the graph that they were copied from."""
+    graph: str
 
 
 def file_routes(workspace: Workspace) -> APIRouter:
@@ -30,10 +39,32 @@ def file_routes(workspace: Workspace) -> APIRouter:
         return answer(listing(workspace, path))
 
     @api.get("/file")
-    def file(path: str, graph: str) -> Response:
-        return answer(describe(workspace, path, graph))
+    def file(path: str, graph: str, options: str = "{}") -> Response:
+        """`options` are the reader's, as JSON."""
+        found = workspace.path(path)
+        facts = describe_file(found, _type(found), _parse_options(options))
+        return answer({"link": link_to(workspace, found, graph), **vars(facts)})
+
+    @api.get("/crs")
+    def crs(search: str) -> Response:
+        return answer(search_crs(search))
+
+    @api.post("/relink")
+    def relink(given: Relinking) -> Response:
+        folder = Path(given.folder)
+        if folder == workspace.graph(given.graph).parent:
+            return answer(given.sources)
+        move = partial(_move_link, workspace, folder=folder, graph=given.graph)
+        return answer({name: for_each(move, source) for name, source in given.sources.items()})
 
     return api
+
+
+def _parse_options(text: str) -> dict[str, Any]:
+    try:
+        return TypeAdapter(dict[str, Any]).validate_json(text)
+    except ValueError:
+        raise ToolboxError("the options must be a JSON object.") from None
 
 
 def listing(workspace: Workspace, name: str) -> dict[str, Any]:
@@ -59,27 +90,18 @@ def listing(workspace: Workspace, name: str) -> dict[str, Any]:
     }
 
 
-def describe(workspace: Workspace, name: str, graph: str) -> dict[str, Any]:
-    """What a data file holds, and its path as the graph would give it."""
-    path, folder = workspace.path(name), workspace.graph(graph).parent
+def link_to(workspace: Workspace, path: Path, graph: str) -> str:
+    """The path of a file as a graph would give it."""
+    folder = workspace.graph(graph).parent
     is_near = path.is_relative_to(workspace.root) and folder.is_relative_to(workspace.root)
-    link = {"link": Path(os.path.relpath(path, folder) if is_near else path).as_posix()}
-    kind = _type(path)
-    if kind in ("raster", "folder"):
-        stack = read_stack(path)
-        return link | {"kind": "stack", "facts": str(stack.grid), "names": stack.names}
-    if kind == "table":
-        table = read_table(path)
-        places = Places.of(table)
-        crs = (f", {table.crs.name}" if table.crs else ", no CRS") if places else ""
-        return link | {
-            "kind": kind,
-            "facts": f"{len(table):,} records{crs}",
-            "names": attribute_names(table),
-            "located": bool(places),
-        }
-    value = read_model(path) if kind == "model" else all_kinds()["rule"].take(path)
-    return link | {"kind": kind, "facts": repr(value), "names": value.names}
+    return Path(os.path.relpath(path, folder) if is_near else path).as_posix()
+
+
+def _move_link(workspace: Workspace, link: Any, folder: Path, graph: str) -> Any:
+    """A path in a graph in `folder`, as another graph would give it."""
+    if not isinstance(link, str) or Url.of(link) or link.startswith("~") or PureWindowsPath(link).anchor:
+        return link
+    return link_to(workspace, Path(os.path.normpath(folder / link.replace("\\", "/"))), graph)
 
 
 def _type(file: Path) -> str | None:

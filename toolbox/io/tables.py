@@ -1,5 +1,7 @@
 """Opens table files as DataFrames."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -61,8 +63,16 @@ def open_table(
     return describe_table(table, described)
 
 
-def _parquet(path: Path) -> pd.DataFrame:
+@contextmanager
+def reading_parquet() -> Iterator[None]:
     try:
+        yield
+    except pa.ArrowException as error:
+        raise ToolboxError(f"it is no Parquet file, or is damaged ({error}). Save it again.") from None
+
+
+def _parquet(path: Path) -> pd.DataFrame:
+    with reading_parquet():
         schema = pyarrow.parquet.read_schema(path)
         if b"geo" in (schema.metadata or {}):
             import geopandas
@@ -74,16 +84,12 @@ def _parquet(path: Path) -> pd.DataFrame:
         return restore_long_ids(
             table, whole, lambda name: pyarrow.parquet.read_table(path, columns=[name])[0]
         )
-    except pa.ArrowException as error:
-        raise ToolboxError(f"it is no Parquet file, or is damaged ({error}). Save it again.") from None
 
 
 def _vector(path: Path, layer: str | None, encoding: str | None) -> pd.DataFrame:
     import pyogrio
 
-    check_vector(path)
-    try:
-        layers = [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
+    with vector_layers(path) as layers:
         layer = choose_part(layers, layer, "layer")
         source = {"layer": layer, "encoding": encoding}
         table = pyogrio.read_dataframe(path, **source)
@@ -95,6 +101,16 @@ def _vector(path: Path, layer: str | None, encoding: str | None) -> pd.DataFrame
         return restore_long_ids(
             table, whole, lambda name: pyogrio.read_arrow(path, columns=[name], **source)[1][name]
         )
+
+
+@contextmanager
+def vector_layers(path: Path) -> Iterator[list[str]]:
+    """The names of its layers. A failure to read it inside is put into the user's words."""
+    import pyogrio
+
+    check_vector(path)
+    try:
+        yield [name for name, _ in pyogrio.list_layers(path) if name != "layer_styles"]
     except UnicodeDecodeError:
         raise ToolboxError(
             "its text is not in the encoding that it declares or that is given. Give the right one with "

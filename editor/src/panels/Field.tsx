@@ -1,4 +1,5 @@
-import { type KeyboardEvent, useId } from "react";
+import { useId } from "react";
+import { TextBox } from "../forms/TextBox";
 import type { Edit, Schema, Setting } from "../types";
 
 export type Given = Pick<Edit, "value" | "yaml"> | undefined;
@@ -11,38 +12,6 @@ type Props = {
   choices: string[];
   onChange: (given: Given) => void;
 };
-
-type TextProps = {
-  id?: string;
-  value: string;
-  onCommit: (text: string) => unknown;
-  label?: string;
-  placeholder?: string;
-  list?: string;
-  rows?: number;
-};
-
-/** Sends its text on Enter or on leaving, so that one change is one step of undo. */
-export function TextBox({ value, onCommit, label, rows, ...more }: TextProps) {
-  const Tag = rows ? "textarea" : "input";
-  function pressed(event: KeyboardEvent<HTMLInputElement | HTMLTextAreaElement>) {
-    if (event.key === "Escape") event.currentTarget.value = value;
-    if (event.key === "Escape" || (event.key === "Enter" && !rows)) event.currentTarget.blur();
-  }
-  return (
-    <Tag
-      key={value}
-      defaultValue={value}
-      aria-label={label}
-      spellCheck={false}
-      autoComplete="off"
-      rows={rows}
-      onKeyDown={pressed}
-      onBlur={({ target }) => target.value !== value && onCommit(target.value.trim())}
-      {...more}
-    />
-  );
-}
 
 function range(schema: Schema): string {
   const { minimum, exclusiveMinimum, maximum, exclusiveMaximum } = schema;

@@ -1,9 +1,10 @@
 import { useShallow } from "zustand/react/shallow";
 import { address, useFetched } from "../api";
 import { useCommands } from "../commands";
-import type { FileFacts } from "../dialogs/Files";
+import type { FileFacts } from "../dialogs/DataFile";
 import { change } from "../document";
 import { addOutput, connect, remove, rename, setNote, setSetting } from "../edits";
+import { TextBox } from "../forms/TextBox";
 import { IconButton } from "../Icon";
 import {
   ANY,
@@ -19,7 +20,7 @@ import {
 import { look, statusOf } from "../running";
 import { partById, state, useEditor } from "../store";
 import type { Part, Schema } from "../types";
-import { Field, type Given, TextBox } from "./Field";
+import { Field, type Given } from "./Field";
 
 function settingsSchema(part: Part): Schema {
   const { tools, kinds, saving } = state().registry;

@@ -4,7 +4,7 @@ import re
 import shutil
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from gzip import BadGzipFile
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
@@ -54,6 +54,16 @@ def unpacked(path: Path, sheet: str | None) -> Iterator[tuple[Path, str | None]]
         # The unpacked files get the same checks as any others, and may read only each other.
         with confined_to([folder]) if is_confined() else nullcontext(), located(file.name):
             yield file, sheet
+
+
+def tables_in_zip(path: Path) -> list[str]:
+    """The list is empty for any other file, and for a damaged one."""
+    if path.suffix.lower() != ".zip":
+        return []
+    with suppress(*_DAMAGE), ZipFile(path) as archive:
+        files = [_name(info) for info in archive.infolist() if not info.is_dir()]
+        return [str(name) for name in _without_notes([name for name in files if _is_table(name)])]
+    return []
 
 
 def check_unpacked_size(size: int) -> None:
@@ -119,9 +129,13 @@ def _belongs_to(name: PurePosixPath, table: PurePosixPath) -> bool:
     return name == table or (is_beside and not _is_table(name))
 
 
+def _without_notes(tables: list[PurePosixPath]) -> list[PurePosixPath]:
+    return [name for name in tables if not _NOTES.fullmatch(name.stem)] or tables
+
+
 def _choose_table(tables: list[PurePosixPath], sheet: str | None) -> tuple[PurePosixPath, str | None]:
     """The file that `sheet` names, and what is left of `sheet` to choose a sheet or layer in that file."""
-    likely = [name for name in tables if not _NOTES.fullmatch(name.stem)] or tables
+    likely = _without_notes(tables)
     if sheet is not None:
         for name in tables:
             if sheet.startswith(f"{name}/"):

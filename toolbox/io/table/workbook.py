@@ -1,6 +1,8 @@
 """Reads a sheet of an Excel workbook."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -19,7 +21,7 @@ from toolbox.values.table.description import KEY
 
 def read_workbook(path: Path, sheet: str | None, decimal: str | None, text: Sequence[str]) -> pd.DataFrame:
     values, description = _values(path, sheet)
-    rows = [["" if cell is None else str(cell) for cell in row] for row in values]
+    rows = _as_text(values)
     position = header_position(rows[:ROWS_LOOKED_AT])
     header, records = header_names(rows[position]), values[position + 1 :]
     columns = named_columns(header, by_column(rows[position + 1 :], len(header)))
@@ -33,8 +35,30 @@ def read_workbook(path: Path, sheet: str | None, decimal: str | None, text: Sequ
     return table
 
 
-def _values(path: Path, sheet: str | None) -> tuple[list[Sequence[Any]], str | None]:
-    """The rows of the sheet, and the description that the workbook holds."""
+def workbook_sheets(path: Path) -> list[str]:
+    """Those with data."""
+    with _open_book(path) as book:
+        return _filled_sheets(book)
+
+
+def workbook_columns(path: Path, sheet: str | None) -> list[str]:
+    rows = _as_text(_values(path, sheet, ROWS_LOOKED_AT)[0])
+    return [name for name in header_names(rows[header_position(rows)]) if name]
+
+
+def _as_text(values: list[Sequence[Any]]) -> list[list[str]]:
+    return [["" if cell is None else str(cell) for cell in row] for row in values]
+
+
+def _values(path: Path, sheet: str | None, most: int | None = None) -> tuple[list[Sequence[Any]], str | None]:
+    """The first rows of the sheet, and the description that the workbook holds."""
+    with _open_book(path) as book:
+        page = book[choose_part(book.sheetnames if sheet else _filled_sheets(book), sheet, "sheet")]
+        return list(islice(page.values, most)), text_in_workbook(book)
+
+
+@contextmanager
+def _open_book(path: Path) -> Iterator[Any]:
     import openpyxl
 
     try:
@@ -42,15 +66,18 @@ def _values(path: Path, sheet: str | None) -> tuple[list[Sequence[Any]], str | N
             check_unpacked_size(sum(info.file_size for info in archive.infolist()))
         with path.open("rb") as file:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            sheets = {page.title: page for page in book.worksheets if page.sheet_state == "visible"}
-            for page in sheets.values():
+            for page in book.worksheets:
                 page.reset_dimensions()
-            filled = [name for name, page in sheets.items() if any(map(any, page.values))]
-            tables = [name for name in filled if any(map(_is_wide, sheets[name].values))]
-            page = book[choose_part(book.sheetnames if sheet else tables or filled, sheet, "sheet")]
-            return list(page.values), text_in_workbook(book)
+            yield book
     except (BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise ToolboxError(f"it is no Excel workbook, or is damaged ({error}). Save it again.") from None
+
+
+def _filled_sheets(book: Any) -> list[str]:
+    """The visible sheets that hold a table, or else those that hold anything."""
+    visible = [page for page in book.worksheets if page.sheet_state == "visible"]
+    filled = [page for page in visible if any(map(any, page.values))]
+    return [page.title for page in [page for page in filled if any(map(_is_wide, page.values))] or filled]
 
 
 def _is_wide(row: Sequence[Any]) -> bool:
