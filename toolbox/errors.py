@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from toolbox.open_files import explain_lack_of_files, is_out_of_files
+
 
 class ToolboxError(Exception):
     """A mistake in what the user gave."""
@@ -24,8 +26,20 @@ class ToolboxWarning(UserWarning):
 def located(place: str) -> Iterator[None]:
     """Puts `place` before the message of a mistake found inside."""
     try:
-        yield
+        with _blaming_the_limit():
+            yield
     except ToolboxError as error:
         if place and not str(error).startswith(place):
             error.args = (f"{place}: {error}",)
+        raise
+
+
+@contextmanager
+def _blaming_the_limit() -> Iterator[None]:
+    """A reader takes a file that it cannot open for damaged. It is not, if too many others are open."""
+    try:
+        yield
+    except (ToolboxError, OSError) as error:
+        if is_out_of_files(error) and explain_lack_of_files() not in str(error):
+            raise ToolboxError(explain_lack_of_files()) from None
         raise

@@ -1,9 +1,9 @@
 """Results of blocks, appended to files as they come, so that a killed run loses only the last."""
 
+import os
 import struct
 from collections.abc import Callable
 from contextlib import suppress
-from io import FileIO
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -20,12 +20,15 @@ _HEAD = struct.Struct("<4qQ")  # the box, and the size of its content
 
 
 class Log:
-    """A folder with a file for each writer, so that two runs at once never meet."""
+    """A folder with a file for each writer, so that two runs at once never meet.
+
+    No file stays open, as a pass may write to more logs than the system allows open files.
+    """
 
     def __init__(self, folder: Path, has_room: Callable[[int], bool] = lambda size: True) -> None:
         self.folder, self._has_room = folder, has_room
         self._places: dict[Box, tuple[Path, int, int]] = {}
-        self._file: FileIO | None = None
+        self._path: Path | None = None
         self._lock, self._is_full = Lock(), False
         with suppress(OSError):
             for file in sorted(folder.glob("*.log"), key=lambda file: file.stat().st_mtime_ns):
@@ -53,18 +56,17 @@ class Log:
             content = packed(value)
             record = sealed(_HEAD.pack(*box, len(content))) + content
             with self._lock:
-                if self._file is None:
-                    self.folder.mkdir(parents=True, exist_ok=True)
-                    self._file = FileIO(self.folder / f"{uuid4().hex}.log", "x")
-                if self._is_full or not self._has_room(len(record)) or self._file.write(record) < len(record):
+                if self._is_full or not self._has_room(len(record)):
                     raise OSError
-                self._places[box] = Path(str(self._file.name)), self._file.tell() - len(content), len(content)
+                if self._path is None:
+                    self.folder.mkdir(parents=True, exist_ok=True)
+                    self._path = self.folder / f"{uuid4().hex}.log"
+                    self._path.touch()
+                with self._path.open("r+b") as file:  # it fails if another run has cleared the cache
+                    end = file.seek(0, os.SEEK_END) + file.write(record)
+                self._places[box] = self._path, end - len(content), len(content)
         except (OSError, TypeError):
             self._is_full = True
-
-    def close(self) -> None:
-        if self._file:
-            self._file.close()
 
     def _scan(self, path: Path) -> None:
         end = path.stat().st_size

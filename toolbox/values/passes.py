@@ -1,8 +1,7 @@
 """What the blocks of one pass share: open files, the latest tiles, and the cache of costly cells."""
 
 from collections.abc import Callable, Hashable
-from contextlib import AbstractContextManager
-from threading import Lock, get_ident
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from toolbox.cache import Cache, Log, digest
 from toolbox.values.base import Cells
 from toolbox.values.grid import Window
+from toolbox.values.handles import Handles
 from toolbox.values.latest import Latest
 
 _LATEST_BYTES, _DECODED_BYTES = 128 * 2**20, 64 * 2**20
@@ -20,7 +20,8 @@ _MOST_SURPLUS = 16  # times the cells that are wanted, beyond which reading cost
 class Pass:
     def __init__(self, cache: Cache | None = None) -> None:
         self.cache = cache
-        self._handles: dict[Hashable, Any] = {}
+        self.handles = Handles()
+        self._logs: dict[Hashable, Log] = {}
         self._lock = Lock()
         self.outputs_used: dict[Hashable, set[Any]] = {}
         """For an operation that can make several at once: those that blocks have asked for."""
@@ -33,13 +34,6 @@ class Pass:
     def __reduce__(self) -> tuple[Any, ...]:
         return _on_a_worker, (self.cache,)
 
-    def handle(self, key: Hashable, open: Callable[[], AbstractContextManager[Any]]) -> Any:
-        """An open file that lasts for the pass. GDAL needs one for each thread."""
-        key = key, get_ident()
-        if key not in self._handles:
-            self._handles[key] = open()
-        return self._handles[key]
-
     def latest_for(self, owner: Hashable, most_bytes: int) -> Latest:
         """Room for the decoded pieces of one source, if it knows how much it needs."""
         return self._own_latest.setdefault(owner, Latest(most_bytes))
@@ -49,9 +43,9 @@ class Pass:
         if self.cache is None or not key:
             return make()
         with self._lock:
-            if (key, name) not in self._handles:
-                self._handles[key, name] = self.cache.log(digest(key, name))
-        log: Log = self._handles[key, name]
+            if (key, name) not in self._logs:
+                self._logs[key, name] = self.cache.log(digest(key, name))
+        log = self._logs[key, name]
         found = _cut_from(log, window) if are_cells and window not in log else log.get(window)
         if found is None:
             log.add(window, found := make())
@@ -60,8 +54,7 @@ class Pass:
     def close(self) -> None:
         for tiles in (self.latest, self.decoded, *self._own_latest.values()):
             tiles.forget(lambda key: True)
-        for handle in self._handles.values():
-            handle.close()
+        self.handles.close()
 
 
 def _on_a_worker(cache: Cache | None) -> Pass:

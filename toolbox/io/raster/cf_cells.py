@@ -86,7 +86,7 @@ class Variable(Source):
         spans = [*(slice(at, at + depth) for at, depth in zip(first, depths, strict=True)), *window.slices]
         variable: Any = self.variable
         if store := self.store:
-            variable = block.shared.handle(store.path, store.open)[store.group].variables[self.name]
+            variable = block.shared.handles.get(store.path, store.open)[store.group].variables[self.name]
         try:
             values = variable.isel(dict(zip(self.dimensions, spans, strict=True))).to_numpy()
         except (OSError, RuntimeError, ValueError) as error:

@@ -19,6 +19,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from toolbox.errors import ToolboxError
 from toolbox.io.raster import remote
+from toolbox.open_files import check_spare_files, explain_lack_of_files, is_out_of_files
 from toolbox.paths import Url
 from toolbox.values import Block, Cells, Grid, Window, gdal_cache
 from toolbox.values.blocks import TILE
@@ -37,6 +38,7 @@ def open_dataset(address: str | Path, mode: str = "r", **profile: Any) -> Any:
     )
     with opening, warnings.catch_warnings(), settings:
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        check_spare_files()
         return rasterio.open(address, mode, **profile)
 
 
@@ -91,18 +93,20 @@ class RasterFile(Source):
 
     def read_stored(self, block: Block, window: Window, band: int) -> NDArray[Any]:
         try:
-            dataset = block.shared.handle(self, self._reopen)
+            dataset = block.shared.handles.get(self, self._reopen)
             gdal_cache.before_reading(self._tile_bytes)
             values = self._band(block, dataset, window, band)
             masks = [dataset.read_masks(band, window=window.ranges)] if self.needs_mask[band - 1] else []
             if self.alpha:
                 masks.append(self._band(block, dataset, window, self.alpha))
             if self.mask:
-                file = block.shared.handle(
+                file = block.shared.handles.get(
                     self.mask, partial(open_dataset, address_of(self.mask), driver="GTiff")
                 )
                 masks.append(file.read(min(band, file.count), window=window.ranges))
-        except RasterioError as error:
+        except (RasterioError, OSError) as error:
+            if is_out_of_files(error):
+                raise ToolboxError(f"{self.path}: {explain_lack_of_files()}") from None
             cause = remote.LOST if isinstance(self.path, Url) else DAMAGED
             raise ToolboxError(f"{self.path}: {cause} ({error.__cause__ or error})") from None
         return np.ma.MaskedArray(values, ~np.all(masks, axis=0)) if masks else values

@@ -32,8 +32,10 @@ def compressed(cells: NDArray[Any], nodata: float) -> list[bytes]:
 
 
 class TileFile:
+    """It is open only while tiles are added, as a pass may write more files than can be open at once."""
+
     def __init__(self, path: Path, bands: int, grid: Grid) -> None:
-        self.path, self._file = path, path.open("ab")
+        self.path = path
         self._offsets, self._sizes = np.zeros(
             (2, bands, -(-grid.height // TILE), -(-grid.width // TILE)), np.int64
         )
@@ -42,17 +44,14 @@ class TileFile:
         at = slice(None), *(slice(span.start // TILE, -(-span.stop // TILE)) for span in window.slices)
         sizes, shape = np.array([len(tile) for tile in tiles]), self._sizes[at].shape
         self._sizes[at] = sizes.reshape(shape)
-        self._offsets[at] = (self._file.tell() + np.cumsum(sizes) - sizes).reshape(shape)
-        self._file.writelines(tiles)
-
-    def close(self) -> None:
-        self._file.close()
+        with self.path.open("ab") as file:
+            self._offsets[at] = (file.tell() + np.cumsum(sizes) - sizes).reshape(shape)
+            file.writelines(tiles)
 
     def finish(self) -> None:
         """Tells the header where the tiles lie."""
         from tifffile import TiffFile, TiffFileError
 
-        self.close()
         try:
             with TiffFile(self.path, mode="r+") as tiff:
                 tags, dtype = tiff.pages.first.tags, "Q" if tiff.is_bigtiff else "I"
