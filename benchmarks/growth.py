@@ -47,7 +47,12 @@ def report(name: str, size: int, patience: float) -> str:
         subprocess.run([*command, "write"], cwd=folder, env=environment, check=True)
         try:
             done = subprocess.run(
-                [*command, "run"], cwd=folder, env=environment, capture_output=True, text=True, timeout=patience
+                [*command, "run"],
+                cwd=folder,
+                env=environment,
+                capture_output=True,
+                text=True,
+                timeout=patience,
             )
         except subprocess.TimeoutExpired:
             return f"| | | not done after {patience:g} s"

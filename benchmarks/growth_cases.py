@@ -92,7 +92,9 @@ def save_strips(columns: int) -> None:
 
 
 def write_classes(categories: int, zones: int) -> None:
-    write_cells("cover.tif", np.random.default_rng(0).integers(categories, size=(2000, 2000), dtype=np.uint16))
+    write_cells(
+        "cover.tif", np.random.default_rng(0).integers(categories, size=(2000, 2000), dtype=np.uint16)
+    )
     along = np.arange(2000) * math.isqrt(zones) // 2000
     write_cells("zones.tif", (along[:, None] * 2000 + along).astype(np.int32))
 

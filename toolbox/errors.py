@@ -26,20 +26,11 @@ class ToolboxWarning(UserWarning):
 def located(place: str) -> Iterator[None]:
     """Puts `place` before the message of a mistake found inside."""
     try:
-        with _blaming_the_limit():
-            yield
-    except ToolboxError as error:
-        if place and not str(error).startswith(place):
-            error.args = (f"{place}: {error}",)
-        raise
-
-
-@contextmanager
-def _blaming_the_limit() -> Iterator[None]:
-    """A reader takes a file that it cannot open for damaged. It is not, if too many others are open."""
-    try:
         yield
     except (ToolboxError, OSError) as error:
+        # A reader takes a file that it cannot open for damaged. It is not, if too many others are open.
         if is_out_of_files(error) and explain_lack_of_files() not in str(error):
-            raise ToolboxError(explain_lack_of_files()) from None
+            raise ToolboxError(": ".join(filter(None, [place, explain_lack_of_files()]))) from None
+        if isinstance(error, ToolboxError) and place and not str(error).startswith(place):
+            error.args = (f"{place}: {error}",)
         raise

@@ -36,7 +36,9 @@ def check_spare_files() -> None:
 def is_out_of_files(error: BaseException | None) -> bool:
     """Whether the limit is behind an error. Libraries tell that by its number, or only in words."""
     while error:
-        if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE) or "Too many open files" in str(error):
+        if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE) or "Too many open files" in str(
+            error
+        ):
             return True
         error = error.__cause__ or error.__context__
     return False

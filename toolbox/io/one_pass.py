@@ -3,7 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,9 @@ from toolbox import feedback, threads
 from toolbox.cache import Log, digest
 from toolbox.errors import ToolboxError
 from toolbox.io.raster.geotiff import GeoTiff
+from toolbox.io.raster.waiting_rows import MOST_BYTES_IN_MEMORY
 from toolbox.values import Block, Map, Tally, Window, stream
-from toolbox.values.blocks import plan_windows
+from toolbox.values.blocks import TILE, plan_windows
 
 _TRIFLING_SECONDS = 5
 
@@ -65,16 +66,11 @@ def write_together(
         return found, block.stopwatch.seconds
 
     parts: list[list[Any]] = [[] for _ in tallies]
-    with ExitStack() as cleanup:
-        for tiff in tiffs:
-            cleanup.callback(tiff.close)
-        if log:
-            cleanup.callback(log.close)
-        for window, (encoded, counted) in cleanup.enter_context(
-            closing(_blocks(compute, windows, journal, log))
-        ):
+    row_bytes = sum(len(tiff.layers) * tiff.type.dtype.itemsize * tiff.grid.width for tiff in tiffs)
+    with closing(_blocks(compute, windows, journal, log)) as blocks:
+        for window, (encoded, counted) in blocks:
             for tiff, stored in zip(tiffs, encoded, strict=True):
-                tiff.write(window, stored)
+                tiff.write(window, stored, has_room=TILE * row_bytes <= MOST_BYTES_IN_MEMORY)
             for gathered, part in zip(parts, counted, strict=True):
                 gathered.append(part)
     again = [tiff for tiff in tiffs if tiff.widen_if_needed()]

@@ -16,14 +16,13 @@ from toolbox.io.raster.companions import PREDICTED
 from toolbox.io.raster.gdal_file import open_dataset
 from toolbox.io.raster.sidecars import PAM, beside
 from toolbox.io.raster.tiles import TileFile, compressed
+from toolbox.io.raster.waiting_rows import WaitingRows
 from toolbox.threads import thread_count
 from toolbox.values import Block, Map, Stack, Window
 from toolbox.values.blocks import TILE
 from toolbox.values.gdal_cache import small_gdal_cache
 from toolbox.values.raster.description import TAG, as_tag
 from toolbox.values.raster.palette import colours
-
-_WIDEST = 4 * TILE
 
 Encoded = tuple[list[bytes] | NDArray[Any], list[tuple[Any, ...]]]
 """A block's compressed tiles, or its cells if it is a thin band of rows; and how each layer fits the type."""
@@ -39,7 +38,7 @@ class GeoTiff:
 
     def _start(self) -> None:
         self._file: TileFile | None = None
-        self._waiting: list[NDArray[Any]] = []
+        self._waiting: WaitingRows | None = None
         self._fits = [Fit()] * len(self.layers)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -72,27 +71,23 @@ class GeoTiff:
             return True
         return False
 
-    def write(self, window: Window, block: Encoded) -> None:
-        """Takes the blocks in order. Thin bands of rows wait until they make whole tiles."""
+    def write(self, window: Window, block: Encoded, has_room: bool) -> None:
+        """Takes the blocks in order. Thin bands of rows wait to make whole tiles: in memory if it has room."""
         self._file, (encoded, fits) = self._file or self._create(), block
         self._fits = [known.join(Fit(*fit)) for known, fit in zip(self._fits, fits, strict=True)]
         if isinstance(encoded, list):
             self._file.add(window, encoded)
             return
-        self._waiting.append(encoded)
+        if self._waiting is None:
+            file = None if has_room else self.path.with_name(f".rows-{self.path.name}")
+            self._waiting = WaitingRows(len(self.layers), window.width, file)
+        self._waiting.add(encoded)
         bottom = window.top + window.height
         if bottom % TILE == 0 or bottom == self.grid.height:
-            bands, self._waiting = self._waiting, []
-            height = sum(band.shape[1] for band in bands)
-            for left in range(0, window.width, _WIDEST):
-                cells = np.concatenate([band[:, :, left : left + _WIDEST] for band in bands], axis=1)
-                self._file.add(
-                    Window(bottom - height, left, *cells.shape[1:]), compressed(cells, self.type.nodata)
-                )
-
-    def close(self) -> None:
-        if self._file:
-            self._file.close()
+            rows, self._waiting = self._waiting, None
+            for left, cells in rows.take():
+                place = Window(bottom - cells.shape[1], left, *cells.shape[1:])
+                self._file.add(place, compressed(cells, self.type.nodata))
 
     def finish(self) -> None:
         assert self._file
