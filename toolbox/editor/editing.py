@@ -1,131 +1,124 @@
-"""Changes a graph's text, keeping its comments, its order and all that the editor does not know."""
+"""Edits a graph's text. The edits are made on its content, and only what then differs is written again."""
 
-import copy
-import io
-import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, Literal
 
-from pydantic import BaseModel
-from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from pydantic import BaseModel, Field
 from ruamel.yaml.error import YAMLError
 
+from toolbox.editor.yaml_spans import Text
+from toolbox.editor.yaml_splicing import Hints, Renamed, splice
 from toolbox.errors import ToolboxError
-from toolbox.graph.limits import composed
+from toolbox.graph.document import parse_yaml
+from toolbox.graph.writing import as_yaml
+
+__all__ = ["BLANK", "Edit", "as_yaml", "edited"]
 
 BLANK = "format: 1\n"
 _SECTIONS = ["format", "note", "inputs", "nodes", "outputs", "layout"]
-_STAY_WHEN_EMPTY = 2  # a section, and an input or node
+_DEPTH_OF_PARTS = 2  # An input, node or output stays when it is empty.
+_UNREADABLE = (YAMLError, ValueError, TypeError)
 
 
 class Edit(BaseModel):
     op: Literal["set", "delete", "rename"]
-    path: list[str]
+    path: list[str] = Field(min_length=1)
     value: Any = None
     """For set, a JSON value; for rename, the new key."""
     yaml: str | None = None
     """For set, the value as the user typed it. JSON cannot tell 1 from 1.0."""
 
 
-def _yaml(text: str = "") -> YAML:
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 2**20
-    indent = re.search(r"^( +)[^\s#-]", text, re.MULTILINE)
-    step = len(indent[1]) if indent else 2
-    yaml.indent(mapping=step, sequence=step + 2, offset=step)
-    yaml.representer.add_representer(
-        type(None), lambda r, _: r.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
-    return yaml
-
-
-def as_yaml(value: Any) -> str:
-    """A value on one line, as a user would type it."""
-    if type(value) in (int, float):
-        return repr(value)
-    stream = io.StringIO()
-    _yaml().dump(_inline([value]), stream)
-    return stream.getvalue().strip()[1:-1]
-
-
 def edited(text: str, edits: Iterable[Edit]) -> str:
-    yaml, stream = _yaml(text), io.StringIO()
+    if "\r\n" in text:
+        return edited(text.replace("\r\n", "\n"), edits).replace("\n", "\r\n")
     try:
-        root = yaml.load(text) or yaml.load(BLANK)
-        if not isinstance(root, CommentedMap):
+        old = Text(text)
+        if old.root is None or old.root.start == old.root.end:
+            text = (old.text if text else "") + BLANK
+            old = Text(text)
+        content, hints = _copy(old.root and old.root.value), Hints()
+        if not isinstance(content, dict):
             raise ToolboxError(
                 "a graph must hold lines of the form name: value. Correct it in the YAML view."
             )
         for edit in edits:
-            _apply(root, edit)
-    except (YAMLError, ValueError) as error:
+            _apply(content, edit, hints)
+    except _UNREADABLE as error:
         raise ToolboxError(f"that is not valid YAML: {getattr(error, 'problem', error)}.") from None
-    yaml.dump(root, stream)
-    return stream.getvalue()
+    new = splice(old, content, hints)
+    # A missing last line break stays missing, unless a block scalar now ends the text and needs it.
+    for candidate in [new] if text.endswith("\n") else [new.removesuffix("\n"), new]:
+        if _reads_as(candidate, content):
+            return candidate
+    raise ToolboxError("this edit would change other parts of the graph too. Make it in the YAML view.")
 
 
-def _inline(value: Any) -> Any:
+def _reads_as(text: str, content: Any) -> bool:
+    with suppress(*_UNREADABLE):
+        return bool(parse_yaml(text) == content)
+    return False
+
+
+def _copy(value: Any) -> Any:
+    """Unlike a deep copy, it parts what aliases share, so that an edit changes only one place."""
     if isinstance(value, dict):
-        value = CommentedMap((key, _inline(item)) for key, item in value.items())
-    elif isinstance(value, list):
-        value = CommentedSeq(map(_inline, value))
-    else:
-        return value
-    value.fa.set_flow_style()
-    return value
+        return {key: _copy(item) for key, item in value.items()}
+    return [_copy(item) for item in value] if isinstance(value, list) else value
 
 
-def _key(mapping: CommentedMap, name: str) -> Any:
+def _key(mapping: dict[Any, Any], name: str) -> Any:
     """YAML reads the name 1985 as a number."""
     return next((key for key in mapping if str(key) == name), name)
 
 
-def _apply(root: CommentedMap, edit: Edit) -> None:
-    parents = [root]
-    for name in edit.path[:-1]:
-        parents.append(_own_mapping(parents[-1], name, edit.path[: len(parents)]))
-    parent, key = parents[-1], _key(parents[-1], edit.path[-1])
+def _apply(content: dict[Any, Any], edit: Edit, hints: Hints) -> None:
+    parents, keys = [content], [_key(content, edit.path[0])]
+    for name in edit.path[1:]:
+        if not isinstance(parents[-1].get(keys[-1]), dict):
+            if edit.op != "set":
+                return
+            _put(parents[-1], keys[-1], {}, is_section=len(keys) == 1)
+        parents.append(parents[-1][keys[-1]])
+        keys.append(_key(parents[-1], name))
+    parent, key = parents[-1], keys[-1]
     if edit.op == "set":
-        composed(_yaml(), edit.yaml or "")
-        _put(
-            parent, key, _inline(edit.value if edit.yaml is None else _yaml().load(edit.yaml)), parent is root
-        )
-    elif edit.op == "rename" and key in parent:
-        if _key(parent, edit.value) in parent:
-            raise ToolboxError(f'the name "{edit.value}" is taken. Choose another.')
-        position, comment = list(parent).index(key), parent.ca.items.pop(key, None)
-        parent.insert(position, edit.value, parent.pop(key))
-        if comment:
-            parent.ca.items[edit.value] = comment
+        value = edit.value if edit.yaml is None else _read_typed(edit.yaml, hints)
+        _put(parent, key, _copy(value), is_section=len(keys) == 1)
+    elif key in parent and edit.op == "rename":
+        _rename(parent, key, str(edit.value))
     elif key in parent:
         del parent[key]
-    for depth in range(len(parents) - 1, 0, -1):
-        if not parents[depth] and depth != _STAY_WHEN_EMPTY:
-            del parents[depth - 1][_key(parents[depth - 1], edit.path[depth - 1])]
+        for depth in range(len(parents) - 1, 0, -1):
+            if not parents[depth] and depth != _DEPTH_OF_PARTS:
+                del parents[depth - 1][keys[depth - 1]]
+                hints.emptied.add(tuple(keys[:depth]))
 
 
-def _own_mapping(parent: CommentedMap, name: str, path: list[str]) -> CommentedMap:
-    """The mapping under a key. One that an alias shares is copied, so that only this part changes."""
-    key = _key(parent, name)
-    child = parent.get(key)
-    if not isinstance(child, CommentedMap):
-        child = CommentedMap()
-        if len(path) > 2 or path[0] in ("inputs", "outputs") and len(path) == 2:  # noqa: RUF021
-            child.fa.set_flow_style()
-        _put(parent, key, child, len(path) == 1)
-    elif child.anchor.value or child.merge or key not in dict(parent.non_merged_items()):
-        shared, child = child, CommentedMap(copy.deepcopy(list(child.items())))
-        if shared.fa.flow_style():
-            child.fa.set_flow_style()
-        parent[key] = child
-    return child
+def _read_typed(typed: str, hints: Hints) -> Any:
+    """Its spelling, such as 5e2, is kept if it means the same wherever it may come to stand."""
+    value, typed = parse_yaml(typed), typed.strip()
+    is_one_line = typed.isprintable() and "&" not in typed
+    if is_one_line and all(_reads_as(form % typed, {"a": value}) for form in ("a: %s", "{a: %s}")):
+        hints.spellings[repr(value)] = typed
+    return value
 
 
-def _put(parent: CommentedMap, key: Any, value: Any, is_top: bool) -> None:
-    later = _SECTIONS[_SECTIONS.index(key) + 1 :] if is_top and key in _SECTIONS else []
-    positions = [i for i, other in enumerate(parent) if other in later]
-    if key in parent or not positions:
-        parent[key] = value
-    else:
-        parent.insert(positions[0], key, value)
+def _put(parent: dict[Any, Any], key: Any, value: Any, is_section: bool) -> None:
+    """A new section goes before those that usually follow it, and anything else goes last."""
+    later = _SECTIONS[_SECTIONS.index(key) + 1 :] if is_section and key in _SECTIONS else []
+    others = [] if key in parent else list(parent)
+    position = next((index for index, other in enumerate(others) if other in later), len(others))
+    parent[key] = value
+    for other in others[position:]:
+        parent[other] = parent.pop(other)
+
+
+def _rename(parent: dict[Any, Any], key: Any, name: str) -> None:
+    if _key(parent, name) in parent:
+        raise ToolboxError(f'the name "{name}" is taken. Choose another.')
+    renamed = Renamed(name)
+    renamed.was = getattr(key, "was", key)
+    for other in list(parent):
+        parent[renamed if other is key else other] = parent.pop(other)
