@@ -14,7 +14,7 @@ from toolbox.io.raster.opening import is_array, read_map, read_stack
 from toolbox.io.raster.options import MapOptions, StackOptions, plain_crs
 from toolbox.paths import AnyPath, reading
 from toolbox.provenance import came_from
-from toolbox.registry import Args, Kind, Name, Names, Outline, register_kind
+from toolbox.registry import SHEETS, Args, Crs, Kind, Name, Names, NamesOf, Outline, Suggests, register_kind
 from toolbox.values import Folder, Map, Stack, Table
 from toolbox.values.charts import chart_of
 from toolbox.values.gaps import NoData
@@ -42,23 +42,28 @@ def _as_encoding(given: str) -> str:
 class TableOptions(Args):
     nodata: NoData = None
     """A value that means missing and is not declared; or "none" if -9999 or 3.4e38 is real."""
-    x: Name | None = None
+    x: Annotated[Name | None, NamesOf()] = None
     """The column of eastings or longitudes."""
-    y: Name | None = None
+    y: Annotated[Name | None, NamesOf()] = None
     """The column of northings or latitudes."""
-    crs: str | int | None = None
+    crs: Crs | None = None
     """The coordinate reference system of the locations, such as EPSG:32618. Give local for plain metres."""
-    assign_crs: str | int | None = None
+    assign_crs: Crs | None = None
     """For a file of shapes whose own CRS is wrong: the one that its coordinates are really in."""
-    sheet: Name | None = None
+    sheet: Annotated[Name | None, SHEETS] = None
     """The sheet of a workbook, the layer of a GeoPackage or the file in a zip, if it has several."""
-    separator: Annotated[str, AfterValidator(_as_separator)] | None = None
+    separator: Annotated[
+        Annotated[str, AfterValidator(_as_separator)] | None, Suggests("comma", "semicolon", "tab", "space")
+    ] = None
     """What lies between the cells of a text file, where that is not plain: tab, space or a sign such as ;."""
-    encoding: Annotated[str, AfterValidator(_as_encoding)] | None = None
+    encoding: Annotated[
+        Annotated[str, AfterValidator(_as_encoding)] | None,
+        Suggests("utf-8", "cp1250", "cp1251", "cp1252", "shift_jis"),
+    ] = None
     """The encoding of the text, such as cp1250, if it is not UTF-8, UTF-16 or Windows-1252."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where the numbers do not show it."""
-    text: Names | None = None
+    text: Annotated[Names | None, NamesOf()] = None
     """Columns to read as text even though most of their cells are numbers."""
 
 

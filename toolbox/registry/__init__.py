@@ -1,23 +1,32 @@
 """Where tools and kinds of value are declared, once, for every interface."""
 
 from toolbox.registry.args import Args, Name, Names, Needs, Only, Outputs, Quantile, QuantileRange
+from toolbox.registry.families import describe_family
+from toolbox.registry.hints import SHEETS, Captions, ClassesOf, Crs, NamesOf, Suggests
 from toolbox.registry.kinds import Kind, Outline, kind_for, kind_holding, register_kind
 from toolbox.registry.tool import Tool, all_kinds, all_tools, earlier, find_tool, tool
 
 __all__ = [
+    "SHEETS",
     "Args",
+    "Captions",
+    "ClassesOf",
+    "Crs",
     "Kind",
     "Name",
     "Names",
+    "NamesOf",
     "Needs",
     "Only",
     "Outline",
     "Outputs",
     "Quantile",
     "QuantileRange",
+    "Suggests",
     "Tool",
     "all_kinds",
     "all_tools",
+    "describe_family",
     "earlier",
     "find_tool",
     "kind_for",

@@ -22,6 +22,7 @@ from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.feedback import Note
 from toolbox.provenance import came_from, sources
+from toolbox.registry.hints import Captions
 from toolbox.registry.kinds import Kind, kind_for
 from toolbox.values import Deferred, Grid, shared_grid
 
@@ -54,7 +55,9 @@ def _ascending(pair: list[float]) -> list[float]:
 
 
 Quantile = Annotated[float, Field(ge=0, le=1)]
-QuantileRange = Annotated[list[Quantile], Field(min_length=2, max_length=2), AfterValidator(_ascending)]
+QuantileRange = Annotated[
+    list[Quantile], Field(min_length=2, max_length=2), AfterValidator(_ascending), Captions("low", "high")
+]
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from toolbox.registry.args import Args, Needs, Only, Port
+from toolbox.registry.families import find_listing
 from toolbox.registry.tool import Tool, all_kinds, all_tools
 
 Schema = dict[str, Any]
@@ -28,7 +29,8 @@ def tool_schema(tool: Tool[..., Any]) -> Schema:
         [section for section, is_needed in sections.items() if is_needed],
     )
     outputs = {name: _described(port) for name, port in tool.outputs.items()}
-    about = {"title": tool.id, "description": tool.help, "x-keywords": tool.keywords}
+    about: Schema = {"title": tool.id, "description": tool.help, "x-keywords": tool.keywords}
+    about["x-listing"] = find_listing(tool)._asdict()
     return {**_DIALECT, **about, **node, "x-outputs": outputs}
 
 

@@ -1,5 +1,6 @@
 """Cross-validation. Each scheme is also a scikit-learn splitter."""
 
+from toolbox.registry import describe_family
 from toolbox.tools.cv.bands import bands
 from toolbox.tools.cv.blocks import blocks
 from toolbox.tools.cv.clusters import clusters
@@ -17,3 +18,5 @@ __all__ = [
     "bands", "blocks", "clusters", "column", "distances", "groups", "healpix", "holdout", "knndm",
     "leave_one_out", "random", "split",
 ]  # fmt: skip
+
+describe_family("cv", "Cross-validate", step=50, first=[blocks, knndm, groups, random])

@@ -4,7 +4,7 @@ from pydantic import Field, model_validator
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
-from toolbox.registry import tool
+from toolbox.registry import Captions, tool
 from toolbox.spatial.distances import Metric
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
@@ -26,7 +26,7 @@ class Blocks(Grouped, Buffered, Seeded, Counted):
     which the target is autocorrelated."""
     shape: Literal["square", "hexagon"] = "square"
     """Of the blocks."""
-    offset: Annotated[list[float], Field(min_length=2, max_length=2)] = [0.0, 0.0]
+    offset: Annotated[list[float], Field(min_length=2, max_length=2), Captions("east", "north")] = [0.0, 0.0]
     """Metres east and north by which the blocks are moved from the origin of the CRS."""
 
     @model_validator(mode="after")

@@ -1,4 +1,6 @@
-from toolbox.registry import Args, Name, tool
+from typing import Annotated
+
+from toolbox.registry import Args, Name, NamesOf, tool
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.recipe import Observed, Recipe, foresee
@@ -6,7 +8,7 @@ from toolbox.tools.cv.scheme import Scheme
 
 
 class Column(Args):
-    column: Name
+    column: Annotated[Name, NamesOf("training", "table")]
     """The column of fold labels. A record with an empty label is never held out."""
 
 

@@ -1,6 +1,8 @@
+from typing import Annotated
+
 import numpy as np
 
-from toolbox.registry import Name, tool
+from toolbox.registry import Name, NamesOf, tool
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, foresee, need_at_least
@@ -8,7 +10,7 @@ from toolbox.tools.cv.scheme import Scheme
 
 
 class Groups(Buffered, Counted):
-    column: Name
+    column: Annotated[Name, NamesOf("training", "table")]
     """The column of groups, such as the site or the year. A record without one is never held out."""
 
 

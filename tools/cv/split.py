@@ -1,10 +1,10 @@
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Name, Names, Outputs, tool
+from toolbox.registry import Args, Name, Names, NamesOf, Outputs, tool
 from toolbox.spatial.places import Places
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
@@ -20,11 +20,11 @@ _MOST_DRAWN, _MOST_FOLDS_DRAWN = 2000, 20
 
 
 class Targeted(Args):
-    column: Name | None = None
+    column: Annotated[Name | None, NamesOf("table")] = None
     """The target column, for a scheme that stratifies or finds its own block size."""
-    columns: Names | None = None
+    columns: Annotated[Names | None, NamesOf("table")] = None
     """The predictor columns, as in ml.fit. A record with a gap in them or in the target is in no fold."""
-    site: Name | None = None
+    site: Annotated[Name | None, NamesOf("table")] = None
     """The column of sites, as in ml.fit. The records of one site are held out together."""
 
     def origin_of(self, table: Table, scheme: Scheme | None) -> Origin:

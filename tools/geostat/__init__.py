@@ -1,6 +1,9 @@
 """Variograms, and interpolation from location alone: the baselines that a model should beat."""
 
+from toolbox.registry import describe_family
 from toolbox.tools.geostat.interpolate import interpolate
 from toolbox.tools.geostat.variogram import variogram
 
 __all__ = ["interpolate", "variogram"]
+
+describe_family("geostat", "Interpolate", step=70)

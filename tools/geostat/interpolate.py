@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Name, Only, Outline, Outputs, tool
+from toolbox.registry import Args, Name, NamesOf, Only, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.distances import Floats, Metric
 from toolbox.spatial.places import Places, extent_text
@@ -46,7 +46,7 @@ class _Inputs(Args):
     fitted."""
     cv: Scheme | None = None
     """The folds for the threshold of support. By default each record against all others."""
-    column: Name = "target"
+    column: Annotated[Name, NamesOf("table")] = "target"
     """The table's column of values."""
     method: Method = "kriging"
     """The mean of all records; the nearest record; the local_mean of the nearest; idw, those weighted by

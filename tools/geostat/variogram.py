@@ -5,7 +5,7 @@ from pydantic import Field, model_validator
 
 from toolbox import feedback, names, threads
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Name, Needs, Outline, Outputs, tool
+from toolbox.registry import Args, Name, NamesOf, Needs, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.distances import Floats, Metric
 from toolbox.spatial.places import Places
@@ -21,7 +21,7 @@ class Variogram(Args):
     """Records with locations. Give this or model."""
     model: Model | None = None
     """A model of values that was fitted with a cv, for the variogram of its held-out residuals."""
-    column: Annotated[Name, Needs("table")] = "target"
+    column: Annotated[Name, Needs("table"), NamesOf("table")] = "target"
     """The table's column of values."""
     shape: Literal["best", "spherical", "exponential", "gaussian"] = "best"
     """The curve to fit. best fits all three."""

@@ -1,5 +1,6 @@
 """Fit models, judge and explain them, predict with them, and map where the predictions are supported."""
 
+from toolbox.registry import describe_family
 from toolbox.tools.ml.aoa import aoa
 from toolbox.tools.ml.area import area
 from toolbox.tools.ml.calibrate import calibrate
@@ -19,3 +20,11 @@ __all__ = [
     "aoa", "area", "calibrate", "compare", "error_profile", "fit", "from_sklearn", "importance", "partial",
     "potential", "predict", "score", "select", "tune",
 ]  # fmt: skip
+
+describe_family(
+    "ml",
+    "Judge and improve",
+    step=60,
+    main=[fit, predict, aoa, importance, partial, potential],
+    first=[score],
+)

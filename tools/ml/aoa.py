@@ -6,7 +6,19 @@ from pydantic import model_validator
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Name, Names, Needs, Outline, Outputs, Quantile, QuantileRange, tool
+from toolbox.registry import (
+    Args,
+    Captions,
+    Name,
+    Names,
+    NamesOf,
+    Needs,
+    Outline,
+    Outputs,
+    Quantile,
+    QuantileRange,
+    tool,
+)
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.places import Places, located_table
 from toolbox.tools.cv.scheme import Scheme
@@ -52,11 +64,15 @@ class _Basis(Args):
 
 
 class Aoa(OneClass, Tagging, NewData, _Basis):
-    columns: Annotated[Names | None, Needs("training")] = None
+    columns: Annotated[Names | None, Needs("training"), NamesOf("training")] = None
     """With training: its predictor columns. By default those that ml.fit would take."""
-    categorical: Annotated[Names | None, Needs("training")] = None
+    categorical: Annotated[Names | None, Needs("training"), NamesOf("training")] = None
     """With training: predictors whose numbers are codes of categories."""
-    weights: dict[Name, float] | Literal["equal"] | None = None
+    weights: Annotated[
+        dict[Name, float] | Literal["equal"] | None,
+        NamesOf("model", "training", "rule"),
+        Captions("predictor", "weight"),
+    ] = None
     """A weight for each predictor by name, or equal. By default the input importance, else the
     model's importance, else equal. A negative weight counts as 0."""
     distance: Distance = "euclidean"

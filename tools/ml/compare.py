@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from toolbox import cluster, feedback, names, threads
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Name, Needs, Outputs, tool
+from toolbox.registry import Args, Name, NamesOf, Needs, Outputs, tool
 from toolbox.spatial.distances import Metric
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.scheme import Scheme
@@ -31,7 +31,7 @@ class Compare(Args):
     """The records, with the target and every model's predictors. By default those of the models."""
     cv: Scheme | None = None
     """The folds. Without a table, by default those of the first model."""
-    column: Annotated[Name | None, Needs("table")] = None
+    column: Annotated[Name | None, Needs("table"), NamesOf("table")] = None
     """The table's target column. By default the models'."""
     baselines: list[Method] | None = None
     """Methods of geostat.interpolate, with their defaults. By default all, or mean where the records have no

@@ -60,7 +60,7 @@ class _Situation(NamedTuple):
     metres: Floats | None
 
 
-@tool("ml.error_profile", ErrorProfile, keywords=["accuracy", "uncertainty"])
+@tool("ml.error_profile", ErrorProfile, keywords=["uncertainty", "accuracy"])
 def error_profile(args: ErrorProfile) -> Profile:
     """How the error changes with DI, with the support state, and with distance.
 

@@ -5,7 +5,7 @@ from pydantic import model_validator
 
 from toolbox import names
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Name, Names, Needs, Outline, Outputs, earlier, tool
+from toolbox.registry import Args, Name, Names, NamesOf, Needs, Outline, Outputs, earlier, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.ml import validation
@@ -34,9 +34,9 @@ class Data(Args):
     """Learn only where this map is not zero."""
     cv: Scheme | None = None
     """Folds. The model keeps them, and they set the threshold of its applicability."""
-    column: Annotated[Name, Needs("table")] = "target"
+    column: Annotated[Name, Needs("table"), NamesOf("table")] = "target"
     """The table's column to learn."""
-    columns: Annotated[Names | None, Needs("table")] = None
+    columns: Annotated[Names | None, Needs("table"), NamesOf("table")] = None
     """The table's predictor columns, in order. By default those that were sampled from layers. In any other
     table all others, except one that cv names; but what looks like an id or a coordinate must be listed."""
     task: Task = "auto"
@@ -45,9 +45,9 @@ class Data(Args):
 
 
 class Fit(Learner, Sampling, Tagging, Data):
-    id: Annotated[Name | None, Needs("table")] = None
+    id: Annotated[Name | None, Needs("table"), NamesOf("table")] = None
     """The column of record ids. The model keeps it, to name analogues, and it is no predictor."""
-    site: Annotated[Name | None, Needs("table")] = None
+    site: Annotated[Name | None, Needs("table"), NamesOf("table")] = None
     """The column of sites. The records of one site are held out together, and it is no predictor."""
 
     @model_validator(mode="after")

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from toolbox import feedback, names, threads
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Name, Names, Outline, Outputs, tool
+from toolbox.registry import Captions, Name, Names, NamesOf, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.methods import inspection, scores
 from toolbox.tools.methods.trees import Trees
@@ -35,7 +35,9 @@ class Importance(Judged):
     scoring: Literal["accuracy", "balanced_accuracy", "roc_auc", "brier", "r2", "rmse", "mae"] | None = None
     """The score that is lost; for brier, rmse and mae, the error that is gained. By default r2 for values and
     accuracy for classes, but roc_auc where one class has over 90% of the records."""
-    groups: dict[Name, Names] | None = None
+    groups: Annotated[
+        dict[Name, Annotated[Names, NamesOf("model")]] | None, Captions("group", "predictors")
+    ] = None
     """Predictors that are shuffled together, by a name for each group. The others stay on their own."""
 
 

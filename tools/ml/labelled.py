@@ -7,7 +7,7 @@ import numpy as np
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Name, Needs
+from toolbox.registry import Args, ClassesOf, Name, NamesOf, Needs
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.methods import scores
 from toolbox.tools.ml.cases import RowReader
@@ -73,9 +73,9 @@ class Judged(Args):
     """The fitted model."""
     table: Table | None = None
     """Records with the predictors and the target. Use ones that the model did not learn from."""
-    column: Name | None = None
+    column: Annotated[Name | None, NamesOf("table")] = None
     """The target column. By default the model's. For a model per class it holds the classes."""
-    before: Name | None = None
+    before: Annotated[Name | None, NamesOf("table")] = None
     """For a model of expansion: the column of earlier classes, so that each class is judged where it was
     lacking. By default the one named as the earlier map."""
 
@@ -154,7 +154,7 @@ class Judged(Args):
 
 
 class OneClass(Args):
-    model_class: Annotated[Name | None, Needs("model")] = None
+    model_class: Annotated[Name | None, Needs("model"), ClassesOf("model")] = None
     """For a model per class: the class whose model is meant."""
 
     def member(self, model: Model) -> tuple[Any, SingleModel]:

@@ -1,14 +1,14 @@
 """The new data that `ml.predict` and `ml.aoa` both take, and their applicability."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import numpy as np
 from pydantic import model_validator
 
 from toolbox import feedback, threads
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Name, kind_for
+from toolbox.registry import Args, Name, NamesOf, kind_for
 from toolbox.spatial.cell_picking import cells_at
 from toolbox.spatial.places import Places
 from toolbox.tools.ml import assessment, coverage
@@ -40,7 +40,7 @@ class NewData(Args):
     """Records with the predictors as columns, in place of a stack."""
     cells: Map | None = None
     """Work only where this map is not zero, and spend no time elsewhere."""
-    quality: Map | Name | None = None
+    quality: Annotated[Map | Name | None, NamesOf("table")] = None
     """A map, or a column of the table. Zero, or no value, marks what failed upstream checks."""
 
     @model_validator(mode="after")

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from toolbox import feedback, names, threads
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Name, Outline, QuantileRange, tool
+from toolbox.registry import Args, Name, NamesOf, Outline, QuantileRange, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.methods import inspection
 from toolbox.tools.ml.cases import RowReader
@@ -26,7 +26,7 @@ class Partial(Args):
     """The fitted model."""
     table: Table | None = None
     """The records to average over. By default the model's own."""
-    predictor: Name
+    predictor: Annotated[Name, NamesOf("model")]
     """The predictor to vary."""
     grid_resolution: Annotated[int, Field(ge=2, le=10_000)] = 100
     """How many values to try. A predictor with fewer distinct values gets those."""

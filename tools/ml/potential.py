@@ -1,13 +1,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Name, Outline, Outputs, earlier, tool
+from toolbox.registry import Args, ClassesOf, Name, Outline, Outputs, earlier, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.ml import validation
@@ -43,7 +43,7 @@ class _Data(Args):
     target: Literal["presence", "expansion"] | None = None
     """presence: where each class is. expansion: where it appeared, among the cells that lacked it. By
     default expansion if later is given."""
-    classes: list[int | Name] | int | None = None
+    classes: Annotated[list[int | Name] | int | None, ClassesOf("landscape")] = None
     """The classes to model, by code or category name. By default those of both maps."""
     balance: bool = False
     """After the draw, cut the larger of presences and absences to the size of the smaller."""

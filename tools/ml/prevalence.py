@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from toolbox import names
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Name
+from toolbox.registry import Args, Captions, ClassesOf, Name
 from toolbox.tools.methods.calibration import Floats, shares
 from toolbox.tools.ml.calibration import Calibration
 from toolbox.tools.ml.design import BIASED
@@ -23,7 +23,9 @@ NOT_REPRESENTATIVE = "the sample was rebalanced, so it is not representative. Re
 
 
 class Prevalence(Args):
-    prevalence: Share | dict[Name, Share] | None = None
+    prevalence: Annotated[
+        Share | dict[Name, Share] | None, ClassesOf("model"), Captions("class", "share")
+    ] = None
     """The true share of the second of two classes, between 0 and 1; or a share for each class. For a model
     of expansion, of the cells that lacked the class. It has a default only if the toolbox drew the sample."""
     representative: bool = False

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Annotated
 
 import numpy as np
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Name
+from toolbox.registry import Args, Name, NamesOf
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.ml.design import Design
@@ -49,9 +50,9 @@ class Records:
 
 
 class Tagging(Args):
-    id: Name | None = None
+    id: Annotated[Name | None, NamesOf("training")] = None
     """The training table's column of record ids. It is kept, to name analogues, and is no predictor."""
-    site: Name | None = None
+    site: Annotated[Name | None, NamesOf("training")] = None
     """The column of sites. The records of one site are held out together, and it is no predictor."""
 
     @property

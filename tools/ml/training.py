@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Names
+from toolbox.registry import Args, Names, NamesOf
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.methods import sampling
 from toolbox.tools.ml.cell_sample import CellSource, category_names, in_order
@@ -32,7 +32,7 @@ def _not_one(sample: float) -> float:
 
 
 class Sampling(Args):
-    categorical: Names | None = None
+    categorical: Annotated[Names | None, NamesOf("table", "predictors", "drivers")] = None
     """Predictors whose numbers are codes of categories. Text, and layers with category names, are
     categorical without this."""
     sample: Annotated[float, Field(gt=0), AfterValidator(_not_one)] | None = None

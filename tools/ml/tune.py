@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from toolbox import names
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Only, tool
+from toolbox.registry import Captions, Only, Suggests, tool
 from toolbox.tools.ml.learner import Learner
 from toolbox.tools.ml.search import Candidate, Judge, Search, Searched
 from toolbox.tools.ml.training import Training
@@ -22,11 +22,16 @@ _GRIDS: dict[str, dict[str, list[Any]]] = {
         "min_samples_leaf": [5, 20],
     },
 }
+_SETTINGS = Suggests(*(name for name in Learner.model_fields if name != "method"))
 _MOST_CANDIDATES, _MOST_DRAWN = 10_000, 20
 
 
 class Tune(Search):
-    grid: Annotated[dict[str, Values], Field(min_length=1)] | None = None
+    grid: Annotated[
+        Annotated[dict[str, Values], Field(min_length=1)] | None,
+        _SETTINGS,
+        Captions("setting", "values to try"),
+    ] = None
     """The values to try for settings of the learner, such as {min_samples_leaf: [1, 5, 20]}. By default a few
     for the size of the leaves, and for max_features or learning_rate."""
     candidates: Literal["grid", "random"] = "grid"

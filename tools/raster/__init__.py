@@ -1,5 +1,6 @@
 """Tools that bring rasters onto one grid and derive predictors from them."""
 
+from toolbox.registry import describe_family
 from toolbox.tools.raster.align import align
 from toolbox.tools.raster.calc import calc
 from toolbox.tools.raster.clip import clip
@@ -23,3 +24,5 @@ __all__ = [
     "terrain",
     "zonal",
 ]
+
+describe_family("raster", "Prepare rasters", step=10, first=[align])

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from toolbox import feedback
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Names, Outline, tool
+from toolbox.registry import Args, Crs, Names, NamesOf, Outline, tool
 from toolbox.tools.raster.shifting import Shifting, misfits
 from toolbox.values import Grid, Map, Stack
 from toolbox.values.raster.class_evidence import ask_what_they_hold, possible_codes
@@ -24,14 +24,14 @@ class Align(Args):
     """Maps and stacks, each on its own grid. They are named as in stack.of."""
     reference: Stack | None = None
     """A map or stack whose grid they get. Give this, or crs and cell_size."""
-    crs: str | int | None = None
+    crs: Crs | None = None
     """The CRS of a new grid that covers the first input. By default that input's own."""
     cell_size: Annotated[float, Field(gt=0)] | None = None
     """The cell size of that grid, in the units of its CRS: degrees on lon/lat."""
     method: Literal["auto", "nearest", "bilinear", "cubic", "average", "min", "max", "sum"] = "auto"
     """How measurements are resampled. auto is bilinear, or average onto coarser cells. Classes always get
     nearest, or the mode onto coarser cells."""
-    categorical: bool | Names | None = None
+    categorical: Annotated[bool | Names | None, NamesOf("layers")] = None
     """The layers that hold classes but do not say so, or true for all. The others then count as measurements,
     so give false if there are none. It is needed where a layer of whole numbers could be either."""
 

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Outline, tool
+from toolbox.registry import Args, Captions, Outline, tool
 from toolbox.spatial.seams import Extent, shortest_span
 from toolbox.tools.raster.shifting import Shifting
 from toolbox.values import Block, Cells, Grid, Map, Operation, Stack, Table, Window
@@ -20,7 +20,10 @@ class Clip(Args):
     """A map or stack."""
     polygons: Table | None = None
     """The area to keep, in any CRS. Cells whose centre is outside get no value."""
-    bounds: Annotated[list[float], Field(min_length=4, max_length=4)] | None = None
+    bounds: Annotated[
+        Annotated[list[float], Field(min_length=4, max_length=4)] | None,
+        Captions("west", "south", "east", "north"),
+    ] = None
     """In place of polygons: west, south, east and north, in the stack's CRS. Longitudes wrap, so 170 to -170
     crosses the antimeridian."""
 

@@ -1,8 +1,10 @@
+from typing import Annotated
+
 import numpy as np
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Name, Outline, tool
+from toolbox.registry import Args, Name, NamesOf, Outline, tool
 from toolbox.values import Category, Map, Stack, Table
 from toolbox.values.columns import as_labels, as_numbers
 from toolbox.values.masks import from_floats, lookup, narrowest
@@ -16,7 +18,7 @@ class Rasterize(Args):
     """Polygons, lines or points, in any CRS. Where they overlap, the last wins."""
     reference: Stack
     """A map or stack whose grid the result gets."""
-    column: Name | None = None
+    column: Annotated[Name | None, NamesOf("table")] = None
     """The value of each shape. Text becomes named categories. By default 1, with 0 elsewhere."""
     fill: float | None = None
     """With a column of numbers: the value where there is no shape. By default none."""

@@ -4,24 +4,28 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Name, Outline, tool
+from toolbox.registry import Args, Captions, ClassesOf, Name, Outline, tool
 from toolbox.values import Category, Cells, Map
 from toolbox.values.masks import from_floats, lookup, narrowest
 from toolbox.values.per_cell import PerCell
 
-Range = Annotated[list[float | None], Field(min_length=3, max_length=3)]
+Range = Annotated[
+    list[float | None], Field(min_length=3, max_length=3), Captions("from", "under", "new value")
+]
 
 
 class Reclassify(Args):
     map: Map
     """The values or classes."""
-    classes: dict[Name, float | None] | None = None
+    classes: Annotated[
+        dict[Name, float | None] | None, ClassesOf("map"), Captions("old class", "new value")
+    ] = None
     """The new value for each old one, given as its code or its category name. null is no data."""
     ranges: list[Range] | None = None
     """[from, under, new value] for each range. null leaves an end open. The first rule that fits wins."""
     other: Literal["keep", "nodata"] | float = "keep"
     """What becomes of values that no rule names."""
-    labels: dict[Name, str] | None = None
+    labels: Annotated[dict[Name, str] | None, Captions("new value", "name")] = None
     """A category name for each new value."""
 
     @model_validator(mode="after")

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from toolbox import feedback
-from toolbox.registry import Name, Outline, tool
+from toolbox.registry import Name, NamesOf, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools import ml
 from toolbox.tools.ml.kinds import Model
@@ -22,7 +22,7 @@ class Applicability(OneClass, Tagging, Mapped):
     """Independent records with the target, on which to judge the model and the rule as well."""
     title: Name | None = None
     """The heading. By default it names the target."""
-    column: Name | None = None
+    column: Annotated[Name | None, NamesOf("table")] = None
     """The target column of the table. By default the model's."""
     max_rows: Annotated[int, Field(ge=1)] = 100_000
     """The most cells in nearest_analogue.csv. Of a larger map it holds every so-manieth row and column."""

@@ -1,8 +1,11 @@
 """Tools that turn maps into records."""
 
+from toolbox.registry import describe_family
 from toolbox.tools.sample.background import background
 from toolbox.tools.sample.cells import cells
 from toolbox.tools.sample.points import points
 from toolbox.tools.sample.suggest import suggest
 
 __all__ = ["background", "cells", "points", "suggest"]
+
+describe_family("sample", "Sample", step=40, first=[points, cells, background])

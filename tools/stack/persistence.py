@@ -8,7 +8,7 @@ from pydantic import Field
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Names, Outline, Outputs, tool
+from toolbox.registry import Args, ClassesOf, Names, Outline, Outputs, tool
 from toolbox.values import Cells, Map, Stack
 from toolbox.values.columns import label_of
 from toolbox.values.masks import Truths
@@ -19,9 +19,9 @@ from toolbox.values.raster.description import common_facts
 class Persistence(Args):
     stack: Stack
     """A map of classes for each year, with the year in its name, in any order."""
-    earlier: Names
+    earlier: Annotated[Names, ClassesOf("stack")]
     """The classes that give way, by code or category name."""
-    later: Names
+    later: Annotated[Names, ClassesOf("stack")]
     """The classes that take their place."""
     years_before: Annotated[int, Field(ge=1)] = 1
     """How long the earlier classes must have held."""

@@ -1,8 +1,9 @@
 from dataclasses import replace
+from typing import Annotated
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Name, Names, Outline, tool
+from toolbox.registry import Args, Captions, Name, Names, NamesOf, Outline, tool
 from toolbox.values import (
     Stack,
 )
@@ -11,7 +12,7 @@ from toolbox.values import (
 class Rename(Args):
     stack: Stack
     """The layers."""
-    names: dict[Name, Name] | Names
+    names: Annotated[dict[Name, Name], NamesOf("stack"), Captions("layer", "new name")] | Names
     """The new name for each old one; or a list of new names for all layers, in order."""
 
 

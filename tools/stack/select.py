@@ -1,15 +1,17 @@
+from typing import Annotated
+
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Names, Outline, tool
+from toolbox.registry import Args, Names, NamesOf, Outline, tool
 from toolbox.values import Stack
 
 
 class Select(Args):
     stack: Stack
     """The layers to choose from."""
-    keep: Names | None = None
+    keep: Annotated[Names | None, NamesOf("stack")] = None
     """The layers to keep, in this order. One alone can be used as a map."""
-    drop: Names | None = None
+    drop: Annotated[Names | None, NamesOf("stack")] = None
     """Or the layers to leave out."""
 
     def chosen(self) -> tuple[str, ...] | None:

@@ -1,10 +1,10 @@
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Name, Names, tool
+from toolbox.registry import Args, Captions, Name, Names, NamesOf, tool
 from toolbox.spatial.places import Places
 from toolbox.values import Table
 from toolbox.values.columns import as_numbers
@@ -17,11 +17,11 @@ Statistic = Literal["mean", "sum", "min", "max", "sd", "median", "count", "first
 class Aggregate(Args):
     table: Table
     """The records."""
-    by: Names
+    by: Annotated[Names, NamesOf("table")]
     """The columns whose values make a group."""
-    columns: dict[Name, Statistic]
+    columns: Annotated[dict[Name, Statistic], NamesOf("table"), Captions("column", "statistic")]
     """The statistic of each column to keep. Missing values are skipped, and sd divides by n - 1."""
-    weights: Name | None = None
+    weights: Annotated[Name | None, NamesOf("table")] = None
     """A column by which means are weighted, such as the thickness of a horizon."""
 
 

@@ -1,9 +1,9 @@
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from toolbox.expressions import Expression
-from toolbox.registry import Args, Name, Outline, tool
+from toolbox.registry import Args, Captions, Name, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.values import Table
 from toolbox.values.columns import as_numbers
@@ -14,7 +14,7 @@ from toolbox.values.table.description import Column, Role, describe_table, descr
 class Calc(Args):
     table: Table
     """The records."""
-    columns: dict[Name, str]
+    columns: Annotated[dict[Name, str], Captions("new column", "expression")]
     """An expression for each new column, such as {stock: carbon * density * depth}. A later one can use an
     earlier one. A column of that name is replaced."""
 

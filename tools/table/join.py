@@ -1,8 +1,8 @@
-from typing import Literal
+from typing import Annotated, Literal
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Name, Names, tool
+from toolbox.registry import Args, Captions, Name, Names, NamesOf, tool
 from toolbox.values import Table
 from toolbox.values.columns import as_labels, extended
 from toolbox.values.places import attribute_names, has_geometry
@@ -14,7 +14,11 @@ class Join(Args):
     """The records, which keep their order."""
     other: Table
     """The columns to add, with one row for each key. If only it has locations, they come along."""
-    on: Names | dict[Name, Name]
+    on: Annotated[
+        Names | dict[Name, Annotated[Name, NamesOf("other")]],
+        NamesOf("table"),
+        Captions("in table", "in other"),
+    ]
     """The key columns; or for each of the table's, what the other calls it."""
     unmatched: Literal["keep", "drop"] = "keep"
     """What becomes of records whose key the other table lacks."""

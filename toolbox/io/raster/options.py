@@ -1,13 +1,13 @@
 """The options of the raster readers, which state or correct what a file says about its layers."""
 
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from rasterio.crs import CRS
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Name, Names
+from toolbox.registry import Args, Captions, Crs, Name, Names, NamesOf
 from toolbox.values import Grid, Map
 from toolbox.values.crs import as_grid_crs, crs_name, height_unit, parse_crs
 from toolbox.values.gaps import StatedNoData
@@ -19,12 +19,12 @@ class StackOptions(Args):
     nodata: StatedNoData = None
     """A value that means missing and is not declared, or a list of them. Give "none", alone or in the list,
     if a value such as -9999 is real."""
-    crs: str | int | None = None
+    crs: Crs | None = None
     """The coordinate reference system that the cells are in, such as EPSG:32618. It replaces the file's own,
     and nothing is reprojected. Give local for plain metres, or none to drop the file's."""
-    units: str | dict[Name, str] | None = None
+    units: str | Annotated[dict[Name, str], NamesOf(), Captions("layer", "units")] | None = None
     """The units of all layers, such as ft; or of some, as {layer: units}. Nothing is converted."""
-    categorical: bool | Names | None = None
+    categorical: Annotated[bool | Names | None, NamesOf()] = None
     """true if all layers hold codes of classes, and false if all hold measurements. Or list the layers of
     classes: the others then hold measurements, unless the file says otherwise."""
     support: Literal["none"] | None = None
@@ -38,7 +38,7 @@ class StackOptions(Args):
 
 
 class MapOptions(StackOptions):
-    band: int | str | None = None
+    band: Annotated[int | str | None, NamesOf()] = None
     """The layer to take from a file with several: its name, or its number from 1."""
 
 
