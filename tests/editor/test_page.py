@@ -288,7 +288,7 @@ def test_the_yaml_can_be_edited_and_the_script_downloaded(page, soil, project):
     text.fill(text.input_value().replace("5e2", "400"))
     button(page, "Python").click()
     with page.expect_download() as download:
-        page.get_by_role("link", name="Download soil.py").click()
+        page.get_by_role("link", name="Download run-soil.py").click()
     assert "cv.blocks(size=400)" in download.value.path().read_text()
     button(page, "Done").click()
     assert "size: 400" in saved(page, project / "soil.yaml")

@@ -1,6 +1,6 @@
 """Finds what is wrong with a graph without running it, and puts its nodes in order."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -35,6 +35,16 @@ class Plan:
     @property
     def default_folder(self) -> Path:
         return self.document.path.parent / "results"
+
+    def upstream(self, names: Iterable[str]) -> list[str]:
+        """These inputs and nodes and all that they depend on, in an order in which they can run."""
+        needed, waiting = set(), list(names)
+        while waiting:
+            if (name := waiting.pop()) not in needed:
+                needed.add(name)
+                sources = self.nodes[name].sources if name in self.nodes else []
+                waiting += [source.name for source in sources if source]
+        return [name for name in (*self.inputs, *self.nodes) if name in needed]
 
     def kind_of(self, source: Source) -> Kind:
         if source.output is None:

@@ -2,11 +2,13 @@
 
 import keyword
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from toolbox.graph.check import Plan
 from toolbox.graph.parts import Source
+from toolbox.graph.writing import as_comment
 from toolbox.paths import Url
 
 _WIDTH = 100
@@ -15,6 +17,7 @@ _READERS = ("map", "stack", "table", "model")
 
 def as_script(plan: Plan) -> str:
     """Every text of the user's enters as a Python literal, or as a comment."""
+    plan, unused = _without_unused(plan)
     families = sorted({node.tool.id.partition(".")[0] for node in plan.nodes.values()})
     variables = _variables([*plan.inputs, *plan.nodes], {"tb", "Path", "HERE", "OUT", *families})
 
@@ -40,9 +43,11 @@ def as_script(plan: Plan) -> str:
         reader = f"tb.read_{given.kind.name}" if given.kind.name in _READERS else "Path"
         lines.append(_call(f"{variables[name]} = {reader}(", arguments, ")"))
     for name, node in plan.nodes.items():
-        lines += ["", *(f"# {''.join(filter(str.isprintable, line))}" for line in node.note.splitlines())]
+        lines += ["", *map(as_comment, node.note.splitlines())]
         arguments = [f"{key}={code(value)}" for key, value in (node.wires | node.settings).items()]
         lines.append(_call(f"{variables[name]} = {node.tool.id}(", arguments, ")"))
+    if unused:
+        lines += ["", as_comment(f"Left out, as no output needs them: {', '.join(unused)}.")]
     saved = []
     for output in plan.outputs:
         options = output.options.model_dump(exclude_defaults=True)
@@ -51,6 +56,15 @@ def as_script(plan: Plan) -> str:
             f"{code({'from': output.source, **options} if options else output.source)}"
         )
     return "\n".join([*lines, *(["", _call("tb.save({", saved, "})")] if saved else []), ""])
+
+
+def _without_unused(plan: Plan) -> tuple[Plan, list[str]]:
+    """A run computes only what the outputs need. A graph that has none yet is exported whole."""
+    parts = [*plan.inputs, *plan.nodes]
+    needed = plan.upstream(output.source.name for output in plan.outputs) or parts
+    inputs = {name: given for name, given in plan.inputs.items() if name in needed}
+    nodes = {name: node for name, node in plan.nodes.items() if name in needed}
+    return replace(plan, inputs=inputs, nodes=nodes), [name for name in parts if name not in needed]
 
 
 def _call(start: str, arguments: list[str], end: str) -> str:

@@ -32,3 +32,8 @@ def as_yaml(value: Any) -> str:
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.dump([value], stream)
     return stream.getvalue().strip()[1:-1]
+
+
+def as_comment(text: str) -> str:
+    """One line of comment, in YAML or Python, whatever names the text holds."""
+    return f"# {''.join(filter(str.isprintable, text))}".rstrip()

@@ -8,7 +8,8 @@ import { Modal } from "./Modal";
 export function Source() {
   const [text, setText] = useState(state().text);
   const [python, setPython] = useState<{ script?: string; problem?: string } | null>(null);
-  const file = (state().path?.split("/").at(-1) ?? "").replace(/\.\w+$/, ".py");
+  // No module has a hyphen in its name. As random.py, the script would stand in for that library.
+  const file = `run-${(state().path?.split("/").at(-1) ?? "").replace(/\.\w+$/, ".py")}`;
 
   function showPython() {
     post<{ script: string }>("script", { ...current(), text }).then(setPython, (error) =>
