@@ -1,8 +1,8 @@
 import { create } from "zustand";
 import type { End, Point, Registry, Status, View } from "./types";
 
-/** Where a new part goes, and the port that waits to be wired to it. */
-export type Placement = { at: Point; from?: End; to?: End };
+/** Where a new part goes, and the port that waits to be wired to it. `isOutput` asks for a file. */
+export type Placement = { at: Point; from?: End; to?: End; isOutput?: boolean };
 
 export type Dialog =
   { type: "start" | "open" | "text" | "conflict" | "keys" } | ({ type: "data" | "quick" } & Placement);

@@ -13,7 +13,16 @@ export type Schema = {
   exclusiveMinimum?: number;
   exclusiveMaximum?: number;
   properties?: Record<string, Schema>;
+  additionalProperties?: Schema | boolean;
+  minItems?: number;
+  maxItems?: number;
   required?: string[];
+  format?: string;
+  "x-offers"?: { what: string; ports: string[] };
+  "x-suggests"?: string[];
+  "x-captions"?: string[];
+  "x-keywords"?: string[];
+  "x-listing"?: { group: string; rank: number[] };
   "x-kind"?: string;
   "x-only"?: Record<string, string>;
   "x-needs"?: string;
@@ -30,8 +39,9 @@ export type Registry = {
 };
 
 export type Wire = string | string[] | Record<string, string>;
-/** A value as YAML, because JSON cannot tell the count 1 from the share 1.0. */
-export type Setting = { yaml: string; items: string[] };
+/** A number is text, as JSON cannot tell the count 1 from the share 1.0. A mapping keeps its order. */
+export type Value = string | boolean | null | { number: string } | Value[] | { rows: [string, Value][] };
+export type Setting = { yaml: string; items: string[]; value: Value };
 export type Point = [number, number];
 
 /** An input, a node or an output of the graph. */
@@ -51,10 +61,12 @@ export type Part = {
   path?: string;
   tool?: string;
   note?: string;
+  /** What is likely wrong, though the graph can run. */
+  caution?: string;
   absent?: string[];
 };
 
-export type View = { parts: Part[]; problems: string[]; unreadable?: boolean };
+export type View = { parts: Part[]; problems: string[]; unreadable?: boolean; folder?: string };
 export type Edit = { op: "set" | "delete" | "rename"; path: string[]; value?: unknown; yaml?: string };
 /** One end of a wire. An input's only port is "". */
 export type End = { id: string; port: string };

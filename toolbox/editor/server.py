@@ -19,6 +19,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from toolbox.confinement import confined_to
 from toolbox.editor.api import graph_routes
 from toolbox.editor.data_files import file_routes
+from toolbox.editor.offers import offer_routes
 from toolbox.editor.preview_routes import preview_routes
 from toolbox.editor.runner import Runner
 from toolbox.editor.workspace import Conflict, Workspace
@@ -80,6 +81,7 @@ class Guard:
 def application(workspace: Workspace, token: str, graph: str | None = None) -> ASGIApp:
     app, runner = FastAPI(openapi_url=None), Runner()
     app.include_router(graph_routes(workspace, runner, graph), prefix="/api")
+    app.include_router(offer_routes(workspace, runner), prefix="/api")
     app.include_router(file_routes(workspace), prefix="/api")
     app.include_router(preview_routes(runner), prefix="/api")
     app.mount("/", StaticFiles(directory=PAGE, html=True, check_dir=False))

@@ -1,12 +1,17 @@
 """A graph as the page shows it. Parts that the check could not read, such as unknown tools, are kept."""
 
+from contextlib import suppress
 from typing import Any
 
-from toolbox.editor.editing import as_yaml
-from toolbox.graph.parts import Source
+from toolbox.errors import ToolboxError
+from toolbox.graph.parts import Source, leaves
+from toolbox.graph.writing import as_yaml
+from toolbox.io.table.descriptions import read_description
 from toolbox.registry import all_kinds
 from toolbox.session import Session
 from toolbox.values.places import attribute_names
+
+_NO_CRS = "No CRS is given for x and y, so the records may land in the wrong place. Set the option crs."
 
 
 def _mapping(value: Any) -> dict[str, Any]:
@@ -14,15 +19,26 @@ def _mapping(value: Any) -> dict[str, Any]:
 
 
 def _typed(entries: dict[str, Any], *but: str) -> dict[str, dict[str, Any]]:
-    """Each value as YAML, and its names if it is one name or a list of them."""
     return {
         key: {
             "yaml": as_yaml(value),
-            "items": [str(item) for item in (value if isinstance(value, list) else [value])],
+            "items": [str(item) for item in leaves(value)],
+            "value": _for_form(value),
         }
         for key, value in entries.items()
         if key not in but
     }
+
+
+def _for_form(value: Any) -> Any:
+    """A script could not tell the count 1 from the share 1.0, and would sort keys that are numbers."""
+    if isinstance(value, dict):
+        return {"rows": [[str(key), _for_form(item)] for key, item in value.items()]}
+    if isinstance(value, list):
+        return [_for_form(item) for item in value]
+    if type(value) in (int, float):
+        return {"number": as_yaml(value)}
+    return value if isinstance(value, bool | None) else str(value)
 
 
 def _wire(value: Any) -> Any:
@@ -55,7 +71,8 @@ def view(session: Session) -> dict[str, Any]:
             }
             parts.append(common | describe(session, name, entry))
     shown = {(part["section"], part["name"]) for part in parts}
-    return {"parts": parts, "problems": [p.text for p in document.problems if p.key[:2] not in shown]}
+    problems = [p.text for p in document.problems if p.key[:2] not in shown]
+    return {"parts": parts, "problems": problems, "folder": str(document.path.parent)}
 
 
 def _input(session: Session, name: str, entry: Any) -> dict[str, Any]:
@@ -66,7 +83,8 @@ def _input(session: Session, name: str, entry: Any) -> dict[str, Any]:
         "kind": kind,
         "path": source if isinstance(source, str) else as_yaml(source),
         "settings": _typed(entry),
-        "names": {"": _names(session, Source(name))},
+        "caution": _NO_CRS if _lacks_crs(session, name) else "",
+        "names": {"": list_names(session, Source(name))},
     }
 
 
@@ -84,7 +102,7 @@ def _node(session: Session, name: str, entry: Any) -> dict[str, Any]:
         "wires": {port: _wire(wire) for port, wire in _mapping(entry.get("inputs")).items()},
         "settings": _typed(_mapping(entry.get("settings"))),
         "absent": absent,
-        "names": {output: _names(session, Source(name, output)) for output in outputs},
+        "names": {output: list_names(session, Source(name, output)) for output in outputs},
     }
 
 
@@ -94,11 +112,27 @@ def _output(session: Session, name: str, entry: Any) -> dict[str, Any]:
     return {"wires": wires, "settings": _typed(entry, "from"), "names": {}}
 
 
-def _names(session: Session, source: Source) -> list[str]:
-    """Its columns, layers or predictors, for the pickers."""
+def known_value(session: Session, source: Source) -> Any:
+    """None unless a run has computed it."""
     result = session.results.get(session.keys.get(source.name, ""))
-    value = result.outputs.get(source.output) if result else None
-    outline = session.plan.outlines.get(source)
+    return result.outputs.get(source.output) if result else None
+
+
+def list_names(session: Session, source: Source) -> list[str]:
+    """Its columns, layers or predictors."""
+    value, outline = known_value(session, source), session.plan.outlines.get(source)
     if hasattr(value, "columns"):
         return attribute_names(value)
     return list(getattr(value, "names", None) or (outline and outline.names) or ())
+
+
+def _lacks_crs(session: Session, name: str) -> bool:
+    """Whether a table has coordinates, and neither the graph nor the table's description has their CRS."""
+    given = session.plan.inputs.get(name)
+    if not given or not given.options.get("x") or given.options.get("crs"):
+        return False
+    if (table := known_value(session, Source(name))) is not None:
+        return not table.crs
+    with suppress(ToolboxError):
+        return not any(read_description(path).crs for path in given.paths)
+    return False

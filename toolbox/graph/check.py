@@ -59,9 +59,12 @@ def plan(path: AnyPath, changes: Mapping[str, Any] = {}) -> Plan:
     return checked
 
 
-def survey(document: Document, changes: Mapping[str, Any] = {}) -> Plan:
-    """The plan of whatever is sound. The document holds the problems."""
-    return _Check(Parts(document, changes)).run()
+def survey(document: Document, changes: Mapping[str, Any] = {}, known: Mapping[Source, Outline] = {}) -> Plan:
+    """The plan of whatever is sound. The document holds the problems.
+
+    `known` has outlines that take the place of those which the check would find.
+    """
+    return _Check(Parts(document, changes), known).run()
 
 
 def absent_output(source: Source, tool: Tool[..., Any]) -> ToolboxError:
@@ -72,9 +75,9 @@ def absent_output(source: Source, tool: Tool[..., Any]) -> ToolboxError:
 
 
 class _Check:
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, known: Mapping[Source, Outline]) -> None:
         self.parts, self.document = parts, parts.document
-        self.outlines: dict[Source, Outline] = {}
+        self.outlines: dict[Source, Outline] = dict(known)
         self.foreseen: set[str] = set()
         self.plan = Plan(
             parts.document, parts.inputs, parts.nodes, parts.outputs, self.outlines, self.foreseen
@@ -83,7 +86,7 @@ class _Check:
     def run(self) -> Plan:
         for name, given in self.parts.inputs.items():
             with self.document.checking(given.key, given.subject):
-                self.outlines[Source(name)] = _outline(given)
+                self.outlines.setdefault(Source(name), _outline(given))
         for node in self.parts.nodes.values():
             node.wires = {port: self._wire(node, port) for port in node.wires}
         order = self._order()
@@ -178,7 +181,7 @@ class _Check:
             args = tool.args.checked(given)
             if tool.foresee and is_sound:
                 for output, outline in tool.foresee(args).items():
-                    self.outlines[Source(name, output)] = outline
+                    self.outlines.setdefault(Source(name, output), outline)
                 self.foreseen.add(name)
 
 

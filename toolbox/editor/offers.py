@@ -1,0 +1,140 @@
+"""The columns, layers, classes and sheets that the form of one input or node offers for its settings."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from copy import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel
+
+from toolbox import feedback, names
+from toolbox.editor.answers import answer
+from toolbox.editor.runner import Runner
+from toolbox.editor.view import known_value, list_names
+from toolbox.editor.workspace import Workspace
+from toolbox.errors import ToolboxError
+from toolbox.graph.check import Plan, survey
+from toolbox.graph.document import Document
+from toolbox.graph.parts import Input, Source, leaves
+from toolbox.io import read_stack
+from toolbox.paths import reading
+from toolbox.registry import Outline
+from toolbox.registry.schema import fields_schema
+from toolbox.session import Session
+
+
+class Asking(BaseModel):
+    path: str
+    text: str
+    part: str
+
+
+def offer_routes(workspace: Workspace, runner: Runner) -> APIRouter:
+    api = APIRouter()
+
+    @api.post("/offers")
+    def offers(given: Asking) -> Response:
+        session = Session(survey(Document(workspace.graph(given.path), given.text)), runner.results)
+        with feedback.silenced():  # the run says it
+            return answer(find_offers(session, given.part))
+
+    return api
+
+
+def find_offers(session: Session, name: str) -> dict[str, list[str]]:
+    """For each `x-offers` in the part's schema, under a key such as "names:table,predictors"."""
+    if given := session.plan.inputs.get(name):
+        return {"names:": _names_in_file(given), "sheets:": _sheets_in_file(given)}
+    if name not in session.plan.nodes:
+        return {}
+    tool, plan = session.plan.nodes[name].tool, _survey_further(session)
+    found = {}
+    for what, ports in set(_hints_in(fields_schema(tool.args, list(tool.settings)))):
+        each = (
+            _names_at(plan, source) if what == "names" else _classes_at(session, source)
+            for source in _sources_at(plan, name, ports)
+        )
+        found[f"{what}:{','.join(ports)}"] = _merge(each)
+    return found
+
+
+def _merge(lists: Iterable[Iterable[str]]) -> list[str]:
+    return list(dict.fromkeys(name for each in lists for name in each))
+
+
+def _hints_in(schema: Any) -> Iterator[tuple[str, tuple[str, ...]]]:
+    if isinstance(schema, dict) and (hint := schema.get("x-offers")):
+        yield hint["what"], tuple(hint["ports"])
+    if isinstance(schema, dict | list):
+        yield from (hint for part in leaves(schema) for hint in _hints_in(part))
+
+
+def _sources_at(plan: Plan, name: str, ports: tuple[str, ...]) -> list[Source]:
+    """What is wired to the first of the ports. A tool without them takes those of the nodes that it feeds."""
+    nodes = [plan.nodes[name]]
+    if not set(ports) & set(nodes[0].tool.inputs):
+        nodes = [node for node in plan.nodes.values() if name in (s and s.name for s in node.sources)]
+    wires = (next((node.wires[port] for port in ports if port in node.wires), None) for node in nodes)
+    return [source for wire in wires for source in leaves(wire) if source]
+
+
+def _survey_further(session: Session) -> Plan:
+    """The plan with the names that a check does not know: those of results, and of tables in any format."""
+    plan, known = session.plan, {}
+    for name, given in plan.inputs.items():
+        outline = plan.outlines.get(Source(name), Outline())
+        if outline.names is None and (columns := _names_in_file(given)):
+            places = {names.match(str(given.options.get(axis)), columns) for axis in "xy"}
+            known[Source(name)] = replace(outline, names=tuple(c for c in columns if c not in places))
+    for source in (Source(name, output) for name, node in plan.nodes.items() for output in node.tool.outputs):
+        if known_value(session, source) is not None and (found := list_names(session, source)):
+            known[source] = replace(plan.outlines.get(source, Outline()), names=tuple(found))
+    document = copy(plan.document)
+    document.problems = []
+    return survey(document, known=known)
+
+
+def _names_at(plan: Plan, source: Source, passed: tuple[str, ...] = ()) -> list[str]:
+    """Where only a run can tell, a tool with one output is taken to pass on the names that it gets."""
+    node, known = plan.nodes.get(source.name), plan.outlines.get(source, Outline()).names
+    if known or not node or len(node.tool.outputs) > 1 or source.name in passed:
+        return list(known or ())
+    return _merge(_names_at(plan, each, (*passed, source.name)) for each in node.sources if each)
+
+
+def _classes_at(session: Session, source: Source) -> list[str]:
+    """Those of a model, or the categories of layers. A node's are known once it has run."""
+    value, given = known_value(session, source), session.plan.inputs.get(source.name)
+    if value is None and given and given.kind.read:
+        with suppress(ToolboxError):
+            value = given.kind.read(given.source, **given.options)
+    layers = getattr(value, "layers", ())
+    categories = ((category.name for category in layer.categories.values()) for layer in layers)
+    return _merge([map(str, getattr(value, "classes", ())), *categories])
+
+
+def _names_in_file(given: Input) -> list[str]:
+    """Before options such as band, x and y take some away. A file that cannot be read has none."""
+    from toolbox.io.table.contents import list_columns
+
+    with suppress(ToolboxError):
+        if given.kind.name in ("map", "stack"):
+            kept = {name: given.options[name] for name in ("crs", "sidecars") if name in given.options}
+            return list(read_stack(given.source, **kept).names)
+        if given.kind.name == "table" and given.kind.options and isinstance(given.source, Path):
+            chosen = given.kind.options.checked(given.options).model_dump()
+            with reading(given.source) as file:
+                return list_columns(file, chosen["sheet"], chosen["separator"], chosen["encoding"])
+    return []
+
+
+def _sheets_in_file(given: Input) -> list[str]:
+    from toolbox.io.table.contents import list_sheets
+
+    if given.kind.name == "table" and isinstance(given.source, Path):
+        with suppress(ToolboxError), reading(given.source) as file:
+            return list_sheets(file)
+    return []
