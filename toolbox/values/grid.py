@@ -70,6 +70,15 @@ class Grid:
     def is_rotated(self) -> bool:
         return bool(self.transform.b or self.transform.d)
 
+    @property
+    def aspect(self) -> float:
+        """The height of a cell on the ground over its width, in the middle of the grid."""
+        t = self.transform
+        aspect = np.hypot(t.b, t.e) / np.hypot(t.a, t.d)
+        if self.crs and self.crs.is_geographic:
+            aspect /= max(0.2, np.cos(np.radians(self.coordinates(self.height / 2, self.width / 2)[1])))
+        return float(aspect)
+
     def coordinates(self, rows: Any, columns: Any) -> tuple[NDArray[Any], NDArray[Any]]:
         """x and y, where (0, 0) is the grid's corner and (0.5, 0.5) the first cell's centre."""
         t, rows, columns = self.transform, np.asarray(rows), np.asarray(columns)

@@ -18,6 +18,7 @@ from toolbox.values.blocks import Block, Tally
 from toolbox.values.grid import Grid, Window
 from toolbox.values.raster.maps import Map, Raster, Stack
 from toolbox.values.raster.palette import colours
+from toolbox.values.raster.titles import find_main_layer, title_layers
 from toolbox.values.thinning import assembled, thin
 
 T = TypeVar("T")
@@ -34,12 +35,13 @@ AS_TEXT: Any = {"text.parse_math": False}
 def picture(raster: Raster, new_figure: Callable[..., Figure] = Figure) -> Tally[Figure]:
     """A panel for each of the first layers, then the support if there is any."""
     prefix = "class " if isinstance(raster, Stack) and raster.dimension == "class" else ""
-    # Of two probabilities under one support layer, the first only mirrors the second.
+    # Of two probabilities under one support layer, one only mirrors the other.
     mirrors = prefix and len(raster.layers) == 2 and raster.support and isinstance(raster.support.states, Map)
     panels = [
-        (prefix + layer.name + (", predicted" if layer.support and not prefix else ""), layer)
-        for layer in raster.layers[bool(mirrors) : _MOST_LAYERS]
+        (prefix + title + (", predicted" if layer.support and not prefix else ""), layer)
+        for title, layer in zip(title_layers(raster), raster.layers, strict=True)
     ]
+    panels = [panels[find_main_layer(raster)]] if mirrors else panels[:_MOST_LAYERS]
     if raster.support:
         states = raster.support.states
         prefix = f"support of {prefix}" if isinstance(states, Stack) else ""
@@ -95,11 +97,7 @@ def map_figure(
 def draw_map(axes: Axes, title: str, layer: Map, image: Cells) -> None:
     axes.set(title=title, xticks=[], yticks=[])
     axes.spines[:].set_color("0.8")
-    grid = layer.grid
-    aspect = abs(grid.transform.e / grid.transform.a) if not grid.is_rotated else 1.0
-    if grid.crs and grid.crs.is_geographic:
-        aspect /= max(0.2, np.cos(np.radians(grid.coordinates(grid.height / 2, 0)[1])))
-    style: dict[str, Any] = {"interpolation": "nearest", "aspect": aspect}
+    style: dict[str, Any] = {"interpolation": "nearest", "aspect": layer.grid.aspect}
     if not layer.is_categorical:
         bar = axes.inset_axes((0.15, -0.07, 0.7, 0.03))
         shown = axes.imshow(image, cmap="viridis", **style)
@@ -125,11 +123,11 @@ def draw_map(axes: Axes, title: str, layer: Map, image: Cells) -> None:
     )
 
 
-def write_figure(figure: Figure, target: Path | BytesIO) -> None:
+def write_figure(figure: Figure, target: Path | BytesIO, fineness: float = 1) -> None:
     with rc_context(AS_TEXT):
-        figure.savefig(target, dpi=130, bbox_inches="tight")
+        figure.savefig(target, dpi=130 * fineness, bbox_inches="tight")
 
 
-def png(figure: Figure) -> bytes:
-    write_figure(figure, buffer := BytesIO())
+def png(figure: Figure, fineness: float = 1) -> bytes:
+    write_figure(figure, buffer := BytesIO(), fineness)
     return buffer.getvalue()

@@ -171,7 +171,7 @@ def _model(
         feedback.note(
             f"{names.counted(merged, 'record')} at the place of another: each place has their mean."
         )
-    records = Records(tuple(map(Predictor, "xyz"[: len(points)])), points, origin)
+    records = Records(tuple(map(Predictor, "xyz"[: len(points)])), points, origin, metric=metric)
     target = Target(str(origin.target))
     folds, settings = reported_folds(args.cv, records, values, target), {"method": args.method}
     answering: Any = _Engine(engine)

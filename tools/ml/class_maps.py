@@ -29,8 +29,17 @@ class ClassMaps:
         self, model: ModelPerClass, reader: CellReader, judged: Mapping[Any, CellReader], policy: str
     ) -> None:
         self.model, self.policy = model, policy
+        labels = model.target.labels_of_codes
         self.layers = [
-            Map(Predicting(m, reader), 1, str(c), FLOAT, holds="values", units=m.output)
+            Map(
+                Predicting(m, reader),
+                1,
+                str(c),
+                FLOAT,
+                holds="values",
+                units=m.output,
+                label=labels.get(str(c)),
+            )
             for c, m in model.members.items()
         ]
         self.assessing = {

@@ -9,18 +9,32 @@ from toolbox.tools.ml.assessment import Assessment
 from toolbox.tools.ml.predictors import Predictor
 from toolbox.values.columns import label_of
 
+_BEYOND = "the place lies beyond the area that the records span"
+_OF_PLACES = {
+    Reason.missing_required_predictor: "the reference has no value here",
+    Reason.below_training_min: _BEYOND,
+    Reason.above_training_max: _BEYOND,
+    Reason.novel_multivariate_combination: "the place lies in a wide gap between the records",
+    Reason.near_threshold: "the nearest record is rather far away",
+    Reason.sparse_training_tail: "the place lies near the edge of the records (a flag only)",
+}
+"""What the reasons mean where the only predictors are coordinates."""
+
 
 def explained(verdict: Assessment, subject: str, gaps: list[bool]) -> dict[str, Any]:
     """Of an assessment of a single cell. `gaps` says which predictors it lacks."""
     rule, records = verdict.rule, verdict.measure.records
     flags = int(verdict.output("flags")[0, 0])
+    meanings = _OF_PLACES if records.metric else {}
+    reasons = (meanings.get(reason, reason.meaning) for reason in Reason if reason.bit & flags)
+    missing = [name for name, is_gap in zip(records.names, gaps, strict=True) if is_gap]
     found: dict[str, Any] = {
         "subject": subject,
         "state": State(verdict.output("support").data[0, 0]).name,
-        "reasons": [reason.meaning for reason in Reason if reason.bit & flags],
+        "reasons": list(dict.fromkeys(reasons)),
         "threshold": rule.threshold,
         "review_threshold": rule.review_threshold,
-        "missing": [name for name, is_gap in zip(records.names, gaps, strict=True) if is_gap],
+        "missing": [] if records.metric else missing,
         "predictors": [],
     }
     if not verdict.cases.positions.size:
@@ -32,6 +46,10 @@ def explained(verdict: Assessment, subject: str, gaps: list[bool]) -> dict[str, 
         role: tag.labels[at] for role, tag in origin.tags.items() if (at := tag.positions[record]) >= 0
     }
     nearest |= dict(zip("xy", origin.places.xy[:, record].tolist(), strict=True)) if origin.places else {}
+    found |= {"di": verdict.di[0], "nearest": nearest}
+    if records.metric:
+        straight = np.linalg.norm(verdict.cases.values[:, 0] - records.values[:, record])
+        return found | {"distance": records.metric.metres(straight), "isInMetres": bool(records.metric.crs)}
     for j, predictor in enumerate(records.predictors):
         known, value = records.values[j], verdict.cases.values[j, 0]
         found["predictors"].append(
@@ -44,7 +62,7 @@ def explained(verdict: Assessment, subject: str, gaps: list[bool]) -> dict[str, 
                 "limiting": bool(verdict.limiting[0] == j),
             }
         )
-    return found | {"di": verdict.di[0], "nearest": nearest}
+    return found
 
 
 def _shown(predictor: Predictor, value: float) -> float | str:

@@ -11,6 +11,7 @@ from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name, NamesOf, kind_for
 from toolbox.spatial.cell_picking import cells_at
 from toolbox.spatial.places import Places
+from toolbox.spatial.training import TrainingRecords
 from toolbox.tools.ml import assessment, coverage
 from toolbox.tools.ml.assessment import Assessment, Layer
 from toolbox.tools.ml.cases import CellReader, RowReader
@@ -19,6 +20,7 @@ from toolbox.tools.ml.explanation import explained
 from toolbox.tools.ml.predictors import Predictor, find_predictors
 from toolbox.tools.ml.records import Records
 from toolbox.tools.ml.rule import Rule
+from toolbox.tools.ml.shown_records import show_rule_records
 from toolbox.values import Block, Cells, Grid, Map, Operation, Stack, Table, Tally
 from toolbox.values.blocks import cached_result
 from toolbox.values.columns import as_column
@@ -126,6 +128,9 @@ class Assessing(Operation):
     def explain(self, block: Block) -> dict[str, Any]:
         gaps = [not has_value(block, layer).any() for layer in self.reader.layers]
         return explained(self.assessment(block), self.subject, gaps)
+
+    def training_records(self) -> TrainingRecords | None:
+        return show_rule_records(self.rule(), self.subject)
 
     def ranges(self) -> Stack:
         return Stack([self._map(i, name, assessment.RANGE) for i, name in enumerate(self.names)])

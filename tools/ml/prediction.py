@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.spatial.training import TrainingRecords
 from toolbox.threads import remembered
 from toolbox.tools.methods.support import State
 from toolbox.tools.ml.cases import Cases, CellReader, RowReader
@@ -13,6 +14,7 @@ from toolbox.tools.ml.foreign import Foreign
 from toolbox.tools.ml.model import SingleModel
 from toolbox.tools.ml.new_data import over_rows
 from toolbox.tools.ml.predictors import Floats
+from toolbox.tools.ml.shown_records import show_model_records
 from toolbox.values import Block, Cells, Map, Operation
 from toolbox.values.columns import as_column, label_column
 from toolbox.values.per_cell import PerCell
@@ -63,10 +65,16 @@ class Predicting(Operation):
         return Map(self, None, target.name, self.codes.dtype, self.nodata, categories=target.categories())
 
     def probabilities(self) -> list[Map]:
+        labels = self.model.target.labels_of_codes
+        if self.model.design.kind == "background":
+            labels = {"0": "background", "1": "presence"} | labels
         return [
-            Map(self, i, name, FLOAT, holds="values", units=self.model.output)
+            Map(self, i, name, FLOAT, holds="values", units=self.model.output, label=labels.get(name))
             for i, name in enumerate(_probable_classes(self.model))
         ]
+
+    def training_records(self) -> TrainingRecords | None:
+        return show_model_records(self.model)
 
 
 def _probable_classes(model: SingleModel) -> list[str]:

@@ -10,6 +10,7 @@ import numpy as np
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name, NamesOf
+from toolbox.spatial.distances import Metric
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.ml.design import Design
@@ -36,6 +37,8 @@ class Records:
     """(predictor, record)"""
     origin: Origin
     design: Design = field(default_factory=Design)
+    metric: Metric | None = None
+    """Where the predictors are nothing but the coordinates of this metric, which mean nothing to a user."""
 
     def __len__(self) -> int:
         return int(self.values.shape[1])

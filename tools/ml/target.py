@@ -62,6 +62,12 @@ class Target:
     def class_names(self) -> list[str]:
         return [str(value) for value in self.classes]
 
+    @property
+    def labels_of_codes(self) -> dict[str, str]:
+        """By class name, for the classes that the target map called something else."""
+        named = zip(self.class_names, self.labels, strict=False)
+        return {name: label for name, label in named if label != name}
+
     def position_of(self, name: str) -> int:
         """Of a class that a user names, by its value or its category name."""
         known = {each: i for spelling in (self.labels, self.class_names) for i, each in enumerate(spelling)}

@@ -88,6 +88,8 @@ class Map(Description, Raster):
     dtype: np.dtype[Any]
     nodata: int | None = None
     """For whole numbers: one that no cell holds, if such is known."""
+    label: str | None = None
+    """For a layer that is named by the code of a class: what the class is called. It is only for display."""
 
     @cached_property
     def support(self) -> Support | None:  # type: ignore[override]

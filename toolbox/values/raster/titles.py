@@ -1,0 +1,30 @@
+"""What layers are called on a screen, where their names are only the codes of classes."""
+
+import re
+
+from toolbox.values.raster.maps import Raster
+
+_TRUTHS = ("0", "1"), ("False", "True")
+_ABSENCE = re.compile(r"absen|background|^(0|false|missing|no|non|none|not|other)(?![^\W_])", re.IGNORECASE)
+
+
+def title_layers(raster: Raster) -> list[str]:
+    """Such as "forest (3)"."""
+    names = tuple(layer.name for layer in raster.layers)
+    labels = [layer.label for layer in raster.layers]
+    if names in _TRUTHS and _is_either_or(raster):
+        labels = [labels[0] or "absence", labels[1] or "presence"]
+    return [f"{label} ({name})" if label else name for name, label in zip(names, labels, strict=True)]
+
+
+def find_main_layer(raster: Raster) -> int:
+    """The first layer; but of the probabilities of two classes, that of presence."""
+    if not _is_either_or(raster):
+        return 0
+    first, second = (bool(_ABSENCE.search(layer.label or layer.name)) for layer in raster.layers)
+    return 0 if second and not first else 1
+
+
+def _is_either_or(raster: Raster) -> bool:
+    """The units tell this also of layers that were read from a file."""
+    return len(raster.layers) == 2 and all(layer.units in ("probability", "score") for layer in raster.layers)
