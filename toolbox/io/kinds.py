@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator
 
 from toolbox import feedback, names
-from toolbox.errors import ToolboxError
 from toolbox.io.raster.opening import is_array, read_map, read_stack
 from toolbox.io.raster.options import MapOptions, StackOptions, plain_crs
 from toolbox.paths import AnyPath, reading
@@ -17,6 +16,7 @@ from toolbox.provenance import came_from
 from toolbox.registry import SHEETS, Args, Crs, Kind, Name, Names, NamesOf, Outline, Suggests, register_kind
 from toolbox.values import Folder, Map, Stack, Table
 from toolbox.values.charts import chart_of
+from toolbox.values.columns import name_columns
 from toolbox.values.gaps import NoData
 from toolbox.values.packed_tables import pack_table, unpack_table
 
@@ -107,12 +107,7 @@ def _is_table(value: Any) -> bool:
 
 
 def _as_table(value: Any) -> Table | None:
-    if not _is_table(value):
-        return None
-    table: Table = value if all(type(c) is str for c in value) else value.rename(columns=str)
-    if twice := names.repeated(table.columns):
-        raise ToolboxError(f"more than one column is named {names.quoted(twice)}. Rename one.")
-    return table
+    return name_columns(value) if _is_table(value) else None
 
 
 def _write_table(table: Table, path: Path) -> None:

@@ -1,7 +1,6 @@
 """Writes tables. Text never becomes a spreadsheet formula."""
 
 import csv
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,48 +12,61 @@ import pyarrow.csv
 from toolbox import threads
 from toolbox.errors import ToolboxError
 from toolbox.io.delimited import FORMULA_START
+from toolbox.io.table.column_types import convert_columns
 from toolbox.io.table.descriptions import add_hidden_sheet, as_layer_option, write_sidecar
-from toolbox.spatial.places import Places
-from toolbox.values.charts import without_chart
-from toolbox.values.places import are_points, has_geometry
-from toolbox.values.table.description import KEY, Column, TableDescription, describe_table, description_of
+from toolbox.io.table.flattening import flatten_axes, flatten_shapes, free_name, spell_other_shapes
+from toolbox.values.charts import has_chart, without_chart
+from toolbox.values.places import attribute_names, has_geometry
+from toolbox.values.table.description import (
+    KEY,
+    describe_table,
+    description_of,
+)
 
 _EXCEL_ROWS = 1_048_575
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     ending = path.suffix.lower()
-    if isinstance(table.columns.name, str) and "score" not in table:  # a file has no other room for a heading
-        table = table.assign(score=table.columns.name)
-    if any(table.index.names) and table.index.name not in table:
-        table = table.reset_index()
+    heading = table.columns.name
+    if (
+        has_chart(table) and isinstance(heading, str) and "score" not in table
+    ):  # a file has no other room for it
+        table = table.assign(score=heading)
+    table = flatten_axes(table)
     described = description_of(table)
+    if ending in (".gpkg", ".geojson") and not has_geometry(table):
+        raise ToolboxError("this table has no locations. Save it as .csv, .xlsx or .parquet.")
+    if ending == ".geojson" and table.crs:
+        table = table.to_crs(4326)
+    if ending != ".parquet":
+        table, described = spell_other_shapes(table, described)
     if ending in (".csv", ".xlsx"):
-        table, described = _flat(table, described)  # early, as each step copies a GeoDataFrame
-    table = table.reset_index(drop=True).rename(columns=str)
+        table, described = flatten_shapes(table, described)  # early, as each step copies a GeoDataFrame
+    table = convert_columns(table, ending)
     table.attrs = without_chart(table.attrs)  # it holds training values, which the table itself does not
     text = describe_table(table, described).attrs.get(KEY)
     if ending == ".csv":
-        _write_csv(_uniform(table), path)
+        _write_csv(table, path)
         if text:
             write_sidecar(text, path)
     elif ending == ".xlsx":
-        _write_workbook(_uniform(table), path, text)
+        _write_workbook(table, path, text)
     elif ending == ".parquet":
-        _uniform(table).to_parquet(path, index=False)
-    elif not has_geometry(table):
-        raise ToolboxError("this table has no locations. Save it as .csv, .xlsx or .parquet.")
+        table.to_parquet(path, index=False)
     else:
-        _write_vector(
-            _uniform(table.to_crs(4326) if ending == ".geojson" and table.crs else table), path, text
-        )
+        _write_vector(table, path, text)
 
 
 def _write_vector(table: pd.DataFrame, path: Path, description: str | None) -> None:
     from pyogrio.errors import DataLayerError, DataSourceError
 
-    # A GeoPackage would take a column named fid for its own key.
-    key = {"FID": "feature_id"} if path.suffix.lower() == ".gpkg" and "fid" in map(str.lower, table) else {}
+    # A GeoPackage would take a column named fid or geom for one of its own.
+    own = {
+        "FID": free_name("fid", table),
+        "GEOMETRY_NAME": free_name("geom", table[attribute_names(table)]),
+    }
+    key = own if path.suffix.lower() == ".gpkg" else {}
     noted = as_layer_option(description, path) if description else {}
     try:
         table.to_file(path, layer=path.stem, layer_options=key, **noted)
@@ -62,26 +74,6 @@ def _write_vector(table: pd.DataFrame, path: Path, description: str | None) -> N
         raise ToolboxError(
             f"this format cannot hold the table ({error}). Rename that column, or use .parquet."
         ) from None
-
-
-def _uniform(table: pd.DataFrame) -> pd.DataFrame:
-    """Columns of mixed objects as text, which every format can hold."""
-    objects = [name for name, dtype in table.dtypes.items() if pd.api.types.is_object_dtype(dtype)]
-    return table.astype(dict.fromkeys(objects, "str")) if objects else table
-
-
-def _flat(table: pd.DataFrame, described: TableDescription) -> tuple[pd.DataFrame, TableDescription]:
-    """Points as the first columns, x and y; other shapes as WKT."""
-    if not has_geometry(table):
-        return table, described
-    if not are_points(table):
-        return table.to_wkt(rounding_precision=-1), described.with_role("carried", [table.geometry.name])
-    flat, places = pd.DataFrame(table).drop(columns=table.geometry.name), Places.required(table)
-    prefix = "geometry_" if {"x", "y"} & set(flat) else ""
-    for position, axis in enumerate("xy"):
-        flat.insert(position, prefix + axis, places.xy[position])
-    located = described.with_columns({prefix + "x": Column("x"), prefix + "y": Column("y")})
-    return flat, replace(located, crs=table.crs and table.crs.to_string())
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -16,11 +16,12 @@ from toolbox.io.links import check_vector
 from toolbox.io.locations import correct_crs, with_locations
 from toolbox.io.table.descriptions import read_description, text_in_layer
 from toolbox.io.table.formats import WORKBOOK_ENDINGS, is_delimited
-from toolbox.io.table.long_ids import EXACT_BELOW, restore_long_ids, with_gaps
+from toolbox.io.table.long_ids import restore_long_ids, with_gaps
 from toolbox.io.table.packed import unpacked
 from toolbox.io.table.sheets import choose_part
 from toolbox.io.table.text_file import read_text_table
 from toolbox.io.table.workbook import read_workbook
+from toolbox.values.exact import EXACT_BELOW
 from toolbox.values.gaps import SETTLED, NoData, gaps
 from toolbox.values.table.description import KEY, describe_table
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox import feedback
+from toolbox import feedback, names
+from toolbox.errors import ToolboxError
 from toolbox.values.base import Cells, Table
 from toolbox.values.table.description import Column, describe_table, description_of
 
@@ -27,6 +28,16 @@ def as_numbers(column: Any) -> NDArray[np.float64] | None:
         return None
     numbers: NDArray[np.float64] = column.to_numpy(np.float64, na_value=np.nan)
     return numbers
+
+
+def name_columns(table: Table) -> Table:
+    """With distinct names that are text. The levels of a name are joined, as in rain_mean."""
+    if not all(type(name) is str for name in table):
+        levels = (name if isinstance(name, tuple) else (name,) for name in table)
+        table = table.set_axis(["_".join(filter(None, map(str, parts))) for parts in levels], axis=1)
+    if twice := names.repeated(table.columns):
+        raise ToolboxError(f"more than one column is named {names.quoted(twice)}. Rename one.")
+    return table
 
 
 def as_labels(column: Any) -> tuple[NDArray[np.int64], list[Label]]:
@@ -56,7 +67,7 @@ def as_column(cells: Cells) -> Any:
 
     if cells.dtype.kind == "f":
         return cells.filled(np.nan).astype(np.float64, copy=False)
-    whole = cells.data.astype(np.int64)
+    whole = cells.data.astype(np.uint64 if cells.dtype == np.uint64 else np.int64)
     return pd.arrays.IntegerArray(whole, np.ma.getmaskarray(cells)) if np.ma.is_masked(cells) else whole
 
 

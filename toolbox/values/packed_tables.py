@@ -8,13 +8,15 @@ from toolbox.values.places import has_geometry, plain_xy, points_at
 
 
 def pack_table(table: Table) -> Any:
-    """As an Arrow file, which keeps every type of column but that of mixed objects."""
+    """As an Arrow file. It raises `TypeError` for a table that would not come back as it is."""
     import pandas as pd
     import pyarrow
     from pyarrow import feather
 
-    if any(dtype.name == "object" for dtype in (*table.dtypes, table.index.dtype)):
-        raise TypeError("a column holds objects")
+    if not all(map(_comes_back, (*table.dtypes, table.index.dtype))):
+        raise TypeError("Arrow would change the type of a column")
+    if has_geometry(table) and table.active_geometry_name not in table:
+        raise TypeError("no column of shapes is active")
     buffer, attributes, points = BytesIO(), table.attrs, None
     if has_geometry(table) and (xy := plain_xy(table)) is not None:
         points = table.geometry.name, xy, table.crs and table.crs.srs
@@ -27,6 +29,12 @@ def pack_table(table: Table) -> Any:
     except (pyarrow.ArrowException, ValueError) as error:
         raise TypeError(error) from None
     return buffer.getvalue(), attributes, has_geometry(table), points
+
+
+def _comes_back(dtype: Any) -> bool:
+    if dtype.name == "category":
+        return dtype.categories.dtype.name in ("str", "int64", "float64", "bool")
+    return bool(dtype.name != "object" and not dtype.name.endswith("[pyarrow]"))
 
 
 def unpack_table(content: Any) -> Table:
