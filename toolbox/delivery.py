@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from isal.isal_zlib import crc32
 
@@ -22,9 +22,19 @@ from toolbox.session import Session
 from toolbox.values import Folder
 
 
+class Kept(NamedTuple):
+    """What the cache knows of an output's files."""
+
+    files: list[Path]
+    is_in_place: bool
+    has_copies: bool
+
+
 class Delivery:
     def __init__(self, session: Session, folder: Path) -> None:
         self.session, self.plan, self.folder = session, session.plan, folder
+        self.saved: dict[str, list[Path]] = {}
+        """Once it is carried out: the files of each output, by its name."""
 
     def check_targets(self, other_inputs: Iterable[Path] = ()) -> None:
         """Finds, before anything runs, an output that would replace an input."""
@@ -41,7 +51,7 @@ class Delivery:
             copies = {path: found for path, output in outputs.items() if (found := self._copies(output))}
             new = {path: output for path, output in outputs.items() if path not in copies}
             self.session.compute(output.source for output in new.values())
-            keys = {path: self._key(o) for path, o in new.items() if self.session.cache_for(o.source.name)}
+            keys = {path: self.key_of(o) for path, o in new.items() if self.session.cache_for(o.source.name)}
             journal = Journal(self.folder / f"{hidden_name(name)}-blocks", keys)
 
             def record() -> bytes:
@@ -59,7 +69,19 @@ class Delivery:
                 journal.remove()
             finally:
                 self.session.keep(self.plan.nodes)
+        self.saved = {str(output.file): saved[path] for path, output in outputs.items()}
         return without_sidecars(saved)
+
+    def look_up(self, output: Output) -> Kept:
+        """Whether an earlier run has made the output from today's inputs and settings. No copy is read."""
+        store = self.session.cache_for(output.source.name)
+        found = store.get(self.key_of(output)) if store else None
+        marks = {self.folder / name: entry for name, entry in found[0].items()} if found else {}
+        return Kept(
+            list(marks),
+            bool(marks) and all(_is_in_place(file, mark) for file, (mark, _) in marks.items()),
+            bool(marks) and all(checksum is not None for _, checksum in marks.values()),
+        )
 
     def _value(self, output: Output) -> dict[str, Any]:
         return {"from": self.session.value(output.source, output), **output.options.model_dump()}
@@ -69,14 +91,14 @@ class Delivery:
         known = [file for name in self.plan.inputs for file in self.plan.files_of(name)]
         return [self.plan.document.path, *given, *known]
 
-    def _key(self, output: Output) -> str:
+    def key_of(self, output: Output) -> str:
         return cache.digest(
             self.session.keys.of(output.source), str(output.file), output.options.model_dump()
         )
 
     def _keep(self, output: Output, files: list[Path]) -> None:
         """Of files too large to copy, the cache still knows whether they are in place."""
-        store, key = self.session.cache_for(output.source.name), self._key(output)
+        store, key = self.session.cache_for(output.source.name), self.key_of(output)
         assert store
         marks = {}
         with suppress(OSError):
@@ -91,14 +113,14 @@ class Delivery:
             store.put(key, (marks, self.session.notes(output.source.name)))
 
     def _copies(self, output: Output) -> Copies | None:
-        store, key = self.session.cache_for(output.source.name), self._key(output)
+        store, key = self.session.cache_for(output.source.name), self.key_of(output)
         if not (store and (found := store.get(key))):
             return None
         copies = Copies()
         for position, (name, (mark, checksum)) in enumerate(found[0].items()):
             target, copy = self.folder / name, store.entry(key) / str(position)
             try:
-                if target.is_file() and _mark(target) == mark:
+                if _is_in_place(target, mark):
                     copies[target] = target
                 elif checksum is not None and _checksum(copy) == checksum:
                     copies[target] = copy
@@ -108,6 +130,12 @@ class Delivery:
                 return None
         self.session.repeat(found[1])
         return copies
+
+
+def _is_in_place(file: Path, mark: dict[str, Any]) -> bool:
+    with suppress(OSError):
+        return file.is_file() and _mark(file) == mark
+    return False
 
 
 def _mark(file: Path) -> dict[str, Any]:

@@ -34,3 +34,19 @@ def located(place: str) -> Iterator[None]:
         if isinstance(error, ToolboxError) and place and not str(error).startswith(place):
             error.args = (f"{place}: {error}",)
         raise
+
+
+@contextmanager
+def suspecting(part: str) -> Iterator[None]:
+    """Records on an error that it arose in the work of this part of a graph, given by its name or key."""
+    try:
+        yield
+    except Exception as error:
+        vars(error).setdefault("suspects", []).append(part)
+        raise
+
+
+def list_suspects(error: BaseException) -> list[str]:
+    """The innermost comes first, also where one error was turned into another."""
+    earlier = list_suspects(error.__context__) if error.__context__ else []
+    return [*earlier, *vars(error).get("suspects", [])]

@@ -14,9 +14,9 @@ from toolbox.cache import Cache, using
 from toolbox.cluster import use_cluster
 from toolbox.delivery import Delivery
 from toolbox.errors import ToolboxError, located
-from toolbox.graph import plan
+from toolbox.graph import Plan, plan
 from toolbox.keys import code_version
-from toolbox.paths import AnyPath
+from toolbox.paths import AnyPath, expand_home
 from toolbox.session import Result, Session
 from toolbox.threads import use_threads
 
@@ -29,12 +29,17 @@ class Run:
     notes: list[feedback.Note]
     seconds: float
 
+    def group_notes(self) -> list[tuple[str, list[feedback.Note]]]:
+        """The notes under their topics, each only where it is first made."""
+        first: dict[tuple[str, bool], feedback.Note] = {}
+        for note in self.notes:
+            first.setdefault((note.text, note.is_warning), note)
+        return [(topic, list(notes)) for topic, notes in groupby(first.values(), lambda n: n.topic or "run")]
+
     def __repr__(self) -> str:
         lines: list[str] = []
-        for topic, notes in groupby(self.notes, lambda note: note.topic):
-            texts = dict.fromkeys(f"  {'Warning: ' * note.is_warning}{note.text}" for note in notes)
-            if new := [text for text in texts if text not in lines]:
-                lines += [f"{topic or 'run'}:", *new]
+        for topic, notes in self.group_notes():
+            lines += [f"{topic}:", *(f"  {'Warning: ' if n.is_warning else ''}{n.text}" for n in notes)]
         lines.append(f"Written in {self.seconds:.1f} s:")
         return "\n".join([*lines, *(f"  {file}" for file in self.files)])
 
@@ -91,7 +96,7 @@ def run_each(
 def _scenarios(pattern: AnyPath) -> dict[str, Path]:
     """Each is named by its path from the folder that they share, without the ending."""
     # Path.glob takes no absolute pattern, and matches hidden files.
-    matches = glob.glob(str(Path(pattern).expanduser()), recursive=True)  # noqa: PTH207
+    matches = glob.glob(str(expand_home(pattern)), recursive=True)  # noqa: PTH207
     paths = sorted(Path(match).absolute() for match in matches)
     if not paths:
         raise ToolboxError(f'no file matches "{pattern}". A pattern starts from the current folder.')
@@ -113,13 +118,22 @@ def _prepared(
     checked = plan(graph, changes)
     if not checked.outputs:
         raise ToolboxError(f'{graph} has no outputs. Add one, such as "map.tif: predict.map".')
-    folder = checked.default_folder if out is None else Path(out).expanduser()
+    folder = checked.default_folder if out is None else expand_home(out)
     return Delivery(Session(checked, results), folder / scenario)
 
 
 def _carried_out(delivery: Delivery, is_cached: bool, started: float) -> Run:
-    with using(Cache(code_version()) if is_cached else None), feedback.collecting() as notes:
+    with (
+        using(Cache(code_version()) if is_cached else None),
+        feedback.collecting() as notes,
+        delivery.session.naming_failures(),
+    ):
         files = delivery.carry_out()
-    order = {name: position for position, name in enumerate([*delivery.plan.inputs, *delivery.plan.nodes])}
-    notes.sort(key=lambda note: order.get(note.topic, len(order)))
+    return summarise(delivery.plan, files, notes, started)
+
+
+def summarise(checked: Plan, files: list[Path], notes: list[feedback.Note], started: float) -> Run:
+    """Puts the notes in the order of the graph. `started` is a reading of `time.perf_counter`."""
+    order = {name: position for position, name in enumerate([*checked.inputs, *checked.nodes])}
+    notes = sorted(notes, key=lambda note: order.get(note.topic, len(order)))
     return Run(files, notes, time.perf_counter() - started)

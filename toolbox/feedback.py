@@ -11,7 +11,7 @@ from threading import Event, Thread
 from typing import Any, TypeVar
 
 from toolbox import progress_bar
-from toolbox.errors import ToolboxWarning, located
+from toolbox.errors import ToolboxWarning, located, suspecting
 
 Item = TypeVar("Item")
 
@@ -104,7 +104,7 @@ def about(topic: str, place: str) -> Iterator[None]:
     """Inside, notes are filed under `topic`, unless they have one already, and errors begin with `place`."""
     token = _subject.set((_subject.get()[0] or topic, place))
     try:
-        with located(place):
+        with located(place), suspecting(topic):
             yield
     finally:
         _subject.reset(token)

@@ -35,12 +35,20 @@ class Url:
         return re.sub(r"(?<=://)[^/]*@", "", re.split("[?#]", self.address)[0], count=1)
 
 
+def expand_home(path: AnyPath) -> Path:
+    """A ~ that stands for nobody's home, as in ~drivers.tif, is part of the name."""
+    try:
+        return Path(path).expanduser()
+    except (RuntimeError, ValueError):
+        return Path(path)
+
+
 def existing(given: object) -> Path:
     if url := Url.of(given):
         raise ToolboxError(f"{url}: only a GeoTIFF is read from a URL. Download this file first.")
     if not isinstance(given, str | PathLike):
         raise ToolboxError(f"a path is needed, not a value of type {type(given).__name__}.")
-    path = allowed(Path(given).expanduser())
+    path = allowed(expand_home(given))
     if not path.exists():
         beside = [other.name for other in path.parent.glob("*")] if path.parent.is_dir() else []
         near = names.nearest(path.name, beside)

@@ -3,12 +3,12 @@
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from toolbox import cache, feedback
-from toolbox.errors import ToolboxError
+from toolbox.errors import ToolboxError, list_suspects
 from toolbox.graph import Plan
 from toolbox.graph.check import absent_output
 from toolbox.graph.parts import Input, Node, Output, Source, for_each
@@ -43,6 +43,8 @@ class Session:
         self.keys = Keys(plan)
         self.computed: set[str] = set()
         """The keys of the parts that were run, and not found in memory or in the cache."""
+        self.running: str | None = None
+        """The part that is being run, for another thread to see."""
 
     def upstream(self, names: Iterable[str]) -> list[str]:
         """These inputs and nodes and all that they depend on, in an order in which they can run."""
@@ -53,20 +55,50 @@ class Session:
                 waiting += [source.name for source in self._sources(name)]
         return [name for name in (*self.plan.inputs, *self.plan.nodes) if name in needed]
 
-    def compute(self, wanted: Iterable[Source], starting: Callable[[str], None] = lambda name: None) -> None:
+    def compute(self, wanted: Iterable[Source]) -> None:
         """A source without an output stands for the whole node. What a cached one came from is not run."""
+        missing = self.find_missing(wanted, self._is_known)
+        try:
+            for name in self.upstream(missing):
+                if name in missing and not self._is_known(Source(name)):  # a twin may have run meanwhile
+                    feedback.checkpoint()
+                    self.running = name
+                    self._run(name)
+                    self.keep([name, *(source.name for source in self._sources(name))])
+        finally:
+            self.running = None
+
+    def find_missing(self, wanted: Iterable[Source], is_known: Callable[[Source], bool]) -> set[str]:
+        """The parts that have to run to give these sources."""
         missing, waiting = set(), list(wanted)
         while waiting:
             source = waiting.pop()
-            if source.name not in missing and not self._is_known(source):
+            if source.name not in missing and not is_known(source):
                 missing.add(source.name)
                 waiting += self._sources(source.name)
-        for name in self.upstream(missing):
-            if name in missing and not self._is_known(Source(name)):  # a twin may have run meanwhile
-                feedback.checkpoint()
-                starting(name)
-                self._run(name)
-                self.keep([name, *(source.name for source in self._sources(name))])
+        return missing
+
+    def is_kept(self, source: Source) -> bool:
+        """Whether the cache has that output of a node. It is not read."""
+        store = self.cache_for(source.name)
+        return store is not None and store.has(self.keys.of(source))
+
+    def find_culprit(self, error: BaseException) -> str | None:
+        """The input or node in whose work an error arose, even if that work was put off until saving."""
+        names = {key: name for name, key in reversed(self.keys.items())} | {name: name for name in self.keys}
+        return next((names[suspect] for suspect in list_suspects(error) if suspect in names), None)
+
+    @contextmanager
+    def naming_failures(self) -> Iterator[None]:
+        """A mistake that shows only when a map's blocks are computed gets the place of its node."""
+        try:
+            yield
+        except ToolboxError as error:
+            name = self.find_culprit(error)
+            if name is None or str(error).startswith(f"{self.plan.document.path}:"):
+                raise
+            with self._about(self.plan.nodes.get(name) or self.plan.inputs[name]):
+                raise
 
     def value(self, source: Source, user: Input | Node | Output) -> Any:
         """It may still be deferred."""
@@ -101,6 +133,11 @@ class Session:
             for key, result in results.items()
             if result and result.notes
         }
+
+    def list_notes(self, names: Iterable[str]) -> list[feedback.Note]:
+        """All that these parts have said, also in earlier runs and under other names."""
+        results = {name: self.results.get(self.keys[name], Result()) for name in names}
+        return [replace(note, topic=name) for name, result in results.items() for note in result.notes]
 
     def repeat(self, notes: dict[str, list[tuple[str, bool]]]) -> None:
         names = {key: name for name, key in reversed(self.keys.items())}

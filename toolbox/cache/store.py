@@ -46,6 +46,11 @@ class Cache:
             return unpacked((self.entry(key) / "value").read_bytes())
         return None
 
+    def has(self, key: str) -> bool:
+        with suppress(OSError):
+            return (self.folder / key / "value").is_file()
+        return False
+
     def put(self, key: str, value: Any) -> None:
         with suppress(OSError, TypeError):
             content = packed(value)

@@ -1,5 +1,6 @@
 """A graph file as plain data, with the line of each part."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ from ruamel.yaml.error import YAMLError
 from toolbox import names
 from toolbox.errors import GraphError, ToolboxError
 from toolbox.graph.limits import composed
-from toolbox.paths import AnyPath, reading, text_of
+from toolbox.paths import AnyPath, expand_home, reading, text_of
 from toolbox.registry.args import BadArguments
 
 FORMAT = 1
@@ -64,7 +65,7 @@ class Document:
 
     def __init__(self, path: AnyPath, text: str | None = None) -> None:
         """`text` stands in for the file's, which need not exist then."""
-        self.path = Path(path).expanduser()
+        self.path = expand_home(path)
         if text is None:
             with reading(path):
                 text = text_of(self.path)
@@ -81,7 +82,7 @@ class Document:
 
     def resolve(self, path: str) -> Path:
         """A path in the file, which may have been typed on Windows."""
-        return self.path.parent / Path(path.replace("\\", "/")).expanduser()
+        return self.path.parent / expand_home(path.replace("\\", "/"))
 
     def place(self, key: Key, subject: str) -> str:
         return f"{self.path}:{self._line(key)}" + (f", {subject}" if subject else "")
@@ -100,6 +101,11 @@ class Document:
                 self.complain(next((k for k in keys if k in self._lines), key), subject, message)
         except ToolboxError as error:
             self.complain(key, subject, str(error))
+        except OSError as error:
+            self.complain(key, subject, f"a file cannot be read: {error.strerror or error}. Check the path.")
+        except Exception as error:  # A value that no reader or tool expects must not hide the other problems.
+            logging.getLogger("toolbox").debug("A check failed", exc_info=True)
+            self.complain(key, subject, f"it cannot be checked: {error!r:.200}. Correct its values.")
 
     def mapping(self, value: Any, key: Key, subject: str, known: tuple[str, ...] = ()) -> dict[str, Any]:
         """A part that must hold `name: value` lines; with `known`, only those names."""

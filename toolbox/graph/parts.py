@@ -10,7 +10,7 @@ from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.graph.document import FORMAT, Document, Key
 from toolbox.io.saving import SaveOptions
-from toolbox.paths import Url
+from toolbox.paths import Url, expand_home
 from toolbox.registry import Args, Kind, Tool, find_tool
 from toolbox.registry.args import BadArguments
 from toolbox.registry.tool import readable_kinds
@@ -171,7 +171,7 @@ class Parts:
 
 
 def _path_or_value(value: Any) -> Any:
-    return Url.of(value) or (Path(value).expanduser() if isinstance(value, str | PathLike) else value)
+    return Url.of(value) or (expand_home(value) if isinstance(value, str | PathLike) else value)
 
 
 def _output(key: Key, entry: Any) -> Output:

@@ -21,6 +21,7 @@ from toolbox.io.raster.geotiff import DType, GeoTiff
 from toolbox.io.raster.opening import GEOTIFF, is_array, read_stack
 from toolbox.io.staging import Staging
 from toolbox.io.table.descriptions import SIDECAR
+from toolbox.paths import expand_home
 from toolbox.registry import Args, Kind, kind_holding
 from toolbox.values import Folder, Map, Stack, Tally, resolved
 from toolbox.values.gdal_cache import small_gdal_cache
@@ -67,7 +68,7 @@ def save(outputs: Mapping[Any, Any]) -> list[Path]:
     """
     if not isinstance(outputs, Mapping) or not all(isinstance(p, str | PathLike) for p in outputs):
         raise ToolboxError('save takes a mapping from paths to values: {"carbon.tif": result.map}.')
-    return without_sidecars(save_all({Path(path).expanduser(): value for path, value in outputs.items()}))
+    return without_sidecars(save_all({expand_home(path): value for path, value in outputs.items()}))
 
 
 def endings_of(kind: Kind) -> tuple[str, ...]:

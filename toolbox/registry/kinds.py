@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toolbox.errors import ToolboxError
+from toolbox.paths import expand_home
 from toolbox.provenance import came_from
 from toolbox.values import Grid, Value, shared_grid
 from toolbox.values.raster.maps import joined_names
@@ -68,7 +69,7 @@ class Kind:
     def take(self, given: Any) -> Any:
         """The value for a port, from whatever the user passed."""
         if self.read and isinstance(given, str | PathLike):
-            return came_from(self.read(given), [Path(given).expanduser().resolve()])
+            return came_from(self.read(given), [expand_home(given).resolve()])
         value = self.convert(given) if self.convert else None
         if value is None and not isinstance(given, self.declared_as):
             raise ToolboxError(f"it needs a {self.name}, not {_described(given)}.")

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from rasterio.errors import NotGeoreferencedWarning
 
 from toolbox import cache, cluster, feedback, threads
+from toolbox.errors import suspecting
 from toolbox.stopwatch import Stopwatch
 from toolbox.values.base import Cells, Deferred
 from toolbox.values.gdal_cache import small_gdal_cache
@@ -101,7 +102,7 @@ class Block:
         """As `once`, and if the operation is costly a later run finds it in the cache."""
 
         def timed() -> T:
-            with self.stopwatch.timing(operation.node):
+            with self.stopwatch.timing(operation.node), suspecting(operation.node):
                 key = operation.key if operation.is_costly else ""
                 return self.shared.kept(key, name, self.window, make, are_cells)
 

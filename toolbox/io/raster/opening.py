@@ -23,7 +23,7 @@ from toolbox.io.raster.options import (
     state_meaning,
 )
 from toolbox.io.raster.sidecars import Sidecars
-from toolbox.paths import Url, reading
+from toolbox.paths import Url, expand_home, reading
 from toolbox.values import Grid, Map, Stack
 from toolbox.values.arrays import placed_map
 from toolbox.values.raster.maps import name_steps
@@ -72,9 +72,7 @@ def is_array(value: object) -> bool:
 
 
 def _place_of(source: Any) -> str:
-    return (
-        str(Url.of(source) or Path(str(source)).expanduser()) if isinstance(source, str | Path | Url) else ""
-    )
+    return str(Url.of(source) or expand_home(str(source))) if isinstance(source, str | Path | Url) else ""
 
 
 def _open(source: Any, options: StackOptions) -> list[Map]:
