@@ -1,4 +1,5 @@
 import { useEffect, useState } from "react";
+import { state, update } from "./store";
 
 // The token leaves the address bar at once, so that it is not in a screenshot or the history.
 const given = new URLSearchParams(location.search).get("token");
@@ -16,6 +17,11 @@ export class Refusal extends Error {
   ) {
     super(message);
   }
+
+  /** Whether the request never reached the server that it was meant for. */
+  get isUnheard() {
+    return this.status === 0 || this.status === 401;
+  }
 }
 
 export function address(route: string, query: Query = {}): string {
@@ -31,8 +37,11 @@ export async function request(url: string, init: RequestInit = {}): Promise<Resp
     "content-type": "application/json",
   };
   const response = await fetch(url, { ...init, headers }).catch(() => {
-    throw new Refusal("The server does not answer. Start toolbox edit again: it has kept your edits.", 0);
+    if (!init.signal?.aborted) update({ isOffline: true });
+    throw new Refusal("The server does not answer, so that was not done.", 0);
   });
+  const isOffline = response.status === 401; // Another server has taken the port.
+  if (state().isOffline !== isOffline) update({ isOffline });
   if (response.ok) return response;
   const { detail } = await response.json().catch(() => ({}));
   throw new Refusal(

@@ -1,20 +1,30 @@
 /** Opening, changing and saving the graph. */
 
 import { get, post, Refusal } from "./api";
-import { complain, type State, say, show, state, update } from "./store";
-import type { Edit, View } from "./types";
+import { complain, IDLE, type State, say, show, state, update } from "./store";
+import { hold, release, remember, type Snapshot, tab } from "./tab";
+import type { Draft, Edit, Reading } from "./types";
+
+/** The version of a text whose file has been replaced since. Saving it asks first. */
+const REPLACED = "replaced";
 
 let queue: Promise<unknown> = Promise.resolve();
+/** The field whose typing the last step of undo holds. */
+let typingIn: string | null = null;
+let isLeaving = false;
 
 /** Each step starts from the text that the one before it left. Resolves to whether it worked. */
 export function inTurn(step: () => Promise<unknown>): Promise<boolean> {
-  const done = queue.then(step).then(
-    () => true,
-    (error) => {
-      complain(error);
-      return false;
-    },
-  );
+  const done = queue
+    .then(sendTyped)
+    .then(step)
+    .then(
+      () => true,
+      (error) => {
+        complain(error);
+        return false;
+      },
+    );
   queue = done;
   return done;
 }
@@ -24,19 +34,53 @@ export function current() {
   return { path, text, version };
 }
 
-async function read(changes: { text?: string; edits?: Edit[] }): Promise<Pick<State, "text" | "view">> {
-  const { text, view } = await post<{ text: string; view: View }>("edit", { ...current(), ...changes });
+async function read(changes: Partial<Snapshot> & { edits?: Edit[] }): Promise<Reading> {
+  const reading = await post<Reading>("edit", { ...current(), before: state().text, ...changes });
   // A part that is as it was keeps its identity, so its node is not drawn again.
   const before = new Map(state().view.parts.map((part) => [JSON.stringify(part), part]));
-  return {
-    text,
-    view: { ...view, parts: view.parts.map((part) => before.get(JSON.stringify(part)) ?? part) },
-  };
+  const parts = reading.view.parts.map((part) => before.get(JSON.stringify(part)) ?? part);
+  return { ...reading, view: { ...reading.view, parts } };
 }
 
-function record(next: Pick<State, "text" | "view">, more: Partial<State> = {}) {
-  const { text, past } = state();
-  update({ ...next, ...more, ...(next.text === text ? {} : { past: [...past, text], future: [] }) });
+/** The history once the file is at version `now`. Only texts of the version `known` may replace it unasked. */
+function rebase(known: string, now: string): Pick<State, "past" | "future"> {
+  const move = ({ text, version }: Snapshot) => ({ text, version: version === known ? now : REPLACED });
+  return { past: state().past.map(move), future: state().future.map(move) };
+}
+
+function apply(reading: Reading, more: Partial<State> = {}) {
+  update({ ...reading, ...(reading.isEdited ? {} : { isRestored: false }), ...more });
+  const { path, text, version, isEdited } = state();
+  if (!isEdited) update(rebase(version, version));
+  remember({ path: path ?? "", text, version, isEdited });
+}
+
+function record(reading: Reading, more: Partial<State> = {}, field: string | null = null) {
+  const { text, version, past } = state();
+  if (reading.text === text) return apply(reading, more);
+  const goesOn = field !== null && field === typingIn;
+  typingIn = field;
+  apply(reading, { ...more, past: goesOn ? past : [...past, { text, version }], future: [] });
+}
+
+/** Text that the server refuses is let go, but not text that never reached it. */
+async function sendTyped() {
+  for (const [name, unsent] of Object.entries(state().path ? tab.unsent : {})) {
+    try {
+      record(await read(unsent.edits ? { edits: unsent.edits } : { text: unsent.text }), {}, name);
+      release(name, unsent);
+    } catch (error) {
+      if (!(error instanceof Refusal && error.isUnheard)) release(name, unsent);
+      throw error;
+    }
+  }
+}
+
+/** What is typed after this is another step of undo. */
+export function endTyping() {
+  return inTurn(async () => {
+    typingIn = null;
+  });
 }
 
 export type Change = Edit[] | { edits: Edit[]; select: string[] };
@@ -46,7 +90,16 @@ export function change(make: () => Change) {
   return inTurn(async () => {
     const made = make();
     const { edits, select } = Array.isArray(made) ? { edits: made, select: undefined } : made;
-    if (edits.length) record(await read({ edits }), select ? { selection: select } : {});
+    if (!edits.length) return;
+    const unsent = { text: "", edits };
+    hold("change", unsent); // A reload before the answer makes the change again.
+    try {
+      record(await read({ edits }), select ? { selection: select } : {});
+    } catch (error) {
+      if (!isLeaving) release("change", unsent);
+      throw error;
+    }
+    release("change", unsent);
   });
 }
 
@@ -56,44 +109,67 @@ export function replaceText(text: string) {
 
 /** Checks again, for files may have changed and results may have arrived. */
 export function refresh() {
-  return inTurn(async () => state().path && update(await read({})));
+  return inTurn(async () => state().path && apply(await read({})));
 }
 
 function travel(from: "past" | "future", to: "past" | "future") {
   return inTurn(async () => {
-    const { text, [from]: texts, [to]: others } = state();
-    if (texts.length)
-      update({
-        ...(await read({ text: texts.at(-1) })),
-        [from]: texts.slice(0, -1),
-        [to]: [...others, text],
-      });
+    const { text, version, [from]: steps, [to]: others } = state();
+    const step = steps.at(-1);
+    typingIn = null;
+    if (step) apply(await read(step), { [from]: steps.slice(0, -1), [to]: [...others, { text, version }] });
   });
 }
 
 export const undo = () => travel("past", "future");
 export const redo = () => travel("future", "past");
 
-export function open(path: string, { discard = false } = {}) {
+export type GraphFile = Snapshot & { path: string; saved: string | null; drafts: Draft[] };
+
+/** Opens the given draft, or else the newest one that started from the file as it is now, or else the file. */
+export function open(path: string, draft?: Snapshot) {
   return inTurn(async () => {
-    const before = state();
-    if (discard) await post("discard", { name: path });
-    const file = await get<Pick<State, "path" | "text" | "saved" | "version">>("graph", { path });
-    const { view } = await post<{ view: View }>("edit", file);
-    const isRestored = file.text !== file.saved && view.parts.length > 0;
-    const past = discard ? [...before.past, before.text] : [];
-    update({
-      ...file,
-      view,
-      isRestored,
-      past,
+    const file = await get<GraphFile>("graph", { path });
+    const { text, version } = draft ?? file.drafts.find((each) => !each.isBehind) ?? file;
+    const reading = await post<Reading>("edit", { path: file.path, text, version });
+    typingIn = null;
+    apply(reading, {
+      path: file.path,
+      isRestored: reading.isEdited,
+      past: [],
       future: [],
       selection: [],
       preview: null,
       dialog: null,
-      written: {},
+      toast: null,
+      status: IDLE,
+      isSummaryShown: false,
     });
-    sessionStorage.setItem("graph", path);
+  });
+}
+
+/** Opens what this tab had before its reload, or else the graph that the editor was started with. */
+export async function resume() {
+  const { launch, graph } = state().registry;
+  if (tab.launch !== launch) remember({ launch, path: "", isEdited: false, unsent: {} });
+  const { path, text, version, isEdited, unsent } = tab;
+  const held = Object.values(unsent);
+  const first = path || graph;
+  if (!first || !(await open(first, isEdited || held.length ? { text, version } : undefined))) {
+    remember({ unsent: {} });
+    return show({ type: "start" });
+  }
+  await endTyping();
+  update({ isRestored: state().isEdited });
+  if (held.some((each) => !each.edits)) show({ type: "text" });
+}
+
+/** Goes back to the file as it is on disk. It is a step of undo. */
+export function discard() {
+  return inTurn(async () => {
+    const { text, version } = await get<GraphFile>("graph", { path: state().path ?? "" });
+    record(await read({ text, version }), { selection: [] });
+    if (state().dialog?.type === "conflict") show(null);
   });
 }
 
@@ -101,11 +177,19 @@ export function save({ overwrite = false } = {}) {
   return inTurn(async () => {
     try {
       const { version } = await post<{ version: string }>("save", { ...current(), overwrite });
-      update({ version, saved: state().text, isRestored: false, dialog: null });
-      say(`Saved ${state().path}`);
+      update({ ...rebase(state().version, version), version });
     } catch (error) {
       if (!(error instanceof Refusal && error.status === 409)) throw error;
-      show({ type: "conflict" });
+      return show({ type: "conflict" });
     }
+    typingIn = null;
+    if (state().dialog?.type === "conflict") show(null);
+    say(`Saved ${state().path}`);
+    apply(await read({}));
   });
 }
+
+addEventListener("beforeunload", () => {
+  isLeaving = true;
+  (document.activeElement as HTMLElement | null)?.blur(); // A field sends its text when it is left.
+});

@@ -4,6 +4,7 @@ import "./styles/base.css";
 import "./styles/canvas.css";
 import "./styles/panels.css";
 import "./styles/preview.css";
+import "./styles/work.css";
 import { ReactFlowProvider } from "@xyflow/react";
 import { useEffect } from "react";
 import { createRoot } from "react-dom/client";
@@ -11,15 +12,17 @@ import { get } from "./api";
 import { Canvas } from "./canvas/Canvas";
 import { useShortcuts } from "./commands";
 import { Dialogs } from "./dialogs/Dialogs";
-import { open, refresh } from "./document";
+import { resume } from "./document";
 import { IconButton } from "./Icon";
+import { Banners } from "./panels/Banners";
 import { Inspector } from "./panels/Inspector";
 import { Palette } from "./panels/Palette";
+import { Summary } from "./panels/Summary";
 import { Toolbar } from "./panels/Toolbar";
 import { Preview } from "./preview/Preview";
-import { follow } from "./running";
-import { complain, show, update, useEditor } from "./store";
-import type { Registry, Status } from "./types";
+import { watch } from "./running";
+import { complain, update, useEditor } from "./store";
+import type { Registry } from "./types";
 
 function Toast() {
   const toast = useEditor((now) => now.toast);
@@ -43,34 +46,6 @@ function Toast() {
   );
 }
 
-function Banners({ path }: { path: string }) {
-  const isRestored = useEditor((now) => now.isRestored);
-  const problems = useEditor((now) => now.view.problems.join("\n"));
-  return (
-    <>
-      {isRestored && (
-        <p className="banner">
-          Your unsaved edits are back.
-          <button type="button" onClick={() => open(path, { discard: true })}>
-            Discard them
-          </button>
-          <button type="button" onClick={() => update({ isRestored: false })}>
-            Keep them
-          </button>
-        </p>
-      )}
-      {problems && (
-        <p className="banner problem">
-          {problems}
-          <button type="button" onClick={() => show({ type: "text" })}>
-            Edit the YAML
-          </button>
-        </p>
-      )}
-    </>
-  );
-}
-
 function App() {
   const path = useEditor((now) => now.path);
   const theme = useEditor((now) => now.theme);
@@ -85,11 +60,14 @@ function App() {
       <Toolbar />
       {path ? <Palette /> : <aside className="palette" />}
       <main>
-        {path && <Banners path={path} />}
+        {path && <Banners />}
         <div className="canvas">{path && <Canvas key={path} />}</div>
         <Preview />
       </main>
-      <Inspector />
+      <div className="side">
+        <Inspector />
+        <Summary />
+      </div>
       <Dialogs />
       <Toast />
     </>
@@ -99,11 +77,8 @@ function App() {
 async function start() {
   const registry = await get<Registry>("start");
   update({ registry });
-  const path = sessionStorage.getItem("graph") ?? registry.graph;
-  if (!path || !(await open(path))) show({ type: "start" });
-  addEventListener("focus", refresh);
-  const status = await get<Status>("status");
-  follow(status.state === "failed" ? { ...status, state: "idle" } : status);
+  await resume();
+  watch();
 }
 
 createRoot(document.getElementById("root") as HTMLElement).render(

@@ -1,66 +1,111 @@
+/** Starting runs, and keeping up with them and with the files on disk. */
+
 import { get, post } from "./api";
 import { current, inTurn, refresh } from "./document";
-import { sourcesOf } from "./ports";
-import { complain, partById, type State, state, update } from "./store";
+import { outputAt } from "./ports";
+import { complain, IDLE, partById, type State, state, update, useEditor } from "./store";
 import type { End, Part, PartStatus, Status } from "./types";
 
 /** The server answers sooner if the run ends. */
 const POLL_SECONDS = 0.12;
-const SAVING = "/";
+const WATCH_MS = 1000;
 
-/** What an output would hold if it were written now. */
-function content(output: Part): string {
-  const source = sourcesOf(output, "from")[0];
-  return JSON.stringify([source && partById(source.id)?.key, source?.port, output.settings]);
+/** The graph whose run is being followed. A run of another graph goes on unseen. */
+let followed: { path: string } | null = null;
+
+function ask(path: string, wait = 0) {
+  return get<Status>("status", { path, wait, stamp: state().stamp });
 }
 
-export async function follow(first: Status, writing: Record<string, string> = {}) {
-  let status = first;
-  update({ status });
+async function follow(path: string, first: Status) {
+  const mine = { path };
+  const isCurrent = () => followed === mine && state().path === path;
+  followed = mine;
   try {
-    while (status.state === "running") {
-      status = await get<Status>("status", { wait: POLL_SECONDS });
+    let status = first;
+    while (status.state === "running" && isCurrent()) {
       update({ status });
+      status = await ask(path, POLL_SECONDS);
     }
+    if (isCurrent()) await refresh();
+    if (isCurrent()) finish(status);
   } catch (error) {
-    update({ status: { ...status, state: "idle", parts: {} } });
-    return complain(error);
+    if (isCurrent()) update({ status: IDLE });
+    complain(error);
   }
-  if (status.state === "failed") complain(status.message);
-  await refresh();
-  update(({ runs, written }) => ({
-    runs: runs + 1,
-    written: status.state === "done" ? { ...written, ...writing } : written,
-  }));
+  if (followed === mine) followed = null;
 }
 
-/** Runs up to a part, and one of its outputs; or everything, and writes the outputs. */
+/** A run ends by showing its summary and its main map, unless the user is looking at a map of that run. */
+function finish(status: Status) {
+  update(({ runs }) => ({ status, runs: runs + 1 }));
+  if (status.state === "failed") complain(status.message);
+  if (status.isLook || status.state === "cancelled") return;
+  const { preview } = state();
+  const main = status.summary?.main;
+  const isKept = preview && isReady(preview) && isComputedMap(preview) && !status.summary?.target;
+  update({ isSummaryShown: true, ...(main && !isKept && partById(main.id) ? { preview: main } : {}) });
+}
+
+function isComputedMap(end: End) {
+  const kind = partById(end.id)?.section === "nodes" && outputAt(end)?.kind;
+  return kind === "map" || kind === "stack";
+}
+
+function isReady({ id, port }: End) {
+  const part = partById(id);
+  return !!part && !!statusOf(part, state())?.ready?.includes(port);
+}
+
+/** Takes in what has happened elsewhere: in another tab, a text editor, or the project's folders. */
+async function catchUp() {
+  const { path, isOffline } = state();
+  if (!path || followed?.path === path) return;
+  const before = state().status;
+  const status = await ask(path).catch(() => null); // A banner says so if the server is away.
+  if (!status || state().path !== path || followed?.path === path || state().status !== before) return;
+  if (status.state === "running") return void follow(path, status);
+  if (before === IDLE || JSON.stringify(status) !== JSON.stringify(before)) update({ status });
+  if (status.isOutdated || isOffline) await refresh();
+}
+
+export function watch() {
+  async function poll() {
+    if (!document.hidden) await catchUp();
+    setTimeout(poll, WATCH_MS);
+  }
+  addEventListener("focus", () => state().isOffline || refresh());
+  // A graph that has just been opened need not wait for the next poll.
+  useEditor.subscribe((now, before) => now.status === IDLE && now.stamp !== before.stamp && catchUp());
+  poll();
+}
+
+/** Runs up to a part, and one of its outputs; or else what the outputs need, and writes them. */
 export function run(target?: End) {
   refresh();
   return inTurn(async () => {
-    const outputs = target ? [] : state().view.parts.filter((part) => part.section === "outputs");
+    const { path } = state();
     const status = await post<Status>("run", { ...current(), target: target?.id, output: target?.port });
-    follow(status, Object.fromEntries(outputs.map((output) => [output.id, content(output)])));
+    update({ status: { ...status, state: "running" } });
+    follow(path ?? "", status);
   });
 }
 
+/** The run that is being followed tells how it ended. */
 export function cancel() {
-  post<Status>("cancel").then((status) => update({ status }), complain);
+  post("cancel", { path: state().path }).catch(complain);
 }
 
 export function look(end: End) {
   update({ preview: end });
-  const isReady = statusOf(partById(end.id) as Part, state())?.ready?.includes(end.port);
-  if (!isReady && state().status.state !== "running") run(end);
+  if (!isReady(end) && state().status.state !== "running") run(end);
 }
 
 export function statusOf(part: Part, { status }: State): PartStatus | undefined {
-  return status.parts[part.section === "outputs" ? SAVING : (part.key ?? "")];
+  return status.parts[part.key ?? ""];
 }
 
 export function stateOf(part: Part, now: State): string {
   if (part.problems.length) return "problem";
-  const found = statusOf(part, now)?.state;
-  if (part.section !== "outputs" || found) return found ?? "stale";
-  return now.written[part.id] === content(part) ? "saved" : "stale";
+  return statusOf(part, now)?.state ?? now.stored[part.key ?? ""] ?? "stale";
 }

@@ -1,5 +1,6 @@
 import { create } from "zustand";
-import type { End, Point, Registry, Status, View } from "./types";
+import type { Snapshot } from "./tab";
+import type { End, Point, Reading, Registry, Status } from "./types";
 
 /** Where a new part goes, and the port that waits to be wired to it. `isOutput` asks for a file. */
 export type Placement = { at: Point; from?: End; to?: End; isOutput?: boolean };
@@ -7,22 +8,18 @@ export type Placement = { at: Point; from?: End; to?: End; isOutput?: boolean };
 export type Dialog =
   { type: "start" | "open" | "text" | "conflict" | "keys" } | ({ type: "data" | "quick" } & Placement);
 
-export type State = {
+export type State = Reading & {
   registry: Registry;
   /** The graph's file. Its text is the document; the view is the server's reading of it. */
   path: string | null;
-  text: string;
-  saved: string | null;
-  version: string;
-  view: View;
-  past: string[];
-  future: string[];
+  past: Snapshot[];
+  future: Snapshot[];
   isRestored: boolean;
+  isOffline: boolean;
   status: Status;
   /** How many runs have ended, so that previews know to look again. */
   runs: number;
-  /** For each output, what it held when it was last written. */
-  written: Record<string, string>;
+  isSummaryShown: boolean;
   selection: string[];
   preview: End | null;
   dialog: Dialog | null;
@@ -30,21 +27,31 @@ export type State = {
   theme: "light" | "dark";
 };
 
+export const IDLE: Status = { state: "idle", message: "", seconds: 0, files: [], parts: {} };
+
 const prefersDark = matchMedia("(prefers-color-scheme: dark)").matches;
 
 export const useEditor = create<State>(() => ({
-  registry: { project: "", graph: null, gallery: {}, tools: {}, kinds: {}, saving: {} },
+  registry: { project: "", graph: null, launch: "", gallery: {}, tools: {}, kinds: {}, saving: {} },
   path: null,
   text: "",
   saved: null,
   version: "",
   view: { parts: [], problems: [] },
+  isEdited: false,
+  isBehind: false,
+  drafts: [],
+  warning: "",
+  faults: [],
+  stored: {},
+  stamp: "",
   past: [],
   future: [],
   isRestored: false,
-  status: { state: "idle", message: "", seconds: 0, progress: null, files: [], parts: {} },
+  isOffline: false,
+  status: IDLE,
   runs: 0,
-  written: {},
+  isSummaryShown: false,
   selection: [],
   preview: null,
   dialog: null,

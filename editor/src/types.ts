@@ -32,6 +32,8 @@ export type Schema = {
 export type Registry = {
   project: string;
   graph: string | null;
+  /** Stands for the project and the graph that the editor was started with. */
+  launch: string;
   gallery: Record<string, string>;
   tools: Record<string, Schema>;
   kinds: Record<string, { takes: string[]; takesOne: string[]; options: Schema | null; endings: string[] }>;
@@ -72,7 +74,7 @@ export type Edit = { op: "set" | "delete" | "rename"; path: string[]; value?: un
 export type End = { id: string; port: string };
 
 export type PartStatus = {
-  state: "done" | "cached" | "running" | "failed";
+  state: "done" | "cached" | "running" | "failed" | "stale" | null;
   seconds?: number;
   message?: string;
   /** The outputs that can be previewed without a run. */
@@ -84,8 +86,55 @@ export type Status = {
   state: "idle" | "running" | "done" | "failed" | "cancelled";
   message: string;
   seconds: number;
-  progress: { label: string; share: number } | null;
+  progress?: { label: string; share?: number } | null;
+  isCancelling?: boolean;
+  /** Whether the run only computes a value for the preview. */
+  isLook?: boolean;
+  /** Whether a file behind the page's reading has changed. */
+  isOutdated?: boolean;
   files: string[];
+  summary?: RunSummary | null;
   /** By key. */
   parts: Record<string, PartStatus>;
+};
+
+export type RunSummary = {
+  topics: { topic: string; notes: PartStatus["notes"] }[];
+  files: string[];
+  seconds: number;
+  main: End | null;
+  /** The node that was run to, if not all was run. */
+  target: string | null;
+  unneeded: string[];
+};
+
+export type Draft = {
+  path: string;
+  text: string;
+  version: string;
+  time: number;
+  isNew: boolean;
+  isBehind: boolean;
+};
+
+/** The server's answer to a graph's text. */
+export type Reading = {
+  text: string;
+  /** The version of the file that the text started from. */
+  version: string;
+  /** The file as it is now. */
+  saved: string | null;
+  isEdited: boolean;
+  /** Whether the file has changed since that version. */
+  isBehind: boolean;
+  /** The other drafts of this graph. */
+  drafts: Draft[];
+  /** Why no draft can be kept, if so. */
+  warning: string;
+  view: View;
+  faults: { line: number; text: string }[];
+  /** By key: the outputs that are saved, and the nodes that are cached on disk. */
+  stored: Record<string, string>;
+  /** Names the state of the files that were read. */
+  stamp: string;
 };

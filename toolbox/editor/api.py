@@ -1,18 +1,19 @@
 """The routes of graphs and runs. The page holds the graph's text and sends it along with each request."""
 
-from pathlib import Path
-from typing import Annotated
+import time
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel
 
 from toolbox import gallery
+from toolbox.cache import digest
 from toolbox.editor.answers import answer
 from toolbox.editor.editing import Edit, edited
+from toolbox.editor.reading import read_text
 from toolbox.editor.runner import Runner
-from toolbox.editor.view import view
+from toolbox.editor.watching import Watch
 from toolbox.editor.workspace import Workspace
-from toolbox.errors import GraphError
 from toolbox.graph.check import survey
 from toolbox.graph.document import Document
 from toolbox.graph.parts import Source
@@ -31,6 +32,8 @@ class Text(BaseModel):
 
 class Change(Text):
     edits: list[Edit] = []
+    before: str | None = None
+    """The text that this one takes the place of, as after an undo."""
 
 
 class Saving(Text):
@@ -42,15 +45,22 @@ class Running(Text):
     output: str | None = None
 
 
+class Cancelling(BaseModel):
+    path: str | None = None
+
+
 class Named(BaseModel):
     name: str
 
 
 def graph_routes(workspace: Workspace, runner: Runner, first: str | None) -> APIRouter:
-    api = APIRouter()
+    api, watch = APIRouter(), Watch()
 
     def session(given: Text) -> Session:
         return Session(survey(Document(workspace.graph(given.path), given.text)), runner.results)
+
+    def name_files(about: dict[str, Any]) -> dict[str, Any]:
+        return about | {"files": [workspace.name(file) for file in about["files"]]}
 
     @api.get("/start")
     def start() -> Response:
@@ -65,6 +75,7 @@ def graph_routes(workspace: Workspace, runner: Runner, first: str | None) -> API
         }
         tools = {id: tool_schema(tool) for id, tool in all_tools().items()}
         about = {"project": workspace.root.name, "graph": first, "gallery": gallery.summaries()}
+        about["launch"] = digest(str(workspace.root), first)
         return answer({**about, "tools": tools, "kinds": kinds, "saving": fields_schema(SaveOptions)})
 
     @api.post("/gallery")
@@ -81,17 +92,21 @@ def graph_routes(workspace: Workspace, runner: Runner, first: str | None) -> API
 
     @api.post("/edit")
     def edit(given: Change) -> Response:
-        given.text = edited(given.text, given.edits) if given.edits else given.text
-        workspace.keep_draft(given.path, given.text, given.version)
-        try:
-            shown = view(session(given))
-        except GraphError as error:
-            shown = {"parts": [], "problems": error.problems, "unreadable": True}
-        return answer({"text": given.text, "view": shown})
+        read_at, graph = time.time_ns(), workspace.graph(given.path)
+        text = edited(given.text, given.edits) if given.edits else given.text
+        file = workspace.track(
+            given.path, text, given.version, given.text if given.before is None else given.before
+        )
+        reading, files = read_text(graph, file["text"], runner)
+        return answer(file | reading | {"stamp": watch.stamp([graph, *files], read_at)})
+
+    @api.get("/drafts")
+    def drafts() -> Response:
+        return answer(workspace.list_drafts())
 
     @api.post("/discard")
-    def discard(given: Named) -> None:
-        workspace.discard_draft(given.name)
+    def discard(given: Text) -> None:
+        workspace.discard_draft(given.path, given.text)
 
     @api.post("/save")
     def save(given: Saving) -> Response:
@@ -106,16 +121,22 @@ def graph_routes(workspace: Workspace, runner: Runner, first: str | None) -> API
     @api.post("/run")
     def run(given: Running) -> Response:
         runner.start(session(given), Source(given.target, given.output or None) if given.target else None)
-        return status()
+        return status(given.path)
 
     @api.post("/cancel")
-    def cancel() -> Response:
-        runner.cancel()
-        return status()
+    def cancel(given: Cancelling | None = None) -> Response:
+        path = given.path if given else None
+        if job := runner.job_of(workspace.graph(path) if path else None):
+            job.cancel()
+        return status(path)
 
     @api.get("/status")
-    def status(wait: Annotated[float, Query(ge=0, le=5)] = 0) -> Response:
-        found = runner.status(wait)
-        return answer(found | {"files": [workspace.name(Path(file)) for file in found["files"]]})
+    def status(
+        path: str | None = None, wait: Annotated[float, Query(ge=0, le=5)] = 0, stamp: str = ""
+    ) -> Response:
+        """The last run of that graph, or else of any, and whether the files behind `stamp` changed."""
+        found = name_files(runner.status(workspace.graph(path) if path else None, wait))
+        summary = found.get("summary") and name_files(found["summary"])
+        return answer(found | {"summary": summary, "isOutdated": bool(stamp) and watch.is_outdated(stamp)})
 
     return api

@@ -12,7 +12,7 @@ from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Request
-from fastapi.responses import JSONResponse
+from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -29,6 +29,13 @@ from toolbox.paths import existing
 PAGE = Path(__file__).with_name("page")
 
 _HOSTS = ("127.0.0.1", "localhost")
+_MEDIA_TYPES = {
+    ".html": "text/html; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".css": "text/css; charset=utf-8",
+    ".svg": "image/svg+xml",
+    ".png": "image/png",
+}
 _HEADERS = {
     "content-security-policy": (
         "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; frame-ancestors "
@@ -38,6 +45,16 @@ _HEADERS = {
     "x-content-type-options": "nosniff",
     "cache-control": "no-store",
 }
+
+
+class PageFiles(StaticFiles):
+    """On Windows `mimetypes` asks the registry, which may call a script plain text. No browser runs that."""
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        if isinstance(response, FileResponse) and (known := _MEDIA_TYPES.get(Path(response.path).suffix)):
+            response.headers["content-type"] = known
+        return response
 
 
 class Guard:
@@ -84,7 +101,7 @@ def application(workspace: Workspace, token: str, graph: str | None = None) -> A
     app.include_router(offer_routes(workspace, runner), prefix="/api")
     app.include_router(file_routes(workspace), prefix="/api")
     app.include_router(preview_routes(runner), prefix="/api")
-    app.mount("/", StaticFiles(directory=PAGE, html=True, check_dir=False))
+    app.mount("/", PageFiles(directory=PAGE, html=True, check_dir=False))
 
     @app.exception_handler(ToolboxError)
     def mistake(_: Request, error: ToolboxError) -> Any:
@@ -93,18 +110,23 @@ def application(workspace: Workspace, token: str, graph: str | None = None) -> A
     return Guard(app, token, workspace.folders)
 
 
+def _find_project(given: Path) -> tuple[Path, str | None]:
+    """The project's folder, and the graph to open. One outside the current folder brings its own folder."""
+    if given.is_dir():
+        return given, None
+    folder, current = given.parent.resolve(), Path.cwd().resolve()
+    root = current if folder.is_relative_to(current) and current != current.parent else existing(folder)
+    return root, (folder / given.name).relative_to(root).as_posix()
+
+
 def serve(graph: Path | None, port: int, others: Sequence[Path], in_browser: bool) -> None:
     if not (PAGE / "index.html").exists():
         raise ToolboxError(
             "the editor's page is not in this installation, because npm was missing when it was built. "
             "Install a wheel of the toolbox, or install Node.js and then the toolbox again."
         )
-    is_folder = graph is None or graph.is_dir()
-    root = (graph or Path()) if is_folder or graph is None else graph.parent
-    workspace, token = (
-        Workspace(existing(root), [existing(folder) for folder in others]),
-        secrets.token_urlsafe(32),
-    )
+    root, first = _find_project(graph or Path())
+    workspace, token = Workspace(root, [existing(folder) for folder in others]), secrets.token_urlsafe(32)
     try:
         listener = socket.create_server((_HOSTS[0], port))
     except OSError as error:
@@ -117,7 +139,7 @@ def serve(graph: Path | None, port: int, others: Sequence[Path], in_browser: boo
     if in_browser:
         Timer(0.2, webbrowser.open, [address]).start()
     warnings.simplefilter("ignore", ToolboxWarning)  # the page shows them
-    app = application(workspace, token, None if is_folder or graph is None else graph.name)
+    app = application(workspace, token, first)
     uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=1)).run(
         [listener]
     )

@@ -1,19 +1,16 @@
 """The project folder: its graphs and their unsaved drafts."""
 
-import hashlib
-import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from toolbox.cache import cache_folder
-from toolbox.confinement import allowed
+from toolbox.confinement import allowed, is_allowed
+from toolbox.editor.drafts import Draft, find_drafts
 from toolbox.editor.editing import BLANK
+from toolbox.editor.graph_file import read_graph, version_of, write_graph
 from toolbox.errors import ToolboxError
-from toolbox.io.fingerprints import sha256
-from toolbox.io.staging import Staging
-from toolbox.paths import reading, text_of
 
 GRAPHS = (".yaml", ".yml")
 
@@ -39,51 +36,96 @@ class Workspace:
         return self.path(name)
 
     def open(self, name: str) -> dict[str, Any]:
-        """The saved text, and any draft. `version` is that of the file which the shown text started from."""
+        """The file, or a blank graph if there is none, and its drafts."""
         path = self.graph(name)
-        saved = None
-        if path.exists():
-            with reading(path):
-                saved = text_of(path).replace("\r\n", "\n")
+        saved = read_graph(path)
+        if saved is None:
+            try:
+                # A path such as ../plots.csv leads nowhere from a folder that does not exist.
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with suppress(FileNotFoundError):
+                    path.stat()
+            except OSError as error:
+                raise ToolboxError(f"{name} cannot be made: {error.strerror}. Choose another name.") from None
+        return {
+            "path": self.name(path),
+            "text": BLANK if saved is None else saved,
+            "saved": saved,
+            "version": version_of(saved),
+            "drafts": self.list_drafts(path),
+        }
+
+    def track(self, name: str, text: str, version: str, before: str) -> dict[str, Any]:
+        """An edited text becomes a draft, in place of the one `before`. An unedited one follows its file."""
+        path = self.graph(name)
+        saved, warning = _read_if_text(path), ""
+        is_edited = text != saved and (version_of(text) != version if version else text != BLANK)
+        if not is_edited and saved is not None:
+            text, version = saved, version_of(saved)
         try:
-            draft = json.loads(_draft(path).read_bytes())
-        except (OSError, ValueError):
-            draft = {"text": BLANK if saved is None else saved, "version": _version(path)}
-        return {"path": self.name(path), "saved": saved, **draft}
+            if is_edited:
+                Draft(str(path), text, version).keep()
+            if before != text:
+                Draft(str(path), before).discard()
+        except OSError as error:
+            warning = f"No draft of your edits can be kept in the cache folder: {error.strerror}. Save often."
+        return {
+            "text": text,
+            "version": version,
+            "saved": saved,
+            "isEdited": is_edited,
+            "isBehind": saved is not None and version != version_of(saved),
+            "drafts": [draft for draft in self.list_drafts(path) if draft["text"] != text],
+            "warning": warning,
+        }
 
-    def keep_draft(self, name: str, text: str, version: str) -> None:
-        """So that a crash of the page or the server loses no edit."""
-        path = self.graph(name)
-        if path.is_file() and text_of(path).replace("\r\n", "\n") == text:
-            self.discard_draft(name)
-        else:
-            _write(_draft(path), json.dumps({"text": text, "version": version}).encode())
+    def list_drafts(self, graph: Path | None = None) -> list[dict[str, Any]]:
+        """The drafts of one graph, or of the project, that differ from their file. The newest come first."""
+        found = []
+        for draft in find_drafts(graph):
+            path = graph or Path(draft.graph)
+            if not is_allowed(path):
+                continue
+            saved = _read_if_text(path)
+            if draft.text == saved:
+                draft.discard()
+                continue
+            about = {
+                "isNew": saved is None,
+                "isBehind": saved is not None and draft.version != version_of(saved),
+            }
+            found.append(
+                {
+                    "path": self.name(path),
+                    "text": draft.text,
+                    "version": draft.version,
+                    "time": draft.time,
+                    **about,
+                }
+            )
+        return found
 
-    def discard_draft(self, name: str) -> None:
-        _draft(self.graph(name)).unlink(missing_ok=True)
+    def discard_draft(self, name: str, text: str) -> None:
+        Draft(str(self.graph(name)), text).discard()
 
     def save(self, name: str, text: str, version: str, overwrite: bool) -> str:
         path = self.graph(name)
-        if not overwrite and path.exists() and _version(path) != version:
+        saved = _read_if_text(path)
+        if (
+            not overwrite
+            and path.is_file()
+            and saved != text
+            and (saved is None or version_of(saved) != version)
+        ):
             raise Conflict(f"{name} has changed on disk since it was opened.")
-        is_windows = path.is_file() and b"\r\n" in path.read_bytes()
-        _write(path.resolve(), (text.replace("\n", "\r\n") if is_windows else text).encode())
-        self.discard_draft(name)
-        return _version(path)
+        if saved != text:
+            write_graph(path, text)
+        self.discard_draft(name, text)
+        return version_of(text)
 
 
-def _version(path: Path) -> str:
-    return sha256(path) if path.is_file() else ""
-
-
-def _draft(graph: Path) -> Path:
-    return cache_folder() / "drafts" / f"{hashlib.sha256(bytes(graph.resolve())).hexdigest()[:32]}.json"
-
-
-def _write(path: Path, content: bytes) -> None:
-    try:
-        with Staging() as staging:
-            staging.place(path).write_bytes(content)
-            staging.commit([])
-    except OSError as error:
-        raise ToolboxError(f"{path} cannot be written: {error.strerror}.") from None
+def _read_if_text(path: Path) -> str | None:
+    """A file that has become unreadable must not stop the work on the text that is open."""
+    with suppress(ToolboxError):
+        return read_graph(path)
+    return None

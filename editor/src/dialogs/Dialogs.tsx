@@ -1,5 +1,5 @@
 import { SHORTCUTS } from "../commands";
-import { open, save } from "../document";
+import { discard, save } from "../document";
 import { state, useEditor } from "../store";
 import { AddData, OpenGraph } from "./Files";
 import { Modal } from "./Modal";
@@ -15,7 +15,7 @@ function Conflict() {
         Something else changed {path} after you opened it. If you load that version, Undo brings yours back.
       </p>
       <footer>
-        <button type="button" onClick={() => open(path, { discard: true })}>
+        <button type="button" onClick={discard}>
           Load the file
         </button>
         <button type="button" className="danger" onClick={() => save({ overwrite: true })}>

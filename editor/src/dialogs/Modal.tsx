@@ -1,4 +1,5 @@
 import type { ReactNode } from "react";
+import { save } from "../document";
 import { IconButton } from "../Icon";
 import { show, useEditor } from "../store";
 
@@ -26,6 +27,12 @@ export function Modal({
       onCancel={(event) => {
         event.preventDefault();
         close();
+      }}
+      onClose={({ currentTarget }) => currentTarget.isConnected && openAsModal(currentTarget)} // A second Escape cannot be refused.
+      onKeyDown={(event) => {
+        if (!(event.ctrlKey || event.metaKey) || event.key.toLowerCase() !== "s") return;
+        event.preventDefault();
+        if (hasGraph) save();
       }}
     >
       <header>

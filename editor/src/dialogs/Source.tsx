@@ -1,19 +1,22 @@
 import { useState } from "react";
 import { post } from "../api";
-import { current, replaceText } from "../document";
-import { show, state } from "../store";
+import { current, inTurn } from "../document";
+import { show, state, useEditor } from "../store";
 import { Modal } from "./Modal";
+import { YamlText } from "./YamlText";
 
 /** The graph as YAML, which can be edited, and as a Python script. */
 export function Source() {
-  const [text, setText] = useState(state().text);
+  const isSaved = useEditor((now) => now.text === now.saved);
   const [python, setPython] = useState<{ script?: string; problem?: string } | null>(null);
   // No module has a hyphen in its name. As random.py, the script would stand in for that library.
   const file = `run-${(state().path?.split("/").at(-1) ?? "").replace(/\.\w+$/, ".py")}`;
 
   function showPython() {
-    post<{ script: string }>("script", { ...current(), text }).then(setPython, (error) =>
-      setPython({ problem: error.message }),
+    inTurn(() =>
+      post<{ script: string }>("script", current()).then(setPython, (error) =>
+        setPython({ problem: error.message }),
+      ),
     );
   }
 
@@ -35,20 +38,13 @@ export function Source() {
           value={python.script ?? `Mend the graph first:\n\n${python.problem}`}
         />
       ) : (
-        <textarea
-          aria-label="YAML text"
-          spellCheck={false}
-          wrap="off"
-          value={text}
-          onChange={(event) => setText(event.target.value)}
-          onBlur={() => replaceText(text)}
-        />
+        <YamlText />
       )}
       <footer>
         <span className="quiet">
           {python
             ? "Keep the script in the graph's folder. It writes the same files."
-            : "Changes here go into the graph."}
+            : `Changes here go into the graph as you type. ${isSaved ? "It is saved." : "Ctrl+S saves it."}`}
         </span>
         {python?.script && (
           <a

@@ -1,12 +1,13 @@
 import { useState } from "react";
 import { post } from "../api";
 import { open } from "../document";
-import { complain, show, useEditor } from "../store";
+import { complain, useEditor } from "../store";
+import { Drafts } from "./Drafts";
 import { Modal } from "./Modal";
+import { NewGraph } from "./NewGraph";
 
 export function Start() {
   const { gallery, project } = useEditor((now) => now.registry);
-  const [name, setName] = useState("graph.yaml");
   const [busy, setBusy] = useState("");
 
   async function example(name: string) {
@@ -17,20 +18,8 @@ export function Start() {
 
   return (
     <Modal title={`Project: ${project}`} className="start">
-      <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          open(/\.ya?ml$/i.test(name) ? name : `${name}.yaml`);
-        }}
-      >
-        <input aria-label="File name" value={name} onChange={(event) => setName(event.target.value)} />
-        <button type="submit" className="primary" data-first>
-          New graph
-        </button>
-        <button type="button" onClick={() => show({ type: "open" })}>
-          Open a file
-        </button>
-      </form>
+      <NewGraph />
+      <Drafts />
       <h3>Or start from an example</h3>
       <div className="gallery">
         {Object.entries(gallery).map(([each, summary]) => (

@@ -3,7 +3,7 @@ import { address, useFetched } from "../api";
 import { useCommands } from "../commands";
 import type { FileFacts } from "../dialogs/DataFile";
 import { change } from "../document";
-import { addOutput, connect, remove, rename, setNote, setSetting } from "../edits";
+import { addOutput, connect, remove, rename, setSetting } from "../edits";
 import { TextBox } from "../forms/TextBox";
 import { IconButton } from "../Icon";
 import {
@@ -21,6 +21,7 @@ import { look, statusOf } from "../running";
 import { partById, state, useEditor } from "../store";
 import type { Part, Schema } from "../types";
 import { Field, type Given } from "./Field";
+import { NoteBox } from "./NoteBox";
 
 function settingsSchema(part: Part): Schema {
   const { tools, kinds, saving } = state().registry;
@@ -180,12 +181,7 @@ function Details({ part }: { part: Part }) {
       {part.section === "nodes" && (
         <>
           <h3>Note</h3>
-          <TextBox
-            label="Note"
-            rows={3}
-            value={part.note ?? ""}
-            onCommit={(note) => change(() => setNote(part, note))}
-          />
+          <NoteBox part={part} />
         </>
       )}
     </>

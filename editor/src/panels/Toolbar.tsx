@@ -1,25 +1,41 @@
 import { useCommands } from "../commands";
-import { redo, save, undo } from "../document";
+import { discard, redo, save, undo } from "../document";
 import { duration } from "../format";
 import { Icon, IconButton } from "../Icon";
 import { cancel, run } from "../running";
 import { show, update, useEditor } from "../store";
+import type { Status } from "../types";
+import { counted, countWarnings } from "./Summary";
+
+function describe({ state, progress, seconds, files, isCancelling }: Status): string {
+  if (isCancelling) return "Stopping";
+  if (state === "running") return `${progress?.label ?? "Running"} · ${duration(seconds)}`;
+  if (state === "done")
+    return `${files.length ? `Wrote ${counted(files.length, "file")}` : "Done"} in ${duration(seconds)}`;
+  return { idle: "", failed: "The run failed", cancelled: "Cancelled" }[state];
+}
 
 function RunState() {
-  const { state, progress, seconds, files } = useEditor((now) => now.status);
+  const status = useEditor((now) => now.status);
   const problems = useEditor(({ view }) =>
     view.parts.reduce((sum, part) => sum + part.problems.length, view.problems.length),
   );
-  let text = "";
-  if (state === "running") text = `${progress?.label ?? "Running"} · ${duration(seconds)}`;
-  else if (problems) text = `${problems} problem${problems > 1 ? "s" : ""}`;
-  else if (state === "done")
-    text = `${files.length ? `Wrote ${files.length} files` : "Done"} in ${duration(seconds)}`;
-  else if (state !== "idle") text = state === "failed" ? "The run failed" : "Cancelled";
+  const isRunning = status.state === "running";
+  const warnings = countWarnings(status.summary);
   return (
-    <output className={state === "failed" || problems ? "bad" : ""} title={files.join("\n")}>
-      {text}
-      {state === "running" && <progress value={progress?.share} />}
+    <output className={!isRunning && (status.state === "failed" || problems) ? "bad" : ""}>
+      {problems && !isRunning ? counted(problems, "problem") : describe(status)}
+      {isRunning && <progress value={status.progress?.share} />}
+      {!isRunning && (status.summary || status.state === "failed") && (
+        <button
+          type="button"
+          className={`bare ${warnings ? "warning" : ""}`}
+          title="The summary of the last run"
+          onClick={() => update((now) => ({ isSummaryShown: !now.isSummaryShown }))}
+        >
+          {warnings ? `⚠ ${counted(warnings, "warning")}` : "Summary"}
+        </button>
+      )}
     </output>
   );
 }
@@ -27,7 +43,8 @@ function RunState() {
 export function Toolbar() {
   const commands = useCommands();
   const path = useEditor((now) => now.path);
-  const isDirty = useEditor((now) => now.text !== now.saved);
+  const isDirty = useEditor((now) => now.isEdited || (now.path !== null && now.saved === null));
+  const isEdited = useEditor((now) => now.isEdited);
   const canUndo = useEditor((now) => now.past.length > 0);
   const canRedo = useEditor((now) => now.future.length > 0);
   const isRunning = useEditor((now) => now.status.state === "running");
@@ -40,6 +57,14 @@ export function Toolbar() {
       </button>
       <button type="button" onClick={() => save()} disabled={!isDirty}>
         Save
+      </button>
+      <button
+        type="button"
+        title="Go back to the file. Undo brings the edits back."
+        onClick={discard}
+        disabled={!isEdited}
+      >
+        Discard
       </button>
       <span className="file" title={path ?? ""}>
         {path}
@@ -54,13 +79,19 @@ export function Toolbar() {
         YAML and Python
       </button>
       <RunState />
+      {isRunning && (
+        <button type="button" className="danger" onClick={cancel}>
+          <Icon icon="stop" /> Cancel
+        </button>
+      )}
+      {/* Cancel is a button of its own, and the second half of a double click starts nothing. */}
       <button
         type="button"
-        className={isRunning ? "danger" : "primary"}
-        disabled={!path}
-        onClick={() => (isRunning ? cancel() : run())}
+        className="primary"
+        disabled={!path || isRunning}
+        onClick={({ detail }) => detail < 2 && run()}
       >
-        <Icon icon={isRunning ? "stop" : "play"} /> {isRunning ? "Cancel" : "Run all"}
+        <Icon icon="play" /> Run all
       </button>
       <IconButton icon="keys" label="Keyboard" onClick={() => show({ type: "keys" })} />
       <IconButton

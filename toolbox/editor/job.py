@@ -1,0 +1,186 @@
+"""One run of one graph in the editor: its work, and what the page is told about it."""
+
+import logging
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+from toolbox import feedback
+from toolbox.cache import Cache, using
+from toolbox.delivery import Delivery
+from toolbox.editor.main_map import find_main_map, find_main_output
+from toolbox.editor.watching import Marks, mark_files
+from toolbox.errors import ToolboxError
+from toolbox.execution import Run, summarise
+from toolbox.graph.parts import Source
+from toolbox.keys import code_version
+from toolbox.session import Session
+from toolbox.values import resolved
+
+_PATIENCE_SECONDS = 0.1
+
+
+class Job:
+    def __init__(self, session: Session, target: Source | None, earlier: "Job | None" = None) -> None:
+        """A `target` that is a node's output or an input is run only to be looked at."""
+        self.session, self.plan, self.target = session, session.plan, target
+        self.delivery = Delivery(session, self.plan.default_folder)
+        self.is_look = target is not None and (target.output is not None or target.name in self.plan.inputs)
+        self.state, self.message, self.ended = "running", "", Event()
+        self.files: list[Path] = []
+        self.summary: dict[str, Any] | None = earlier.summary if earlier and self.is_look else None
+        self.written: dict[str, Marks] = dict(earlier.written) if earlier else {}
+        """By the key of an output: its files, as a run left them."""
+        # A map that failed while it was written fails again, though its node runs without a fault.
+        self.failures: dict[str, str] = {
+            key: message
+            for key, message in (earlier.failures if earlier and target else {}).items()
+            if key not in session.keys.values() or (key in session.results and session.results[key].is_whole)
+        }
+        self._watcher, self._started, self._seconds = feedback.Watcher(), time.perf_counter(), 0.0
+        self._is_delivering, self._awaited = False, ""
+        self._computed: set[str] = session.computed
+
+    @property
+    def is_running(self) -> bool:
+        return not self.ended.is_set()
+
+    def cancel(self) -> None:
+        """Ends at once if the thread must pass a checkpoint before it replaces a file.
+
+        Else only the thread can tell whether the cancel came in time.
+        """
+        self._watcher.is_cancelled = True
+        if self.is_running and (not self._is_delivering or self.session.running):
+            self._end("cancelled")
+
+    def run(self, ahead: Sequence["Job"]) -> None:
+        try:
+            with feedback.watched(self._watcher), using(Cache(code_version())):
+                self._wait_for(ahead)
+                with self.session.naming_failures():
+                    self._work()
+            self._end("done")
+        except feedback.Cancelled:
+            self._end("cancelled")
+        except Exception as error:
+            self._fail(error)
+
+    def describe(self) -> dict[str, Any]:
+        state = self.state
+        waiting = {"label": f"Waiting for {self._awaited}"} if self._awaited else None
+        return {
+            "state": state,
+            "message": self.message,
+            "seconds": self._seconds or time.perf_counter() - self._started,
+            "progress": (waiting or self._watcher.progress()) if state == "running" else None,
+            "isCancelling": state == "running" and self._watcher.is_cancelled,
+            "isLook": self.is_look,
+            "files": self.files,
+            "summary": self.summary,
+        }
+
+    def find_states(self) -> dict[str, dict[str, Any]]:
+        """By key, for the parts that this job has run, is running, or has failed in."""
+        session = self.session
+        results = {key: session.results.get(key) for key in list(self._computed)}
+        states: dict[str, dict[str, Any]] = {
+            key: {"state": "done"} for key, result in results.items() if result and not result.cached
+        }
+        for name, key in session.keys.items() if self.failures else ():
+            if any(session.keys[each] in self.failures for each in session.upstream([name])):
+                states[key] = {"state": "stale"}
+        states |= {key: {"state": "failed", "message": message} for key, message in self.failures.items()}
+        return states | {key: {"state": "running"} for key in self._find_running()}
+
+    def _find_running(self) -> list[str]:
+        if not self.is_running or self._awaited:
+            return []
+        if name := self.session.running or (self.target and self.target.name):
+            return [self.session.keys[name]]
+        is_saving = self._is_delivering and not self.files
+        return [self.delivery.key_of(output) for output in self.plan.outputs if is_saving]
+
+    def _wait_for(self, ahead: Sequence["Job"]) -> None:
+        for job in ahead:
+            self._awaited = job.plan.document.path.name
+            while not job.ended.wait(_PATIENCE_SECONDS):
+                feedback.checkpoint()
+        self._awaited = ""
+
+    def _work(self) -> None:
+        session, plan = self.session, self.plan
+        is_saving = self.target is None and bool(plan.outputs)
+        wanted = [self.target] if self.target else [output.source for output in plan.outputs]
+        wanted = wanted or [Source(name) for name in session.keys]
+        with feedback.collecting() as notes:
+            self._deliver() if is_saving else self._compute(wanted)
+        if self.is_look:
+            return
+        needed = session.upstream(source.name for source in wanted)
+        run = summarise(plan, self.files, [*session.list_notes(needed), *notes], self._started)
+        main = self._prepare_main_output() if is_saving else find_main_map(session, [s.name for s in wanted])
+        unneeded = [name for name in plan.nodes if is_saving and name not in needed]
+        self.summary = _describe_run(run, main) | {
+            "unneeded": unneeded,
+            "target": self.target and self.target.name,
+        }
+
+    def _compute(self, wanted: Sequence[Source]) -> None:
+        self.session.compute(wanted)
+        for source in (source for source in wanted if source.output):
+            resolved(self.session.value(source, self.plan.nodes[source.name]))
+            self.session.keep([source.name])
+
+    def _deliver(self) -> None:
+        self._is_delivering = True
+        feedback.checkpoint()
+        self.files = self.delivery.carry_out()
+        for output in self.plan.outputs:
+            self.written[self.delivery.key_of(output)] = mark_files(self.delivery.saved[str(output.file)])
+
+    def _prepare_main_output(self) -> Source | None:
+        """A map from the cache has to be set up again to be shown. That does not count as a run."""
+        self._computed = set(self._computed)
+        if main := find_main_output(self.delivery):
+            with suppress(feedback.Cancelled, ToolboxError):  # The files are in place, so the run is done.
+                self._compute([main])
+                return main
+        return None
+
+    def _fail(self, error: Exception) -> None:
+        if not self.is_running:
+            return
+        self.message = str(error)
+        if not isinstance(error, ToolboxError):
+            logging.getLogger("toolbox").exception("A tool failed")
+            self.message = f"A fault in the toolbox or a plug-in: {error!r}. The terminal has the details."
+        if name := self.session.find_culprit(error):
+            keys = [self.session.keys[name]]
+        else:
+            outputs = self.plan.outputs if self._is_delivering else []
+            keys = [self.delivery.key_of(each) for each in outputs if _is_about(self.message, each.file.name)]
+        self.failures = self.failures | dict.fromkeys(keys, self.message)
+        self._end("failed")
+
+    def _end(self, state: str) -> None:
+        if self.is_running:
+            self._seconds, self.state = time.perf_counter() - self._started, state
+            self.ended.set()
+
+
+def _is_about(message: str, file: str) -> bool:
+    return re.search(rf"(?<![\w.-]){re.escape(file)}(?![\w.-])", message) is not None
+
+
+def _describe_run(run: Run, main: Source | None) -> dict[str, Any]:
+    topics = [
+        {"topic": topic, "notes": [{"text": note.text, "warning": note.is_warning} for note in notes]}
+        for topic, notes in run.group_notes()
+    ]
+    shown = main and {"id": main.name, "port": main.output or ""}
+    return {"topics": topics, "files": run.files, "seconds": run.seconds, "main": shown}
