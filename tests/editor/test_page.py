@@ -279,7 +279,12 @@ def test_a_file_that_changed_on_disk_is_not_overwritten_silently(page, soil, pro
     expect(page.locator(".file")).not_to_contain_text("not saved")
     assert (project / "soil.yaml").read_text() == theirs
     button(page, "Undo").click()
-    assert "max_depth: 3" in saved(page, project / "soil.yaml")
+    button(page, "Save").click()
+    expect(page.get_by_role("dialog")).to_contain_text("has changed on disk")
+    assert (project / "soil.yaml").read_text() == theirs
+    button(page, "Overwrite it").click()
+    expect(page.locator(".file")).not_to_contain_text("not saved")
+    assert "max_depth: 3" in (project / "soil.yaml").read_text()
 
 
 def test_the_yaml_can_be_edited_and_the_script_downloaded(page, soil, project):
