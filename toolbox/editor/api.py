@@ -1,19 +1,21 @@
 """The routes of graphs and runs. The page holds the graph's text and sends it along with each request."""
 
+import logging
 import time
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
 from toolbox import gallery
 from toolbox.cache import digest
-from toolbox.editor.answers import answer
+from toolbox.editor.answers import answer, mend_text
 from toolbox.editor.editing import Edit, edited
 from toolbox.editor.reading import read_text
 from toolbox.editor.runner import Runner
 from toolbox.editor.watching import Watch
 from toolbox.editor.workspace import Workspace
+from toolbox.errors import ToolboxError
 from toolbox.graph.check import survey
 from toolbox.graph.document import Document
 from toolbox.graph.parts import Source
@@ -26,7 +28,7 @@ from toolbox.session import Session
 
 class Text(BaseModel):
     path: str
-    text: str
+    text: Annotated[str, AfterValidator(mend_text)]
     version: str = ""
 
 
@@ -51,6 +53,16 @@ class Cancelling(BaseModel):
 
 class Named(BaseModel):
     name: str
+
+
+def _apply_edits(given: Change) -> str:
+    try:
+        return str(mend_text(edited(given.text, given.edits)))
+    except ToolboxError:
+        raise
+    except Exception as error:  # YAML has rare forms, such as sets and lists as keys, that edits do not know.
+        logging.getLogger("toolbox").exception("An edit failed")
+        raise ToolboxError(f"this edit cannot be made here ({error!r}). Make it in the YAML view.") from None
 
 
 def graph_routes(workspace: Workspace, runner: Runner, first: str | None) -> APIRouter:
@@ -93,7 +105,7 @@ def graph_routes(workspace: Workspace, runner: Runner, first: str | None) -> API
     @api.post("/edit")
     def edit(given: Change) -> Response:
         read_at, graph = time.time_ns(), workspace.graph(given.path)
-        text = edited(given.text, given.edits) if given.edits else given.text
+        text = _apply_edits(given) if given.edits else given.text
         file = workspace.track(
             given.path, text, given.version, given.text if given.before is None else given.before
         )

@@ -17,6 +17,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from toolbox.confinement import confined_to
+from toolbox.editor.answers import answer
 from toolbox.editor.api import graph_routes
 from toolbox.editor.data_files import file_routes
 from toolbox.editor.offers import offer_routes
@@ -105,7 +106,13 @@ def application(workspace: Workspace, token: str, graph: str | None = None) -> A
 
     @app.exception_handler(ToolboxError)
     def mistake(_: Request, error: ToolboxError) -> Any:
-        return JSONResponse({"detail": str(error)}, 409 if isinstance(error, Conflict) else 400)
+        return answer({"detail": str(error)}, 409 if isinstance(error, Conflict) else 400)
+
+    @app.exception_handler(OSError)
+    def refused_path(_: Request, error: OSError) -> Any:
+        return answer(
+            {"detail": f"{error.filename or 'A file'} cannot be used: {error.strerror or error}."}, 400
+        )
 
     return Guard(app, token, workspace.folders)
 

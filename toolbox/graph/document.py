@@ -77,7 +77,7 @@ class Document:
             self.content = _content(yaml, root)
         except ToolboxError as error:
             raise GraphError([f"{self.path}:1: {error}"]) from None
-        except (YAMLError, ValueError, TypeError) as error:
+        except Exception as error:  # For a wrong tag or escape, the parser raises all kinds of errors.
             raise GraphError([self._syntax_problem(error)]) from None
 
     def resolve(self, path: str) -> Path:

@@ -1,5 +1,6 @@
 """The inputs, nodes and outputs of a graph, each read on its own from the document."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -16,6 +17,7 @@ from toolbox.registry.args import BadArguments
 from toolbox.registry.tool import readable_kinds
 
 RECORD = "run.json"
+_LONGEST_NAME = 255
 
 
 class Source(NamedTuple):
@@ -178,6 +180,10 @@ def _output(key: Key, entry: Any) -> Output:
     file = PureWindowsPath(key[-1])  # it reads both kinds of slash
     if file.anchor or ".." in file.parts:
         raise ToolboxError("an output lies under the output folder. Choose that with --out.")
+    if re.search("[\0-\x1f\ud800-\udfff]", key[-1]) or any(
+        len(part.encode()) > _LONGEST_NAME for part in file.parts
+    ):
+        raise ToolboxError("a file's name has up to 255 bytes, and no control characters. Choose another.")
     if file.as_posix().casefold() == RECORD:
         raise ToolboxError(f"{RECORD} is the record of the run. Choose another name.")
     options = {str(k): v for k, v in entry.items()} if isinstance(entry, dict) else {"from": entry}
