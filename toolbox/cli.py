@@ -13,6 +13,7 @@ from toolbox import execution, graph, names
 from toolbox import gallery as examples
 from toolbox.cache import Cache
 from toolbox.errors import ToolboxError, ToolboxWarning
+from toolbox.new_command import new
 from toolbox.reference import aligned, tool_text
 from toolbox.registry import all_tools, find_tool
 from toolbox.registry.schema import as_json, tool_schema
@@ -30,6 +31,9 @@ Changes = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Change node.setting, or give an input another path."),
 ]
+
+
+app.command()(new)
 
 
 @app.command()

@@ -378,7 +378,19 @@ def test_placing_the_nodes_of_an_example_only_adds_lines(name):
 
 @pytest.mark.parametrize(
     "value",
-    [*WORDS, "a\nb", "a\x85", "?a", ":a", "2020-01-01", "<<", 1e-7, float("inf"), {"b": 1, "a": [None]}],
+    [
+        *WORDS,
+        "a\nb",
+        "a\x85",
+        "?a",
+        ":a",
+        "2020-01-01",
+        "<<",
+        1e-7,
+        float("inf"),
+        {"b": 1, "a": [None]},
+        {"a": 1},
+    ],
 )
 def test_a_value_reads_back_from_its_one_line(value):
     assert repr(load(f"a: {as_yaml(value)}")["a"]) == repr(load(f"[{as_yaml(value)}]")[0]) == repr(value)

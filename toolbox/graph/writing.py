@@ -30,8 +30,8 @@ def as_yaml(value: Any) -> str:
     yaml, stream = YAML(typ="safe", pure=True), io.StringIO()
     yaml.Representer, yaml.default_flow_style, yaml.width = _Representer, True, 2**30
     yaml.representer.sort_base_mapping_type_on_output = False
-    yaml.dump([value], stream)
-    return stream.getvalue().strip()[1:-1]
+    yaml.dump({"a": value}, stream)  # Inside braces, it is quoted enough for any place.
+    return stream.getvalue().removeprefix("{a: ").removesuffix("}\n")
 
 
 def as_comment(text: str) -> str:

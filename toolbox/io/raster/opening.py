@@ -1,6 +1,6 @@
 """Opens whatever holds rasters as lazy maps: files, folders, URLs and arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -112,13 +112,28 @@ def _open_array(array: Any, options: StackOptions) -> list[Map]:
     return [placed_map(array, Grid(*array.shape), "map", options.nodata)]
 
 
-def _open_folder(folder: Path, options: StackOptions) -> list[Map]:
-    files = [f for f in sorted(folder.iterdir()) if f.suffix.lower() in RASTER_ENDINGS and f.name[0] != "."]
+def find_raster_files(paths: Iterable[Path]) -> list[Path]:
+    """Those among them that hold layers, in order."""
+    return drop_companions(
+        [p for p in sorted(paths) if p.suffix.lower() in RASTER_ENDINGS and p.name[0] != "."]
+    )
+
+
+def drop_companions(files: list[Path]) -> list[Path]:
+    """The support that lies beside a prediction is read with it, and is no layer of its own."""
     companions = {sidecars.beside(file, sidecars.STATES) for file in files if file.suffix.lower() in GEOTIFF}
-    if not files:
+    return [file for file in files if file not in companions]
+
+
+def list_folder(folder: Path) -> list[Path]:
+    if not (files := find_raster_files(folder.iterdir())):
         raise ToolboxError("this folder holds no raster files, such as .tif or .asc.")
+    return files
+
+
+def _open_folder(folder: Path, options: StackOptions) -> list[Map]:
     layers = []
-    for file in (file for file in files if file not in companions):
+    for file in list_folder(folder):
         with located(file.name):
             found = _open_file(file, options)
         layers += [replace(found[0], name=file.stem)] if len(found) == 1 else found

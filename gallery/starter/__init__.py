@@ -1,0 +1,61 @@
+"""Writes a first graph for a user's own records and layers: `toolbox new`, and "Start from my data"."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from toolbox import feedback, names
+from toolbox.confinement import allowed
+from toolbox.errors import ToolboxError
+from toolbox.gallery.starter.layers import LayerInput, read_layers
+from toolbox.gallery.starter.links import as_file_name
+from toolbox.gallery.starter.recipe import Recipe
+from toolbox.gallery.starter.records import read_records
+from toolbox.gallery.starter.request import LayerRequest, OpenQuestion, Request, Task
+from toolbox.gallery.starter.trial import try_out
+
+__all__ = ["LayerRequest", "OpenQuestion", "Request", "Task", "as_file_name", "read_layers", "write"]
+
+
+@dataclass(frozen=True)
+class Started:
+    notes: list[feedback.Note]
+    """What was chosen, and what the user should know."""
+    files: list[Path]
+    """Those that the graph reads."""
+
+
+def write(request: Request) -> Started:
+    """Writes nothing unless the graph has run as far as a fitted model, and never replaces a file."""
+    graph = allowed(request.graph)
+    taken = OpenQuestion("graph", f"{graph} exists already, and is not replaced.")
+    if graph.exists():
+        raise taken
+    with feedback.silenced():  # the run says it
+        layers = read_layers(request.layers)
+    with feedback.collecting() as notes:
+        recipe = Recipe(request, read_records(request, layers[0].stack.grid), layers)
+        _tell_of_layers(layers)
+        try_out(recipe)
+    try:
+        graph.parent.mkdir(parents=True, exist_ok=True)
+        with graph.open("x", encoding="utf-8") as file:
+            file.write(recipe.as_text())
+    except OSError as error:
+        raise (
+            taken if graph.exists() else ToolboxError(f"{graph} cannot be written: {error.strerror}.")
+        ) from None
+    files = [file for each in layers for file in each.files if isinstance(file, Path)]
+    return Started(notes, [request.records, *files])
+
+
+def _tell_of_layers(layers: list[LayerInput]) -> None:
+    reference = layers[0].stack
+    predictors = [name for each in layers for name in each.stack.names]
+    feedback.note(f"Predictors: {names.listed(predictors, most=30)}.")
+    if len(layers) > 1:
+        feedback.note(f'The layers are aligned to the grid of "{reference.names[0]}": {reference.grid}.')
+    if doubtful := [name for each in layers for name in each.doubtful]:
+        feedback.warn(
+            f"Whole numbers that could be codes of classes enter as numbers: {names.listed(doubtful)}. If "
+            "they are codes, list those layers under categorical."
+        )

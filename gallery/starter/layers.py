@@ -1,0 +1,151 @@
+"""Sorts a user's rasters into inputs, one for each grid, and finds the grid that the map will have."""
+
+import glob
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.gallery.starter.request import LayerRequest, OpenQuestion
+from toolbox.io import read_stack
+from toolbox.io.raster.cf_file import is_zarr
+from toolbox.io.raster.opening import drop_companions, find_raster_files, list_folder
+from toolbox.paths import AnyPath, Url, reading
+from toolbox.values import Grid, Map, Stack
+from toolbox.values.grid import Window
+from toolbox.values.raster.class_evidence import possible_codes
+from toolbox.values.raster.maps import name_steps
+
+File = Path | Url
+
+_LIKE_AREA = 4  # A grid that covers up to this many times the smallest area is of the same region.
+
+
+@dataclass
+class LayerInput:
+    """Files on one grid."""
+
+    source: list[File] | dict[str, File]
+    options: dict[str, Any]
+    stack: Stack
+    doubtful: list[str]
+    """The layers of whole numbers that could be classes or measurements, of which nobody has said which."""
+
+    @property
+    def files(self) -> list[File]:
+        return list(self.source.values() if isinstance(self.source, dict) else self.source)
+
+
+def read_layers(request: LayerRequest) -> list[LayerInput]:
+    """The input whose grid the map gets comes first."""
+    found = [file for source in request.sources for file in _find_files(source)]
+    paths = drop_companions([file for file in found if isinstance(file, Path)])
+    files = {_identity(file): file for file in found if isinstance(file, Url) or file in paths}
+    if not files:
+        raise ToolboxError("a map needs layers. Give at least one raster file.")
+    stacks = {file: read_stack(file, nodata=request.nodata) for file in files.values()}
+    for file, stack in stacks.items():
+        if not stack.grid.is_placed:
+            raise ToolboxError(f"{file}: its cells have no location. Export it with its georeferencing.")
+    keys = _name_by_file(stacks)
+    inputs = []
+    for group in _group_by_grid(stacks, request.crs):
+        lacks_crs = not any(stacks[file].grid.crs for file in group)
+        stated = {"crs": request.crs if lacks_crs else None, "nodata": request.nodata}
+        options = {name: value for name, value in stated.items() if value is not None}
+        source = {keys[file]: file for file in group} if keys else group
+        stack = read_stack(source, **options)
+        doubtful = [layer.name for layer in stack.layers if possible_codes(layer) is not None]
+        inputs.append(LayerInput(source, options, stack, doubtful))
+    if request.categorical is not None:
+        _state_classes(inputs, request.categorical)
+    return _put_reference_first(inputs) if len(inputs) > 1 else inputs
+
+
+def _identity(file: File) -> File:
+    return file.resolve() if isinstance(file, Path) else file
+
+
+def _find_files(source: AnyPath) -> Iterator[File]:
+    if url := Url.of(source):
+        yield url
+        return
+    path = Path(source)
+    if not path.exists() and glob.has_magic(str(source)):
+        matches = glob.glob(str(path.expanduser()), recursive=True)  # noqa: PTH207 (it may be absolute)
+        if not (files := find_raster_files(map(Path, matches))):
+            raise ToolboxError(f'no raster file matches "{source}". Check the pattern.')
+        yield from files
+        return
+    with reading(source) as path:
+        files = list_folder(path) if path.is_dir() and not is_zarr(path) else [path]
+    yield from files
+
+
+def _name_by_file(stacks: dict[File, Stack]) -> dict[File, str]:
+    """Empty where the layers' own names will do. Among several files, one layer goes by its file's name."""
+    paths = {file: file.path if isinstance(file, Url) else file.absolute() for file in stacks}
+    layers = name_steps([layer for stack in stacks.values() for layer in stack.layers])
+    is_misnamed = (
+        len(stack) == 1 and not stack.layers[0].time and stack.names[0] != paths[file].stem
+        for file, stack in stacks.items()
+    )
+    if len(stacks) == 1 or not (any(is_misnamed) or names.repeated(layer.name for layer in layers)):
+        return {}
+    shared = names.repeated(path.stem for path in paths.values())
+    keys: dict[File, str] = {}
+    for file, path in paths.items():
+        key = f"{path.parent.name}_{path.stem}" if path.stem in shared else path.stem
+        keys[file] = f"{key}_{len(keys) + 1}" if key in keys.values() else key
+    return keys
+
+
+def _group_by_grid(stacks: dict[File, Stack], crs: str | None) -> list[list[File]]:
+    """A file without a CRS joins those with the same cells, unless it is said to be in another."""
+    groups: dict[Grid, list[File]] = {}
+    for file, stack in sorted(stacks.items(), key=lambda pair: not pair[1].grid.crs):
+        grid = read_stack(file, crs=crs).grid if crs and not stack.grid.crs else stack.grid
+        groups.setdefault(next((g for g in groups if not g.differences(grid)), grid), []).append(file)
+    if len({bool(grid.crs) for grid in groups}) > 1:
+        lacking = [file for grid, files in groups.items() if not grid.crs for file in files]
+        raise OpenQuestion(
+            "layers_crs", f"The layers must be aligned, but these have no CRS: {names.listed(lacking)}."
+        )
+    return list(groups.values())
+
+
+def _state_classes(inputs: Sequence[LayerInput], listed: Sequence[str]) -> None:
+    known = [name for each in inputs for name in each.stack.names]
+    chosen = {names.find(name, known, "layer") for name in listed}
+    for each in inputs:
+        if each.doubtful or chosen.intersection(each.stack.names):
+            classes = [layer.name for layer in each.stack.layers if _holds_classes(layer, chosen)]
+            each.options["categorical"], each.doubtful = classes or False, []
+
+
+def _holds_classes(layer: Map, chosen: set[str]) -> bool:
+    return layer.name in chosen or layer.is_categorical
+
+
+def _put_reference_first(inputs: list[LayerInput]) -> list[LayerInput]:
+    """The map exists only where all layers do, so it gets the finest of the grids that cover least."""
+    cells = [_cell_area(each.stack.grid) for each in inputs]
+    areas = [
+        cell * each.stack.grid.height * each.stack.grid.width
+        for cell, each in zip(cells, inputs, strict=True)
+    ]
+    local = [index for index, area in enumerate(areas) if area <= _LIKE_AREA * min(areas)]
+    finest = min(cells[index] for index in local)
+    best = next(index for index in local if cells[index] <= 1.1 * finest)
+    return [inputs[best], *inputs[:best], *inputs[best + 1 :]]
+
+
+def _cell_area(grid: Grid) -> float:
+    """At the middle of the grid."""
+    from toolbox.spatial.ground import cell_areas
+
+    if not grid.crs:
+        return abs(grid.transform.determinant)
+    return float(cell_areas(grid, Window(grid.height // 2, grid.width // 2, 1, 1)).item())

@@ -1,0 +1,72 @@
+"""The choices that make a first graph, and its text."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from toolbox.gallery.starter.layers import LayerInput
+from toolbox.gallery.starter.links import as_file_name, link_from
+from toolbox.gallery.starter.records import RecordInput
+from toolbox.gallery.starter.request import Request
+from toolbox.graph.parts import for_each
+from toolbox.graph.writing import as_comment, as_yaml
+from toolbox.values.table.description import description_of
+
+
+@dataclass
+class Recipe:
+    request: Request
+    records: RecordInput
+    layers: list[LayerInput]
+    has_classes: bool = False
+    sample: int | None = None
+    """How many cells of polygons to learn from, if there are too many to use all."""
+
+    @property
+    def layer_names(self) -> list[str]:
+        return [name for each in self.layers for name in each.stack.names]
+
+    @property
+    def column(self) -> str:
+        return self.records.column or "presence"
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        """A layer with the name of the target would take its place in the sampled table."""
+        name = self.column
+        while name in self.layer_names:
+            name += "_layer"
+        return {} if name == self.column else {self.column: name}
+
+    @property
+    def fit_settings(self) -> dict[str, Any]:
+        settings: dict[str, Any] = {"column": self.column}
+        if self.records.column and description_of(self.records.table).named("predictor"):
+            # These records were sampled before, from layers that the map may lack.
+            settings["columns"] = [self.renamed.get(name, name) for name in self.layer_names]
+        if self.records.column and self.request.task != "auto":
+            settings["task"] = self.request.task
+        if self.sample:
+            settings |= {"sample": self.sample} | ({"stratify": True} if self.has_classes else {})
+        return settings
+
+    def as_text(self) -> str:
+        from jinja2 import Environment, StrictUndefined
+
+        environment = Environment(
+            trim_blocks=True, lstrip_blocks=True, keep_trailing_newline=True, undefined=StrictUndefined
+        )
+        environment.filters |= {"yaml": as_yaml, "comment": as_comment}
+        template = environment.from_string(Path(__file__).with_name("graph.jinja").read_text("utf-8"))
+        link = partial(link_from, self.request.graph)
+        inputs = {
+            "layers" if number == 1 else f"layers_{number}": (for_each(link, each.source), each)
+            for number, each in enumerate(self.layers, 1)
+        }
+        return template.render(
+            recipe=self,
+            records={"table": link(self.request.records), **self.records.options},
+            inputs=inputs,
+            stem=as_file_name(self.request.graph.stem),
+        )
