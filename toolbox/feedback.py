@@ -45,6 +45,7 @@ class Watcher:
 
 
 _watcher: ContextVar[Watcher | None] = ContextVar("watcher", default=None)
+_ends: ContextVar[tuple[Event, ...]] = ContextVar("ends", default=())
 _silence: ContextVar[bool | None] = ContextVar("silence", default=None)
 _inboxes: ContextVar[tuple[list[Note], ...]] = ContextVar("inboxes", default=())
 _subject: ContextVar[tuple[str, str]] = ContextVar("subject", default=("", ""))
@@ -130,9 +131,19 @@ def watched(watcher: Watcher) -> Iterator[None]:
         _watcher.reset(token)
 
 
+@contextmanager
+def cancelled_by(end: Event) -> Iterator[None]:
+    """For work on another thread, which Ctrl-C does not reach."""
+    token = _ends.set((*_ends.get(), end))
+    try:
+        yield
+    finally:
+        _ends.reset(token)
+
+
 def checkpoint() -> None:
     """Long work calls this often."""
-    if (watcher := _watcher.get()) and watcher.is_cancelled:
+    if ((watcher := _watcher.get()) and watcher.is_cancelled) or any(end.is_set() for end in _ends.get()):
         raise Cancelled
 
 

@@ -1,10 +1,13 @@
 """Spreads work that holds the GIL over processes, once that is worth their start."""
 
+import multiprocessing
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from toolbox.threads import thread_count, use_threads
+from toolbox.errors import ToolboxError
+from toolbox.threads import in_order, is_forked, thread_count, use_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -12,26 +15,49 @@ Result = TypeVar("Result")
 _START_SECONDS = 1.8  # a worker imports scikit-learn and numba
 _forgone = 0.0
 """The seconds that processes would have saved so far. They stay up for the next call."""
+_idle: defaultdict[int, list[Any]] = defaultdict(list)
+_IDLE_SECONDS = 300
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
 def each(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """The results in order. `work` and its data are copied to the workers."""
     global _forgone
-    saving, done, seconds = 1 - 1 / thread_count(), 0, 0.0
+    # A daemon may have no children, and a forked process has its parent's pools without their threads.
+    is_alone = is_forked() or multiprocessing.current_process().daemon
+    saving, done, seconds = 0 if is_alone else 1 - 1 / thread_count(), 0, 0.0
     while done < len(items):
         left = len(items) - done
         if saving and left > 1 and _forgone + left * seconds * saving > _START_SECONDS:
-            from joblib import Parallel, delayed
-
             _forgone = max(_forgone, 2 * _START_SECONDS)
-            tasks = (delayed(_alone)(work, item) for item in items[done:])
-            yield from Parallel(thread_count(), return_as="generator", max_nbytes=None)(tasks)
+            yield from _on_workers(work, items[done:])
             return
         started = time.perf_counter()
         result = work(items[done])
         seconds, done = time.perf_counter() - started, done + 1
         _forgone += seconds * saving
         yield result
+
+
+def _on_workers(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Workers know nothing of a cancel, so they are ended if the caller leaves early."""
+    from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+
+    count = thread_count()
+    try:
+        pool = _idle[count].pop()
+    except IndexError:
+        pool = ProcessPoolExecutor(count, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
+    try:
+        yield from in_order(lambda item: pool.submit(_alone, work, item), items, 2 * count)
+    except BaseException as error:
+        pool.shutdown(kill_workers=True)
+        if isinstance(error, BrokenProcessPool):
+            raise ToolboxError(
+                "a worker process was ended, most likely for want of memory. Use fewer threads."
+            ) from error
+        raise
+    _idle[count].append(pool)
 
 
 def _alone(work: Callable[[Item], Result], item: Item) -> Result:

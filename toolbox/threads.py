@@ -1,14 +1,17 @@
 """Spreads work over the cores. Kernels and GDAL release the GIL, so threads are enough."""
 
 import os
+import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
+from threading import Event
 from typing import Any, Generic, TypeVar
 
+from toolbox import feedback
 from toolbox.errors import ToolboxError
 
 Item = TypeVar("Item")
@@ -16,8 +19,30 @@ Result = TypeVar("Result")
 
 _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 # A new thread takes 10 ms to open its first CRS, so pools are kept. Work that starts more work takes another
-# pool, and so does a forked process.
-_idle: defaultdict[tuple[int, int], list[ThreadPoolExecutor]] = defaultdict(list)
+# pool.
+_idle: defaultdict[int, list[ThreadPoolExecutor]] = defaultdict(list)
+_is_forked = False
+_PATIENCE_SECONDS = 0.1
+
+
+def _forget_threads() -> None:
+    global _is_forked
+    _is_forked = True
+    _idle.clear()
+
+
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_forget_threads)
+
+
+def is_forked() -> bool:
+    """Whether this process is a copy of another. It has the libraries' pools, but none of their threads."""
+    return _is_forked
+
+
+def library_thread_count() -> int:
+    """For the pool of OpenMP or GDAL, which in a forked process would wait for ever for its threads."""
+    return 1 if _is_forked else thread_count()
 
 
 @cache
@@ -45,7 +70,7 @@ def use_threads(count: int | None) -> Iterator[None]:
 
 def openmp_threads(count: int) -> AbstractContextManager[Any]:
     """For scikit-learn's own loops."""
-    return _openmp().limit(limits=count)
+    return _openmp().limit(limits=min(count, library_thread_count()))
 
 
 @cache
@@ -57,32 +82,67 @@ def _openmp() -> Any:
     return ThreadpoolController().select(user_api="openmp")
 
 
-def each(work: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result, None, None]:
-    """The results in order. Only a few are computed ahead, so memory stays flat."""
-    if len(items) < 2 or thread_count() == 1:
+def each(
+    work: Callable[[Item], Result], items: Sequence[Item], stop: Callable[[], None] | None = None
+) -> Generator[Result, None, None]:
+    """The results in order. Only a few are computed ahead, so memory stays flat.
+
+    If the caller ends early, work in progress ends at its next checkpoint. Work that stays long in compiled
+    code needs `stop`, which makes it return.
+    """
+    count = thread_count()
+    if (len(items) < 2 or count == 1) and not stop:
         yield from map(work, items)
         return
-    idle = _idle[os.getpid(), thread_count()]
     try:
-        pool = idle.pop()
+        pool = _idle[count].pop()
     except IndexError:
-        pool = ThreadPoolExecutor(thread_count())
+        pool = ThreadPoolExecutor(count)
+    ended = Event()
+
+    def submit(item: Item) -> Future[Result]:
+        with feedback.cancelled_by(ended):
+            return pool.submit(copy_context().run, work, item)
+
+    def abandon(ahead: Sequence[Future[Result]]) -> None:
+        running = [future for future in ahead if not future.cancel()]
+        ended.set()
+        if stop:
+            stop()
+        wait(running)
+
+    try:
+        yield from in_order(submit, items, 2 * count, abandon)
+    finally:
+        _idle[count].append(pool)
+
+
+def in_order(
+    submit: Callable[[Item], Future[Result]],
+    items: Sequence[Item],
+    most_ahead: int,
+    abandon: Callable[[Sequence[Future[Result]]], None] | None = None,
+) -> Generator[Result, None, None]:
+    """The results of a pool. After an error, a cancel or Ctrl-C, `abandon` gets the work that is left."""
     ahead: deque[Future[Result]] = deque()
+
+    def take_first() -> Result:
+        while not ahead[0].done():
+            feedback.checkpoint()
+            with suppress(TimeoutError):
+                ahead[0].exception(_PATIENCE_SECONDS)
+        return ahead.popleft().result()
+
     try:
         for item in items:
-            ahead.append(pool.submit(copy_context().run, work, item))
-            if len(ahead) > 2 * thread_count():
-                yield _first(ahead)
+            ahead.append(submit(item))
+            if len(ahead) > most_ahead:
+                yield take_first()
         while ahead:
-            yield _first(ahead)
+            yield take_first()
     finally:
-        wait([future for future in ahead if not future.cancel()])
-        idle.append(pool)
-
-
-def _first(ahead: deque[Future[Result]]) -> Result:
-    ahead[0].result()  # if this is interrupted, the work stays among that which is waited for
-    return ahead.popleft().result()
+        if ahead and abandon:
+            abandon(ahead)
 
 
 def shares(count: int, least: int, most: int) -> list[slice]:

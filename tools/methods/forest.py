@@ -5,7 +5,8 @@ takes most of the time, and keeps a second core idle.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from threading import Event
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,14 @@ class Grower:
     min_samples_leaf: int
     min_samples_split: int
     bootstrap: bool
+    _splitters: set[Any] = field(default_factory=set)
+    _stopped: Event = field(default_factory=Event)
+
+    def stop(self) -> None:
+        """From another thread: growing trees end after their current split, and are of no use."""
+        self._stopped.set()
+        for splitter in list(self._splitters):
+            _refuse_splits(splitter)
 
     def grow(self, seeds: Sequence[int]) -> Grove:
         random = np.random.RandomState(0)
@@ -65,5 +74,14 @@ class Grower:
             splitter, max(self.min_samples_split, 2 * leaf), leaf, 0.0, depth, 0.0
         )
         tree = Tree(predictors, outputs, 1)
+        self._splitters.add(splitter)
+        if self._stopped.is_set():
+            _refuse_splits(splitter)
         builder.build(tree, self.x, self.y, weights, None)
+        self._splitters.remove(splitter)
         return tree
+
+
+def _refuse_splits(splitter: Any) -> None:
+    """The builder has no callback, but its splitter reads these again at every node."""
+    splitter.max_features, splitter.min_samples_leaf = 0, _LARGEST

@@ -1,6 +1,7 @@
 """The learners' settings, and fitting with scikit-learn."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -24,6 +25,7 @@ FOREST, BOOSTING = Only("method", "random_forest"), Only("method", "gradient_boo
 _BOOSTING_LEAF = 20
 _RECORDS_PER_TASK = 100_000  # times trees
 _VALUES_FOR_OPENMP = 100_000  # with fewer, its threads cost more than they save
+_VALUES_OF_A_SLOW_TREE = 20_000
 _FOREST_RESOLUTION = 1e-7  # it never splits values that are closer
 
 
@@ -111,11 +113,12 @@ class Learner(Args):
             leaves = min(leaves, len(observed) / self.min_samples_split, len(np.unique(observed)))
             refuse_too_large(*data, 2 * leaves * len(seeds) * NODE.itemsize)
         grown: list[extraction.Grove] = []
-        groves = threads.each(lambda some: grower.grow(seeds[some]), tasks)
-        for grove in feedback.tracked(groves, "Growing trees", len(tasks)):
-            if not grown:
-                refuse_too_large(*data, grove.nodes.nbytes * len(tasks))
-            grown.append(grove)
+        stop = grower.stop if values.size > _VALUES_OF_A_SLOW_TREE else None
+        with closing(threads.each(lambda some: grower.grow(seeds[some]), tasks, stop)) as groves:
+            for grove in feedback.tracked(groves, "Growing trees", len(tasks)):
+                if not grown:
+                    refuse_too_large(*data, grove.nodes.nbytes * len(tasks))
+                grown.append(grove)
         return extraction.forest(grown, classes or 1)
 
     def _boosting(self, values: Floats, observed: Floats, classes: int, levels: Sequence[int]) -> Grown:
