@@ -1,4 +1,4 @@
-"""Time and peak memory of jobs that could grow faster than their input, at a usual size and at ten times that.
+"""Time and peak memory of jobs that could grow faster than their input, at a usual size and ten times that.
 
 Each runs in its own process, on two threads, with at most 1,024 open files. It needs Linux.
 

@@ -92,15 +92,18 @@ def save_strips(columns: int) -> None:
 
 
 def write_classes(categories: int, zones: int) -> None:
+    names = "".join(f"<Category>class {code}</Category>" for code in range(categories))
+    band = f'<PAMRasterBand band="1"><CategoryNames>{names}</CategoryNames></PAMRasterBand>'
     write_cells(
         "cover.tif", np.random.default_rng(0).integers(categories, size=(2000, 2000), dtype=np.uint16)
     )
+    Path("cover.tif.aux.xml").write_text(f"<PAMDataset>{band}</PAMDataset>")
     along = np.arange(2000) * math.isqrt(zones) // 2000
     write_cells("zones.tif", (along[:, None] * 2000 + along).astype(np.int32))
 
 
 def sum_up_classes(size: int) -> None:
-    table = raster.zonal(stack=tb.read_stack("cover.tif", categorical=True), zones="zones.tif")
+    table = raster.zonal(stack="cover.tif", zones="zones.tif")
     assert table["cells"].sum() == 2000**2
 
 
@@ -190,18 +193,40 @@ def write_nothing(size: int) -> None:
 _FAR = (64, 640), write_far_shapes
 CASES = {
     "tiles": Case("Save a mosaic of {} tiles", (1100, 11_000), write_tiles, join_tiles),
-    "layers": Case("Add up {} files of 512 x 512 cells", (600, 6000), partial(write_copies, side=512), sum_layers),
+    "layers": Case(
+        "Add up {} files of 512 x 512 cells", (600, 6000), partial(write_copies, side=512), sum_layers
+    ),
     "parts": Case("Sample two far parts, on {} million cells", *_FAR, partial(sample_shape, "parts")),
     "sliver": Case("Sample a thin diagonal, on {} million cells", *_FAR, partial(sample_shape, "sliver")),
     "parts-zonal": Case("Sum up two far parts, on {} million cells", *_FAR, partial(sum_up_shape, "parts")),
-    "strips": Case("Save 50 layers from strips of {} columns", (10_000, 40_000, 100_000), write_strips, save_strips),
-    "categories": Case("Areas of {} classes in 100 zones", (500, 5000), partial(write_classes, zones=100), sum_up_classes),
-    "zones": Case("Areas of 50 classes in {} zones", (10_000, 100_000), partial(write_classes, 50), sum_up_classes),
+    "strips": Case(
+        "Save 50 layers from strips of {} columns", (10_000, 40_000, 100_000), write_strips, save_strips
+    ),
+    "categories": Case(
+        "Areas of {} classes in 100 zones", (500, 5000), partial(write_classes, zones=100), sum_up_classes
+    ),
+    "zones": Case(
+        "Areas of 50 classes in {} zones", (10_000, 100_000), partial(write_classes, 50), sum_up_classes
+    ),
     "each": Case("Run a graph for each of {} files", (800, 8000), write_scenarios, run_scenarios),
     "chain": Case("A chain of {} calls in Python", (150, 1500, 4000), write_chain, call_chain),
     "graph": Case("A chain of {} nodes in a graph", (150, 1500, 4000), write_chain, run_chain),
-    "mahalanobis": Case("Mahalanobis DI with {} categories", (500, 5000, 50_000), write_nothing, partial(assess_categories, "mahalanobis")),
-    "euclidean": Case("Euclidean DI with {} categories", (5000, 50_000), write_nothing, partial(assess_categories, "euclidean")),
-    "fork": Case("Boost on {} records, and again in a forked child", (20_000, 200_000), write_nothing, boost_in_a_child),
-    "interrupt": Case("Ctrl-C in a forest on {} records", (500_000, 5_000_000), write_nothing, interrupt_forest),
-}  # fmt: skip
+    "mahalanobis": Case(
+        "Mahalanobis DI with {} categories",
+        (500, 5000, 50_000),
+        write_nothing,
+        partial(assess_categories, "mahalanobis"),
+    ),
+    "euclidean": Case(
+        "Euclidean DI with {} categories",
+        (5000, 50_000),
+        write_nothing,
+        partial(assess_categories, "euclidean"),
+    ),
+    "fork": Case(
+        "Boost on {} records, and again in a forked child", (20_000, 200_000), write_nothing, boost_in_a_child
+    ),
+    "interrupt": Case(
+        "Ctrl-C in a forest on {} records", (500_000, 5_000_000), write_nothing, interrupt_forest
+    ),
+}

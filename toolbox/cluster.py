@@ -57,15 +57,18 @@ def _connected(scheduler: Any) -> Any:
         ) from None
 
 
-def each(work: Callable[[Item], Result], items: Sequence[Item]) -> Generator[Result, None, None]:
+def each(
+    work: Callable[[Item], Result], items: Sequence[Item], pickle: Callable[[Any], bytes] | None = None
+) -> Generator[Result, None, None]:
     """The results in order. Only a few are computed ahead, so memory stays flat."""
     from concurrent.futures import CancelledError
 
+    import cloudpickle
     from distributed import KilledWorker
 
     if not items:
         return
-    job = _Job(_client.get(), work, items)
+    job = _Job(_client.get(), (pickle or cloudpickle.dumps)(work), items)
     try:
         yield from map(job.result, range(len(items)))
     except KilledWorker:
@@ -86,11 +89,9 @@ class _Unknown(NamedTuple):
 
 
 class _Job:
-    def __init__(self, client: Any, work: Any, items: Sequence[Any]) -> None:
-        import cloudpickle
-
+    def __init__(self, client: Any, content: bytes, items: Sequence[Any]) -> None:
         self.client, self.items, self.token = client, items, uuid4().hex
-        self.content = cloudpickle.dumps(work)
+        self.content = content
         self.futures: dict[int, tuple[Any, int]] = {}
         """By position: the future, and how many deliveries came before it."""
         self.deliveries: Counter[str] = Counter()

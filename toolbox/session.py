@@ -5,6 +5,9 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from itertools import islice
+from operator import or_
 from typing import Any
 
 from toolbox import cache, feedback
@@ -15,7 +18,6 @@ from toolbox.graph.parts import Input, Node, Output, Source, for_each
 from toolbox.keys import Keys
 from toolbox.values import Deferred, Folder, Map, Stack, resolved
 from toolbox.values.base import is_ready
-from toolbox.values.blocks import lineage
 
 _SMALL_BYTES, _CHEAP_BYTES_PER_SECOND = 2**18, 50e6
 
@@ -127,12 +129,24 @@ class Session:
 
     def notes(self, name: str) -> dict[str, list[tuple[str, bool]]]:
         """Of a part and all before it, by key. A cached result must repeat their warnings."""
-        results = {key: self.results.get(key) for key in map(self.keys.get, self.upstream([name])) if key}
+        before = self._ancestries[name]
         return {
-            key: list(dict.fromkeys((note.text, note.is_warning) for note in result.notes))
-            for key, result in results.items()
-            if result and result.notes
+            key: list(dict.fromkeys((note.text, note.is_warning) for note in self.results[key].notes))
+            for position, key in enumerate(islice(self.keys.values(), before.bit_length()))
+            if key in self.results and self.results[key].notes and before >> position & 1
         }
+
+    @cached_property
+    def _ancestries(self) -> dict[str, int]:
+        """A bit for the part and each before it, by position in `keys`. Sets would be too large."""
+        found: dict[str, int] = {}
+        for position, name in enumerate(self.keys):
+            found[name] = reduce(or_, (found[source.name] for source in self._sources(name)), 1 << position)
+        return found
+
+    @cached_property
+    def _wired(self) -> set[Source]:
+        return {source for node in self.plan.nodes.values() for source in node.sources}
 
     def list_notes(self, names: Iterable[str]) -> list[feedback.Note]:
         """All that these parts have said, also in earlier runs and under other names."""
@@ -156,7 +170,7 @@ class Session:
 
     def _pays(self, source: Source, result: Result) -> bool:
         """Keeping does not pay for a large table that was quick to make, and that feeds no node."""
-        if any(source in node.sources for node in self.plan.nodes.values()):
+        if source in self._wired:
             return True
         value = result.outputs[source.output]
         seconds = result.seconds + (value.seconds if isinstance(value, Deferred) else 0)
@@ -210,10 +224,17 @@ class Session:
         result.outputs = outputs | result.outputs
         result.seconds, result.is_whole = time.perf_counter() - started, True
         self.computed.add(key)
-        for position, map in enumerate(lineage(_maps(outputs.values()))):
-            if not map.operation.node:
-                map.operation.node = key
-                map.operation.key = "" if name in self.keys.fleeting else cache.digest(key, position)
+        _label_operations(list(_maps(outputs.values())), key, is_cached=name not in self.keys.fleeting)
+
+
+def _label_operations(maps: list[Map], node: str, is_cached: bool) -> None:
+    """Those that the node has made. Each is keyed by the way that leads to it from the node's maps."""
+    waiting = [(map.operation, cache.digest(node, position)) for position, map in enumerate(maps)]
+    while waiting:
+        operation, key = waiting.pop()
+        if not operation.node:
+            operation.node, operation.key = node, key if is_cached else ""
+            waiting += [(map.operation, cache.digest(key, i)) for i, map in enumerate(operation.parents)]
 
 
 def _read(given: Input) -> Any:

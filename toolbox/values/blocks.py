@@ -7,7 +7,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -17,6 +17,8 @@ from toolbox import cache, cluster, feedback, threads
 from toolbox.errors import suspecting
 from toolbox.stopwatch import Stopwatch
 from toolbox.values.base import Cells, Deferred
+from toolbox.values.block_memory import BlockMemory
+from toolbox.values.chains import parents_of, pickle_chains, upstream_first
 from toolbox.values.gdal_cache import small_gdal_cache
 from toolbox.values.grid import Grid, Window
 from toolbox.values.latest import between_passes
@@ -60,6 +62,21 @@ class Operation(ABC):
     """Of the pieces that a source decodes at once: its tiles, or whole rows."""
     halo = 0
     """How many cells around each cell it looks at. The support of a prediction follows as far."""
+    chain_steps = 1
+    """What it adds to the length of a chain."""
+    _chain_length = 0
+
+    @property
+    def chain_length(self) -> int:
+        """The number of steps in the longest chain that ends with it."""
+        if not self._chain_length:
+            for step in upstream_first(
+                self, lambda step: (p for p in parents_of(step) if not p._chain_length)
+            ):
+                step._chain_length = step.chain_steps + max(
+                    (parent._chain_length for parent in parents_of(step)), default=0
+                )
+        return self._chain_length
 
     @abstractmethod
     def compute(self, block: "Block", output: Any) -> Cells:
@@ -87,10 +104,10 @@ class Operation(ABC):
 class Block:
     """One window of one pass."""
 
-    def __init__(self, window: Window, shared: Pass, stopwatch: Stopwatch | None = None) -> None:
+    def __init__(self, window: Window, shared: Pass, beside: "Block | None" = None) -> None:
         self.window, self.shared = window, shared
-        self.stopwatch = stopwatch or Stopwatch()
-        self._memory: dict[Hashable, Any] = {}
+        self.stopwatch: Stopwatch = beside.stopwatch if beside else Stopwatch()
+        self.memory: BlockMemory = beside.memory if beside else BlockMemory()
 
     def read(self, map: "Map") -> Cells:
         operation, output = map.operation, map.output
@@ -106,24 +123,20 @@ class Block:
                 key = operation.key if operation.is_costly else ""
                 return self.shared.kept(key, name, self.window, make, are_cells)
 
-        return self.once((operation, name), timed)
+        return self.memory.follow(
+            (self.window, operation, name), timed, operation.chain_length if are_cells else 0
+        )
 
     def put(self, map: "Map", cells: Cells) -> None:
-        self._memory[map.operation, map.output] = cells
+        self.memory.kept[self.window, map.operation, map.output] = cells
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """Work that several outputs of this block share."""
-        if key not in self._memory:
-            self._memory[key] = make()
-        return self._memory[key]
+        return self.memory.once((self.window, key), make)
 
     def at(self, window: Window) -> "Block":
         """Another window of this pass, on any grid."""
-        return (
-            self
-            if window == self.window
-            else self.once(window, lambda: Block(window, self.shared, self.stopwatch))
-        )
+        return self if window == self.window else Block(window, self.shared, self)
 
     def read_window(self, map: "Map", window: Window, wrap: bool = False) -> Cells:
         """Any window, masked beyond the grid. With `wrap`, columns go on round the earth."""
@@ -150,12 +163,14 @@ class Block:
 def lineage(maps: Iterable["Map"], until: Callable[[Operation], bool] = lambda _: False) -> list["Map"]:
     """The maps and all that they are made from, but not what lies behind an operation that is `until`."""
     found: dict[Hashable, Map] = {}
+    followed: set[Operation] = set()
     waiting = list(maps)
     while waiting:
         map = waiting.pop()
-        if (map.operation, map.output) not in found:
-            found[map.operation, map.output] = map
-            waiting.extend(() if until(map.operation) else map.operation.parents)
+        found.setdefault((map.operation, map.output), map)
+        if map.operation not in followed and not until(map.operation):
+            followed.add(map.operation)
+            waiting.extend(map.operation.parents)
     return list(found.values())
 
 
@@ -230,7 +245,7 @@ def _on_cluster(run: Callable[[Window], T], windows: Sequence[Window]) -> Genera
             return [run(window) for window in batch]
 
     batches = [windows[i : i + _BLOCKS_PER_TASK] for i in range(0, len(windows), _BLOCKS_PER_TASK)]
-    with closing(cluster.each(run_all, batches)) as results:
+    with closing(cluster.each(run_all, batches, partial(pickle_chains, step_type=Operation))) as results:
         for batch in results:
             yield from batch
 

@@ -11,6 +11,7 @@ from toolbox.values.base import Cells
 from toolbox.values.grid import Window
 from toolbox.values.handles import Handles
 from toolbox.values.latest import Latest
+from toolbox.values.shelf import Shelf
 
 _LATEST_BYTES, _DECODED_BYTES = 128 * 2**20, 64 * 2**20
 _FEW_CELLS = 2**21
@@ -29,6 +30,8 @@ class Pass:
         """Computed tiles that neighbouring blocks want too."""
         self.decoded = Latest(_DECODED_BYTES)
         """The same for tiles of files."""
+        self.shelf = Shelf()
+        """Computed tiles of a long chain, in which each block depends on tiles far and wide."""
         self._own_latest: dict[Hashable, Latest] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -55,6 +58,7 @@ class Pass:
         for tiles in (self.latest, self.decoded, *self._own_latest.values()):
             tiles.forget(lambda key: True)
         self.handles.close()
+        self.shelf.close()
 
 
 def _on_a_worker(cache: Cache | None) -> Pass:

@@ -1,9 +1,11 @@
 """Operations whose result would depend on where a block starts, such as a warp or a running sum."""
 
 from abc import abstractmethod
+from functools import partial
 from typing import Any
 
 from toolbox.values.base import Cells
+from toolbox.values.block_memory import LONG
 from toolbox.values.blocks import Block, Operation
 from toolbox.values.grid import Window
 from toolbox.values.passes import pasted
@@ -13,6 +15,7 @@ class FixedTiles(Operation):
     """Computes the same tiles whatever the blocks are, and cuts each block out of them."""
 
     side, is_costly = 512, True
+    chain_steps = LONG // 4  # each widens what a block depends on by a tile all round
 
     @property
     def stored_width(self) -> int:  # type: ignore[override]
@@ -23,9 +26,10 @@ class FixedTiles(Operation):
 
     def compute(self, block: Block, output: Any) -> Cells:
         def cells(tile: Window) -> Cells:
-            return block.shared.latest.get(
-                (self, output, tile), lambda: self.compute_tile(block.at(tile), output)
-            )
+            key, make = (self, output, tile), partial(self.compute_tile, block.at(tile), output)
+            if block.memory.is_in_long_chain:
+                make = partial(block.shared.shelf.get, key, make)
+            return block.shared.latest.get(key, make)
 
         pieces = [(tile, cells(tile)) for tile in self.grid.tiles_under(block.window, self.side, self.side)]
         return pasted(pieces, block.window, pieces[0][1].dtype)

@@ -72,7 +72,7 @@ class GeoTiff:
         return False
 
     def write(self, window: Window, block: Encoded, has_room: bool) -> None:
-        """Takes the blocks in order. Thin bands of rows wait to make whole tiles: in memory if it has room."""
+        """Takes the blocks in order. Thin bands of rows wait for whole tiles, in memory if it has room."""
         self._file, (encoded, fits) = self._file or self._create(), block
         self._fits = [known.join(Fit(*fit)) for known, fit in zip(self._fits, fits, strict=True)]
         if isinstance(encoded, list):

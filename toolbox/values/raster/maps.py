@@ -14,6 +14,7 @@ from toolbox.errors import ToolboxError
 from toolbox.provenance import sources
 from toolbox.values.base import Cells, Value
 from toolbox.values.blocks import Block, Operation, lineage, plan_windows, stream
+from toolbox.values.chains import upstream_first
 from toolbox.values.grid import Grid, shared_grid
 from toolbox.values.raster.description import Description
 from toolbox.values.raster.support import Restated, Support, find_support, glance_at
@@ -93,6 +94,11 @@ class Map(Description, Raster):
 
     @cached_property
     def support(self) -> Support | None:  # type: ignore[override]
+        def unknown_sources(map: Map) -> Iterator[Map]:
+            return (each for each in map.operation.sources_of(map.output) if "support" not in vars(each))
+
+        for source in upstream_first(self, unknown_sources)[:-1]:  # so that a long chain needs no recursion
+            source.support  # noqa: B018
         return find_support(self)
 
     @property
