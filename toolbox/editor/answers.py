@@ -6,7 +6,6 @@ from typing import Any
 from fastapi import Response
 from pydantic_core import PydanticSerializationError, to_json
 
-
 _HALF_CHARACTERS = re.compile("[\ud800-\udfff]")
 
 
