@@ -1,22 +1,34 @@
 """The routes that show computed values."""
 
 import asyncio
+from io import BytesIO
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
+from PIL import Image
+from pydantic import FiniteFloat
 
 from toolbox.editor import preview
 from toolbox.editor.answers import answer
+from toolbox.editor.exact import keep_exact
+from toolbox.editor.maps import base_map, facts, records, shapes, tiles
+from toolbox.editor.maps.colouring import Stretch
+from toolbox.editor.maps.frame import Tile
+from toolbox.editor.rows import read_page
 from toolbox.editor.runner import Runner
 from toolbox.errors import ToolboxError
 from toolbox.registry import all_kinds
-from toolbox.values import Map, Stack
+from toolbox.values import Grid, Map, Stack
+from toolbox.values.raster.description import Colour
+
+Position = Annotated[int, Query(ge=0)]
+TileNumber = Annotated[int, Query(ge=-(2**40), le=2**40)]
 
 
 def preview_routes(runner: Runner) -> APIRouter:
-    api, one_tile = APIRouter(prefix="/preview"), asyncio.Lock()
-    Layer = Annotated[int, Query(ge=0)]
+    api = APIRouter(prefix="/preview")
+    one_tile = asyncio.Lock()
 
     def computed(key: str, output: str = "") -> Any:
         found = runner.ready_value(key, output or None)
@@ -24,53 +36,92 @@ def preview_routes(runner: Runner) -> APIRouter:
             raise HTTPException(404, "This output is not computed. Run its node.")
         return found
 
-    def raster_at(found: Any, layer: int) -> Map | Stack:
-        if not isinstance(found, Map | Stack) or layer >= len(found.layers):
-            raise ToolboxError("this output has no such layer.")
-        return found
-
     Value = Annotated[Any, Depends(computed)]
 
+    def chosen_layer(value: Value, layer: Position = 0) -> Map:
+        return _pick_layer(value, layer)
+
+    def view_grid(value: Value, view_key: str = "", view_output: str = "") -> Grid:
+        """That of the map in whose rows and columns the page shows the value: by default its own."""
+        return _pick_layer(computed(view_key, view_output) if view_key else value, 0).grid
+
+    Layer = Annotated[Map, Depends(chosen_layer)]
+    View = Annotated[Grid, Depends(view_grid)]
+
+    def chosen_tile(view: View, z: Annotated[int, Query(ge=-16, le=8)], x: TileNumber, y: TileNumber) -> Tile:
+        return Tile(view, z, x, y)
+
+    Frame = Annotated[Tile, Depends(chosen_tile)]
+
     @api.get("")
-    def describe(value: Value, layer: Layer = 0) -> Response:
-        return answer(preview.describe(value, layer))
+    def describe(value: Value, layer: Annotated[int | None, Query(ge=0)] = None) -> Response:
+        return answer(
+            facts.describe(value, layer) if isinstance(value, Map | Stack) else preview.describe(value)
+        )
 
     @api.get("/rows")
-    def rows(value: Value, start: Layer = 0, sort: str | None = None, descending: bool = False) -> Response:
-        return answer(preview.rows(all_kinds()["table"].take(value), start, sort, descending))
+    def rows(
+        value: Value, start: Position = 0, sort: str | None = None, descending: bool = False
+    ) -> Response:
+        return answer(keep_exact(read_page(all_kinds()["table"].take(value), start, sort, descending)))
 
     @api.get("/chart")
-    def chart(value: Value, name: str) -> Response:
-        return Response(preview.chart(preview.charted_tables(value).get(name)), media_type="image/png")
+    def chart(value: Value, name: str, large: bool = False) -> Response:
+        return Response(preview.chart(preview.charted_tables(value).get(name), large), media_type="image/png")
 
     @api.get("/cell")
-    def cell(value: Value, row: int, column: int, layer: Layer = 0) -> Response:
-        from toolbox.editor import map_preview
+    def cell(value: Value, layer: Layer, view: View, row: FiniteFloat, column: FiniteFloat) -> Response:
+        return answer(keep_exact(facts.inspect(value, layer, view, (row, column))))
 
-        return answer(map_preview.inspect(raster_at(value, layer), layer, row, column))
+    @api.get("/scale")
+    def scale(view: View, row: FiniteFloat, column: FiniteFloat) -> Response:
+        return answer(facts.measure_column(view, row, column))
 
     @api.get("/tile")
     async def tile(
         request: Request,
-        value: Value,
-        z: Annotated[int, Query(ge=-16, le=8)],
-        x: int,
-        y: int,
-        layer: Layer = 0,
-        low: float = 0,
-        high: float = 1,
+        layer: Layer,
+        frame: Frame,
+        stretch: Annotated[Stretch, Depends()],
         show: Literal["hatched", "value", "support"] = "hatched",
     ) -> Response:
-        from toolbox.editor import map_preview
-
-        shown = raster_at(value, layer).layers[layer]
-        states = shown.states
-        shown = states if show == "support" and states else shown
-        hatching = states if show == "hatched" else None
+        shown = layer.states if show == "support" and layer.states else layer
+        hatching = layer.states if show == "hatched" else None
         async with one_tile:  # a tile uses all threads, and the user may have moved on meanwhile
             if await request.is_disconnected():
                 return Response(status_code=204)
-            picture = await run_in_threadpool(map_preview.tile, shown, hatching, z, x, y, low, high)
-            return Response(picture, media_type="image/png")
+            return await run_in_threadpool(lambda: _send(tiles.draw_tile(shown, hatching, frame, stretch)))
+
+    @api.get("/records")
+    def list_records(layer: Layer) -> Response:
+        return answer(records.list_records(layer))
+
+    @api.get("/records/legend")
+    def records_legend(layer: Layer, by: str, model: Position = 0) -> Response:
+        return answer(records.describe_records(layer, model, by))
+
+    @api.get("/records/tile")
+    def records_tile(layer: Layer, frame: Frame, by: str, model: Position = 0) -> Response:
+        return _send(records.draw_records(layer, model, by, frame))
+
+    @api.get("/shapes/tile")
+    def shapes_tile(value: Value, frame: Frame, colour: Annotated[Colour, Query()] = "#FFFFFF") -> Response:
+        all_kinds()["table"].take(value)
+        return _send(shapes.draw_shapes(value, colour, frame))
+
+    @api.get("/base/tile")
+    def base_tile(frame: Frame, address: str) -> Response:
+        return _send(base_map.draw_base_map(address, frame))
 
     return api
+
+
+def _pick_layer(value: Any, position: int) -> Map:
+    if not isinstance(value, Map | Stack) or position >= len(value.layers):
+        raise ToolboxError("this output has no such layer.")
+    return value.layers[position]
+
+
+def _send(picture: Image.Image) -> Response:
+    picture.save(buffer := BytesIO(), "PNG", compress_level=1)
+    return Response(buffer.getvalue(), media_type="image/png")

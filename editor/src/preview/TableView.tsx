@@ -1,7 +1,7 @@
 import { useState } from "react";
 import { address, useFetched } from "../api";
-import { figure } from "../format";
-import type { ValueQuery } from "./Preview";
+import { count, figure, stepAmong } from "../format";
+import type { ValueQuery } from "./values";
 
 type Rows = { columns: string[]; index: number[]; rows: unknown[][] };
 
@@ -9,6 +9,7 @@ export function TableView({ value, records, page }: { value: ValueQuery; records
   const [query, setQuery] = useState<{ start: number; sort?: string; descending?: boolean }>({ start: 0 });
   const { data, error } = useFetched<Rows>(address("preview/rows", { ...value, ...query }));
   const { start, sort, descending } = query;
+  const steps = data?.columns.map((_, at) => stepAmong(data.rows.map((row) => row[at])));
   return (
     <div className="table">
       <div className="scroll">
@@ -38,7 +39,7 @@ export function TableView({ value, records, page }: { value: ValueQuery; records
                 <th>{data.index[position]}</th>
                 {data.columns.map((name, at) => (
                   <td key={name} title={`${row[at] ?? ""}`}>
-                    {figure(row[at])}
+                    {figure(row[at], steps?.[at])}
                   </td>
                 ))}
               </tr>
@@ -48,7 +49,7 @@ export function TableView({ value, records, page }: { value: ValueQuery; records
       </div>
       <footer>
         <span className="quiet">
-          {Math.min(start + 1, records)}–{Math.min(start + page, records)} of {figure(records)}
+          {count(Math.min(start + 1, records))}–{count(Math.min(start + page, records))} of {count(records)}
         </span>
         <button type="button" disabled={!start} onClick={() => setQuery({ ...query, start: start - page })}>
           Previous
