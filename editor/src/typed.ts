@@ -15,7 +15,8 @@ export function useTyped(name: string, value: string, toEdits?: (text: string) =
   const timer = useRef(0);
   useEffect(() => () => void (timer.current && endTyping()), []); // A field that is removed gets no blur.
   return {
-    value: tab.unsent[name]?.text ?? typed ?? value,
+    // The graph may hold the text without the spaces at its ends, which the field must keep for typing on.
+    value: tab.unsent[name]?.text ?? (typed?.trim() === value.trim() ? typed : value),
     onChange({ target: { value: text } }: ChangeEvent<HTMLInputElement | HTMLTextAreaElement>) {
       hold(name, { text, edits: toEdits?.(text) });
       setTyped(text);
@@ -24,7 +25,7 @@ export function useTyped(name: string, value: string, toEdits?: (text: string) =
     },
     onBlur() {
       clearTimeout(timer.current);
-      endTyping().then(() => setTyped((now) => (now === typed ? undefined : now)));
+      endTyping();
     },
   };
 }

@@ -72,10 +72,10 @@ export function Toolbar() {
       </span>
       <IconButton icon="undo" label="Undo" onClick={undo} disabled={!canUndo} />
       <IconButton icon="redo" label="Redo" onClick={redo} disabled={!canRedo} />
-      <button type="button" className="bare" onClick={commands.arrange}>
+      <button type="button" className="bare" onClick={commands.arrange} disabled={!path}>
         Arrange
       </button>
-      <button type="button" className="bare" onClick={() => show({ type: "text" })}>
+      <button type="button" className="bare" onClick={() => show({ type: "text" })} disabled={!path}>
         YAML and Python
       </button>
       <RunState />
