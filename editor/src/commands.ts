@@ -1,51 +1,61 @@
-/** What the toolbar and the keyboard can both do. */
+/** What the toolbar, the menus and the keyboard can all do. */
 
-import { useReactFlow } from "@xyflow/react";
+import { type Rect, useReactFlow } from "@xyflow/react";
 import { useEffect, useMemo } from "react";
-import { arranged, FIT, NODE_WIDTH } from "./canvas/layout";
+import { arranged, FIT, findRoom, newSize } from "./canvas/layout";
+import type { Action } from "./canvas/Menu";
 import type { FlowNode } from "./canvas/PartNode";
+import { visibleArea } from "./canvas/viewport";
+import { endsOf } from "./canvas/Wire";
+import { copyParts, duplicateParts, hasCopied, pasteParts } from "./clipboard";
 import { change, redo, save, undo } from "./document";
-import { paste, place, remove } from "./edits";
+import { place, remove, unwire } from "./edits";
 import { cancel, run } from "./running";
+import { latestId } from "./selection";
 import { show, state, update } from "./store";
-import type { Part, Point } from "./types";
+import type { Point } from "./types";
 
-let pasted = 0;
+const CONTROLS_HEIGHT = 100;
 
 export function useCommands() {
   const flow = useReactFlow<FlowNode>();
   return useMemo(() => {
-    /** A place in view that no node covers. */
-    function freeSpot(across = 0.4): Point {
-      const box = (document.querySelector(".react-flow") as Element).getBoundingClientRect();
-      const spot = flow.screenToFlowPosition({ x: box.left + box.width * across, y: box.top + 40 });
-      while (flow.getIntersectingNodes({ ...spot, width: NODE_WIDTH, height: 120 }).length) spot.y += 30;
-      return [spot.x, spot.y + 10];
+    /** A place in view that no node covers, for a node of this tool or else for a file. */
+    const freeSpot = (across = 0.4, tool?: string) =>
+      findRoom(visibleArea(flow, CONTROLS_HEIGHT), newSize(tool), across);
+
+    function roomBeside(copied: Rect): Point {
+      const view = visibleArea(flow, CONTROLS_HEIGHT);
+      return findRoom(view, copied, Math.min(0.7, Math.max(0, (copied.x - view.x) / view.width)));
     }
 
-    function copy() {
-      const chosen = flow.getNodes().filter((node) => node.selected);
-      const parts = chosen.map(({ data, position }) => ({
-        ...data.part,
-        position: [position.x, position.y],
-      }));
-      if (parts.length) localStorage.setItem("copied", JSON.stringify(parts));
-      pasted = 0;
+    // A command is for what is selected when it is given, though it may have to wait for its turn.
+    function removeSelected() {
+      const { selection } = state();
+      const wires = flow.getEdges().filter((edge) => edge.selected);
+      return change(() => remove(selection.map(latestId), wires.map(endsOf)));
     }
 
     return {
       freeSpot,
-      copy,
+      remove: removeSelected,
+      copy: () => copyParts(state().selection),
       cut() {
-        copy();
-        change(() => remove(state().selection));
+        copyParts(state().selection);
+        removeSelected();
       },
-      paste: () =>
-        change(() => paste(JSON.parse(localStorage.getItem("copied") ?? "[]") as Part[], 40 * ++pasted)),
-      quickAdd: () => show({ type: "quick", at: freeSpot() }),
-      addData: () => show({ type: "data", at: freeSpot(0.04) }),
+      paste: (at?: Point) => pasteParts(at ? () => at : roomBeside),
+      duplicate: () => duplicateParts(state().selection, roomBeside),
+      unwire() {
+        const { selection } = state();
+        change(() => unwire(selection.map(latestId)));
+      },
+      selectAll: () => update({ selection: state().view.parts.map((part) => part.id) }),
+      quickAdd: (at?: Point) => show({ type: "quick", at: at ?? freeSpot(0.4, "") }),
+      addData: (at = freeSpot(0.04)) => show({ type: "data", at }),
+      addFile: () => show({ type: "quick", at: freeSpot(0.9), isOutput: true }),
       async arrange() {
-        await change(() => [...arranged(state().view.parts)].map(([id, at]) => place(id, at)));
+        await change(() => place([...arranged(state().view.parts)]));
         setTimeout(() => flow.fitView({ ...FIT, duration: 250 }), 50);
       },
       fit: () => flow.fitView({ ...FIT, duration: 250 }),
@@ -54,6 +64,27 @@ export function useCommands() {
 }
 
 type Commands = ReturnType<typeof useCommands>;
+
+export function selectionActions(commands: Commands): Action[] {
+  return [
+    { label: "Copy", keys: "Ctrl+C", act: commands.copy },
+    { label: "Cut", keys: "Ctrl+X", act: commands.cut },
+    { label: "Duplicate", keys: "Ctrl+D", act: commands.duplicate },
+    { label: "Unwire", act: commands.unwire },
+    { label: "Delete", keys: "Delete", act: commands.remove },
+  ];
+}
+
+export function canvasActions(commands: Commands, at: Point): Action[] {
+  return [
+    { label: "Paste", keys: "Ctrl+V", act: () => commands.paste(at), isOff: !hasCopied() },
+    { label: "Add a tool", keys: "Ctrl+K", act: () => commands.quickAdd(at) },
+    { label: "Add data", keys: "Ctrl+O", act: () => commands.addData(at) },
+    { label: "Select all", keys: "Ctrl+A", act: commands.selectAll },
+    { label: "Arrange", keys: "L", act: commands.arrange },
+    { label: "Fit in view", keys: "F", act: commands.fit },
+  ];
+}
 
 /** Keys, what they do, and whether they also work while typing. */
 export const SHORTCUTS: [string, string, (commands: Commands) => unknown, boolean?][] = [
@@ -67,7 +98,8 @@ export const SHORTCUTS: [string, string, (commands: Commands) => unknown, boolea
   ["Ctrl+C", "Copy", (commands) => commands.copy()],
   ["Ctrl+X", "Cut", (commands) => commands.cut()],
   ["Ctrl+V", "Paste", (commands) => commands.paste()],
-  ["Ctrl+A", "Select all", () => update({ selection: state().view.parts.map((part) => part.id) })],
+  ["Ctrl+D", "Duplicate", (commands) => commands.duplicate()],
+  ["Ctrl+A", "Select all", (commands) => commands.selectAll()],
   [
     "R",
     "Run to the selected node",
@@ -78,22 +110,44 @@ export const SHORTCUTS: [string, string, (commands: Commands) => unknown, boolea
   ["Ctrl+.", "Cancel the run", cancel, true],
 ];
 
+/** Whether the control in focus has its own use for these keys. */
+function takesKeys(target: HTMLElement, keys: string): boolean {
+  if (keys === "ctrl+c" && getSelection()?.toString()) return true;
+  if (target.matches("select")) return !keys.startsWith("ctrl+");
+  // A setting's box that holds nothing new has nothing of its own to undo.
+  const isSettled =
+    target instanceof HTMLInputElement &&
+    target.matches(".inspector *") &&
+    target.value === target.defaultValue;
+  return target.matches("input, textarea") && !(isSettled && /^ctrl.*\+[zy]$/.test(keys));
+}
+
 export function useShortcuts() {
   const commands = useCommands();
   useEffect(() => {
+    // The focus is lost when its control goes, so the place of the last click or focus counts for Delete.
+    let isInPanel = false;
+    function entered({ target }: Event) {
+      isInPanel = target instanceof Element && !!target.closest(".inspector, .preview");
+    }
+
     function pressed(event: KeyboardEvent) {
       const target = event.target as HTMLElement;
-      const keys = `${event.ctrlKey || event.metaKey ? "Ctrl+" : ""}${event.shiftKey ? "Shift+" : ""}${event.key}`;
-      const [, , act, whileTyping] =
-        SHORTCUTS.find(([each]) => each.toLowerCase() === keys.toLowerCase()) ?? [];
-      const isTyping =
-        target.matches("input, textarea, select") || (keys === "Ctrl+c" && !!getSelection()?.toString());
+      const keys =
+        `${event.ctrlKey || event.metaKey ? "ctrl+" : ""}${event.shiftKey ? "shift+" : ""}${event.key}`.toLowerCase();
+      const [, , shortcut, whileTyping] = SHORTCUTS.find(([each]) => each.toLowerCase() === keys) ?? [];
+      const act = ["delete", "backspace"].includes(keys) && !isInPanel ? commands.remove : shortcut;
+      const isTyping = takesKeys(target, keys);
       if (!act || event.altKey || state().dialog || !state().path || (isTyping && !whileTyping)) return;
       event.preventDefault();
       if (isTyping) target.blur(); // which sends what was typed
       act(commands);
     }
-    addEventListener("keydown", pressed);
-    return () => removeEventListener("keydown", pressed);
+
+    const stop = new AbortController();
+    for (const type of ["pointerdown", "focusin"])
+      addEventListener(type, entered, { capture: true, signal: stop.signal });
+    addEventListener("keydown", pressed, { signal: stop.signal });
+    return () => stop.abort();
   }, [commands]);
 }

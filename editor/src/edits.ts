@@ -1,14 +1,22 @@
 /** What each action of the user's does to the graph file. */
 
+import { positionOf } from "./canvas/layout";
 import type { Change } from "./document";
-import { inputAt, outputAt, parseSource, sourceText, textsOf } from "./ports";
+import { toEdit } from "./forms/values";
+import { inputAt, isNamed, outputAt, parseSource, sourceText, textsOf } from "./ports";
 import { type Placement, partById, state } from "./store";
 import type { Edit, End, Part, Point, Wire } from "./types";
 
 const set = (path: string[], value: unknown): Edit => ({ op: "set", path, value });
 const drop = (path: string[]): Edit => ({ op: "delete", path });
 
-export const place = (id: string, [x, y]: Point): Edit => set(["layout", id], [Math.round(x), Math.round(y)]);
+/** Once one part has a position in the file, all get theirs. The others would be arranged anew without. */
+export function place(positions: [id: string, at: Point][]): Edit[] {
+  if (!positions.length) return [];
+  const loose = state().view.parts.filter((part) => !part.position);
+  const all = new Map([...loose.map((part): [string, Point] => [part.id, positionOf(part)]), ...positions]);
+  return [...all].map(([id, at]) => set(["layout", id], at.map(Math.round)));
+}
 
 function freeName(wish: string, taken: (name: string) => boolean, ending = ""): string {
   const stem = wish.replace(/_\d{1,2}$/, "");
@@ -50,8 +58,30 @@ export function connect(text: string, to: End): Edit[] {
   const wire = part.wires[to.port] ?? [];
   if (!inputAt(to)?.takesMany) return [setWire(part, to.port, text)];
   if (textsOf(wire).includes(text)) return [];
-  const isNamed = typeof wire === "object" && !Array.isArray(wire);
-  return [setWire(part, to.port, isNamed ? { ...wire, [text]: text } : [...textsOf(wire), text])];
+  return [setWire(part, to.port, isNamed(wire) ? { ...wire, [text]: text } : [...textsOf(wire), text])];
+}
+
+/** Names one source of an input that takes several. Without any name, they are a plain list again. */
+export function nameSource(part: Part, port: string, at: number, name: string): Edit[] {
+  const wire = part.wires[port] ?? [];
+  const texts = textsOf(wire);
+  const names = (isNamed(wire) ? Object.keys(wire) : texts).with(at, name || (texts[at] as string));
+  if (new Set(names).size < names.length) throw new Error(`The name "${name}" is taken. Choose another.`);
+  const isPlain = !name && `${names}` === `${texts}`;
+  return [
+    setWire(
+      part,
+      port,
+      isPlain ? texts : Object.fromEntries(names.map((each, i) => [each, texts[i] as string])),
+    ),
+  ];
+}
+
+/** Every wire into and out of these parts. */
+export function unwire(ids: string[]): Edit[] {
+  return rewired(state().view.parts, (text, to) =>
+    ids.includes(to.id) || ids.includes(parseSource(text).id) ? null : text,
+  );
 }
 
 export function remove(ids: string[], wires: { from: End; to: End }[] = []): Edit[] {
@@ -67,20 +97,19 @@ export function remove(ids: string[], wires: { from: End; to: End }[] = []): Edi
   ];
 }
 
-export function rename(part: Part, name: string): Change {
+export function rename(part: Part, name: string): Edit[] {
   const id = part.section === "outputs" ? `/${name}` : name;
   if (id === part.id) return [];
   if (!name || partById(id))
     throw new Error(`The name "${name}" is ${name ? "taken" : "empty"}. Choose another.`);
   if (part.section !== "outputs" && name.includes(".")) throw new Error("A name has no dot. Choose another.");
-  const edits: Edit[] = [
+  return [
     ...rewired(state().view.parts, (text) =>
       parseSource(text).id === part.id ? name + text.slice(part.name.length) : text,
     ),
     { op: "rename", path: [part.section, part.name], value: name },
     { op: "rename", path: ["layout", part.id], value: id },
   ];
-  return { edits, select: [id] };
 }
 
 function settingPath(part: Pick<Part, "section" | "name">, name: string): string[] {
@@ -104,7 +133,7 @@ export function setNote(part: Part, note: string): Edit[] {
 /** `port` is the new node's end of the wire that was dropped. */
 export function addTool(tool: string, { at, from, to }: Placement, port = ""): Change {
   const name = freeName(tool.split(".").at(-1) as string, (each) => !!partById(each));
-  const edits = [set(["nodes", name, "tool"], tool), place(name, at)];
+  const edits = [set(["nodes", name, "tool"], tool), ...place([[name, at]])];
   if (from) edits.push(set(["nodes", name, "inputs", port], sourceText(from)));
   if (to) edits.push(...connect(sourceText({ id: name, port }, tool), to));
   return { edits, select: [name] };
@@ -113,7 +142,7 @@ export function addTool(tool: string, { at, from, to }: Placement, port = ""): C
 export function addInput(wish: string, entry: object, { at, to }: Placement): Change {
   const name = freeName(wish.replace(/[^\p{L}\p{N}]+/gu, "_"), (each) => !!partById(each));
   return {
-    edits: [set(["inputs", name], entry), place(name, at), ...(to ? connect(name, to) : [])],
+    edits: [set(["inputs", name], entry), ...place([[name, at]]), ...(to ? connect(name, to) : [])],
     select: [name],
   };
 }
@@ -121,11 +150,14 @@ export function addInput(wish: string, entry: object, { at, to }: Placement): Ch
 export function addOutput(from: End, at: Point): Change {
   const ending = state().registry.kinds[outputAt(from)?.kind ?? ""]?.endings[0];
   const file = freeName(sourceText(from).replace(".", "_"), (each) => !!partById(`/${each}`), ending);
-  return { edits: [set(["outputs", file], sourceText(from)), place(`/${file}`, at)], select: [`/${file}`] };
+  return {
+    edits: [set(["outputs", file], sourceText(from)), ...place([[`/${file}`, at]])],
+    select: [`/${file}`],
+  };
 }
 
 /** Copies stay wired to each other, and to whatever else is in this graph. */
-export function paste(parts: Part[], shift: number): Change {
+export function paste(parts: Part[], [right, down]: Point): Change {
   const ids = new Map<string, string>();
   const isTaken = (id: string) => !!partById(id) || [...ids.values()].includes(id);
   for (const { id, section } of parts) {
@@ -139,7 +171,6 @@ export function paste(parts: Part[], shift: number): Change {
   const edits = parts.flatMap((original): Edit[] => {
     const id = ids.get(original.id) as string;
     const part = { ...original, id, name: original.section === "outputs" ? id.slice(1) : id };
-    const [x, y] = part.position ?? [0, 0];
     return [
       ...(part.section === "nodes"
         ? [set(["nodes", id, "tool"], part.tool), ...setNote(part, part.note ?? "")]
@@ -147,10 +178,13 @@ export function paste(parts: Part[], shift: number): Change {
       ...(part.section === "outputs" ? [setWire(part, "from", [])] : []),
       ...Object.entries(part.wires).map(([port, wire]) => setWire(part, port, mapped(wire, moved))),
       ...Object.entries(part.settings).map(
-        ([name, { yaml }]): Edit => ({ op: "set", path: settingPath(part, name), yaml }),
+        ([name, { value }]): Edit => ({ op: "set", path: settingPath(part, name), ...toEdit(value) }),
       ),
-      place(id, [x + shift, y + shift]),
     ];
   });
-  return { edits, select: [...ids.values()] };
+  const positions = parts.map((part): [string, Point] => {
+    const [x, y] = positionOf(part);
+    return [ids.get(part.id) as string, [x + right, y + down]];
+  });
+  return { edits: [...edits, ...place(positions)], select: [...ids.values()] };
 }

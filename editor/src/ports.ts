@@ -52,6 +52,10 @@ export function outputsOf(part: Part): Port[] {
   );
 }
 
+export function isNamed(wire: Wire | undefined): wire is Record<string, string> {
+  return typeof wire === "object" && !Array.isArray(wire);
+}
+
 export function textsOf(wire: Wire | undefined): string[] {
   return typeof wire === "string" ? [wire] : Object.values(wire ?? []);
 }

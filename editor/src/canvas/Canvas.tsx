@@ -10,57 +10,42 @@ import {
   ReactFlow,
   useReactFlow,
 } from "@xyflow/react";
-import { type DragEvent, useCallback, useEffect, useRef, useState } from "react";
+import { type DragEvent, useCallback, useEffect, useMemo, useState } from "react";
+import { canvasActions, selectionActions, useCommands } from "../commands";
 import { change } from "../document";
-import { addTool, connect, place, remove } from "../edits";
-import { colourOf, fits, inputAt, outputAt, outputsOf, refusal, sourcesOf, sourceText } from "../ports";
+import { addTool, connect, place } from "../edits";
+import { colourOf, fits, inputAt, outputAt, outputsOf, refusal, sourceText } from "../ports";
+import { latestId } from "../selection";
 import { complain, show, state, update, useEditor } from "../store";
-import type { End, Part, Point } from "../types";
-import { arranged, FIT, NODE_WIDTH } from "./layout";
-import { type FlowNode, handleId, PartNode } from "./PartNode";
+import type { Part, Point } from "../types";
+import { FIT, NODE_WIDTH, positionOf } from "./layout";
+import { type Action, Menu, type MenuAt } from "./Menu";
+import { type FlowNode, PartNode } from "./PartNode";
+import { useKeepInView, useTitleScale } from "./viewport";
+import { edgesOf, endAt, endsOf, removeWire, Wire } from "./Wire";
 
 export const TOOL_DRAG = "application/x-toolbox-tool";
 const NODE_TYPES = { part: PartNode };
-const DELETE_KEYS = ["Delete", "Backspace"];
+const EDGE_TYPES = { default: Wire };
 const ADD_KEYS = ["Control", "Meta", "Shift"];
 
-const endAt = (id: string, handle?: string | null): End => ({ id, port: handle?.slice(1) ?? "" });
+type Pointer = Pick<MouseEvent, "clientX" | "clientY" | "preventDefault">;
 
-function endsOf(wire: Edge | Connection) {
-  return { from: endAt(wire.source, wire.sourceHandle), to: endAt(wire.target, wire.targetHandle) };
-}
-
-function edgesOf(parts: Part[]): Edge[] {
-  return parts.flatMap((part) =>
-    Object.keys(part.wires).flatMap((port) =>
-      sourcesOf(part, port).flatMap((from, position) => {
-        const kind = outputAt(from)?.kind;
-        const ends = {
-          source: from.id,
-          sourceHandle: handleId(from.port),
-          target: part.id,
-          targetHandle: handleId(port),
-        };
-        return kind
-          ? [{ id: JSON.stringify([part.id, port, position]), ...ends, style: { stroke: colourOf(kind) } }]
-          : [];
-      }),
-    ),
-  );
-}
-
-/** A node that has not changed stays the same object, and one without a saved position stays where it is. */
+/** A node that has not changed stays the same object, and one that is being moved stays where it is. */
 function nodesOf(parts: Part[], edges: Edge[], before: FlowNode[]): FlowNode[] {
   const known = new Map(before.map((node) => [node.id, node]));
-  const automatic = parts.some((part) => !part.position && !known.has(part.id)) ? arranged(parts) : undefined;
+  for (const part of parts) positionOf(part); // A new part without a position may move those before it.
   return parts.map((part) => {
     const old = known.get(part.id);
-    const wired = edges.flatMap((edge) => (edge.source === part.id ? endsOf(edge).from.port : [])).join(" ");
-    if (old?.data.part === part && old.data.wired === wired) return old;
-    const hasMoved = !old || (!old.dragging && `${old.data.part.position}` !== `${part.position}`);
-    const [x, y] = part.position ?? automatic?.get(part.id) ?? arranged(parts).get(part.id) ?? [0, 0];
-    const position = hasMoved ? { x, y } : old.position;
-    return { ...old, id: part.id, type: "part", position, data: { part, wired }, ariaLabel: part.name };
+    const [x, y] = positionOf(part);
+    const data = {
+      part,
+      wired: edges.flatMap((edge) => (edge.source === part.id ? endsOf(edge).from.port : [])).join(" "),
+      at: `${[x, y]}`,
+    };
+    if (old?.data.part === part && old.data.wired === data.wired && old.data.at === data.at) return old;
+    const position = old && (old.dragging || old.data.at === data.at) ? old.position : { x, y };
+    return { ...old, id: part.id, type: "part", position, data, ariaLabel: part.name };
   });
 }
 
@@ -70,16 +55,6 @@ function connectWire(wire: Connection) {
 }
 
 const canConnect = (wire: Edge | Connection) => !refusal(endsOf(wire).from, endsOf(wire).to);
-
-async function deleteParts({ nodes, edges }: { nodes: FlowNode[]; edges: Edge[] }) {
-  change(() =>
-    remove(
-      nodes.map((node) => node.id),
-      edges.map(endsOf),
-    ),
-  );
-  return false;
-}
 
 const miniColour = ({ data: { part } }: FlowNode) =>
   part.problems.length ? "var(--bad)" : colourOf(outputsOf(part)[0]?.kind ?? "file");
@@ -105,7 +80,11 @@ export function Canvas() {
   const [edges, setEdges] = useState(() => edgesOf(parts));
   const [nodes, setNodes] = useState(() => nodesOf(parts, edges, []));
   const [held, setHeld] = useState<{ kind: string; type: string } | null>(null);
-  const fitsAtFirst = useRef(parts.length > 0).current;
+  const [menu, setMenu] = useState<MenuAt | null>(null);
+  const closeMenu = useCallback(() => setMenu(null), []);
+  const commands = useCommands();
+  useKeepInView(nodes);
+  useTitleScale();
 
   useEffect(() => {
     const wires = edgesOf(parts);
@@ -116,11 +95,20 @@ export function Canvas() {
     setNodes((before) => nodesOf(parts, wires, before));
   }, [parts]);
 
+  // A wire stays selected only while no node is, so that Delete never takes one that was forgotten.
   useEffect(() => {
-    const marked = (node: FlowNode) =>
-      !!node.selected === selection.includes(node.id) ? node : { ...node, selected: !node.selected };
-    setNodes((before) => before.map(marked));
+    if (selection.length)
+      setEdges((all) => all.map((edge) => (edge.selected ? { ...edge, selected: false } : edge)));
   }, [selection]);
+
+  // The store alone says what is selected, so the canvas cannot disagree with the inspector.
+  const marked = useMemo(
+    () =>
+      nodes.map((node) =>
+        !!node.selected === selection.includes(node.id) ? node : { ...node, selected: !node.selected },
+      ),
+    [nodes, selection],
+  );
 
   // The preview takes half of the canvas, so the node that it shows moves into the other half.
   const hasPreview = useEditor((now) => now.preview !== null);
@@ -143,14 +131,10 @@ export function Canvas() {
         update({ selection: [...others, ...picks.flatMap((pick) => (pick.selected ? pick.id : []))] });
       }
       if (!all.some((each) => each.type === "position" && !each.dragging)) return;
-      // Parts that were placed automatically are pinned with the moved ones, so that they stay.
       const moves = changes
         .applyTo(flow.getNodes())
-        .filter(
-          ({ position, data }) =>
-            `${data.part.position}` !== `${[Math.round(position.x), Math.round(position.y)]}`,
-        );
-      change(() => moves.map(({ id, position }) => place(id, [position.x, position.y])));
+        .filter(({ position, data }) => data.at !== `${[Math.round(position.x), Math.round(position.y)]}`);
+      change(() => place(moves.map(({ id, position }) => [latestId(id), [position.x, position.y]])));
     },
     [flow],
   );
@@ -191,6 +175,11 @@ export function Canvas() {
     [pointAt],
   );
 
+  function openMenu(event: Pointer, actions: Action[]) {
+    event.preventDefault();
+    setMenu({ x: event.clientX, y: event.clientY, actions });
+  }
+
   function dropTool(event: DragEvent) {
     const tool = event.dataTransfer.getData(TOOL_DRAG);
     const at = pointAt(event, 40);
@@ -199,47 +188,57 @@ export function Canvas() {
   }
 
   return (
-    <ReactFlow
-      nodes={nodes}
-      edges={edges}
-      nodeTypes={NODE_TYPES}
-      onNodesChange={onNodesChange}
-      onEdgesChange={onEdgesChange}
-      onConnect={connectWire}
-      onConnectStart={(_, { nodeId, handleId, handleType: type }) => {
-        const kind = (type === "source" ? outputAt : inputAt)(endAt(nodeId ?? "", handleId))?.kind;
-        setHeld(kind && type ? { kind, type } : null);
-      }}
-      onConnectEnd={onConnectEnd}
-      isValidConnection={canConnect}
-      onBeforeDelete={deleteParts}
-      onDragOver={(event) => event.preventDefault()}
-      onDrop={dropTool}
-      onDoubleClick={(event) =>
-        (event.target as Element).classList.contains("react-flow__pane") &&
-        show({ type: "quick", at: pointAt(event) })
-      }
-      deleteKeyCode={DELETE_KEYS}
-      multiSelectionKeyCode={ADD_KEYS}
-      forceColorMode={theme}
-      zoomOnDoubleClick={false}
-      connectOnClick={false}
-      connectionRadius={14}
-      minZoom={0.08}
-      fitView={fitsAtFirst}
-      fitViewOptions={FIT}
-    >
-      {held && <Fading held={held} />}
-      <Background gap={22} />
-      <Controls showInteractive={false} orientation="horizontal" fitViewOptions={FIT} />
-      {nodes.length > 0 && (
-        <MiniMap<FlowNode> pannable zoomable nodeColor={miniColour} style={{ width: 150, height: 92 }} />
-      )}
-      {!nodes.length && (
-        <p className="empty">
-          <strong>An empty graph</strong>Add your data, then drag a wire from it to see the tools that fit.
-        </p>
-      )}
-    </ReactFlow>
+    <>
+      <ReactFlow
+        nodes={marked}
+        edges={edges}
+        nodeTypes={NODE_TYPES}
+        edgeTypes={EDGE_TYPES}
+        onNodesChange={onNodesChange}
+        onEdgesChange={onEdgesChange}
+        onConnect={connectWire}
+        onConnectStart={(_, { nodeId, handleId, handleType: type }) => {
+          const kind = (type === "source" ? outputAt : inputAt)(endAt(nodeId ?? "", handleId))?.kind;
+          setHeld(kind && type ? { kind, type } : null);
+        }}
+        onConnectEnd={onConnectEnd}
+        isValidConnection={canConnect}
+        onNodeContextMenu={(event, { id }) => {
+          if (!selection.includes(id)) update({ selection: [id] });
+          openMenu(event, selectionActions(commands));
+        }}
+        onSelectionContextMenu={(event) => openMenu(event, selectionActions(commands))}
+        onEdgeContextMenu={(event, wire) =>
+          openMenu(event, [{ label: "Remove the wire", act: () => removeWire(wire) }])
+        }
+        onPaneContextMenu={(event) => openMenu(event, canvasActions(commands, pointAt(event)))}
+        onDragOver={(event) => event.preventDefault()}
+        onDrop={dropTool}
+        onDoubleClick={(event) =>
+          (event.target as Element).classList.contains("react-flow__pane") &&
+          show({ type: "quick", at: pointAt(event) })
+        }
+        deleteKeyCode={null}
+        multiSelectionKeyCode={ADD_KEYS}
+        forceColorMode={theme}
+        zoomOnDoubleClick={false}
+        connectOnClick={false}
+        connectionRadius={14}
+        minZoom={0.08}
+      >
+        {held && <Fading held={held} />}
+        <Background gap={22} />
+        <Controls showInteractive={false} orientation="horizontal" fitViewOptions={FIT} />
+        {nodes.length > 0 && (
+          <MiniMap<FlowNode> pannable zoomable nodeColor={miniColour} style={{ width: 150, height: 92 }} />
+        )}
+        {!nodes.length && (
+          <p className="empty">
+            <strong>An empty graph</strong>Add your data, then drag a wire from it to see the tools that fit.
+          </p>
+        )}
+      </ReactFlow>
+      {menu && <Menu {...menu} close={closeMenu} />}
+    </>
   );
 }

@@ -1,5 +1,5 @@
 import { Handle, type Node, type NodeProps, Position, useUpdateNodeInternals } from "@xyflow/react";
-import { memo, useEffect, useRef } from "react";
+import { Fragment, memo, useEffect, useRef } from "react";
 import { duration } from "../format";
 import { IconButton } from "../Icon";
 import { colourOf, inputsOf, type Port } from "../ports";
@@ -8,8 +8,8 @@ import { useEditor } from "../store";
 import type { Part } from "../types";
 import { shownOutputs } from "./layout";
 
-/** `wired` has the outputs that feed something, between spaces. */
-export type FlowNode = Node<{ part: Part; wired: string }, "part">;
+/** `wired` has the outputs that feed something, between spaces. `at` is where the graph puts it. */
+export type FlowNode = Node<{ part: Part; wired: string; at: string }, "part">;
 
 /** A handle's id must not be empty, and an input's port is. */
 export const handleId = (port: string) => `:${port}`;
@@ -29,6 +29,16 @@ function Socket({ port, type }: { port: Port; type: "source" | "target" }) {
 
 function KindLabel({ port }: { port: Port }) {
   return port.kind === port.name ? null : <small style={{ color: colourOf(port.kind) }}>{port.kind}</small>;
+}
+
+/** A large title that does not fit its node wraps between its words. */
+function breakable(name: string) {
+  return [...name.split(/(?<=[_./])/).entries()].map(([at, word]) => (
+    <Fragment key={at}>
+      {word}
+      <wbr />
+    </Fragment>
+  ));
 }
 
 function Badge({ part }: { part: Part }) {
@@ -71,7 +81,7 @@ export const PartNode = memo(function PartNode({ data: { part, wired } }: NodePr
     <div className={`part ${part.section} ${part.problems.length || failure ? "wrong" : ""}`}>
       <header>
         <div>
-          <strong title={part.name}>{part.name}</strong>
+          <strong title={part.name}>{breakable(part.name)}</strong>
           <code title={caption}>{caption}</code>
         </div>
         {part.section !== "inputs" && <Badge part={part} />}
@@ -120,6 +130,7 @@ export const PartNode = memo(function PartNode({ data: { part, wired } }: NodePr
           </ul>
         </div>
       )}
+      {part.caution && <p className="caution">{part.caution}</p>}
       {part.note && <p className="note">{part.note}</p>}
       {[...new Set([...part.problems, ...(failure ? [failure] : [])])].map((problem) => (
         <p key={problem} className="problem" title={problem}>

@@ -1,16 +1,22 @@
+import "../styles/forms.css";
 import { useId } from "react";
+import { Control, groupByShape, shapeFor } from "../forms/Control";
 import { TextBox } from "../forms/TextBox";
+import { formsOf, fromJson, hasControls, isNumeric, type Offers, toEdit, type Update } from "../forms/values";
+import { IconButton } from "../Icon";
 import type { Edit, Schema, Setting } from "../types";
 
+/** Nothing puts the default back. */
 export type Given = Pick<Edit, "value" | "yaml"> | undefined;
+
 type Props = {
   name: string;
   schema: Schema;
   setting?: Setting;
-  isRequired?: boolean;
-  /** The columns or layers that it could name. */
-  choices: string[];
-  onChange: (given: Given) => void;
+  isRequired: boolean;
+  offers: Offers;
+  /** `make` gets the setting as it is when its turn comes, so that quick edits build on each other. */
+  onChange: (make: (now?: Setting) => Given) => unknown;
 };
 
 function range(schema: Schema): string {
@@ -22,116 +28,49 @@ function range(schema: Schema): string {
   return [schema.type === "integer" ? "whole number" : "number", ...words].join(" ");
 }
 
-type ListProps = Omit<Props, "name" | "schema"> & { id: string; takesAllOrNone: boolean };
-const ALL_OR_NONE = { true: "(all)", false: "(none)" };
-
-function NameList({ id, setting, choices, takesAllOrNone, onChange }: ListProps) {
-  const truth = setting?.yaml === "[]" ? "false" : setting?.yaml;
-  const chosen = takesAllOrNone && truth && truth in ALL_OR_NONE ? [] : (setting?.items ?? []);
-  const commit = (names: string[]) => onChange(names.length ? { value: names } : undefined);
-  if (!choices.length && !takesAllOrNone) {
-    const split = (text: string) => commit(text.split(",").flatMap((name) => name.trim() || []));
-    return <TextBox id={id} value={chosen.join(", ")} placeholder="names, with commas" onCommit={split} />;
-  }
-  return (
-    <div className="chips" id={id}>
-      {Object.entries(takesAllOrNone ? ALL_OR_NONE : {}).map(([yaml, label]) => (
-        <button
-          type="button"
-          key={yaml}
-          aria-pressed={truth === yaml}
-          onClick={() => onChange(truth === yaml ? undefined : { yaml })}
-        >
-          {`${label}`}
-        </button>
-      ))}
-      {[...new Set([...choices, ...chosen])].map((name) => (
-        <button
-          type="button"
-          key={name}
-          aria-pressed={chosen.includes(name)}
-          onClick={() =>
-            commit(chosen.includes(name) ? chosen.filter((each) => each !== name) : [...chosen, name])
-          }
-        >
-          {name}
-        </button>
-      ))}
-    </div>
-  );
-}
-
-export function Field({ name, schema, setting, isRequired, choices, onChange }: Props) {
+export function Field({ name, schema, setting, isRequired, offers, onChange }: Props) {
   const id = useId();
-  const forms = (schema.anyOf ?? [schema]).filter((form) => form.type !== "null");
-  const words = forms.flatMap(
-    (form) =>
-      form.enum ?? (form.const ? [`${form.const}`] : form.type === "boolean" ? ["true", "false"] : []),
-  );
-  const open = forms.filter((form) => !form.enum && !form.const && form.type !== "boolean");
-  const numbers = open.filter((form) => form.type === "number" || form.type === "integer");
-  const isText = open.some((form) => form.type === "string") && !words.length;
-  const takesMapping = open.some((form) => form.type === "object");
-  const fallback = schema.default ?? null;
   const standard =
-    typeof fallback === "string" ? fallback : fallback === null ? "" : JSON.stringify(fallback);
-  const shown =
-    (isText || words.includes(setting?.items[0] ?? "") ? setting?.items.join() : setting?.yaml) ?? "";
+    schema.default === undefined || schema.default === null ? undefined : fromJson(schema.default);
+  // Null is a choice only where it is not the default.
+  const forms = formsOf(schema).filter((form) => form.type !== "null" || standard !== undefined);
+  const value = standard === undefined ? (setting?.value ?? undefined) : setting?.value;
+  const isShown = forms.every(hasControls) && (value === undefined || !!shapeFor(value, groupByShape(forms)));
+  const numbers = forms.some((form) => form.type === "string" && !form.enum && !form.const)
+    ? []
+    : forms.filter(isNumeric);
 
-  let control = (
-    <>
-      <TextBox
-        id={id}
-        value={shown}
-        list={`${id}-choices`}
-        placeholder={
-          isRequired ? "required" : standard || (open[0]?.type === "object" ? "{name: value}" : "")
-        }
-        onCommit={(text) =>
-          onChange(
-            !text
-              ? undefined
-              : isText &&
-                  !(takesMapping && text.startsWith("{")) &&
-                  (!numbers.length || choices.includes(text))
-                ? { value: text }
-                : { yaml: text },
-          )
-        }
-      />
-      <datalist id={`${id}-choices`}>
-        {(isText ? choices : words).map((word) => (
-          <option key={word} value={word} />
-        ))}
-      </datalist>
-    </>
-  );
-  if (forms.length && !open.length) {
-    const isTruth = forms[0]?.type === "boolean";
-    control = (
-      <select
-        id={id}
-        value={shown}
-        onChange={({ target: { value } }) =>
-          onChange(!value ? undefined : isTruth ? { yaml: value } : { value })
-        }
-      >
-        <option value="">{standard ? `${standard} (default)` : "(default)"}</option>
-        {[...new Set([...words, shown])].filter(Boolean).map((word) => (
-          <option key={word}>{word}</option>
-        ))}
-      </select>
-    );
-  } else if (open.length === 1 && open[0]?.items?.type === "string") {
-    const takesAllOrNone = words.includes("false");
-    control = <NameList {...{ id, setting, choices, takesAllOrNone, onChange }} />;
+  function edit(update: Update) {
+    return onChange((now) => {
+      const next = update(now?.value);
+      return next === undefined ? undefined : toEdit(next);
+    });
   }
+
   return (
     <div className={`field ${setting ? "changed" : ""}`} data-setting={name}>
-      <label htmlFor={id}>{name}</label>
-      {control}
+      <span className="name">
+        <label htmlFor={id}>{name}</label>
+        {setting && !isRequired && (
+          <IconButton icon="undo" label="Back to the default" onClick={() => onChange(() => undefined)} />
+        )}
+      </span>
+      {isShown ? (
+        <Control
+          {...{ id, forms, value, standard, offers, edit }}
+          label={name}
+          placeholder={isRequired ? "required" : undefined}
+        />
+      ) : (
+        <TextBox
+          id={id}
+          value={setting?.yaml ?? ""}
+          placeholder="YAML"
+          onCommit={(yaml) => onChange(() => (yaml ? { yaml } : undefined))}
+        />
+      )}
       <small>
-        {schema.description} {!isText && numbers.length > 0 && <em>{numbers.map(range).join(", or ")}</em>}
+        {schema.description} {numbers.length > 0 && <em>{numbers.map(range).join(", or ")}</em>}
       </small>
     </div>
   );

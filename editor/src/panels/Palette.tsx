@@ -4,37 +4,48 @@ import { useCommands } from "../commands";
 import { change } from "../document";
 import { addTool } from "../edits";
 import { firstParagraph } from "../format";
-import { colourOf, toolInputs, toolOutputs } from "../ports";
-import { useEditor } from "../store";
+import { ANY, colourOf, toolOutputs } from "../ports";
+import { LOADING, listTools, SAVING, type Searchable, searched } from "../search";
 
-/** Those with every word, and first those that have the search in their title. */
-export function searched<T extends { title: string; help: string }>(entries: T[], search: string): T[] {
-  const words = search.toLowerCase().split(/\s+/);
-  const found = entries.filter(({ title, help }) =>
-    words.every((word) => `${title} ${help}`.toLowerCase().includes(word)),
+function Entry({ entry }: { entry: Searchable }) {
+  const { addData, addFile, freeSpot } = useCommands();
+  const { title, help } = entry;
+  const other = entry === SAVING ? addFile : entry === LOADING ? addData : undefined;
+  return (
+    <button
+      type="button"
+      className="entry"
+      title={help}
+      draggable={!other}
+      onDragStart={(event) => event.dataTransfer.setData(TOOL_DRAG, title)}
+      onClick={() => (other ? other() : change(() => addTool(title, { at: freeSpot(0.4, title) })))}
+    >
+      <code>
+        <i style={{ background: colourOf(toolOutputs(title)[0]?.kind ?? ANY) }} />
+        {title}
+      </code>
+      <small>{firstParagraph(help)}</small>
+    </button>
   );
-  const rank = ({ title }: T) => Number(!title.toLowerCase().includes(words[0] ?? ""));
-  return found.toSorted((a, b) => rank(a) - rank(b));
+}
+
+/** Without a search, the groups of tools in the order of the work. With one, a single ranked list. */
+function groupsFor(search: string): [string, Searchable[]][] {
+  const tools = listTools();
+  if (search.trim()) return [["Best matches", searched([...tools, SAVING, LOADING], search)]];
+  const groups = [...new Set(tools.map(({ group }) => group))];
+  return [
+    ...groups.map((group): [string, Searchable[]] => [group, tools.filter((tool) => tool.group === group)]),
+    ["Export", [SAVING]],
+  ];
 }
 
 export function Palette() {
-  const tools = useEditor((now) => now.registry.tools);
-  const { addData, freeSpot } = useCommands();
+  const { addData } = useCommands();
   const [search, setSearch] = useState("");
-  const found = searched(
-    Object.entries(tools).map(([title, schema]) => ({ title, help: schema.description ?? "" })),
-    search,
-  );
-  const ids = found.map(({ title }) => title.split(".")[0]);
-  // Families that take the most inputs are the ones that a graph is built around, so they come first.
-  const inputs = (family?: string) =>
-    Object.keys(tools)
-      .filter((id) => !search && id.startsWith(`${family}.`))
-      .flatMap(toolInputs).length;
-  const families = [...new Set(ids)].sort((a, b) => inputs(b) - inputs(a));
   return (
     <aside className="palette" aria-label="Tools">
-      <button type="button" className="wide" onClick={addData}>
+      <button type="button" className="wide" onClick={() => addData()}>
         + Add data
       </button>
       <input
@@ -44,32 +55,15 @@ export function Palette() {
         value={search}
         onChange={(event) => setSearch(event.target.value)}
       />
-      <div className="scroll">
-        {families.map((family) => (
-          <section key={family}>
-            <h3>{family}</h3>
-            {found
-              .filter(({ title }) => title.startsWith(`${family}.`))
-              .map(({ title, help }) => (
-                <button
-                  type="button"
-                  key={title}
-                  className="entry"
-                  title={help}
-                  draggable
-                  onDragStart={(event) => event.dataTransfer.setData(TOOL_DRAG, title)}
-                  onClick={() => change(() => addTool(title, { at: freeSpot() }))}
-                >
-                  <code>
-                    <i style={{ background: colourOf(toolOutputs(title)[0]?.kind ?? "") }} />
-                    {title}
-                  </code>
-                  <small>{firstParagraph(help)}</small>
-                </button>
-              ))}
+      <div className="scroll" key={search}>
+        {groupsFor(search).map(([group, entries]) => (
+          <section key={group}>
+            {entries.length ? <h3>{group}</h3> : <p className="quiet">No tool matches.</p>}
+            {entries.map((entry) => (
+              <Entry key={entry.title} entry={entry} />
+            ))}
           </section>
         ))}
-        {!found.length && <p className="quiet">No tool matches.</p>}
       </div>
     </aside>
   );
