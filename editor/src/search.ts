@@ -8,8 +8,10 @@ export type Searchable = { title: string; help: string; keywords: string[] };
 export const SAVING: Searchable = {
   title: "Save to a file",
   help: "An output, written when all is run.",
-  keywords: ["export", "output", "write", "download", "GeoTIFF", "CSV"],
+  keywords: ["export", "save", "output", "write", "download", "GeoTIFF", "CSV"],
 };
+/** The same without a wire in hand. It asks which result to save. */
+export const EXPORTING: Searchable = { ...SAVING, title: "Add an output", help: "Save a result to a file." };
 export const LOADING: Searchable = {
   title: "Data from a file",
   help: "A raster, a table, a model or a rule.",

@@ -13,7 +13,7 @@ import {
   toolInputs,
   toolOutputs,
 } from "../ports";
-import { LOADING, listTools, SAVING, type Searchable, searched } from "../search";
+import { EXPORTING, LOADING, listTools, SAVING, type Searchable, searched } from "../search";
 import { type Placement, show, state } from "../store";
 import { Modal } from "./Modal";
 
@@ -59,7 +59,7 @@ function entries(placement: Placement, kind?: string): Entry[] {
       ? [{ ...SAVING, pick: () => change(() => addOutput(from, at)) }, ...tools]
       : tools;
   if (!kind)
-    return [loading, ...tools, { ...SAVING, pick: () => show({ type: "quick", at, isOutput: true }) }];
+    return [loading, ...tools, { ...EXPORTING, pick: () => show({ type: "quick", at, isOutput: true }) }];
   const isRead = Object.entries(state().registry.kinds).some(
     ([name, { options }]) => options && fits(name, kind),
   );

@@ -19,6 +19,8 @@ type Props = {
   onChange: (make: (now?: Setting) => Given) => unknown;
 };
 
+const BRACKETS: Record<string, RegExp> = { object: /^\{.*\}$/, array: /^\[.*\]$/ };
+
 function range(schema: Schema): string {
   const { minimum, exclusiveMinimum, maximum, exclusiveMaximum } = schema;
   const limits = { from: minimum, above: exclusiveMinimum, "up to": maximum, under: exclusiveMaximum };
@@ -43,6 +45,9 @@ export function Field({ name, schema, setting, isRequired, offers, onChange }: P
   function edit(update: Update) {
     return onChange((now) => {
       const next = update(now?.value);
+      // The help of a setting may spell a mapping as YAML does, so that is understood too.
+      if (typeof next === "string" && forms.some((form) => BRACKETS[form.type ?? ""]?.test(next)))
+        return { yaml: next };
       return next === undefined ? undefined : toEdit(next);
     });
   }

@@ -5,12 +5,12 @@ import { change } from "../document";
 import { addTool } from "../edits";
 import { firstParagraph } from "../format";
 import { ANY, colourOf, toolOutputs } from "../ports";
-import { LOADING, listTools, SAVING, type Searchable, searched } from "../search";
+import { EXPORTING, LOADING, listTools, type Searchable, searched } from "../search";
 
 function Entry({ entry }: { entry: Searchable }) {
   const { addData, addFile, freeSpot } = useCommands();
   const { title, help } = entry;
-  const other = entry === SAVING ? addFile : entry === LOADING ? addData : undefined;
+  const other = entry === EXPORTING ? addFile : entry === LOADING ? addData : undefined;
   return (
     <button
       type="button"
@@ -32,11 +32,11 @@ function Entry({ entry }: { entry: Searchable }) {
 /** Without a search, the groups of tools in the order of the work. With one, a single ranked list. */
 function groupsFor(search: string): [string, Searchable[]][] {
   const tools = listTools();
-  if (search.trim()) return [["Best matches", searched([...tools, SAVING, LOADING], search)]];
+  if (search.trim()) return [["Best matches", searched([...tools, EXPORTING, LOADING], search)]];
   const groups = [...new Set(tools.map(({ group }) => group))];
   return [
     ...groups.map((group): [string, Searchable[]] => [group, tools.filter((tool) => tool.group === group)]),
-    ["Export", [SAVING]],
+    ["Export", [EXPORTING]],
   ];
 }
 
