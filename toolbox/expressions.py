@@ -13,6 +13,7 @@ import numpy as np
 
 from toolbox import names
 from toolbox.errors import ToolboxError
+from toolbox.values.exact import keep_exact
 
 MOST_CHARACTERS, DEEPEST = 10_000, 200
 
@@ -167,7 +168,11 @@ class Expression:
             raise self._error(f"is nested more than {DEEPEST} deep. Split it into steps")
         match node:
             case ast.Constant(value=str() | int() | float() as value):
-                constant = value if isinstance(value, str) else np.float64(min(value, 1e308))
+                constant = (
+                    value
+                    if isinstance(value, str)
+                    else np.float64(min(keep_exact(value, "the expression"), 1e308))
+                )
                 return lambda _: constant
             case ast.Name(id=name):
                 return self._variable(self._quoted.get(name, name))

@@ -1,6 +1,6 @@
 """Where tools and kinds of value are declared, once, for every interface."""
 
-from toolbox.registry.args import Args, Name, Names, Needs, Only, Outputs, Quantile, QuantileRange
+from toolbox.registry.args import Args, Name, Names, Needs, Number, Only, Outputs, Quantile, QuantileRange
 from toolbox.registry.families import describe_family
 from toolbox.registry.hints import SHEETS, Captions, ClassesOf, Crs, NamesOf, Suggests
 from toolbox.registry.kinds import Kind, Outline, kind_for, kind_holding, register_kind
@@ -17,6 +17,7 @@ __all__ = [
     "Names",
     "NamesOf",
     "Needs",
+    "Number",
     "Only",
     "Outline",
     "Outputs",

@@ -25,6 +25,7 @@ from toolbox.provenance import came_from, sources
 from toolbox.registry.hints import Captions
 from toolbox.registry.kinds import Kind, kind_for
 from toolbox.values import Deferred, Grid, shared_grid
+from toolbox.values.exact import keep_exact
 
 Mark = TypeVar("Mark")
 
@@ -45,6 +46,8 @@ def _distinct(given: list[str]) -> list[str]:
 
 
 Name = Annotated[str, BeforeValidator(_as_name)]
+Number = Annotated[float, BeforeValidator(lambda value: keep_exact(value, "a setting"))]
+"""A value of a cell, which may be an id."""
 Names = Annotated[list[Name], BeforeValidator(_as_list), AfterValidator(_distinct)]
 
 

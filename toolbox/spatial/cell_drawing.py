@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from toolbox.errors import ToolboxError
 from toolbox.spatial.cell_picking import Ints
 from toolbox.values.blocks import Block, plan_windows, stream
+from toolbox.values.exact import refuse_rounding
 from toolbox.values.grid import Grid, Window
 from toolbox.values.masks import Truths, is_chosen, is_complete, positions_of
 from toolbox.values.raster.maps import Map
@@ -122,6 +123,7 @@ class _Lottery:
         weights, sizes = cell_weights(self.grid, window), {}
         classes = np.broadcast_to(0, window.shape)
         if self.strata and usable.any():
+            refuse_rounding(block.read(self.strata), f'"{self.strata.name}"')
             classes = block.read(self.strata).data
             sizes = _sizes(classes, weights, usable)
         at, chances = _luckiest(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.values.base import Cells, Table
+from toolbox.values.exact import EXACT_BELOW, keep_exact
 from toolbox.values.table.description import Column, describe_table, description_of
 
 Label = bool | int | float | str
@@ -27,6 +28,15 @@ def as_numbers(column: Any) -> NDArray[np.float64] | None:
     elif column.dtype.kind not in "biuf":
         return None
     numbers: NDArray[np.float64] = column.to_numpy(np.float64, na_value=np.nan)
+    return numbers
+
+
+def as_exact_numbers(column: Any) -> NDArray[np.float64] | None:
+    """As `as_numbers`, but it refuses to round a whole number."""
+    numbers = as_numbers(column)
+    if numbers is not None and (is_long := np.abs(numbers) >= EXACT_BELOW).any():
+        for value in column[is_long].unique():
+            keep_exact(value, f'the column "{column.name}"', "Make such ids text.")
     return numbers
 
 

@@ -33,13 +33,13 @@ def refuse_rounding(values: Any, place: str = "a layer", remedy: str = _FOR_A_MA
         and max(int(known.max()), -int(known.min())) > EXACT_BELOW
         and (at := is_rounded(known)).any()
     ):
-        raise ToolboxError(
-            f"{place} holds {known[at][0]}, which would be rounded here, as float64 cannot hold it. {remedy}"
-        )
+        keep_exact(known[at][0], place, remedy)
 
 
-def keep_exact(number: Any) -> Any:
-    """For a number that the user has typed, and that is about to become a float64."""
+def keep_exact(number: Any, place: str = "it", remedy: str = "Use a shorter number.") -> Any:
+    """For one value that is about to become a float64. Beyond 64 bits, a number is a magnitude and no id."""
     if isinstance(number, int | np.integer) and abs(int(number)) < 2**64 and float(number) != int(number):
-        raise ToolboxError(f"{number} would be rounded, as float64 cannot hold it. Use a shorter number.")
+        raise ToolboxError(
+            f"{place} holds {number}, which would be rounded here, as float64 cannot hold it. {remedy}"
+        )
     return number

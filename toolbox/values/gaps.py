@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
+from toolbox.values.exact import EXACT_BELOW
 
 NoData = float | Literal["none"] | None
 """The user's word: a value that means missing, or "none" to say that suspicious values are real."""
@@ -94,6 +95,13 @@ def _marked(values: NDArray[Any], nodata: float, slack: float) -> Any:
     # The ends of float32 are written with any number of digits.
     if values.dtype.kind == "f" and _EXTREME < abs(nodata) < np.inf:
         return values < -_EXTREME if nodata < 0 else values > _EXTREME
+    if (
+        values.dtype == np.float64
+        and nodata % 1 == 0
+        and slack * abs(nodata) >= 1
+        and abs(nodata) < EXACT_BELOW
+    ):
+        return (values == nodata) | (values == np.float32(nodata))  # Whole numbers near it may be ids.
     if values.dtype.kind == "f" and 0 < (margin := slack * abs(nodata)) < np.inf:
         return (values >= nodata - margin) & (values <= nodata + margin)
     # As a Python int it compares in the array's own type, which is several times faster.

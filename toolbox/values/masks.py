@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from toolbox.values.base import Cells
 from toolbox.values.blocks import Block
+from toolbox.values.exact import refuse_rounding
 from toolbox.values.raster.maps import Map
 
 Truths = NDArray[np.bool_]
@@ -38,6 +39,7 @@ def is_complete(block: Block, layers: Sequence[Map], among: Truths) -> Truths:
 
 def as_floats(cells: Cells, dtype: Any = np.float64) -> NDArray[Any]:
     """A copy with NaN for no value."""
+    refuse_rounding(cells)
     values = cells.data.astype(dtype)
     if np.any(cells.mask):
         np.copyto(values, np.nan, where=cells.mask)
@@ -64,11 +66,20 @@ def lookup(table: Cells) -> Callable[[Cells], Cells]:
     return entries
 
 
+def as_codes(whole: NDArray[Any]) -> NDArray[Any]:
+    """Whole numbers as int64. Those that are too large for it stay as they are."""
+    if whole.dtype.kind != "i" and whole.size and max(int(whole.max()), -int(whole.min())) >= 2**63:
+        return whole
+    return whole.astype(np.int64)
+
+
 def positions_of(codes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
     """Ascending values, some of which may not occur, and each code's position among them. Often without a
     sort."""
     if codes.dtype.kind in "iu" and (high := int(codes.max())) - (low := int(codes.min())) < len(codes):
-        return np.arange(low, high + 1), np.subtract(codes, low, dtype=np.int64, casting="unsafe")
+        wide = np.uint64 if codes.dtype == np.uint64 else np.int64
+        positions = np.subtract(codes, low, dtype=wide).astype(np.int64, copy=False)
+        return np.arange(high - low + 1, dtype=wide) + low, positions
     return np.unique(codes, return_inverse=True)
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from toolbox.errors import ToolboxError
 from toolbox.values import Map
-from toolbox.values.masks import positions_of
+from toolbox.values.masks import as_codes, positions_of
 
 _MOST_AREAS = 2**27
 
@@ -26,7 +26,7 @@ def sum_class_areas(layer: Map, zones: Any, codes: Any, areas: Any) -> ClassArea
             f'"{layer.name}" is said to hold classes, but has fractions. Read it with the option '
             "categorical: false."
         )
-    codes = codes.astype(np.int64)
+    codes = codes if codes.dtype == np.uint64 else as_codes(codes)
     if not codes.size:
         return ClassAreas(zones, codes, areas)
     (zone_codes, zone), (class_codes, own) = positions_of(zones), positions_of(codes)
@@ -39,7 +39,7 @@ def sum_class_areas(layer: Map, zones: Any, codes: Any, areas: Any) -> ClassArea
 def class_columns(layer: Map, parts: list[ClassAreas], zones: Any) -> dict[str, Any]:
     """A column for each class that has a name or occurs. Codes that share a name share a column."""
     zone, code, area = map(np.concatenate, zip(*parts, strict=True))
-    codes = np.union1d(code, np.array(list(layer.categories), np.int64))
+    codes = np.union1d(code, np.array(list(layer.categories), code.dtype))
     if len(codes) * len(zones) > _MOST_AREAS:
         raise ToolboxError(
             f'"{layer.name}" has {len(codes):,} classes, too many for a column each in {len(zones):,} zones. '

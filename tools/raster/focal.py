@@ -6,7 +6,7 @@ from pydantic import Field
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.values import Block, Cells, Map, Operation, Window
-from toolbox.values.masks import as_floats, positions_of
+from toolbox.values.masks import as_codes, as_floats, positions_of
 from toolbox.values.per_cell import PerCell
 from toolbox.values.raster.class_evidence import ask_what_they_hold, could_be_several_classes
 from toolbox.values.raster.support import as_states, states_of
@@ -138,6 +138,6 @@ class _Disks(FixedTiles):
         layer = self.parents[0]
         if layer.dtype.kind == "f" and (values % 1).any():
             raise ToolboxError(f'"{layer.name}" has fractions, which have no majority. Reclassify it first.')
-        codes, positions = positions_of(values.astype(np.int64).ravel())
+        codes, positions = positions_of(as_codes(values.ravel()))
         classes = np.where(present, positions.reshape(values.shape), -1)
         return codes[disk_majorities(classes, len(codes), reach, margin)].astype(layer.dtype)

@@ -19,6 +19,7 @@ from toolbox.values import (
     Stack,
     Window,
 )
+from toolbox.values.exact import refuse_rounding
 from toolbox.values.raster.description import common_facts
 from toolbox.values.raster.maps import relocate
 from toolbox.values.raster.support import as_states, states_of, worst
@@ -119,11 +120,10 @@ class _Joining(Operation):
 
     def compute(self, block: Block, output: tuple[int, np.dtype[Any]]) -> Cells:
         position, dtype = output
-        parts: list[Any] = [
-            tile.compute(block, position).astype(dtype, copy=False)
-            for tile in self.tiles
-            if tile.covers(block.window)
-        ]
+        parts: list[Any] = [tile.compute(block, position) for tile in self.tiles if tile.covers(block.window)]
+        for cells in parts if dtype.kind == "f" else ():
+            refuse_rounding(cells, "a tile", "Give all tiles one integer type, and take no mean.")
+        parts = [cells.astype(dtype, copy=False) for cells in parts]
         if len(parts) < 2:
             return parts[0] if parts else np.ma.MaskedArray(np.zeros(block.window.shape, dtype), True)
         if self.overlap in ("first", "last"):

@@ -4,9 +4,9 @@ import numpy as np
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Name, NamesOf, Outline, tool
+from toolbox.registry import Args, Name, NamesOf, Number, Outline, tool
 from toolbox.values import Category, Map, Stack, Table
-from toolbox.values.columns import as_labels, as_numbers
+from toolbox.values.columns import as_exact_numbers, as_labels
 from toolbox.values.masks import from_floats, lookup, narrowest
 from toolbox.values.per_cell import PerCell
 from toolbox.values.places import crs_of
@@ -20,7 +20,7 @@ class Rasterize(Args):
     """A map or stack whose grid the result gets."""
     column: Annotated[Name | None, NamesOf("table")] = None
     """The value of each shape. Text becomes named categories. By default 1, with 0 elsewhere."""
-    fill: float | None = None
+    fill: Number | None = None
     """With a column of numbers: the value where there is no shape. By default none."""
     all_touched: bool = False
     """Take every cell that a shape touches, and not only those whose centre it covers."""
@@ -43,7 +43,7 @@ def rasterize(args: Rasterize) -> Map:
         inside = PerCell(lambda found: np.ma.MaskedArray((~found.mask).view(np.uint8)), rows)
         return Map(inside, None, "inside", np.dtype(np.uint8), 255, holds="truth")
     column = args.table[names.find(args.column, args.table.columns, "column")]
-    numbers, legend = as_numbers(column), {}
+    numbers, legend = as_exact_numbers(column), {}
     if numbers is None:
         if args.fill is not None:
             raise ToolboxError(f'"{column.name}" holds text, so fill does not apply. Remove it.')

@@ -4,13 +4,14 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Captions, ClassesOf, Name, Outline, tool
+from toolbox.registry import Args, Captions, ClassesOf, Name, Number, Outline, tool
 from toolbox.values import Category, Cells, Map
+from toolbox.values.exact import refuse_rounding
 from toolbox.values.masks import from_floats, lookup, narrowest
 from toolbox.values.per_cell import PerCell
 
 Range = Annotated[
-    list[float | None], Field(min_length=3, max_length=3), Captions("from", "under", "new value")
+    list[Number | None], Field(min_length=3, max_length=3), Captions("from", "under", "new value")
 ]
 
 
@@ -18,12 +19,12 @@ class Reclassify(Args):
     map: Map
     """The values or classes."""
     classes: Annotated[
-        dict[Name, float | None] | None, ClassesOf("map"), Captions("old class", "new value")
+        dict[Name, Number | None] | None, ClassesOf("map"), Captions("old class", "new value")
     ] = None
     """The new value for each old one, given as its code or its category name. null is no data."""
     ranges: list[Range] | None = None
     """[from, under, new value] for each range. null leaves an end open. The first rule that fits wins."""
-    other: Literal["keep", "nodata"] | float = "keep"
+    other: Literal["keep", "nodata"] | Number = "keep"
     """What becomes of values that no rule names."""
     labels: Annotated[dict[Name, str] | None, Captions("new value", "name")] = None
     """A category name for each new value."""
@@ -72,6 +73,7 @@ def reclassify(args: Reclassify) -> Map:
     )
 
     def reclassified(cells: Cells) -> Cells:
+        refuse_rounding(cells, f'"{args.map.name}"')
         found = entries(cells) if entries else from_floats(mapped(cells.data), dtype)
         return np.ma.MaskedArray(found.data, found.mask | np.ma.getmaskarray(cells))
 

@@ -48,6 +48,11 @@ class Resampling(FixedTiles):
     def _resample(self, block: Block, values: Any, window: Window, part: Grid) -> Any:
         if self.warping.needs_gathering and self.method not in _AT_A_POINT:
             return self.warping.gather(block, values, window, part, self.method)
+        if self.method == "mode" and (np.abs(values) > 2**24).any():
+            # GDAL counts the values as float32, which merges long codes. Their ranks stay apart.
+            codes, ranks = np.unique(values, return_inverse=True)
+            found = self.warping.warp(np.where(np.isnan(values), np.nan, ranks), window, part, "mode")
+            return np.append(codes, np.nan)[np.nan_to_num(found, nan=-1).astype(np.intp)]
         return self.warping.warp(values, window, part, self.method)
 
     def _fill_tile(self, block: Block, resampled: Any, bands: tuple[int, ...]) -> Any:

@@ -21,6 +21,7 @@ from toolbox.values import (
     later,
 )
 from toolbox.values.columns import extended
+from toolbox.values.exact import refuse_rounding
 from toolbox.values.masks import has_value
 from toolbox.values.per_cell import values_map
 from toolbox.values.raster.class_evidence import doubt_whole_layers
@@ -119,6 +120,7 @@ def _sums(block: Block, grid: Grid, zones: Map, wanted: Wanted) -> dict[Any, Any
         if layer.is_categorical:
             classes[position] = sum_class_areas(layer, found[at], values, weights)
             continue
+        refuse_rounding(values, f'"{layer.name}"')
         add, values = partial(np.bincount, at, minlength=len(found)), values.astype(np.float64)
         own = {"weight": whole if is_whole else add(weights), "total": add(weights * values)}
         if "sum" in statistics:

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args
 from toolbox.values import Block, Cells, Grid, Map, Operation, Table
-from toolbox.values.masks import has_value, positions_of
+from toolbox.values.masks import as_codes, has_value, positions_of
 from toolbox.values.places import crs_of, has_geometry
 
 
@@ -74,7 +74,7 @@ def in_zones(block: Block, zones: Map) -> InZones | None:
     ids = block.read(zones).data[inside].ravel()
     if ids.dtype.kind == "f" and (ids != np.round(ids)).any():
         raise ToolboxError('"zones" must hold classes, as whole numbers. Reclassify it.')
-    return InZones(inside, *positions_of(ids.astype(np.int64) if ids.dtype.kind == "f" else ids))
+    return InZones(inside, *positions_of(as_codes(ids) if ids.dtype.kind == "f" else ids))
 
 
 class _Healpix(Operation):

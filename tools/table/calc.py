@@ -6,7 +6,7 @@ from toolbox.expressions import Expression
 from toolbox.registry import Args, Captions, Name, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.values import Table
-from toolbox.values.columns import as_numbers
+from toolbox.values.columns import as_exact_numbers
 from toolbox.values.places import attribute_names
 from toolbox.values.table.description import Column, Role, describe_table, description_of
 
@@ -49,7 +49,7 @@ def calc(args: Calc) -> Table:
 def evaluated(text: str, table: Table) -> Any:
     formula, columns = Expression(text, attribute_names(table), "column"), {}
     for name in formula.names:
-        numbers = as_numbers(table[name])
+        numbers = as_exact_numbers(table[name])
         columns[name] = (
             table[name].astype("str").to_numpy(object, na_value=None) if numbers is None else numbers
         )

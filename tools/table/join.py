@@ -5,6 +5,7 @@ from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Captions, Name, Names, NamesOf, tool
 from toolbox.values import Table
 from toolbox.values.columns import as_labels, extended
+from toolbox.values.exact import is_rounded
 from toolbox.values.places import attribute_names, has_geometry
 from toolbox.values.table.description import describe_table, description_of
 
@@ -52,7 +53,11 @@ def join(args: Join) -> Table:
                 f"{names.listed(map(' '.join, index), 5)}."
             )
         feedback.warn(f"{(rows < 0).sum():,} of {len(rows):,} records have no match ({lacking}).")
-    added = other.reset_index(drop=True).reindex(rows)
+    added = other.reset_index(drop=True)
+    for name, column in added.select_dtypes(["int64", "uint64"]).items() if (rows < 0).any() else ():
+        if is_rounded(column.dropna().to_numpy()).any():  # A gap would make it a float.
+            added[name] = column.convert_dtypes()
+    added = added.reindex(rows)
     columns = {name: added[name].array for name in attribute_names(other) if name not in theirs}
     joined = extended(args.table, columns, {name: description_of(other)[name] for name in columns})
     if (described := description_of(joined)).named("predictor"):  # no map has the other columns

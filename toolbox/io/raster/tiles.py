@@ -4,6 +4,7 @@ Tiles are compressed where their block is computed, by ISA-L, which is several t
 deflate. And unlike GDAL, Python raises an error when a write fails.
 """
 
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ from numpy.typing import NDArray
 
 from toolbox.values import Grid, Window
 from toolbox.values.blocks import TILE
+
+# tifffile misreads the highest int32 as a nodata value, and says so, although GDAL has written it rightly.
+logging.getLogger("tifffile").addFilter(lambda record: "GDAL_NODATA" not in record.getMessage())
 
 
 def compressed(cells: NDArray[Any], nodata: float) -> list[bytes]:

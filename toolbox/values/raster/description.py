@@ -49,7 +49,9 @@ class Description:
         return {fact.name: value for fact in fields(Description) if (value := getattr(self, fact.name))}
 
     def class_name(self, code: float) -> str:
-        return self.categories[int(code)].name if code in self.categories else f"{code:.15g}"
+        if code in self.categories:
+            return self.categories[int(code)].name
+        return str(int(code)) if code % 1 == 0 else f"{code:.15g}"
 
 
 def as_tag(description: Description) -> str:

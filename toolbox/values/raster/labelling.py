@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from toolbox.values.exact import refuse_rounding
 from toolbox.values.grid import Grid
 from toolbox.values.raster.description import TAG, as_tag
 from toolbox.values.raster.maps import Raster, Stack
@@ -20,6 +21,7 @@ def to_xarray(raster: Raster) -> "xr.DataArray":
     cells = stack.read()
     values = cells.data
     if values.dtype.kind != "f" and cells.mask.any():
+        refuse_rounding(cells, remedy="Use read(), whose masked array needs no NaN for the gaps.")
         values = np.ma.filled(cells.astype(np.result_type(cells.dtype, np.float32)), np.nan)
     described = [layer for layer in stack.layers if layer.facts()]
     if isinstance(raster, Stack):

@@ -15,6 +15,7 @@ from toolbox.provenance import sources
 from toolbox.values.base import Cells, Value
 from toolbox.values.blocks import Block, Operation, lineage, plan_windows, stream
 from toolbox.values.chains import upstream_first
+from toolbox.values.exact import keep_exact, refuse_rounding
 from toolbox.values.grid import Grid, shared_grid
 from toolbox.values.raster.description import Description
 from toolbox.values.raster.support import Restated, Support, find_support, glance_at
@@ -62,6 +63,8 @@ class Raster(Value):
         def fill(block: Block) -> None:
             for i, layer in enumerate(self.layers):
                 cells = block.read(layer)
+                if values.dtype.kind == "f":
+                    refuse_rounding(cells, f'"{layer.name}"', "Read that layer on its own.")
                 own, gaps = values[i][block.window.slices], np.ma.getmaskarray(cells)
                 own[:], missing[i][block.window.slices] = cells.data, gaps
                 if values.dtype.kind == "f" and gaps.any():
@@ -130,6 +133,8 @@ class Map(Description, Raster):
         codes: dict[str, list[float]] = {}
         for code, category in self.categories.items():
             codes.setdefault(category.name, []).append(code)
+        if given not in codes and given.lstrip("-").isdecimal():
+            keep_exact(int(given), "the list of classes")
         try:
             return codes[given] if given in codes else [float(given)]
         except ValueError:
