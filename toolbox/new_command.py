@@ -18,6 +18,7 @@ _HOW_TO_ANSWER = {
     "crs": "Give the records' CRS with --crs: a code such as EPSG:32618, or local for plain metres.",
     "layers_crs": "Give theirs with --layers-crs, as in --layers-crs EPSG:32618.",
     "nodata": "That is --layers-nodata for the layers, and --nodata for the records.",
+    "layers_nodata": "Here that is --layers-nodata.",
     "categorical": "List the layers of classes, as in --categorical soil,cover, or give --categorical none.",
     "task": "Give --task values or --task classes.",
     "presence_only": "For that, give --presence-only.",

@@ -1,13 +1,14 @@
 """Writes a first graph for a user's own records and layers: `toolbox new`, and "Start from my data"."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from toolbox import feedback, names
 from toolbox.confinement import allowed
 from toolbox.errors import ToolboxError
 from toolbox.gallery.starter.layers import LayerInput, read_layers
-from toolbox.gallery.starter.links import as_file_name
+from toolbox.gallery.starter.links import as_file_name, link_from
 from toolbox.gallery.starter.recipe import Recipe
 from toolbox.gallery.starter.records import read_records
 from toolbox.gallery.starter.request import LayerRequest, OpenQuestion, Request, Task
@@ -30,16 +31,16 @@ def write(request: Request) -> Started:
     taken = OpenQuestion("graph", f"{graph} exists already, and is not replaced.")
     if graph.exists():
         raise taken
-    with feedback.silenced():  # the run says it
-        layers = read_layers(request.layers)
+    layers = read_layers(request.layers)
     with feedback.collecting() as notes:
         recipe = Recipe(request, read_records(request, layers[0].stack.grid), layers)
         _tell_of_layers(layers)
         try_out(recipe)
+    text = recipe.as_text(partial(link_from, graph))
     try:
         graph.parent.mkdir(parents=True, exist_ok=True)
         with graph.open("x", encoding="utf-8") as file:
-            file.write(recipe.as_text())
+            file.write(text)
     except OSError as error:
         raise (
             taken if graph.exists() else ToolboxError(f"{graph} cannot be written: {error.strerror}.")
@@ -50,8 +51,6 @@ def write(request: Request) -> Started:
 
 def _tell_of_layers(layers: list[LayerInput]) -> None:
     reference = layers[0].stack
-    predictors = [name for each in layers for name in each.stack.names]
-    feedback.note(f"Predictors: {names.listed(predictors, most=30)}.")
     if len(layers) > 1:
         feedback.note(f'The layers are aligned to the grid of "{reference.names[0]}": {reference.grid}.')
     if doubtful := [name for each in layers for name in each.doubtful]:

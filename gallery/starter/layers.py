@@ -2,16 +2,18 @@
 
 import glob
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from toolbox import names
+from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.gallery.starter.request import LayerRequest, OpenQuestion
 from toolbox.io import read_stack
 from toolbox.io.raster.cf_file import is_zarr
 from toolbox.io.raster.opening import drop_companions, find_raster_files, list_folder
+from toolbox.io.table.formats import has_table_ending
 from toolbox.paths import AnyPath, Url, reading
 from toolbox.values import Grid, Map, Stack
 from toolbox.values.grid import Window
@@ -40,28 +42,54 @@ class LayerInput:
 
 def read_layers(request: LayerRequest) -> list[LayerInput]:
     """The input whose grid the map gets comes first."""
+    try:
+        with feedback.silenced():  # the run says it
+            inputs = _read_inputs(request)
+    except ToolboxError as error:
+        if "option nodata" in str(error):
+            raise OpenQuestion("layers_nodata", str(error)) from None
+        if "option crs" in str(error):
+            raise OpenQuestion("layers_crs", str(error)) from None
+        raise
+    if request.categorical is not None:
+        _state_classes(inputs, request.categorical)
+    return _put_reference_first(inputs) if len(inputs) > 1 else inputs
+
+
+def _read_inputs(request: LayerRequest) -> list[LayerInput]:
     found = [file for source in request.sources for file in _find_files(source)]
     paths = drop_companions([file for file in found if isinstance(file, Path)])
     files = {_identity(file): file for file in found if isinstance(file, Url) or file in paths}
     if not files:
         raise ToolboxError("a map needs layers. Give at least one raster file.")
-    stacks = {file: read_stack(file, nodata=request.nodata) for file in files.values()}
-    for file, stack in stacks.items():
-        if not stack.grid.is_placed:
-            raise ToolboxError(f"{file}: its cells have no location. Export it with its georeferencing.")
+    lacking = {file for file in files.values() if request.crs and not _has_crs(file)}
+    stacks = {file: _read_file(file, request, file in lacking) for file in files.values()}
     keys = _name_by_file(stacks)
     inputs = []
-    for group in _group_by_grid(stacks, request.crs):
-        lacks_crs = not any(stacks[file].grid.crs for file in group)
+    for group in _group_by_grid(stacks):
+        lacks_crs = not lacking.isdisjoint(group)
         stated = {"crs": request.crs if lacks_crs else None, "nodata": request.nodata}
         options = {name: value for name, value in stated.items() if value is not None}
         source = {keys[file]: file for file in group} if keys else group
         stack = read_stack(source, **options)
         doubtful = [layer.name for layer in stack.layers if possible_codes(layer) is not None]
         inputs.append(LayerInput(source, options, stack, doubtful))
-    if request.categorical is not None:
-        _state_classes(inputs, request.categorical)
-    return _put_reference_first(inputs) if len(inputs) > 1 else inputs
+    return inputs
+
+
+def _has_crs(file: File) -> bool:
+    with suppress(ToolboxError):  # Some files cannot be read at all until their CRS is given.
+        return bool(read_stack(file).grid.crs)
+    return False
+
+
+def _read_file(file: File, request: LayerRequest, lacks_crs: bool) -> Stack:
+    if isinstance(file, Path) and has_table_ending(file) and file.suffix.lower() != ".gpkg":
+        raise ToolboxError(f"{file} holds a table or shapes, but layers are rasters, such as .tif or .nc files.")
+    stack = read_stack(file, crs=request.crs if lacks_crs else None, nodata=request.nodata)
+    if not stack.grid.is_placed:
+        raise ToolboxError(f"{file}: its cells have no location. Export it with its georeferencing.")
+    return stack
 
 
 def _identity(file: File) -> File:
@@ -102,12 +130,12 @@ def _name_by_file(stacks: dict[File, Stack]) -> dict[File, str]:
     return keys
 
 
-def _group_by_grid(stacks: dict[File, Stack], crs: str | None) -> list[list[File]]:
-    """A file without a CRS joins those with the same cells, unless it is said to be in another."""
+def _group_by_grid(stacks: dict[File, Stack]) -> list[list[File]]:
+    """A file without a CRS joins those that have the same cells."""
     groups: dict[Grid, list[File]] = {}
     for file, stack in sorted(stacks.items(), key=lambda pair: not pair[1].grid.crs):
-        grid = read_stack(file, crs=crs).grid if crs and not stack.grid.crs else stack.grid
-        groups.setdefault(next((g for g in groups if not g.differences(grid)), grid), []).append(file)
+        shared = next((grid for grid in groups if not grid.differences(stack.grid)), stack.grid)
+        groups.setdefault(shared, []).append(file)
     if len({bool(grid.crs) for grid in groups}) > 1:
         lacking = [file for grid, files in groups.items() if not grid.crs for file in files]
         raise OpenQuestion(

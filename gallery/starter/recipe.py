@@ -1,12 +1,12 @@
 """The choices that make a first graph, and its text."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toolbox.gallery.starter.layers import LayerInput
-from toolbox.gallery.starter.links import as_file_name, link_from
+from toolbox.gallery.starter.layers import File, LayerInput
+from toolbox.gallery.starter.links import as_file_name
 from toolbox.gallery.starter.records import RecordInput
 from toolbox.gallery.starter.request import Request
 from toolbox.graph.parts import for_each
@@ -51,7 +51,8 @@ class Recipe:
             settings |= {"sample": self.sample} | ({"stratify": True} if self.has_classes else {})
         return settings
 
-    def as_text(self) -> str:
+    def as_text(self, link: Callable[[File], str]) -> str:
+        """`link` gives the path by which the graph finds a file."""
         from jinja2 import Environment, StrictUndefined
 
         environment = Environment(
@@ -59,7 +60,6 @@ class Recipe:
         )
         environment.filters |= {"yaml": as_yaml, "comment": as_comment}
         template = environment.from_string(Path(__file__).with_name("graph.jinja").read_text("utf-8"))
-        link = partial(link_from, self.request.graph)
         inputs = {
             "layers" if number == 1 else f"layers_{number}": (for_each(link, each.source), each)
             for number, each in enumerate(self.layers, 1)

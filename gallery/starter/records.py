@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from toolbox import feedback, names
-from toolbox.errors import located
+from toolbox.errors import ToolboxError, located
 from toolbox.gallery.starter.request import OpenQuestion, Request
 from toolbox.io import read_table
 from toolbox.io.table.coordinates import guess_coordinates
@@ -64,15 +64,21 @@ def _find_crs(path: Path, places: Places, grid: Grid) -> str | None:
         return None
     if grid.crs:
         crs = _LON_LAT if is_degrees and not grid.crs.is_geographic else crs_name(grid.crs)
-        cells = cells_at(grid, Places(places.xy, parse_crs(crs).to_wkt()))
-        if 2 * np.count_nonzero(cells >= 0) > np.isfinite(places.xy[0]).sum():
+        wkt = parse_crs(crs).to_wkt()
+        if _lie_on(grid, Places(places.xy, wkt)):
             feedback.note(f"The records have no CRS. They lie on the layers in {crs}, so they get that.")
             return crs
+        if _lie_on(grid, Places(places.xy[::-1], wkt)):
+            raise OpenQuestion("x", f"{path}: the records lie on the layers only if x and y are swapped.")
     raise OpenQuestion(
         "crs",
         f"{path}: the records have no CRS, and the layers do not show which it is. The records span "
         f"{extent_text(*places.xy)}, and the layers {extent_text(*grid.lattice())}.",
     )
+
+
+def _lie_on(grid: Grid, places: Places) -> bool:
+    return bool(2 * np.count_nonzero(cells_at(grid, places) >= 0) > np.isfinite(places.xy[0]).sum())
 
 
 def _find_target(request: Request, table: Table) -> str | None:
@@ -87,8 +93,7 @@ def _find_target(request: Request, table: Table) -> str | None:
     if not labels:
         raise OpenQuestion("column", f'The column "{column}" is empty.')
     if request.presence_only and len(labels) > 1:
-        raise OpenQuestion(
-            "column",
+        raise ToolboxError(
             f'With presences only, every record counts as one, but "{column}" has several values '
             f"({names.listed(labels, 5)}). Use a file with just the presences, or map that column.",
         )

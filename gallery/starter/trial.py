@@ -7,6 +7,7 @@ from typing import Any
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
+from toolbox.gallery.starter.links import full_link
 from toolbox.gallery.starter.recipe import Recipe
 from toolbox.gallery.starter.request import OpenQuestion
 from toolbox.graph.check import survey
@@ -23,7 +24,8 @@ def try_out(recipe: Recipe) -> None:
     results: dict[str, Result] = {}
 
     def compute(node: str) -> dict[str | None, Any]:
-        plan = survey(Document(recipe.request.graph, recipe.as_text()), {"fit.n_estimators": 1})
+        text = recipe.as_text(full_link)  # The graph's folder may not exist yet.
+        plan = survey(Document(recipe.request.graph, text), {"fit.n_estimators": 1})
         plan.document.raise_problems()
         session = Session(plan, results)
         session.compute([Source(node)])
@@ -59,7 +61,7 @@ def _asking_plainly(recipe: Recipe) -> Iterator[None]:
             ) from None
         if "Set task to values or classes" in message:
             raise OpenQuestion("task", message.partition(" Set task")[0]) from None
-        if "nodata" in message:
+        if "option nodata" in message:
             raise OpenQuestion("nodata", message) from None
         if "point lies on the stack" in message and not recipe.layers[0].stack.grid.crs:
             spans = message.partition(" Check their crs")[0]
