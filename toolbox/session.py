@@ -49,13 +49,7 @@ class Session:
         """The part that is being run, for another thread to see."""
 
     def upstream(self, names: Iterable[str]) -> list[str]:
-        """These inputs and nodes and all that they depend on, in an order in which they can run."""
-        needed, waiting = set(), list(names)
-        while waiting:
-            if (name := waiting.pop()) not in needed:
-                needed.add(name)
-                waiting += [source.name for source in self._sources(name)]
-        return [name for name in (*self.plan.inputs, *self.plan.nodes) if name in needed]
+        return self.plan.upstream(names)
 
     def compute(self, wanted: Iterable[Source]) -> None:
         """A source without an output stands for the whole node. What a cached one came from is not run."""

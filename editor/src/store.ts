@@ -6,7 +6,8 @@ import type { End, Point, Reading, Registry, Status } from "./types";
 export type Placement = { at: Point; from?: End; to?: End; isOutput?: boolean };
 
 export type Dialog =
-  { type: "start" | "open" | "text" | "conflict" | "keys" } | ({ type: "data" | "quick" } & Placement);
+  | { type: "start" | "fromData" | "open" | "text" | "conflict" | "keys" }
+  | ({ type: "data" | "quick" } & Placement);
 
 export type State = Reading & {
   registry: Registry;

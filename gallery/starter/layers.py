@@ -85,7 +85,9 @@ def _has_crs(file: File) -> bool:
 
 def _read_file(file: File, request: LayerRequest, lacks_crs: bool) -> Stack:
     if isinstance(file, Path) and has_table_ending(file) and file.suffix.lower() != ".gpkg":
-        raise ToolboxError(f"{file} holds a table or shapes, but layers are rasters, such as .tif or .nc files.")
+        raise ToolboxError(
+            f"{file} holds a table or shapes, but layers are rasters, such as .tif or .nc files."
+        )
     stack = read_stack(file, crs=request.crs if lacks_crs else None, nodata=request.nodata)
     if not stack.grid.is_placed:
         raise ToolboxError(f"{file}: its cells have no location. Export it with its georeferencing.")

@@ -10,7 +10,16 @@ from toolbox.paths import AnyPath
 
 Task = Literal["auto", "classes", "values"]
 Subject = Literal[
-    "column", "x", "crs", "layers_crs", "nodata", "layers_nodata", "categorical", "task", "presence_only", "graph"
+    "column",
+    "x",
+    "crs",
+    "layers_crs",
+    "nodata",
+    "layers_nodata",
+    "categorical",
+    "task",
+    "presence_only",
+    "graph",
 ]
 
 

@@ -23,6 +23,7 @@ from toolbox.editor.data_files import file_routes
 from toolbox.editor.offers import offer_routes
 from toolbox.editor.preview_routes import preview_routes
 from toolbox.editor.runner import Runner
+from toolbox.editor.starter_routes import starter_routes
 from toolbox.editor.workspace import Conflict, Workspace
 from toolbox.errors import ToolboxError, ToolboxWarning
 from toolbox.paths import existing
@@ -101,6 +102,7 @@ def application(workspace: Workspace, token: str, graph: str | None = None) -> A
     app.include_router(graph_routes(workspace, runner, graph), prefix="/api")
     app.include_router(offer_routes(workspace, runner), prefix="/api")
     app.include_router(file_routes(workspace), prefix="/api")
+    app.include_router(starter_routes(workspace), prefix="/api")
     app.include_router(preview_routes(runner), prefix="/api")
     app.mount("/", PageFiles(directory=PAGE, html=True, check_dir=False))
 

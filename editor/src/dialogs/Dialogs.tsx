@@ -2,6 +2,7 @@ import { SHORTCUTS } from "../commands";
 import { discard, save } from "../document";
 import { state, useEditor } from "../store";
 import { AddData, OpenGraph } from "./Files";
+import { FromData } from "./FromData";
 import { Modal } from "./Modal";
 import { QuickAdd } from "./QuickAdd";
 import { Source } from "./Source";
@@ -54,6 +55,7 @@ export function Dialogs() {
   if (!dialog) return null;
   if (dialog.type === "quick") return <QuickAdd {...dialog} />;
   if (dialog.type === "data") return <AddData {...dialog} />;
+  if (dialog.type === "fromData") return <FromData />;
   const Shown = { start: Start, open: OpenGraph, text: Source, conflict: Conflict, keys: Keys }[dialog.type];
   return <Shown />;
 }

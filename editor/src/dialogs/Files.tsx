@@ -18,7 +18,8 @@ export function Browser({ wants, chosen, onPick }: BrowserProps) {
   const [folder, setFolder] = useState(state().path?.replace(/\/?[^/]*$/, "") || ".");
   const { data, error } = useFetched<Listing>(address("files", { path: folder }));
   const entries = data?.entries.filter(({ type }) => type === "folder" || wants(type)) ?? [];
-  const asStack = { name: folder.split("/").at(-1) ?? "", path: folder, type: "folder", bytes: 0 };
+  const name = folder === "." ? state().registry.project : (folder.split("/").at(-1) ?? "");
+  const asStack = { name, path: folder, type: "folder", bytes: 0 };
   return (
     <div className="browser">
       <nav>
@@ -50,7 +51,7 @@ export function Browser({ wants, chosen, onPick }: BrowserProps) {
         ))}
         {data && !entries.length && <p className="quiet">Nothing here. Copy your files into this folder.</p>}
       </div>
-      {folder !== "." && entries.filter(({ type }) => type === "raster").length > 1 && (
+      {entries.filter(({ type }) => type === "raster").length > 1 && (
         <button type="button" onClick={() => onPick(asStack)}>
           Use all rasters here as one stack
         </button>

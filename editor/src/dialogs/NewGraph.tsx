@@ -38,9 +38,7 @@ export function NewGraph() {
             setObjection(undefined);
           }}
         />
-        <button type="submit" className="primary" data-first>
-          New graph
-        </button>
+        <button type="submit">New graph</button>
         <button type="button" onClick={() => show({ type: "open" })}>
           Open a file
         </button>

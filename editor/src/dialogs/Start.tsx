@@ -3,6 +3,7 @@ import { post } from "../api";
 import { open } from "../document";
 import { complain, useEditor } from "../store";
 import { Drafts } from "./Drafts";
+import { FromDataButton } from "./FromData";
 import { Modal } from "./Modal";
 import { NewGraph } from "./NewGraph";
 
@@ -18,6 +19,7 @@ export function Start() {
 
   return (
     <Modal title={`Project: ${project}`} className="start">
+      <FromDataButton />
       <NewGraph />
       <Drafts />
       <h3>Or start from an example</h3>
