@@ -63,6 +63,7 @@ class Session:
                     self.keep([name, *(source.name for source in self._sources(name))])
         finally:
             self.running = None
+        feedback.checkpoint()  # So a cancel that came while a part was running always stops the run.
 
     def find_missing(self, wanted: Iterable[Source], is_known: Callable[[Source], bool]) -> set[str]:
         """The parts that have to run to give these sources."""

@@ -8,6 +8,18 @@ import type { Draft, Edit, Reading } from "./types";
 /** The version of a text whose file has been replaced since. Saving it asks first. */
 const REPLACED = "replaced";
 
+/** Nothing of one graph may show on the next. */
+const FRESH: Partial<State> = {
+  past: [],
+  future: [],
+  selection: [],
+  preview: null,
+  dialog: null,
+  toast: null,
+  status: IDLE,
+  isSummaryShown: false,
+};
+
 let queue: Promise<unknown> = Promise.resolve();
 /** The field whose typing the last step of undo holds. */
 let typingIn: string | null = null;
@@ -35,7 +47,12 @@ export function current() {
 }
 
 async function read(changes: Partial<Snapshot> & { edits?: Edit[] }): Promise<Reading> {
-  const reading = await post<Reading>("edit", { ...current(), before: state().text, ...changes });
+  const isOwn = tab.hasEdits || Object.keys(changes).length > 0;
+  const reading = await post<Reading>("edit", {
+    ...current(),
+    before: isOwn ? state().text : null,
+    ...changes,
+  });
   // A part that is as it was keeps its identity, so its node is not drawn again.
   const before = new Map(state().view.parts.map((part) => [JSON.stringify(part), part]));
   const parts = reading.view.parts.map((part) => before.get(JSON.stringify(part)) ?? part);
@@ -48,11 +65,15 @@ function rebase(known: string, now: string): Pick<State, "past" | "future"> {
   return { past: state().past.map(move), future: state().future.map(move) };
 }
 
-function apply(reading: Reading, more: Partial<State> = {}) {
+function apply(
+  reading: Reading,
+  more: Partial<State> = {},
+  isOwn = tab.hasEdits || reading.text !== state().text,
+) {
   update({ ...reading, ...(reading.isEdited ? {} : { isRestored: false }), ...more });
   const { path, text, version, isEdited } = state();
   if (!isEdited) update(rebase(version, version));
-  remember({ path: path ?? "", text, version, isEdited });
+  remember({ path: path ?? "", text, version, hasEdits: isEdited && isOwn });
 }
 
 function record(reading: Reading, more: Partial<State> = {}, field: string | null = null) {
@@ -126,36 +147,34 @@ export const redo = () => travel("future", "past");
 
 export type GraphFile = Snapshot & { path: string; saved: string | null; drafts: Draft[] };
 
-/** Opens the given draft, or else the newest one that started from the file as it is now, or else the file. */
-export function open(path: string, draft?: Snapshot) {
+/**
+ * Opens the given draft, or else the newest one that started from the file as it is now, or else the file.
+ * A draft that is gone by now is passed over, unless it holds this tab's own edits.
+ */
+export function open(path: string, draft?: Snapshot, { isOwn = false } = {}) {
   return inTurn(async () => {
     const file = await get<GraphFile>("graph", { path });
-    const { text, version } = draft ?? file.drafts.find((each) => !each.isBehind) ?? file;
-    const reading = await post<Reading>("edit", { path: file.path, text, version });
-    typingIn = null;
-    apply(reading, {
+    const wanted = isOwn ? draft : file.drafts.find((each) => each.text === draft?.text);
+    const { text, version } = wanted ?? file.drafts.find((each) => !each.isBehind) ?? file;
+    const reading = await post<Reading>("edit", {
       path: file.path,
-      isRestored: reading.isEdited,
-      past: [],
-      future: [],
-      selection: [],
-      preview: null,
-      dialog: null,
-      toast: null,
-      status: IDLE,
-      isSummaryShown: false,
+      text,
+      version,
+      before: isOwn ? text : null,
     });
+    typingIn = null;
+    apply(reading, { ...FRESH, path: file.path, isRestored: reading.isEdited }, isOwn);
   });
 }
 
 /** Opens what this tab had before its reload, or else the graph that the editor was started with. */
 export async function resume() {
   const { launch, graph } = state().registry;
-  if (tab.launch !== launch) remember({ launch, path: "", isEdited: false, unsent: {} });
-  const { path, text, version, isEdited, unsent } = tab;
+  if (tab.launch !== launch) remember({ launch, path: "", hasEdits: false, unsent: {} });
+  const { path, text, version, hasEdits, unsent } = tab;
   const held = Object.values(unsent);
   const first = path || graph;
-  if (!first || !(await open(first, isEdited || held.length ? { text, version } : undefined))) {
+  if (!first || !(await open(first, { text, version }, { isOwn: hasEdits || held.length > 0 }))) {
     remember({ unsent: {} });
     return show({ type: "start" });
   }

@@ -8,10 +8,16 @@ export type Snapshot = { text: string; version: string };
 /** What the server does not have yet. Without `edits`, the text is the whole graph. */
 export type Unsent = { text: string; edits?: Edit[] };
 
-type Tab = Snapshot & { launch: string; path: string; isEdited: boolean; unsent: Record<string, Unsent> };
+type Tab = Snapshot & {
+  launch: string;
+  path: string;
+  /** Whether the text has unsaved edits that were made here. A tab that only shows a draft never writes it. */
+  hasEdits: boolean;
+  unsent: Record<string, Unsent>;
+};
 
 export const tab: Tab = {
-  ...{ launch: "", path: "", text: "", version: "", isEdited: false, unsent: {} },
+  ...{ launch: "", path: "", text: "", version: "", hasEdits: false, unsent: {} },
   ...JSON.parse(sessionStorage.getItem("tab") ?? "{}"),
 };
 

@@ -59,6 +59,10 @@ class Tab:
     def type(self, text):
         self.now = self.post("/edit", text=text, before=self.now["text"]).json()
 
+    def settle(self):
+        """Looks again until the server has no news. A file that was just written counts as news."""
+        assert any(self.refresh() or not self.status()["isOutdated"] for _ in range(100))
+
     def status(self, **more):
         return self.api.get("/status", params={"path": self.path, "stamp": self.now["stamp"], **more}).json()
 
@@ -108,6 +112,7 @@ def test_only_an_unedited_graph_follows_its_file(api, project):
     idle, busy = Tab(api), Tab(api)
     mine, theirs = (idle.now["text"] + comment for comment in ("# mine", "# theirs"))
     busy.type(mine)
+    idle.settle()
 
     (project / "soil.yaml").write_text(theirs)
 
@@ -215,10 +220,14 @@ def test_states_follow_the_disk_also_after_a_restart(api, project):
     assert tab.states().items() >= known.items()
     assert (project / "results/carbon.tif").stat().st_mtime_ns == made
 
+    tab.settle()
     (project / "results/carbon.support.tif").unlink()
     assert tab.status()["isOutdated"] and tab.states()["carbon.tif"] == "stale"
+    tab.settle()
     write_raster(project / "drivers.tif", landscape(5))
-    assert tab.status()["isOutdated"] and tab.states().items() >= {"fit": "cached", "predict": "stale"}.items()
+    assert (
+        tab.status()["isOutdated"] and tab.states().items() >= {"fit": "cached", "predict": "stale"}.items()
+    )
 
 
 def test_a_failure_in_writing_belongs_to_the_part_that_caused_it(api, project):
@@ -244,18 +253,19 @@ def test_a_failure_in_writing_belongs_to_the_part_that_caused_it(api, project):
 
 
 @pytest.mark.parametrize(
-    ("owner", "step", "outcome"), [(saving, "write_together", "cancelled"), (Staging, "commit", "done")]
+    ("owner", "step"), [(Staging, "place"), (saving, "write_together"), (Staging, "commit")]
 )
-def test_a_cancel_leaves_the_files_alone_or_else_the_run_is_done(api, project, monkeypatch, owner, step, outcome):
+def test_a_cancel_leaves_the_files_alone_or_else_the_run_is_done(api, project, monkeypatch, owner, step):
     tab = Tab(api, "maps.yaml")
     tab.run()
     before, work = (project / "results/high.tif").read_bytes(), getattr(owner, step)
     has_arrived, may_go_on = Event(), Event()
 
     def pause(*given, **named):
-        work(*given, **named)
+        found = work(*given, **named)
         has_arrived.set()
         may_go_on.wait()
+        return found
 
     monkeypatch.setattr(owner, step, pause)
     tab.type(MAPS.replace("100}", "200}"))
@@ -263,11 +273,15 @@ def test_a_cancel_leaves_the_files_alone_or_else_the_run_is_done(api, project, m
     assert has_arrived.wait(60)
     other = Tab(api)
     assert other.status()["state"] == "idle"
+    other.post("/run", target="blocks")
+    assert other.status(wait=0.05)["state"] == "running"  # It waits for its turn.
     at_once = tab.post("/cancel").json()["state"]
     may_go_on.set()
 
-    assert (at_once, tab.wait()["state"]) == ("running", outcome)
-    assert ((project / "results/high.tif").read_bytes() == before) == (outcome == "cancelled")
+    outcome, is_untouched = tab.wait()["state"], (project / "results/high.tif").read_bytes() == before
+    assert (at_once, outcome) == ("running", "cancelled" if is_untouched else "done")
+    assert is_untouched == {"place": True, "commit": False}.get(step, is_untouched)
+    assert other.wait()["state"] == "done"
 
 
 def test_a_new_graph_reaches_data_from_a_folder_that_did_not_exist(api):

@@ -15,14 +15,19 @@ def test_drafts_outlive_their_tabs_and_an_unedited_graph_follows_its_file(page, 
         select(tab, "fit")
     set_setting(other, "max_depth", "3")
     expect(other.locator(".file")).to_contain_text("not saved")
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    button(page, "Open that draft").click()
+    expect(page.locator(".banner")).to_contain_text("Your unsaved edits are back")
+    set_setting(other, "max_depth", "4")
+    button(other, "Open").click()
+    expect(other.get_by_label("Drafts")).to_contain_text("open here")
     other.close()
 
     page.evaluate("dispatchEvent(new Event('focus'))")
-    expect(page.locator(".banner")).to_contain_text("another draft")
     page.reload()
     expect(page.locator(".banner")).to_contain_text("Your unsaved edits are back")
     button(page, "Open").click()
-    expect(page.get_by_label("Drafts")).to_contain_text("soil.yaml")
+    expect(page.get_by_label("Drafts").get_by_role("listitem")).to_have_count(1)
     page.get_by_label("File name").fill("soil")
     button(page, "New graph").click()
     expect(page.get_by_role("dialog")).to_contain_text("soil.yaml exists already")
@@ -38,7 +43,7 @@ def test_drafts_outlive_their_tabs_and_an_unedited_graph_follows_its_file(page, 
     button(page, "Save").click()
     button(page, "Overwrite it").click()
     expect(page.locator(".file")).not_to_contain_text("not saved")
-    assert "max_depth: 3" in file.read_text()
+    assert "max_depth: 4" in file.read_text()
 
 
 def test_typed_text_outlives_escape_a_reload_and_a_lost_connection(page, launch, project):

@@ -35,7 +35,7 @@ class Text(BaseModel):
 class Change(Text):
     edits: list[Edit] = []
     before: str | None = None
-    """The text that this one takes the place of, as after an undo."""
+    """The text whose draft this one takes the place of. Without it, no draft is kept."""
 
 
 class Saving(Text):
@@ -106,9 +106,7 @@ def graph_routes(workspace: Workspace, runner: Runner, first: str | None) -> API
     def edit(given: Change) -> Response:
         read_at, graph = time.time_ns(), workspace.graph(given.path)
         text = _apply_edits(given) if given.edits else given.text
-        file = workspace.track(
-            given.path, text, given.version, given.text if given.before is None else given.before
-        )
+        file = workspace.track(given.path, text, given.version, given.before)
         reading, files = read_text(graph, file["text"], runner)
         return answer(file | reading | {"stamp": watch.stamp([graph, *files], read_at)})
 

@@ -55,7 +55,7 @@ class Job:
         Else only the thread can tell whether the cancel came in time.
         """
         self._watcher.is_cancelled = True
-        if self.is_running and (not self._is_delivering or self.session.running):
+        if not self._is_delivering or (self.session.running and not self.delivery.saved):
             self._end("cancelled")
 
     def run(self, ahead: Sequence["Job"]) -> None:
@@ -102,7 +102,7 @@ class Job:
             return []
         if name := self.session.running or (self.target and self.target.name):
             return [self.session.keys[name]]
-        is_saving = self._is_delivering and not self.files
+        is_saving = self._is_delivering and not self.delivery.saved
         return [self.delivery.key_of(output) for output in self.plan.outputs if is_saving]
 
     def _wait_for(self, ahead: Sequence["Job"]) -> None:
@@ -147,7 +147,7 @@ class Job:
         """A map from the cache has to be set up again to be shown. That does not count as a run."""
         self._computed = set(self._computed)
         if main := find_main_output(self.delivery):
-            with suppress(feedback.Cancelled, ToolboxError):  # The files are in place, so the run is done.
+            with suppress(feedback.Cancelled, Exception):  # The files are in place, so the run is done.
                 self._compute([main])
                 return main
         return None

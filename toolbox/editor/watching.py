@@ -35,7 +35,8 @@ class Watch:
     def stamp(self, files: Iterable[Path], read_at: int) -> str:
         """Names the state of files that were read from the time `read_at` on, in nanoseconds."""
         stamp, marks = uuid4().hex, mark_files(filter(is_allowed, set(files)))
-        times = (moment for mark in marks.values() if mark for moment in mark[2:])
+        # Folders are left out here, as merely reading a GeoPackage can change its folder.
+        times = (moment for file, mark in marks.items() if mark and not file.is_dir() for moment in mark[2:])
         if any(read_at - _CLOCK_TICK_NS <= moment <= time.time_ns() for moment in times):
             return stamp  # A file changed while it was read, so this stamp is outdated from the start.
         with self._lock:

@@ -55,17 +55,20 @@ class Workspace:
             "drafts": self.list_drafts(path),
         }
 
-    def track(self, name: str, text: str, version: str, before: str) -> dict[str, Any]:
-        """An edited text becomes a draft, in place of the one `before`. An unedited one follows its file."""
+    def track(self, name: str, text: str, version: str, before: str | None) -> dict[str, Any]:
+        """An edited text becomes a draft, in place of the one `before`. An unedited one follows its file.
+
+        Without `before`, the text is only being looked at, and no draft changes.
+        """
         path = self.graph(name)
         saved, warning = _read_if_text(path), ""
         is_edited = text != saved and (version_of(text) != version if version else text != BLANK)
         if not is_edited and saved is not None:
             text, version = saved, version_of(saved)
         try:
-            if is_edited:
+            if is_edited and before is not None:
                 Draft(str(path), text, version).keep()
-            if before != text:
+            if before is not None and before != text:
                 Draft(str(path), before).discard()
         except OSError as error:
             warning = f"No draft of your edits can be kept in the cache folder: {error.strerror}. Save often."

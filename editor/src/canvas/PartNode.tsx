@@ -61,7 +61,7 @@ function Badge({ part }: { part: Part }) {
 }
 
 export const PartNode = memo(function PartNode({ data: { part, wired } }: NodeProps<FlowNode>) {
-  const failure = useEditor((now) => (part.section === "outputs" ? undefined : statusOf(part, now)?.message));
+  const failure = useEditor((now) => statusOf(part, now)?.message);
   const previewed = useEditor((now) => (now.preview?.id === part.id ? now.preview.port : null));
   const inputs = inputsOf(part);
   const outputs = shownOutputs(part, wired.split(" "));

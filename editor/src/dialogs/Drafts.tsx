@@ -1,6 +1,6 @@
-import { useEffect, useState } from "react";
+import { useCallback, useEffect, useState } from "react";
 import { get, post } from "../api";
-import { discard, open, refresh } from "../document";
+import { discard, inTurn, open, refresh } from "../document";
 import { complain, useEditor } from "../store";
 import type { Draft } from "../types";
 
@@ -50,7 +50,7 @@ function Row({ draft, onGone }: { draft: Draft; onGone: () => void }) {
 /** The unsaved edits of all the project's graphs. */
 export function Drafts() {
   const [drafts, setDrafts] = useState<Draft[]>([]);
-  const [load] = useState(() => () => void get<Draft[]>("drafts").then(setDrafts, complain));
+  const load = useCallback(() => void inTurn(async () => setDrafts(await get<Draft[]>("drafts"))), []);
   useEffect(load, [load]);
   return (
     drafts.length > 0 && (

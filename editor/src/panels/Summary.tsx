@@ -72,9 +72,10 @@ export function Summary() {
   const isShown = useEditor((now) => now.isSummaryShown);
   const failure = useEditor(({ status }) => (status.state === "failed" ? status.message : ""));
   const summary = useEditor((now) => now.status.summary);
+  const isAlone = useEditor((now) => !now.view.parts.some((part) => now.selection.includes(part.id)));
   if (!isShown || !(failure || summary)) return null;
   return (
-    <section className="summary" aria-label="Summary of the run">
+    <section className={`summary ${isAlone ? "alone" : ""}`} aria-label="Summary of the run">
       <header>
         <strong>{failure ? "The run failed" : "The last run"}</strong>
         <IconButton
