@@ -12,7 +12,7 @@ from toolbox.values.blocks import TILE
 _FINE = 2  # pixels of the picture to one of the screen, which smooths the edges
 _LEAST_RADIUS, _MOST_RADIUS = 1.5 * _FINE, 4.5 * _FINE
 _LINE, _RIM = 3, 7
-_DARK = 20, 20, 20, 255
+_DARK, _LIGHT = (20, 20, 20, 255), (255, 255, 255, 255)
 
 
 class Sheet:
@@ -37,7 +37,7 @@ class Sheet:
         shown, pen = near[np.sort(first)], ImageDraw.Draw(self.picture)
         rim = 0 if radius == _LEAST_RADIUS else _FINE
         for centre, colour in zip(np.floor(own[shown]).tolist(), colours[shown].tolist(), strict=True):
-            pen.circle(centre, round(radius), tuple(colour), _DARK, rim)
+            pen.circle(centre, round(radius), tuple(colour), _DARK if colour[1] > 128 else _LIGHT, rim)
 
     def draw_lines(self, lines: Any, colour: tuple[int, ...]) -> None:
         """With a dark rim, so that they show on any colour."""

@@ -117,62 +117,68 @@ export function Pane({ shown, alike, view, grid, records, isOneOfTwo, map, onMap
   const cells = { ...value, ...framed, ...stretch, layer: facts.layer, show: look.show };
   const isOwnGrid = JSON.stringify(facts.grid) === JSON.stringify(grid);
   return (
-    <div className="map" style={{ "--cover": baseMap ? opacity : 1 } as CSSProperties}>
-      <div ref={holder} />
-      <header>
-        <Controls shown={shown} alike={alike} isOneOfTwo={isOneOfTwo} />
-        {map && (
-          <>
-            <Tiles map={map} grid={grid} kind="cells" query={cells} isBounded={isOwnGrid} />
-            {baseMap && (
-              <Tiles
-                map={map}
-                grid={grid}
-                kind="base"
-                name="Base map"
-                query={{ ...view, address: baseMap }}
-              />
-            )}
-            {shapes.map((end) => (
-              <Shapes
-                key={nameOf(end)}
-                map={map}
-                grid={grid}
-                end={end}
-                query={{ ...framed, colour: end.colour }}
-              />
-            ))}
-            {records && (
-              <Tiles map={map} grid={grid} kind="records" name="Records" query={{ ...records, ...framed }} />
-            )}
-          </>
-        )}
-      </header>
-      <footer>
-        <figure className="legend" aria-label="Legend">
-          <CellsLegend shown={shown} stretch={stretch} />
-          {records && <RecordsLegend query={records} ramps={facts.ramps} />}
-          {(shapes.length > 0 || baseMap) && (
-            <div>
-              {shapes.map((end) => (
-                <span key={nameOf(end)}>
-                  <i className="line" style={{ background: end.colour }} />
-                  {sourceText(end)}
-                </span>
-              ))}
+    <div className="pane">
+      <div className="map" style={{ "--cover": baseMap ? opacity : 1 } as CSSProperties}>
+        <div ref={holder} />
+        <header>
+          <Controls shown={shown} alike={alike} isOneOfTwo={isOneOfTwo} />
+          {map && (
+            <>
+              <Tiles map={map} grid={grid} kind="cells" query={cells} isBounded={isOwnGrid} />
               {baseMap && (
-                <span className="quiet">Base map: {URL.parse(baseMap)?.hostname.replace("{s}.", "")}</span>
+                <Tiles
+                  map={map}
+                  grid={grid}
+                  kind="base"
+                  name="Base map"
+                  query={{ ...view, address: baseMap }}
+                />
               )}
-            </div>
+              {shapes.map((end) => (
+                <Shapes
+                  key={nameOf(end)}
+                  map={map}
+                  grid={grid}
+                  end={end}
+                  query={{ ...framed, colour: end.colour }}
+                />
+              ))}
+              {records && (
+                <Tiles
+                  map={map}
+                  grid={grid}
+                  kind="records"
+                  name="Records"
+                  query={{ ...records, ...framed }}
+                />
+              )}
+            </>
           )}
-        </figure>
+        </header>
         {map && (
-          <div className="rulers">
-            <Pointer map={map} grid={grid} />
+          <footer>
             <ScaleBar map={map} grid={grid} view={view} />
+            <Pointer map={map} grid={grid} />
+          </footer>
+        )}
+      </div>
+      <figure className="legend" aria-label="Legend">
+        <CellsLegend shown={shown} stretch={stretch} />
+        {records && <RecordsLegend query={records} ramps={facts.ramps} />}
+        {(shapes.length > 0 || baseMap) && (
+          <div>
+            {shapes.map((end) => (
+              <span key={nameOf(end)}>
+                <i className="line" style={{ background: end.colour }} />
+                {sourceText(end)}
+              </span>
+            ))}
+            {baseMap && (
+              <span className="quiet">Base map: {URL.parse(baseMap)?.hostname.replace("{s}.", "")}</span>
+            )}
           </div>
         )}
-      </footer>
+      </figure>
     </div>
   );
 }
