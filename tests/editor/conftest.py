@@ -7,9 +7,11 @@ from types import SimpleNamespace
 import httpx
 import numpy as np
 import pytest
+from fastapi.testclient import TestClient
 from helpers import landscape, plots_of, write_raster
 
-from toolbox.editor.server import PAGE
+from toolbox.editor.server import PAGE, application
+from toolbox.editor.workspace import Workspace
 
 GRAPH = """\
 # Soil carbon, first try
@@ -46,6 +48,13 @@ def project(tmp_path):
     write_raster(folder / "drivers.tif", layers)
     (folder / "soil.yaml").write_text(GRAPH)
     return folder
+
+
+@pytest.fixture
+def api(project):
+    """The routes, without a server process."""
+    app = application(Workspace(project), "key")
+    return TestClient(app, base_url="http://127.0.0.1/api", headers={"authorization": "Bearer key"})
 
 
 @pytest.fixture

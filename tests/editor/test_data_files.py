@@ -7,19 +7,9 @@ import geopandas
 import numpy as np
 import pandas as pd
 import pytest
-from fastapi.testclient import TestClient
-
-from toolbox.editor.server import application
-from toolbox.editor.workspace import Workspace
 
 ROWS, LON, LAT = [1, 2, 3, 5], [-122.9, -122.1, -122.5, -122.7], [45.1, 45.9, 45.3, 45.2]
 EAST, NORTH = [500_100, 500_900, 500_300, 500_200], [4_599_100, 4_599_900, 4_599_300, 4_599_200]
-
-
-@pytest.fixture
-def api(project):
-    app = application(Workspace(project), "key")
-    return TestClient(app, base_url="http://127.0.0.1/api", headers={"authorization": "Bearer key"})
 
 
 def facts_of(api, path, **options):
