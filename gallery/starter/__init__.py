@@ -34,7 +34,7 @@ def write(request: Request) -> Started:
     layers = read_layers(request.layers)
     with feedback.collecting() as notes:
         recipe = Recipe(request, read_records(request, layers[0].stack.grid), layers)
-        _tell_of_layers(layers)
+        _tell_of_layers(recipe)
         try_out(recipe)
     text = recipe.as_text(partial(link_from, graph))
     try:
@@ -49,8 +49,16 @@ def write(request: Request) -> Started:
     return Started(notes, [request.records, *files])
 
 
-def _tell_of_layers(layers: list[LayerInput]) -> None:
-    reference = layers[0].stack
+def _tell_of_layers(recipe: Recipe) -> None:
+    layers, reference = recipe.layers, recipe.layers[0].stack
+    if recipe.left_out == recipe.layer_names:
+        raise ToolboxError(
+            f'The only layer has the name of the target, "{recipe.column}". Give others to learn from.'
+        )
+    if recipe.left_out:
+        feedback.warn(
+            f"The layer {names.quoted(recipe.left_out)} is left out, as it has the name of the target."
+        )
     if len(layers) > 1:
         feedback.note(f'The layers are aligned to the grid of "{reference.names[0]}": {reference.grid}.')
     if doubtful := [name for each in layers for name in each.doubtful]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from toolbox import names
 from toolbox.gallery.starter.layers import File, LayerInput
 from toolbox.gallery.starter.links import as_file_name
 from toolbox.gallery.starter.records import RecordInput
@@ -32,19 +33,16 @@ class Recipe:
         return self.records.column or "presence"
 
     @property
-    def renamed(self) -> dict[str, str]:
-        """A layer with the name of the target would take its place in the sampled table."""
-        name = self.column
-        while name in self.layer_names:
-            name += "_layer"
-        return {} if name == self.column else {self.column: name}
+    def left_out(self) -> list[str]:
+        """A layer with the target's name may be a map of these very records, which would flatter the scores."""
+        return [name for name in self.layer_names if names.plain(name) == names.plain(self.column)]
 
     @property
     def fit_settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {"column": self.column}
         if self.records.column and description_of(self.records.table).named("predictor"):
             # These records were sampled before, from layers that the map may lack.
-            settings["columns"] = [self.renamed.get(name, name) for name in self.layer_names]
+            settings["columns"] = [name for name in self.layer_names if name not in self.left_out]
         if self.records.column and self.request.task != "auto":
             settings["task"] = self.request.task
         if self.sample:

@@ -39,7 +39,9 @@ def read_records(request: Request, grid: Grid) -> RecordInput:
     options = {name: value for name, value in request.options.items() if value is not None}
     with feedback.silenced():  # the run says it
         table = read_table(request.records, **{k: v for k, v in options.items() if k not in _PLACING})
-    if not has_geometry(table) and not {"x", "y"} & options.keys():
+    if ("x" in options) != ("y" in options):
+        raise OpenQuestion("x", "Only one of the two columns of coordinates is given.")
+    if not has_geometry(table) and "x" not in options:
         options = _find_coordinates(request.records, table) | options
     with feedback.silenced():
         table = read_table(request.records, **options)

@@ -1,8 +1,6 @@
 """Runs a new graph as far as a model of one tree, so that what the tools would ask is asked now."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from toolbox import feedback, names
@@ -31,39 +29,39 @@ def try_out(recipe: Recipe) -> None:
         session.compute([Source(node)])
         return results[session.keys[node]].outputs
 
-    with _asking_plainly(recipe):
+    try:
         count = len(compute("samples")["table"])
         if recipe.records.has_polygons and count > _MOST_CELLS:
             recipe.sample = _MOST_CELLS
             feedback.note(f"Of {count:,} cells, the model learns from a sample of {_MOST_CELLS:,}.")
         recipe.has_classes = "confusion" in compute("fit")
-    for old, new in recipe.renamed.items():
-        feedback.warn(
-            f'The layer "{old}" has the name of the target, and enters as "{new}". Leave it out if it was '
-            "made from these records."
-        )
-
-
-@contextmanager
-def _asking_plainly(recipe: Recipe) -> Iterator[None]:
-    """The tools name the lines and settings of a graph, which does not exist yet."""
-    try:
-        yield
     except ToolboxError as error:
-        message = _PLACE.sub("", str(error))
-        message = message[:1].upper() + message[1:] if message.split()[0].isalpha() else message
-        doubtful = [name for each in recipe.layers[1:] for name in each.doubtful]
-        if "the setting categorical" in message:
-            raise OpenQuestion(
-                "categorical",
-                "Layers must be resampled, and classes are resampled in another way than measurements. "
-                f"These hold whole numbers that could be either: {names.listed(doubtful, most=30)}.",
-            ) from None
-        if "Set task to values or classes" in message:
-            raise OpenQuestion("task", message.partition(" Set task")[0]) from None
-        if "option nodata" in message:
-            raise OpenQuestion("nodata", message) from None
-        if "point lies on the stack" in message and not recipe.layers[0].stack.grid.crs:
-            spans = message.partition(" Check their crs")[0]
-            raise OpenQuestion("layers_crs", f"{spans} The layers have no CRS.") from None
-        raise ToolboxError(message) from None
+        raise _reword(error, recipe) from None
+
+
+def _reword(error: ToolboxError, recipe: Recipe) -> ToolboxError:
+    """The tools name the lines and settings of a graph, which does not exist yet."""
+    message = _PLACE.sub("", str(error))
+    message = message[:1].upper() + message[1:] if message.split()[0].isalpha() else message
+    doubtful = [name for each in recipe.layers[1:] for name in each.doubtful]
+    if "the setting categorical" in message:
+        return OpenQuestion(
+            "categorical",
+            "Layers must be resampled, and classes are resampled in another way than measurements. "
+            f"These hold whole numbers that could be either: {names.listed(doubtful, most=30)}.",
+        )
+    if "Set task to values or classes" in message:
+        return OpenQuestion("task", message.partition(" Set task")[0])
+    if "option nodata" in message:
+        return OpenQuestion("nodata", message)
+    if "folds cannot be made" in message:
+        return ToolboxError(
+            "Too few records lie on the layers. Validation needs at least five points or polygons."
+        )
+    if "point lies on the stack" in message and "swapped" not in message:
+        spans = re.split(" Check their crs| They would fit", message)[0]
+        if not recipe.layers[0].stack.grid.crs:
+            return OpenQuestion("layers_crs", f"{spans} The layers have no CRS.")
+        if "x" in recipe.records.options:
+            return OpenQuestion("crs", spans)
+    return ToolboxError(message)

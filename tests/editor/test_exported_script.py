@@ -16,9 +16,9 @@ outputs:
 
 
 def test_a_graph_named_after_a_library_exports_only_what_its_outputs_need(page, launch, project):
-    text = (project / "soil.yaml").read_text().replace("nodes:", "  spare: {table: spare.xlsx}\nnodes:")
+    text = (project / "soil.yaml").read_text().replace("nodes:", "  spare: {table: spare.gpkg}\nnodes:")
     (project / "random.yaml").write_text(text[: text.index("outputs:")] + UNUSED)
-    (project / "spare.xlsx").write_text("This is no workbook.")
+    (project / "spare.gpkg").write_text("This is no GeoPackage.")
     page.goto(launch(project / "random.yaml").url)
 
     page.get_by_role("button", name="YAML and Python").click()

@@ -1,16 +1,15 @@
 /** "Start from my data": records, layers and a target make a graph, which opens and runs. */
 
-import { type ReactNode, useState } from "react";
+import { useState } from "react";
 import { address, post, useFetched } from "../api";
 import { open } from "../document";
-import { CrsBox } from "../forms/CrsBox";
-import { TextBox } from "../forms/TextBox";
 import { run } from "../running";
 import { show } from "../store";
 import "../styles/from-data.css";
 import { type DataFile, FileOptions, useDataFile } from "./DataFile";
 import { Browser, type Entry } from "./Files";
 import { type Layers, LayersStep, type Question } from "./FromDataLayers";
+import { Field, ReaderOptions } from "./FromDataOptions";
 import { Modal } from "./Modal";
 
 /** The values of the target's list are a column's name after this sign, or the word for presences only. */
@@ -24,12 +23,6 @@ const HOW_TO_ANSWER: Record<string, string> = {
   layers_crs: "Give the CRS of the layers.",
   graph: "Choose another name.",
 };
-const READER_OPTIONS = {
-  nodata: "Missing value",
-  decimal: "Decimal mark",
-  separator: "Separator",
-  encoding: "Encoding",
-};
 
 export function FromDataButton() {
   return (
@@ -37,15 +30,6 @@ export function FromDataButton() {
       <strong>Start from my data</strong>
       <small>Pick your records and layers, and get a map that shows where it can be trusted.</small>
     </button>
-  );
-}
-
-function Field({ label, isAsked, children }: { label: string; isAsked?: boolean; children: ReactNode }) {
-  return (
-    <div className={`field ${isAsked ? "asked" : ""}`}>
-      <span>{label}</span>
-      {children}
-    </div>
   );
 }
 
@@ -177,38 +161,10 @@ export function FromData() {
             />
           </Field>
 
-          <details
-            ref={(details) =>
-              void (details && /nodata|layers_crs/.test(asked ?? "") && details.toggleAttribute("open", true))
-            }
-          >
-            <summary>If a file is not read as it should be</summary>
-            <h3>Records</h3>
-            {Object.entries(READER_OPTIONS).map(([option, label]) => (
-              <Field key={option} label={label} isAsked={asked === option}>
-                <TextBox
-                  label={`${label} of the records`}
-                  value={file.options[option] ?? ""}
-                  onCommit={(text) => file.choose({ [option]: text || null })}
-                />
-              </Field>
-            ))}
-            <h3>Layers</h3>
-            <Field label="Missing value" isAsked={asked?.endsWith("nodata")}>
-              <TextBox
-                label="Missing value of the layers"
-                value={stated.nodata}
-                onCommit={(nodata) => setStated((now) => ({ ...now, nodata }))}
-              />
-            </Field>
-            <Field label="CRS, if they lack one" isAsked={asked === "layers_crs"}>
-              <CrsBox
-                label="CRS of the layers"
-                value={stated.crs}
-                onCommit={(crs) => setStated((now) => ({ ...now, crs }))}
-              />
-            </Field>
-          </details>
+          <ReaderOptions
+            {...{ file, stated, asked }}
+            onStated={(more) => setStated((now) => ({ ...now, ...more }))}
+          />
         </fieldset>
         {question && (
           <p className="problem" role="alert">
