@@ -171,16 +171,16 @@ export function open(path: string, draft?: Snapshot, { isOwn = false } = {}) {
 export async function resume() {
   const { launch, graph } = state().registry;
   if (tab.launch !== launch) remember({ launch, path: "", hasEdits: false, unsent: {} });
-  const { path, text, version, hasEdits, unsent } = tab;
-  const held = Object.values(unsent);
+  const { path, text, version, hasEdits, isInYaml, unsent } = tab;
+  const isOwn = hasEdits || Object.keys(unsent).length > 0;
   const first = path || graph;
-  if (!first || !(await open(first, { text, version }, { isOwn: hasEdits || held.length > 0 }))) {
+  if (!first || !(await open(first, { text, version }, { isOwn }))) {
     remember({ unsent: {} });
     return show({ type: "start" });
   }
   await endTyping();
   update({ isRestored: state().isEdited });
-  if (held.some((each) => !each.edits)) show({ type: "text" });
+  if (path && isInYaml) show({ type: "text" });
 }
 
 /** Goes back to the file as it is on disk. It is a step of undo. */

@@ -13,11 +13,12 @@ type Tab = Snapshot & {
   path: string;
   /** Whether the text has unsaved edits that were made here. A tab that only shows a draft never writes it. */
   hasEdits: boolean;
+  isInYaml: boolean;
   unsent: Record<string, Unsent>;
 };
 
 export const tab: Tab = {
-  ...{ launch: "", path: "", text: "", version: "", hasEdits: false, unsent: {} },
+  ...{ launch: "", path: "", text: "", version: "", hasEdits: false, isInYaml: false, unsent: {} },
   ...JSON.parse(sessionStorage.getItem("tab") ?? "{}"),
 };
 

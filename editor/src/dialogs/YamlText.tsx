@@ -1,5 +1,6 @@
-import { useRef } from "react";
+import { useEffect, useRef } from "react";
 import { useEditor } from "../store";
+import { remember } from "../tab";
 import { useTyped } from "../typed";
 
 /** The graph's text with line numbers, and its problems beneath it. */
@@ -14,6 +15,11 @@ export function YamlText() {
   const numbers = useRef<HTMLDivElement>(null);
   const lines = typed.value.split("\n");
   const wrong = new Set(faults.map((fault) => fault.line));
+
+  useEffect(() => {
+    remember({ isInYaml: true });
+    return () => remember({ isInYaml: false });
+  }, []);
 
   function goTo(line: number) {
     const start = lines.slice(0, line - 1).reduce((sum, each) => sum + each.length + 1, 0);
