@@ -14,6 +14,7 @@ from toolbox.io.raster.geotiff import GeoTiff
 from toolbox.io.raster.waiting_rows import MOST_BYTES_IN_MEMORY
 from toolbox.values import Block, Map, Tally, Window, stream
 from toolbox.values.blocks import TILE, plan_windows
+from toolbox.values.gathering import Gathering
 
 _TRIFLING_SECONDS = 5
 
@@ -58,6 +59,8 @@ def write_together(
     ]
     known = list(dict.fromkeys([*(tally for map in maps for tally in map.operation.tallies), *wanted]))
     tallies, windows = [tally for tally in known if not tally.is_ready], plan_windows(maps)
+    if not tiffs:
+        windows = sorted({window for tally in tallies for window in tally.select_windows(windows)})
     details = [tally.is_ready for tally in known], [(tiff.path.name, repr(tiff.type)) for tiff in tiffs]
     log = journal.log(outputs, *details) if len(windows) > 1 else None
 
@@ -65,14 +68,14 @@ def write_together(
         found = [tiff.encode(block) for tiff in tiffs], [tally.part(block) for tally in tallies]
         return found, block.stopwatch.seconds
 
-    parts: list[list[Any]] = [[] for _ in tallies]
+    parts = [Gathering(tally.merge) for tally in tallies]
     row_bytes = sum(len(tiff.layers) * tiff.type.dtype.itemsize * tiff.grid.width for tiff in tiffs)
     with closing(_blocks(compute, windows, journal, log)) as blocks:
         for window, (encoded, counted) in blocks:
             for tiff, stored in zip(tiffs, encoded, strict=True):
                 tiff.write(window, stored, has_room=TILE * row_bytes <= MOST_BYTES_IN_MEMORY)
             for gathered, part in zip(parts, counted, strict=True):
-                gathered.append(part)
+                gathered.add(part)
     again = [tiff for tiff in tiffs if tiff.widen_if_needed()]
     for _ in threads.each(GeoTiff.finish, [tiff for tiff in tiffs if tiff not in again]):
         pass

@@ -1,5 +1,6 @@
 """The cells that points, lines and polygons cover. The shapes come from `placing.shapes_on`."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -7,35 +8,64 @@ import shapely
 from pydantic_core import from_json
 from rasterio import features
 
+from toolbox import feedback
 from toolbox.garbage import uncollected
 from toolbox.spatial.cutting import simple_parts
 from toolbox.values.base import Cells
 from toolbox.values.blocks import Block, Operation
-from toolbox.values.grid import Grid
+from toolbox.values.grid import Grid, Window
 from toolbox.values.raster.maps import Map
+
+_SLACK = 2  # cells, by which a burnt line may stray
+_TESTED_SIDE, _CELLS_AT_ONCE = 16, 2**20
 
 
 class _Burning(Operation):
+    """It looks at the parts of shapes, as those of one may lie far apart."""
+
     def __init__(self, shapes: Any, grid: Grid, all_touched: bool) -> None:
-        self.grid, self.all_touched, self.tree = grid, all_touched, shapely.STRtree(shapes)
+        parts, owners = _split(shapes)
+        self.grid, self.all_touched, self.tree = grid, all_touched, shapely.STRtree(parts)
         with uncollected():
-            self.outlines = [text and from_json(text) for text in shapely.to_geojson(shapes)]
+            self.outlines = list(zip(map(from_json, shapely.to_geojson(parts)), owners.tolist(), strict=True))
+
+    def select_windows(self, windows: Sequence[Window]) -> Sequence[Window]:
+        touched = self.tree.query(_outline(self.grid, np.array(windows).T, _SLACK), "intersects")[0]
+        return [windows[i] for i in np.unique(touched)]
 
     def compute(self, block: Block, output: None) -> Cells:
-        part = self.grid.part(block.window)
-        box = shapely.box(*part.bounds)
-        near = np.sort(self.tree.query(box)).tolist()
+        part, around = self.grid.part(block.window), _outline(self.grid, block.window, _SLACK)
+        near = np.sort(self.tree.query(around, "intersects")).tolist()
         rows = np.full(part.shape, -1, np.int32)
-        if len(near) == 1 and self.tree.geometries[near[0]].contains(box):
-            rows[:] = near[0]
+        if len(near) == 1 and self.tree.geometries[near[0]].contains(shapely.box(*part.bounds)):
+            rows[:] = self.outlines[near[0]][1]
         elif near:
             features.rasterize(
-                [(self.outlines[i], i) for i in near],
+                [self.outlines[i] for i in near],
                 out=rows,
                 transform=part.transform,
                 all_touched=self.all_touched,
             )
         return np.ma.MaskedArray(rows, rows < 0)
+
+
+def _split(shapes: Any) -> tuple[Any, Any]:
+    """Their points, lines and polygons in order, and the position of the shape that each belongs to."""
+    owners = np.flatnonzero(~shapely.is_missing(shapes) & ~shapely.is_empty(shapes))
+    parts = shapes[owners]
+    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
+        parts, among = shapely.get_parts(parts, return_index=True)
+        is_real = ~shapely.is_empty(parts)
+        parts, owners = parts[is_real], owners[among[is_real]]
+    return parts, owners
+
+
+def _outline(grid: Grid, window: Any, margin: int = 0) -> Any:
+    """The polygon around a window, or around each of many."""
+    top, left, height, width = window
+    top, left, bottom, right = top - margin, left - margin, top + height + margin, left + width + margin
+    x, y = grid.coordinates([top, top, bottom, bottom], [left, right, right, left])
+    return shapely.polygons(np.stack([x.T, y.T], axis=-1))
 
 
 def shape_rows(shapes: Any, grid: Grid, all_touched: bool = False) -> Map:
@@ -48,19 +78,46 @@ def cells_within(shape: Any, grid: Grid) -> Any:
     found = [np.empty(0, np.int64)]
     for part in simple_parts(shape):
         if part.geom_type == "Polygon" and (window := grid.window_over(part.bounds)):
-            rows, columns = np.mgrid[window.slices]
-            inside = shapely.contains_xy(part, *grid.coordinates(rows + 0.5, columns + 0.5))
-            found.append(rows[inside] * grid.width + columns[inside])
-    return np.unique(np.concatenate(found)) if len(found) > 2 else found[-1]
+            for rows, columns in _cells_near(part, grid, window):
+                inside = shapely.contains_xy(part, *grid.coordinates(rows + 0.5, columns + 0.5))
+                found.append(rows[inside] * grid.width + columns[inside])
+    cells = np.sort(np.concatenate(found))
+    return cells[np.diff(cells, prepend=-1) > 0]  # the members of a collection may overlap
+
+
+def _cells_near(polygon: Any, grid: Grid, window: Window) -> Iterator[tuple[Any, Any]]:
+    """Rows and columns, some at a time. Squares that it touches are quartered, so its bounds cost nothing."""
+    if window.height * window.width <= (4 * _TESTED_SIDE) ** 2:
+        yield tuple(np.mgrid[window.slices])
+        return
+    shapely.prepare(polygon)
+    corners, side = np.array([[window.top], [window.left]]), 1 << (max(window.shape) - 1).bit_length()
+    while side > _TESTED_SIDE:
+        feedback.checkpoint()
+        side //= 2
+        corners = _spread(corners, 2, side)
+        corners = corners[:, shapely.intersects(polygon, _outline(grid, (*corners, side, side)))]
+    for start in range(0, corners.shape[1], step := _CELLS_AT_ONCE // side**2):
+        feedback.checkpoint()
+        rows, columns = _spread(corners[:, start : start + step], side, 1)
+        is_inside = (rows < window.top + window.height) & (columns < window.left + window.width)
+        yield rows[is_inside], columns[is_inside]
+
+
+def _spread(corners: Any, count: int, step: int) -> Any:
+    """From each (row, column), `count` x `count` places that lie `step` apart."""
+    return (corners[:, :, None] + step * np.indices((count, count)).reshape(2, 1, -1)).reshape(2, -1)
 
 
 def disjoint_sets(shapes: Any) -> list[Any]:
     """Positions of shapes, in sets within which no two overlap."""
-    first, second = shapely.STRtree(shapes).query(shapes, "intersects")
-    first, second = first[first > second], second[first > second]
-    overlap = ~shapely.touches(shapes[first], shapes[second])
-    first, second, sets = first[overlap], second[overlap], np.zeros(len(shapes), np.int64)
-    for shape in np.unique(first):
-        taken = set(sets[second[first == shape]].tolist())
+    parts, owners = _split(shapes)
+    first, second = shapely.STRtree(parts).query(parts, "intersects")
+    first, second = (each[owners[first] > owners[second]] for each in (first, second))
+    overlap = ~shapely.touches(parts[first], parts[second])
+    first, second, sets = owners[first[overlap]], owners[second[overlap]], np.zeros(len(shapes), np.int64)
+    later, starts = np.unique(first, return_index=True)
+    for shape, earlier in zip(later, np.split(second, starts[1:]), strict=False):
+        taken = set(sets[earlier].tolist())
         sets[shape] = min(set(range(len(taken) + 1)) - taken)
     return [np.flatnonzero(sets == number) for number in range(sets.max() + 1)]

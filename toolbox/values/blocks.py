@@ -19,6 +19,7 @@ from toolbox.stopwatch import Stopwatch
 from toolbox.values.base import Cells, Deferred
 from toolbox.values.block_memory import BlockMemory
 from toolbox.values.chains import parents_of, pickle_chains, upstream_first
+from toolbox.values.gathering import Gathering, Merge
 from toolbox.values.gdal_cache import small_gdal_cache
 from toolbox.values.grid import Grid, Window
 from toolbox.values.latest import between_passes
@@ -85,6 +86,10 @@ class Operation(ABC):
     def sources_of(self, output: Any) -> Sequence["Map"]:
         """The parents that an output takes its numbers from. It inherits their support."""
         return self.parents
+
+    def select_windows(self, windows: Sequence[Window]) -> Sequence[Window]:
+        """Those in which a cell may have a value."""
+        return windows
 
     def carry_states(self, output: Any) -> "Operation | None":
         """If cells come from elsewhere than their own place and halo: an operation whose output 0 is the
@@ -251,17 +256,36 @@ def _on_cluster(run: Callable[[Window], T], windows: Sequence[Window]) -> Genera
 
 
 class Tally(Deferred[T]):
-    """A value gathered from all blocks. Saved with maps, it is gathered in their pass."""
+    """A value gathered from all blocks. Saved with maps, it is gathered in their pass.
+
+    Large parts need `merge`, so that they do not pile up. With maps that it lies `within`, blocks in which
+    none of those has a value may be left out.
+    """
 
     def __init__(
-        self, maps: Sequence["Map"], part: Callable[[Block], Any], join: Callable[[list[Any]], T]
+        self,
+        maps: Sequence["Map"],
+        part: Callable[[Block], Any],
+        join: Callable[[list[Any]], T],
+        merge: Merge | None = None,
+        within: Sequence["Map"] = (),
     ) -> None:
         super().__init__(self._alone)
-        self.maps, self.part, self._join = maps, part, join
+        self.maps, self.part, self._join, self.merge, self._within = maps, part, join, merge, within
 
-    def settle(self, parts: list[Any]) -> None:
-        self._once(lambda: self._join(parts))
+    def select_windows(self, windows: Sequence[Window]) -> Sequence[Window]:
+        """Those that it needs, which are at least one."""
+        if not self._within:
+            return windows
+        needed = {window for map in self._within for window in map.operation.select_windows(windows)}
+        return sorted(needed) or windows[:1]
+
+    def settle(self, gathered: Gathering) -> None:
+        self._once(lambda: self._join(gathered.parts))
 
     def _alone(self) -> T:
-        parts = stream(self.part, plan_windows(self.maps), "Summing up", may_travel=True)
-        return self._join([part for _, part in parts])
+        windows, gathered = self.select_windows(plan_windows(self.maps)), Gathering(self.merge)
+        with closing(stream(self.part, windows, "Summing up", may_travel=True)) as parts:
+            for _, part in parts:
+                gathered.add(part)
+        return self._join(gathered.parts)

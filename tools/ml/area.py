@@ -22,7 +22,7 @@ from toolbox.tools.ml.prevalence import (
     refuse_bias,
 )
 from toolbox.tools.ml.sampled_area import SampledArea
-from toolbox.tools.raster.zones import InZones, Zoned, in_zones
+from toolbox.tools.raster.zones import InZones, Zoned, in_each_zone_map
 from toolbox.values import Block, Grid, Map, Prepared, Table, Tally, later
 from toolbox.values.charts import Panel, Series, charted
 from toolbox.values.masks import has_value
@@ -30,6 +30,8 @@ from toolbox.values.places import attribute_names
 
 _STATES = [state.name for state in State][:3]
 _FIGURES = ["cells", "area", "mean_di", "expected_area", "area_above_cutoff", "raw_score_sum"]
+_Part = tuple[list[tuple[Any, Any]], Any]
+"""What `_sums` gave, and what each sampled area measured."""
 
 
 class Area(Prevalence, Zoned, Mapped):
@@ -86,22 +88,23 @@ def area(args: Area) -> Table:
         )
     }
 
-    def part(block: Block) -> tuple[list[Any], list[Any]]:
-        found = [in_zones(block, each) for each in zones] if zones else [None]
-        in_a_zone = np.any([has_value(block, each) for each in zones], axis=0) if zones else True
-        measures = [
-            own.measure(block, has_value(block, support) & in_a_zone) for support, own in sampled.items()
-        ]
-        return [_sums(block, classes, each, args.cutoff) for each in found if each or not zones], measures
+    def part(block: Block) -> _Part:
+        sums, in_a_zone = [], np.full(block.window.shape, not zones)
+        for found in in_each_zone_map(block, zones) if zones else [InZones(..., np.zeros(1, np.int64), 0)]:
+            sums.append(_sums(block, classes, found, args.cutoff))
+            in_a_zone[found.inside] = True
+        return sums, np.array(
+            [own.measure(block, has_value(block, support) & in_a_zone) for support, own in sampled.items()]
+        )
 
-    def join(parts: list[Any]) -> Table:
-        sums, measures = zip(*parts, strict=True)
-        for own, measure in zip(sampled.values(), np.sum(measures, axis=0), strict=True):
+    def join(parts: list[_Part]) -> Table:
+        sums, measures = _merge(parts)
+        for own, measure in zip(sampled.values(), measures, strict=True):
             own.check(measure)
-        return _table(args, [each.label for each in classes], is_corrected, list(sums))
+        return _table(args, [each.label for each in classes], is_corrected, sums)
 
     maps = [*(map for each in classes for map in each[2:]), *zones]
-    return later(Tally(maps, part, join))
+    return later(Tally(maps, part, join, _merge, within=zones))
 
 
 def _corrected(args: Area) -> Model:
@@ -140,11 +143,11 @@ def _classes(args: Area, label: Any, model: SingleModel, grid: Grid) -> list[_Cl
     return [_Class(named.get(c, c), model, corrected[i], raw[i], *judged) for i, c in chosen.items()]
 
 
-def _sums(block: Block, classes: list[_Class], zones: InZones | None, cutoff: float) -> tuple[Any, Any]:
+def _sums(block: Block, classes: list[_Class], zones: InZones, cutoff: float) -> tuple[Any, Any]:
     """The zones, and (class, zone, state, figure)."""
     from toolbox.spatial.ground import cell_areas
 
-    inside, codes, positions = zones or InZones(..., np.zeros(1, np.int64), 0)
+    inside, codes, positions = zones
     areas = np.broadcast_to(cell_areas(classes[0].di.grid, block.window), block.window.shape)[inside].ravel()
     sums, shared = np.zeros((len(classes), len(codes), 3, len(_FIGURES))), {}
 
@@ -165,17 +168,27 @@ def _sums(block: Block, classes: list[_Class], zones: InZones | None, cutoff: fl
     return codes[is_used], sums[:, is_used]
 
 
-def _table(args: Area, labels: list[Any], is_corrected: bool, parts: list[list[Any]]) -> Table:
+def _merge(parts: list[_Part]) -> _Part:
+    """The same with each zone once."""
+    found = [each for sums, _ in parts for each in sums if len(each[0])]
+    measures = np.sum([measures for _, measures in parts], axis=0)
+    if not found:
+        return [], measures
+    codes = np.unique(np.concatenate([own for own, _ in found]))
+    sums = np.zeros((len(found[0][1]), len(codes), 3, len(_FIGURES)))
+    for own, figures in found:
+        sums[:, np.searchsorted(codes, own)] += figures
+    return [(codes, sums)], measures
+
+
+def _table(args: Area, labels: list[Any], is_corrected: bool, found: list[tuple[Any, Any]]) -> Table:
     import pandas as pd
 
-    found = [part for block in parts for part in block if len(part[0])]
     if not found:
         raise ToolboxError(
             "no cell that counts has a value for every predictor. Check the layers and the zones."
         )
-    codes, zone = np.unique(np.concatenate([codes for codes, _ in found]), return_inverse=True)
-    sums = np.zeros((len(codes), len(labels), 3, len(_FIGURES)))
-    np.add.at(sums, zone, np.concatenate([each for _, each in found], axis=1).swapaxes(0, 1))
+    codes, sums = found[0][0], found[0][1].swapaxes(0, 1)
     zone, label, state = np.indices(sums.shape[:3]).reshape(3, -1)
     keys = args.zone_column(codes[zone]) if args.given("polygons", "zones", "depth") else {}
     keys |= {"class": [labels[i] for i in label], "support": [_STATES[i] for i in state]}

@@ -26,7 +26,16 @@ def sum_class_areas(layer: Map, zones: Any, codes: Any, areas: Any) -> ClassArea
             f'"{layer.name}" is said to hold classes, but has fractions. Read it with the option '
             "categorical: false."
         )
-    codes = codes if codes.dtype == np.uint64 else as_codes(codes)
+    return _add_up(zones, codes if codes.dtype == np.uint64 else as_codes(codes), areas)
+
+
+def merge_class_areas(layer: Map, parts: list[ClassAreas], zone_count: int) -> ClassAreas:
+    merged = _add_up(*map(np.concatenate, zip(*parts, strict=True)))
+    _list_codes(layer, merged, zone_count)  # it refuses too many before the pass ends
+    return merged
+
+
+def _add_up(zones: Any, codes: Any, areas: Any) -> ClassAreas:
     if not codes.size:
         return ClassAreas(zones, codes, areas)
     (zone_codes, zone), (class_codes, own) = positions_of(zones), positions_of(codes)
@@ -36,19 +45,23 @@ def sum_class_areas(layer: Map, zones: Any, codes: Any, areas: Any) -> ClassArea
     return ClassAreas(zone_codes[zone], class_codes[own], totals[totals > 0])
 
 
-def class_columns(layer: Map, parts: list[ClassAreas], zones: Any) -> dict[str, Any]:
+def class_columns(layer: Map, found: ClassAreas, zones: Any) -> dict[str, Any]:
     """A column for each class that has a name or occurs. Codes that share a name share a column."""
-    zone, code, area = map(np.concatenate, zip(*parts, strict=True))
-    codes = np.union1d(code, np.array(list(layer.categories), code.dtype))
-    if len(codes) * len(zones) > _MOST_AREAS:
-        raise ToolboxError(
-            f'"{layer.name}" has {len(codes):,} classes, too many for a column each in {len(zones):,} zones. '
-            "Reclassify it."
-        )
+    codes = _list_codes(layer, found, len(zones))
     areas = np.zeros((len(codes), len(zones)))
-    np.add.at(areas, (np.searchsorted(codes, code), np.searchsorted(zones, zone)), area)
+    areas[np.searchsorted(codes, found.codes), np.searchsorted(zones, found.zones)] = found.areas
     columns: dict[str, Any] = {}
     for each, own in zip(codes.tolist(), areas, strict=True):
         name = f"{layer.name}_{layer.class_name(each)}_area"
         columns[name] = columns.get(name, 0) + own
     return columns
+
+
+def _list_codes(layer: Map, found: ClassAreas, zone_count: int) -> Any:
+    codes = np.union1d(found.codes, np.array(list(layer.categories), found.codes.dtype))
+    if len(codes) * zone_count > _MOST_AREAS:
+        raise ToolboxError(
+            f'"{layer.name}" has {len(codes):,} classes or more, too many for a column each in '
+            f"{zone_count:,} zones or more. A table takes at most {_MOST_AREAS:,} areas. Reclassify it."
+        )
+    return codes

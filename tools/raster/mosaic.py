@@ -1,6 +1,5 @@
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +8,7 @@ from toolbox.errors import ToolboxError, located
 from toolbox.registry import Args, Name, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.seams import Extent, shortest_span
-from toolbox.tools.raster.shifting import Shifting, corner_of, misfits
+from toolbox.tools.raster.shifting import Layout, Shifting, corner_of, misfits
 from toolbox.values import (
     Block,
     Cells,
@@ -22,7 +21,9 @@ from toolbox.values import (
 from toolbox.values.exact import refuse_rounding
 from toolbox.values.raster.description import common_facts
 from toolbox.values.raster.maps import relocate
-from toolbox.values.raster.support import as_states, states_of, worst
+from toolbox.values.raster.support import as_states, states_of
+
+_COMBINE = {"mean": np.add, "min": np.minimum, "max": np.maximum}
 
 
 class Mosaic(Args):
@@ -109,45 +110,54 @@ class _Joining(Operation):
     def __init__(self, tiles: Sequence[Shifting], overlap: str) -> None:
         self.grid, self.tiles, self.overlap = tiles[0].grid, tiles[:: -1 if overlap == "last" else 1], overlap
         self.parents = [layer for tile in tiles for layer in tile.parents]
+        self.layout = Layout(self.tiles)
 
     def sources_of(self, output: tuple[int, np.dtype[Any]]) -> Sequence[Map]:
         return [tile.parents[output[0]] for tile in self.tiles]
 
     def carry_states(self, output: tuple[int, np.dtype[Any]]) -> Operation:
         return _JoiningStates(
-            [tile.maps()[output[0]] for tile in self.tiles], self.overlap in ("first", "last")
+            [tile.maps()[output[0]] for tile in self.tiles], self.layout, self.overlap in ("first", "last")
         )
 
     def compute(self, block: Block, output: tuple[int, np.dtype[Any]]) -> Cells:
         position, dtype = output
-        parts: list[Any] = [tile.compute(block, position) for tile in self.tiles if tile.covers(block.window)]
-        for cells in parts if dtype.kind == "f" else ():
-            refuse_rounding(cells, "a tile", "Give all tiles one integer type, and take no mean.")
-        parts = [cells.astype(dtype, copy=False) for cells in parts]
-        if len(parts) < 2:
-            return parts[0] if parts else np.ma.MaskedArray(np.zeros(block.window.shape, dtype), True)
-        if self.overlap in ("first", "last"):
-            return reduce(lambda a, b: np.ma.where(np.ma.getmaskarray(a), b, a), parts)
-        return getattr(np.ma.stack(parts), self.overlap)(axis=0)
+        values, counts = np.zeros(block.window.shape, dtype), np.zeros(block.window.shape, np.int32)
+        near = self.layout.find_tiles(block.window)
+        for i, window in near:
+            cells = self.tiles[i].compute(block.at(window), position)
+            if dtype.kind == "f":
+                refuse_rounding(cells, "a tile", "Give all tiles one integer type, and take no mean.")
+            if len(near) == 1 and window == block.window:
+                return np.ma.asarray(cells, dtype)
+            at, has_value = block.window.slices_of(window), ~np.ma.getmaskarray(cells)
+            if combine := _COMBINE.get(self.overlap):
+                combine(values[at], cells.data, out=values[at], where=has_value)
+            np.copyto(values[at], cells.data, where=has_value & (counts[at] == 0))
+            counts[at] += has_value
+        return np.ma.MaskedArray(
+            values / np.maximum(counts, 1) if self.overlap == "mean" else values, counts == 0
+        )
 
 
 class _JoiningStates(Operation):
     """Where one tile wins, its state. Elsewhere the worst of all."""
 
-    def __init__(self, tiles: Sequence[Map], has_winner: bool) -> None:
+    def __init__(self, tiles: Sequence[Map], layout: Layout, has_winner: bool) -> None:
         self.grid, self.tiles, self.has_winner = tiles[0].grid, tiles, has_winner
-        self.parents = [*tiles, *states_of(tiles)]
+        self.parents, self.layout = [*tiles, *states_of(tiles)], layout
 
     def sources_of(self, output: int) -> Sequence[Map]:
         return ()
 
     def compute(self, block: Block, output: int) -> Cells:
-        near = [
-            t for t in self.tiles if isinstance(t.operation, Shifting) and t.operation.covers(block.window)
-        ]
-        none = as_states(np.zeros(block.window.shape))
-        states = [block.read(tile.states) if tile.states else none for tile in near]
-        found = worst([none, *states]).filled(0)
-        for tile, own in reversed(list(zip(near, states, strict=True))) if self.has_winner else ():
-            np.copyto(found, own.filled(0), where=~np.ma.getmaskarray(block.read(tile)))
+        found, is_won = np.zeros(block.window.shape, np.uint8), np.zeros(block.window.shape, bool)
+        for i, window in self.layout.find_tiles(block.window):
+            tile, part, at = self.tiles[i], block.at(window), block.window.slices_of(window)
+            own = part.read(tile.states).filled(0) if tile.states else 0
+            np.copyto(found[at], np.maximum(found[at], own), where=~is_won[at], casting="unsafe")
+            if self.has_winner:
+                wins = ~np.ma.getmaskarray(part.read(tile)) & ~is_won[at]
+                np.copyto(found[at], own, where=wins, casting="unsafe")
+                is_won[at] |= wins
         return as_states(found)

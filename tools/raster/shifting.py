@@ -1,5 +1,7 @@
 from collections.abc import Sequence
 
+import numpy as np
+
 from toolbox.errors import ToolboxError
 from toolbox.values import Block, Cells, Grid, Map, Operation, Window
 from toolbox.values.raster.support import states_of
@@ -28,10 +30,6 @@ class Shifting(Operation):
                 "raster.align first."
             )
 
-    def covers(self, window: Window) -> bool:
-        (top, left), (height, width) = self._moved(window)[:2], self.parents[0].grid.shape
-        return -window.height < top < height and -window.width < left < width
-
     def compute(self, block: Block, position: int) -> Cells:
         return block.read_window(self.parents[position], self._moved(block.window), self.wrap)
 
@@ -46,3 +44,19 @@ class Shifting(Operation):
 
     def _moved(self, window: Window) -> Window:
         return window._replace(top=window.top + self.offset[0], left=window.left + self.offset[1])
+
+
+class Layout:
+    """Where tiles lie on the grid that they are shifted to."""
+
+    def __init__(self, tiles: Sequence[Shifting]) -> None:
+        self._starts = -np.array([tile.offset for tile in tiles]).T
+        self._ends = self._starts + np.array([tile.parents[0].grid.shape for tile in tiles]).T
+
+    def find_tiles(self, window: Window) -> list[tuple[int, Window]]:
+        """The position of each tile that reaches into a window, and the part of the window that it covers."""
+        corner = np.array([[window.top], [window.left]])
+        starts = np.maximum(self._starts, corner)
+        sizes = np.minimum(self._ends, corner + np.array(window.shape)[:, None]) - starts
+        near = np.flatnonzero((sizes > 0).all(axis=0)).tolist()
+        return [(i, Window(*starts[:, i].tolist(), *sizes[:, i].tolist())) for i in near]

@@ -8,8 +8,8 @@ from pydantic import model_validator
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, tool
-from toolbox.tools.raster.class_areas import class_columns, sum_class_areas
-from toolbox.tools.raster.zones import ONE_KIND, Zoned, in_zones
+from toolbox.tools.raster.class_areas import class_columns, merge_class_areas, sum_class_areas
+from toolbox.tools.raster.zones import ONE_KIND, InZones, Zoned, in_each_zone_map
 from toolbox.values import (
     Block,
     Grid,
@@ -29,7 +29,10 @@ from toolbox.values.table.description import Column
 
 Statistic = Literal["mean", "sd", "min", "max", "sum", "total"]
 Wanted = Mapping[Map, Sequence[str]]
+Sums = dict[str, Any]
+"""Under "sums", a figure of each zone by name. Under "classes", their areas by the layer's position."""
 _SHARE = ("share",)
+_EXTREMES = {"min": np.fmin, "max": np.fmax}
 
 
 class _Layers(Args):
@@ -64,18 +67,20 @@ def zonal(args: Zonal) -> Table:
         **dict.fromkeys(args.stack.layers, args.statistics),
         **dict.fromkeys(_outside(args.stack), _SHARE),
     }
-    layers = list(wanted)
 
-    def part(block: Block) -> list[dict[str, Any]]:
-        return [found for zones in maps if (found := _sums(block, grid, zones, wanted))]
+    def part(block: Block) -> list[Sums]:
+        return [_sums(block, grid, zones, wanted) for zones in in_each_zone_map(block, maps)]
 
-    return later(
-        Tally(
-            [*layers, *maps],
-            part,
-            lambda parts: _table([p for found in parts for p in found], args, grid, wanted),
-        )
-    )
+    def merge(parts: list[list[Sums]]) -> list[Sums]:
+        found = [sums for part in parts for sums in part]
+        return [_merge(found, list(wanted))] if found else []
+
+    def join(parts: list[list[Sums]]) -> Table:
+        if not (merged := merge(parts)):
+            raise ToolboxError("no zone covers the centre of a cell. Use larger zones or finer cells.")
+        return _table(merged[0], args, grid, wanted)
+
+    return later(Tally([*wanted, *maps], part, join, merge, within=maps))
 
 
 def _check_meaning(args: Zonal, grid: Grid) -> None:
@@ -96,13 +101,11 @@ def _outside(stack: Stack) -> list[Map]:
     ]
 
 
-def _sums(block: Block, grid: Grid, zones: Map, wanted: Wanted) -> dict[Any, Any] | None:
+def _sums(block: Block, grid: Grid, zones: InZones, wanted: Wanted) -> Sums:
     """For each zone in the block, figures that can be added up over blocks."""
     from toolbox.spatial.ground import cell_weights
 
-    if not (picked := in_zones(block, zones)):
-        return None
-    (inside, found, zone), shape = picked, block.window.shape
+    (inside, found, zone), shape = zones, block.window.shape
     areas = cell_weights(grid, block.window)
     area, cells = np.broadcast_to(areas, shape)[inside].ravel(), np.bincount(zone, minlength=len(found))
     whole = cells * areas.item() if areas.size == 1 else np.bincount(zone, area, len(found))
@@ -129,41 +132,63 @@ def _sums(block: Block, grid: Grid, zones: Map, wanted: Wanted) -> dict[Any, Any
             own["squares"] = add(
                 weights * (values - (own["total"] / np.where(own["weight"], own["weight"], 1))[at]) ** 2
             )
-        for name, extreme in (("min", np.fmin), ("max", np.fmax)):
-            if name in statistics:
-                own[name] = np.full(len(found), np.nan)
-                extreme.at(own[name], at, values)
+        own |= {
+            name: _find_extremes(name, at, values, len(found)) for name in _EXTREMES if name in statistics
+        }
         sums |= {f"{position}|{name}": figures for name, figures in own.items()}
     return {"sums": {name: figures[cells > 0] for name, figures in sums.items()}, "classes": classes}
 
 
-def _table(parts: list[dict[str, Any]], args: Zonal, grid: Grid, wanted: Wanted) -> Table:
+def _merge(parts: list[Sums], layers: list[Map]) -> Sums:
+    """The same figures, with each zone once."""
+    given = {name: np.concatenate([part["sums"][name] for part in parts]) for name in parts[0]["sums"]}
+    zones, at = np.unique(given.pop("zone"), return_inverse=True)
+    sums = {"zone": zones}
+    for name, figures in given.items():
+        layer, _, statistic = name.rpartition("|")
+        if statistic in _EXTREMES:
+            sums[name] = _find_extremes(statistic, at, figures, len(zones))
+            continue
+        if statistic == "squares":  # they were taken about each part's own mean
+            apart = _mean(given, layer) - _mean(sums, layer)[at]
+            figures = figures + given[f"{layer}|weight"] * apart**2
+        sums[name] = np.bincount(at, figures).astype(figures.dtype)
+    classes = {
+        position: merge_class_areas(layers[position], [p["classes"][position] for p in parts], len(zones))
+        for position in parts[0]["classes"]
+    }
+    return {"sums": sums, "classes": classes}
+
+
+def _mean(sums: Mapping[str, Any], layer: str) -> Any:
+    return sums[f"{layer}|total"] / np.where(weight := sums[f"{layer}|weight"], weight, 1)
+
+
+def _find_extremes(name: str, at: Any, values: Any, count: int) -> Any:
+    found = np.full(count, np.nan)
+    _EXTREMES[name].at(found, at, values)
+    return found
+
+
+def _table(merged: Sums, args: Zonal, grid: Grid, wanted: Wanted) -> Table:
     import pandas as pd
 
-    if not parts:
-        raise ToolboxError("no zone covers the centre of a cell. Use larger zones or finer cells.")
-    blocks = pd.DataFrame(
-        {name: np.concatenate([part["sums"][name] for part in parts]) for name in parts[0]["sums"]}
-    )
-    zones, unit = blocks.groupby("zone"), 1.0 if grid.crs else np.nan
-    sums = zones.sum()
+    sums, unit = merged["sums"], 1.0 if grid.crs else np.nan
     columns = {"cells": sums["cells"], "area": sums["area"] * unit}
     for position, (layer, statistics) in enumerate(wanted.items()):
-        key = f"{position}|"
         if layer.is_categorical:
-            columns |= class_columns(layer, [part["classes"][position] for part in parts], sums.index)
-        for name in () if layer.is_categorical else statistics:
-            weight = sums[key + "weight"].where(sums[key + "weight"] > 0)
-            found = mean = sums[key + "total"] / weight
+            columns |= class_columns(layer, merged["classes"][position], sums["zone"])
+            continue
+        weight = np.where(sums[f"{position}|weight"] > 0, sums[f"{position}|weight"], np.nan)
+        for name in statistics:
             if name == "sd":
-                apart = (
-                    blocks[key + "total"] / blocks[key + "weight"] - blocks["zone"].map(mean)
-                ) ** 2 * blocks[key + "weight"]
-                found = np.sqrt((sums[key + "squares"] + apart.groupby(blocks["zone"]).sum()) / weight)
-            elif name not in ("mean", "share"):
-                found = zones[key + name].agg(name if name in ("min", "max") else "sum").where(weight > 0)
+                found = np.sqrt(sums[f"{position}|squares"] / weight)
+            elif name in ("mean", "share"):
+                found = sums[f"{position}|total"] / weight
+            else:
+                found = np.where(weight > 0, sums[f"{position}|{name}"], np.nan)
             columns[f"{layer.name}_{name}"] = found * (unit if name == "total" else 1)
-    table = pd.DataFrame(columns)
+    table = pd.DataFrame(columns, index=sums["zone"])
     if args.polygons is None:
         return pd.DataFrame(args.zone_column(table.index.to_numpy())).join(table.reset_index(drop=True))
     if empty := len(args.polygons) - len(table):

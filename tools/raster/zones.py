@@ -1,5 +1,6 @@
 """Zones to sum up by: polygons, a map of classes, or HEALPix cells."""
 
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
@@ -10,6 +11,8 @@ from toolbox.registry import Args
 from toolbox.values import Block, Cells, Grid, Map, Operation, Table
 from toolbox.values.masks import as_codes, has_value, positions_of
 from toolbox.values.places import crs_of, has_geometry
+
+_FEW_CODES, _FEW_MAPS = 1024, 4
 
 
 class Zoned(Args):
@@ -66,7 +69,7 @@ class InZones(NamedTuple):
     """Of each picked cell's zone among `codes`."""
 
 
-def in_zones(block: Block, zones: Map) -> InZones | None:
+def _in_zones(block: Block, zones: Map) -> InZones | None:
     inside: Any = has_value(block, zones)
     if not inside.any():
         return None
@@ -74,7 +77,18 @@ def in_zones(block: Block, zones: Map) -> InZones | None:
     ids = block.read(zones).data[inside].ravel()
     if ids.dtype.kind == "f" and (ids != np.round(ids)).any():
         raise ToolboxError('"zones" must hold classes, as whole numbers. Reclassify it.')
-    return InZones(inside, *positions_of(as_codes(ids) if ids.dtype.kind == "f" else ids))
+    codes, positions = positions_of(as_codes(ids) if ids.dtype.kind == "f" else ids)
+    if len(codes) > _FEW_CODES:  # each costs a sum for every class, so those that do not occur are left out
+        occurs = np.bincount(positions) > 0
+        codes, positions = codes[occurs], (np.cumsum(occurs) - 1)[positions]
+    return InZones(inside, codes, positions)
+
+
+def in_each_zone_map(block: Block, maps: Sequence[Map]) -> Iterator[InZones]:
+    """Polygons that overlap may make thousands of maps, so the block remembers only the first few."""
+    for position, zones in enumerate(maps):
+        if found := _in_zones(block if position < _FEW_MAPS else Block(block.window, block.shared), zones):
+            yield found
 
 
 class _Healpix(Operation):

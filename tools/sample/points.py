@@ -5,6 +5,7 @@ import numpy as np
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
+from toolbox.memory import memory_limit
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.cell_picking import Ints, cells_at, centres, values_at
@@ -20,6 +21,8 @@ from toolbox.values.places import (
     split_multipoints,
 )
 from toolbox.values.table.description import Column, describe_table, description_of
+
+_BYTES_PER_RECORD = 100  # the least that its place and its cell were measured to need
 
 
 class Points(Args):
@@ -47,7 +50,7 @@ def points(args: Points) -> Table:
     """
     table, grid = split_multipoints(args.table), args.stack.grid
     if has_geometry(table) and not are_points(table) and table.geom_type.str.contains("Polygon").any():
-        table = _cell_points(table, grid)
+        table = _cell_points(table, grid, len(table.columns) + len(args.stack))
     table = describe_table(
         table.copy(deep=False), description_of(table).with_role("carried", attribute_names(table))
     )
@@ -57,13 +60,17 @@ def points(args: Points) -> Table:
     return records if records.crs or not grid.crs else records.set_crs(grid.wkt)
 
 
-def _cell_points(polygons: Table, grid: Grid) -> Table:
+def _cell_points(polygons: Table, grid: Grid, columns: int) -> Table:
     import shapely
 
     from toolbox.spatial.burning import cells_within
     from toolbox.spatial.placing import shapes_on
 
     shapes = shapes_on(polygons, grid)
+    _refuse_too_many(
+        np.nansum(shapely.area(shapely.clip_by_rect(shapes, *grid.bounds))) / abs(grid.transform.determinant),
+        columns,
+    )
     points = [centres(grid, cells_within(shape, grid)).xy for shape in shapes]
     lone = [i for i, xy in enumerate(points) if not xy.size]
     for i, xy in zip(lone, shapely.bounds(shapely.point_on_surface(shapes[lone]))[:, :2], strict=True):
@@ -75,6 +82,16 @@ def _cell_points(polygons: Table, grid: Grid) -> Table:
         {"polygon": Column("group")},
     )
     return records.set_geometry(points_at(np.hstack(points), grid.wkt or crs_of(polygons)))
+
+
+def _refuse_too_many(cells: float, columns: int) -> None:
+    needed = cells * (_BYTES_PER_RECORD + 8 * columns)
+    if needed > 2**28 and needed > (limit := memory_limit()):
+        raise ToolboxError(
+            f"the polygons cover about {cells:,.0f} cells. A record for each needs {needed / 1e9:,.1f} GB of "
+            f"memory or more, and there are {limit / 1e9:,.1f} GB. Draw some cells with sample.cells, or sum "
+            "them up with raster.zonal."
+        )
 
 
 def located_cells(table: Table, grid: Grid) -> Ints:

@@ -47,7 +47,9 @@ def jobs(path, ids):
         partial(raster.mosaic, tiles=[layer, layer], overlap="max"),
         lambda: sample.points(table=zones[["geometry"]], stack=layer)["id"],
         lambda: raster.zonal(stack=patches, zones=layer, statistics=["min"])["zone"],
-        lambda: [name.split("_")[1] for name in raster.zonal(stack=classes, polygons=zones) if "_area" in name],
+        lambda: [
+            name.split("_")[1] for name in raster.zonal(stack=classes, polygons=zones) if "_area" in name
+        ],
         lambda: table.join(table=pd.DataFrame({"key": range(5)}), other=zones, on="key")["id"].dropna(),
     ]
 

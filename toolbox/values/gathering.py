@@ -1,0 +1,31 @@
+"""The parts of a tally, as its blocks finish."""
+
+from collections.abc import Callable
+from typing import Any
+
+Merge = Callable[[list[Any]], Any]
+"""Makes one part of several."""
+
+_AT_ONCE = 16
+
+
+class Gathering:
+    """It merges parts in tiers, so few are held, and none is merged more than a few times."""
+
+    def __init__(self, merge: Merge | None) -> None:
+        self._merge = merge
+        self._tiers: list[list[Any]] = []
+
+    def add(self, part: Any) -> None:
+        for tier in self._tiers:
+            tier.append(part)
+            if self._merge is None or len(tier) < _AT_ONCE:
+                return
+            part = self._merge(tier)
+            tier.clear()
+        self._tiers.append([part])
+
+    @property
+    def parts(self) -> list[Any]:
+        """In the order of their blocks."""
+        return [part for tier in reversed(self._tiers) for part in tier]
