@@ -7,7 +7,7 @@ from pathlib import Path
 from toolbox import feedback, names
 from toolbox.confinement import allowed
 from toolbox.errors import ToolboxError
-from toolbox.gallery.starter.layers import LayerInput, read_layers
+from toolbox.gallery.starter.layers import read_layers
 from toolbox.gallery.starter.links import as_file_name, link_from
 from toolbox.gallery.starter.recipe import Recipe
 from toolbox.gallery.starter.records import read_records

@@ -34,7 +34,7 @@ class Recipe:
 
     @property
     def left_out(self) -> list[str]:
-        """A layer with the target's name may be a map of these very records, which would flatter the scores."""
+        """A layer with the target's name may be a map of these records, which would flatter the scores."""
         return [name for name in self.layer_names if names.plain(name) == names.plain(self.column)]
 
     @property

@@ -14,6 +14,7 @@ from toolbox.editor.crs_offers import search_crs
 from toolbox.editor.file_facts import describe_file
 from toolbox.editor.workspace import GRAPHS, Workspace
 from toolbox.errors import ToolboxError
+from toolbox.graph import parse_value
 from toolbox.graph.parts import RECORD, for_each
 from toolbox.io.raster.cf_file import is_zarr
 from toolbox.io.raster.opening import RASTER_ENDINGS
@@ -62,9 +63,12 @@ def file_routes(workspace: Workspace) -> APIRouter:
 
 def _parse_options(text: str) -> dict[str, Any]:
     try:
-        return TypeAdapter(dict[str, Any]).validate_json(text)
+        options = TypeAdapter(dict[str, Any]).validate_json(text)
     except ValueError:
         raise ToolboxError("the options must be a JSON object.") from None
+    if isinstance(options.get("nodata"), str):  # A field gives text, and this may be a number.
+        options["nodata"] = parse_value(options["nodata"])
+    return options
 
 
 def listing(workspace: Workspace, name: str) -> dict[str, Any]:

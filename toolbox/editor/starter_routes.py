@@ -69,7 +69,7 @@ def starter_routes(workspace: Workspace) -> APIRouter:
             workspace.path(given.records),
             layer_request(given.layers, given.categorical),
             given.column,
-            given.options | {"nodata": parse_value(str(given.options.get("nodata", "")))},
+            given.options,
             given.task,
             presence_only=given.column is None,
         )

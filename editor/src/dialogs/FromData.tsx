@@ -1,10 +1,10 @@
 /** "Start from my data": records, layers and a target make a graph, which opens and runs. */
 
-import { useState } from "react";
-import { address, post, useFetched } from "../api";
+import { useEffect, useRef, useState } from "react";
+import { address, get, post, useFetched } from "../api";
 import { open } from "../document";
 import { run } from "../running";
-import { show } from "../store";
+import { complain, show } from "../store";
 import "../styles/from-data.css";
 import { type DataFile, FileOptions, useDataFile } from "./DataFile";
 import { Browser, type Entry } from "./Files";
@@ -77,12 +77,25 @@ export function FromData() {
   const isPlaced = file.facts?.located || (x && y);
   const isReady = file.isReady && isPlaced && hasTarget && found.data?.names && !found.loading;
 
+  const steps = useRef<HTMLFieldSetElement>(null);
+  useEffect(() => {
+    if (question) steps.current?.querySelector(".asked")?.scrollIntoView({ block: "nearest" });
+  }, [question]);
+
   function pick(entry: Entry) {
     if (entry.type === "table") return setRecords(entry);
+    if (entry.type === "folder") return void pickAll(entry).catch(complain);
     setPicked((now) => {
       const others = now.filter(({ path }) => path !== entry.path);
       return others.length < now.length ? others : [...now, entry];
     });
+  }
+
+  /** As single files, so that one can be left out again. */
+  async function pickAll(folder: Entry) {
+    const { entries } = await get<{ entries: Entry[] }>("files", { path: folder.path });
+    const rasters = entries.filter(({ type }) => type === "raster");
+    setPicked((now) => [...now, ...rasters.filter((entry) => !now.some(({ path }) => path === entry.path))]);
   }
 
   async function make() {
@@ -103,7 +116,7 @@ export function FromData() {
         onPick={pick}
       />
       <div className="details">
-        <fieldset className="scroll" disabled={isBusy}>
+        <fieldset ref={steps} className="scroll" disabled={isBusy}>
           <h3>1. Records</h3>
           {records ? (
             <p className="facts">

@@ -48,8 +48,7 @@ export function LayersStep({ picked, found, classes, isAsked, onDrop, onClasses 
             aria-label={`Leave out ${entry.name}`}
             onClick={() => onDrop(entry)}
           >
-            {entry.name}
-            {entry.type === "folder" && "/"} ×
+            {entry.name} ×
           </button>
         ))}
       </div>

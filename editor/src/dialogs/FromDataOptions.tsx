@@ -35,6 +35,7 @@ type Props = { file: DataFile; stated: Stated; asked?: string; onStated: (more: 
 
 /** It unfolds when one of its fields is asked for. */
 export function ReaderOptions({ file, stated, asked, onStated }: Props) {
+  const isStated = Object.keys(READER_OPTIONS).some((option) => file.options[option]);
   const isAsked = /nodata|layers_crs/.test(asked ?? "");
   return (
     <details
@@ -53,6 +54,7 @@ export function ReaderOptions({ file, stated, asked, onStated }: Props) {
           />
         </Field>
       ))}
+      {isStated && file.facts?.problem && <p className="problem">{file.facts.problem}</p>}
       <h3>Layers</h3>
       <Field label="Missing value" isAsked={asked?.endsWith("nodata")}>
         <TextBox
