@@ -1,18 +1,19 @@
 /** Copied parts. The browser keeps them, so that they can go into another graph or tab. */
 
+import type { Rect } from "@xyflow/react";
 import { post } from "./api";
 import { boundsOf, boxOf, positionOf } from "./canvas/layout";
 import { change, inTurn } from "./document";
 import { paste } from "./edits";
 import { fromJson, toJson } from "./forms/values";
 import { latestId } from "./selection";
-import { partById, state } from "./store";
+import { partById, say, state } from "./store";
 import type { Part, Point } from "./types";
 
 /** `folder` is that of their graph, from which their paths start. */
 type Copied = { parts: Part[]; folder: string };
 /** Finds the corner for parts that take this much room. */
-type Placer = (bounds: ReturnType<typeof boundsOf>) => Point;
+type Placer = (bounds: Rect) => Point;
 
 const KEY = "copied parts";
 
@@ -51,6 +52,7 @@ function insert(find: () => Copied | null, place: Placer) {
   inTurn(async () => {
     const copied = find();
     if (copied) parts = await relink(copied);
+    else say("Nothing has been copied yet.");
   });
   return change(() => {
     if (!parts.length) return [];

@@ -12,7 +12,7 @@ import { change, redo, save, undo } from "./document";
 import { place, remove, unwire } from "./edits";
 import { cancel, run } from "./running";
 import { latestId } from "./selection";
-import { show, state, update } from "./store";
+import { type Spot, show, state, update } from "./store";
 import type { Point } from "./types";
 
 const CONTROLS_HEIGHT = 100;
@@ -20,9 +20,11 @@ const CONTROLS_HEIGHT = 100;
 export function useCommands() {
   const flow = useReactFlow<FlowNode>();
   return useMemo(() => {
-    /** A place in view that no node covers, for a node of this tool or else for a file. */
-    const freeSpot = (across = 0.4, tool?: string) =>
-      findRoom(visibleArea(flow, CONTROLS_HEIGHT), newSize(tool), across);
+    /** A place in view that no node covers, near this share of the width. */
+    const freeSpot =
+      (across = 0.4): Spot =>
+      (tool) =>
+        findRoom(visibleArea(flow, CONTROLS_HEIGHT), newSize(tool), across);
 
     function roomBeside(copied: Rect): Point {
       const view = visibleArea(flow, CONTROLS_HEIGHT);
@@ -44,14 +46,14 @@ export function useCommands() {
         copyParts(state().selection);
         removeSelected();
       },
-      paste: (at?: Point) => pasteParts(at ? () => at : roomBeside),
+      paste: (at?: Spot) => pasteParts(at ? () => at() : roomBeside),
       duplicate: () => duplicateParts(state().selection, roomBeside),
       unwire() {
         const { selection } = state();
         change(() => unwire(selection.map(latestId)));
       },
       selectAll: () => update({ selection: state().view.parts.map((part) => part.id) }),
-      quickAdd: (at?: Point) => show({ type: "quick", at: at ?? freeSpot(0.4, "") }),
+      quickAdd: (at = freeSpot()) => show({ type: "quick", at }),
       addData: (at = freeSpot(0.04)) => show({ type: "data", at }),
       addFile: () => show({ type: "quick", at: freeSpot(0.9), isOutput: true }),
       async arrange() {
@@ -75,7 +77,7 @@ export function selectionActions(commands: Commands): Action[] {
   ];
 }
 
-export function canvasActions(commands: Commands, at: Point): Action[] {
+export function canvasActions(commands: Commands, at: Spot): Action[] {
   return [
     { label: "Paste", keys: "Ctrl+V", act: () => commands.paste(at), isOff: !hasCopied() },
     { label: "Add a tool", keys: "Ctrl+K", act: () => commands.quickAdd(at) },

@@ -4,7 +4,7 @@ import { positionOf } from "./canvas/layout";
 import type { Change } from "./document";
 import { toEdit } from "./forms/values";
 import { inputAt, isNamed, outputAt, parseSource, sourceText, textsOf } from "./ports";
-import { type Placement, partById, state } from "./store";
+import { type Placement, partById, type Spot, state } from "./store";
 import type { Edit, End, Part, Point, Wire } from "./types";
 
 const set = (path: string[], value: unknown): Edit => ({ op: "set", path, value });
@@ -133,7 +133,7 @@ export function setNote(part: Part, note: string): Edit[] {
 /** `port` is the new node's end of the wire that was dropped. */
 export function addTool(tool: string, { at, from, to }: Placement, port = ""): Change {
   const name = freeName(tool.split(".").at(-1) as string, (each) => !!partById(each));
-  const edits = [set(["nodes", name, "tool"], tool), ...place([[name, at]])];
+  const edits = [set(["nodes", name, "tool"], tool), ...place([[name, at(tool)]])];
   if (from) edits.push(set(["nodes", name, "inputs", port], sourceText(from)));
   if (to) edits.push(...connect(sourceText({ id: name, port }, tool), to));
   return { edits, select: [name] };
@@ -142,16 +142,16 @@ export function addTool(tool: string, { at, from, to }: Placement, port = ""): C
 export function addInput(wish: string, entry: object, { at, to }: Placement): Change {
   const name = freeName(wish.replace(/[^\p{L}\p{N}]+/gu, "_"), (each) => !!partById(each));
   return {
-    edits: [set(["inputs", name], entry), ...place([[name, at]]), ...(to ? connect(name, to) : [])],
+    edits: [set(["inputs", name], entry), ...place([[name, at()]]), ...(to ? connect(name, to) : [])],
     select: [name],
   };
 }
 
-export function addOutput(from: End, at: Point): Change {
+export function addOutput(from: End, at: Spot): Change {
   const ending = state().registry.kinds[outputAt(from)?.kind ?? ""]?.endings[0];
   const file = freeName(sourceText(from).replace(".", "_"), (each) => !!partById(`/${each}`), ending);
   return {
-    edits: [set(["outputs", file], sourceText(from)), ...place([[`/${file}`, at]])],
+    edits: [set(["outputs", file], sourceText(from)), ...place([[`/${file}`, at()]])],
     select: [`/${file}`],
   };
 }

@@ -2,8 +2,11 @@ import { create } from "zustand";
 import type { Snapshot } from "./tab";
 import type { End, Point, Reading, Registry, Status } from "./types";
 
+/** A position, which is found only when the part is added, as the tool and the graph are known by then. */
+export type Spot = (tool?: string) => Point;
+
 /** Where a new part goes, and the port that waits to be wired to it. `isOutput` asks for a file. */
-export type Placement = { at: Point; from?: End; to?: End; isOutput?: boolean };
+export type Placement = { at: Spot; from?: End; to?: End; isOutput?: boolean };
 
 export type Dialog =
   | { type: "start" | "fromData" | "open" | "text" | "conflict" | "keys" }

@@ -124,9 +124,9 @@ def test_tools_are_found_and_land_in_view_and_all_nodes_keep_their_places(editor
     main = ["ml.fit", "ml.predict", "ml.aoa", "ml.importance", "ml.partial", "ml.potential"]
     assert entries.all_inner_texts()[:7] == [*main, "raster.align"]
     for word, best in {
-        "classification": "ml.fit", "regression": "ml.fit", "extract": "sample.points", "accuracy": "ml.score",
+        "classification": "ml.fit", "regression": "ml.fit", "extract": "sample.points",
         "reproject": "raster.align", "resampling": "raster.align", "cross validation": "cv.blocks",
-        "cross-validation": "cv.blocks", "export": "Add an output",
+        "cross-validation": "cv.blocks", "accuracy": "ml.score", "export": "Add an output",
     }.items():  # fmt: skip
         page.get_by_label("Search tools").fill(word)
         expect(entries.first).to_have_text(best)

@@ -24,7 +24,7 @@ def search_crs(search: str) -> dict[str, str]:
         (code, name) for code, name in _all_crs().items() if all(w in f"{code} {name}".lower() for w in words)
     )
     return dict(
-        sorted(found, key=lambda pair: (not pair[1].startswith("WGS 84"), len(pair[0])))[:_MOST_FOUND]
+        sorted(found, key=lambda pair: (not pair[1].startswith("WGS 84"), len(pair[1])))[:_MOST_FOUND]
     )
 
 

@@ -92,6 +92,8 @@ def _survey_further(session: Session) -> Plan:
     for source in (Source(name, output) for name, node in plan.nodes.items() for output in node.tool.outputs):
         if known_value(session, source) is not None and (found := list_names(session, source)):
             known[source] = replace(plan.outlines.get(source, Outline()), names=tuple(found))
+    if not known:
+        return plan
     document = copy(plan.document)
     document.problems = []
     return survey(document, known=known)

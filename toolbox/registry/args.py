@@ -125,7 +125,7 @@ class Args(BaseModel):
         try:
             return cls(**plain)
         except ValidationError as error:
-            raise BadArguments(dict(_problems(cls, error, what))) from None
+            raise BadArguments(dict(_problems(cls, error, what, plain))) from None
 
     @model_validator(mode="after")
     def _settings_apply(self) -> Self:
@@ -179,7 +179,9 @@ def as_plain(value: Any) -> Any:
     return [as_plain(item) for item in value] if isinstance(value, list | tuple | range | KeysView) else value
 
 
-def _problems(model: type[Args], error: ValidationError, what: str) -> Iterator[tuple[str, str]]:
+def _problems(
+    model: type[Args], error: ValidationError, what: str, given: Mapping[str, Any]
+) -> Iterator[tuple[str, str]]:
     by_name: dict[str, list[Any]] = {}
     for detail in error.errors():
         by_name.setdefault(str(detail["loc"][0]), []).append(detail)
@@ -196,7 +198,9 @@ def _problems(model: type[Args], error: ValidationError, what: str) -> Iterator[
                 d["msg"].replace("Input should", "it should").removeprefix("Value error, ") for d in details
             )
             shown = repr(details[0]["input"])[:60]
-            yield name, f'the {role} "{name}" cannot be {shown}: {", or ".join(causes)}. {help}'
+            is_gap = details[0]["input"] is None and given.get(name) is not None
+            fault = "has an empty item" if is_gap else f"cannot be {shown}"
+            yield name, f'the {role} "{name}" {fault}: {", or ".join(causes)}. {help}'
 
 
 class Outputs(BaseModel):

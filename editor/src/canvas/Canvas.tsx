@@ -16,8 +16,8 @@ import { change } from "../document";
 import { addTool, connect, place } from "../edits";
 import { colourOf, fits, inputAt, outputAt, outputsOf, refusal, sourceText } from "../ports";
 import { latestId } from "../selection";
-import { complain, show, state, update, useEditor } from "../store";
-import type { Part, Point } from "../types";
+import { complain, type Spot, show, state, update, useEditor } from "../store";
+import type { Part } from "../types";
 import { FIT, NODE_WIDTH, positionOf } from "./layout";
 import { type Action, Menu, type MenuAt } from "./Menu";
 import { type FlowNode, PartNode } from "./PartNode";
@@ -143,10 +143,10 @@ export function Canvas() {
     [],
   );
 
-  const pointAt = useCallback(
-    ({ clientX, clientY }: { clientX: number; clientY: number }, left = 0): Point => {
+  const spotAt = useCallback(
+    ({ clientX, clientY }: { clientX: number; clientY: number }, left = 0): Spot => {
       const { x, y } = flow.screenToFlowPosition({ x: clientX, y: clientY });
-      return [x - left, y - 24];
+      return () => [x - left, y - 24];
     },
     [flow],
   );
@@ -166,13 +166,11 @@ export function Canvas() {
       } else if ("clientX" in event && (event.target as Element).classList.contains("react-flow__pane")) {
         show({
           type: "quick",
-          ...(isForward
-            ? { at: pointAt(event), from: start }
-            : { at: pointAt(event, NODE_WIDTH), to: start }),
+          ...(isForward ? { at: spotAt(event), from: start } : { at: spotAt(event, NODE_WIDTH), to: start }),
         });
       }
     },
-    [pointAt],
+    [spotAt],
   );
 
   function openMenu(event: Pointer, actions: Action[]) {
@@ -182,7 +180,7 @@ export function Canvas() {
 
   function dropTool(event: DragEvent) {
     const tool = event.dataTransfer.getData(TOOL_DRAG);
-    const at = pointAt(event, 40);
+    const at = spotAt(event, 40);
     event.preventDefault();
     if (tool) change(() => addTool(tool, { at }));
   }
@@ -211,12 +209,12 @@ export function Canvas() {
         onEdgeContextMenu={(event, wire) =>
           openMenu(event, [{ label: "Remove the wire", act: () => removeWire(wire) }])
         }
-        onPaneContextMenu={(event) => openMenu(event, canvasActions(commands, pointAt(event)))}
+        onPaneContextMenu={(event) => openMenu(event, canvasActions(commands, spotAt(event)))}
         onDragOver={(event) => event.preventDefault()}
         onDrop={dropTool}
         onDoubleClick={(event) =>
           (event.target as Element).classList.contains("react-flow__pane") &&
-          show({ type: "quick", at: pointAt(event) })
+          show({ type: "quick", at: spotAt(event) })
         }
         deleteKeyCode={null}
         multiSelectionKeyCode={ADD_KEYS}

@@ -20,10 +20,10 @@ export function shownOutputs(part: Part, wired: string[]) {
 
 const nodeSize = (rows: number, notes: number) => ({ width: NODE_WIDTH, height: 58 + 22 * rows + notes });
 
-/** Of a node that is about to be added, with room for a problem. "" is any tool, and none is a file. */
+/** Of a node that is about to be added, with room for a problem. Without a tool, it is a file. */
 export function newSize(tool?: string) {
   if (tool === undefined) return nodeSize(0, 0);
-  return nodeSize(Math.max(toolInputs(tool).length, toolOutputs(tool).length) || 6, 60);
+  return nodeSize(Math.max(toolInputs(tool).length, toolOutputs(tool).length), 60);
 }
 
 function size(part: Part) {

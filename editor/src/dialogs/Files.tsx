@@ -20,6 +20,7 @@ export function Browser({ wants, chosen, onPick }: BrowserProps) {
   const entries = data?.entries.filter(({ type }) => type === "folder" || wants(type)) ?? [];
   const name = folder === "." ? state().registry.project : (folder.split("/").at(-1) ?? "");
   const asStack = { name, path: folder, type: "folder", bytes: 0 };
+  const root = data?.roots.findLast((each) => `${folder}/`.startsWith(`${each}/`)) ?? ".";
   return (
     <div className="browser">
       <nav>
@@ -31,7 +32,9 @@ export function Browser({ wants, chosen, onPick }: BrowserProps) {
             {root === "." ? state().registry.project : root}
           </button>
         ))}
-        <span className="quiet">{folder === "." ? "" : `/ ${folder}`}</span>
+        <span className="quiet" title={folder}>
+          {folder === root ? "" : `/ ${folder.replace(`${root}/`, "")}`}
+        </span>
       </nav>
       <div className="scroll">
         {error && <p className="problem">{error.message}</p>}
@@ -107,7 +110,7 @@ function Choice({ file, stem, placement }: { file: DataFile; stem: string; place
       <button
         type="button"
         className="primary"
-        disabled={!file.isReady && !isUnread}
+        disabled={file.loading || !(file.isReady || isUnread)}
         onClick={() => add(kind)}
       >
         Add the {kind}

@@ -22,8 +22,6 @@ const SHAPE_NAMES = { single: "one value", list: "a list", mapping: "by name" };
 
 const asList = (value: Value | undefined) => (Array.isArray(value) ? value : undefined);
 const isFixed = ({ minItems, maxItems }: Schema) => !!minItems && minItems === maxItems;
-/** Inside a list or a mapping, an empty box stands for null. */
-const withoutNull = (forms: Schema[]) => forms.filter((form) => form.type !== "null");
 
 /** A list of fixed length, such as bounds: a box for each item. */
 function Fixed({ label, forms, value, standard, offers, edit }: ControlProps) {
@@ -49,7 +47,7 @@ function Fixed({ label, forms, value, standard, offers, edit }: ControlProps) {
           <small>{caption}</small>
           <Control
             label={`${label} ${caption}`}
-            forms={withoutNull(itemsOf(list))}
+            forms={itemsOf(list)}
             value={asList(value)?.[at] ?? undefined}
             standard={usual[at]}
             offers={offers}
@@ -114,7 +112,7 @@ function MappingRows({ label, forms, value, standard, offers, edit }: ControlPro
   const mapping = forms[0] as Schema;
   const rows = rowsOf(value ?? standard) ?? [];
   const [keyCaption = "name", valueCaption = "value"] = mapping["x-captions"] ?? [];
-  const values = withoutNull(valuesOf(mapping));
+  const values = valuesOf(mapping);
   const isWide = values.some((form) => shapeOf(form) !== "single");
 
   function editRow(at: number, update: (key: string, item: Value) => [string, Value]) {

@@ -29,7 +29,7 @@ export function CrsBox({ isLive, onCommit, ...box }: TextProps & { isLive?: bool
 
   return (
     <>
-      <TextBox {...box} list={list} placeholder="EPSG code, or a name" onTyping={typed} onCommit={commit} />
+      <TextBox {...box} list={list} placeholder="EPSG code or name" onTyping={typed} onCommit={commit} />
       <datalist id={list}>
         {Object.entries(found ?? { "EPSG:4326": "Longitude and latitude", local: "Plain metres" }).map(
           ([code, name]) => (

@@ -1,7 +1,7 @@
 import { useId } from "react";
 import { CrsBox } from "./CrsBox";
 import { TextBox } from "./TextBox";
-import { type ControlProps, offeredFor, openForms, parse, textOf, wordsOf } from "./values";
+import { type ControlProps, marksOf, offeredFor, openForms, parse, textOf, wordsOf } from "./values";
 
 function Options({ words }: { words: string[] }) {
   return [...new Set(words)].filter(Boolean).map((word) => (
@@ -16,7 +16,10 @@ export function Single({ id, label, forms, value, standard, placeholder, offers,
   const list = useId();
   const takesNull = forms.some((form) => form.type === "null");
   const [text, usual] = [textOf(takesNull ? value : (value ?? undefined)), textOf(standard ?? undefined)];
-  const choices = [...offeredFor(forms, offers), ...wordsOf(forms).map(textOf)];
+  // Without a default, an empty box stands for null.
+  const words = wordsOf(forms).filter((word) => word !== null || usual);
+  const choices = [...offeredFor(forms, offers), ...words.map(textOf)];
+  const isProse = forms.every((form) => form.type === "string" && !Object.keys(marksOf(form)).length);
   const commit = (typed: string) => edit(() => (typed ? parse(typed, forms, offers) : undefined));
   const box = { id, label: id ? undefined : label };
 
@@ -30,7 +33,7 @@ export function Single({ id, label, forms, value, standard, placeholder, offers,
   }
   if (forms.some((form) => form.format === "crs")) return <CrsBox {...box} value={text} onCommit={commit} />;
   return (
-    <span className="combo">
+    <span className={isProse ? "combo prose" : "combo"}>
       <TextBox {...box} value={text} list={list} placeholder={usual || placeholder} onCommit={commit} />
       <datalist id={list}>
         <Options words={choices} />

@@ -69,12 +69,6 @@ function Details({ part }: { part: Part }) {
         {help && <p className="quiet">{help}</p>}
       </header>
       <Actions />
-      {part.caution && <p className="caution">{part.caution}</p>}
-      {[...new Set([...part.problems, ...(failure ? [failure] : [])])].map((problem) => (
-        <p key={problem} className="problem">
-          {problem}
-        </p>
-      ))}
       {status.length > 0 && (
         <ul className="notes">
           {[...new Set(status)].map((text) => (
@@ -94,6 +88,15 @@ function Details({ part }: { part: Part }) {
           <NoteBox part={part} />
         </>
       )}
+      {/* They come and go as the form is filled in, so they lie where they move no field. */}
+      <footer>
+        {part.caution && <p className="caution">{part.caution}</p>}
+        {[...new Set([...part.problems, ...(failure ? [failure] : [])])].map((problem) => (
+          <p key={problem} className="problem">
+            {problem}
+          </p>
+        ))}
+      </footer>
     </>
   );
 }

@@ -18,7 +18,7 @@ function Entry({ entry }: { entry: Searchable }) {
       title={help}
       draggable={!other}
       onDragStart={(event) => event.dataTransfer.setData(TOOL_DRAG, title)}
-      onClick={() => (other ? other() : change(() => addTool(title, { at: freeSpot(0.4, title) })))}
+      onClick={() => (other ? other() : change(() => addTool(title, { at: freeSpot() })))}
     >
       <code>
         <i style={{ background: colourOf(toolOutputs(title)[0]?.kind ?? ANY) }} />

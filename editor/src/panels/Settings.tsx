@@ -1,4 +1,4 @@
-import { useEffect, useState } from "react";
+import { useEffect, useRef, useState } from "react";
 import { address, post, useFetched } from "../api";
 import type { FileFacts } from "../dialogs/DataFile";
 import { setSetting } from "../edits";
@@ -25,21 +25,29 @@ function settingsSchema(part: Part): Schema {
   return { properties: { ...path, ...kinds[part.kind]?.options?.properties }, required: [part.kind] };
 }
 
-/** They are asked for again when the graph, a file or a result has changed. */
-function useOffers({ id, section }: Part): Offers {
+const PAUSE_MS = 200;
+
+/** They are asked for again when the graph, a file or a result has changed, but not amid quick edits. */
+function useOffers(id: string, schema: Schema): Offers {
   const [offers, setOffers] = useState<Offers>({});
   const view = useEditor((now) => now.view);
+  const wait = useRef(0);
+  const takesOffers = JSON.stringify(schema).includes("x-offers");
   useEffect(() => {
-    if (section === "outputs" || view.unreadable) return;
+    if (!takesOffers || view.unreadable) return;
     let isLatest = true;
-    post<Offers>("offers", { path: state().path, text: state().text, part: id }).then(
-      (found) => isLatest && setOffers(found),
-      () => {}, // Names can still be typed.
-    );
+    const ask = () =>
+      post<Offers>("offers", { path: state().path, text: state().text, part: id }).then(
+        (found) => isLatest && setOffers(found),
+        () => {}, // Names can still be typed.
+      );
+    const timer = setTimeout(ask, wait.current);
+    wait.current = PAUSE_MS;
     return () => {
       isLatest = false;
+      clearTimeout(timer);
     };
-  }, [id, section, view]);
+  }, [id, takesOffers, view]);
   return offers;
 }
 
@@ -56,8 +64,9 @@ function FileSummary({ part }: { part: Part }) {
 }
 
 export function Settings({ part }: { part: Part }) {
-  const offers = useOffers(part);
-  const { properties = {}, required = [] } = settingsSchema(part);
+  const schema = settingsSchema(part);
+  const offers = useOffers(part.id, schema);
+  const { properties = {}, required = [] } = schema;
   const chosenIn = (of: Part) => (name: string) => of.settings[name]?.items[0] ?? properties[name]?.default;
   const applies = (name: string, lookUp: (name: string) => unknown) =>
     Object.entries(properties[name]?.["x-only"] ?? {}).every(([key, value]) => lookUp(key) === value);
