@@ -3,21 +3,25 @@
 import json
 import shutil
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import suppress
 from functools import partial, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 from isal.isal_zlib import crc32
 
-from toolbox import cache, feedback
+from toolbox import cache
+from toolbox.errors import ToolboxError
 from toolbox.graph.parts import RECORD, Output
 from toolbox.io.fingerprints import of_file
+from toolbox.io.folder_lock import alone_in
 from toolbox.io.one_pass import Journal
-from toolbox.io.saving import Copies, RunFiles, refuse_to_replace, save_all, without_sidecars
+from toolbox.io.replacing import InputFiles, refuse_to_replace
+from toolbox.io.saving import Copies, RunFiles, save_all, without_sidecars
 from toolbox.io.staging import hidden_name
-from toolbox.run_record import run_record
+from toolbox.io.table.geopackage import is_geopackage, other_layers
+from toolbox.run_record import is_run_record, run_record
 from toolbox.session import Session
 from toolbox.values import Folder
 
@@ -36,23 +40,29 @@ class Delivery:
         self.saved: dict[str, list[Path]] = {}
         """Once it is carried out: the files of each output, by its name."""
 
-    def check_targets(self, other_inputs: Iterable[Path] = ()) -> None:
-        """Finds, before anything runs, an output that would replace an input."""
+    def check_targets(self, *other_inputs: InputFiles) -> None:
+        """Finds, before anything runs, an output that would replace an input or a file of the user's."""
         files = [o.file for o in self.plan.outputs if self.plan.kind_of(o.source).declared_as is not Folder]
-        refuse_to_replace(
-            (self.folder / file for file in [*map(str, files), RECORD]), [*self._inputs(), *other_inputs]
-        )
+        targets = [self.folder / file for file in [*map(str, files), RECORD]]
+        refuse_to_replace(targets, InputFiles(self._inputs()), *other_inputs)
+        if targets[-1].exists() and not is_run_record(targets[-1]):
+            raise ToolboxError(
+                f"{targets[-1]} is no record of a run, and this run's record would replace it. Move it, or "
+                "choose another output folder."
+            )
 
     def carry_out(self) -> list[Path]:
         """The files, without the record of the run."""
-        started, name = time.time(), cache.digest(str(cache.cache_folder()), str(self.folder.resolve()))
+        started = time.time()
         outputs = {self.folder / output.file: output for output in self.plan.outputs}
-        with _alone_in(self.folder, name):
+        with alone_in(self.folder) as is_alone:
+            # The next run takes up what a killed one left under this name, so no two may use it at once.
+            name = cache.digest(str(self.folder.resolve())) if is_alone else uuid4().hex
             copies = {path: found for path, output in outputs.items() if (found := self._copies(output))}
             new = {path: output for path, output in outputs.items() if path not in copies}
             self.session.compute(output.source for output in new.values())
             keys = {path: self.key_of(o) for path, o in new.items() if self.session.cache_for(o.source.name)}
-            journal = Journal(self.folder / f"{hidden_name(name)}-blocks", keys)
+            journal = Journal(self.folder / f"{hidden_name(name)}-blocks", keys if is_alone else {})
 
             def record() -> bytes:
                 self.session.keys.refuse_changed_files()
@@ -87,9 +97,8 @@ class Delivery:
         return {"from": self.session.value(output.source, output), **output.options.model_dump()}
 
     def _inputs(self) -> list[Path]:
-        given = [path for given in self.plan.inputs.values() for path in given.paths]
-        known = [file for name in self.plan.inputs for file in self.plan.files_of(name)]
-        return [self.plan.document.path, *given, *known]
+        sources = (source for name in self.plan.inputs for source in self.session.keys.sources(name))
+        return [self.plan.document.path, *(source for source in sources if isinstance(source, Path))]
 
     def key_of(self, output: Output) -> str:
         return cache.digest(
@@ -105,7 +114,7 @@ class Delivery:
             has_room = store.has_room("files", sum(file.stat().st_size for file in files))
             for position, file in enumerate(files):
                 checksum = None
-                if has_room:
+                if has_room and not (is_geopackage(file) and other_layers(file)):  # those are the user's
                     with store.writing(key, str(position)) as copy:
                         shutil.copy2(file, copy)
                         checksum = _checksum(copy)
@@ -146,23 +155,3 @@ def _mark(file: Path) -> dict[str, Any]:
 def _checksum(file: Path) -> int:
     with file.open("rb") as stream:
         return reduce(lambda so_far, piece: crc32(piece, so_far), iter(partial(stream.read, 2**18), b""), 0)
-
-
-@contextmanager
-def _alone_in(folder: Path, name: str) -> Iterator[None]:
-    """A second run into the same folder waits, and then finds what the first has made."""
-    from filelock import FileLock, Timeout
-
-    lock, has_waited = FileLock(cache.cache_folder() / "locks" / name), False
-    with ExitStack() as cleanup:
-        while not lock.is_locked:
-            try:
-                cleanup.enter_context(lock.acquire(timeout=0.5))
-            except Timeout:
-                feedback.checkpoint()
-                if not has_waited:
-                    feedback.status(f"Waiting for another run that writes to {folder}.")
-                has_waited = True
-            except OSError:  # a cache that cannot be written to stops no run
-                break
-        yield

@@ -1,13 +1,25 @@
 """What the toolbox raises. A message says where, what was found, and what to do."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from toolbox.open_files import explain_lack_of_files, is_out_of_files
 
+# The login of a URL, or its query. GDAL often quotes only the part after the last slash.
+_SECRETS = re.compile(r"(?<=:[/\\])([/\\]?)[^/\\\s]*:[^/\\\s]*@|(?<=\S)\?[\w%.&-]+=[^\s\"']*(?<![:,.)])")
+
+
+def without_secrets(text: str) -> str:
+    """A signed URL holds its key in the query."""
+    return _SECRETS.sub(r"\1", text)
+
 
 class ToolboxError(Exception):
     """A mistake in what the user gave."""
+
+    def __str__(self) -> str:
+        return without_secrets(super().__str__())
 
 
 class GraphError(ToolboxError):
@@ -15,7 +27,7 @@ class GraphError(ToolboxError):
 
     def __init__(self, problems: Sequence[str]) -> None:
         super().__init__("\n".join(problems))
-        self.problems = tuple(problems)
+        self.problems = tuple(map(without_secrets, problems))
 
 
 class ToolboxWarning(UserWarning):

@@ -15,6 +15,7 @@ from toolbox.cluster import use_cluster
 from toolbox.delivery import Delivery
 from toolbox.errors import ToolboxError, located
 from toolbox.graph import Plan, plan
+from toolbox.io.replacing import InputFiles
 from toolbox.keys import code_version
 from toolbox.paths import AnyPath, expand_home
 from toolbox.session import Result, Session
@@ -80,9 +81,10 @@ def run_each(
     """
     results: dict[str, Result] = {}
     scenarios, prepared = _scenarios(pattern), {}
+    all_scenarios = InputFiles(scenarios.values())
     for name, path in scenarios.items():
         prepared[name] = _prepared(graph, out, name, {**(set or {}), input: path}, results)
-        prepared[name].check_targets(scenarios.values())
+        prepared[name].check_targets(all_scenarios)
     runs = {}
     with use_threads(threads), use_cluster(scheduler):
         for name, delivery in prepared.items():

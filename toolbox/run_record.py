@@ -1,8 +1,10 @@
 """The content of `run.json`: what ran, on which files and software, and how long each part took."""
 
+import json
 import platform
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -75,6 +77,13 @@ def run_record(
         "outputs": {str(o.file): "cached" if o in cached else "computed" for o in plan.outputs},
         "blocks": {"computed": journal.computed, "resumed": journal.resumed},
     }
+
+
+def is_run_record(path: Path) -> bool:
+    with suppress(OSError, ValueError):
+        content = json.loads(path.read_bytes())
+        return isinstance(content, dict) and {"format", "graph", "versions", "blocks"} <= content.keys()
+    return False
 
 
 def _defaults(node: Any) -> dict[str, Any]:

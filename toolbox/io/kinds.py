@@ -12,7 +12,7 @@ from toolbox import feedback, names
 from toolbox.io.raster.opening import is_array, read_map, read_stack
 from toolbox.io.raster.options import MapOptions, StackOptions, plain_crs
 from toolbox.paths import AnyPath, reading
-from toolbox.provenance import came_from
+from toolbox.provenance import came_from, without_sources
 from toolbox.registry import SHEETS, Args, Crs, Kind, Name, Names, NamesOf, Outline, Suggests, register_kind
 from toolbox.values import Folder, Map, Stack, Table
 from toolbox.values.charts import chart_of
@@ -113,7 +113,7 @@ def _as_table(value: Any) -> Table | None:
 def _write_table(table: Table, path: Path) -> None:
     from toolbox.io.table_writing import write_table
 
-    write_table(table, path)
+    write_table(without_sources(table), path)
 
 
 def write_chart(table: Table, path: Path) -> None:
@@ -164,7 +164,7 @@ register_kind(
         read=read_table,
         options=TableOptions,
         outline=_table_outline,
-        pack=pack_table,
+        pack=lambda table: pack_table(without_sources(table)),
         unpack=unpack_table,
         writers=dict.fromkeys((".csv", ".xlsx", ".parquet", ".gpkg", ".geojson"), _write_table)
         | dict.fromkeys(PICTURE, write_chart),

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -9,6 +10,7 @@ import rasterio
 
 from toolbox.confinement import allowed, is_confined
 from toolbox.errors import ToolboxError
+from toolbox.io.source_files import LINK_TAGS, SNIFFED_BYTES, SourceFile, source_files
 
 # Each keeps its cells in the file or a sidecar. Others describe web services, or name further files.
 _SELF_CONTAINED = [
@@ -26,38 +28,23 @@ _MAPINFO_STARTS = {".tab": b"!table", ".mif": b"version"}
 _MAPINFO_LINK = re.compile(rb'(?i)create\s+view|open\s+table|isseamless|\bfile\s*"')
 _MARKUP = re.compile(rb"(?i)<[?a-z]")  # which another of GDAL's drivers may take up
 _LONGEST_MAPINFO_HEADER = 2**16
-_LINKS = "sourcefilename", "sourcedataset"
 _PLAIN_VRT = None, "vrtsourcedrasterband"
-_DEEPEST = 8
+_SPECIAL_TAGS = "subclass", "openoptions", "mdarray", "array"
 
 
-def check_raster(path: Path, depth: int = 0) -> None:
-    if not is_confined():
-        return
-    sidecars = _sidecars(path)
-    if b"<vrtdataset" in _start(path).lower():
-        _check_vrt(path, depth)
-    else:
-        try:
-            with rasterio.Env(), warnings.catch_warnings(action="ignore"):
-                rasterio.DatasetReader(path.resolve(), driver=_SELF_CONTAINED).close()
-        except rasterio.RasterioIOError:
-            raise ToolboxError(
-                "it is damaged, or in a format that the editor does not open. Save it as GeoTIFF."
-            ) from None
-    for sidecar in sidecars:
-        if sidecar.name.lower() in (f"{path.name.lower()}.ovr", f"{path.name.lower()}.msk"):
-            check_raster(sidecar, depth + 1)
-        elif sidecar.name.lower().endswith(".aux.xml") and b"overview_file" in sidecar.read_bytes().lower():
-            raise ToolboxError(
-                f"{sidecar.name} names another file, which the editor does not follow. Remove it."
-            )
+def check_raster(path: Path) -> None:
+    for file in _allowed_files(path):
+        if file.role == "sidecar":
+            _check_sidecar(file.path)
+        elif b"<vrtdataset" in _start(file.path)[:SNIFFED_BYTES].lower():
+            _check_vrt(file.path)
+        else:
+            _check_self_contained(file.path)
 
 
 def check_vector(path: Path) -> None:
     if not is_confined():
         return
-    _sidecars(path)
     start = _start(path) if path.is_file() else b""
     is_wrapper = b"<ogrvrt" in start.lower() or b"gdal_streamed_alg" in start
     start = start.lstrip(b"\xef\xbb\xbf \t\r\n")
@@ -65,6 +52,7 @@ def check_vector(path: Path) -> None:
         _check_mapinfo(path, start)
     elif is_wrapper or not start.startswith(_VECTOR_STARTS):
         raise ToolboxError("the editor does not open this format. Save it as CSV, GeoPackage or GeoJSON.")
+    list(_allowed_files(path))
 
 
 def _check_mapinfo(path: Path, start: bytes) -> None:
@@ -84,17 +72,35 @@ def _start(path: Path) -> bytes:
         return file.read(2**16)
 
 
-def _sidecars(path: Path) -> list[Path]:
-    """The files of the same name in any letter case, since GDAL finds those too."""
-    return [
-        allowed(file)
-        for place in {path, path.resolve()}
-        for file in place.parent.glob("*.*")
-        if file.name.lower().startswith(f"{place.stem.lower()}.")
-    ]
+def _allowed_files(path: Path) -> Iterator[SourceFile]:
+    """Each is checked before the files that it links to are looked for."""
+    for file in source_files([path]) if is_confined() else ():
+        if file.address or file.role == "unknown":
+            raise ToolboxError(
+                f'its source "{file.address or file.path}" is no file here. Build the VRT again.'
+            )
+        if not allowed(file.path).is_file():
+            raise ToolboxError(f'its source "{file.path}" is a folder, which the editor does not follow.')
+        yield file
 
 
-def _check_vrt(path: Path, depth: int) -> None:
+def _check_self_contained(path: Path) -> None:
+    try:
+        with rasterio.Env(), warnings.catch_warnings(action="ignore"):
+            rasterio.DatasetReader(path.resolve(), driver=_SELF_CONTAINED).close()
+    except rasterio.RasterioIOError:
+        raise ToolboxError(
+            "it is damaged, or in a format that the editor does not open. Save it as GeoTIFF."
+        ) from None
+
+
+def _check_sidecar(path: Path) -> None:
+    if path.name.lower().endswith(".aux.xml") and b"overview_file" in path.read_bytes().lower():
+        raise ToolboxError(f"{path.name} names another file, which the editor does not follow. Remove it.")
+
+
+def _check_vrt(path: Path) -> None:
+    """A plain one has no link but those that `source_files` finds."""
     try:
         elements = list(ElementTree.fromstring(path.read_bytes()).iter())
     except ElementTree.ParseError as error:
@@ -102,23 +108,12 @@ def _check_vrt(path: Path, depth: int) -> None:
     for element in elements:
         attributes = {name.lower(): value for name, value in element.attrib.items()}
         tag, kind = element.tag.rpartition("}")[2].lower(), attributes.get("subclass")
-        is_plain = (kind and kind.lower()) in _PLAIN_VRT and tag not in (
-            "subclass",
-            "openoptions",
-            "mdarray",
-            "array",
-        )
-        if not is_plain or depth >= _DEEPEST or any(link in attributes for link in _LINKS):
+        is_plain = (kind and kind.lower()) in _PLAIN_VRT and tag not in _SPECIAL_TAGS
+        if not is_plain or any(link in attributes for link in LINK_TAGS):
             raise ToolboxError(
                 "the editor opens only a VRT that is a plain mosaic or stack. Save it as GeoTIFF."
             )
-        if tag in _LINKS:
-            folder = path.resolve().parent if attributes.get("relativetovrt") == "1" else Path()
-            source = allowed(folder / (element.text or ""))
-            if (
-                ":" in (element.text or "")[2:]
-                or not source.is_file()
-                or (folder == Path() and not source.is_absolute())
-            ):
-                raise ToolboxError(f'its source "{element.text}" is no file here. Build the VRT again.')
-            check_raster(source, depth + 1)
+        source = element.text or ""
+        is_anchored = attributes.get("relativetovrt") == "1" or Path(source).is_absolute()
+        if tag in LINK_TAGS and (":" in source[2:] or not is_anchored):
+            raise ToolboxError(f'its source "{source}" is no file here. Build the VRT again.')

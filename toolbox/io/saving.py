@@ -10,24 +10,25 @@ from typing import Any, NamedTuple
 
 from rasterio.errors import RasterioError
 
-from toolbox import names
+from toolbox import feedback, names
 from toolbox.confinement import allowed
 from toolbox.errors import ToolboxError, located
 from toolbox.io.kinds import PICTURE, write_chart
 from toolbox.io.one_pass import Journal, write_together
 from toolbox.io.raster import sidecars
 from toolbox.io.raster.companions import report_of
-from toolbox.io.raster.geotiff import DType, GeoTiff
+from toolbox.io.raster.cell_types import DType
+from toolbox.io.raster.geotiff import GeoTiff
 from toolbox.io.raster.opening import GEOTIFF, is_array, read_stack
+from toolbox.io.replacing import InputFiles, outdated_by, refuse_to_replace
 from toolbox.io.staging import Staging
 from toolbox.io.table.descriptions import SIDECAR
+from toolbox.io.table.geopackage import add_other_layers, is_geopackage
 from toolbox.paths import expand_home
 from toolbox.registry import Args, Kind, kind_holding
 from toolbox.values import Folder, Map, Stack, Tally, resolved
 from toolbox.values.gdal_cache import small_gdal_cache
 from toolbox.values.raster.maps import files_behind
-
-_DESCRIBING = sidecars.PAM, sidecars.ATTRIBUTES, sidecars.CODE_PAGE, sidecars.MASK, "{name}.ovr"
 
 
 class SaveOptions(Args):
@@ -91,18 +92,6 @@ def check_ending(name: str, kind: Kind, options: SaveOptions) -> None:
         raise ToolboxError(f"{'dtype' if options.dtype else 'cog'} applies only to a GeoTIFF. Remove it.")
 
 
-def refuse_to_replace(targets: Iterable[Path], inputs: Iterable[Path]) -> None:
-    inputs = [file for file in inputs if file.exists()]
-    for target in targets:
-        if target.is_dir():
-            raise ToolboxError(f"{target} is a folder. Choose another name.")
-        if target.exists() and any(target.samefile(file) for file in inputs):
-            raise ToolboxError(
-                f"{target} is an input, and an output never replaces one. Choose another name or "
-                "output folder."
-            )
-
-
 def save_all(
     outputs: Mapping[Path, Any],
     kinds: Mapping[Path, Kind] = {},
@@ -116,17 +105,19 @@ def save_all(
         name = Path(twice[0]).name
         raise ToolboxError(f"two outputs, or one and a support layer, are both {name}. Rename one.")
     values = [given["from"] if _has_options(given) else given for given in outputs.values()]
-    inputs = [*inputs, *files_behind(values)]
-    refuse_to_replace(paths, inputs)
+    protected = InputFiles([*inputs, *files_behind(values)])
+    refuse_to_replace(paths, protected)
     changed = {f.output for f in files if not f.is_in_place}
     new, journal = [file for file in files if file.output in changed], run.journal if run else Journal()
     try:
         with Staging(run.hidden_name if run else None) as staging, journal.guarding(), small_gdal_cache():
-            _write(new, {file.path: staging.place(file.path) for file in new}, journal)
+            staged = {file.path: staging.place(file.path) for file in new}
+            _write(new, staged, journal)
+            shared = [p for p in filter(is_geopackage, staged) if add_other_layers(staged[p], p)]
             if run:
                 staging.place(allowed(run.record)).write_bytes(run.content())
-            kept = {file.resolve() for file in inputs}
-            staging.commit([old for old in _outdated(new) if old.resolve() not in kept])
+            feedback.checkpoint()
+            staging.commit([old for old in outdated_by(staged) if not protected.needs(old)], shared)
     except (OSError, RasterioError) as error:
         raise ToolboxError(
             f"{names.listed(paths, 4)} could not be saved: {error.__cause__ or error}. Check that the folder "
@@ -193,13 +184,9 @@ def _files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
 def _geotiff_files(output: Path, path: Path, raster: Map | Stack, options: SaveOptions) -> Iterator[_File]:
     yield _File(output, path, raster, options=options)
     if raster.support:
-        states, report = _companions(path)
+        states, report = sidecars.beside(path, sidecars.STATES), sidecars.beside(path, sidecars.REPORT)
         yield _File(output, states, raster.support.states, options=SaveOptions(cog=options.cog))
         yield _File(output, report, report_of(raster.support, path.name), _write_json)
-
-
-def _companions(path: Path) -> tuple[Path, Path]:
-    return sidecars.beside(path, sidecars.STATES), sidecars.beside(path, sidecars.REPORT)
 
 
 def _write_part(content: Any, path: Path) -> None:
@@ -211,17 +198,6 @@ def _write_part(content: Any, path: Path) -> None:
 
 def _write_json(content: Any, path: Path) -> None:
     path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
-
-
-def _outdated(files: list[_File]) -> Iterator[Path]:
-    """Files that describe one which is being replaced, and would mislead beside the new one."""
-    yield from (Path(f"{file.path}{SIDECAR}") for file in files)
-    for path in (file.path for file in files if file.path.suffix.lower() in GEOTIFF):
-        states, report = _companions(path)
-        for raster in [path, states] if report.exists() else [path]:
-            yield from (sidecars.beside(raster, pattern) for pattern in _DESCRIBING)
-        if report.exists():
-            yield from (states, report)
 
 
 def _write(files: list[_File], staged: Mapping[Path, Path], journal: Journal) -> None:

@@ -1,11 +1,14 @@
 """Keeps new files out of sight until all of them are whole."""
 
 import shutil
-from collections.abc import Iterable
+import time
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Self
 from uuid import uuid4
+
+from toolbox.errors import ToolboxError
 
 
 def hidden_name(key: str) -> str:
@@ -32,11 +35,19 @@ class Staging:
             self._hidden[folder].mkdir()
         return self._hidden[folder] / target.name
 
-    def commit(self, outdated: Iterable[Path]) -> None:
-        """Moves the new files in and the outdated ones out. If a move fails, all are undone."""
+    def commit(self, outdated: Iterable[Path] = (), irreplaceable: Container[Path] = ()) -> None:
+        """Moves the new files in and the outdated ones out. If a move fails, all are undone.
+
+        An `irreplaceable` file holds more than our output. It is swapped last and in one step, so that no
+        kill finds it moved out.
+        """
         new = {
             folder / file.name: file for folder, hidden in self._hidden.items() for file in hidden.iterdir()
         }
+        for target in filter(Path.is_file, new):
+            with suppress(OSError):  # not every drive has permissions
+                shutil.copymode(target, new[target])
+        last = {target: new.pop(target) for target in list(new) if target in irreplaceable}
         old = [file for file in dict.fromkeys([*outdated, *new]) if file.is_file()]
         # Wherever a kill stops this, a map never lacks its sidecars and support, whose names are longer.
         old.sort(key=lambda file: len(file.name))
@@ -45,9 +56,11 @@ class Staging:
         done = []
         try:
             for source, target in moves:
-                source.replace(target)
+                _move(source, target, visible=target if source.parent.name == self._name else source)
                 done.append((source, target))
-        except BaseException:  # such as a file that a GIS holds open, on Windows
+            for target, source in last.items():
+                _move(source, target, visible=target)
+        except BaseException:
             for source, target in reversed(done):
                 target.replace(source)
             raise
@@ -59,6 +72,25 @@ class Staging:
     def __exit__(self, *_: object) -> None:
         for hidden in self._hidden.values():
             shutil.rmtree(hidden, ignore_errors=True)
-        for folder in reversed(self._created):
-            with suppress(OSError):
-                folder.rmdir()
+        remove_empty(reversed(self._created))
+
+
+def remove_empty(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+def _move(source: Path, target: Path, visible: Path) -> None:
+    """Windows moves no file that a program has open, and a virus scanner opens new files for a moment."""
+    for pause in (0.05, 0.25, 0.7, None):
+        try:
+            source.replace(target)
+            return
+        except PermissionError:
+            if pause is None:
+                raise ToolboxError(
+                    f"{visible} is open in another program, or is not yours to replace, so nothing is saved. "
+                    "Close it there, or choose another name."
+                ) from None
+            time.sleep(pause)

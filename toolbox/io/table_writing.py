@@ -1,6 +1,7 @@
 """Writes tables. Text never becomes a spreadsheet formula."""
 
 import csv
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from toolbox.values.table.description import (
 )
 
 _EXCEL_ROWS = 1_048_575
+_DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON"}
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
@@ -68,12 +70,16 @@ def _write_vector(table: pd.DataFrame, path: Path, description: str | None) -> N
     }
     key = own if path.suffix.lower() == ".gpkg" else {}
     noted = as_layer_option(description, path) if description else {}
+    content = BytesIO()  # on a disk, GDAL would keep quiet about writes that fail
     try:
-        table.to_file(path, layer=path.stem, layer_options=key, **noted)
+        table.to_file(
+            content, driver=_DRIVERS[path.suffix.lower()], layer=path.stem, layer_options=key, **noted
+        )
     except (DataLayerError, DataSourceError) as error:
         raise ToolboxError(
             f"this format cannot hold the table ({error}). Rename that column, or use .parquet."
         ) from None
+    path.write_bytes(content.getbuffer())
 
 
 def _write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -10,7 +10,7 @@ from toolbox.errors import ToolboxError
 from toolbox.paths import expand_home
 from toolbox.provenance import came_from
 from toolbox.values import Grid, Value, shared_grid
-from toolbox.values.raster.maps import joined_names
+from toolbox.values.raster.maps import Raster, joined_names
 
 if TYPE_CHECKING:
     from toolbox.registry.args import Args
@@ -69,7 +69,8 @@ class Kind:
     def take(self, given: Any) -> Any:
         """The value for a port, from whatever the user passed."""
         if self.read and isinstance(given, str | PathLike):
-            return came_from(self.read(given), [expand_home(given).resolve()])
+            read = self.read(given)  # a raster knows its files, which need not be all of a folder
+            return read if isinstance(read, Raster) else came_from(read, [expand_home(given).resolve()])
         value = self.convert(given) if self.convert else None
         if value is None and not isinstance(given, self.declared_as):
             raise ToolboxError(f"it needs a {self.name}, not {_described(given)}.")

@@ -9,7 +9,7 @@ from toolbox.errors import ToolboxError
 from toolbox.values.table.description import KEY, TableDescription, parse_description
 
 SIDECAR = ".toolbox.json"
-_SHEET, _CELL_CHARACTERS = "toolbox description", 30_000
+HIDDEN_SHEET, _CELL_CHARACTERS = "toolbox description", 30_000
 
 
 def write_sidecar(text: str, path: Path) -> None:
@@ -18,7 +18,7 @@ def write_sidecar(text: str, path: Path) -> None:
 
 
 def add_hidden_sheet(text: str, book: Any) -> None:
-    sheet = book.create_sheet(_SHEET)
+    sheet = book.create_sheet(HIDDEN_SHEET)
     sheet.sheet_state = "veryHidden"
     for start in range(0, len(text), _CELL_CHARACTERS):
         sheet.append([f"|{text[start : start + _CELL_CHARACTERS]}|"])  # so that no piece is a formula
@@ -56,4 +56,4 @@ def text_in_layer(path: Path, layer: str) -> str | None:
 
 
 def text_in_workbook(book: Any) -> str | None:
-    return "".join(str(row[0])[1:-1] for row in book[_SHEET].values) if _SHEET in book else None
+    return "".join(str(row[0])[1:-1] for row in book[HIDDEN_SHEET].values) if HIDDEN_SHEET in book else None

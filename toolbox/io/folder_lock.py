@@ -1,0 +1,41 @@
+"""Lets one run at a time write into a folder."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from toolbox import feedback
+from toolbox.confinement import allowed
+from toolbox.io.staging import hidden_name, remove_empty
+
+
+@contextmanager
+def alone_in(folder: Path) -> Iterator[bool]:
+    """A second run waits, and then finds what the first has made. It gives False where no lock can be had.
+
+    The lock lies in the folder, so that runs with different caches or users see it too.
+    """
+    from filelock import FileLock, Timeout
+
+    path = allowed(folder / hidden_name("lock"))
+    lock, has_waited = FileLock(path, fallback_to_soft=False), False
+    with ExitStack() as cleanup:
+        cleanup.callback(remove_empty, [place for place in (folder, *folder.parents) if not place.exists()])
+        while not lock.is_locked:
+            try:
+                cleanup.enter_context(lock.acquire(timeout=0.5))
+                cleanup.callback(_remove, path)  # while it is held, so that no other run holds it
+            except Timeout:
+                feedback.checkpoint()
+                if not has_waited:
+                    feedback.status(f"Waiting for another run that writes to {folder}.")
+                has_waited = True
+            except (OSError, NotImplementedError):  # saving says why, if the folder cannot be written to
+                cleanup.callback(_remove, path)
+                break
+        yield lock.is_locked
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):  # Windows refuses, and there the release removes it
+        path.unlink()

@@ -1,0 +1,121 @@
+"""What an output may take the place of, and which files go with the one that it replaces."""
+
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from zipfile import BadZipFile
+
+from toolbox import names
+from toolbox.errors import ToolboxError
+from toolbox.io.raster import sidecars
+from toolbox.io.source_files import names_in, same_stem, source_files
+from toolbox.io.table.descriptions import HIDDEN_SHEET, SIDECAR
+
+# These follow a file's whole name, as in a.tif.ovr.
+_OWN = (
+    SIDECAR, ".aux.xml", ".aux", ".vat.dbf", ".vat.cpg", ".msk", ".msk.ovr", ".ovr", ".ovr.aux.xml", ".rrd",
+    "-wal", "-shm", "-journal",
+)  # fmt: skip
+# These follow its stem, and can belong only to a file with that ending.
+_BY_ENDING = {
+    ".tif": (".tfw", ".tifw"),
+    ".tiff": (".tfw", ".tiffw"),
+    ".png": (".pgw", ".pngw"),
+    ".csv": (".csvt",),
+}
+# These follow the stem of a raster, and may belong to another file of that stem, such as a shapefile.
+_SHARED = ".aux", ".rrd", ".wld", ".prj", ".vat.dbf", ".vat.cpg"
+_RASTERS = ".tif", ".tiff", ".png"
+_WITHOUT_SHARED = ".json", ".yaml", ".yml", ".model", ".parquet", ".xlsx", ".gpkg", ".geojson", ".qml", ".xml"
+
+
+class InputFiles:
+    """Some sources and all files behind them, by whatever path or link they are reached."""
+
+    def __init__(self, sources: Iterable[Path]) -> None:
+        self.sources = list(sources)
+
+    @cached_property
+    def _are_needed(self) -> dict[tuple[int, int] | Path, bool]:
+        files = sorted(source_files(self.sources), key=lambda file: file.role != "sidecar")
+        return {identity: file.role != "sidecar" for file in files for identity in _identify(file.path)}
+
+    def __contains__(self, path: Path) -> bool:
+        return any(identity in self._are_needed for identity in _identify(path))
+
+    def needs(self, path: Path) -> bool:
+        """Whether it is among them by more than the likeness of its name."""
+        return any(self._are_needed.get(identity) for identity in _identify(path))
+
+
+def _identify(path: Path) -> Iterator[tuple[int, int] | Path]:
+    """Nothing for a file that does not exist. Some network drives give their files no number."""
+    with suppress(OSError):
+        found = path.stat()
+        yield (found.st_dev, found.st_ino) if found.st_ino else path.resolve()
+
+
+def refuse_to_replace(targets: Iterable[Path], *inputs: InputFiles) -> None:
+    for target in filter(Path.exists, targets):
+        if target.is_dir():
+            raise ToolboxError(f"{target} is a folder. Choose another name.")
+        if any(target in files for files in inputs):
+            raise ToolboxError(
+                f"{target} is an input, and an output never replaces one. Choose another name or "
+                "output folder."
+            )
+        if not target.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH):
+            raise ToolboxError(f"{target} is read-only. Choose another name, or allow writing to it.")
+        if target.suffix.lower() == ".xlsx" and len(sheets := _sheet_names(target)) > 1:
+            raise ToolboxError(
+                f"{target} has the sheets {names.quoted(sheets)}, and saving would leave only one. Choose "
+                "another name, or delete the workbook first."
+            )
+
+
+def _sheet_names(workbook: Path) -> list[str]:
+    from openpyxl.reader.excel import ExcelReader
+
+    with suppress(OSError, KeyError, ValueError, BadZipFile), workbook.open("rb") as file:
+        reader = ExcelReader(file, read_only=True)
+        reader.read_manifest()
+        reader.read_workbook()
+        return [sheet.name for sheet in reader.parser.sheets if sheet.name != HIDDEN_SHEET]
+    return []
+
+
+def outdated_by(targets: Iterable[Path]) -> Iterator[Path]:
+    """Files that describe one which is being replaced, and would mislead beside the new one."""
+    targets, listing = list(targets), cache(names_in)
+    for target in list(targets):
+        report = sidecars.beside(target, sidecars.REPORT)
+        if target.suffix.lower() in (".tif", ".tiff") and report.exists():
+            targets.append(states := sidecars.beside(target, sidecars.STATES))
+            yield from (states, report)
+    replaced = set(targets)
+    for target in targets:
+        yield from _describing(target, same_stem(target, listing(target.parent)), replaced)
+
+
+def _describing(target: Path, namesakes: list[Path], replaced: set[Path]) -> list[Path]:
+    ending = target.suffix.lower()
+    endings = {file: file.name[len(target.stem) :].lower() for file in namesakes}
+    # On Linux, A.tif can lie beside a.tif with sidecars of its own.
+    others = [file for file in namesakes if file not in replaced and not _is_same(file, target)]
+    if any(file.name.lower() == target.name.lower() for file in others):
+        endings = {file: rest for file, rest in endings.items() if file.name.startswith(target.stem)}
+    own = {ending + rest for rest in _OWN}.union(_BY_ENDING.get(ending, ()))
+    own -= {rest for file in others for rest in _BY_ENDING.get(endings.get(file, ""), ())}
+    unclaimed = {*own, *_SHARED, *_WITHOUT_SHARED}
+    has_rival = any(
+        endings.get(file, "").count(".") == 1 and endings[file] not in unclaimed for file in others
+    )
+    if ending in _RASTERS and target.exists() and not has_rival:
+        own.update(_SHARED)
+    return [file for file, rest in endings.items() if rest in own]
+
+
+def _is_same(file: Path, target: Path) -> bool:
+    return file.name.lower() == target.name.lower() and target.exists() and file.samefile(target)
