@@ -16,8 +16,8 @@ from toolbox.errors import ToolboxError, located
 from toolbox.io.kinds import PICTURE, write_chart
 from toolbox.io.one_pass import Journal, write_together
 from toolbox.io.raster import sidecars
-from toolbox.io.raster.companions import report_of
 from toolbox.io.raster.cell_types import DType
+from toolbox.io.raster.companions import report_of
 from toolbox.io.raster.geotiff import GeoTiff
 from toolbox.io.raster.opening import GEOTIFF, is_array, read_stack
 from toolbox.io.replacing import InputFiles, outdated_by, refuse_to_replace

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from toolbox.io.raster.cf_cells import Position, Store, Variable
 from toolbox.io.raster.cf_steps import name_layer, steps_of
 from toolbox.io.raster.legends import Legend
 from toolbox.io.raster.options import StackOptions
+from toolbox.provenance import came_from
 from toolbox.values import Map
 from toolbox.values.raster.description import TAG
 from toolbox.values.raster.sources import Decoding, working_type
@@ -123,6 +125,8 @@ def _layers(
             facts |= {"time": step.time, "variable": array.name and str(array.name)}
         described[step.position] = name, facts
     source = Variable(array, placement, decodings, store)
+    if opened_from := array.encoding.get("source"):
+        came_from(source, [Path(str(opened_from)).absolute()])
     layers = [
         Map(source, position, name, decodings[position].dtype, decodings[position].spare_code, **facts)
         for position, (name, facts) in described.items()

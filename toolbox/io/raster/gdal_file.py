@@ -107,8 +107,9 @@ class RasterFile(Source):
         except (RasterioError, OSError) as error:
             if is_out_of_files(error):
                 raise ToolboxError(f"{self.path}: {explain_lack_of_files()}") from None
-            cause = remote.LOST if isinstance(self.path, Url) else DAMAGED
-            raise ToolboxError(f"{self.path}: {cause} ({error.__cause__ or error})") from None
+            if any("vsicurl" in str(file) for file in (self.address, *self.files)):
+                raise ToolboxError(f"{self.path}: {remote.LOST}") from None  # GDAL would quote the query
+            raise ToolboxError(f"{self.path}: {DAMAGED} ({error.__cause__ or error})") from None
         return np.ma.MaskedArray(values, ~np.all(masks, axis=0)) if masks else values
 
     def _band(self, block: Block, dataset: Any, window: Window, band: int) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.provenance import sources
+from toolbox.provenance import came_from, sources
 from toolbox.values.base import Cells, Value
 from toolbox.values.blocks import Block, Operation, lineage, plan_windows, stream
 from toolbox.values.chains import upstream_first
@@ -241,7 +241,8 @@ class Stack(Raster):
         return self._read(block)
 
     def __getitem__(self, name: str | int) -> Map:
-        return self.layers[self.names.index(names.find(str(name), self.names, "layer"))]
+        layer = self.layers[self.names.index(names.find(str(name), self.names, "layer"))]
+        return came_from(layer, sources(self))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
@@ -312,4 +313,5 @@ def files_behind(value: Any) -> set[Path]:
         }
     if not isinstance(value, Raster):
         return set(sources(value))
-    return {*sources(value), *value.files, *(file for map in lineage(value.layers) for file in sources(map))}
+    parts = [value, *(part for map in lineage(value.layers) for part in (map, map.operation))]
+    return {*value.files, *(file for part in parts for file in sources(part))}
