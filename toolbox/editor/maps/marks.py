@@ -35,7 +35,7 @@ class Sheet:
         near = near[np.argsort(np.sin(near * 1e3))]
         _, first = np.unique((pixels[near] // radius) @ [1, 1j], return_index=True)
         shown, pen = near[np.sort(first)], ImageDraw.Draw(self.picture)
-        rim = 0 if radius == _LEAST_RADIUS else _FINE
+        rim = int(radius // 4)
         for centre, colour in zip(np.floor(own[shown]).tolist(), colours[shown].tolist(), strict=True):
             pen.circle(centre, round(radius), tuple(colour), _DARK if colour[1] > 128 else _LIGHT, rim)
 
