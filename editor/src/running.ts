@@ -52,7 +52,7 @@ function isComputedMap(end: End) {
   return kind === "map" || kind === "stack";
 }
 
-function isReady({ id, port }: End) {
+export function isReady({ id, port }: End) {
   const part = partById(id);
   return !!part && !!statusOf(part, state())?.ready?.includes(port);
 }
