@@ -8,17 +8,13 @@ export type TextProps = {
   label?: string;
   placeholder?: string;
   list?: string;
-  rows?: number;
   /** It empties itself once it has sent its text. */
   isForAdding?: boolean;
 };
 
-type Box = HTMLInputElement & HTMLTextAreaElement;
-
 /** Sends its text on Enter or on leaving, so that one change is one step of undo. */
-export function TextBox({ value, onCommit, onTyping, label, rows, isForAdding, ...more }: TextProps) {
-  const Tag = rows ? "textarea" : "input";
-  const box = useRef<Box>(null);
+export function TextBox({ value, onCommit, onTyping, label, isForAdding, ...more }: TextProps) {
+  const box = useRef<HTMLInputElement>(null);
   const isTyped = useRef(false);
 
   // The element stays, so that an answer from the server takes neither the focus nor what is being typed.
@@ -26,7 +22,7 @@ export function TextBox({ value, onCommit, onTyping, label, rows, isForAdding, .
     if (box.current && !isTyped.current) box.current.value = value;
   }, [value]);
 
-  async function commit(element: Box) {
+  async function commit(element: HTMLInputElement) {
     if (!isTyped.current) return;
     const text = element.value.trim();
     isTyped.current = false;
@@ -36,32 +32,31 @@ export function TextBox({ value, onCommit, onTyping, label, rows, isForAdding, .
     if (isRefused && !isTyped.current) element.value = element.defaultValue;
   }
 
-  function pressed(event: KeyboardEvent<Box>) {
+  function pressed(event: KeyboardEvent<HTMLInputElement>) {
     const element = event.currentTarget;
     if (event.key === "Escape") {
       element.value = value;
       isTyped.current = false;
       element.blur();
-    } else if (event.key === "Enter" && !rows) {
+    } else if (event.key === "Enter") {
       if (isForAdding) commit(element);
       else element.blur();
     }
   }
 
   return (
-    <Tag
+    <input
       ref={box}
       defaultValue={value}
       aria-label={label}
       spellCheck={false}
       autoComplete="off"
-      rows={rows}
       onInput={({ currentTarget }) => {
         isTyped.current = true;
         onTyping?.(currentTarget.value);
       }}
       onKeyDown={pressed}
-      onBlur={({ currentTarget }) => commit(currentTarget as Box)}
+      onBlur={({ currentTarget }) => commit(currentTarget)}
       {...more}
     />
   );
