@@ -72,6 +72,18 @@ def test_a_legend_has_rare_classes_and_invents_no_range(tmp_path):
     assert previews.get("", previews.compute("b"))["range"] is None
 
 
+def test_a_map_of_long_ids_shows_every_digit(tmp_path):
+    write_band(tmp_path / "ids.tif", 123456789012345677 + np.arange(100).reshape(10, 10))
+    previews = Previews(tmp_path, "inputs: {ids: {map: ids.tif, categorical: true}}")
+    ids = previews.compute("ids")
+
+    legend = previews.get("", ids)
+
+    assert (legend["categories"][1]["name"], legend["more"]) == ("123456789012345678", 40)
+    assert previews.get("/cell", ids, row=0, column=2)["values"] == [["ids", "123456789012345679"]]
+    assert len(np.unique(previews.get("/tile", ids, z=0, x=0, y=0)[0, :10], axis=0)) > 1
+
+
 MODEL = """
 inputs:
   plots: {table: plots.csv, x: lon, y: lat, crs: 4326}

@@ -71,9 +71,11 @@ def describe_values(layer: Description, values: Any) -> dict[str, Any]:
         "extremes": None,
     }
     if layer.is_categorical:
-        palette = list(colours(layer, np.unique(values)).items())
+        codes = np.unique(values)
+        palette = list(colours(layer, codes[:_MOST_IN_LEGEND]).items())
+        unnamed = np.count_nonzero(~np.isin(codes, list(layer.categories)))
         named = [{"name": layer.class_name(c), "colour": colour} for c, colour in palette[:_MOST_IN_LEGEND]]
-        return found | {"categories": named, "more": len(palette) - len(named)}
+        return found | {"categories": named, "more": len(layer.categories) + int(unnamed) - len(named)}
     if not values.size:
         return found
     extremes = [float(values.min()), float(values.max())]

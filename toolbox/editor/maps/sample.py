@@ -17,29 +17,33 @@ _PATCHES_ALONG, _PATCH = 12, 24
 
 
 def sample_values(layer: Map) -> Any:
-    """Finite values only. There are none only if the map has none."""
+    """Finite values only. Of measurements there are none only if the map has none."""
     return recall(layer, "sample", lambda: _sample(layer))
 
 
 def _sample(layer: Map) -> Any:
     height, width = layer.grid.shape
-    costly = [each.operation for each in lineage([layer]) if each.operation.is_costly]
-    if height * width <= (_WANTED if costly else _MOST_READ):
+    count, is_costly = height * width, _is_costly([layer])
+    if count <= (_WANTED if is_costly else _MOST_READ):
         return _scan(layer, plan_windows([layer]))
-    if height * width <= (_MOST_COMPUTED if _is_costly_to_thin(layer) else _MOST_READ):
-        step = isqrt(height * width // _WANTED) + 1
+    # All that lies behind an operation that looks at other cells is computed in full, however few are kept.
+    in_full = [each for each in lineage([layer]) if not each.operation.is_per_cell]
+    if count <= (_MOST_COMPUTED if _is_costly(in_full) else _MOST_READ):
+        step = isqrt(count // _WANTED) + 1
         values = _finite(read_thinned([layer], Window(0, 0, height, width), step)[0])
     else:
         values = _scan(layer, _patches(height, width))
     # A small island, or a rare value among zeros, can lie between the places that were tried.
-    has_missed = values.size < _TOO_FEW or values.min() == values.max()
+    if layer.is_categorical:
+        has_missed = not (values.size or layer.categories)
+    else:
+        may_read_all = count <= _MOST_READ or not is_costly
+        has_missed = values.size < _TOO_FEW or (may_read_all and values.min() == values.max())
     return _scan(layer, plan_windows([layer])) if has_missed else values
 
 
-def _is_costly_to_thin(layer: Map) -> bool:
-    """All that lies behind an operation that looks at other cells is computed in full."""
-    in_full = lineage(each for each in lineage([layer]) if not each.operation.is_per_cell)
-    return any(each.operation.is_costly for each in in_full)
+def _is_costly(maps: Sequence[Map]) -> bool:
+    return any(each.operation.is_costly for each in lineage(maps))
 
 
 def _patches(height: int, width: int) -> list[Window]:
@@ -59,7 +63,7 @@ def _scan(layer: Map, windows: Sequence[Window]) -> Any:
     def pick(block: Block) -> tuple[Any, Any]:
         values = _finite(block.read(layer))
         if layer.is_categorical or not values.size:
-            return values[:0].copy(), np.unique(values)
+            return np.empty(0, values.dtype), np.unique(values)
         # A fixed step could fall in with the width of the block, and see only a few columns.
         some = np.random.default_rng(0).choice(values, values.size // every + 1) if every > 1 else values
         return some, np.array([values.min(), values.max()])

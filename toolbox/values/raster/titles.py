@@ -11,7 +11,8 @@ _ABSENCE = re.compile(r"absen|background|^(0|false|missing|no|non|none|not|other
 def title_layers(raster: Raster) -> list[str]:
     """Such as "forest (3)"."""
     names = tuple(layer.name for layer in raster.layers)
-    labels = [layer.label for layer in raster.layers]
+    # A layer that a tool has given another name may no longer be about that class.
+    labels = [layer.label if layer.name.lstrip("-").isdecimal() else None for layer in raster.layers]
     if names in _TRUTHS and _is_either_or(raster):
         labels = [labels[0] or "absence", labels[1] or "presence"]
     return [f"{label} ({name})" if label else name for name, label in zip(names, labels, strict=True)]

@@ -2,7 +2,7 @@
 
 import { useState } from "react";
 import { outputsOf, sourceText } from "../../ports";
-import { run, statusOf } from "../../running";
+import { isReady, run } from "../../running";
 import { partById, state, useEditor } from "../../store";
 import type { End } from "../../types";
 import { useFacts } from "../values";
@@ -21,13 +21,15 @@ function useOutputs(...kinds: string[]): End[] {
   );
 }
 
-function isReady({ id, port }: End) {
-  const part = partById(id);
-  return !!part && !!statusOf(part, state())?.ready?.includes(port);
-}
+let preparing: Promise<unknown> = Promise.resolve();
 
+/** Computes an output that the user has chosen, once the runs before it have ended. */
 function prepare(end: End) {
-  if (!isReady(end) && partById(end.id)?.key && state().status.state !== "running") run(end);
+  const { path } = state();
+  preparing = preparing.then(async () => {
+    while (state().status.state === "running") await new Promise((go) => setTimeout(go, 100));
+    if (state().path === path && partById(end.id)?.key && !isReady(end)) await run(end);
+  });
 }
 
 export function RecordsChoice({ offers }: { offers: Offer[] }) {
@@ -56,7 +58,7 @@ function ShapesOption({ end }: { end: End }) {
   const shapes = useChoices((now) => now.shapes);
   const others = shapes.filter((each) => nameOf(each) !== nameOf(end));
   const isOn = others.length < shapes.length;
-  const { facts } = useFacts(isReady(end) ? end : null);
+  const { facts } = useFacts(useEditor(() => isReady(end)) ? end : null);
   // An input that was not read yet may have locations. Of a node's tables, most have none.
   const mayBeLocated = facts ? facts.type === "table" && facts.isLocated : !end.port;
   if (!isOn && !mayBeLocated) return null;
@@ -80,7 +82,8 @@ export function ShapesChoice() {
         <ShapesOption key={nameOf(end)} end={end} />
       ))}
       <small className="quiet">
-        These are the graph's tables with locations. To draw another file of shapes, add it with Add data.
+        These are the graph's inputs, and its computed tables with locations. To draw another file of shapes,
+        add it with Add data.
       </small>
     </>
   );

@@ -2,6 +2,7 @@ import L from "leaflet";
 import { type CSSProperties, useEffect, useRef } from "react";
 import type { Query } from "../../api";
 import { sourceText } from "../../ports";
+import { run } from "../../running";
 import { useEditor } from "../../store";
 import type { End } from "../../types";
 import { type Grid, useFacts, type ValueQuery } from "../values";
@@ -73,9 +74,16 @@ function Shapes({ end, query, ...more }: { end: End; query: Query; map: L.Map; g
   const isRunning = useEditor((now) => now.status.state === "running");
   const name = sourceText(end);
   if (facts) return <Tiles {...more} kind="shapes" name={name} query={{ ...value, ...query }} />;
+  if (isRunning || (value && !error)) return null;
   return (
-    (!value || error) &&
-    !isRunning && <p className="problem">{name} is not computed. Run its node to draw it.</p>
+    <p className="problem">
+      {name} {value ? "is stale. " : "has a problem."}
+      {value && (
+        <button type="button" onClick={() => run(end)}>
+          Run to here
+        </button>
+      )}
+    </p>
   );
 }
 
@@ -124,7 +132,14 @@ export function Pane({ shown, alike, view, grid, records, isOneOfTwo, map, onMap
           <Controls shown={shown} alike={alike} isOneOfTwo={isOneOfTwo} />
           {map && (
             <>
-              <Tiles map={map} grid={grid} kind="cells" query={cells} isBounded={isOwnGrid} />
+              <Tiles
+                map={map}
+                grid={grid}
+                kind="cells"
+                name={sourceText(shown.end)}
+                query={cells}
+                isBounded={isOwnGrid}
+              />
               {baseMap && (
                 <Tiles
                   map={map}

@@ -84,7 +84,7 @@ class Layer extends L.GridLayer {
   }
 }
 
-type Props = { map: L.Map; grid: Grid; kind: Kind; query: Query; name?: string; isBounded?: boolean };
+type Props = { map: L.Map; grid: Grid; kind: Kind; query: Query; name: string; isBounded?: boolean };
 
 /** Puts a layer of tiles on the map, and says how many are still to come or why they failed. */
 export function Tiles({ map, grid, kind, query, name, isBounded }: Props) {
@@ -98,7 +98,12 @@ export function Tiles({ map, grid, kind, query, name, isBounded }: Props) {
     const layer = new Layer(kind, url, setProgress, options).addTo(map);
     return () => void layer.remove();
   }, [map, grid, kind, url, isBounded]);
-  if (fault) return <p className="problem">{name ? `${name}: ${fault}` : fault}</p>;
+  if (fault)
+    return (
+      <p className="problem">
+        {name}: {fault}
+      </p>
+    );
   return (
     pending > 0 && (
       <p className="busy" role="status">
