@@ -124,10 +124,6 @@ export function change(make: () => Change) {
   });
 }
 
-export function replaceText(text: string) {
-  return inTurn(async () => record(await read({ text })));
-}
-
 /** Checks again, for files may have changed and results may have arrived. */
 export function refresh() {
   return inTurn(async () => state().path && apply(await read({})));

@@ -15,7 +15,7 @@ from toolbox.delivery import Delivery
 from toolbox.editor.main_map import find_main_map, find_main_output
 from toolbox.editor.watching import Marks, mark_files
 from toolbox.errors import ToolboxError
-from toolbox.execution import Run, summarise
+from toolbox.execution import summarise
 from toolbox.graph.parts import Source
 from toolbox.keys import code_version
 from toolbox.session import Session
@@ -113,21 +113,33 @@ class Job:
         self._awaited = ""
 
     def _work(self) -> None:
-        session, plan = self.session, self.plan
-        is_saving = self.target is None and bool(plan.outputs)
-        wanted = [self.target] if self.target else [output.source for output in plan.outputs]
-        wanted = wanted or [Source(name) for name in session.keys]
-        with feedback.collecting() as notes:
-            self._deliver() if is_saving else self._compute(wanted)
-        if self.is_look:
-            return
-        needed = session.upstream(source.name for source in wanted)
-        run = summarise(plan, self.files, [*session.list_notes(needed), *notes], self._started)
-        main = self._prepare_main_output() if is_saving else find_main_map(session, [s.name for s in wanted])
-        unneeded = [name for name in plan.nodes if is_saving and name not in needed]
-        self.summary = _describe_run(run, main) | {
-            "unneeded": unneeded,
+        if self.target and self.is_look:
+            self._compute([self.target])
+        elif self.target or not self.plan.outputs:
+            names = [self.target.name] if self.target else list(self.session.keys)
+            with feedback.collecting() as notes:
+                self._compute([Source(name) for name in names])
+            self._summarise(names, notes, find_main_map(self.session, names))
+        else:
+            with feedback.collecting() as notes:
+                self._deliver()
+            self._summarise(
+                [each.source.name for each in self.plan.outputs], notes, self._prepare_main_output()
+            )
+
+    def _summarise(self, names: list[str], notes: list[feedback.Note], main: Source | None) -> None:
+        """Parts that were in memory have said nothing this time, so their earlier notes are added."""
+        needed = self.session.upstream(names)
+        run = summarise(self.plan, self.files, [*self.session.list_notes(needed), *notes], self._started)
+        self.summary = {
+            "topics": [
+                {"topic": topic, "notes": describe_notes(found)} for topic, found in run.group_notes()
+            ],
+            "files": run.files,
+            "seconds": run.seconds,
+            "main": main and {"id": main.name, "port": main.output or ""},
             "target": self.target and self.target.name,
+            "unneeded": [] if self.target else [name for name in self.plan.nodes if name not in needed],
         }
 
     def _compute(self, wanted: Sequence[Source]) -> None:
@@ -160,11 +172,14 @@ class Job:
             logging.getLogger("toolbox").exception("A tool failed")
             self.message = f"A fault in the toolbox or a plug-in: {error!r}. The terminal has the details."
         if name := self.session.find_culprit(error):
-            keys = [self.session.keys[name]]
+            part = self.plan.nodes.get(name) or self.plan.inputs[name]
+            place = self.plan.document.place(part.key, part.subject)
+            found = {self.session.keys[name]: self.message.removeprefix(f"{place}: ")}
         else:
             outputs = self.plan.outputs if self._is_delivering else []
-            keys = [self.delivery.key_of(each) for each in outputs if _is_about(self.message, each.file.name)]
-        self.failures = self.failures | dict.fromkeys(keys, self.message)
+            named = (each for each in outputs if _is_about(self.message, each.file.name))
+            found = dict.fromkeys(map(self.delivery.key_of, named), self.message)
+        self.failures = self.failures | found
         self._end("failed")
 
     def _end(self, state: str) -> None:
@@ -177,10 +192,5 @@ def _is_about(message: str, file: str) -> bool:
     return re.search(rf"(?<![\w.-]){re.escape(file)}(?![\w.-])", message) is not None
 
 
-def _describe_run(run: Run, main: Source | None) -> dict[str, Any]:
-    topics = [
-        {"topic": topic, "notes": [{"text": note.text, "warning": note.is_warning} for note in notes]}
-        for topic, notes in run.group_notes()
-    ]
-    shown = main and {"id": main.name, "port": main.output or ""}
-    return {"topics": topics, "files": run.files, "seconds": run.seconds, "main": shown}
+def describe_notes(notes: Sequence[feedback.Note]) -> list[dict[str, Any]]:
+    return [{"text": note.text, "warning": note.is_warning} for note in dict.fromkeys(notes)]

@@ -6,7 +6,7 @@ from threading import Lock, Thread
 from typing import Any
 
 from toolbox.delivery import Delivery
-from toolbox.editor.job import Job
+from toolbox.editor.job import Job, describe_notes
 from toolbox.errors import ToolboxError
 from toolbox.graph.parts import Source
 from toolbox.session import Result, Session
@@ -82,5 +82,5 @@ def _describe(result: Result) -> dict[str, Any]:
         "state": "cached" if result.outputs else None,
         **({"seconds": result.seconds} if result.is_whole else {}),
         "ready": [name or "" for name, value in list(result.outputs.items()) if is_ready(value)],
-        "notes": [{"text": note.text, "warning": note.is_warning} for note in dict.fromkeys(result.notes)],
+        "notes": describe_notes(result.notes),
     }

@@ -44,7 +44,7 @@ class Workspace:
                 # A path such as ../plots.csv leads nowhere from a folder that does not exist.
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with suppress(FileNotFoundError):
-                    path.stat()
+                    path.stat()  # It fails for a name that the disk cannot take.
             except OSError as error:
                 raise ToolboxError(f"{name} cannot be made: {error.strerror}. Choose another name.") from None
         return {
@@ -77,7 +77,7 @@ class Workspace:
             "version": version,
             "saved": saved,
             "isEdited": is_edited,
-            "isBehind": saved is not None and version != version_of(saved),
+            "isBehind": _is_behind(version, saved),
             "drafts": [draft for draft in self.list_drafts(path) if draft["text"] != text],
             "warning": warning,
         }
@@ -93,17 +93,14 @@ class Workspace:
             if draft.text == saved:
                 draft.discard()
                 continue
-            about = {
-                "isNew": saved is None,
-                "isBehind": saved is not None and draft.version != version_of(saved),
-            }
             found.append(
                 {
                     "path": self.name(path),
                     "text": draft.text,
                     "version": draft.version,
                     "time": draft.time,
-                    **about,
+                    "isNew": saved is None,
+                    "isBehind": _is_behind(draft.version, saved),
                 }
             )
         return found
@@ -114,17 +111,17 @@ class Workspace:
     def save(self, name: str, text: str, version: str, overwrite: bool) -> str:
         path = self.graph(name)
         saved = _read_if_text(path)
-        if (
-            not overwrite
-            and path.is_file()
-            and saved != text
-            and (saved is None or version_of(saved) != version)
-        ):
-            raise Conflict(f"{name} has changed on disk since it was opened.")
         if saved != text:
+            is_unreadable = saved is None and path.is_file()
+            if not overwrite and (is_unreadable or _is_behind(version, saved)):
+                raise Conflict(f"{name} has changed on disk since it was opened.")
             write_graph(path, text)
         self.discard_draft(name, text)
         return version_of(text)
+
+
+def _is_behind(version: str, saved: str | None) -> bool:
+    return saved is not None and version != version_of(saved)
 
 
 def _read_if_text(path: Path) -> str | None:
