@@ -17,10 +17,12 @@ def alone_in(folder: Path) -> Iterator[bool]:
     """
     from filelock import FileLock, Timeout
 
-    path = allowed(folder / hidden_name("lock"))
+    path = allowed(folder / hidden_name("lock") / "lock")
     lock, has_waited = FileLock(path, fallback_to_soft=False), False
     with ExitStack() as cleanup:
-        cleanup.callback(remove_empty, [place for place in (folder, *folder.parents) if not place.exists()])
+        cleanup.callback(
+            remove_empty, [path.parent, *(place for place in path.parents if not place.exists())]
+        )
         while not lock.is_locked:
             try:
                 cleanup.enter_context(lock.acquire(timeout=0.5))
@@ -30,10 +32,19 @@ def alone_in(folder: Path) -> Iterator[bool]:
                 if not has_waited:
                     feedback.status(f"Waiting for another run that writes to {folder}.")
                 has_waited = True
+            except FileNotFoundError:  # the other run has just tidied up
+                if not _can_make(path.parent):
+                    break
             except (OSError, NotImplementedError):  # saving says why, if the folder cannot be written to
                 cleanup.callback(_remove, path)
                 break
         yield lock.is_locked
+
+
+def _can_make(folder: Path) -> bool:
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return folder.is_dir()
 
 
 def _remove(path: Path) -> None:

@@ -164,7 +164,7 @@ register_kind(
         read=read_table,
         options=TableOptions,
         outline=_table_outline,
-        pack=lambda table: pack_table(without_sources(table)),
+        pack=pack_table,
         unpack=unpack_table,
         writers=dict.fromkeys((".csv", ".xlsx", ".parquet", ".gpkg", ".geojson"), _write_table)
         | dict.fromkeys(PICTURE, write_chart),

@@ -3,6 +3,7 @@
 from io import BytesIO
 from typing import Any
 
+from toolbox.provenance import without_sources
 from toolbox.values.base import Table
 from toolbox.values.places import has_geometry, plain_xy, points_at
 
@@ -17,6 +18,7 @@ def pack_table(table: Table) -> Any:
         raise TypeError("Arrow would change the type of a column")
     if has_geometry(table) and table.active_geometry_name not in table:
         raise TypeError("no column of shapes is active")
+    table = without_sources(table)
     buffer, attributes, points = BytesIO(), table.attrs, None
     if has_geometry(table) and (xy := plain_xy(table)) is not None:
         points = table.geometry.name, xy, table.crs and table.crs.srs
