@@ -89,7 +89,8 @@ type Props = { map: L.Map; grid: Grid; kind: Kind; query: Query; name: string; i
 /** Puts a layer of tiles on the map, and says how many are still to come or why they failed. */
 export function Tiles({ map, grid, kind, query, name, isBounded }: Props) {
   const [{ pending, fault }, setProgress] = useState<Progress>({ pending: 0 });
-  const url = address(KINDS[kind].route, query);
+  const [attempt, setAttempt] = useState(0);
+  const url = address(KINDS[kind].route, { ...query, attempt });
   useEffect(() => {
     const options = {
       tileSize: L.point(grid.tileWidth, TILE),
@@ -101,7 +102,10 @@ export function Tiles({ map, grid, kind, query, name, isBounded }: Props) {
   if (fault)
     return (
       <p className="problem">
-        {name}: {fault}
+        {name}: {fault}{" "}
+        <button type="button" onClick={() => setAttempt(attempt + 1)}>
+          Try again
+        </button>
       </p>
     );
   return (
