@@ -13,7 +13,7 @@ from toolbox.graph.document import Document
 from toolbox.graph.parts import Source
 from toolbox.session import Result, Session
 
-_MOST_CELLS = 20_000
+_MOST_CELLS, _MANY_POINTS = 20_000, 5000
 _PLACE = re.compile(r'^.*?:\d+, (?:node|input) "\w+"(?: \([\w.]+\))?: ', re.MULTILINE)
 
 
@@ -21,10 +21,12 @@ def try_out(recipe: Recipe) -> None:
     """Completes the recipe with what only a run shows, and passes on the run's warnings."""
     results: dict[str, Result] = {}
 
-    def compute(node: str) -> dict[str | None, Any]:
+    def compute(node: str, has_folds: bool = True) -> dict[str | None, Any]:
         text = recipe.as_text(full_link)  # The graph's folder may not exist yet.
         plan = survey(Document(recipe.request.graph, text), {"fit.n_estimators": 1})
         plan.document.raise_problems()
+        if not has_folds:
+            del plan.nodes["fit"].wires["cv"]
         session = Session(plan, results)
         session.compute([Source(node)])
         return results[session.keys[node]].outputs
@@ -34,7 +36,9 @@ def try_out(recipe: Recipe) -> None:
         if recipe.records.has_polygons and count > _MOST_CELLS:
             recipe.sample = _MOST_CELLS
             feedback.note(f"Of {count:,} cells, the model learns from a sample of {_MOST_CELLS:,}.")
-        recipe.has_classes = "confusion" in compute("fit")
+        # Folds of many points take long, and only those of few can fail.
+        model = compute("fit", recipe.records.has_polygons or count <= _MANY_POINTS)["model"]
+        recipe.has_classes = bool(model.target.classes)
     except ToolboxError as error:
         raise _reword(error, recipe) from None
 
