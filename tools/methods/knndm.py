@@ -21,9 +21,11 @@ def clusterings(points: Floats, k: int, seed: int) -> Iterator[Ints]:
     from scipy.spatial import cKDTree
 
     order = np.random.default_rng(seed).permutation(len(points))
+    # A search among many copies of one point is slow, so a place with repeated records is looked up once.
+    places, place_of = np.unique(points, axis=0, return_inverse=True)
 
     def nearest_among(count: int) -> Ints:
-        return cKDTree(points[order[:count]]).query(points)[1]
+        return cKDTree(points[order[:count]]).query(places)[1][place_of.ravel()]
 
     tree, joins = linkage(points[order[:_MOST_FOR_WARD]], "ward"), nearest_among(_MOST_FOR_WARD)
     for count in np.unique(np.geomspace(k, max(k, len(points) - 2), _CANDIDATES).round().astype(int)):
