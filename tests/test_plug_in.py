@@ -1,5 +1,7 @@
 """The plug-in of the manual, installed by pip, in each interface but the editor's page."""
 
+import json
+import os
 import subprocess
 import sys
 
@@ -39,3 +41,20 @@ def test_it_runs_in_a_graph_and_a_change_of_its_code_is_noticed(plug_in, tmp_pat
         python("-m", "toolbox", "run", "graph.yaml", cwd=tmp_path)
         assert tb.read_map(tmp_path / "results/high.tif").read().tolist() == [expected]
         source.write_text(source.read_text().replace(">=", ">"))
+
+
+def test_a_change_in_a_module_that_it_imports_is_noticed(plug_in, tmp_path, monkeypatch):
+    write_raster(tmp_path / "a.tif", {"a": np.array([[1.0, 3, 5]])})
+    (tmp_path / "graph.yaml").write_text(GRAPH)
+    (tmp_path / "elsewhere/limits").mkdir(parents=True)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(plug_in), str(tmp_path / "elsewhere")]))
+    source = plug_in / "toolbox_example.py"
+    source.write_text(source.read_text().replace("args.at", "second.limit()") + "\nimport second\n")
+    (plug_in / "second.py").write_text("def limit():\n    from limits.high import AT\n    return AT\n")
+
+    for at, state, expected in [(2, "computed", 2), (None, "cached", 2), (4.5, "computed", 1)]:
+        if at:
+            (tmp_path / "elsewhere/limits/high.py").write_text(f"AT = {at}\n")
+        python("-m", "toolbox", "run", "graph.yaml", cwd=tmp_path)
+        assert json.loads((tmp_path / "results/run.json").read_text())["outputs"] == {"high.tif": state}
+        assert tb.read_map(tmp_path / "results/high.tif").read().sum() == expected

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import time
 
 import numpy as np
 import pandas as pd
@@ -219,6 +220,24 @@ def test_a_cache_that_cannot_be_written_stops_no_run(study, monkeypatch):
     monkeypatch.setenv("TOOLBOX_CACHE", str(study.graph / "under a file"))
     study.run()
     assert study.contents() == study.fresh_contents()
+
+
+@pytest.mark.parametrize("caches", [["graph.yaml/unwritable"] * 2, ["one", "another"]])
+def test_two_runs_into_a_folder_take_turns_whatever_their_caches(large_study, monkeypatch, caches):
+    large_study.edit("n_estimators: 150", "n_estimators: 30")
+    monkeypatch.setenv("TOOLBOX_CACHE", str(large_study.folder / caches[0]))
+    first = large_study.start("--threads", "1")
+    while not any(large_study.out.glob(".unfinished-*/carbon.tif")):
+        assert first.poll() is None
+        time.sleep(0.002)
+
+    monkeypatch.setenv("TOOLBOX_CACHE", str(large_study.folder / caches[1]))
+    large_study.run(set={"fit.n_estimators": 2})
+
+    assert first.communicate() and first.returncode == 0
+    large_study.edit("n_estimators: 30", "n_estimators: 2")
+    assert large_study.contents() == large_study.fresh_contents()
+    assert not list(large_study.out.glob(".*"))
 
 
 def test_runs_at_once_share_the_cache_and_a_folder(study):

@@ -3,12 +3,14 @@
 import socket
 import subprocess
 import sys
+import traceback
 from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 from helpers import UTM, filled, write_band, write_raster, write_sidecar
 
 import toolbox as tb
@@ -135,3 +137,30 @@ def test_what_cannot_be_read_from_a_url_says_why(server, tmp_path):
         tb.read_table(f"{server.url}/a.csv")
     with confined_to([tmp_path]), pytest.raises(tb.ToolboxError, match="the editor reads no URL"):
         tb.read_map(f"{server.url}/cover.tif")
+
+
+def test_no_error_and_no_record_shows_the_key_of_a_signed_url(server, tmp_path):
+    path = write_band(server.folder / "signed.tif", np.random.default_rng(0).random((600, 600)), tiled=True)
+    query, graph = "?expires=1&signature=secret/secret%3D", tmp_path / "g.yaml"
+    url = f"{server.url}/signed.tif{query}"
+    rasterio.shutil.copy(f"/vsicurl/{url}", tmp_path / "a.vrt", driver="VRT")
+    graph.write_text("format: 1\ninputs: {a: {map: a.vrt}}\noutputs: {b.tif: a}")
+    tb.run(graph)
+    assert "secret" not in (tmp_path / "results/run.json").read_text()
+
+    path.write_bytes(path.read_bytes()[:100_000])
+    rasterio.shutil.copy(f"/vsicurl/{url}&2", tmp_path / "a.vrt", driver="VRT")
+    graph.write_text(f'format: 1\ninputs:\n  a: {{map: "{url}" nodata: 1}}')
+    for mistake in [
+        lambda: tb.read_map(url).read(),
+        lambda: tb.read_map(tmp_path / "a.vrt").read(),
+        lambda: tb.read_map(f"/vsicurl/{url}"),
+        lambda: tb.read_map(url.replace("http://", "htp://me:secret@")),
+        lambda: tb.read_map(path, crs=url),
+        lambda: tb.read_table(url),
+        lambda: tb.read_model(url),
+        lambda: tb.run(graph),
+    ]:
+        with pytest.raises(tb.ToolboxError) as caught:
+            mistake()
+        assert "secret" not in "".join(traceback.format_exception(caught.value.with_traceback(None)))

@@ -105,7 +105,7 @@ def save_all(
         name = Path(twice[0]).name
         raise ToolboxError(f"two outputs, or one and a support layer, are both {name}. Rename one.")
     values = [given["from"] if _has_options(given) else given for given in outputs.values()]
-    protected = InputFiles([*inputs, *files_behind(values)])
+    protected = InputFiles([*inputs, *files_behind([*values, *(file.value for file in files)])])
     refuse_to_replace(paths, protected)
     changed = {f.output for f in files if not f.is_in_place}
     new, journal = [file for file in files if file.output in changed], run.journal if run else Journal()
