@@ -14,9 +14,16 @@ from toolbox import threads
 from toolbox.errors import ToolboxError
 from toolbox.io.delimited import FORMULA_START
 from toolbox.io.table.column_types import convert_columns
-from toolbox.io.table.descriptions import add_hidden_sheet, as_layer_option, write_sidecar
+from toolbox.io.table.descriptions import (
+    add_chart,
+    add_hidden_sheet,
+    add_to_parquet,
+    as_layer_option,
+    write_sidecar,
+)
 from toolbox.io.table.flattening import flatten_axes, flatten_shapes, free_name, spell_other_shapes
-from toolbox.values.charts import has_chart, without_chart
+from toolbox.values import charts
+from toolbox.values.gaps import SETTLED
 from toolbox.values.places import attribute_names, has_geometry
 from toolbox.values.table.description import (
     KEY,
@@ -30,11 +37,9 @@ _DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON"}
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
     ending = path.suffix.lower()
-    heading = table.columns.name
-    if (
-        has_chart(table) and isinstance(heading, str) and "score" not in table
-    ):  # a file has no other room for it
-        table = table.assign(score=heading)
+    recipe = table.attrs.get(charts.KEY)
+    if recipe and isinstance(table.columns.name, str) and "score" not in table:
+        table = table.assign(score=table.columns.name)  # A file has no other room for a heading.
     table = flatten_axes(table)
     described = description_of(table)
     if ending in (".gpkg", ".geojson") and not has_geometry(table):
@@ -46,8 +51,8 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     if ending in (".csv", ".xlsx"):
         table, described = flatten_shapes(table, described)  # early, as each step copies a GeoDataFrame
     table = convert_columns(table, ending)
-    table.attrs = without_chart(table.attrs)  # it holds training values, which the table itself does not
-    text = describe_table(table, described).attrs.get(KEY)
+    table.attrs = {SETTLED: True} if table.attrs.get(SETTLED) else {}  # A user's own may be of any type.
+    text = add_chart(describe_table(table, described).attrs.get(KEY), recipe)
     if ending == ".csv":
         _write_csv(table, path)
         if text:
@@ -56,6 +61,8 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         _write_workbook(table, path, text)
     elif ending == ".parquet":
         table.to_parquet(path, index=False)
+        if text and recipe:
+            add_to_parquet(text, path)
     else:
         _write_vector(table, path, text)
 

@@ -14,13 +14,14 @@ from toolbox.errors import ToolboxError
 from toolbox.io.delimited import layout_of
 from toolbox.io.links import check_vector
 from toolbox.io.locations import correct_crs, with_locations
-from toolbox.io.table.descriptions import read_description, text_in_layer
+from toolbox.io.table.descriptions import read_chart, read_description, text_in_layer
 from toolbox.io.table.formats import WORKBOOK_ENDINGS, is_delimited
 from toolbox.io.table.long_ids import restore_long_ids, with_gaps
 from toolbox.io.table.packed import unpacked
 from toolbox.io.table.sheets import choose_part
 from toolbox.io.table.text_file import read_text_table
 from toolbox.io.table.workbook import read_workbook
+from toolbox.values import charts
 from toolbox.values.exact import EXACT_BELOW
 from toolbox.values.gaps import SETTLED, NoData, gaps
 from toolbox.values.table.description import KEY, describe_table
@@ -49,7 +50,8 @@ def open_table(
             table = _parquet(file)
         else:
             table = _vector(file, part, encoding)
-        described = read_description(file, table.attrs.pop(KEY, None)).fit_to(table.columns)
+        embedded = table.attrs.pop(KEY, None)
+        described, recipe = read_description(file, embedded).fit_to(table.columns), read_chart(file, embedded)
     for name in table.select_dtypes("number", exclude="timedelta"):
         column = table[name]
         is_plain = isinstance(column.dtype, np.dtype)  # which needs no copy
@@ -61,6 +63,7 @@ def open_table(
         crs = described.crs
     table = with_locations(table if assign_crs is None else correct_crs(table, assign_crs), x, y, crs)
     table.attrs |= {} if nodata is None else {SETTLED: True}
+    table.attrs |= {charts.KEY: recipe} if recipe else {}
     return describe_table(table, described)
 
 
@@ -81,6 +84,8 @@ def _parquet(path: Path) -> pd.DataFrame:
             table = geopandas.read_parquet(path)
         else:
             table = pd.read_parquet(path)
+        if text := (schema.metadata or {}).get(KEY.encode()):
+            table.attrs[KEY] = text.decode(errors="replace")
         whole = [field.name for field in schema if pa.types.is_integer(field.type)]
         return restore_long_ids(
             table, whole, lambda name: pyarrow.parquet.read_table(path, columns=[name])[0]

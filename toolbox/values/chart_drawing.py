@@ -18,9 +18,11 @@ _MOST_PANELS, _MOST_BARS, _MOST_IN_LEGEND = 12, 30, 12
 
 
 def draw(chart: Chart, new_figure: Callable[..., Figure] = Figure) -> Figure:
-    panels = chart.panels[:_MOST_PANELS]
+    panels = [panel for panel in chart.panels if panel.series][:_MOST_PANELS]
     rows, columns = arrangement(len(panels))
-    bars = min(_MOST_BARS, len(panels[0].series[0].x)) if panels[0].style == "ranked" else 0
+    bars = (
+        min(_MOST_BARS, max(len(panel.series[0].x) for panel in panels)) if panels[0].style == "ranked" else 0
+    )
     tall = 1.3 + 0.3 * bars if bars else 5.0 if panels[0].style == "places" else 3.8
     with rc_context(AS_TEXT):
         figure = new_figure(figsize=(1.2 + 4.6 * columns, tall * rows), layout="constrained")
@@ -52,6 +54,8 @@ def _series(axes: Axes, panel: Panel) -> None:
             "places": dots | {"markersize": 4 if len(series.x) < 300 else 1.5},
         }[series.style or panel.style]  # type: ignore[assignment]
         axes.plot(series.x, series.y, color=colour, label=series.name, **look)  # type: ignore[arg-type]
+        if series.spread:
+            axes.errorbar(series.x, series.y, series.spread, fmt="none", ecolor=colour, alpha=0.5)
     if panel.rug:
         along = axes.get_xaxis_transform()
         limits = axes.get_xlim()

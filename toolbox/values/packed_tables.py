@@ -5,6 +5,7 @@ from typing import Any
 
 from toolbox.provenance import without_sources
 from toolbox.values.base import Table
+from toolbox.values.charts import pack_attributes, unpack_attributes
 from toolbox.values.places import has_geometry, plain_xy, points_at
 
 
@@ -19,7 +20,7 @@ def pack_table(table: Table) -> Any:
     if has_geometry(table) and table.active_geometry_name not in table:
         raise TypeError("no column of shapes is active")
     table = without_sources(table)
-    buffer, attributes, points = BytesIO(), table.attrs, None
+    buffer, attributes, points = BytesIO(), pack_attributes(table.attrs), None
     if has_geometry(table) and (xy := plain_xy(table)) is not None:
         points = table.geometry.name, xy, table.crs and table.crs.srs
         table = pd.DataFrame(table).assign(**{points[0]: False})  # which keeps its position
@@ -51,5 +52,5 @@ def unpack_table(content: Any) -> Table:
 
         name, xy, crs = points
         table = GeoDataFrame(table.assign(**{name: points_at(xy, crs)}), geometry=name, copy=False)
-    table.attrs = attributes
+    table.attrs = unpack_attributes(attributes)
     return table

@@ -12,7 +12,13 @@ from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.cv.split import Targeted
 from toolbox.tools.methods.knndm import w_statistic
 from toolbox.values import Table
-from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.chart_columns import (
+    group_rows,
+    make_series,
+    need_labels,
+    need_numbers,
+)
+from toolbox.values.charts import Panel, Series, chart
 
 PREDICTION = "prediction_to_sample"
 _STEPS_DRAWN = 300
@@ -58,25 +64,32 @@ def compare(records: Places, places: Places, folds: Folds | None) -> Compared:
     w = {kind: w_statistic(metres, found[PREDICTION]) for kind, metres in found.items()}
     if folds:
         feedback.note(f"W between the folds and the predictions: {names.figure(w['between_folds'])} m.")
-    shares = np.linspace(0, 1, _STEPS_DRAWN)
-    unit, scale = ("km", 1000) if np.median(found[PREDICTION]) > 2000 else ("m", 1)
-    judged = "between_folds" if folds else "sample_to_sample"
-    curves = [
-        Series(
-            x=(np.quantile(metres, shares, method="inverted_cdf") / scale).tolist(),
-            y=shares.tolist(),
-            name=kind.replace("_", " ") + f" (W = {names.figure(w[kind] / scale)} {unit})" * (kind == judged),
-        )
-        for kind, metres in found.items()
-    ]
-    panels = [
-        Panel(style="steps", series=curves, x_label=f"{unit} to the nearest record", y_label="share within")
-    ]
     kinds = np.repeat(list(found), [len(metres) for metres in found.values()])
     rows = [{"kind": kind, "n": len(m), "median": np.median(m), "w": w[kind]} for kind, m in found.items()]
-    return Compared(
-        distances=charted(
-            pd.DataFrame({"kind": kinds, "distance": np.concatenate([*found.values()])}), panels
-        ),
-        summary=charted(pd.DataFrame(rows), panels),
-    )
+    each = pd.DataFrame({"kind": kinds, "distance": np.concatenate([*found.values()])})
+    return Compared(distances=_distributions.attach(each), summary=_medians.attach(pd.DataFrame(rows)))
+
+
+@chart("cv.distances")
+def _distributions(table: Table) -> list[Panel]:
+    found = {kind: need_numbers(rows, "distance") for kind, rows in group_rows(table, "kind").items()}
+    found = {kind: metres[np.isfinite(metres)] for kind, metres in found.items() if np.isfinite(metres).any()}
+    unit, scale = ("km", 1000) if np.median(found.get(PREDICTION, [0])) > 2000 else ("m", 1)
+    judged = "between_folds" if "between_folds" in found else "sample_to_sample"
+    shares, curves = np.linspace(0, 1, _STEPS_DRAWN), []
+    for kind, metres in found.items():
+        name = kind.replace("_", " ")
+        if kind == judged and PREDICTION in found:
+            name += f" (W = {names.figure(w_statistic(metres, found[PREDICTION]) / scale)} {unit})"
+        x = np.quantile(metres, shares, method="inverted_cdf") / scale
+        curves.append(Series(x=x.tolist(), y=shares.tolist(), name=name))
+    return [
+        Panel(style="steps", series=curves, x_label=f"{unit} to the nearest record", y_label="share within")
+    ]
+
+
+@chart("cv.median_distances")
+def _medians(table: Table) -> list[Panel]:
+    kinds = [kind.replace("_", " ") for kind in need_labels(table, "kind")]
+    series = make_series(table, kinds, {"median": ""})
+    return [Panel(style="ranked", series=series, x_label="median metres to the nearest record")]

@@ -10,7 +10,12 @@ from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.values import Table, later
-from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.chart_columns import (
+    each_panel,
+    need_column,
+    need_numbers,
+)
+from toolbox.values.charts import Panel, Series, chart
 from toolbox.values.columns import as_labels, as_numbers, extended, label_column
 from toolbox.values.places import attribute_names
 from toolbox.values.table.description import Column, description_of
@@ -91,7 +96,7 @@ def split(args: Split) -> Parts:
     first[origin.rows] = folds.by_record(folds.fold, len(origin))
     table = extended(args.table, {"fold": label_column(folds.labels, first)}, {"fold": Column("fold")})
     if origin.places:
-        table = charted(table, [fold_map(origin.places, folds)])
+        fold_map.attach(table, source=folds.description, titles={})
     records = args.table.copy(deep=False)  # the caller may change the table meanwhile
 
     def part(side: int) -> Table:
@@ -101,11 +106,25 @@ def split(args: Split) -> Parts:
     return Parts(training=part(0), validation=part(1), table=table)
 
 
-def fold_map(places: Places, folds: Folds) -> Panel:
-    some = slice(None, None, 1 + places.xy.shape[1] // _MOST_DRAWN)
-    xy, first = places.xy[:, some], folds.by_record(folds.fold, places.xy.shape[1]).filled(-1)[some]
-    series = [
-        Series(x=xy[0, first == i].tolist(), y=xy[1, first == i].tolist(), name=f"fold {label}")
-        for i, label in enumerate(folds.labels[:_MOST_FOLDS_DRAWN])
-    ]
-    return Panel(style="places", series=series, title=f"Folds from {folds.description}")
+@chart("cv.folds")
+def fold_map(table: Table, source: str, titles: dict[str, str]) -> list[Panel]:
+    panels = []
+    for title, rows in each_panel(table, titles):
+        some = rows.iloc[:: 1 + len(rows) // _MOST_DRAWN]
+        (x, y), (fold, labels) = _coordinates(some), as_labels(need_column(some, "fold"))
+        series = [
+            Series(x=x[fold == i].tolist(), y=y[fold == i].tolist(), name=f"fold {label}")
+            for i, label in enumerate(labels[:_MOST_FOLDS_DRAWN])
+        ]
+        panels.append(Panel(style="places", series=series, title=title or f"Folds from {source}"))
+    return panels
+
+
+def _coordinates(table: Table) -> Any:
+    """A CSV that was read without the options x and y has its points in columns."""
+    if places := Places.of(table):
+        return places.xy
+    described = description_of(table)
+    if not (described.named("x") and described.named("y")):
+        raise ToolboxError("the chart needs the locations of the records. Keep the column geometry.")
+    return [need_numbers(table, described.named(axis)[0]) for axis in ("x", "y")]

@@ -1,4 +1,4 @@
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -13,7 +13,11 @@ from toolbox.tools.geostat.observations import observations
 from toolbox.tools.methods import variogram as method
 from toolbox.tools.ml.kinds import Model
 from toolbox.values import Table
-from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.chart_columns import (
+    need_labels,
+    need_numbers,
+)
+from toolbox.values.charts import Panel, Series, add_background, chart
 
 
 class Variogram(Args):
@@ -87,9 +91,13 @@ def variogram(args: Variogram) -> Variograms:
         feedback.warn(
             "The semivariance still rises at max_distance, as with a trend, so the range is a guess."
         )
-    panels = [_panel(name, found, fits)]
+    bins = _bin_dots.attach(pd.DataFrame(found._asdict()), name=name)
+    curves = _fit_curves.attach(pd.DataFrame(fits), name=name)
+    plain_fits = [[fit.shape, *map(float, fit[1:4])] for fit in fits]
+    seen = [found.distance.tolist(), found.semivariance.tolist()]
     return Variograms(
-        empirical=charted(pd.DataFrame(found._asdict()), panels), fits=charted(pd.DataFrame(fits), panels)
+        empirical=add_background(bins, ["distance", "semivariance"], fits=plain_fits),
+        fits=add_background(curves, [], seen=seen),
     )
 
 
@@ -111,18 +119,33 @@ def _values(args: Variogram) -> tuple[str, Places, Floats]:
     return "the held-out residuals", model.records.origin.located()[held], model.observed[held] - predicted
 
 
-def _panel(name: str, found: method.Empirical, fits: list[method.Variogram]) -> Panel:
-    unit, scale = ("km", 1000) if found.distance[-1] > 5000 else ("m", 1)
-    along = np.linspace(1e-3, 1.05, 60) * found.distance[-1]
-    seen = Series(
-        x=(found.distance / scale).tolist(), y=found.semivariance.tolist(), name="observed", style="dots"
-    )
-    curves = [Series(x=(along / scale).tolist(), y=fit(along).tolist(), name=fit.shape) for fit in fits]
+@chart("geostat.empirical")
+def _bin_dots(table: Table, name: str, fits: Any = ()) -> list[Panel]:
+    seen = [need_numbers(table, column) for column in ("distance", "semivariance")]
+    return [_panel(name, seen, [method.Variogram(*fit) for fit in fits])]
+
+
+@chart("geostat.fits")
+def _fit_curves(table: Table, name: str, seen: Any = None) -> list[Panel]:
+    shapes: Any = need_labels(table, "shape")
+    figures = (need_numbers(table, column) for column in ("nugget", "sill", "range"))
+    return [_panel(name, seen, list(map(method.Variogram, shapes, *figures)))]
+
+
+def _panel(name: str, seen: Any, fits: list[method.Variogram]) -> Panel:
+    """`seen` has the distances and the semivariances of the bins, if those are known."""
+    furthest = np.nanmax(seen[0]) if seen else 1.5 * fits[0].range
+    unit, scale = ("km", 1000) if furthest > 5000 else ("m", 1)
+    along = np.linspace(1e-3, 1.05, 60) * furthest
+    series = [Series(x=(along / scale).tolist(), y=fit(along).tolist(), name=fit.shape) for fit in fits]
+    if seen:
+        x, y = np.divide(seen[0], scale).tolist(), list(seen[1])
+        series.insert(0, Series(x=x, y=y, name="observed", style="dots"))
     return Panel(
         style="lines",
-        series=[seen, *curves],
+        series=series,
         x_label=f"distance in {unit}",
         y_label=f"semivariance of {name}",
-        marks={"range": fits[0].range / scale} if fits[0].range < along[-1] else {},
+        marks={"range": fits[0].range / scale} if fits and fits[0].range < along[-1] else {},
         from_zero=True,
     )

@@ -24,7 +24,11 @@ from toolbox.tools.ml.prevalence import (
 from toolbox.tools.ml.sampled_area import SampledArea
 from toolbox.tools.raster.zones import InZones, Zoned, in_each_zone_map
 from toolbox.values import Block, Grid, Map, Prepared, Table, Tally, later
-from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.chart_columns import (
+    group_rows,
+    need_numbers,
+)
+from toolbox.values.charts import Panel, Series, chart
 from toolbox.values.masks import has_value
 from toolbox.values.places import attribute_names
 
@@ -197,25 +201,37 @@ def _table(args: Area, labels: list[Any], is_corrected: bool, found: list[tuple[
     if args.polygons is not None:
         own = args.polygons[attribute_names(args.polygons)].iloc[codes[zone]].reset_index(drop=True)
         table = pd.concat([own.rename(columns=lambda name: name + "_input" * (name in table)), table], axis=1)
-    panels = _reported(labels, sums.sum(axis=0), is_corrected)
-    return charted(table if is_corrected else table.drop(columns="raw_score_sum"), panels)
+    # Of two classes under one model, the first is only the rest.
+    totals = sums.sum(axis=0)
+    is_pair = len(labels) == 2 and np.allclose(totals[..., 3].sum(axis=0), totals[0, :, 1])
+    for label, own in list(zip(labels, totals / 1e4, strict=True))[is_pair:]:
+        _report(label, own[:, 3], own[:, 5].sum() if is_corrected else None)
+    table = table if is_corrected else table.drop(columns="raw_score_sum")
+    return _area_bars.attach(table, rest=str(labels[0]) if is_pair else None)
 
 
-def _reported(labels: list[Any], sums: Any, is_corrected: bool) -> list[Panel]:
-    """Of two classes under one model, the first is only the rest."""
-    is_pair = len(labels) == 2 and np.allclose(sums[..., 3].sum(axis=0), sums[0, :, 1])
-    panels = []
-    for label, own in list(zip(labels, sums / 1e4, strict=True))[is_pair:]:
-        expected, raw = own[:, 3], own[:, 5].sum()
-        by_state = names.listed(
-            f"{names.figure(ha)} {state}" for ha, state in zip(expected, _STATES, strict=True)
-        )
-        feedback.note(
-            f"Expected area of class {label}: {names.figure(expected.sum())} ha ({by_state})."
-            + f" The raw scores would sum to {names.figure(raw)} ha." * is_corrected
-        )
-        bars = dict(zip(_STATES, expected.tolist(), strict=True)) | {"all": float(expected.sum())}
-        bars |= {"raw scores, summed\n(no area)": float(raw)} if is_corrected else {}
+def _report(label: Any, hectares: Any, raw: float | None) -> None:
+    by_state = names.listed(
+        f"{names.figure(ha)} {state}" for ha, state in zip(hectares, _STATES, strict=True)
+    )
+    summed = "" if raw is None else f" The raw scores would sum to {names.figure(raw)} ha."
+    feedback.note(f"Expected area of class {label}: {names.figure(hectares.sum())} ha ({by_state}).{summed}")
+
+
+@chart("ml.area")
+def _area_bars(table: Table, rest: str | None) -> list[Panel]:
+    """The class that is only the `rest` is shown if no other is left."""
+
+    def hectares(rows: Table, column: str = "expected_area") -> float:
+        return float(np.nansum(need_numbers(rows, column))) / 1e4
+
+    classes, panels = group_rows(table, "class"), []
+    for label in [label for label in classes if label != rest] or classes:
+        rows = classes[label]
+        bars = {state: hectares(own) for state, own in group_rows(rows, "support").items()}
+        bars["all"] = hectares(rows)
+        if "raw_score_sum" in rows:
+            bars["raw scores, summed\n(no area)"] = hectares(rows, "raw_score_sum")
         series = [Series(x=list(bars), y=list(bars.values()))]
         panels.append(
             Panel(style="ranked", series=series, title=f"class {label}", x_label="expected hectares")

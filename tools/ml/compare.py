@@ -20,7 +20,11 @@ from toolbox.tools.ml.records import TableSource
 from toolbox.tools.ml.training import Sampling, Training, from_table
 from toolbox.tools.ml.validation import Judgement
 from toolbox.values import Table
-from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.chart_columns import (
+    need_labels,
+    need_numbers,
+)
+from toolbox.values.charts import Panel, Series, chart
 from toolbox.values.places import attribute_names
 
 
@@ -192,12 +196,12 @@ def _ranked(
     feedback.note(f"By {loss}: {ranking}.")
     if table["kind"][0] == "baseline" and set(kinds.values()) != {"baseline"}:
         feedback.warn(f'No model beats the baseline "{table["name"][0]}" on these folds.')
-    series = [
-        Series(
-            x=table["name"].tolist(), y=table[loss].tolist(), spread=table[f"{loss}_sd"].fillna(0).tolist()
-        )
-    ]
-    panel = Panel(
-        style="ranked", series=series, x_label=f"held-out {loss}, ± SD over folds (lower is better)"
-    )
-    return Compared(scores=charted(table, [panel]), by_fold=each)
+    return Compared(scores=_losses.attach(table, loss=loss), by_fold=each)
+
+
+@chart("ml.compare")
+def _losses(table: Table, loss: str) -> list[Panel]:
+    spread = np.nan_to_num(need_numbers(table, f"{loss}_sd")).tolist() if f"{loss}_sd" in table else None
+    series = Series(x=need_labels(table, "name"), y=need_numbers(table, loss).tolist(), spread=spread)
+    label = f"held-out {loss}{', ± SD over folds' if spread else ''} (lower is better)"
+    return [Panel(style="ranked", series=[series], x_label=label)]

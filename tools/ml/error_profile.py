@@ -22,7 +22,14 @@ from toolbox.tools.ml.predictors import Floats
 from toolbox.tools.ml.score import judge
 from toolbox.tools.ml.validation import Judgement, heldout_of
 from toolbox.values import Cells, Map, Stack, Table
-from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.chart_columns import (
+    count_labels,
+    make_series,
+    need_labels,
+    need_numbers,
+    sort_along,
+)
+from toolbox.values.charts import Panel, add_background, chart
 from toolbox.values.per_cell import PerCell
 
 _MOST_CLASSES_DRAWN = 5
@@ -200,10 +207,8 @@ class _Errors:
             }
             for decile, at in groups.items()
         )
-        return charted(
-            table,
-            [self._panel(table, table[column].tolist(), "lines", f"{label} (median of each decile)", marks)],
-        )
+        _errors_along.attach(table, column=column, label=f"{label} (median of each decile)", **self._labels())
+        return add_background(table, [column], marks=marks) if marks else table
 
     def by_state(self, states: Any) -> Table:
         import pandas as pd
@@ -211,8 +216,7 @@ class _Errors:
         table = pd.DataFrame(
             {"state": state.name, **self.among(states == state)} for state in list(State)[:3]
         )
-        labels = [f"{state}\n({n:,})" for state, n in zip(table["state"], table["n"], strict=True)]
-        return charted(table, [self._panel(table, labels, "dots", "support (records in brackets)", {})])
+        return _errors_by_state.attach(table, **self._labels())
 
     def trend(self, by: str, values: Floats) -> dict[str, Any]:
         correlation, p, rises = profiles.trend(values, np.abs(self.error), self.truth)
@@ -235,7 +239,7 @@ class _Errors:
         operation = PerCell(at_di, assessing.map("di"), assessing.map("support"))
         return Map(operation, None, "expected error", FLOAT, units=self.target.units, holds="values")
 
-    def _panel(self, table: Table, x: list[Any], style: Any, label: str, marks: dict[str, float]) -> Panel:
+    def _labels(self) -> dict[str, Any]:
         shown = {"rmse": "RMSE", "mae": "MAE"}
         if self.classes:
             named = dict(zip(self.classes, self.target.labels, strict=False))
@@ -243,15 +247,26 @@ class _Errors:
             shown = {"error": "all", "balanced_error": "balanced"} | {
                 f"error_{c}": f"class {named.get(c, c)}" for c in each
             }
-        series = [Series(x=x, y=table[column].tolist(), name=name) for column, name in shown.items()]
-        return Panel(
-            style=style,
-            series=series,
-            x_label=label,
-            y_label="share wrong" if self.classes else "error",
-            marks=marks,
-            from_zero=True,
-        )
+        return {"shown": shown, "y_label": "share wrong" if self.classes else "error"}
+
+
+@chart("ml.errors_along")
+def _errors_along(
+    table: Table, column: str, label: str, shown: dict[str, str], y_label: str, marks: Any = None
+) -> list[Panel]:
+    series = make_series(*sort_along(table, column), shown)
+    return [
+        Panel(style="lines", series=series, x_label=label, y_label=y_label, marks=marks or {}, from_zero=True)
+    ]
+
+
+@chart("ml.errors_by_state")
+def _errors_by_state(table: Table, shown: dict[str, str], y_label: str) -> list[Panel]:
+    x, label = need_labels(table, "state"), "support"
+    if "n" in table:
+        x, label = count_labels(x, need_numbers(table, "n")), "support (records in brackets)"
+    series = make_series(table, x, shown)
+    return [Panel(style="dots", series=series, x_label=label, y_label=y_label, from_zero=True)]
 
 
 def _interpolated(known_di: Floats, errors: Floats, di: Cells, states: Cells) -> Cells:

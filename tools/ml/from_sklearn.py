@@ -13,6 +13,7 @@ from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import extraction
 from toolbox.tools.methods.trees import Floats
+from toolbox.tools.ml.class_weights import weighs_classes
 from toolbox.tools.ml.design import Design
 from toolbox.tools.ml.fitting import predict_heldout, reported_folds, spreading
 from toolbox.tools.ml.foreign import Foreign
@@ -102,7 +103,11 @@ def _imported(estimator: Any, args: _Import) -> SingleModel:
                 lambda rows: _refit(own, training, rows), spreading(None), training, folds
             )
         )
-    settings = {"method": type(estimator).__name__, "estimator": " ".join(repr(estimator).split())}
+    settings = {
+        "method": type(estimator).__name__,
+        "estimator": " ".join(repr(estimator).split()),
+        "weighs_classes": bool(classes) and weighs_classes(estimator),
+    }
     return SingleModel(records, target, observed, settings, engine, importance, folds, heldout)
 
 

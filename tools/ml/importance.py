@@ -84,7 +84,7 @@ def importance(args: Importance) -> Importances:
         return table.rename_axis("repeat").reset_index()
 
     means, spreads = ({c: of(loss, axis=0) for c, loss in losses.items()} for of in (np.mean, np.std))
-    table = importance_table(args.model, list(groups), means, f"{label} when shuffled, ± SD", spreads)
+    table = importance_table(args.model, list(groups), means, f"{label} when shuffled", spreads)
     return Importances(
         importance=table.rename_axis(columns=label),
         sd=by_class({c: pd.DataFrame([spread], columns=list(groups)) for c, spread in spreads.items()}),

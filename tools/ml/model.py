@@ -114,7 +114,10 @@ class SingleModel(Model):
 
     @property
     def has_class_weights(self) -> bool:
-        return "class_weight=" in self.settings.get("estimator", "")
+        # A model file of an earlier release has only the printed form of its forest or booster.
+        return bool(
+            self.settings.get("weighs_classes", "class_weight=" in self.settings.get("estimator", ""))
+        )
 
     @property
     def output(self) -> str:

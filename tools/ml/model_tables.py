@@ -1,16 +1,25 @@
 """Tables and charts about a model, with a part for each class where it is a model per class."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
+from toolbox.errors import ToolboxError
+from toolbox.spatial.places import located_table
 from toolbox.tools.cv.split import fold_map
-from toolbox.tools.ml.calibration import Calibration
 from toolbox.tools.ml.model import Model
 from toolbox.tools.ml.predictors import Floats
 from toolbox.values import Table
-from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.chart_columns import (
+    each_panel,
+    group_rows,
+    need_labels,
+    need_numbers,
+)
+from toolbox.values.charts import Panel, Series, add_background, chart
+from toolbox.values.columns import as_numbers, label_column
 
 
 def by_class(tables: dict[Any, Table]) -> Table:
@@ -31,6 +40,11 @@ def titled(model: Model, label: Any) -> str:
     return f"class {dict(zip(model.classes, model.target.labels, strict=False)).get(label, label)}"
 
 
+def class_titles(model: Model) -> dict[str, str]:
+    """For the panels of a model per class."""
+    return {str(label): titled(model, label) for label in model.members if label is not None}
+
+
 def importance_table(
     model: Model,
     columns: list[str],
@@ -40,16 +54,32 @@ def importance_table(
 ) -> Table:
     import pandas as pd
 
-    panels = [
-        Panel(
-            style="ranked",
-            series=[Series(x=columns, y=row.tolist(), spread=spreads[c].tolist() if spreads else None)],
-            x_label=label,
-            title=titled(model, c),
+    table = by_class({c: pd.DataFrame([row], columns=columns) for c, row in values.items()})
+    _importance_bars.attach(table, label=label, titles=class_titles(model))
+    shown = list(table.columns[-len(columns) :])
+    known = {titled(model, c): dict(zip(shown, row.tolist(), strict=True)) for c, row in spreads.items()}
+    return add_background(table, shown, spreads=known) if spreads else table
+
+
+@chart("ml.importance")
+def _importance_bars(
+    table: Table, label: str, titles: dict[str, str], spreads: dict[str, dict[str, float]] | None = None
+) -> list[Panel]:
+    """A panel for each row, and a bar for each column of numbers."""
+    found = {name: as_numbers(table[name]) for name in table if not (titles and name == "class")}
+    bars = {name: numbers for name, numbers in found.items() if numbers is not None}
+    if not bars or (len(table) > 1 and not titles and table.index.dtype.kind not in "iu"):
+        raise ToolboxError("the chart needs a column of numbers for each predictor. Keep the table's shape.")
+    has_classes = titles and "class" in [*table, *table.index.names]
+    labels, panels = need_labels(table, "class") if has_classes else [""] * len(table), []
+    for row, title in enumerate(titles.get(each, each) for each in labels):
+        known = (spreads or {}).get(title, {})
+        spread = [known[name] for name in bars] if bars.keys() <= known.keys() else None
+        series = Series(x=list(bars), y=[numbers[row] for numbers in bars.values()], spread=spread)
+        panels.append(
+            Panel(style="ranked", series=[series], x_label=label + ", ± SD" * bool(spread), title=title)
         )
-        for c, row in values.items()
-    ]
-    return charted(by_class({c: pd.DataFrame([row], columns=columns) for c, row in values.items()}), panels)
+    return panels
 
 
 def learnt_importance(model: Model) -> Table:
@@ -60,35 +90,47 @@ def learnt_importance(model: Model) -> Table:
     return importance_table(model, list(model.names), {c: m.importance for c, m in members.items()}, label)
 
 
-def _reliability(calibration: Calibration, title: str) -> Panel:
-    stages = {"before": calibration.before, "after": calibration.after}
-    return Panel(
-        style="lines",
-        series=[
-            Series(
-                x=list(found.predicted),
-                y=list(found.observed),
-                name=f"{stage}: Brier score {found.brier:.3g}",
-            )
-            for stage, found in stages.items()
-            if found
-        ],
-        title=title,
-        x_label="predicted probability",
-        y_label="observed share, at the true prevalence",
-        diagonal=[0, 0.001, 1],
-        is_logarithmic=min(calibration.prevalence) < 0.1,
-    )
-
-
 def model_charts(model: Model) -> dict[str, Table]:
-    importance = learnt_importance(model)
-    members = model.members.values()
-    maps = [
-        fold_map(m.records.origin.places, m.folds) for m in members if m.folds and m.records.origin.places
+    import pandas as pd
+
+    reliability, folds = {}, {}
+    for label, member in model.members.items():
+        if (found := member.calibration) and found.before and found.after:
+            reliability[label] = pd.concat(
+                pd.DataFrame({"stage": stage, **asdict(each)})
+                for stage, each in {"before": found.before, "after": found.after}.items()
+            ).assign(prevalence=min(found.prevalence))
+        if member.folds and (places := member.records.origin.places):
+            first = member.folds.by_record(member.folds.fold, len(member.records))
+            folds[label] = located_table({"fold": label_column(member.folds.labels, first)}, places)
+            source = member.folds.description
+    titles, charts = class_titles(model), {}
+    if reliability:
+        charts["Reliability"] = _reliability_lines.attach(by_class(reliability), titles=titles)
+    charts["Importance"] = learnt_importance(model)
+    if folds:
+        charts["Folds"] = fold_map.attach(by_class(folds), source=source, titles=titles)
+    return charts
+
+
+@chart("ml.reliability")
+def _reliability_lines(table: Table, titles: dict[str, str]) -> list[Panel]:
+    return [
+        Panel(
+            style="lines",
+            series=[
+                Series(
+                    x=need_numbers(own, "predicted").tolist(),
+                    y=need_numbers(own, "observed").tolist(),
+                    name=f"{stage}: Brier score {need_numbers(own, 'brier')[0]:.3g}",
+                )
+                for stage, own in group_rows(rows, "stage").items()
+            ],
+            title=title,
+            x_label="predicted probability",
+            y_label="observed share, at the true prevalence",
+            diagonal=[0, 0.001, 1],
+            is_logarithmic=need_numbers(rows, "prevalence")[0] < 0.1,
+        )
+        for title, rows in each_panel(table, titles)
     ]
-    panels = [
-        _reliability(m.calibration, titled(model, c)) for c, m in model.members.items() if m.calibration
-    ]
-    judged = {"Reliability": charted(importance.copy(), panels)} if panels and panels[0].series else {}
-    return judged | {"Importance": importance} | ({"Folds": charted(importance.copy(), maps)} if maps else {})

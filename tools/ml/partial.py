@@ -14,7 +14,13 @@ from toolbox.tools.ml.model import SingleModel
 from toolbox.tools.ml.model_tables import titled
 from toolbox.tools.ml.predictors import Floats, Predictor, find_predictors
 from toolbox.values import Table
-from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.chart_columns import (
+    count_labels,
+    make_series,
+    need_labels,
+    sort_along,
+)
+from toolbox.values.charts import Panel, add_background, chart
 from toolbox.values.columns import label_of
 
 _ROWS_PER_TASK = 2**15  # fixed, so that the sums do not depend on the number of threads
@@ -76,7 +82,7 @@ def partial(args: Partial) -> Table:
         named_levels = dict(zip(predictor.levels, predictor.labels, strict=False))
         shown = [named_levels[level] if predictor.is_text else label_of(level) for level in shown]
     name = predictor.name + "_input" * (predictor.name in curves)
-    return charted(pd.DataFrame({name: shown, **curves}), [_panel(model, j, grid, curves)])
+    return _add_chart(pd.DataFrame({name: shown, **curves}), model, j, grid)
 
 
 def _complete_rows(model: Model, table: Table) -> Floats:
@@ -119,26 +125,45 @@ def _means(model: SingleModel, values: Floats, j: int, grid: Floats) -> Floats:
     return sum(feedback.tracked(threads.each(summed, starts), "Varying", len(starts))) / values.shape[1]
 
 
-def _panel(model: Model, j: int, grid: Floats, curves: dict[str, Floats]) -> Panel:
-    predictor = model.predictors[j]
+def _add_chart(table: Table, model: Model, j: int, grid: Floats) -> Table:
+    predictor, (column, *curves) = model.predictors[j], table.columns
     training = np.concatenate([member.records.values[j] for member in model.members.values()])
-    rug = np.sort(training)[:: 1 + len(training) // _RUG]
-    x: list[Any] = grid.tolist()
-    if predictor.levels:
-        labels = dict(zip(predictor.levels, predictor.level_names(), strict=True))
-        x = [f"{labels.get(level, label_of(level))}\n({(training == level).sum():,})" for level in x]
     classes = [titled(model, c) for c in model.classes[-len(curves) :]] or [""]
     output = next(iter(model.members.values())).output
     what = f"{output} of {classes[0]}" if len(curves) == 1 else output
-    return Panel(
-        style="dots" if predictor.levels else "lines",
-        series=[
-            Series(x=x, y=y.tolist(), name=name) for name, y in zip(classes, curves.values(), strict=True)
-        ],
-        x_label=(
-            f"{predictor.name} "
-            f"({'training records in brackets' if predictor.levels else 'ticks: training values'})"
-        ),
+    levels = dict(zip(need_labels(table, column), grid.tolist(), strict=True)) if predictor.levels else {}
+    named = dict(zip(predictor.levels, predictor.level_names(), strict=True))
+    _curves.attach(
+        table,
+        column=column,
+        shown=dict(zip(curves, classes, strict=True)),
         y_label=f"mean {what}" if model.classes else f"mean predicted {model.target.name}",
-        rug=[] if predictor.levels else rug.tolist(),
+        levels={text: named.get(level, text) for text, level in levels.items()},
     )
+    if levels:
+        counts = {text: int((training == level).sum()) for text, level in levels.items()}
+        return add_background(table, [column], counts=counts)
+    return add_background(table, [column], rug=np.sort(training)[:: 1 + len(training) // _RUG].tolist())
+
+
+@chart("ml.partial")
+def _curves(
+    table: Table,
+    column: str,
+    shown: dict[str, str],
+    y_label: str,
+    levels: dict[str, str],
+    counts: dict[str, int] | None = None,
+    rug: list[float] | None = None,
+) -> list[Panel]:
+    x: list[Any]
+    if levels:
+        found = need_labels(table, column)
+        x = [levels.get(text, text) for text in found]
+        x = count_labels(x, [counts[text] for text in found]) if counts else x
+    else:
+        table, x = sort_along(table, column)
+    hint = " (training records in brackets)" if counts else " (ticks: training values)" if rug else ""
+    style: Any = "dots" if levels else "lines"
+    series = make_series(table, x, shown)
+    return [Panel(style=style, series=series, x_label=column + hint, y_label=y_label, rug=rug or [])]

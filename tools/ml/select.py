@@ -15,7 +15,13 @@ from toolbox.tools.ml.predictors import Floats
 from toolbox.tools.ml.search import Candidate, Judge, Search, Searched
 from toolbox.tools.ml.training import Training
 from toolbox.values import Table
-from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.chart_columns import (
+    make_series,
+    need_labels,
+    need_numbers,
+    sort_along,
+)
+from toolbox.values.charts import Panel, chart
 
 Columns = tuple[int, ...]
 _MOST_FOR_PAIRS, _SHUFFLES = 100, 3
@@ -61,14 +67,7 @@ class Select(Search):
             }
             for columns, (mean, sd) in tried.items()
         )
-        steps = [
-            f"+ {predictors[next(j for j in b if j not in a)]}"
-            for a, b in zip([(), *path], path, strict=False)
-        ]
-        series = [Series(x=steps, y=[tried[columns][0] for columns in path])]
-        title = f"The first {len(chosen)} are kept"
-        panel = Panel(style="lines", series=series, y_label=f"{judge.scoring} (optimistic)", title=title)
-        return Candidate(learner, tuple(sorted(chosen))), charted(trials, [panel])
+        return Candidate(learner, tuple(sorted(chosen))), _path.attach(trials, scoring=judge.scoring)
 
     def described(self, chosen: Candidate, training: Training) -> str:
         predictors = training.records.names
@@ -126,3 +125,18 @@ def _shuffled_scores(judge: Judge, learner: Learner, fold: int) -> list[float]:
         changed[j] = values[j, others]
         found.append(judge.score(predict(changed), rows))
     return found
+
+
+@chart("ml.select")
+def _path(table: Table, scoring: str) -> list[Panel]:
+    """Each step is named by the predictors that it adds."""
+    path, counts = sort_along(table[need_numbers(table, "on_path") > 0], "count")
+    sets = [text.split(", ") for text in need_labels(path, "predictors")]
+    steps = [
+        "+ " + ", ".join(name for name in after if name not in before)
+        for before, after in zip([[], *sets], sets, strict=False)
+    ]
+    kept: Any = np.compress(need_numbers(path, "chosen") > 0, counts) if "chosen" in path else []
+    title = f"The first {kept[0]:.0f} are kept" if len(kept) else ""
+    series = make_series(path, steps, {scoring: ""})
+    return [Panel(style="lines", series=series, y_label=f"{scoring} (optimistic)", title=title)]

@@ -7,11 +7,16 @@ from pydantic import Field, model_validator
 from toolbox import names
 from toolbox.errors import ToolboxError, located
 from toolbox.registry import Captions, Only, Suggests, tool
+from toolbox.tools.methods.scores import LOSSES
 from toolbox.tools.ml.learner import Learner
 from toolbox.tools.ml.search import Candidate, Judge, Search, Searched
 from toolbox.tools.ml.training import Training
 from toolbox.values import Table
-from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.chart_columns import (
+    need_labels,
+    need_numbers,
+)
+from toolbox.values.charts import Panel, Series, chart
 
 Values = Annotated[list[bool | int | float | str | None], Field(min_length=1)]
 _GRIDS: dict[str, dict[str, list[Any]]] = {
@@ -69,16 +74,8 @@ class Tune(Search):
         mean, sd = judge(candidates).T
         order = np.argsort(-judge.sign * mean, kind="stable")
         trials = pd.DataFrame(tried).assign(**{judge.scoring: mean, "sd": sd, "rank": np.argsort(order) + 1})
-        shown = order[:_MOST_DRAWN]
-        labels = [", ".join(str(tried[i][name]) for name in self._grid()) for i in shown]
-        series = [Series(x=labels, y=mean[shown].tolist())]
-        panel = Panel(
-            style="dots",
-            series=series,
-            x_label=", ".join(self._grid()),
-            y_label=f"{judge.scoring} (optimistic)",
-        )
-        return candidates[order[0]], charted(trials, [panel])
+        _best_trials.attach(trials, settings=list(self._grid()), scoring=judge.scoring)
+        return candidates[order[0]], trials
 
     def described(self, chosen: Candidate, training: Training) -> str:
         return f"Chosen: {', '.join(f'{name} {getattr(chosen.learner, name)}' for name in self._grid())}."
@@ -99,3 +96,22 @@ def tune(args: Tune) -> Searched:
     The candidates, their scores and the choice equal those of scikit-learn's searches.
     """
     return args.outputs()
+
+
+@chart("ml.tune")
+def _best_trials(table: Table, settings: list[str], scoring: str) -> list[Panel]:
+    found = need_numbers(table, scoring)
+    best = np.argsort(found if scoring in LOSSES else -found, kind="stable")[:_MOST_DRAWN]
+    settings = [name for name in settings if name in table] or settings
+    values = [_spell_setting(table, name) for name in settings]
+    series = [Series(x=[", ".join(each[i] for each in values) for i in best], y=found[best].tolist())]
+    return [
+        Panel(style="dots", series=series, x_label=", ".join(settings), y_label=f"{scoring} (optimistic)")
+    ]
+
+
+def _spell_setting(table: Table, name: str) -> list[str]:
+    """Among shares, 1.0 means all, and 1 would mean one."""
+    labels = need_labels(table, name)
+    has_shares = any(label.startswith("0.") for label in labels) and table[name].dtype.kind == "f"
+    return ["1.0" if has_shares and label == "1" else label for label in labels]

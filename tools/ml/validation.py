@@ -14,16 +14,15 @@ from toolbox.tools.methods import scores
 from toolbox.tools.ml.calibration_evidence import heldout_response
 from toolbox.tools.ml.design import BIASED, weights_for
 from toolbox.tools.ml.model import Model, SingleModel
-from toolbox.tools.ml.model_tables import by_class, titled
+from toolbox.tools.ml.model_tables import by_class, class_titles, titled
 from toolbox.tools.ml.predictors import Floats
+from toolbox.tools.ml.validation_charts import heldout_dots, score_dots
 from toolbox.values import Table, later
-from toolbox.values.charts import Panel, Series, charted
 from toolbox.values.columns import Label, label_column
 
 OUTPUTS = ("scores", "heldout", "confusion")
 
 _TOP_PERCENTS = [1, 5, 10]
-_MOST_DRAWN, _MOST_FOLDS_DRAWN = 2000, 30
 
 
 class Judgement(NamedTuple):
@@ -114,12 +113,14 @@ def outputs(model: Model, judgements: Callable[[], Mapping[Any, Judgement]] | No
 
 
 def _joined(make: Any, model: Model, judged: Callable[[], Mapping[Any, Judgement]]) -> Table:
-    made = {label: make(judgement, titled(model, label)) for label, judgement in judged().items()}
-    table, panels = by_class({c: table for c, (table, _) in made.items()}), [p for _, p in made.values() if p]
-    return charted(table, panels) if panels else table
+    found = judged()
+    table = by_class({label: make(judgement, titled(model, label)) for label, judgement in found.items()})
+    if make is _scores and any(judgement.fold is not None for judgement in found.values()):
+        return score_dots.attach(table, has_classes=bool(model.classes), titles=class_titles(model))
+    return heldout_dots.attach(table) if make is _heldout and not model.classes else table
 
 
-def _scores(judged: Judgement, title: str) -> tuple[Table, Panel | None]:
+def _scores(judged: Judgement, title: str) -> Table:
     import pandas as pd
 
     pooled, folds = judged.metrics(), judged.model.folds
@@ -132,7 +133,7 @@ def _scores(judged: Judgement, title: str) -> tuple[Table, Panel | None]:
     what += ", weighted to the true prevalence" if judged.prevalence else ""
     feedback.note(f"{what}{', ' * bool(title)}{title}: {figures} ({pooled['n']:,} records{missing}).")
     if judged.fold is None or folds is None:
-        return pd.DataFrame([{"fold": "pooled", **pooled}]), None
+        return pd.DataFrame([{"fold": "pooled", **pooled}])
     starts = np.searchsorted(judged.fold, np.arange(len(folds) + 1))
     each = pd.DataFrame([judged.metrics(slice(*ends)) for ends in pairwise(starts)], columns=list(pooled))
     table = pd.concat(
@@ -143,25 +144,11 @@ def _scores(judged: Judgement, title: str) -> tuple[Table, Panel | None]:
         table.insert(1, "estimate", estimate)
     if estimate == "optimistic":
         feedback.warn("These scores are optimistic, as the model was chosen on the same folds. Set nested.")
-    drawn = pd.concat([table[: min(len(folds), _MOST_FOLDS_DRAWN)], table[-3:-2]]).reindex(
-        columns=["fold", *shown]
-    )
-    metrics = shown if judged.model.classes else shown[:1]
-    series = [
-        Series(x=drawn["fold"].tolist(), y=drawn[name].tolist(), name=name.replace("_", " "))
-        for name in metrics
-    ]
-    return table, Panel(
-        style="dots",
-        series=series,
-        x_label="fold",
-        y_label="score" if judged.model.classes else "RMSE",
-        title=title or estimate or "",
-    )
+    return table
 
 
-def _heldout(judged: Judgement, title: str) -> tuple[Table, Panel | None]:
-    order, model, panel = np.argsort(judged.rows, kind="stable"), judged.model, None
+def _heldout(judged: Judgement, title: str) -> Table:
+    order, model = np.argsort(judged.rows, kind="stable"), judged.model
     columns: dict[str, Any] = {}
     if judged.fold is not None and model.folds:
         columns["fold"] = label_column(model.folds.labels, judged.fold[order])
@@ -172,17 +159,12 @@ def _heldout(judged: Judgement, title: str) -> tuple[Table, Panel | None]:
         columns |= {f"p_{name}": row for name, row in zip(model.classes, response, strict=True)}
     else:
         columns |= {"observed": observed, "prediction": response[0]}
-        some, ends = slice(None, None, 1 + len(order) // _MOST_DRAWN), [observed.min(), observed.max()]
-        series = [Series(x=observed[some].tolist(), y=response[0, some].tolist())]
-        panel = Panel(style="dots", series=series, x_label="observed", y_label="predicted", diagonal=ends)
-    return located_table(
-        columns | {"record": judged.rows[order]}, judged.places and judged.places[order]
-    ), panel
+    return located_table(columns | {"record": judged.rows[order]}, judged.places and judged.places[order])
 
 
-def _confusion(judged: Judgement, title: str) -> tuple[Table, None]:
+def _confusion(judged: Judgement, title: str) -> Table:
     import pandas as pd
 
     counts = scores.confusion(judged.observed.astype(np.int64), judged.winner, len(judged.classes))
     predicted = {f"predicted_{name}": column for name, column in zip(judged.classes, counts.T, strict=True)}
-    return pd.DataFrame({"observed": label_column(judged.classes, np.arange(len(counts))), **predicted}), None
+    return pd.DataFrame({"observed": label_column(judged.classes, np.arange(len(counts))), **predicted})

@@ -23,6 +23,7 @@ _MOST_PLACES = 5000
 
 class FoldDistances(NamedTuple):
     folds: Folds
+    distances: Table
     summary: Table
     to_cells: float
     """The median distance from the training records to a cell of the map."""
@@ -53,7 +54,7 @@ class FoldDistances(NamedTuple):
             f"There are {len(self.folds):,} folds, from {name_of(self.folds)}. {verdict} The area between "
             f"the two curves is W = {names.figure(self.summary['w'].iloc[-1])} m."
         )
-        return Section("Folds", [text, chart_picture(self.summary, description)])
+        return Section("Folds", [text, chart_picture(self.distances, description)])
 
 
 def measure(evidence: Evidence) -> FoldDistances | None:
@@ -67,5 +68,5 @@ def measure(evidence: Evidence) -> FoldDistances | None:
     places, folds = centres(grid, cells[:_MOST_PLACES]), model.folds or evidence.rule.measure.folds
     if not can_measure(records, places):
         return None
-    summary = compare(records, places, folds).summary
-    return FoldDistances(folds, summary, *summary["median"].iloc[1:])
+    found = compare(records, places, folds)
+    return FoldDistances(folds, found.distances, found.summary, *found.summary["median"].iloc[1:])

@@ -22,7 +22,11 @@ from toolbox.tools.ml.new_data import over_rows
 from toolbox.tools.ml.predictors import Floats, find_predictors, with_levels
 from toolbox.tools.sample.points import layer_column
 from toolbox.values import Map, Stack, Table
-from toolbox.values.charts import Panel, Series, charted
+from toolbox.values.chart_columns import (
+    need_numbers,
+    sort_along,
+)
+from toolbox.values.charts import Panel, Series, add_background, chart
 from toolbox.values.per_cell import selection
 
 _CELLS, _VALUES, _MOST_OUTSIDE, _MOST_CANDIDATES = 200_000, 5_000_000, 20_000, 2500
@@ -109,15 +113,19 @@ def suggest(args: Suggest) -> Table:
         columns[layer.name + "_input" * (layer.name in columns)] = layer_column(
             layer, np.ma.asarray(values[at])
         )
-    series = [
-        Series(
-            x=[0.0, *(rank * 1.0).tolist()], y=[0, *(100 * np.cumsum(added) / (outside_area or 1)).tolist()]
-        )
-    ]
-    panel = Panel(
-        style="lines", series=series, x_label="new samples", y_label="% of the outside area brought in"
-    )
-    return charted(located_table(columns, centres(grid, candidates.cells[at])), [panel])
+    table = located_table(columns, centres(grid, candidates.cells[at]))
+    _gains.attach(table, has_area=grid.crs is not None)
+    return add_background(table, ["total_area"], outside_area=float(outside_area))
+
+
+@chart("sample.suggest")
+def _gains(table: Table, has_area: bool, outside_area: float | None = None) -> list[Panel]:
+    table, ranks = sort_along(table, "rank")
+    scale, label = (1e4, "hectares") if has_area else (1, "cells")
+    if outside_area:
+        scale, label = outside_area / 100, "% of the outside area"
+    series = [Series(x=[0.0, *ranks], y=[0.0, *need_numbers(table, "total_area") / scale])]
+    return [Panel(style="lines", series=series, x_label="new samples", y_label=f"{label} brought in")]
 
 
 class _Cells:

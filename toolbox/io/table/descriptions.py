@@ -1,15 +1,33 @@
-"""Keeps a table's description in its file where there is room, and for CSV in a sidecar."""
+"""Keeps a table's description and the name of its chart in its file, and for CSV in a sidecar."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from toolbox.confinement import allowed
 from toolbox.errors import ToolboxError
 from toolbox.values.table.description import KEY, TableDescription, parse_description
 
+T = TypeVar("T")
+
 SIDECAR = ".toolbox.json"
 HIDDEN_SHEET, _CELL_CHARACTERS = "toolbox description", 30_000
+
+
+def add_chart(description: str | None, recipe: str | None) -> str | None:
+    if not recipe:
+        return description
+    return json.dumps({**json.loads(description or "{}"), "chart": json.loads(recipe)}, ensure_ascii=False)
+
+
+def add_to_parquet(text: str, path: Path) -> None:
+    """pandas and geopandas write no metadata but their own."""
+    from pyarrow import parquet
+
+    with path.open("rb") as file:
+        stored = parquet.read_table(file)
+    parquet.write_table(stored.replace_schema_metadata({**stored.schema.metadata, KEY: text}), path)
 
 
 def write_sidecar(text: str, path: Path) -> None:
@@ -32,10 +50,20 @@ def as_layer_option(text: str, path: Path) -> dict[str, Any]:
 
 def read_description(path: Path, embedded: str | None = None) -> TableDescription:
     """From the sidecar, or else from the text that the file itself holds."""
+    return _parse(path, embedded, parse_description)
+
+
+def read_chart(path: Path, embedded: str | None) -> str | None:
+    recipe = _parse(path, embedded, json.loads).get("chart")
+    return json.dumps(recipe) if recipe else None
+
+
+def _parse(path: Path, embedded: str | None, parse: Callable[[str], T]) -> T:
     sidecar = Path(f"{path}{SIDECAR}")
     try:
-        text = allowed(sidecar).read_text(encoding="utf-8") if sidecar.is_file() else embedded
-        return parse_description(text) if text else TableDescription()
+        return parse(
+            (allowed(sidecar).read_text(encoding="utf-8") if sidecar.is_file() else embedded) or "{}"
+        )
     except ValueError:
         where = sidecar.name if sidecar.is_file() else "the description in it"
         raise ToolboxError(f"{where} is damaged. Remove that, or save the table again.") from None
