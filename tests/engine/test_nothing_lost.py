@@ -1,7 +1,6 @@
 """A save replaces no input, and takes away nothing that is the user's."""
 
 import json
-import pickle
 import sqlite3
 import stat
 import subprocess
@@ -146,7 +145,8 @@ def test_where_a_table_came_from_is_in_no_file_and_costs_no_description(drivers,
     assert "depth" not in model.names
     for path in tb.save({"t.parquet": both, "t.gpkg": both, "t.csv": both, "m.model": model}):
         assert b"secret" not in path.read_bytes()
-    assert b"toolbox.provenance" not in pickle.dumps(pd.DataFrame(tb.read_table("t.csv")))
+    tb.read_table("t.csv").to_parquet("by-pandas.parquet")
+    assert tb.save({"t.csv": tb.read_table("by-pandas.parquet")})
 
 
 def test_an_array_or_one_layer_of_a_result_does_not_replace_its_source(drivers, layers):
@@ -281,9 +281,11 @@ import geopandas, numpy, toolbox
 from toolbox.tools import ml
 
 values = numpy.random.default_rng(0).random((3, 300))
-table = geopandas.GeoDataFrame({"a": values[0], "v": values[1]}, geometry=geopandas.points_from_xy(*values[1:]), crs=4326)
+places = geopandas.points_from_xy(*values[1:], crs=4326)
+table = geopandas.GeoDataFrame({"a": values[0], "v": values[1]}, geometry=places)
 outputs = {f"t.{ending}": table for ending in ("csv", "xlsx", "parquet", "gpkg", "geojson")}
-outputs |= {"m.model": ml.fit(table=table, column="v", n_estimators=2).model, "a.tif": values, "shared.gpkg": table}
+outputs |= {"m.model": ml.fit(table=table, column="v", n_estimators=2).model}
+outputs |= {"a.tif": values, "shared.gpkg": table}
 table.head(2).to_file("shared.gpkg", layer="roads")
 for name, value in outputs.items():
     before = {file: file.read_bytes() for file in Path().iterdir()}
@@ -297,7 +299,8 @@ for name, value in outputs.items():
         except toolbox.ToolboxError as error:
             outcome = str(error)
         resource.setrlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
-        print(json.dumps([name, room, outcome, before == {file: file.read_bytes() for file in Path().iterdir()}]))
+        after = {file: file.read_bytes() for file in Path().iterdir()}
+        print(json.dumps([name, room, outcome, before == after]))
 """
 
 

@@ -25,13 +25,13 @@ def fingerprints(sources: Iterable[Path | Url]) -> Fingerprints:
     found = {str(url): _of_url(url) for url in sources if isinstance(url, Url)}
     for path, role, address in source_files(path for path in sources if isinstance(path, Path)):
         if role == "unknown":
-            found[without_secrets(address) or str(path)] = None
+            found[address or str(path)] = None
         elif str(path) not in found:
             found[str(path)] = None
             with suppress(OSError):
                 if is_allowed(path):
                     found[str(path)] = {} if path.is_dir() else of_file(path)
-    return dict(sorted(found.items()))
+    return {name if found[name] else without_secrets(name): found[name] for name in sorted(found)}
 
 
 def of_file(path: Path) -> dict[str, Any]:

@@ -45,10 +45,10 @@ def add_other_layers(new: Path, package: Path) -> bool:
             layer_options={"FID": info["fid_column"], "OVERWRITE": "YES"},
         )
         # GDAL keeps quiet about a write that fails while it closes the file.
-        is_whole = len(pyogrio.read_arrow(new, layer=package.stem)[1]) == len(table)
+        saved = pyogrio.read_info(new, layer=package.stem)
     except (DataLayerError, DataSourceError) as error:
         raise OSError(str(error)) from None
-    if not is_whole or not set(others) <= set(other_layers(new)):
+    if any(saved[fact] != info[fact] for fact in ("features", "capabilities", "layer_metadata")):
         raise OSError("the new layer did not arrive whole")
     feedback.note(f'{package.name} keeps {names.quoted(others)}. The table is its layer "{package.stem}".')
     return True
