@@ -14,12 +14,22 @@ def keep_exact(content: Any) -> Any:
         return {key: keep_exact(value) for key, value in content.items()}
     if isinstance(content, list | tuple):
         return [keep_exact(value) for value in content]
-    if isinstance(content, np.floating):
-        content = float(str(content))  # A float32 keeps its own few digits.
-    elif isinstance(content, np.generic):
+    if isinstance(content, np.generic):
         content = content.item()
-    if isinstance(content, float) and math.isinf(content):
-        return "Infinity" if content > 0 else "-Infinity"
+    if isinstance(content, float):
+        return _keep_float(content)
     if isinstance(content, int) and abs(content) >= EXACT_BELOW:
         return str(content)
     return content
+
+
+def _keep_float(number: float) -> float | str:
+    if math.isinf(number):
+        return "Infinity" if number > 0 else "-Infinity"
+    if number.is_integer() and abs(number) < EXACT_BELOW:
+        return number
+    # The float32 243.4 becomes 243.39999389648438 as a float64, and those digits say nothing.
+    with np.errstate(over="ignore"):
+        single = np.float32(number)
+    is_widened = float(single) == number and float(f"{number:.13g}") != number
+    return float(str(single)) if is_widened else number

@@ -30,10 +30,11 @@ class Sheet:
         pixels = places * self.scale
         radius = _choose_radius(pixels)
         own = pixels - self.corner
-        near = np.flatnonzero(((own > -3 * radius) & (own < self.size + 3 * radius)).all(axis=1))
+        near = np.flatnonzero(((own > -5 * radius) & (own < self.size + 5 * radius)).all(axis=1))
         # Tables are often sorted by class, so their order must not decide which dots lie on top.
         near = near[np.argsort(np.sin(near * 1e3))]
-        _, first = np.unique((pixels[near] // radius) @ [1, 1j], return_index=True)
+        spacing = radius if radius > _LEAST_RADIUS else 3 * radius  # The map must show through a crowd.
+        _, first = np.unique((pixels[near] // spacing) @ [1, 1j], return_index=True)
         shown, pen = near[np.sort(first)], ImageDraw.Draw(self.picture)
         rim = int(radius // 4)
         for centre, colour in zip(np.floor(own[shown]).tolist(), colours[shown].tolist(), strict=True):

@@ -28,10 +28,7 @@ def find_records(layer: Map) -> list[TrainingRecords]:
 
 
 def list_records(layer: Map) -> list[dict[str, Any]]:
-    return [
-        {"subject": each.subject, "count": each.places.xy.shape[1], "colourings": list(each.colourings)}
-        for each in find_records(layer)
-    ]
+    return [{"subject": each.subject, "colourings": list(each.colourings)} for each in find_records(layer)]
 
 
 def describe_records(layer: Map, model: int, by: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import { useFacts } from "../values";
 import { choose, nameOf, useChoices } from "./choices";
 
 /** The records of one of the models behind a map. */
-export type Offer = { subject: string; count: number; colourings: string[] };
+export type Offer = { subject: string; colourings: string[] };
 
 const SHAPE_COLOURS = ["#FFFFFF", "#FF5FD2", "#FFB000", "#00E5FF", "#B6FF3C", "#FF5A4D"];
 

@@ -26,7 +26,7 @@ function Ramp({ values, stretch, ramps }: { values: Values; stretch: Stretch; ra
       {low}
       <i className="ramp" style={gradient(ramps[stretch.ramp], stretch.is_reversed)} />{" "}
       {most > stretch.high && "≥ "}
-      {high} {values.units}
+      {high} <small className="quiet">{values.units}</small>
     </span>
   );
 }

@@ -61,34 +61,34 @@ export function MapView({ first }: { first: Shown }) {
   const common = { view: first.value, grid, picked, onPick: setPicked, isOneOfTwo: !!other.end };
 
   return (
-    <div className="side-by-side">
-      <div className="maps">
-        <nav aria-label="With the map">
-          {offers.length > 0 && <RecordsChoice offers={offers} />}
-          <Menu label="Shapes" isOn={shapes.length > 0}>
-            <ShapesChoice />
-          </Menu>
-          <Menu label="Base map" isOn={!!baseMap}>
-            <BaseMapChoice />
-          </Menu>
-          <OtherChoice other={other.end} />
-          {canShare && (
-            <label>
-              <input
-                type="checkbox"
-                checked={!!both}
-                onChange={({ target }) => choose({ isStretchShared: target.checked })}
-              />
-              Same colours
-            </label>
-          )}
-          <button
-            type="button"
-            onClick={() => [left, right].map((map) => map?.fitBounds(boundsOf(grid), { animate: false }))}
-          >
-            Whole map
-          </button>
-        </nav>
+    <div className="maps">
+      <nav aria-label="With the map">
+        {offers.length > 0 && <RecordsChoice offers={offers} />}
+        <Menu label="Shapes" isOn={shapes.length > 0}>
+          <ShapesChoice />
+        </Menu>
+        <Menu label="Base map" isOn={!!baseMap}>
+          <BaseMapChoice />
+        </Menu>
+        <OtherChoice other={other.end} />
+        {canShare && (
+          <label>
+            <input
+              type="checkbox"
+              checked={!!both}
+              onChange={({ target }) => choose({ isStretchShared: target.checked })}
+            />
+            Same colours
+          </label>
+        )}
+        <button
+          type="button"
+          onClick={() => [left, right].map((map) => map?.fitBounds(boundsOf(grid), { animate: false }))}
+        >
+          Whole map
+        </button>
+      </nav>
+      <div className="side-by-side">
         <div className="panes">
           <Pane
             {...common}
@@ -111,34 +111,35 @@ export function MapView({ first }: { first: Shown }) {
             other.end && <Waiting end={other.end} value={other.value} error={other.error} />
           )}
         </div>
+        {(picked || !other.end) && (
+          <aside className="cell scroll" aria-label="Cell">
+            {picked && other.end && (
+              <IconButton icon="close" label="Close the cell" onClick={() => setPicked(undefined)} />
+            )}
+            {picked ? (
+              [first, ...(second ? [second] : [])].map((shown) => (
+                <section key={shown === first ? "first" : "second"}>
+                  {second && <h3>{sourceText(shown.end)}</h3>}
+                  <CellCard
+                    query={{ ...shown.value, ...inView(first.value), layer: shown.facts.layer, ...picked }}
+                    step={cellSize(shown.facts.grid)}
+                  />
+                </section>
+              ))
+            ) : (
+              <div className="quiet">
+                <p>{grid.text}</p>
+                <p>
+                  <strong>
+                    Click a cell to see {first.facts.states ? "whether you can trust its value" : "its value"}
+                    .
+                  </strong>
+                </p>
+              </div>
+            )}
+          </aside>
+        )}
       </div>
-      {(picked || !other.end) && (
-        <aside className="cell scroll" aria-label="Cell">
-          {picked && other.end && (
-            <IconButton icon="close" label="Close the cell" onClick={() => setPicked(undefined)} />
-          )}
-          {picked ? (
-            [first, ...(second ? [second] : [])].map((shown) => (
-              <section key={shown === first ? "first" : "second"}>
-                {second && <h3>{sourceText(shown.end)}</h3>}
-                <CellCard
-                  query={{ ...shown.value, ...inView(first.value), layer: shown.facts.layer, ...picked }}
-                  step={cellSize(shown.facts.grid)}
-                />
-              </section>
-            ))
-          ) : (
-            <div className="quiet">
-              <p>{grid.text}</p>
-              <p>
-                <strong>
-                  Click a cell to see {first.facts.states ? "whether you can trust its value" : "its value"}.
-                </strong>
-              </p>
-            </div>
-          )}
-        </aside>
-      )}
     </div>
   );
 }
