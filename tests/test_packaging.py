@@ -53,3 +53,31 @@ def test_a_wheel_carries_the_page_and_a_release_without_it_fails(tmp_path):
     assert "toolbox/editor/page/index.html" in packed()
     with tarfile.open(next(tmp_path.glob("*.tar.gz"))) as sdist:
         assert any(name.endswith("toolbox/editor/page/index.html") for name in sdist.getnames())
+
+
+def test_a_clone_without_symlinks_works_where_nothing_else_can_be_written_to(tmp_path):
+    clone, blocked = tmp_path / "clone", tmp_path / "a file"
+    for top in ("toolbox", "tools", "gallery"):
+        shutil.copytree(
+            ROOT / top, clone / top, ignore=shutil.ignore_patterns("__pycache__", "tools", "gallery")
+        )
+    # A file in the place of a folder stops the administrator too, whom permissions do not.
+    for file in (
+        clone / "toolbox/tools",
+        clone / "toolbox/gallery",
+        clone / "tools/methods/__pycache__",
+        blocked,
+    ):
+        file.write_text("../tools")
+    homes = "HOME", "XDG_CACHE_HOME", "LOCALAPPDATA", "NUMBA_CACHE_DIR", "TOOLBOX_CACHE"
+    script = (
+        "import numpy, pandas, toolbox.gallery; from toolbox.tools import ml; print(ml.__file__);"
+        "table = pandas.DataFrame({'a': numpy.arange(40.0), 'target': numpy.arange(40) / 3});"
+        "print(ml.aoa(training=table[['a']], predictors={'a': numpy.array([[5.0, 500]])}).di.read().round(1))"
+    )
+
+    environment = os.environ | dict.fromkeys(homes, str(blocked / "home"))
+    said = subprocess.check_output([sys.executable, "-c", script], cwd=clone, env=environment, text=True)
+
+    # The mean distance between 40 records a unit apart is 41 / 3.
+    assert said.split("\n")[:2] == [str(clone / "tools/ml/__init__.py"), f"[[0.0 {461 * 3 / 41:.1f}]]"]

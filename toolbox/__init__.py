@@ -1,5 +1,7 @@
 """Machine learning on maps, with a layer that says where each prediction is supported."""
 
+from pathlib import Path
+
 from toolbox.cluster import use_cluster
 from toolbox.errors import GraphError, ToolboxError, ToolboxWarning
 from toolbox.execution import run, run_each
@@ -7,6 +9,10 @@ from toolbox.io import read_map, read_model, read_stack, read_table, save
 from toolbox.plotting import plot
 from toolbox.threads import use_threads
 from toolbox.values import Grid, Map, Stack
+
+# In a clone, `tools` and `gallery` lie beside this folder, and git on Windows makes no symlinks to them.
+if not Path(__file__).with_name("tools").is_dir():
+    __path__.append(str(Path(__file__).parents[1]))
 
 __all__ = [
     "GraphError",

@@ -82,7 +82,7 @@ def _code_of(function: Callable[..., Any]) -> Any:
 @cache
 def code_version() -> str:
     """Of the libraries, and of the toolbox's own source files."""
-    folders = [*import_module("toolbox").__path__, *import_module("toolbox.tools").__path__]
+    folders = [str(Path(__file__).parent), *import_module("toolbox.tools").__path__]
     files = [
         f"{parent}/{name}" for folder in folders for parent, _, names in os.walk(folder) for name in names
     ]

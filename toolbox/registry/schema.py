@@ -56,7 +56,8 @@ def graph_schema(format: int, save_options: type[Args]) -> Schema:
 
 
 def as_json(schema: Any) -> str:
-    return json.dumps(schema, indent=2, ensure_ascii=False) + "\n"
+    """In ASCII, so that it survives the encoding of any console."""
+    return json.dumps(schema, indent=2) + "\n"
 
 
 def _closed(properties: Schema, required: list[str]) -> Schema:

@@ -123,11 +123,15 @@ def draw_map(axes: Axes, title: str, layer: Map, image: Cells) -> None:
     )
 
 
-def write_figure(figure: Figure, target: Path | BytesIO, fineness: float = 1) -> None:
-    with rc_context(AS_TEXT):
-        figure.savefig(target, dpi=130 * fineness, bbox_inches="tight")
+def write_figure(figure: Figure, path: Path) -> None:
+    path.write_bytes(_encode(figure, path.suffix[1:]))  # on a full disk, matplotlib would hide the cause
 
 
 def png(figure: Figure, fineness: float = 1) -> bytes:
-    write_figure(figure, buffer := BytesIO(), fineness)
+    return _encode(figure, "png", fineness)
+
+
+def _encode(figure: Figure, format: str, fineness: float = 1) -> bytes:
+    with rc_context(AS_TEXT):
+        figure.savefig(buffer := BytesIO(), format=format, dpi=130 * fineness, bbox_inches="tight")
     return buffer.getvalue()

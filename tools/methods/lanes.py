@@ -10,6 +10,7 @@ numba's disk cache watches only the file of the cached kernel: after an edit her
 import math
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -19,10 +20,16 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import DTypeLike, NDArray
 
-kernel: Callable[[Callable[..., Any]], Any] = njit(cache=True, nogil=True, error_model="numpy")
 inlined: Callable[[Callable[..., Any]], Any] = njit(inline="always", error_model="numpy")
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    compiled = njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # where no folder can be written to, each process compiles it again
+        compiled.enable_caching()
+    return compiled
 
 
 class Lanes(types.Type):
