@@ -280,7 +280,7 @@ def test_a_cancel_leaves_the_files_alone_or_else_the_run_is_done(api, project, m
 
     outcome, is_untouched = tab.wait()["state"], (project / "results/high.tif").read_bytes() == before
     assert (at_once, outcome) == ("running", "cancelled" if is_untouched else "done")
-    assert is_untouched == {"place": True, "commit": False}.get(step, is_untouched)
+    assert is_untouched == (step != "commit")
     assert other.wait()["state"] == "done"
 
 
