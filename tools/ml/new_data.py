@@ -18,6 +18,7 @@ from toolbox.tools.ml.cases import CellReader, RowReader
 from toolbox.tools.ml.coverage import Coverage
 from toolbox.tools.ml.explanation import explained
 from toolbox.tools.ml.predictors import Predictor, find_predictors
+from toolbox.tools.ml.publishing import describe_publicly
 from toolbox.tools.ml.records import Records
 from toolbox.tools.ml.rule import Rule
 from toolbox.tools.ml.shown_records import show_rule_records
@@ -108,8 +109,8 @@ class Assessing(Operation):
         return ()  # these maps are about support, and have none
 
     def describe_rule(self) -> dict[str, Any]:
-        """It holds no training record, because plot locations can be confidential."""
-        return cached_result(self, "rule", lambda: self.rule().description())
+        """It holds no figure of one training record, because plot locations can be confidential."""
+        return cached_result(self, "rule", lambda: describe_publicly(self.rule()))
 
     def assessment(self, block: Block) -> Assessment:
         rule = self.rule()

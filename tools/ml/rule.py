@@ -103,7 +103,7 @@ class Rule(Value):
         )
 
     def description(self) -> dict[str, Any]:
-        """All that explains the rule, and none of its records."""
+        """All that explains the rule. Its limits are the values of single records."""
         measure = self.measure
         return {
             "threshold": self.threshold,

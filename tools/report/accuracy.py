@@ -8,8 +8,8 @@ from toolbox.tools import ml
 from toolbox.tools.ml import validation
 from toolbox.tools.ml.model import SingleModel
 from toolbox.tools.ml.model_tables import learnt_importance, model_charts
-from toolbox.tools.report import fold_distances
-from toolbox.tools.report.documents import Section, chart_picture
+from toolbox.tools.report import fold_distances, hiding
+from toolbox.tools.report.documents import Section, chart_picture, panel_picture
 from toolbox.tools.report.evidence import Evidence
 from toolbox.tools.report.fold_distances import FoldDistances
 from toolbox.values import Table
@@ -98,13 +98,13 @@ def _cross_validated(evidence: Evidence) -> _Test | None:
     outputs = {name: table.get() for name, table in validation.outputs(model).items()}
     statements = [f"Under cross-validation: {_figures(outputs['scores'])}."]
     statements += ["That is optimistic, as the model was chosen on the same folds."] * model.is_optimistic
-    sections = [_scores("Cross-validation", outputs)]
+    sections = [_scores("Cross-validation", outputs, evidence.is_exact)]
     if not model.folds.equals(evidence.rule.measure.folds):
         statements.append("The rule has other folds than these scores, so they do not describe its area.")
         return _Test(outputs["scores"], None, statements, sections)
     profile = ml.error_profile(model=model, rule=evidence.rule)
     statements += profile.trend["statement"].tolist()
-    sections.append(_profile("Error profile", profile))
+    sections.append(_profile("Error profile", profile, evidence.is_exact))
     return _Test(outputs["scores"], profile.trend.iloc[0], statements, sections)
 
 
@@ -118,7 +118,10 @@ def _independent(evidence: Evidence) -> _Test | None:
     profile = ml.error_profile(**given, rule=evidence.rule, model_class=args.model_class)
     trend = profile.trend.iloc[0]
     statements = [f"On independent records: {_figures(outputs['scores'])}.", trend["statement"]]
-    sections = [_scores("Independent scores", outputs), _profile("Independent error profile", profile)]
+    sections = [
+        _scores("Independent scores", outputs, evidence.is_exact),
+        _profile("Independent error profile", profile, evidence.is_exact),
+    ]
     return _Test(outputs["scores"], trend, statements, sections)
 
 
@@ -149,27 +152,29 @@ def _figures(scores: Table) -> str:
     return f"{figures}, on {pooled['n']:,.0f} predictions"
 
 
-def _scores(heading: str, outputs: dict[str, Table]) -> Section:
-    parts: list[Any] = [_shown(outputs["scores"])]
+def _scores(heading: str, outputs: dict[str, Table], is_exact: bool) -> Section:
+    scores = outputs["scores"]
+    parts: list[Any] = [_shown(scores if is_exact else hiding.drop_small_folds(scores))]
+    description = f"Predicted against observed values: {_figures(scores)}."
     if "confusion" in outputs:
-        parts += ["Observed classes against predicted ones:", _shown(outputs["confusion"])]
-    else:
-        parts.append(
-            chart_picture(
-                outputs["heldout"], f"Predicted against observed values: {_figures(outputs['scores'])}."
-            )
-        )
+        counts = outputs["confusion"] if is_exact else hiding.hide_small_counts(outputs["confusion"])
+        parts += ["Observed classes against predicted ones:", _shown(counts)]
+    elif is_exact:
+        parts.append(chart_picture(outputs["heldout"], description))
+    elif panel := hiding.group_predictions(outputs["heldout"]):
+        parts.append(panel_picture(panel, description))
     return Section(heading, parts, is_page_only=True)
 
 
-def _profile(heading: str, profile: Any) -> Section:
+def _profile(heading: str, profile: Any, is_exact: bool) -> Section:
     statements = profile.trend["statement"].tolist()
     parts = [chart_picture(profile.by_di, f"Error by decile of DI. {statements[0]}")]
     if profile.by_distance is not None:
         parts.append(
             chart_picture(profile.by_distance, f"Error by decile of geographic distance. {statements[1]}")
         )
-    return Section(heading, [*parts, "By support state:", _shown(profile.by_state)], is_page_only=True)
+    by_state = profile.by_state if is_exact else hiding.hide_small_states(profile.by_state)
+    return Section(heading, [*parts, "By support state:", _shown(by_state)], is_page_only=True)
 
 
 def _importance(evidence: Evidence) -> list[Section]:

@@ -1,6 +1,5 @@
 import json
-from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -26,6 +25,9 @@ class Applicability(OneClass, Tagging, Mapped):
     """The target column of the table. By default the model's."""
     max_rows: Annotated[int, Field(ge=1)] = 100_000
     """The most cells in nearest_analogue.csv. Of a larger map it holds every so-manieth row and column."""
+    locations: Literal["hidden", "exact"] = "hidden"
+    """hidden: DI has a floor, limits are rounded outward, and figures of single records are left out, so that
+    no plot stands out. exact: all figures as they are, with the metres to the nearest record."""
 
 
 def _foresee(args: Applicability) -> Foresight:
@@ -56,12 +58,11 @@ def applicability(args: Applicability) -> Folder:
         data.refuse_if_learnt_from("pass for an independent test")
     rule = ml.aoa(rule=args.rule or model.rule, id=args.id, site=args.site).rule
     evidence = Evidence(args, label, model, rule)
-    states, di = evidence.assessing.map("support"), evidence.assessing.map("di")
     written = Deferred(lambda: sections.all_sections(evidence))
     return Folder(
         {
-            "domain_of_applicability.tif": states,
-            "dissimilarity_index.tif": replace(di, name="dissimilarity index"),
+            "domain_of_applicability.tif": evidence.assessing.map("support"),
+            "dissimilarity_index.tif": evidence.di,
             "nearest_analogue.csv": evidence.analogues,
             "applicability_threshold.json": Deferred(
                 lambda: json.dumps(evidence.as_json(), indent=2, ensure_ascii=False) + "\n"

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader
 from toolbox import names
 from toolbox.values import Table
 from toolbox.values.chart_drawing import draw
-from toolbox.values.charts import chart_of
+from toolbox.values.charts import Chart, Panel, chart_of
 from toolbox.values.picture import png
 
 
@@ -79,3 +79,7 @@ def page(title: str, sections: Sequence[Section]) -> str:
 
 def chart_picture(table: Table, description: str) -> Picture:
     return Picture(png(draw(chart_of(table))), description)
+
+
+def panel_picture(panel: Panel, description: str) -> Picture:
+    return Picture(png(draw(Chart(panels=[panel]))), description)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import asdict, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,9 +17,12 @@ from toolbox.tools.ml.model import SingleModel
 from toolbox.tools.ml.model_tables import titled
 from toolbox.tools.ml.new_data import Assessing
 from toolbox.tools.ml.prediction import Predicting
+from toolbox.tools.ml.publishing import describe_publicly, shorten
 from toolbox.tools.ml.rule import Rule
+from toolbox.tools.report import hiding
 from toolbox.tools.report.figure import applicability_figure
-from toolbox.values import Block, Deferred, Table, Tally
+from toolbox.values import Block, Cells, Deferred, Grid, Table, Tally
+from toolbox.values.per_cell import PerCell
 from toolbox.values.picture import thinned
 from toolbox.values.thinning import thin
 
@@ -32,6 +36,17 @@ _SAMPLED = ("support", "flags", "di", "analogue", "limiting")
 def name_of(folds: Folds) -> str:
     """Without the W of kNNDM's own search, as the report measures W against its own map."""
     return re.sub(r"; W = [^)]*", "", folds.description)
+
+
+def compass_zones(grid: Grid, rows: Any, columns: Any) -> Any:
+    """In which ninth of the map's extent some positions lie, from the north-west row by row."""
+    (west, south, east, north), (x, y) = grid.bounds, grid.coordinates(rows, columns)
+    down = north - y if grid.is_placed else y
+    return 3 * (3 * down / (north - south)).astype(int) + (3 * (x - west) / (east - west)).astype(int)
+
+
+def _raise_to(floor: float, di: Cells) -> Cells:
+    return np.ma.MaskedArray(np.maximum(di.data, floor), di.mask)
 
 
 class Evidence:
@@ -49,7 +64,11 @@ class Evidence:
         self.prediction = (
             predicting.map() if label is None else replace(predicting.probabilities()[1], name=self.subject)
         )
-        states = self.assessing.map("support")
+        states, di = self.assessing.map("support"), self.assessing.map("di")
+        self.is_exact = args.locations == "exact"
+        self.described = rule.description() if self.is_exact else describe_publicly(rule)
+        self.floor = 0.0 if self.is_exact else hiding.choose_floor(rule, ruled)
+        self.di = di.remake(PerCell(partial(_raise_to, self.floor), di), name="dissimilarity index")
 
         self.step = 1
         while -(-grid.height // self.step) * -(-grid.width // self.step) > args.max_rows:
@@ -96,21 +115,24 @@ class Evidence:
             }
             for p in measure.records.predictors
         ]
-        description = self.rule.description()
+        found = np.quantile(self.rule.training_di, quantiles).tolist()
         sizes = {
             "held_out": np.bincount(measure.folds.fold),
             "trained_on": len(measure.records) - np.diff(measure.folds.starts),
         }
-        description["folds"] |= {
+        folds = self.described["folds"] | {
             name: {"least": int(n.min()), "most": int(n.max())} for name, n in sizes.items()
         }
         return {
             "target": asdict(self.model.target),
             "predictors": schema,
-            **description,
+            **self.described,
+            "folds": folds,
+            "locations": self.args.locations,
+            "di_floor": self.floor,
             "threshold_method": "min(Q3 + 1.5 IQR, maximum) of the training DI across folds",
             "training_di_quantiles": dict(
-                zip(map(str, quantiles), np.quantile(self.rule.training_di, quantiles).tolist(), strict=True)
+                zip(map(str, quantiles), found if self.is_exact else map(shorten, found), strict=True)
             ),
             "correlated_groups": self.correlated_groups(),
             "coverage": self.coverage.get().as_json(),
@@ -120,21 +142,10 @@ class Evidence:
         }
 
     def _count_zones(self, block: Block) -> Any:
-        """(third from the top, third from the left, cells with data or outside)"""
-        states = block.read(self.assessing.map("support")).data
-        counts = np.zeros((3, 3, 2), np.int64)
-        rows, columns = (
-            np.arange(s.start, s.stop) * 3 // n
-            for s, n in zip(block.window.slices, self.grid.shape, strict=True)
-        )
-        for row in np.unique(rows):
-            for column in np.unique(columns):
-                part = states[rows == row][:, columns == column]
-                counts[row, column] = (
-                    np.count_nonzero(part != State.no_data),
-                    np.count_nonzero(part == State.outside),
-                )
-        return counts
+        """The cells that are outside, in each ninth of the map."""
+        rows, columns = np.nonzero(block.read(self.assessing.map("support")).data == State.outside)
+        zones = compass_zones(self.grid, rows + block.window.top + 0.5, columns + block.window.left + 0.5)
+        return np.bincount(zones, minlength=9)
 
     def _sample(self, block: Block) -> list[Any]:
         rows, columns = np.ogrid[block.window.slices]
@@ -155,19 +166,19 @@ class Evidence:
         reasons = {
             bits: " ".join(r.name for r in Reason if r.bit & bits) or "none" for bits in np.unique(flags)
         }
-        return pd.DataFrame(
+        di, measured = np.maximum(di, self.floor), places if self.is_exact and self.grid.is_placed else None
+        rows = pd.DataFrame(
             {
                 "unit": cell,
                 "x": places.xy[0],
                 "y": places.xy[1],
                 "support": pd.Series(state).map({int(s): s.name for s in State}),
                 "di": di,
-                "distance": di * self.rule.mean_distance,
+                "distance": di * self.described["mean_distance"],
                 "analogue": analogue,
-                **analogues.columns(
-                    self.origin, np.ma.MaskedArray(analogue), places if self.grid.is_placed else None
-                ),
+                **analogues.columns(self.origin, np.ma.MaskedArray(analogue), measured),
                 "limiting": np.array([*self.rule.names, None], object)[limiting],
                 "reasons": pd.Series(flags).map(reasons),
             }
         )
+        return rows if self.is_exact else hiding.hide_nearest(rows, self.floor)

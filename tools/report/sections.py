@@ -11,9 +11,10 @@ from toolbox.names import percent
 from toolbox.tools import sample
 from toolbox.tools.methods.support import Reason, State
 from toolbox.tools.ml.analogues import site_statement
+from toolbox.tools.ml.publishing import FEW_RECORDS
 from toolbox.tools.report import accuracy
 from toolbox.tools.report.documents import Picture, Section
-from toolbox.tools.report.evidence import CORRELATED, Evidence, name_of
+from toolbox.tools.report.evidence import CORRELATED, Evidence, compass_zones, name_of
 from toolbox.values.crs import crs_name
 from toolbox.values.picture import thinning_step
 
@@ -149,7 +150,7 @@ def _coverage(evidence: Evidence) -> Section:
 
 
 def _whereabouts(evidence: Evidence) -> str:
-    outside = evidence.zones.get()[..., 1].ravel()
+    outside = evidence.zones.get()
     if not outside.any():
         return "No cell is outside."
     order = np.argsort(-outside, kind="stable")
@@ -171,8 +172,8 @@ def _where(evidence: Evidence) -> Section:
         rows, columns = (
             np.minimum([s.start * step, s.stop * step], n) for s, n in zip(boxes[i], grid.shape, strict=True)
         )
-        x, y = np.sort(grid.coordinates(rows, columns))
-        zone = _COMPASS[3 * int(1.5 * rows.sum() / grid.height) + int(1.5 * columns.sum() / grid.width)]
+        x, y = np.sort(grid.coordinates(rows.repeat(2), np.tile(columns, 2)))[:, [0, -1]]
+        zone = _COMPASS[compass_zones(grid, rows.mean(), columns.mean())]
         size = "about " * (step > 1) + names.counted(int(sizes[i]) * step**2, "cell")
         lines.append(
             f"{size.capitalize()} in the {zone}: x {x[0]:.7g} to {x[1]:.7g}, y {y[0]:.7g} to {y[1]:.7g}."
@@ -236,14 +237,21 @@ def _basis(evidence: Evidence) -> Section:
         f"The file nearest_analogue.csv gives the nearest training record of {rows}. Its unit is the cell's "
         "number, row by row from 0."
     )
-    scaling = rule.description()["scaling"]
+    if evidence.floor:
+        facts.append(
+            f"So that no plot stands out, the files give a DI below {evidence.floor:g} as "
+            f"{evidence.floor:g}, and name no record there. Scores of fewer than {FEW_RECORDS} records are "
+            "left out."
+        )
+    scaling = evidence.described["scaling"]
+    heading, digits = ("training range", 5) if evidence.is_exact else ("training range, rounded outward", 15)
     table = pd.DataFrame(
         {
             "predictor": name,
             "weight": weight,
-            "training range": names.listed(scaling[name]["levels"], 8)
+            heading: names.listed(scaling[name]["levels"], 8)
             if "levels" in scaling[name]
-            else f"{scaling[name]['min']:.5g} to {scaling[name]['max']:.5g}",
+            else f"{scaling[name]['min']:.{digits}g} to {scaling[name]['max']:.{digits}g}",
         }
         for name, weight in sorted(rule.weights.items(), key=lambda item: -item[1])
     )

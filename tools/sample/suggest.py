@@ -87,11 +87,11 @@ def suggest(args: Suggest) -> Table:
     drawn = draw(grid, reader.layers, count, args.seed, cells)
     if not len(drawn.cells):
         raise ToolboxError(NOTHING_TO_DRAW)
-    wanted = candidates = _Cells(rule, reader, drawn)
+    wanted = candidates = JudgedCells(rule, reader, drawn)
     areas = drawn.weights(count)
     if args.access:
         reachable = selection("access", lambda access: access != 0, args.access, cells)
-        candidates = _Cells(rule, reader, draw(grid, reader.layers, count // 4, args.seed, reachable))
+        candidates = JudgedCells(rule, reader, draw(grid, reader.layers, count // 4, args.seed, reachable))
         if not len(candidates.cells):
             raise ToolboxError('"access" is zero wherever the predictors have a value. Check it.')
     rng = np.random.default_rng(args.seed)
@@ -128,7 +128,7 @@ def _gains(table: Table, has_area: bool, outside_area: float | None = None) -> l
     return [Panel(style="lines", series=series, x_label="new samples", y_label=f"{label} brought in")]
 
 
-class _Cells:
+class JudgedCells:
     """Some complete cells, with the rule's verdict on each."""
 
     def __init__(self, rule: Rule, reader: CellReader, drawn: Drawn) -> None:

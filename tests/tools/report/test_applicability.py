@@ -44,7 +44,7 @@ def test_the_files_agree_with_the_tools_and_names_stay_text(tmp_path, layers, ta
     assert (content["correlated_groups"], content["nearest_analogue_step"]) == ([["height", NAME]], 2)
     rows = pd.read_csv(folder / "nearest_analogue.csv")
     assert len(rows) == (states[::2, ::2] != 255).sum()
-    assert_allclose(rows.di, filled(verdict.di).ravel()[rows.unit])
+    assert_allclose(rows.di, filled(verdict.di).ravel()[rows.unit].clip(content["di_floor"]))
     assert_array_equal(rows.analogue_site, filled(verdict.analogue).ravel()[rows.unit] % 8)
     assert rows.reasons[0].startswith("above_training_max")
 
