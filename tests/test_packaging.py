@@ -72,8 +72,9 @@ def test_a_clone_without_symlinks_works_where_nothing_else_can_be_written_to(tmp
     homes = "HOME", "XDG_CACHE_HOME", "LOCALAPPDATA", "NUMBA_CACHE_DIR", "TOOLBOX_CACHE"
     script = (
         "import numpy, pandas, toolbox.gallery; from toolbox.tools import ml; print(ml.__file__);"
-        "table = pandas.DataFrame({'a': numpy.arange(40.0), 'target': numpy.arange(40) / 3});"
-        "print(ml.aoa(training=table[['a']], predictors={'a': numpy.array([[5.0, 500]])}).di.read().round(1))"
+        "table = pandas.DataFrame({'a': numpy.arange(40.0)});"
+        "found = ml.aoa(training=table, columns=['a'], predictors={'a': numpy.array([[5.0, 500]])});"
+        "print(found.di.read().round(1))"
     )
 
     environment = os.environ | dict.fromkeys(homes, str(blocked / "home"))

@@ -54,33 +54,41 @@ class Delivery:
     def carry_out(self) -> list[Path]:
         """The files, without the record of the run."""
         started = time.time()
-        outputs = {self.folder / output.file: output for output in self.plan.outputs}
+        # The nodes run first, so that a failed or cancelled fit leaves no folder behind.
+        kept = [(output, self.look_up(output)) for output in self.plan.outputs]
+        self.session.compute(o.source for o, known in kept if not (known.is_in_place or known.has_copies))
         with alone_in(self.folder) as is_alone:
-            # The next run takes up what a killed one left under this name, so no two may use it at once.
-            name = cache.digest(str(self.folder.resolve())) if is_alone else uuid4().hex
-            copies = {path: found for path, output in outputs.items() if (found := self._copies(output))}
-            new = {path: output for path, output in outputs.items() if path not in copies}
-            self.session.compute(output.source for output in new.values())
-            keys = {path: self.key_of(o) for path, o in new.items() if self.session.cache_for(o.source.name)}
-            journal = Journal(self.folder / f"{hidden_name(name)}-blocks", keys if is_alone else {})
-
-            def record() -> bytes:
-                self.session.keys.refuse_changed_files()
-                content = run_record(self.session, started, journal, [outputs[path] for path in copies])
-                return (json.dumps(content, indent=2, default=str) + "\n").encode()
-
-            values = {path: copies.get(path) or self._value(output) for path, output in outputs.items()}
-            kinds = {path: self.plan.kind_of(output.source) for path, output in new.items()}
-            try:
-                run = RunFiles(hidden_name(name), journal, self.folder / RECORD, record)
-                saved = save_all(values, kinds, self._inputs(), run)
-                for path in keys:
-                    self._keep(new[path], saved[path])
-                journal.remove()
-            finally:
-                self.session.keep(self.plan.nodes)
-        self.saved = {str(output.file): saved[path] for path, output in outputs.items()}
+            saved = self._save(is_alone, started)
+        self.saved = {str(output.file): saved[self.folder / output.file] for output in self.plan.outputs}
         return without_sidecars(saved)
+
+    def _save(self, is_alone: bool, started: float) -> dict[Path, list[Path]]:
+        # The next run takes up what a killed one left under this name, so no two may use it at once.
+        name = hidden_name(cache.digest(str(self.folder.resolve())) if is_alone else uuid4().hex)
+        outputs = {self.folder / output.file: output for output in self.plan.outputs}
+        copies = {path: found for path, output in outputs.items() if (found := self._copies(output))}
+        new = {path: output for path, output in outputs.items() if path not in copies}
+        self.session.compute(output.source for output in new.values())
+        keys = {path: self.key_of(o) for path, o in new.items() if self.session.cache_for(o.source.name)}
+        journal = Journal(self.folder / f"{name}-blocks", keys if is_alone else {})
+
+        def record() -> bytes:
+            self.session.keys.refuse_changed_files()
+            content = run_record(self.session, started, journal, [outputs[path] for path in copies])
+            return (json.dumps(content, indent=2, default=str) + "\n").encode()
+
+        values = {path: copies.get(path) or self._value(output) for path, output in outputs.items()}
+        kinds = {path: self.plan.kind_of(output.source) for path, output in new.items()}
+        try:
+            saved = save_all(
+                values, kinds, self._inputs(), RunFiles(name, journal, self.folder / RECORD, record)
+            )
+            for path in keys:
+                self._keep(new[path], saved[path])
+            journal.remove()
+        finally:
+            self.session.keep(self.plan.nodes)
+        return saved
 
     def look_up(self, output: Output) -> Kept:
         """Whether an earlier run has made the output from today's inputs and settings. No copy is read."""
@@ -110,7 +118,7 @@ class Delivery:
         store, key = self.session.cache_for(output.source.name), self.key_of(output)
         assert store
         marks = {}
-        with suppress(OSError):
+        with suppress(OSError, ToolboxError):
             has_room = store.has_room("files", sum(file.stat().st_size for file in files))
             for position, file in enumerate(files):
                 checksum = None
