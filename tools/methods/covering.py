@@ -1,13 +1,25 @@
 """Chooses few points that together are near many others."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Placed = tuple[Floats, Floats, NDArray[Any]]
-"""(dimension, point) coordinates; (category, point) codes; and for each code whether it must be matched."""
+
+
+class Embedded(NamedTuple):
+    """A squared distance is the plain one of the points, plus both costs of each level that differs."""
+
+    points: Floats
+    """(dimension, point)"""
+    levels: Floats
+    """(category, point)"""
+    costs: Floats
+
+
+Placed = tuple[Embedded, Floats, NDArray[Any]]
+"""The points; (category, point) codes; and for each code whether it must be matched."""
 
 _AT_ONCE = 32
 
@@ -19,8 +31,8 @@ def greedy_cover(
 
     Together they cover at least 63% of what the best choice would.
     """
-    centre = np.median(wanted[0], axis=1, keepdims=True) if len(weights) else 0
-    ours, theirs = candidates[0] - centre, wanted[0] - centre
+    centre = np.median(wanted[0].points, axis=1, keepdims=True) if len(weights) else 0
+    ours, theirs = candidates[0].points - centre, wanted[0].points - centre
     covers = np.empty((ours.shape[1], len(weights)), bool)
     room, gains = (radius**2 - (theirs**2).sum(axis=0)) / 2, np.zeros(len(covers))
     strict = [
@@ -28,7 +40,10 @@ def greedy_cover(
     ]
     for start in range(0, len(covers), _AT_ONCE):
         some = slice(start, start + _AT_ONCE)
-        covers[some] = ours[:, some].T @ theirs + room >= (ours[:, some] ** 2).sum(axis=0)[:, None] / 2
+        nearness = ours[:, some].T @ theirs + room
+        for own, own_costs, levels, costs in zip(*candidates[0][1:], *wanted[0][1:], strict=True):
+            nearness -= (own[some, None] != levels) * (own_costs[some, None] + costs) / 2
+        covers[some] = nearness >= (ours[:, some] ** 2).sum(axis=0)[:, None] / 2
         for own, codes, must in strict:
             covers[some] &= (own[some, None] == codes) | ~must
         gains[some] = covers[some] @ weights

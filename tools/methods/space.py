@@ -6,10 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.tools.methods.covering import Embedded
 from toolbox.tools.methods.nearest import Floats, Index, Mapper
 
 EXACT_UP_TO = 50_000
 """Records. Beyond, the mean distance is estimated from random pairs."""
+MOST_WHITENED_LEVELS = 500
+"""Of all categorical predictors together. In the Mahalanobis distance, each is a dimension."""
+_VALUES_AT_ONCE = 2**21
 _FAR = 1e100  # beyond it, sums could overflow to NaN, which is above no threshold
 _PAIRS, _PAIRS_AT_ONCE = 2_000_000, 100_000
 
@@ -32,9 +36,12 @@ class Space(ABC):
     def coordinates(self, rows: Floats) -> Floats:
         """The rows as `index` takes them."""
 
-    def embedded(self, rows: Floats) -> Floats:
-        """The rows as points whose plain distance is this one."""
-        return self.coordinates(rows)
+    def embedded(self, rows: Floats) -> Embedded:
+        return Embedded(self.coordinates(rows), rows[:0], rows[:0])
+
+    def pieces(self, count: int) -> list[slice]:
+        """Of so many rows, such that the coordinates of each piece take little memory."""
+        return [slice(None)]
 
     @abstractmethod
     def parts(self, rows: Floats, records: NDArray[np.int64]) -> Floats:
@@ -82,12 +89,12 @@ class Euclidean(Space):
     def coordinates(self, rows: Floats) -> Floats:
         return rows if self._order == list(range(len(rows))) else rows[self._order]
 
-    def embedded(self, rows: Floats) -> Floats:
-        levels = [
-            (rows[j] == np.arange(self.levels[j])[:, None]) * np.sqrt(cost[: self.levels[j], None])
-            for j, cost in zip(self.categories, self.cost, strict=True)
-        ]
-        return np.vstack([np.clip(rows[self.numbers], -_FAR, _FAR) * self.factor[:, None], *levels])
+    def embedded(self, rows: Floats) -> Embedded:
+        points, levels = (
+            np.clip(rows[self.numbers], -_FAR, _FAR) * self.factor[:, None],
+            rows[self.categories],
+        )
+        return Embedded(points, levels, np.take_along_axis(self.cost, levels.astype(np.int64), axis=1))
 
     def parts(self, rows: Floats, records: NDArray[np.int64]) -> Floats:
         parts = np.zeros(rows.shape)
@@ -133,9 +140,15 @@ class Mahalanobis(Space):
             total += self._term(j, rows[j])
         return total
 
+    def pieces(self, count: int) -> list[slice]:
+        step = max(1, _VALUES_AT_ONCE // len(self._loadings[self.used[0]]))
+        return [slice(start, start + step) for start in range(0, max(count, 1), step)]
+
     def parts(self, rows: Floats, records: NDArray[np.int64]) -> Floats:
-        others, parts = self.records[:, records], np.zeros(rows.shape)
-        whole = self.coordinates(rows) - self.coordinates(others)
-        for j in self.used:
-            parts[j] = sum((self._term(j, rows[j]) - self._term(j, others[j])) * whole)
+        parts = np.zeros(rows.shape)
+        for piece in self.pieces(len(records)):
+            own, others = rows[:, piece], self.records[:, records[piece]]
+            whole = self.coordinates(own) - self.coordinates(others)
+            for j in self.used:
+                parts[j, piece] = sum((self._term(j, own[j]) - self._term(j, others[j])) * whole)
         return parts

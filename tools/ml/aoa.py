@@ -76,7 +76,8 @@ class Aoa(OneClass, Tagging, NewData, _Basis):
     """A weight for each predictor by name, or equal. By default the input importance, else the
     model's importance, else equal. A negative weight counts as 0."""
     distance: Distance = "euclidean"
-    """mahalanobis allows for correlated predictors, and cancels out positive weights."""
+    """mahalanobis allows for correlated predictors, and cancels out positive weights. It takes at most 500
+    categories in all."""
     review_quantile: Quantile = REVIEW_QUANTILE
     """DI above this quantile of the training DI is for review."""
     tails: QuantileRange = list(TAILS)

@@ -1,10 +1,13 @@
 """A rule's verdict on some cases. Each output is computed when it is first asked for."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox import feedback
 from toolbox.threads import remembered
 from toolbox.tools.methods import support as criteria
 from toolbox.tools.methods.support import Range, Reason, State
@@ -65,13 +68,18 @@ class Assessment:
     def _indexed(self) -> Floats:
         return with_levels(self.cases.values, self.measure.records.predictors)
 
-    @remembered
-    def _coordinates(self) -> Floats:
-        return self.measure.space.coordinates(self._indexed)
+    def _search(self, search: Callable[[Floats], Any]) -> list[Any]:
+        space, found = self.measure.space, []
+        for piece in space.pieces(self._indexed.shape[1]):
+            feedback.checkpoint()
+            found.append(search(space.coordinates(self._indexed[:, piece])))
+        return found
 
     @remembered
     def _nearest(self) -> tuple[Floats, NDArray[np.int64]]:
-        return self.measure.space.index.nearest(self._coordinates, self.rule.mean_distance)
+        found = self._search(partial(self.measure.space.index.nearest, unit=self.rule.mean_distance))
+        distances, records = map(np.concatenate, zip(*found, strict=True))
+        return distances, records
 
     @remembered
     def _flags(self) -> NDArray[np.uint16]:
@@ -110,7 +118,8 @@ class Assessment:
     @property
     def lpd(self) -> NDArray[np.int64]:
         rule = self.rule
-        return self.measure.space.index.within(self._coordinates, rule.mean_distance, rule.threshold)
+        within = partial(self.measure.space.index.within, unit=rule.mean_distance, radius=rule.threshold)
+        return np.concatenate(self._search(within))
 
     @property
     def analogue(self) -> NDArray[np.int64]:

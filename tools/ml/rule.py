@@ -48,12 +48,20 @@ class Measure:
     def space(self) -> "Space":
         from toolbox.tools.methods import space
 
-        if not space.counts_in_distance(self.records.indexed, self.weights).any():
+        is_used = space.counts_in_distance(self.records.indexed, self.weights)
+        if not is_used.any():
             raise ToolboxError(
                 "applicability needs a predictor that varies among the training records and has a "
                 "weight above 0, and there is none. Check the predictors and the weights."
             )
         levels = [len(predictor.levels) for predictor in self.records.predictors]
+        used = np.multiply(levels, is_used)
+        if self.distance == "mahalanobis" and used.sum() > space.MOST_WHITENED_LEVELS:
+            raise ToolboxError(
+                f"the mahalanobis distance takes at most {space.MOST_WHITENED_LEVELS:,} categories in all, "
+                f'and there are {used.sum():,}. "{self.records.names[used.argmax()]}" has {used.max():,}. '
+                "Merge categories, give that predictor the weight 0, or use the euclidean distance."
+            )
         kind = space.Euclidean if self.distance == "euclidean" else space.Mahalanobis
         return kind(self.records.indexed, levels, self.weights)
 

@@ -60,11 +60,17 @@ def reclassify(args: Reclassify) -> Map:
 
     def mapped(values: Any) -> Any:
         """Python's floats compare in the map's own type, so 0.1 matches a float32 0.1."""
-        fits = [
-            *(values == old for old in classes),
-            *((values >= low) & (values < high) for low, high, _ in ranges),
-        ]
-        return np.select(fits, results[:-1], values if args.other == "keep" else other)
+        found = values.astype(np.float64) if args.other == "keep" else np.full(values.shape, other)
+        for (low, high, _), new in reversed(list(zip(ranges, results[len(classes) :], strict=False))):
+            np.copyto(found, new, where=(values >= low) & (values < high))
+        if classes:
+            with np.errstate(over="ignore"):
+                codes, first = np.unique(
+                    np.array(list(classes), np.result_type(values, 0.0)), return_index=True
+                )
+            at = np.searchsorted(codes[:-1], values)
+            np.copyto(found, results[first].take(at), where=codes.take(at) == values)
+        return found
 
     # A map of bytes or words is looked up in a table of all that it can hold.
     own = args.map.dtype

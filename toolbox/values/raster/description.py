@@ -76,10 +76,11 @@ def check_comparable(layers: Sequence[Description]) -> None:
     ]
     distinct = {tuple(legend.items()): legend for legend in legends if legend}
     for first, second in combinations(distinct.values(), 2):
+        by_name: dict[str, list[int]] = {}
+        for code, name in second.items():
+            by_name.setdefault(names.plain(name), []).append(code)
         for code, name in first.items():
-            elsewhere = [
-                other for other, called in second.items() if names.plain(called) == names.plain(name)
-            ]
+            elsewhere = by_name.get(names.plain(name), [])
             if code not in elsewhere and (elsewhere or code in second):
                 there = f"is code {elsewhere[0]}" if elsewhere else f'that code is "{second[code]}"'
                 raise ToolboxError(
