@@ -3,7 +3,8 @@
 import glob
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -61,8 +62,8 @@ def run(
     started = time.perf_counter()
     delivery = _prepared(graph, out, "", set or {}, {})
     delivery.check_targets()
-    with use_threads(threads), use_cluster(scheduler):
-        return _carried_out(delivery, cache, started)
+    with _running(threads, cache, scheduler):
+        return _carried_out(delivery, started)
 
 
 def run_each(
@@ -86,12 +87,12 @@ def run_each(
         prepared[name] = _prepared(graph, out, name, {**(set or {}), input: path}, results)
         prepared[name].check_targets(all_scenarios)
     runs = {}
-    with use_threads(threads), use_cluster(scheduler):
+    with _running(threads, cache, scheduler):
         for name, delivery in prepared.items():
             for key in results.keys() - delivery.session.keys.values():
                 del results[key]
             with located(str(scenarios[name])):
-                runs[name] = _carried_out(delivery, cache, time.perf_counter())
+                runs[name] = _carried_out(delivery, time.perf_counter())
     return runs
 
 
@@ -124,12 +125,15 @@ def _prepared(
     return Delivery(Session(checked, results), folder / scenario)
 
 
-def _carried_out(delivery: Delivery, is_cached: bool, started: float) -> Run:
-    with (
-        using(Cache(code_version()) if is_cached else None),
-        feedback.collecting() as notes,
-        delivery.session.naming_failures(),
-    ):
+@contextmanager
+def _running(threads: int | None, is_cached: bool, scheduler: Any) -> Iterator[None]:
+    """All scenarios are inside one, because at its end the cache looks at each of its entries."""
+    with use_threads(threads), use_cluster(scheduler), using(Cache(code_version()) if is_cached else None):
+        yield
+
+
+def _carried_out(delivery: Delivery, started: float) -> Run:
+    with feedback.collecting() as notes, delivery.session.naming_failures():
         files = delivery.carry_out()
     return summarise(delivery.plan, files, notes, started)
 

@@ -1,7 +1,8 @@
 """Which files a value in memory came from, so that saving it never replaces one of them."""
 
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -10,7 +11,14 @@ T = TypeVar("T")
 KEY = "toolbox.sources"
 """In a table's attrs, which pandas hands on to the tables that are made from it."""
 
-_files: dict[int, frozenset[Path]] = {}  # by id, because not every value has a hash
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    files: Sequence[Path]
+    earlier: Sequence["Origin"] = ()
+
+
+_marks: dict[int, set[Origin]] = {}  # by id, because not every value has a hash
 
 
 class _Sources(str):
@@ -27,22 +35,37 @@ class _Sources(str):
         return str, (str(self),)
 
 
-def came_from(value: T, files: Iterable[Path]) -> T:
-    if not (files := frozenset(files)):
+def came_from(value: T, files: Iterable[Path] = (), origins: Iterable[Origin] = ()) -> T:
+    files = list(files)
+    if not (origins := [*origins, Origin(files)] if files else list(origins)):
         return value
     if isinstance(attrs := getattr(value, "attrs", None), dict):
-        attrs[KEY] = _Sources("\0".join(sorted(map(str, files | sources(value)))))
+        attrs[KEY] = _Sources("\0".join(sorted(map(str, list_files([*origins, *marks_of(value)])))))
     else:
-        if id(value) not in _files:
-            weakref.finalize(value, _files.pop, id(value), None)
-        _files[id(value)] = files | sources(value)
+        if id(value) not in _marks:
+            weakref.finalize(value, _marks.pop, id(value), None)
+        _marks.setdefault(id(value), set()).update(origins)
     return value
 
 
-def sources(value: object) -> frozenset[Path]:
+def marks_of(value: object) -> list[Origin]:
+    """What `came_from` was told about it."""
     if isinstance(found := getattr(value, "attrs", {}).get(KEY), _Sources):
-        return frozenset(map(Path, found.split("\0")))
-    return _files.get(id(value), frozenset())
+        return [Origin([Path(file) for file in found.split("\0")])]
+    return list(_marks.get(id(value), ()))
+
+
+def sources(value: object) -> frozenset[Path]:
+    return list_files(marks_of(value))
+
+
+def list_files(origins: Iterable[Origin]) -> frozenset[Path]:
+    seen, waiting = set(), list(origins)
+    while waiting:
+        if (origin := waiting.pop()) not in seen:
+            seen.add(origin)
+            waiting += origin.earlier
+    return frozenset(file for origin in seen for file in origin.files)
 
 
 def without_sources(table: Any) -> Any:

@@ -5,10 +5,10 @@ import sys
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
-from threading import Event
+from threading import Event, Lock
 from typing import Any, Generic, TypeVar
 
 from toolbox import feedback
@@ -23,6 +23,14 @@ _limit: ContextVar[int | None] = ContextVar("threads", default=None)
 _idle: defaultdict[int, list[ThreadPoolExecutor]] = defaultdict(list)
 _is_forked = False
 _PATIENCE_SECONDS = 0.1
+
+
+def make_lock() -> Lock:
+    """For a whole process. A fork waits for it, as a child could never release it for another thread."""
+    lock = Lock()
+    if sys.platform != "win32":
+        os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
+    return lock
 
 
 def _forget_threads() -> None:
@@ -71,6 +79,11 @@ def use_threads(count: int | None) -> Iterator[None]:
 def openmp_threads(count: int) -> AbstractContextManager[Any]:
     """For scikit-learn's own loops."""
     return _openmp().limit(limits=min(count, library_thread_count()))
+
+
+def safe_openmp() -> AbstractContextManager[Any]:
+    """For a user's estimator, which keeps its own number of threads unless that would hang."""
+    return openmp_threads(1) if _is_forked else nullcontext()
 
 
 @cache

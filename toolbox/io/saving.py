@@ -28,7 +28,7 @@ from toolbox.paths import expand_home
 from toolbox.registry import Args, Kind, kind_holding
 from toolbox.values import Folder, Map, Stack, Tally, resolved
 from toolbox.values.gdal_cache import small_gdal_cache
-from toolbox.values.raster.maps import files_behind
+from toolbox.values.origins import files_behind
 
 
 class SaveOptions(Args):

@@ -14,7 +14,7 @@ from toolbox.provenance import came_from
 from toolbox.registry.args import Args, Outputs, Port, ports_of
 from toolbox.registry.kinds import KINDS, Kind, Outline, kind_for
 from toolbox.values import resolved
-from toolbox.values.raster.maps import files_behind
+from toolbox.values.origins import origins_of
 
 P = ParamSpec("P")
 A = TypeVar("A", bound=Args)
@@ -81,9 +81,9 @@ class Tool(Generic[P, R]):
                 _recall.reset(token)
         if isinstance(result, Outputs):
             result._notes = notes
-        files = {file for name in self.inputs for file in files_behind(taken.get(name))}
+        origins = origins_of([taken.get(name) for name in self.inputs])
         for value in result.available.values() if isinstance(result, Outputs) else [result]:
-            came_from(value, files)
+            came_from(value, origins=origins)
         return result
 
     def _present(self, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -187,7 +187,8 @@ def plan_windows(maps: Sequence["Map"], side: int | None = None) -> list[Window]
     sources = lineage(maps, until=lambda operation: operation.stored_width > 0)
     stored = max(map.operation.stored_width for map in sources)
     cells = _BLOCK_VALUES // len(sources)
-    if stored >= grid.width > TILE:
+    widths = (map.operation.stored_width for map in sources if not map.operation.is_costly)
+    if max(widths, default=0) >= grid.width > TILE:
         rows = max(1, min(max(8, TILE * TILE // grid.width), cells // grid.width))
         return grid.windows(1 << (rows.bit_length() - 1), grid.width)
     wide = _MOST_TILES_ALONG * TILE

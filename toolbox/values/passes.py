@@ -31,7 +31,7 @@ class Pass:
         self.decoded = Latest(_DECODED_BYTES)
         """The same for tiles of files."""
         self.shelf = Shelf()
-        """Computed tiles of a long chain, in which each block depends on tiles far and wide."""
+        """Computed tiles that are wanted again after `latest` has lost them."""
         self._own_latest: dict[Hashable, Latest] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections import Counter
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from threading import Lock
@@ -11,6 +12,8 @@ from typing import IO, cast
 from toolbox.cache.packing import packed, unpacked
 from toolbox.values.base import Cells
 
+_MOST_REPEATS = 4  # a tile serves four blocks, or three rows of them, in the usual course
+
 
 class Shelf:
     """A temporary file that takes at most half of the free disk. What does not fit is computed again."""
@@ -18,14 +21,18 @@ class Shelf:
     def __init__(self) -> None:
         self._file: IO[bytes] | None = None
         self._places: dict[Hashable, tuple[int, int]] = {}
+        self._made: Counter[Hashable] = Counter()
         self._room = 0
         self._lock = Lock()
 
-    def get(self, key: Hashable, make: Callable[[], Cells]) -> Cells:
+    def get(self, key: Hashable, make: Callable[[], Cells], is_wanted_again: bool) -> Cells:
+        """Cells are kept if they are known to be wanted again, or once they were made several times."""
         if key not in self._places:
             cells = make()
-            with suppress(OSError, TypeError):
-                self._put(key, packed(cells))
+            self._made[key] += 1
+            if is_wanted_again or self._made[key] > _MOST_REPEATS:
+                with suppress(OSError, TypeError):
+                    self._put(key, packed(cells))
             return cells
         with self._lock:
             assert self._file

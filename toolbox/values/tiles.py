@@ -27,9 +27,8 @@ class FixedTiles(Operation):
     def compute(self, block: Block, output: Any) -> Cells:
         def cells(tile: Window) -> Cells:
             key, make = (self, output, tile), partial(self.compute_tile, block.at(tile), output)
-            if block.memory.is_in_long_chain:
-                make = partial(block.shared.shelf.get, key, make)
-            return block.shared.latest.get(key, make)
+            shelved = partial(block.shared.shelf.get, key, make, block.memory.is_in_long_chain)
+            return block.shared.latest.get(key, shelved)
 
         pieces = [(tile, cells(tile)) for tile in self.grid.tiles_under(block.window, self.side, self.side)]
         return pasted(pieces, block.window, pieces[0][1].dtype)

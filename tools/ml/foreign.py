@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from toolbox.errors import ToolboxError
+from toolbox.threads import safe_openmp
 from toolbox.tools.methods.trees import Floats, Ints
 from toolbox.tools.ml.predictors import Predictor
 
@@ -45,6 +46,10 @@ class Foreign:
         return pd.DataFrame(columns) if self.takes_table else pd.DataFrame(columns).to_numpy()
 
     def sums(self, values: Floats) -> Floats:
+        with safe_openmp():
+            return self._predict(values)
+
+    def _predict(self, values: Floats) -> Floats:
         classes = getattr(self.estimator, "classes_", None)
         sums = np.zeros((1 if classes is None else len(classes) + 1, values.shape[1]))
         if not sums.size:

@@ -9,6 +9,7 @@ from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, Names
 from toolbox.registry.args import ports_of
+from toolbox.threads import safe_openmp
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import extraction
@@ -164,5 +165,6 @@ def _refit(own: Foreign, training: Training, rows: Ints) -> Engine:
 
     records, target, observed = training
     y = own.estimator.classes_[observed[rows].astype(np.int64)] if target.classes else observed[rows]
-    fitted = clone(own.estimator).fit(own.inputs(records.values[:, rows]), y)
+    with safe_openmp():
+        fitted = clone(own.estimator).fit(own.inputs(records.values[:, rows]), y)
     return _engine(replace(own, estimator=fitted), records)[0]

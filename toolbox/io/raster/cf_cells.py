@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from functools import partial
 from operator import sub
 from pathlib import Path
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
 from toolbox.io.raster.cf_axes import Placement
-from toolbox.io.raster.gdal_file import DAMAGED
+from toolbox.io.raster.gdal_file import DAMAGED, opening
 from toolbox.values import Block, Window
 from toolbox.values.blocks import TILE
 from toolbox.values.raster.sources import Decoding, Source
@@ -36,6 +37,15 @@ class Store(NamedTuple):
     """Gives its `DataTree`. No file stays open between passes."""
 
 
+class _OpenStore:
+    def __init__(self, store: Store) -> None:
+        self.tree = store.open()
+
+    def close(self) -> None:
+        with opening:
+            self.tree.close()
+
+
 class Variable(Source):
     def __init__(
         self,
@@ -46,6 +56,7 @@ class Variable(Source):
     ) -> None:
         super().__init__(placement.grid, decodings)
         self.name, self.store, self.files = array.name, store, [store.path] if store else []
+        self._is_netcdf = store is not None and store.path.is_file()
         self.variable = None if store else array.variable
         self.dimensions = [
             *(name for name in array.dims if name not in placement.dimensions),
@@ -86,9 +97,12 @@ class Variable(Source):
         spans = [*(slice(at, at + depth) for at, depth in zip(first, depths, strict=True)), *window.slices]
         variable: Any = self.variable
         if store := self.store:
-            variable = block.shared.handles.get(store.path, store.open)[store.group].variables[self.name]
+            tree = block.shared.handles.get(store.path, partial(_OpenStore, store)).tree
+            variable = tree[store.group].variables[self.name]
         try:
-            values = variable.isel(dict(zip(self.dimensions, spans, strict=True))).to_numpy()
+            # The netCDF library is not safe if one thread opens a file while another reads.
+            with opening if self._is_netcdf else nullcontext():
+                values = variable.isel(dict(zip(self.dimensions, spans, strict=True))).to_numpy()
         except (OSError, RuntimeError, ValueError) as error:
             if not self.store:
                 raise

@@ -7,7 +7,6 @@ from collections.abc import Hashable, Mapping
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from threading import Lock
 from typing import Any
 from uuid import uuid4
 
@@ -21,6 +20,7 @@ from toolbox.errors import ToolboxError
 from toolbox.io.raster import remote
 from toolbox.open_files import check_spare_files, explain_lack_of_files, is_out_of_files
 from toolbox.paths import Url
+from toolbox.threads import make_lock
 from toolbox.values import Block, Cells, Grid, Window, gdal_cache
 from toolbox.values.blocks import TILE
 from toolbox.values.latest import between_passes
@@ -29,7 +29,7 @@ from toolbox.values.raster.sources import Decoding, Source
 DAMAGED = "the file is damaged or truncated. Copy or export it again."
 CHANGED = "has changed since it was opened. Read it again."
 _MOST_AT_ONCE = 2**25  # values
-opening = Lock()  # warning filters belong to the whole process
+opening = make_lock()  # warning filters belong to the whole process
 
 
 def open_dataset(address: str | Path, mode: str = "r", **profile: Any) -> Any:

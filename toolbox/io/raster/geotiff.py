@@ -17,7 +17,7 @@ from toolbox.io.raster.gdal_file import open_dataset
 from toolbox.io.raster.sidecars import PAM, beside
 from toolbox.io.raster.tiles import TileFile, compressed
 from toolbox.io.raster.waiting_rows import WaitingRows
-from toolbox.threads import thread_count
+from toolbox.threads import library_thread_count
 from toolbox.values import Block, Map, Stack, Window
 from toolbox.values.blocks import TILE
 from toolbox.values.gdal_cache import small_gdal_cache
@@ -112,7 +112,7 @@ class GeoTiff:
                 rasterio.shutil.copy(
                     plain, self.path, driver="COG", compress="deflate", level=1, blocksize=TILE,
                     bigtiff="if_safer", resampling="average" if are_values else "nearest",
-                    num_threads=thread_count(),
+                    num_threads=library_thread_count(),
                 )  # fmt: skip
                 with open_dataset(plain) as ours, open_dataset(self.path) as copy:
                     for window in self.grid.windows(TILE, TILE):

@@ -11,7 +11,7 @@ import numpy as np
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.provenance import came_from, sources
+from toolbox.provenance import came_from, marks_of
 from toolbox.values.base import Cells, Value
 from toolbox.values.blocks import Block, Operation, lineage, plan_windows, stream
 from toolbox.values.chains import upstream_first
@@ -128,11 +128,16 @@ class Map(Description, Raster):
     def names(self) -> tuple[str, ...]:
         return (self.name,)
 
-    def codes_of(self, given: str) -> list[float]:
-        """A class from its number, or all classes that have this category name."""
+    @cached_property
+    def _codes_by_name(self) -> dict[str, list[float]]:
         codes: dict[str, list[float]] = {}
         for code, category in self.categories.items():
             codes.setdefault(category.name, []).append(code)
+        return codes
+
+    def codes_of(self, given: str) -> list[float]:
+        """A class from its number, or all classes that have this category name."""
+        codes = self._codes_by_name
         if given not in codes and given.lstrip("-").isdecimal():
             keep_exact(int(given), "the list of classes")
         try:
@@ -242,7 +247,7 @@ class Stack(Raster):
 
     def __getitem__(self, name: str | int) -> Map:
         layer = self.layers[self.names.index(names.find(str(name), self.names, "layer"))]
-        return came_from(layer, sources(self))
+        return came_from(layer, origins=marks_of(self))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
@@ -301,17 +306,3 @@ def name_steps(layers: list[Map]) -> list[Map]:
         return layer if name == layer.name else replace(layer, name=name)
 
     return [named(layer) for layer in layers]
-
-
-def files_behind(value: Any) -> set[Path]:
-    """The files that a value, or a list or mapping of values, was made from."""
-    if isinstance(value, list | dict):
-        return {
-            file
-            for item in (value.values() if isinstance(value, dict) else value)
-            for file in files_behind(item)
-        }
-    if not isinstance(value, Raster):
-        return set(sources(value))
-    parts = [value, *(part for map in lineage(value.layers) for part in (map, map.operation))]
-    return {*value.files, *(file for part in parts for file in sources(part))}
