@@ -3,6 +3,8 @@
 import re
 import subprocess
 import sys
+import tracemalloc
+from contextlib import contextmanager
 from pathlib import Path
 
 import geopandas as gpd
@@ -168,6 +170,18 @@ def placed(layers, **grid):
 def filled(value, block=None):
     """The cells with NaN for NoData. NumPy's assertions pass over masked cells, but compare NaN."""
     return value.read(block).astype(float).filled(np.nan)
+
+
+@contextmanager
+def peak_megabytes():
+    """Gives a function that tells, afterwards, the most that Python and numpy allocated inside."""
+    peak = []
+    tracemalloc.start()
+    try:
+        yield lambda: peak[0]
+    finally:
+        peak.append(tracemalloc.get_traced_memory()[1] / 2**20)
+        tracemalloc.stop()
 
 
 def run_toolbox(*words, **options):
