@@ -37,8 +37,9 @@ def _hide_rare_levels(figures: dict[str, Any], positions: Floats) -> dict[str, A
 
 def _round_figures(figures: dict[str, float], values: Floats) -> dict[str, float]:
     step = _choose_step(values)
-    rounded = {"min": 0 - _round_up(-values, step), "max": _round_up(values, step)}
-    if len(np.unique(values)) < FEW_RECORDS and (values % 1).any():  # They could be solved for the values.
+    outward = step if (values % 1).any() else max(step, 1)
+    rounded = {"min": 0 - _round_up(-values, outward), "max": _round_up(values, outward)}
+    if len(np.unique(values)) < FEW_RECORDS:  # So few values could be solved from their mean and spread.
         rounded |= {name: _times(round(figures[name] / step), step) for name in ("mean", "sd")}
     return figures | rounded
 
@@ -47,8 +48,7 @@ def _choose_step(values: Floats) -> float:
     """1, 2 or 5 times a power of ten, and at most a tenth of the range."""
     most = float(np.ptp(values) or abs(values[0]) or 1) / _STEPS_IN_RANGE
     power = 10.0 ** math.floor(math.log10(most))
-    step = max(factor * power for factor in (1, 2, 5) if factor == 1 or factor * power <= most)
-    return step if (values % 1).any() else max(step, 1)
+    return max(factor * power for factor in (1, 2, 5) if factor == 1 or factor * power <= most)
 
 
 def _round_up(values: Floats, step: float) -> float:

@@ -95,7 +95,7 @@ def test_the_limits_beside_a_prediction_are_no_plots_values(tmp_path, survey):
 def test_no_figure_gives_away_a_value_or_a_count_of_few_records(tmp_path):
     rng = np.random.default_rng(0)
     columns = {
-        "burnt": np.r_[17.3456, np.zeros(39)],
+        "burnt": np.r_[17, np.zeros(39)],
         "rain": np.full(40, 812.3456),
         "height": np.r_[100, 200, rng.integers(110, 190, 38)],
         "soil": np.r_[9, np.arange(39) % 2],
@@ -108,7 +108,7 @@ def test_no_figure_gives_away_a_value_or_a_count_of_few_records(tmp_path):
 
     scaling = json.loads((tmp_path / "a.support.json").read_text(encoding="utf-8"))["scaling"]
     assert scaling["burnt"] == {"mean": 0, "sd": 3, "min": 0, "max": 18}
-    assert scaling["rain"] == {"mean": 800, "sd": 0, "min": 800, "max": 850}
+    assert scaling["rain"] == {"mean": 800, "sd": 0, "min": 750, "max": 850}
     assert (scaling["height"]["min"], scaling["height"]["max"]) == (90, 210)
     assert scaling["soil"] == {"levels": ["0", "1", "9"]}
 
