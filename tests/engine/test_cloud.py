@@ -1,6 +1,5 @@
 """Cloud-optimised GeoTIFFs, written and then read from a server on loopback."""
 
-import socket
 import subprocess
 import sys
 import traceback
@@ -19,7 +18,7 @@ from toolbox.values import Category
 
 pytestmark = pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning")
 SERVER = """
-import socket, sys, uvicorn
+import socket, uvicorn
 from starlette.applications import Starlette
 from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
@@ -36,18 +35,18 @@ async def app(scope, receive, send):
 files = Starlette()
 files.mount("/", StaticFiles(directory="."))
 config = uvicorn.Config(app, log_level="error", lifespan="off")
-uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
+listener = socket.create_server(("127.0.0.1", 0))
+print(listener.getsockname()[1], flush=True)
+uvicorn.Server(config).run([listener])
 """
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        words = [sys.executable, "-c", SERVER, str(listener.fileno())]
-        with subprocess.Popen(words, cwd=folder, pass_fds=[listener.fileno()]) as process:
-            yield SimpleNamespace(folder=folder, url=f"http://127.0.0.1:{listener.getsockname()[1]}")
-            process.kill()
+    with subprocess.Popen([sys.executable, "-c", SERVER], cwd=folder, stdout=subprocess.PIPE) as process:
+        yield SimpleNamespace(folder=folder, url=f"http://127.0.0.1:{int(process.stdout.readline())}")
+        process.kill()
 
 
 def test_a_cog_has_overviews_and_the_same_cells_and_legend(large_study):

@@ -5,7 +5,6 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,7 +17,7 @@ from toolbox import cluster, gallery
 from toolbox.tools import cv, ml, raster
 
 pytestmark = pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning")
-DASK = [Path(sys.executable).with_name("dask")]
+DASK = [sys.executable, "-m", "dask"]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
