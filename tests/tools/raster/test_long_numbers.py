@@ -93,3 +93,20 @@ def test_an_id_that_is_typed_is_not_rounded_onto_another():
 def test_ids_beside_the_nodata_value_are_not_missing():
     cells = np.array([[99_999_998.0, 99_999_999, 99_999_997]])
     assert tb.read_map(cells, nodata=99_999_999).read().tolist() == [[99_999_998, None, 99_999_997]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "dtype"),
+    [
+        ("20200101.0 0.5", "float64"),
+        ("20200101 7120034521", "float64"),
+        ("20200101 -2147483647", "int32"),
+        ("0.123456791043281555 0.5", "float32"),
+    ],
+)
+def test_an_ascii_grid_is_read_in_a_type_that_holds_its_ids(tmp_path, cells, dtype):
+    (tmp_path / "a.asc").write_text(
+        f"ncols 2\nnrows 1\nxllcorner 20200101\nyllcorner 0\ncellsize 1\n{cells}\n"
+    )
+    found = tb.read_map(tmp_path / "a.asc", nodata="none").read()
+    assert (found.dtype, found.tolist()) == (dtype, [np.array(cells.split(), float).astype(dtype).tolist()])

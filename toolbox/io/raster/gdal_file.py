@@ -18,6 +18,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from toolbox.errors import ToolboxError
 from toolbox.io.raster import remote
+from toolbox.io.raster.text_grids import needs_float64
 from toolbox.open_files import check_spare_files, explain_lack_of_files, is_out_of_files
 from toolbox.paths import Url
 from toolbox.threads import make_lock
@@ -39,7 +40,11 @@ def open_dataset(address: str | Path, mode: str = "r", **profile: Any) -> Any:
     with opening, warnings.catch_warnings(), settings:
         warnings.simplefilter("ignore", NotGeoreferencedWarning)
         check_spare_files()
-        return rasterio.open(address, mode, **profile)
+        dataset = rasterio.open(address, mode, **profile)
+        if not needs_float64(dataset):
+            return dataset
+        dataset.close()
+        return rasterio.open(address, mode, **profile, DATATYPE="Float64")
 
 
 def address_of(source: Path | Url) -> str:
