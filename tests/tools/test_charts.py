@@ -29,7 +29,7 @@ SHOWN = {
 @pytest.fixture(scope="module")
 def tables(clustered):
     stack, records = clustered
-    folds = cv.random(k=3)
+    folds = cv.random(k=4)
     given = {"table": records, "column": "y", "cv": folds, "n_estimators": 3}
     fitted, variogram = ml.fit(**given), geostat.variogram(table=records, column="y")
     classes = ml.fit(**given | {"table": records.assign(y=records.y > 0)}).model

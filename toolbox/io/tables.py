@@ -14,7 +14,7 @@ from toolbox.errors import ToolboxError
 from toolbox.io.delimited import layout_of
 from toolbox.io.links import check_vector
 from toolbox.io.locations import correct_crs, with_locations
-from toolbox.io.table.descriptions import read_chart, read_description, text_in_layer
+from toolbox.io.table.descriptions import find_text_columns, read_chart, read_description, text_in_layer
 from toolbox.io.table.formats import WORKBOOK_ENDINGS, is_delimited
 from toolbox.io.table.long_ids import restore_long_ids, with_gaps
 from toolbox.io.table.packed import unpacked
@@ -43,7 +43,10 @@ def open_table(
     with unpacked(path, sheet) as (file, part):
         ending = file.suffix.lower()
         if is_delimited(file):
-            table = read_text_table(layout_of(file, separator, encoding), decimal, text or [])
+            layout = layout_of(file, separator, encoding)
+            table = read_text_table(
+                layout, decimal, [*(text or ()), *find_text_columns(file, None, layout.header)]
+            )
         elif ending in WORKBOOK_ENDINGS:
             table = read_workbook(file, part, decimal, text or [])
         elif ending == ".parquet":

@@ -19,6 +19,7 @@ from toolbox.tools.ml.predictors import Floats
 from toolbox.tools.ml.validation_charts import heldout_dots, score_dots
 from toolbox.values import Table, later
 from toolbox.values.columns import Label, label_column
+from toolbox.values.table.description import Column, TableDescription, describe_table
 
 OUTPUTS = ("scores", "heldout", "confusion")
 
@@ -116,6 +117,7 @@ def _joined(make: Any, model: Model, judged: Callable[[], Mapping[Any, Judgement
     found = judged()
     table = by_class({label: make(judgement, titled(model, label)) for label, judgement in found.items()})
     if make is _scores and any(judgement.fold is not None for judgement in found.values()):
+        describe_table(table, TableDescription({"fold": Column(is_text=True)}))
         return score_dots.attach(table, has_classes=bool(model.classes), titles=class_titles(model))
     return heldout_dots.attach(table) if make is _heldout and not model.classes else table
 

@@ -1,7 +1,7 @@
 """Keeps a table's description and the name of its chart in its file, and for CSV in a sidecar."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -51,6 +51,11 @@ def as_layer_option(text: str, path: Path) -> dict[str, Any]:
 def read_description(path: Path, embedded: str | None = None) -> TableDescription:
     """From the sidecar, or else from the text that the file itself holds."""
     return _parse(path, embedded, parse_description)
+
+
+def find_text_columns(path: Path, embedded: str | None, header: Iterable[str]) -> list[str]:
+    described = read_description(path, embedded)
+    return [name for name in header if described[name].is_text]
 
 
 def read_chart(path: Path, embedded: str | None) -> str | None:

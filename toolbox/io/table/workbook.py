@@ -12,7 +12,7 @@ import pandas as pd
 
 from toolbox.errors import ToolboxError
 from toolbox.io.cells import Cells, by_column, named_columns, typed_table
-from toolbox.io.table.descriptions import text_in_workbook
+from toolbox.io.table.descriptions import find_text_columns, text_in_workbook
 from toolbox.io.table.header import ROWS_LOOKED_AT, header_names, header_position
 from toolbox.io.table.packed import check_unpacked_size
 from toolbox.io.table.sheets import choose_part
@@ -30,6 +30,7 @@ def read_workbook(path: Path, sheet: str | None, decimal: str | None, text: Sequ
         for i, name in enumerate(header)
         if name
     }
+    text = [*text, *find_text_columns(path, description, columns)]
     table = typed_table(Cells(columns, position + 2 + np.arange(len(records)), stored=stored), decimal, text)
     table.attrs[KEY] = description
     return table

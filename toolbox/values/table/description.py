@@ -29,6 +29,8 @@ class Column:
     categories: Mapping[int, Category] = field(default_factory=dict)
     """Of the map that it was read from. The column holds their names."""
     palette: Mapping[int, Colour] = field(default_factory=dict)
+    is_text: bool = False
+    """Whether a reader must take it for text, although most of its cells may look like numbers."""
 
     @property
     def may_predict(self) -> bool:
