@@ -1,5 +1,6 @@
 """Small seeded data sets and plain references that many tests share."""
 
+import os
 import re
 import subprocess
 import sys
@@ -27,9 +28,11 @@ TASKS = ["two", "many", "values"]
 
 
 def shared(path):
+    """Other people's data, which the project cannot include. All other inputs are generated."""
     found = ROOT.parent / "shared" / path
     if not found.exists():
-        pytest.skip(f"the outside test data ../shared/{path} is absent")
+        stop = pytest.fail if os.environ.get("TOOLBOX_NEEDS_OUTSIDE_DATA") else pytest.skip
+        stop(f"the outside data ../shared/{path} is absent")
     return found
 
 
