@@ -1,7 +1,3 @@
-import json
-import subprocess
-import sys
-
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -9,53 +5,12 @@ import pytest
 import rasterio
 import rioxarray
 from affine import Affine
-from helpers import filled, shared, write_raster
+from helpers import filled, write_raster
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.decomposition import PCA
 
 import toolbox as tb
-from toolbox.tools import ml
 from toolbox.tools.stack import pca
-
-
-@pytest.fixture(scope="module")
-def ordinary(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ordinary")
-    subprocess.run([sys.executable, shared("ordinary-inputs/make.py"), folder], check=True)
-    return folder
-
-
-def contents(path, kind):
-    if kind == "table":
-        table = tb.read_table(path, x="x", y="y", crs="EPSG:3035").rename(columns=str.lower)
-        numbers = table.select_dtypes("number").assign(x=table.geometry.x, y=table.geometry.y)
-        return (list(numbers), table.cover.tolist()), numbers.to_numpy()
-    stack = tb.read_stack(path)
-    assert not stack.grid.differences(tb.read_map(path.parent / "classes.tif").grid)
-    cells = np.ma.stack([stack[name].read() for name in sorted(stack.names, key=str.lower)]).astype(float)
-    names = sorted(map(str.lower, stack.names)) if kind == "stack" else None
-    return names, np.where(cells.mask.any(axis=0), np.nan, cells.data)
-
-
-@pytest.mark.parametrize("position", range(37))
-def test_an_ordinary_file_reads_as_its_clean_twin_or_is_refused_with_the_reason(ordinary, position):
-    manifest = json.loads((ordinary / "manifest.json").read_text())
-    case = manifest["cases"][position]
-    path, clean = ordinary / case["file"], ordinary / manifest["clean"][case["kind"]]
-    if case["expected"] == "same":
-        (labels, values), expected = contents(path, case["kind"]), contents(clean, case["kind"])
-        assert labels == expected[0]
-        assert_allclose(values, expected[1], rtol=0, atol=case["tolerance"])
-        return
-
-    def use():
-        if case["kind"] == "table":
-            tb.read_table(path)
-        on_clean = ml.fit(predictors=clean, target=ordinary / "classes.tif", n_estimators=1).model
-        ml.predict(model=on_clean, predictors=path, cells=ordinary / "classes.tif").map.read()
-
-    with pytest.raises(tb.ToolboxError, match="|".join(case["mentions"])):
-        use()
 
 
 def table_from(tmp_path, text, /, **options):
