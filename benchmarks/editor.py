@@ -13,9 +13,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import rasterio
 from playwright.sync_api import Page, sync_playwright
-from timing import TOOLBOX, arguments, peer, timed
+from timing import TOOLBOX, arguments, timed
+from workloads import regrowth
 
-SIDE, NODES = 10_000, 200
+NODES = 200
 GRAPH = """
 format: 1
 inputs:
@@ -35,14 +36,14 @@ FRAMES = (
 )
 
 
-def write_huge(data: Path) -> None:
+def write_huge(data: Path, side: int) -> None:
     """The workload's map, repeated."""
     with rasterio.open(data / "predictors.tif") as small:
-        profile = small.profile | {"height": SIDE, "width": SIDE, "zlevel": 1, "bigtiff": "yes"}
+        profile = small.profile | {"height": side, "width": side, "zlevel": 1, "bigtiff": "yes"}
         with rasterio.open(data / "huge.tif", "w", **profile, num_threads="all_cpus") as huge:
             huge.descriptions = small.descriptions
             for band in small.indexes:
-                huge.write(np.pad(small.read(band), (0, SIDE - small.width), "symmetric"), band)
+                huge.write(np.pad(small.read(band), (0, side - small.width), "symmetric"), band)
 
 
 @contextmanager
@@ -58,7 +59,7 @@ def opened(page: Page, graph: Path) -> Iterator[None]:
             server.kill()
 
 
-def first_tile(page: Page) -> None:
+def first_tile(page: Page, side: int) -> None:
     page.get_by_role("button", name="Run all").click()
     page.get_by_text("Growing trees").wait_for()
     page.get_by_role("button", name="Cancel").click()
@@ -72,7 +73,7 @@ def first_tile(page: Page) -> None:
         "All tiles in view": "!document.querySelector('.leaflet-tile:not(.leaflet-tile-loaded)')",
     }.items():
         page.wait_for_function(f"() => {script}", timeout=120_000)
-        print(f"{what} of {SIDE**2:,} cells, from the click: {time.perf_counter() - started:.2f} s")
+        print(f"{what} of {side**2:,} cells, from the click: {time.perf_counter() - started:.2f} s")
 
 
 def drag(page: Page) -> None:
@@ -104,15 +105,18 @@ def many_nodes() -> str:
 
 
 def main() -> None:
-    options = arguments(__doc__).parse_args()
+    parser = arguments(__doc__)
+    parser.add_argument("--large-side", type=int, default=10_000, help="of the map that is previewed")
+    options = parser.parse_args()
     with TemporaryDirectory() as folder, sync_playwright() as playwright:
         data = Path(folder)
-        peer(options, "regrowth").write(data, options.side, options.records, options.seed)
-        write_huge(data)
+        regrowth.write(data, options.side, options.records, options.seed)
+        write_huge(data, options.large_side)
         (data / "huge.yaml").write_text(GRAPH.format(trees=options.trees))
         (data / "many.yaml").write_text(many_nodes())
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        for graph, measure in (("huge.yaml", first_tile), ("many.yaml", drag)):
+        measures = {"huge.yaml": lambda page: first_tile(page, options.large_side), "many.yaml": drag}
+        for graph, measure in measures.items():
             page = browser.new_page(viewport={"width": 1920, "height": 1080})
             with opened(page, data / graph):
                 measure(page)

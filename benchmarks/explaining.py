@@ -7,12 +7,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import baseline
 import landschaft as ls
 import numpy as np
 import pandas as pd
 import rasterio
 from sklearn import ensemble, inspection
-from timing import arguments, command, compare, heading, peer, row, timed
+from timing import arguments, command, compare, heading, row, timed
+from workloads import regrowth
 
 import toolbox as tb
 from toolbox.tools import ml
@@ -69,7 +71,7 @@ def explain(data: Path, names: list[str], method: str, rows: int) -> None:
 
 
 def write_landscape(data: Path, options: argparse.Namespace, side: int) -> None:
-    layers, label = peer(options, "regrowth").landscape(np.random.default_rng(options.seed), side)
+    layers, label = regrowth.draw_landscape(np.random.default_rng(options.seed), side)
     cover = np.where(layers["dist_forest"] == 0, 1, 2 + label).astype("uint8")
     with rasterio.open(data / "predictors.tif") as file:
         profile = file.profile | {"height": side, "width": side}
@@ -94,22 +96,24 @@ def potential(data: Path, options: argparse.Namespace) -> None:
         lambda: reference.predict(drivers),
         lambda: ml.predict(model=model, predictors=drivers).probability.read(),
     )
-    write_landscape(data, options, 4000)
+    write_landscape(data, options, options.large_side)
     theirs, ours = (command(sys.executable, "-c", script, data) for script in (THEIRS, OURS))
-    row("16 million cells, 20 trees, file to file (ours with support)", theirs[0], ours[0])
+    row(f"{options.large_side**2:,} cells, 20 trees, file to file (ours with support)", theirs[0], ours[0])
     row("Its peak memory", theirs[1] / 1024, ours[1] / 1024, "GB")
 
 
 def main() -> None:
-    options = arguments(__doc__).parse_args()
+    parser = arguments(__doc__)
+    parser.add_argument("--large-side", type=int, default=4000, help="of the map that goes from file to file")
+    options = parser.parse_args()
     warnings.simplefilter("ignore", tb.ToolboxWarning)
     with TemporaryDirectory() as folder:
         data = Path(folder)
-        peer(options, "regrowth").write(data, options.side, options.records, options.seed)
+        regrowth.write(data, options.side, options.records, options.seed)
         heading(f"100 trees on {options.records:,} records")
         for method in ("random_forest", "gradient_boosting"):
             for rows in (300, 10_000):
-                explain(data, peer(options, "baseline").NAMES, method, rows)
+                explain(data, baseline.NAMES, method, rows)
         potential(data, options)
 
 

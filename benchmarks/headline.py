@@ -5,13 +5,14 @@ import json
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
+import baseline
 import numpy as np
 import pandas as pd
 import rasterio
 from sklearn import ensemble
-from timing import TOOLBOX, arguments, command, compare, heading, peer, row, timed
+from timing import TOOLBOX, arguments, command, compare, heading, row, timed
+from workloads import regrowth
 
 import toolbox as tb
 from toolbox.tools import cv, ml
@@ -46,7 +47,7 @@ def slack(options: argparse.Namespace) -> float:
     return 2e-3 if options.records > 50_000 else 0.0
 
 
-def whole_run(data: Path, options: argparse.Namespace, baseline: Any) -> dict[str, float]:
+def whole_run(data: Path, options: argparse.Namespace) -> dict[str, float]:
     """Both as commands. Gives the seconds of the peer's stages."""
     graph = data / "graph.yaml"
     graph.write_text(GRAPH.format(trees=options.trees, weights=json.dumps(baseline.WEIGHTS)))
@@ -62,7 +63,7 @@ def whole_run(data: Path, options: argparse.Namespace, baseline: Any) -> dict[st
     return json.loads(theirs[2])
 
 
-def stages(data: Path, options: argparse.Namespace, baseline: Any, theirs: dict[str, float]) -> None:
+def stages(data: Path, options: argparse.Namespace, theirs: dict[str, float]) -> None:
     """Ours read the raster too, which the peer's stages do not."""
     plots, drivers = pd.read_csv(data / "folds.csv"), tb.read_stack(data / "predictors.tif")
     shared = {"table": plots, "columns": baseline.NAMES, "categorical": baseline.CATEGORICAL}
@@ -125,14 +126,13 @@ def start_up(data: Path) -> None:
 
 def main() -> None:
     options = arguments(__doc__).parse_args()
-    baseline = peer(options, "baseline")
     with TemporaryDirectory() as folder:
         data = Path(folder)
-        peer(options, "regrowth").write(data, options.side, options.records, options.seed)
+        regrowth.write(data, options.side, options.records, options.seed)
         plots = pd.read_csv(data / "train.csv")
-        plots.assign(fold=baseline.block_folds(plots)).to_csv(data / "folds.csv", index=False)
+        plots.assign(fold=baseline.assign_folds(plots)).to_csv(data / "folds.csv", index=False)
         heading(f"{options.side**2:,} cells, {options.records:,} records, {options.trees} trees")
-        stages(data, options, baseline, whole_run(data, options, baseline))
+        stages(data, options, whole_run(data, options))
         start_up(data)
 
 

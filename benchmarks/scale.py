@@ -1,5 +1,6 @@
 """Measures large maps: time and memory, threads and Dask, kills, reruns, and a million training records."""
 
+import argparse
 import json
 import os
 import random
@@ -10,11 +11,13 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import baseline
 import numpy as np
 import pandas as pd
 import rasterio
 from rasterio.windows import Window
-from timing import TOOLBOX, arguments, command, peer, timed
+from timing import TOOLBOX, arguments, command, timed
+from workloads import regrowth
 
 import toolbox as tb
 from toolbox.tools import cv, ml
@@ -33,18 +36,18 @@ nodes:
   fit: {tool: ml.fit, inputs: {predictors: others, target: target}, settings: {sample: 40000}}
 outputs: {fitted.model: fit.model}
 """
-SIDE = 1024
+BLOCK = 256
 PARTS = "sizes", "layers", "dask", "kills", "records"
 
 
 class Study:
-    def __init__(self, folder: Path, options) -> None:
+    def __init__(self, folder: Path, options: argparse.Namespace) -> None:
         self.folder, self.graph, self.out = folder, folder / "graph.yaml", folder / "results"
         self.environment = {"TOOLBOX_CACHE": str(folder / "cache")}
-        baseline, self.trees = peer(options, "baseline"), options.trees
-        peer(options, "regrowth").write(folder, SIDE, options.records, options.seed)
+        self.options = options
+        regrowth.write(folder, options.side, options.records, options.seed)
         plots = pd.read_csv(folder / "train.csv")
-        self.plots = plots.assign(fold=baseline.block_folds(plots))
+        self.plots = plots.assign(fold=baseline.assign_folds(plots))
         self.fit(self.plots, baseline.NAMES, categorical=baseline.CATEGORICAL)
         with rasterio.open(folder / "predictors.tif") as source:
             self.cells, self.names, self.profile = source.read(), source.descriptions, source.meta
@@ -52,23 +55,29 @@ class Study:
     def fit(self, plots: pd.DataFrame, columns: list[str], **settings) -> None:
         folds = cv.column(column="fold")
         fitted = ml.fit(
-            table=plots, column="label", columns=columns, cv=folds, n_estimators=self.trees, **settings
+            table=plots,
+            column="label",
+            columns=columns,
+            cv=folds,
+            n_estimators=self.options.trees,
+            **settings,
         )
         tb.save({self.folder / "fitted.model": fitted.model})
 
     def repeat(self, down: int, across: int, tiled: bool, is_empty: bool = False) -> float:
         """Writes the landscape so many times over, and gives the millions of cells."""
+        side = self.options.side
         cells = np.full_like(self.cells, self.profile["nodata"]) if is_empty else self.cells
-        profile = self.profile | {"height": SIDE * down, "width": SIDE * across, "count": len(cells)}
+        profile = self.profile | {"height": side * down, "width": side * across, "count": len(cells)}
         layout = {"tiled": tiled, "compress": "zstd", "zstd_level": 1, "bigtiff": "yes"}
         with rasterio.open(
             self.folder / "large.tif", "w", **profile, **layout, num_threads="all_cpus"
         ) as file:
             file.descriptions = self.names
-            for top in range(0, SIDE * down, 256):
-                band = np.tile(cells[:, top % SIDE : top % SIDE + 256], across)
-                file.write(band, window=Window(0, top, SIDE * across, 256))
-        return SIDE * SIDE * down * across / 1e6
+            for top in range(0, side * down, BLOCK):
+                band = np.tile(cells[:, top % side : top % side + BLOCK], across)
+                file.write(band, window=Window(0, top, side * across, BLOCK))
+        return side * side * down * across / 1e6
 
     def forget(self, text: str = PREDICT) -> None:
         self.graph.write_text(text)
@@ -105,7 +114,9 @@ def layers(study: Study) -> None:
     rng = np.random.default_rng(0)
     study.cells = np.concatenate([np.roll(study.cells, 37 * i, axis=2) for i in range(20)])
     study.names = [f"layer_{i}" for i in range(len(study.cells))]
-    rows = pd.DataFrame(study.cells.reshape(200, -1).T[rng.choice(SIDE**2, 2000)], columns=study.names)
+    rows = pd.DataFrame(
+        study.cells.reshape(200, -1).T[rng.choice(study.options.side**2, 2000)], columns=study.names
+    )
     rows = rows.mask(rows == study.profile["nodata"]).dropna()
     label = rows["layer_0"].rank() + rows["layer_1"].rank() > len(rows)
     study.fit(rows.assign(label=label, fold=rng.integers(5, size=len(rows))), study.names)
@@ -151,8 +162,8 @@ def kills(study: Study) -> None:
         "old = G.encode\ndef encode(self, block): os.write(2, b'.' * (len(self.layers) > 1)); "
         "return old(self, block)\nG.encode = encode; main()"
     )
-    lost = []
-    for moment in (random.Random(seed).uniform(0, whole) for seed in range(20)):
+    lost, blocks = [], (3 * study.options.side // BLOCK) ** 2
+    for moment in (random.Random(seed).uniform(0, whole) for seed in range(study.options.kills)):
         study.forget()
         line = [sys.executable, "-c", counting, *words[1:]]
         options = {
@@ -164,18 +175,17 @@ def kills(study: Study) -> None:
             time.sleep(moment)
             process.kill()
             begun = process.stderr.read().count(b".")
-        lost.append(begun + subprocess.run(line, check=True, **options).stderr.count(b".") - 144)
+        lost.append(begun + subprocess.run(line, check=True, **options).stderr.count(b".") - blocks)
         assert study.result() == expected and not list(study.out.glob(".*"))
-    print(
-        f"Killed 20 times within {whole:.1f} s, each time with the same result. Of 144 blocks, lost: {lost}"
-    )
+    print(f"Killed {len(lost)} times within {whole:.1f} s, each time with the same result.")
+    print(f"Of {blocks} blocks, lost: {lost}")
 
 
 def records(study: Study) -> None:
     rng, columns = np.random.default_rng(0), study.names
     rows = pd.DataFrame(study.cells.reshape(len(columns), -1).T, columns=columns)
     rows = rows.mask(rows == study.profile["nodata"]).dropna().astype(float)
-    for count in (10_000, 100_000, 1_000_000):
+    for count in study.options.rule_records:
         training, new = (rows.sample(n, replace=True, random_state=rng) for n in (count, 100_000))
         training, new = (t + rng.normal(0, 0.02 * rows.std(), t.shape) for t in (training, new))
         building, found = timed(lambda training=training: ml.aoa(training=training))
@@ -186,8 +196,12 @@ def records(study: Study) -> None:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    parser.set_defaults(trees=100)
+    parser.add_argument("--kills", type=int, default=20, help="how many runs are killed")
+    parser.add_argument("--rule-records", type=int, nargs="+", default=[10_000, 100_000, 1_000_000])
+    parser.set_defaults(side=1024, trees=100)
     options = parser.parse_args()
+    if options.side % BLOCK:
+        parser.error(f"--side must be a multiple of {BLOCK}, as the landscape is repeated in whole blocks.")
     print("| Cells | Case | Time | Per million cells | Peak |\n|---|---|---|---|---|")
     for part in options.parts:
         with TemporaryDirectory() as folder:

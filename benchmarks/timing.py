@@ -1,8 +1,7 @@
-"""What the benchmarks share: the workload, clocks, and the table of results."""
+"""What the benchmarks share: their options, clocks, and the table of results."""
 
 import argparse
 import compileall
-import importlib
 import os
 import subprocess
 import sys
@@ -19,19 +18,11 @@ TOOLBOX = str(Path(sys.executable).with_name("toolbox"))
 
 def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
-    peers = Path(__file__).resolve().parents[2] / "shared" / "bench"
-    parser.add_argument("--peers", type=Path, default=peers, help="holds regrowth.py and baseline.py")
     parser.add_argument("--side", type=int, default=1568, help="of the map, in cells")
     parser.add_argument("--records", type=int, default=39_522)
     parser.add_argument("--trees", type=int, default=500)
     parser.add_argument("--seed", type=int, default=1)
     return parser
-
-
-def peer(options: argparse.Namespace, name: str) -> Any:
-    sys.dont_write_bytecode = True
-    sys.path.append(str(options.peers))
-    return importlib.import_module(name)
 
 
 def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:

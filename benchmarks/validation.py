@@ -6,22 +6,25 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import baseline
 import numpy as np
 import pandas as pd
 from scipy.spatial import cKDTree
 from sklearn import ensemble
 from sklearn.model_selection import KFold, cross_val_predict
-from timing import arguments, command, compare, heading, peer, row, timed
+from timing import arguments, command, compare, heading, row, timed
+from workloads import regrowth
 
 import toolbox as tb
 from toolbox.tools import ml
 
 KNNDM = """
-import geopandas, numpy
+import sys, geopandas, numpy
 from toolbox.tools import cv
 rng = numpy.random.default_rng(1)
 def points(xy): return geopandas.GeoDataFrame(geometry=geopandas.points_from_xy(*xy), crs=4326)
-clumps = rng.uniform(0, 10, (2, 500, 1)) + rng.normal(0, 0.03, (2, 500, 100))
+count = int(sys.argv[1])
+clumps = rng.uniform(0, 10, (2, count, 1)) + rng.normal(0, 0.03, (2, count, 100))
 scheme = cv.knndm(domain=points(rng.uniform(0, 10, (2, 5000))))
 print(cv.split(table=points(clumps.reshape(2, -1)), cv=scheme).notes[0])
 """
@@ -50,13 +53,13 @@ def validate(plots: pd.DataFrame, names: list[str], method: str) -> None:
     row(f"5 folds with scores, {method.replace('_', ' ')}, {len(plots):,} records", slow, fast)
 
 
-def density(data: Path, plots: pd.DataFrame, baseline: Any) -> None:
-    folds = baseline.block_folds(plots)
+def density(data: Path, plots: pd.DataFrame) -> None:
+    folds = baseline.assign_folds(plots)
     pairs = [(folds != fold, folds == fold) for fold in np.unique(folds)]
     settings = {"columns": baseline.NAMES, "categorical": baseline.CATEGORICAL, "weights": baseline.WEIGHTS}
     rule = ml.aoa(training=plots, cv=pairs, **settings).rule
     drivers = tb.read_stack(data / "predictors.tif").to_xarray()[:, :500, :500]
-    embed = baseline.embedding(plots[baseline.NAMES].to_numpy(float))
+    embed = baseline.fit_embedding(plots[baseline.NAMES].to_numpy(float))
     tree, cells = (
         cKDTree(embed(plots[baseline.NAMES].to_numpy(float))),
         embed(drivers.values.reshape(10, -1).T),
@@ -72,21 +75,21 @@ def density(data: Path, plots: pd.DataFrame, baseline: Any) -> None:
 
 def main() -> None:
     parser = arguments(__doc__)
+    parser.add_argument("--clumps", type=int, default=500, help="of 100 points each, for kNNDM")
     parser.set_defaults(records=40_000)
     options = parser.parse_args()
     warnings.simplefilter("ignore", tb.ToolboxWarning)
-    baseline = peer(options, "baseline")
     with TemporaryDirectory() as folder:
         data = Path(folder)
-        peer(options, "regrowth").write(data, options.side, options.records, options.seed)
+        regrowth.write(data, options.side, options.records, options.seed)
         plots = pd.read_csv(data / "train.csv")
         heading("Validation")
         for method in ("random_forest", "gradient_boosting"):
             for some in (plots[:500], plots):
                 validate(some, baseline.NAMES, method)
-        density(data, plots, baseline)
-    seconds, megabytes, folds = command(sys.executable, "-c", KNNDM)
-    print(f"\nkNNDM on 50,000 points: {seconds:.1f} s, {megabytes / 1024:.2f} GB. {folds}")
+        density(data, plots)
+    seconds, megabytes, folds = command(sys.executable, "-c", KNNDM, options.clumps)
+    print(f"\nkNNDM on {100 * options.clumps:,} points: {seconds:.1f} s, {megabytes / 1024:.2f} GB. {folds}")
 
 
 if __name__ == "__main__":
