@@ -1,7 +1,7 @@
 """Sets up `.venv` beside this file if need be, then does one job in it.
 
 python dev.py example     runs the Plum Island example into examples/plum-island
-python dev.py test        runs the tests; further arguments go to pytest
+python dev.py test        runs the tests on all cores; further arguments go to pytest, such as -n 0
 python dev.py lint        runs ruff, mypy and import-linter
 python dev.py generate    writes schemas/ and docs/tools.md from the registry
 """
@@ -16,10 +16,12 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 EXAMPLE = Path("examples", "plum-island")
+# Each file stays with one worker, which so starts its servers once. The slow tests of the editor go first.
+ON_ALL_CORES = ["--numprocesses=auto", "--dist=loadfile", "--no-loadscope-reorder"]
 
 JOBS = {
     "example": [["toolbox", "gallery", "plum-island", EXAMPLE], ["toolbox", "run", EXAMPLE / "graph.yaml"]],
-    "test": [["pytest", *sys.argv[2:]]],
+    "test": [["pytest", *ON_ALL_CORES, *sys.argv[2:]]],
     "lint": [["ruff", "check"], ["ruff", "format", "--check"], ["mypy"], ["lint-imports"]],
     "generate": [["python", "-m", "toolbox.schemas"]],
 }

@@ -1,6 +1,8 @@
+import os
 import subprocess
 import sys
 
+import joblib
 import matplotlib
 import numpy as np
 import pytest
@@ -10,6 +12,23 @@ from helpers import ROOT, UTM, code_blocks, landscape, patchy, placed, plots_of,
 from toolbox.tools import sample
 
 matplotlib.use("agg")
+
+MOST_WORKERS = 8  # each may hold a browser and a gigabyte
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers(config):
+    """No worker is started for a single file, or with -s, as workers cannot print."""
+    files = {argument.partition("::")[0] for argument in config.args}
+    if config.option.capture == "no" or (len(files) == 1 and files.pop().endswith(".py")):
+        return 0
+    return min(joblib.cpu_count(), MOST_WORKERS)  # joblib respects a container's quota
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes():
+    """Idle OpenMP threads spin by default, on cores that the other workers need."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 
 @pytest.fixture(autouse=True)
