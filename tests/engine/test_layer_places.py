@@ -169,6 +169,14 @@ def test_time_steps_are_named_by_their_dates(form):
     assert tb.read_stack("a.tif").layers[1].time == "2001-02-15"
 
 
+def test_the_dates_of_time_steps_give_the_year_of_a_change():
+    time = {"time": pd.to_datetime([f"{year}-07-01" for year in range(2000, 2004)]), **DEGREES}
+    steps = np.multiply.outer([1, 1, 2, 2], np.ones_like(CELLS))
+    cover = stored(xr.Dataset({"cover": (("time", "lat", "lon"), steps)}, time), "netcdf3")
+
+    assert_array_equal(filled(stack.persistence(stack=cover, earlier=[1], later=[2]).year), 2002)
+
+
 @pytest.mark.parametrize(
     ("values", "attributes", "expected"),
     [
