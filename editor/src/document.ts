@@ -2,7 +2,7 @@
 
 import { get, post, Refusal } from "./api";
 import { complain, IDLE, type State, say, show, state, update } from "./store";
-import { hold, release, remember, type Snapshot, tab } from "./tab";
+import { findStranded, hold, release, remember, type Snapshot, tab, type Unsent } from "./tab";
 import type { Draft, Edit, Reading } from "./types";
 
 /** The version of a text whose file has been replaced since. Saving it asks first. */
@@ -84,11 +84,13 @@ function record(reading: Reading, more: Partial<State> = {}, field: string | nul
   apply(reading, { ...more, past: goesOn ? past : [...past, { text, version }], future: [] });
 }
 
+const asChange = ({ text, edits }: Unsent) => (edits ? { edits } : { text });
+
 /** Text that the server refuses is let go, but not text that never reached it. */
 async function sendTyped() {
   for (const [name, unsent] of Object.entries(state().path ? tab.unsent : {})) {
     try {
-      record(await read(unsent.edits ? { edits: unsent.edits } : { text: unsent.text }), {}, name);
+      record(await read(asChange(unsent)), {}, name);
       release(name, unsent);
     } catch (error) {
       if (!(error instanceof Refusal && error.isUnheard)) release(name, unsent);
@@ -163,10 +165,35 @@ export function open(path: string, draft?: Snapshot, { isOwn = false } = {}) {
   });
 }
 
+/** What was typed in another tab while the server was away becomes a draft. */
+async function rescueStranded() {
+  for (const [name, { path, unsent, ...start }] of findStranded()) {
+    let { text, version } = start;
+    localStorage.removeItem(name); // Else a text that the server refuses would come back at each start.
+    for (const each of Object.values(unsent))
+      ({ text, version } = await post<Reading>("edit", {
+        path,
+        text,
+        version,
+        before: text,
+        ...asChange(each),
+      }));
+  }
+}
+
 /** Opens what this tab had before its reload, or else the graph that the editor was started with. */
 export async function resume() {
-  const { launch, graph } = state().registry;
-  if (tab.launch !== launch) remember({ launch, path: "", hasEdits: false, unsent: {} });
+  const { projectKey, graph } = state().registry;
+  if (tab.projectKey !== projectKey || tab.launchedWith !== graph)
+    remember({
+      id: crypto.randomUUID(),
+      projectKey,
+      launchedWith: graph,
+      path: "",
+      hasEdits: false,
+      unsent: {},
+    });
+  await rescueStranded().catch(complain);
   const { path, text, version, hasEdits, isInYaml, unsent } = tab;
   const isOwn = hasEdits || Object.keys(unsent).length > 0;
   const first = path || graph;

@@ -65,7 +65,7 @@ function App() {
         <Preview />
       </main>
       <div className="side">
-        <Inspector />
+        {path ? <Inspector /> : <aside className="inspector" />}
         <Summary />
       </div>
       <Dialogs />

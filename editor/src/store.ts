@@ -36,7 +36,7 @@ export const IDLE: Status = { state: "idle", message: "", seconds: 0, files: [],
 const prefersDark = matchMedia("(prefers-color-scheme: dark)").matches;
 
 export const useEditor = create<State>(() => ({
-  registry: { project: "", graph: null, launch: "", gallery: {}, tools: {}, kinds: {}, saving: {} },
+  registry: { project: "", graph: null, projectKey: "", gallery: {}, tools: {}, kinds: {}, saving: {} },
   path: null,
   text: "",
   saved: null,

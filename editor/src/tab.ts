@@ -9,7 +9,10 @@ export type Snapshot = { text: string; version: string };
 export type Unsent = { text: string; edits?: Edit[] };
 
 type Tab = Snapshot & {
-  launch: string;
+  id: string;
+  projectKey: string;
+  /** The graph that the editor was started with. */
+  launchedWith: string | null;
   path: string;
   /** Whether the text has unsaved edits that were made here. A tab that only shows a draft never writes it. */
   hasEdits: boolean;
@@ -18,12 +21,37 @@ type Tab = Snapshot & {
 };
 
 export const tab: Tab = {
-  ...{ launch: "", path: "", text: "", version: "", hasEdits: false, isInYaml: false, unsent: {} },
+  ...{
+    id: "",
+    projectKey: "",
+    launchedWith: null,
+    path: "",
+    text: "",
+    version: "",
+    hasEdits: false,
+    isInYaml: false,
+    unsent: {},
+  },
   ...JSON.parse(sessionStorage.getItem("tab") ?? "{}"),
 };
 
+const prefixOf = (projectKey: string) => `unsent ${projectKey} `;
+
+/** While something is unsent, a copy also lies where it outlives the tab. */
 export function remember(changes: Partial<Tab>) {
-  sessionStorage.setItem("tab", JSON.stringify(Object.assign(tab, changes)));
+  const stored = JSON.stringify(Object.assign(tab, changes));
+  const name = prefixOf(tab.projectKey) + tab.id;
+  sessionStorage.setItem("tab", stored);
+  if (Object.keys(tab.unsent).length) localStorage.setItem(name, stored);
+  else localStorage.removeItem(name);
+}
+
+/** The other tabs of this project that hold something unsent, by their names in the storage. */
+export function findStranded(): [string, Tab][] {
+  const prefix = prefixOf(tab.projectKey);
+  return Object.entries<string>(localStorage)
+    .filter(([name]) => name.startsWith(prefix) && name !== prefix + tab.id)
+    .map(([name, stored]) => [name, JSON.parse(stored)]);
 }
 
 export function hold(name: string, unsent: Unsent) {

@@ -32,8 +32,8 @@ export type Schema = {
 export type Registry = {
   project: string;
   graph: string | null;
-  /** Stands for the project and the graph that the editor was started with. */
-  launch: string;
+  /** Tells this project from others that were served on the same port. */
+  projectKey: string;
   gallery: Record<string, string>;
   tools: Record<string, Schema>;
   kinds: Record<string, { takes: string[]; takesOne: string[]; options: Schema | null; endings: string[] }>;
@@ -52,7 +52,7 @@ export type Part = {
   name: string;
   section: "inputs" | "nodes" | "outputs";
   position: Point | null;
-  /** Stands for all that its result depends on. Null while it, or anything upstream, has a problem. */
+  /** Stands for all that its result depends on. Null while it, or anything upstream, fails the check. */
   key: string | null;
   problems: string[];
   wires: Record<string, Wire>;
@@ -63,8 +63,6 @@ export type Part = {
   path?: string;
   tool?: string;
   note?: string;
-  /** What is likely wrong, though the graph can run. */
-  caution?: string;
   absent?: string[];
 };
 

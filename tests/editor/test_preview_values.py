@@ -51,7 +51,7 @@ def test_the_range_of_a_large_map_reaches_its_south_east(tmp_path, side, land):
     facts = previews.get("", previews.compute("m"))
 
     assert facts["range"] == pytest.approx(np.quantile(cells[land], [0.01, 0.99]), abs=6)
-    assert facts["extremes"] == pytest.approx([70, 530], abs=2)
+    assert facts["sampled"] == pytest.approx([70, 530], abs=2)
 
 
 def test_a_saved_picture_of_a_large_map_has_its_whole_range(tmp_path):

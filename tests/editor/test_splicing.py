@@ -13,7 +13,8 @@ from ruamel.yaml import YAML
 
 import toolbox as tb
 from toolbox import gallery
-from toolbox.editor.editing import Edit, as_yaml, edited
+from toolbox.editor.editing import Edit, edited
+from toolbox.graph.writing import as_yaml
 
 GRAPH = """\
 # A header

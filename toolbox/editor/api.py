@@ -8,7 +8,6 @@ from fastapi import APIRouter, Query, Response
 from pydantic import AfterValidator, BaseModel
 
 from toolbox import gallery
-from toolbox.cache import digest
 from toolbox.editor.answers import answer, mend_text
 from toolbox.editor.editing import Edit, edited
 from toolbox.editor.reading import read_text
@@ -87,7 +86,7 @@ def graph_routes(workspace: Workspace, runner: Runner, first: str | None) -> API
         }
         tools = {id: tool_schema(tool) for id, tool in all_tools().items()}
         about = {"project": workspace.root.name, "graph": first, "gallery": gallery.summaries()}
-        about["launch"] = digest(str(workspace.root), first)
+        about["projectKey"] = workspace.key
         return answer({**about, "tools": tools, "kinds": kinds, "saving": fields_schema(SaveOptions)})
 
     @api.post("/gallery")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -11,9 +12,6 @@ from toolbox.editor.yaml_spans import Text
 from toolbox.editor.yaml_splicing import Hints, Renamed, splice
 from toolbox.errors import ToolboxError
 from toolbox.graph.document import parse_yaml
-from toolbox.graph.writing import as_yaml
-
-__all__ = ["BLANK", "Edit", "as_yaml", "edited"]
 
 BLANK = "format: 1\n"
 _SECTIONS = ["format", "note", "inputs", "nodes", "outputs", "layout"]
@@ -47,11 +45,13 @@ def edited(text: str, edits: Iterable[Edit]) -> str:
             _apply(content, edit, hints)
     except _UNREADABLE as error:
         raise ToolboxError(f"that is not valid YAML: {getattr(error, 'problem', error)}.") from None
-    new = splice(old, content, hints)
-    # A missing last line break stays missing, unless a block scalar now ends the text and needs it.
-    for candidate in [new] if text.endswith("\n") else [new.removesuffix("\n"), new]:
-        if _reads_as(candidate, content):
-            return candidate
+    # A block scalar can swallow the lines that come to stand below it. A text in quotes cannot.
+    for attempt in (hints, replace(hints, allows_block_scalars=False)):
+        new = splice(old, content, attempt)
+        # A missing last line break stays missing, unless a block scalar now ends the text and needs it.
+        for candidate in [new] if text.endswith("\n") else [new.removesuffix("\n"), new]:
+            if _reads_as(candidate, content):
+                return candidate
     raise ToolboxError("this edit would change other parts of the graph too. Make it in the YAML view.")
 
 

@@ -1,7 +1,9 @@
 """The routes that show computed values."""
 
 import asyncio
+from collections.abc import Callable
 from io import BytesIO
+from threading import Event
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
@@ -9,10 +11,11 @@ from fastapi.concurrency import run_in_threadpool
 from PIL import Image
 from pydantic import FiniteFloat
 
+from toolbox import feedback
 from toolbox.editor import preview
 from toolbox.editor.answers import answer
 from toolbox.editor.exact import keep_exact
-from toolbox.editor.maps import base_map, facts, records, shapes, tiles
+from toolbox.editor.maps import base_map, facts, records, sample, shapes, tiles
 from toolbox.editor.maps.colouring import Stretch
 from toolbox.editor.maps.frame import Tile
 from toolbox.editor.rows import read_page
@@ -54,10 +57,16 @@ def preview_routes(runner: Runner) -> APIRouter:
     Frame = Annotated[Tile, Depends(chosen_tile)]
 
     @api.get("")
-    def describe(value: Value, layer: Annotated[int | None, Query(ge=0)] = None) -> Response:
-        return answer(
-            facts.describe(value, layer) if isinstance(value, Map | Stack) else preview.describe(value)
-        )
+    async def describe(
+        request: Request, value: Value, layer: Annotated[int | None, Query(ge=0)] = None
+    ) -> Response:
+        if isinstance(value, Map | Stack):
+            return await _answer_while_wanted(request, lambda: facts.describe(value, layer))
+        return await _answer_while_wanted(request, lambda: preview.describe(value))
+
+    @api.get("/extremes")
+    async def extremes(request: Request, layer: Layer) -> Response:
+        return await _answer_while_wanted(request, lambda: sample.find_extremes(layer))
 
     @api.get("/rows")
     def rows(
@@ -97,8 +106,8 @@ def preview_routes(runner: Runner) -> APIRouter:
         return answer(records.list_records(layer))
 
     @api.get("/records/legend")
-    def records_legend(layer: Layer, by: str, model: Position = 0) -> Response:
-        return answer(records.describe_records(layer, model, by))
+    async def records_legend(request: Request, layer: Layer, by: str, model: Position = 0) -> Response:
+        return await _answer_while_wanted(request, lambda: records.describe_records(layer, model, by))
 
     @api.get("/records/tile")
     def records_tile(layer: Layer, frame: Frame, by: str, model: Position = 0) -> Response:
@@ -114,6 +123,25 @@ def preview_routes(runner: Runner) -> APIRouter:
         return _send(base_map.draw_base_map(address, frame))
 
     return api
+
+
+async def _answer_while_wanted(request: Request, work: Callable[[], Any]) -> Response:
+    """For work that can take long. It is cancelled when the page gives up the request."""
+    is_given_up = Event()
+
+    async def watch() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        is_given_up.set()
+
+    watching = asyncio.create_task(watch())
+    try:
+        with feedback.cancelled_by(is_given_up):
+            return answer(await run_in_threadpool(work))
+    except feedback.Cancelled:
+        return Response(status_code=204)
+    finally:
+        watching.cancel()
 
 
 def _pick_layer(value: Any, position: int) -> Map:

@@ -6,6 +6,7 @@ import socket
 import warnings
 import webbrowser
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from threading import Timer
 from typing import Any
@@ -31,6 +32,7 @@ from toolbox.paths import existing
 PAGE = Path(__file__).with_name("page")
 
 _HOSTS = ("127.0.0.1", "localhost")
+_PORTS = range(20_000, 30_000)  # Systems give out higher ones to outgoing connections.
 _MEDIA_TYPES = {
     ".html": "text/html; charset=utf-8",
     ".js": "text/javascript; charset=utf-8",
@@ -128,6 +130,19 @@ def _find_project(given: Path) -> tuple[Path, str | None]:
     return root, (folder / given.name).relative_to(root).as_posix()
 
 
+def _listen(port: int, workspace: Workspace) -> socket.socket:
+    """By default a project gets the same port each time, because a browser remembers things by port."""
+    if not port:
+        with suppress(OSError):
+            return socket.create_server((_HOSTS[0], _PORTS[int(workspace.key, 16) % len(_PORTS)]))
+    try:
+        return socket.create_server((_HOSTS[0], port))
+    except OSError as error:
+        raise ToolboxError(
+            f"port {port} cannot be used: {error.strerror}. Choose another with --port."
+        ) from None
+
+
 def serve(graph: Path | None, port: int, others: Sequence[Path], in_browser: bool) -> None:
     if not (PAGE / "index.html").exists():
         raise ToolboxError(
@@ -136,12 +151,7 @@ def serve(graph: Path | None, port: int, others: Sequence[Path], in_browser: boo
         )
     root, first = _find_project(graph or Path())
     workspace, token = Workspace(root, [existing(folder) for folder in others]), secrets.token_urlsafe(32)
-    try:
-        listener = socket.create_server((_HOSTS[0], port))
-    except OSError as error:
-        raise ToolboxError(
-            f"port {port} cannot be used: {error.strerror}. Choose another with --port."
-        ) from None
+    listener = _listen(port, workspace)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each answer waits 40 ms for an ACK
     address = f"http://{_HOSTS[0]}:{listener.getsockname()[1]}/?token={token}"
     print(f"The editor is at {address}\nStop it with Ctrl-C.", flush=True)

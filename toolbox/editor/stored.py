@@ -1,5 +1,6 @@
 """What the disk says about a graph: which outputs are in place, and which nodes need not run again."""
 
+from functools import lru_cache
 from pathlib import Path
 
 from toolbox.cache import Cache, using
@@ -7,7 +8,7 @@ from toolbox.confinement import is_allowed
 from toolbox.delivery import Delivery
 from toolbox.editor.watching import Marks, mark_files
 from toolbox.graph.parts import Source
-from toolbox.session import Session
+from toolbox.session import Result, Session
 
 
 class Stored:
@@ -36,6 +37,8 @@ class Stored:
                 continue
             found, marks = delivery.look_up(output), written.get(key, {})
             self.files += [delivery.folder / output.file, *found.files, *marks]
+            if found.files:
+                _recall_notes(session, key)
             if found.is_in_place or (marks and mark_files(marks) == marks):
                 self.states[key] = "saved"
             (kept if found.is_in_place or found.has_copies else lacking).append(output.source)
@@ -43,12 +46,24 @@ class Stored:
 
     def _mark_nodes(self, session: Session, kept: list[Source], lacking: list[Source]) -> None:
         nodes = {name: node for name, node in session.plan.nodes.items() if name in session.keys}
-        held = [
-            name
-            for name, node in nodes.items()
-            if any(session.is_kept(Source(name, o)) for o in node.tool.outputs)
-        ]
+        sources = (Source(name, output) for name, node in nodes.items() for output in node.tool.outputs)
+        held = list(filter(session.is_kept, sources))
+        for source in held:
+            if not session.results.get(session.keys[source.name], Result()).outputs:
+                _recall_notes(session, session.keys.of(source))
         due = session.find_missing(lacking, session.is_kept)
-        for name in session.upstream([*held, *(source.name for source in kept)]):
+        for name in session.upstream(source.name for source in [*held, *kept]):
             if name in nodes and name not in due:
                 self.states[session.keys[name]] = "cached"
+
+
+def _recall_notes(session: Session, key: str) -> None:
+    """So a cached node shows its warnings before anything has run."""
+    session.repeat(_read_notes(key))
+
+
+@lru_cache(1024)
+def _read_notes(key: str) -> dict[str, list[tuple[str, bool]]]:
+    """They are stored with the value, which is too large to read at each edit."""
+    _, notes = Cache().get(key) or (None, {})
+    return dict(notes)

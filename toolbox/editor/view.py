@@ -11,7 +11,10 @@ from toolbox.registry import all_kinds
 from toolbox.session import Session
 from toolbox.values.places import attribute_names
 
-_NO_CRS = "No CRS is given for x and y, so the records may land in the wrong place. Set the option crs."
+_NO_CRS = (
+    "x and y have no CRS, so the records may land in the wrong place. Set crs to a code such as EPSG:32618, "
+    "or to local for plain metres."
+)
 
 
 def _mapping(value: Any) -> dict[str, Any]:
@@ -69,6 +72,10 @@ def view(session: Session) -> dict[str, Any]:
                 "problems": [p.message for p in document.problems if p.key[:2] == (section, name)],
                 "wires": {},
             }
+            if section == "inputs" and _lacks_crs(
+                session, name
+            ):  # It runs all the same, so it keeps its key.
+                common["problems"].append(_NO_CRS)
             parts.append(common | describe(session, name, entry))
     shown = {(part["section"], part["name"]) for part in parts}
     problems = [p.text for p in document.problems if p.key[:2] not in shown]
@@ -83,7 +90,6 @@ def _input(session: Session, name: str, entry: Any) -> dict[str, Any]:
         "kind": kind,
         "path": source if isinstance(source, str) else as_yaml(source),
         "settings": _typed(entry),
-        "caution": _NO_CRS if _lacks_crs(session, name) else "",
         "names": {"": list_names(session, Source(name))},
     }
 

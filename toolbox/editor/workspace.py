@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from toolbox.cache import digest
 from toolbox.confinement import allowed, is_allowed
 from toolbox.editor.drafts import Draft, find_drafts
 from toolbox.editor.editing import BLANK
@@ -22,6 +23,7 @@ class Conflict(ToolboxError):
 class Workspace:
     def __init__(self, root: Path, others: Sequence[Path] = ()) -> None:
         self.root = root.resolve()
+        self.key = digest(str(self.root))
         self.folders = [self.root, *(folder.resolve() for folder in others)]
 
     def path(self, name: str) -> Path:

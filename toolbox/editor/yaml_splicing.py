@@ -27,6 +27,7 @@ class Hints:
     """Values as the user typed them, by their repr."""
     emptied: set[Path] = field(default_factory=set)
     """Mappings that are gone only because their last entry is. Other comments inside them stay."""
+    allows_block_scalars: bool = True
 
 
 def splice(old: Text, content: dict[Any, Any], hints: Hints) -> str:
@@ -58,8 +59,7 @@ class _Splicer:
             return
         first, lines = self._inline(wanted), list[str]()
         if in_block and entry.key and entry.after_sign:
-            below = self.old.line_end(entry.end) + 1
-            first, lines = self._as_block(wanted, path, self.old.column(entry.start), below)
+            first, lines = self._as_block(wanted, path, self.old.column(entry.start))
         self.cuts.set_value(entry, first if lines else self._quoted_like(span, wanted) or first, lines)
 
     def _says(self, span: Span, wanted: Any) -> bool:
@@ -156,7 +156,7 @@ class _Splicer:
                 if moved := movable.pop(repr((key if is_mapping else None, wanted[key])), None):
                     self.cuts.insert(position, moved)
                 elif is_mapping:
-                    lines = self._entry_lines(key, wanted[key], path, column, position)
+                    lines = self._entry_lines(key, wanted[key], path, column)
                     self.cuts.insert(position, "\n".join([*lines, ""]))
                 else:
                     self.cuts.insert(position, f"{' ' * column}- {self._inline(wanted[key])}\n")
@@ -167,18 +167,17 @@ class _Splicer:
                 comments = re.sub(r"(?m)^[ \t]*#", " " * column + "#", comments)
             self.cuts.remove_from_block(entry, comments)
 
-    def _entry_lines(self, key: Any, value: Any, path: Path, column: int, below: int) -> list[str]:
-        first, lines = self._as_block(value, (*path, key), column, below)
+    def _entry_lines(self, key: Any, value: Any, path: Path, column: int) -> list[str]:
+        first, lines = self._as_block(value, (*path, key), column)
         return [f"{' ' * column}{as_yaml(key)}: {first}".rstrip(" "), *lines]
 
-    def _as_block(self, value: Any, path: Path, column: int, below: int) -> tuple[str, list[str]]:
+    def _as_block(self, value: Any, path: Path, column: int) -> tuple[str, list[str]]:
         """What follows the colon, and the lines under it. Sections, nodes and long notes get lines."""
         inner = column + self.step
         if isinstance(value, dict) and value and (len(path) == 1 or path[:-1] == ("nodes",)):
-            entries = (self._entry_lines(key, item, path, inner, below) for key, item in value.items())
+            entries = (self._entry_lines(key, item, path, inner) for key, item in value.items())
             return "", [line for lines in entries for line in lines]
-        is_deeper_below = re.compile(rf"(?: *\n)*? {{{column + 1}}}").match(self.old.text, below)
-        if _fits_block_scalar(value) and not is_deeper_below:
+        if self.hints.allows_block_scalars and _fits_block_scalar(value):
             lines = [" " * inner + line if line else "" for line in value.splitlines()]
             return "|" if value.endswith("\n") else "|-", lines
         return self._inline(value), []

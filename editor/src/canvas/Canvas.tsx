@@ -18,10 +18,10 @@ import { colourOf, fits, inputAt, outputAt, outputsOf, refusal, sourceText } fro
 import { latestId } from "../selection";
 import { complain, type Spot, show, state, update, useEditor } from "../store";
 import type { Part } from "../types";
-import { FIT, NODE_WIDTH, positionOf } from "./layout";
+import { FIT, LEAST_ZOOM, NODE_WIDTH, positionOf } from "./layout";
 import { type Action, Menu, type MenuAt } from "./Menu";
 import { type FlowNode, PartNode } from "./PartNode";
-import { useKeepInView, useTitleScale } from "./viewport";
+import { useFollowRoom, useKeepInView, useTitleScale } from "./viewport";
 import { edgesOf, endAt, endsOf, removeWire, Wire } from "./Wire";
 
 export const TOOL_DRAG = "application/x-toolbox-tool";
@@ -84,6 +84,7 @@ export function Canvas() {
   const closeMenu = useCallback(() => setMenu(null), []);
   const commands = useCommands();
   useKeepInView(nodes);
+  useFollowRoom();
   useTitleScale();
 
   useEffect(() => {
@@ -109,17 +110,6 @@ export function Canvas() {
       ),
     [nodes, selection],
   );
-
-  // The preview takes half of the canvas, so the node that it shows moves into the other half.
-  const hasPreview = useEditor((now) => now.preview !== null);
-  useEffect(() => {
-    const node = hasPreview && flow.getNode(state().preview?.id ?? "");
-    const canvas = document.querySelector(".react-flow") as Element;
-    if (!node) return;
-    const viewport = flow.getViewport();
-    const middle = (node.position.y + (node.measured?.height ?? 0) / 2) * viewport.zoom;
-    flow.setViewport({ ...viewport, y: canvas.clientHeight / 2 - middle });
-  }, [hasPreview, flow]);
 
   const onNodesChange: OnNodesChange<FlowNode> = useCallback(
     (changes) => {
@@ -222,7 +212,7 @@ export function Canvas() {
         zoomOnDoubleClick={false}
         connectOnClick={false}
         connectionRadius={14}
-        minZoom={0.08}
+        minZoom={LEAST_ZOOM}
       >
         {held && <Fading held={held} />}
         <Background gap={22} />

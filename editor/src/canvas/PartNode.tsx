@@ -130,7 +130,6 @@ export const PartNode = memo(function PartNode({ data: { part, wired } }: NodePr
           </ul>
         </div>
       )}
-      {part.caution && <p className="caution">{part.caution}</p>}
       {part.note && <p className="note">{part.note}</p>}
       {[...new Set([...part.problems, ...(failure ? [failure] : [])])].map((problem) => (
         <p key={problem} className="problem" title={problem}>

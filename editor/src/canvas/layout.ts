@@ -9,6 +9,7 @@ import type { Part, Point } from "../types";
 
 export const NODE_WIDTH = 264;
 export const FIT = { maxZoom: 1, padding: "24px" } as const;
+export const LEAST_ZOOM = 0.08;
 const GAP = 26;
 /** A graph is folded into rows if it is wider than this, as its titles would not fit their nodes. */
 const WIDEST = 2700;
@@ -28,7 +29,7 @@ export function newSize(tool?: string) {
 
 function size(part: Part) {
   const rows = Math.max(inputsOf(part).length, shownOutputs(part, []).length);
-  const notes = [part.note ?? "", part.caution ?? "", ...part.problems].reduce(
+  const notes = [part.note ?? "", ...part.problems].reduce(
     (sum, text) => sum + (text ? 12 + 15 * Math.ceil(text.length / 42) : 0),
     0,
   );

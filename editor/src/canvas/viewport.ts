@@ -1,9 +1,10 @@
 /** Which part of the canvas is in view. */
 
-import { type Rect, useReactFlow, useViewportStore } from "@xyflow/react";
-import { useLayoutEffect, useRef } from "react";
+import { getViewportForBounds, type Rect, useReactFlow, useViewportStore } from "@xyflow/react";
+import { useEffect, useLayoutEffect, useRef } from "react";
 import { latestId } from "../selection";
-import { boundsOf, FIT } from "./layout";
+import { state } from "../store";
+import { boundsOf, FIT, LEAST_ZOOM } from "./layout";
 import type { FlowNode } from "./PartNode";
 
 type Flow = ReturnType<typeof useReactFlow<FlowNode>>;
@@ -18,11 +19,13 @@ export function visibleArea(flow: Flow, below = 0): Rect {
   return { x: (MARGIN - x) / zoom, y: (MARGIN - y) / zoom, width: width / zoom, height: height / zoom };
 }
 
+function boxAround(nodes: FlowNode[]): Rect {
+  return boundsOf(nodes.map(({ position, measured }) => ({ width: 0, height: 0, ...position, ...measured })));
+}
+
 /** Pans no further than it must, and zooms out only if the nodes do not fit. */
 function reveal(flow: Flow, nodes: FlowNode[]) {
-  const box = boundsOf(
-    nodes.map(({ position, measured }) => ({ width: 0, height: 0, ...position, ...measured })),
-  );
+  const box = boxAround(nodes);
   const view = visibleArea(flow);
   const { x, y, zoom } = flow.getViewport();
   if (box.width > view.width || box.height > view.height) return flow.fitView({ ...FIT, nodes });
@@ -48,6 +51,46 @@ export function useKeepInView(nodes: FlowNode[]) {
     else if (nodes.length) flow.fitView(FIT);
     else flow.setViewport({ x: 0, y: 0, zoom: 1 });
   }, [nodes, flow]);
+}
+
+/** How many pixels of a graph may be cut off while it counts as whole. A node grows with a problem. */
+const SLACK = 40;
+
+/**
+ * The preview, a banner or the window changes the room of the canvas. A graph that was wholly in view stays
+ * so, and else the node that the preview shows does.
+ */
+export function useFollowRoom() {
+  const flow = useReactFlow<FlowNode>();
+  useEffect(() => {
+    const canvas = document.querySelector(".react-flow") as Element;
+    let room = canvas.getBoundingClientRect();
+    /** The view that was fitted here. While the user has not moved it, it also grows with the room. */
+    let fitted = "";
+
+    function follow() {
+      const before = room;
+      room = canvas.getBoundingClientRect();
+      const nodes = flow.getNodes();
+      if (!nodes.length || (room.width === before.width && room.height === before.height)) return;
+      const { x, y, zoom } = flow.getViewport();
+      const box = boxAround(nodes);
+      const fitsIn = ({ width, height }: DOMRect, slack: number) =>
+        Math.min(x + box.x * zoom, y + box.y * zoom) >= -slack &&
+        x + (box.x + box.width) * zoom <= width + slack &&
+        y + (box.y + box.height) * zoom <= height + slack;
+      const shown = nodes.filter(({ id }) => id === state().preview?.id);
+      if (fitted === `${[x, y, zoom]}` || (fitsIn(before, SLACK) && !fitsIn(room, 0))) {
+        const next = getViewportForBounds(box, room.width, room.height, LEAST_ZOOM, FIT.maxZoom, FIT.padding);
+        fitted = `${[next.x, next.y, next.zoom]}`;
+        flow.setViewport(next);
+      } else if (shown.length && room.height < before.height) reveal(flow, shown);
+    }
+
+    const resizing = new ResizeObserver(follow);
+    resizing.observe(canvas);
+    return () => resizing.disconnect();
+  }, [flow]);
 }
 
 /** Below this zoom the details of a node cannot be read, so its title takes their room. */

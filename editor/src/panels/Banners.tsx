@@ -27,14 +27,15 @@ export function Banners() {
   const isRestored = useEditor((now) => now.isRestored);
   const isBehind = useEditor((now) => now.isBehind);
   const warning = useEditor((now) => now.warning);
-  const isKept = useEditor((now) => now.isEdited && !now.warning);
   const problems = useEditor((now) => now.view.problems.join("\n"));
   return (
     <>
       {isOffline && (
         <p className="banner problem">
           The server is out of reach, so the graph cannot be changed or saved. Start toolbox edit again and
-          open the address that it prints.{isKept && " It will have the graph as the canvas shows it now."}
+          open the address that it prints.
+          {!warning &&
+            " It will have the graph as the canvas shows it now, and what you type in a note or as YAML."}
         </p>
       )}
       {warning && <p className="banner problem">{warning}</p>}

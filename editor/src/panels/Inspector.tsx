@@ -90,7 +90,6 @@ function Details({ part }: { part: Part }) {
       )}
       {/* They come and go as the form is filled in, so they lie where they move no field. */}
       <footer>
-        {part.caution && <p className="caution">{part.caution}</p>}
         {[...new Set([...part.problems, ...(failure ? [failure] : [])])].map((problem) => (
           <p key={problem} className="problem">
             {problem}

@@ -21,10 +21,16 @@ function RunState() {
     view.parts.reduce((sum, part) => sum + part.problems.length, view.problems.length),
   );
   const isRunning = status.state === "running";
+  const text = describe(status);
   const warnings = countWarnings(status.summary);
   return (
-    <output className={!isRunning && (status.state === "failed" || problems) ? "bad" : ""}>
-      {problems && !isRunning ? counted(problems, "problem") : describe(status)}
+    <output>
+      {problems > 0 && !isRunning && <span className="bad">{counted(problems, "problem")}</span>}
+      {text && (
+        <span className={`state ${status.state === "failed" ? "bad" : ""}`} title={text}>
+          {text}
+        </span>
+      )}
       {isRunning && <progress value={status.progress?.share} />}
       {!isRunning && (status.summary || status.state === "failed") && (
         <button

@@ -18,7 +18,7 @@ export type Values = {
   more: number;
   /** Of most values of a sample, and of all. Null for classes, and where there is no value. */
   range: Range | null;
-  extremes: Range | null;
+  sampled: Range | null;
 };
 
 export type Grid = {

@@ -62,13 +62,13 @@ def paint(layer: Description, cells: Cells, stretch: Stretch) -> Any:
 
 
 def describe_values(layer: Description, values: Any) -> dict[str, Any]:
-    """For a legend, from a sample: the classes; or the range of most values, and that of all."""
+    """For a legend, from a sample: the classes; or the range of most values, and that of the sample."""
     found: dict[str, Any] = {
         "units": layer.units,
         "categories": [],
         "more": 0,
         "range": None,
-        "extremes": None,
+        "sampled": None,
     }
     if layer.is_categorical:
         codes = np.unique(values)
@@ -78,6 +78,6 @@ def describe_values(layer: Description, values: Any) -> dict[str, Any]:
         return found | {"categories": named, "more": len(layer.categories) + int(unnamed) - len(named)}
     if not values.size:
         return found
-    extremes = [float(values.min()), float(values.max())]
+    sampled = [float(values.min()), float(values.max())]
     low, high = map(float, np.quantile(values, _USUAL, method="nearest"))
-    return found | {"range": [low, high] if low < high else extremes, "extremes": extremes}
+    return found | {"range": [low, high] if low < high else sampled, "sampled": sampled}

@@ -21,6 +21,12 @@ def sample_values(layer: Map) -> Any:
     return recall(layer, "sample", lambda: _sample(layer))
 
 
+def find_extremes(layer: Map) -> list[float] | None:
+    """The lowest and the highest finite value. It reads every cell."""
+    values = recall(layer, "scan", lambda: _scan(layer, plan_windows([layer])))
+    return [float(values.min()), float(values.max())] if values.size else None
+
+
 def _sample(layer: Map) -> Any:
     height, width = layer.grid.shape
     count, is_costly = height * width, _is_costly([layer])

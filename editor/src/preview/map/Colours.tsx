@@ -1,4 +1,5 @@
-import { useState } from "react";
+import { useEffect, useState } from "react";
+import { address, request } from "../../api";
 import { ends } from "../../format";
 import { TextBox } from "../../forms/TextBox";
 import type { Range } from "../values";
@@ -13,8 +14,25 @@ export function Colours({ alike }: { alike: [Shown, ...Shown[]] }) {
   const texts = own?.map(String) ?? ends([low, high]);
   const [problem, setProblem] = useState("");
   const [typed, setTyped] = useState<(string | undefined)[]>([]);
+  const [search, setSearch] = useState<AbortController>();
+  useEffect(() => () => search?.abort(), [search]);
+
+  async function findExtremes() {
+    const stop = new AbortController();
+    const ask = async ({ value, facts }: Shown): Promise<Range | null> =>
+      (
+        await request(address("preview/extremes", { ...value, layer: facts.layer }), { signal: stop.signal })
+      ).json();
+    setSearch(stop);
+    await Promise.all(alike.map(ask)).then(
+      (ranges) => setRange(cover(ranges)),
+      (error) => stop.signal.aborted || setProblem(error.message),
+    );
+    setSearch((now) => (now === stop ? undefined : now));
+  }
 
   function setRange(range?: Range) {
+    setSearch(undefined);
     setProblem("");
     setTyped([]);
     changeLook(shown, { ranges: { ...shown.look.ranges, [titleOf(shown)]: range } });
@@ -70,8 +88,9 @@ export function Colours({ alike }: { alike: [Shown, ...Shown[]] }) {
         </button>
         <button
           type="button"
-          title="From the lowest to the highest value of a sample"
-          onClick={() => setRange(cover(alike.map(({ facts }) => facts.extremes)))}
+          title="From the lowest to the highest value. It reads the whole map."
+          disabled={!!search}
+          onClick={findExtremes}
         >
           Extremes
         </button>
@@ -79,6 +98,14 @@ export function Colours({ alike }: { alike: [Shown, ...Shown[]] }) {
           Around zero
         </button>
       </div>
+      {search && (
+        <div className="row" role="status">
+          Reading the whole map
+          <button type="button" onClick={() => setSearch(undefined)}>
+            Cancel
+          </button>
+        </div>
+      )}
     </>
   );
 }

@@ -1,4 +1,3 @@
-import { address, type Query, useFetched } from "../../api";
 import { count, ends } from "../../format";
 import type { Category, MapFacts, Values } from "../values";
 import { type Shown, type Stretch, titleOf } from "./choices";
@@ -19,7 +18,7 @@ function Swatches({ categories, className }: { categories: Category[]; className
 /** A sign at an end says that values beyond it have the same colour. */
 function Ramp({ values, stretch, ramps }: { values: Values; stretch: Stretch; ramps: MapFacts["ramps"] }) {
   const [low, high] = ends([stretch.low, stretch.high]);
-  const [least, most] = values.extremes ?? [stretch.low, stretch.high];
+  const [least, most] = values.sampled ?? [stretch.low, stretch.high];
   return (
     <span>
       {least < stretch.low && "≤ "}
@@ -56,10 +55,9 @@ export function CellsLegend({ shown, stretch }: { shown: Shown; stretch: Stretch
   );
 }
 
-export function RecordsLegend({ query, ramps }: { query: Query; ramps: MapFacts["ramps"] }) {
-  const url = address("preview/records/legend", query);
-  const { data, loading } = useFetched<Values & { title: string; stretch: Stretch | null }>(url);
-  if (!data || loading) return null;
+export type RecordColours = Values & { title: string; stretch: Stretch | null };
+
+export function RecordsLegend({ data, ramps }: { data: RecordColours; ramps: MapFacts["ramps"] }) {
   return (
     <div>
       <b>{data.title}</b> {data.stretch && <Ramp values={data} stretch={data.stretch} ramps={ramps} />}

@@ -1,14 +1,14 @@
 import L from "leaflet";
 import { type CSSProperties, useEffect, useRef } from "react";
-import type { Query } from "../../api";
+import { address, type Query, useFetched } from "../../api";
 import { sourceText } from "../../ports";
 import { run } from "../../running";
 import { useEditor } from "../../store";
 import type { End } from "../../types";
 import { type Grid, useFacts, type ValueQuery } from "../values";
 import { Colours } from "./Colours";
-import { changeLook, nameOf, type Shown, stretchOf, useChoices } from "./choices";
-import { CellsLegend, RecordsLegend } from "./Legend";
+import { changeLook, choose, nameOf, type Shown, stretchOf, useChoices } from "./choices";
+import { CellsLegend, type RecordColours, RecordsLegend } from "./Legend";
 import { Menu } from "./Menu";
 import { Pointer, ScaleBar } from "./Rulers";
 import { Tiles } from "./Tiles";
@@ -119,6 +119,10 @@ export function Pane({ shown, alike, view, grid, records, isOneOfTwo, map, onMap
     return () => void marker.remove();
   }, [map, picked]);
 
+  // The tiles wait for the legend, so that one request does the long work, and giving it up ends that work.
+  const legend = useFetched<RecordColours>(records ? address("preview/records/legend", records) : null);
+  const recordColours = legend.loading ? undefined : legend.data;
+
   const { value, facts, look } = shown;
   const stretch = stretchOf(alike);
   const framed = inView(view);
@@ -158,7 +162,16 @@ export function Pane({ shown, alike, view, grid, records, isOneOfTwo, map, onMap
                   query={{ ...framed, colour: end.colour }}
                 />
               ))}
-              {records && (
+              {legend.loading && (
+                <p className="busy" role="status">
+                  Preparing the records{" "}
+                  <button type="button" onClick={() => choose({ records: null })}>
+                    Cancel
+                  </button>
+                </p>
+              )}
+              {!legend.loading && legend.error && <p className="problem">Records: {legend.error.message}</p>}
+              {recordColours && (
                 <Tiles
                   map={map}
                   grid={grid}
@@ -179,7 +192,7 @@ export function Pane({ shown, alike, view, grid, records, isOneOfTwo, map, onMap
       </div>
       <figure className="legend" aria-label="Legend">
         <CellsLegend shown={shown} stretch={stretch} />
-        {records && <RecordsLegend query={records} ramps={facts.ramps} />}
+        {recordColours && <RecordsLegend data={recordColours} ramps={facts.ramps} />}
         {(shapes.length > 0 || baseMap) && (
           <div>
             {shapes.map((end) => (

@@ -45,8 +45,8 @@ export function useLook(end: End | null): Look {
   return useChoices((now) => (end && now.looks[nameOf(end)]) ?? PLAIN);
 }
 
-export function changeLook({ end, look }: Shown, changes: Look) {
-  choose(({ looks }) => ({ looks: { ...looks, [nameOf(end)]: { ...look, ...changes } } }));
+export function changeLook({ end }: Shown, changes: Look) {
+  choose(({ looks }) => ({ looks: { ...looks, [nameOf(end)]: { ...looks[nameOf(end)], ...changes } } }));
 }
 
 export const titleOf = ({ facts }: Shown) => facts.layers[facts.layer] ?? "";
