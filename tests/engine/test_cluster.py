@@ -24,6 +24,8 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 
 @pytest.fixture(scope="module")
 def dask(tmp_path_factory):
+    if sys.platform == "win32" and sys.version_info < (3, 13) and len({time.time() for _ in range(99)}) > 9:
+        pytest.skip("Dask would wait for ever for Windows' coarse clock, which Wine does not have")
     folder = tmp_path_factory.mktemp("dask")
     file = ["--scheduler-file", folder / "scheduler.json"]
     processes = [subprocess.Popen([*DASK, "scheduler", *LOOPBACK, "--port", "0", *file], **QUIET)]
