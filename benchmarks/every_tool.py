@@ -21,9 +21,9 @@ from cases import CASES
 from timing import TOOLBOX, command, timed
 
 import toolbox as tb
-from toolbox.graph import plan
+from toolbox.graph import make_plan
 from toolbox.graph.script import as_script
-from toolbox.registry import all_tools
+from toolbox.registry import load_tools
 
 INTERFACES = "python", "command", "editor"
 HEAVY = "ml.", "geostat.", "report.", "sample.suggest", "cv.knndm", "cv.leave_one_out"
@@ -76,7 +76,7 @@ def measure(name: str, interfaces: list[str], api: httpx.Client) -> dict[str, tu
     Path("graph.yaml").write_text(
         text := f"format: 1\ninputs: {json.dumps(inputs)}\nnodes: {nodes}\noutputs: {case.outputs}"
     )
-    Path("script.py").write_text(as_script(plan("graph.yaml")))
+    Path("script.py").write_text(as_script(make_plan("graph.yaml")))
     peer, script = best(case.peer), f"import cases; cases.CASES[{name!r}].peer()"
     ways = {
         "python": lambda: (peer, best(lambda: runpy.run_path("script.py"))),
@@ -97,7 +97,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--csv", type=lambda path: Path(path).resolve(), help="where to keep all figures")
     options, rows = parser.parse_args(), []
-    assert {name.split()[0] for name in CASES} == set(all_tools()), "every tool needs a case"
+    assert {name.split()[0] for name in CASES} == set(load_tools()), "every tool needs a case"
     warnings.simplefilter("ignore")
     for world in options.worlds:
         with TemporaryDirectory() as folder, contextlib.chdir(folder):

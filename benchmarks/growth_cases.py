@@ -179,7 +179,7 @@ def interrupt_forest(records: int) -> str:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt, daemon=True).start()
     try:
-        with feedback.watched(watcher):
+        with feedback.report_to(watcher):
             ml.fit(table=make_records(records, 10), column="target", n_estimators=20)
     except KeyboardInterrupt:
         return f"stopped {time.perf_counter() - sent[0]:.1f} s after it"

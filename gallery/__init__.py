@@ -5,49 +5,49 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from toolbox import names
-from toolbox.confinement import allowed, confined_to
+from toolbox.confinement import confine_to, require_allowed
 from toolbox.errors import ToolboxError
 from toolbox.gallery import data
-from toolbox.schemas import graph_file_schema
+from toolbox.schemas import render_graph_file_schema
 
 _HERE = Path(__file__).parent
 _SCHEMA = "graph.schema.json"
 
 _DATA: dict[str, Callable[[Path], None]] = {
-    "plum-island": data.plum_island,
-    "urban-expansion": data.plum_island,
-    "sloth-range": data.sloth,
-    "coastal-meadow": data.coastal_meadow,
-    "soil-carbon": data.soil_profiles,
-    "future-range": data.sloth,
-    "forest-regrowth": data.regrowth,
-    "interpolation": data.rain_gauges,
+    "plum-island": data.write_plum_island,
+    "urban-expansion": data.write_plum_island,
+    "sloth-range": data.write_sloth,
+    "coastal-meadow": data.write_coastal_meadow,
+    "soil-carbon": data.write_soil_profiles,
+    "future-range": data.write_sloth,
+    "forest-regrowth": data.write_regrowth,
+    "interpolation": data.write_rain_gauges,
 }
 
 
-def _graph(name: str) -> bytes:
+def _read_graph(name: str) -> bytes:
     return (_HERE / f"{name}.yaml").read_bytes()
 
 
-def summaries() -> dict[str, str]:
-    return {name: _graph(name).decode().splitlines()[0].removeprefix("# ") for name in _DATA}
+def list_summaries() -> dict[str, str]:
+    return {name: _read_graph(name).decode().splitlines()[0].removeprefix("# ") for name in _DATA}
 
 
 def write(name: str, folder: Path) -> Path:
     """Writes an example's graph and data into `folder`, and returns the graph's path."""
     name = names.find(name, _DATA, "example")
-    with TemporaryDirectory() as scratch, confined_to(None):  # the data come from an installed package
+    with TemporaryDirectory() as scratch, confine_to(None):  # the data come from an installed package
         _DATA[name](Path(scratch))
         files = {folder / file.name: file.read_bytes() for file in Path(scratch).iterdir()}
-    files[folder / "graph.yaml"] = _graph(name).replace(b"../schemas/graph.json", _SCHEMA.encode())
+    files[folder / "graph.yaml"] = _read_graph(name).replace(b"../schemas/graph.json", _SCHEMA.encode())
     try:
         for path, content in files.items():
-            if allowed(path).exists() and path.read_bytes() != content:
+            if require_allowed(path).exists() and path.read_bytes() != content:
                 raise ToolboxError(f"{path} exists and is not the example's. Choose another folder.")
         folder.mkdir(parents=True, exist_ok=True)
         for path, content in files.items():
             path.write_bytes(content)
-        allowed(folder / _SCHEMA).write_text(graph_file_schema(), encoding="utf-8")
+        require_allowed(folder / _SCHEMA).write_text(render_graph_file_schema(), encoding="utf-8")
     except OSError as error:
         raise ToolboxError(f"{folder} cannot be written to: {error.strerror}.") from None
     return folder / "graph.yaml"

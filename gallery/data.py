@@ -11,10 +11,10 @@ from rasterio.crs import CRS
 
 from toolbox.io import read_map, read_stack, save
 from toolbox.values import Category, Grid, Map, Stack
-from toolbox.values.arrays import placed_map
+from toolbox.values.arrays import place_array
 
 
-def plum_island(folder: Path) -> None:
+def write_plum_island(folder: Path) -> None:
     from landschaft.simulate import example_data
 
     shutil.copyfile(example_data("pie_drivers"), folder / "drivers.tif")
@@ -23,14 +23,14 @@ def plum_island(folder: Path) -> None:
     save({folder / "landuse.tif": Stack([replace(layer, categories=legend) for layer in landuse.layers])})
 
 
-def sloth(folder: Path) -> None:
+def write_sloth(folder: Path) -> None:
     from landschaft.sdm import example_data
 
     for name in ("bradypus", "bioclim", "biome"):
         shutil.copyfile(example_data(name), folder / example_data(name).name)
 
 
-def coastal_meadow(folder: Path) -> None:
+def write_coastal_meadow(folder: Path) -> None:
     """Generated. Higher ground is drier, except on an old dyke that a spring keeps wet."""
     import pandas as pd
 
@@ -38,7 +38,7 @@ def coastal_meadow(folder: Path) -> None:
     grid = Grid(160, 240, Affine(5, 0, 468_000, 0, -5, 6_470_000), CRS.from_epsg(3301))
     row, column = np.indices(grid.shape)
 
-    patchy = partial(_patchy, rng, grid.shape)
+    patchy = partial(_make_patchy_field, rng, grid.shape)
     shore = 25 + 10 * np.sin(row / 25)
     height = np.clip(2.2 * (column - shore) / 200 + 0.15 * patchy(8), 0.02, None)
     moisture = 78 - 22 * height + 2.5 * patchy(5)
@@ -58,34 +58,36 @@ def coastal_meadow(folder: Path) -> None:
         "transect": [f"T{r // 16 + 1:02}" for r in at[0]],
     }
     layers = {"height": height, "moisture": moisture, "greenness": greenness}
-    maps = [placed_map(np.where(column < shore, np.nan, layer), grid, name) for name, layer in layers.items()]
+    maps = [
+        place_array(np.where(column < shore, np.nan, layer), grid, name) for name, layer in layers.items()
+    ]
     save(
         {
             folder / "plots.csv": pd.DataFrame(plots | {"x": x, "y": y, "biomass": measured}),
             folder / "drivers.tif": Stack(maps),
-            folder / "dyke.tif": replace(placed_map(is_dyke, grid, "dyke"), nodata=255),
+            folder / "dyke.tif": replace(place_array(is_dyke, grid, "dyke"), nodata=255),
         }
     )
 
 
-def _patchy(rng: np.random.Generator, shape: tuple[int, ...], cells: float) -> np.ndarray:
+def _make_patchy_field(rng: np.random.Generator, shape: tuple[int, ...], cells: float) -> np.ndarray:
     from scipy.ndimage import gaussian_filter
 
     field = gaussian_filter(rng.normal(size=shape), cells)
     return field / field.std()
 
 
-def soil_profiles(folder: Path) -> None:
+def write_soil_profiles(folder: Path) -> None:
     """Real heights. The profiles are generated, with more carbon on high and level ground."""
     import pandas as pd
 
-    heights, rng = _oregon(folder), np.random.default_rng(2)
+    heights, rng = _write_oregon_heights(folder), np.random.default_rng(2)
     cells = heights.to_xarray().to_numpy().astype(float)
     steepness = np.hypot(*np.gradient(cells))
     row, column = np.divmod(
         rng.choice(np.flatnonzero(np.isfinite(steepness)), 180, replace=False), cells.shape[1]
     )
-    lon, lat = _lon_lat(heights, row, column)
+    lon, lat = _locate_cells(heights, row, column)
     score = (cells - np.nanmean(cells)) / np.nanstd(cells) - steepness / np.nanmean(steepness)
     sites = pd.DataFrame({"profile": [f"{i + 1:03}" for i in range(len(row))], "lon": lon, "lat": lat})
     horizons = (
@@ -103,35 +105,35 @@ def soil_profiles(folder: Path) -> None:
     save({folder / "horizons.csv": horizons})
 
 
-def rain_gauges(folder: Path) -> None:
+def write_rain_gauges(folder: Path) -> None:
     """Real heights. The rainfall is generated: it rises with height, and varies smoothly besides."""
     import pandas as pd
 
-    heights, rng = _oregon(folder), np.random.default_rng(3)
+    heights, rng = _write_oregon_heights(folder), np.random.default_rng(3)
     cells = heights.to_xarray().to_numpy().astype(float)
-    smooth = _patchy(rng, cells.shape, min(cells.shape) / 12)
+    smooth = _make_patchy_field(rng, cells.shape, min(cells.shape) / 12)
     rain = 1400 + 110 * (cells - np.nanmean(cells)) / np.nanstd(cells) + 170 * smooth
     row, column = np.divmod(rng.choice(np.flatnonzero(np.isfinite(rain)), 220, replace=False), cells.shape[1])
-    lon, lat = _lon_lat(heights, row, column)
+    lon, lat = _locate_cells(heights, row, column)
     measured = (rain[row, column] + rng.normal(0, 25, len(row))).round()
     save({folder / "gauges.csv": pd.DataFrame({"lon": lon, "lat": lat, "rain": measured})})
 
 
-def _oregon(folder: Path) -> Map:
+def _write_oregon_heights(folder: Path) -> Map:
     from landschaft import surface
 
     save({folder / "elevation.tif": replace(read_map(surface.example_data("orelevation")), name="elevation")})
     return read_map(folder / "elevation.tif")
 
 
-def _lon_lat(heights: Map, row: np.ndarray, column: np.ndarray) -> np.ndarray:
-    from toolbox.spatial.ground import reprojected
+def _locate_cells(heights: Map, row: np.ndarray, column: np.ndarray) -> np.ndarray:
+    from toolbox.spatial.ground import reproject_xy
 
     centres = np.array(heights.grid.coordinates(row + 0.5, column + 0.5))
-    return reprojected(centres, str(heights.grid.crs), "EPSG:4326")
+    return reproject_xy(centres, str(heights.grid.crs), "EPSG:4326")
 
 
-def regrowth(folder: Path) -> None:
+def write_regrowth(folder: Path) -> None:
     """Generated, on three lon/lat grids. Pasture turns to forest near forest, on rich soil, in wet places."""
     from scipy.ndimage import distance_transform_edt
     from scipy.special import expit
@@ -140,17 +142,17 @@ def regrowth(folder: Path) -> None:
 
     def layer(values: np.ndarray, name: str) -> Map:
         step = 0.4 / len(values)
-        return placed_map(
+        return place_array(
             values,
             Grid(len(values), len(values), Affine(step, 0, -75.6, 0, -step, 5.2), CRS.from_epsg(4326)),
             name,
         )
 
-    tree_cover = np.clip(40 + 38 * _patchy(rng, (side, side), 7), 0, 100).astype("uint8")
+    tree_cover = np.clip(40 + 38 * _make_patchy_field(rng, (side, side), 7), 0, 100).astype("uint8")
     carbon, wetness, warmth = (
-        _patchy(rng, (100, 100), 5),
-        _patchy(rng, (20, 20), 2),
-        _patchy(rng, (20, 20), 3),
+        _make_patchy_field(rng, (100, 100), 5),
+        _make_patchy_field(rng, (20, 20), 2),
+        _make_patchy_field(rng, (20, 20), 3),
     )
     climate = {
         "rainfall": 2000 + 400 * wetness,
@@ -162,7 +164,7 @@ def regrowth(folder: Path) -> None:
         + np.kron(wetness, np.ones((20, 20)))
         - distance_transform_edt(tree_cover < 60) / 4
     )
-    first = np.where(tree_cover >= 60, 1, np.where(_patchy(rng, (side, side), 9) > 0.9, 3, 2))
+    first = np.where(tree_cover >= 60, 1, np.where(_make_patchy_field(rng, (side, side), 9) > 0.9, 3, 2))
     regrows = (first == 2) & (rng.random(first.shape) < expit(1.2 * suitability - 2.8))
     year, legend = (
         rng.integers(2003, 2009, first.shape),

@@ -19,7 +19,7 @@ from scipy.ndimage import gaussian_filter
 from sklearn import ensemble
 
 import toolbox as tb
-from toolbox.values.arrays import placed_map
+from toolbox.values.arrays import place_array
 
 ROOT = Path(__file__).resolve().parents[1]
 UTM = {"crs": "EPSG:32618", "transform": Affine(30, 0, 500_000, 0, -30, 4_600_000)}
@@ -167,7 +167,7 @@ def placed(layers, **grid):
     grid = UTM | grid
     shape = next(iter(layers.values())).shape
     grid = tb.Grid(*shape, grid["transform"], rasterio.CRS.from_user_input(grid["crs"]))
-    return tb.Stack([placed_map(layer, grid, name) for name, layer in layers.items()])
+    return tb.Stack([place_array(layer, grid, name) for name, layer in layers.items()])
 
 
 def filled(value, block=None):

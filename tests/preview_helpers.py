@@ -10,7 +10,7 @@ import numpy as np
 from fastapi.testclient import TestClient
 from PIL import Image
 
-from toolbox.editor.server import application
+from toolbox.editor.server import make_application
 from toolbox.editor.workspace import Workspace
 
 
@@ -18,7 +18,7 @@ class Previews:
     """Of one graph, whose text follows the line that gives its format."""
 
     def __init__(self, folder, text):
-        app = application(Workspace(folder), "key")
+        app = make_application(Workspace(folder), "key")
         self.api = TestClient(app, base_url="http://127.0.0.1/api", headers={"authorization": "Bearer key"})
         self.graph = {"path": "graph.yaml", "text": f"format: 1\n{text}"}
 

@@ -18,7 +18,7 @@ def pooled(path):
     return tb.read_table(path, text=["fold"]).set_index("fold").loc["pooled"]
 
 
-@pytest.mark.parametrize("name", gallery.summaries())
+@pytest.mark.parametrize("name", gallery.list_summaries())
 def test_an_example_has_a_picture(name):
     assert (ROOT / "gallery" / f"{name}.png").exists()
 

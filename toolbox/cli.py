@@ -14,10 +14,10 @@ from toolbox import gallery as examples
 from toolbox.cache import Cache
 from toolbox.errors import ToolboxError, ToolboxWarning
 from toolbox.new_command import new
-from toolbox.reference import aligned, tool_text
-from toolbox.registry import all_tools, find_tool
-from toolbox.registry.schema import as_json, tool_schema
-from toolbox.schemas import graph_file_schema
+from toolbox.reference import describe_tool, tabulate
+from toolbox.registry import find_tool, load_tools
+from toolbox.registry.schema import as_json, build_tool_schema
+from toolbox.schemas import render_graph_file_schema
 
 app = typer.Typer(
     help="Machine learning on maps, with a layer that says where each prediction is supported.",
@@ -54,7 +54,7 @@ def run(
     ] = None,
 ) -> None:
     """Run a graph and save its outputs. After an interruption, the same command goes on."""
-    options = out, _parsed(changes), threads, not no_cache, scheduler
+    options = out, _parse_changes(changes), threads, not no_cache, scheduler
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ToolboxWarning)  # the summary holds them
         if each is None:
@@ -70,9 +70,11 @@ def run(
 @app.command()
 def check(file: Annotated[Path, typer.Argument(metavar="GRAPH")], changes: Changes = None) -> None:
     """List every problem of a graph that shows without running it."""
-    plan = graph.plan(file, _parsed(changes))
+    plan = graph.make_plan(file, _parse_changes(changes))
     nodes, outputs = len(plan.nodes), len(plan.outputs)
-    typer.echo(f"{file} is sound: {names.counted(nodes, 'node')}, {names.counted(outputs, 'output')}.")
+    typer.echo(
+        f"{file} is sound: {names.format_count(nodes, 'node')}, {names.format_count(outputs, 'output')}."
+    )
 
 
 @app.command()
@@ -82,18 +84,18 @@ def tools(
 ) -> None:
     """List the tools, or describe one."""
     if as_schema:
-        every = {id: tool_schema(tool) for id, tool in all_tools().items()}
+        every = {id: build_tool_schema(tool) for id, tool in load_tools().items()}
         typer.echo(as_json(every[find_tool(name).id] if name else every), nl=False)
     elif name:
-        typer.echo(tool_text(find_tool(name)))
+        typer.echo(describe_tool(find_tool(name)))
     else:
-        typer.echo(aligned({id: tool.summary for id, tool in all_tools().items()}))
+        typer.echo(tabulate({id: tool.summary for id, tool in load_tools().items()}))
 
 
 @app.command()
 def schema() -> None:
     """Print the JSON Schema of a graph file, with any plug-in's tools, for completion in a text editor."""
-    typer.echo(graph_file_schema(), nl=False)
+    typer.echo(render_graph_file_schema(), nl=False)
 
 
 @app.command()
@@ -103,7 +105,7 @@ def gallery(
 ) -> None:
     """List the examples, or write one with its data."""
     if name is None:
-        typer.echo(aligned(examples.summaries()))
+        typer.echo(tabulate(examples.list_summaries()))
     else:
         typer.echo(f"Run it with: toolbox run {examples.write(name, folder or Path(name))}")
 
@@ -131,12 +133,13 @@ def cache(action: Annotated[Literal["size", "clear"], typer.Argument()] = "size"
         store.clear()
     sizes = store.sizes()
     typer.echo(
-        f"{store.folder} holds {sum(sizes.values()) / 1e6:,.1f} MB in {names.counted(len(sizes), 'result')}. "
+        f"{store.folder} holds {sum(sizes.values()) / 1e6:,.1f} MB in "
+        f"{names.format_count(len(sizes), 'result')}. "
         f"Its cap is {store.cap / 1e9:g} GB."
     )
 
 
-def _parsed(changes: list[str] | None) -> dict[str, Any]:
+def _parse_changes(changes: list[str] | None) -> dict[str, Any]:
     parsed = {}
     for change in changes or []:
         key, has_value, value = (part.strip() for part in change.partition("="))

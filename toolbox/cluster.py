@@ -15,9 +15,9 @@ from typing import Any, NamedTuple, TypeVar
 from uuid import uuid4
 
 from toolbox import feedback
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.threads import use_threads
-from toolbox.versions import versions
+from toolbox.versions import list_versions
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -36,14 +36,12 @@ def use_cluster(scheduler: Any) -> Iterator[None]:
     """Inside, blocks and folds run on Dask. Give a `distributed.Client`, a cluster or an address."""
     with ExitStack() as cleanup:
         if scheduler is not None:
-            client = (
-                scheduler if hasattr(scheduler, "submit") else cleanup.enter_context(_connected(scheduler))
-            )
+            client = scheduler if hasattr(scheduler, "submit") else cleanup.enter_context(_connect(scheduler))
             cleanup.callback(_client.reset, _client.set(client))
         yield
 
 
-def _connected(scheduler: Any) -> Any:
+def _connect(scheduler: Any) -> Any:
     try:
         from distributed import Client
     except ImportError:
@@ -57,7 +55,7 @@ def _connected(scheduler: Any) -> Any:
         ) from None
 
 
-def each(
+def map_on_cluster(
     work: Callable[[Item], Result], items: Sequence[Item], pickle: Callable[[Any], bytes] | None = None
 ) -> Generator[Result, None, None]:
     """The results in order. Only a few are computed ahead, so memory stays flat."""
@@ -104,8 +102,8 @@ class _Job:
             try:
                 found = future.result(_PATIENCE_SECONDS)
             except TimeoutError:
-                feedback.checkpoint()
-                self._welcome()
+                feedback.check_cancelled()
+                self._track_workers()
                 continue
             if not isinstance(found, _Unknown):
                 del self.futures[position]
@@ -122,16 +120,16 @@ class _Job:
 
     def _keep_busy(self, position: int) -> None:
         if self.submitted <= position or position % (4 * _AHEAD * max(self.threads, 8)) == 0:
-            self._welcome()
+            self._track_workers()
         while self.submitted < min(len(self.items), position + _AHEAD * max(self.threads, 1)):
             self._submit(self.submitted)
             self.submitted += 1
 
-    def _welcome(self) -> None:
+    def _track_workers(self) -> None:
         """Follows the size of the cluster."""
         workers = self.client.nthreads()
         if not workers and not self.submitted:
-            feedback.status("Waiting for a Dask worker to join.")
+            feedback.show_status("Waiting for a Dask worker to join.")
         self.threads = sum(workers.values())
         if new := [worker for worker in workers if worker not in self.deliveries]:
             self._deliver(new)
@@ -141,9 +139,10 @@ class _Job:
         count = max(self.deliveries.values(), default=0) + 1
         for worker, answer in answers.items():
             self.deliveries[worker] = count
-            if answer != versions() and not isinstance(answer, OSError):  # it may just have died
+            if answer != list_versions() and not isinstance(answer, OSError):  # it may just have died
                 raise ToolboxError(
-                    f"the Dask worker {worker} has other software than this run: {_difference(answer)}. "
+                    f"the Dask worker {worker} has other software than this run: "
+                    f"{_describe_difference(answer)}. "
                     "Install the same versions there."
                 )
 
@@ -152,10 +151,10 @@ class _Job:
         self.futures[position] = future, max(self.deliveries.values(), default=0)
 
 
-def _difference(answer: Any) -> str:
+def _describe_difference(answer: Any) -> str:
     if not isinstance(answer, dict):
         return repr(answer)
-    ours = versions()
+    ours = list_versions()
     return ", ".join(
         f"{name} {answer.get(name)}, not {v}" for name, v in ours.items() if answer.get(name) != v
     )
@@ -178,7 +177,7 @@ def _receive(token: str, content: bytes) -> dict[str, str]:
         if time.monotonic() - parcel.used > _IDLE_SECONDS:  # its run was killed
             _forget(other)
     _parcels.setdefault(token, _Parcel(content))
-    return versions()
+    return list_versions()
 
 
 def _forget(token: str) -> None:
@@ -196,5 +195,5 @@ def _run(token: str, item: Any) -> Any:
         parcel.used = time.monotonic()
         if isinstance(parcel.content, bytes):
             parcel.content = cloudpickle.loads(parcel.content)
-    with use_threads(1), located(f"on the Dask worker {address}"):
+    with use_threads(1), locate_errors(f"on the Dask worker {address}"):
         return parcel.content(item)

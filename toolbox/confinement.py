@@ -11,7 +11,7 @@ _folders: ContextVar[Sequence[Path] | None] = ContextVar("folders", default=None
 
 
 @contextmanager
-def confined_to(folders: Sequence[Path] | None) -> Iterator[None]:
+def confine_to(folders: Sequence[Path] | None) -> Iterator[None]:
     token = _folders.set(None if folders is None else [folder.resolve() for folder in folders])
     try:
         yield
@@ -32,7 +32,7 @@ def is_allowed(path: Path) -> bool:
         return False
 
 
-def allowed(path: Path) -> Path:
+def require_allowed(path: Path) -> Path:
     if not is_allowed(path):
         raise ToolboxError(
             f"{path} lies outside the project folder. Copy it there, or start the editor with --allow FOLDER."

@@ -35,7 +35,7 @@ class ToolboxWarning(UserWarning):
 
 
 @contextmanager
-def located(place: str) -> Iterator[None]:
+def locate_errors(place: str) -> Iterator[None]:
     """Puts `place` before the message of a mistake found inside."""
     try:
         yield
@@ -49,7 +49,7 @@ def located(place: str) -> Iterator[None]:
 
 
 @contextmanager
-def suspecting(part: str) -> Iterator[None]:
+def blame_part(part: str) -> Iterator[None]:
     """Records on an error that it arose in the work of this part of a graph, given by its name or key."""
     try:
         yield

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from toolbox import feedback, names
-from toolbox.cache import Cache, using
+from toolbox.cache import Cache, use_cache
 from toolbox.cluster import use_cluster
 from toolbox.delivery import Delivery
-from toolbox.errors import ToolboxError, located
-from toolbox.graph import Plan, plan
+from toolbox.errors import ToolboxError, locate_errors
+from toolbox.graph import Plan, make_plan
 from toolbox.io.replacing import InputFiles
-from toolbox.keys import code_version
+from toolbox.keys import compute_code_version
 from toolbox.paths import AnyPath, expand_home
 from toolbox.session import Result, Session
 from toolbox.threads import use_threads
@@ -60,10 +60,10 @@ def run(
     Without `cache`, nothing of an earlier run is used. `scheduler` is a Dask client or address.
     """
     started = time.perf_counter()
-    delivery = _prepared(graph, out, "", set or {}, {})
+    delivery = _prepare_delivery(graph, out, "", set or {}, {})
     delivery.check_targets()
     with _running(threads, cache, scheduler):
-        return _carried_out(delivery, started)
+        return _run_delivery(delivery, started)
 
 
 def run_each(
@@ -81,22 +81,22 @@ def run_each(
     All are checked first. What does not depend on that input, such as a fit, is computed once.
     """
     results: dict[str, Result] = {}
-    scenarios, prepared = _scenarios(pattern), {}
+    scenarios, prepared = _name_scenarios(pattern), {}
     all_scenarios = InputFiles(scenarios.values())
     for name, path in scenarios.items():
-        prepared[name] = _prepared(graph, out, name, {**(set or {}), input: path}, results)
+        prepared[name] = _prepare_delivery(graph, out, name, {**(set or {}), input: path}, results)
         prepared[name].check_targets(all_scenarios)
     runs = {}
     with _running(threads, cache, scheduler):
         for name, delivery in prepared.items():
             for key in results.keys() - delivery.session.keys.values():
                 del results[key]
-            with located(str(scenarios[name])):
-                runs[name] = _carried_out(delivery, time.perf_counter())
+            with locate_errors(str(scenarios[name])):
+                runs[name] = _run_delivery(delivery, time.perf_counter())
     return runs
 
 
-def _scenarios(pattern: AnyPath) -> dict[str, Path]:
+def _name_scenarios(pattern: AnyPath) -> dict[str, Path]:
     """Each is named by its path from the folder that they share, without the ending."""
     # Path.glob takes no absolute pattern, and matches hidden files.
     matches = glob.glob(str(expand_home(pattern)), recursive=True)  # noqa: PTH207
@@ -107,7 +107,7 @@ def _scenarios(pattern: AnyPath) -> dict[str, Path]:
     labels = [
         (path if path.is_dir() else path.with_suffix("")).relative_to(shared).as_posix() for path in paths
     ]
-    if twice := names.repeated(label.casefold() for label in labels):
+    if twice := names.find_repeated(label.casefold() for label in labels):
         raise ToolboxError(
             f'"{pattern}" matches several files named "{twice[0]}", whose results would share a folder. Give '
             "the pattern an ending, such as *.tif."
@@ -115,10 +115,10 @@ def _scenarios(pattern: AnyPath) -> dict[str, Path]:
     return dict(zip(labels, paths, strict=True))
 
 
-def _prepared(
+def _prepare_delivery(
     graph: AnyPath, out: AnyPath | None, scenario: str, changes: Mapping[str, Any], results: dict[str, Result]
 ) -> Delivery:
-    checked = plan(graph, changes)
+    checked = make_plan(graph, changes)
     if not checked.outputs:
         raise ToolboxError(f'{graph} has no outputs. Add one, such as "map.tif: predict.map".')
     folder = checked.default_folder if out is None else expand_home(out)
@@ -128,12 +128,16 @@ def _prepared(
 @contextmanager
 def _running(threads: int | None, is_cached: bool, scheduler: Any) -> Iterator[None]:
     """All scenarios are inside one, because at its end the cache looks at each of its entries."""
-    with use_threads(threads), use_cluster(scheduler), using(Cache(code_version()) if is_cached else None):
+    with (
+        use_threads(threads),
+        use_cluster(scheduler),
+        use_cache(Cache(compute_code_version()) if is_cached else None),
+    ):
         yield
 
 
-def _carried_out(delivery: Delivery, started: float) -> Run:
-    with feedback.collecting() as notes, delivery.session.naming_failures():
+def _run_delivery(delivery: Delivery, started: float) -> Run:
+    with feedback.collect_notes() as notes, delivery.session.locate_failures():
         files = delivery.carry_out()
     return summarise(delivery.plan, files, notes, started)
 

@@ -47,27 +47,27 @@ def _without(values: Any, gaps: Any) -> Any:
     return np.where(gaps, np.nan, values) if np.any(gaps) else values
 
 
-def _finite(values: Any) -> Any:
+def _keep_finite(values: Any) -> Any:
     return values if _is_text(values) else _without(np.asarray(values), np.isinf(values))
 
 
-def _computed(function: np.ufunc) -> Callable[..., Any]:
+def _wrap_arithmetic(function: np.ufunc) -> Callable[..., Any]:
     if function in _UNBOUNDED:
-        return lambda *operands: _finite(function(*operands, dtype=np.float64))
+        return lambda *operands: _keep_finite(function(*operands, dtype=np.float64))
     return lambda *operands: function(*operands, dtype=np.float64)
 
 
-def _condition(holds: Any, *operands: Any) -> Any:
+def _as_condition(holds: Any, *operands: Any) -> Any:
     return reduce(_without, map(_is_missing, operands), np.asarray(holds, np.float64))
 
 
-def _compared(compare: Any, a: Any, b: Any) -> Any:
+def _apply_comparison(compare: Any, a: Any, b: Any) -> Any:
     if _is_text(a) != _is_text(b) or (_is_text(a) and compare not in (np.equal, np.not_equal)):
         raise TypeError
-    return _condition(compare(a, b), a, b)
+    return _as_condition(compare(a, b), a, b)
 
 
-def _decided_by(truth: bool, a: Any, b: Any) -> Any:
+def _make_logical_operator(truth: bool, a: Any, b: Any) -> Any:
     """`or` for True and `and` for False. One side can decide even if the other is missing."""
     decides = [np.abs(side) > 0 if truth else side == 0 for side in (a, b)]
     return np.where(
@@ -75,7 +75,7 @@ def _decided_by(truth: bool, a: Any, b: Any) -> Any:
     )
 
 
-def _where(condition: Any, a: Any, b: Any) -> Any:
+def _choose_where(condition: Any, a: Any, b: Any) -> Any:
     if _is_text(a) or _is_text(b):
         return np.where(
             np.isnan(condition),
@@ -86,11 +86,11 @@ def _where(condition: Any, a: Any, b: Any) -> Any:
 
 
 _FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
-    **{name: (_computed(getattr(np, name)), 1) for name in _PLAIN.split()},
+    **{name: (_wrap_arithmetic(getattr(np, name)), 1) for name in _PLAIN.split()},
     "min": (np.minimum, 2),
     "max": (np.maximum, 2),
-    "where": (_where, 3),
-    "missing": (lambda value: _condition(_is_missing(value)), 1),
+    "where": (_choose_where, 3),
+    "missing": (lambda value: _as_condition(_is_missing(value)), 1),
     "fill": (lambda value, other: np.where(_is_missing(value), other, value), 2),
 }
 
@@ -115,23 +115,23 @@ class Expression:
         self.names: list[str] = []
         """Those that it uses."""
         try:
-            source = re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'|[&|~^]|\s+""", self._rewritten, text).strip()
+            source = re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'|[&|~^]|\s+""", self._rewrite, text).strip()
             root = ast.parse(source, mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
-            raise self._error(
+            raise self._make_error(
                 "cannot be read. Check its brackets, compare with ==, and put a name with spaces in "
                 "`backticks`"
             ) from None
         self._step = self._compile(root, 0)
-        self.added: list[str] = list(dict.fromkeys(self._picked(root, or_added=True) or ()))
+        self.added: list[str] = list(dict.fromkeys(self._find_picked(root, or_added=True) or ()))
         """If variables are only picked, added, subtracted or rounded, which keeps their scale: those."""
         self.is_condition = isinstance(root, ast.Compare | ast.BoolOp) or isinstance(
             getattr(root, "op", None), ast.Not
         )
-        self.picked: list[str] = list(dict.fromkeys(self._picked(root) or ()))
+        self.picked: list[str] = list(dict.fromkeys(self._find_picked(root) or ()))
         """If every result is a constant or the very value of a variable: those variables."""
         self.compared = [
-            [name for side in sides for name in self._picked(side) or ()]
+            [name for side in sides for name in self._find_picked(side) or ()]
             for node in ast.walk(root)
             if (sides := _sides_of(node))
         ]
@@ -141,31 +141,31 @@ class Expression:
         """What has no finite result, such as a division by zero, is missing."""
         try:
             with np.errstate(all="ignore"):
-                return _finite(self._step(values))
+                return _keep_finite(self._step(values))
         except TypeError:
-            raise self._error(
+            raise self._make_error(
                 "mixes text and numbers. Text can only be compared with text, by ==, != or in"
             ) from None
 
-    def _error(self, cause: str) -> ToolboxError:
+    def _make_error(self, cause: str) -> ToolboxError:
         return ToolboxError(f'the expression "{self.text[:80]}" {cause}.')
 
-    def _rewritten(self, match: re.Match[str]) -> str:
+    def _rewrite(self, match: re.Match[str]) -> str:
         if match[0].startswith("`"):
             self._quoted[stand_in := f"_quoted_{len(self._quoted)}"] = match[0][1:-1]
             return stand_in
         return " " if match[0].isspace() else _WORDS.get(match[0], match[0])
 
     def _compile(self, node: ast.expr, depth: int) -> Step:
-        def of(function: Callable[..., Any], *operands: ast.expr) -> Step:
+        def compile_call(function: Callable[..., Any], *operands: ast.expr) -> Step:
             steps = [self._compile(operand, depth + 1) for operand in operands]
             return lambda values: function(*[step(values) for step in steps])
 
-        def joined(truth: bool) -> Callable[..., Any]:
-            return lambda *sides: reduce(lambda a, b: _decided_by(truth, a, b), sides)
+        def join_sides(truth: bool) -> Callable[..., Any]:
+            return lambda *sides: reduce(lambda a, b: _make_logical_operator(truth, a, b), sides)
 
         if depth > DEEPEST:
-            raise self._error(f"is nested more than {DEEPEST} deep. Split it into steps")
+            raise self._make_error(f"is nested more than {DEEPEST} deep. Split it into steps")
         match node:
             case ast.Constant(value=str() | int() | float() as value):
                 constant = (
@@ -175,36 +175,40 @@ class Expression:
                 )
                 return lambda _: constant
             case ast.Name(id=name):
-                return self._variable(self._quoted.get(name, name))
+                return self._compile_variable(self._quoted.get(name, name))
             case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
-                return of(_computed(_ARITHMETIC[type(sign)]), left, right)
+                return compile_call(_wrap_arithmetic(_ARITHMETIC[type(sign)]), left, right)
             case ast.UnaryOp(ast.USub(), operand):
-                return of(np.negative, operand)
+                return compile_call(np.negative, operand)
             case ast.UnaryOp(ast.Not(), operand):
-                return of(lambda value: _compared(np.equal, value, 0.0), operand)
+                return compile_call(lambda value: _apply_comparison(np.equal, value, 0.0), operand)
             case ast.BoolOp(op, sides):
-                return of(joined(isinstance(op, ast.Or)), *sides)
+                return compile_call(join_sides(isinstance(op, ast.Or)), *sides)
             case ast.Compare(
                 left, [ast.In() | ast.NotIn() as test], [ast.List(items) | ast.Tuple(items)]
             ) if items:
                 is_in = isinstance(test, ast.In)
                 compare = np.equal if is_in else np.not_equal
-                return of(
-                    lambda x, *others: joined(is_in)(*(_compared(compare, x, o) for o in others)),
+                return compile_call(
+                    lambda x, *others: join_sides(is_in)(*(_apply_comparison(compare, x, o) for o in others)),
                     left,
                     *items,
                 )
             case ast.Compare(left, ops, rights) if all(type(op) in _COMPARISONS for op in ops):
                 tests = [_COMPARISONS[type(op)] for op in ops]
-                return of(lambda *xs: joined(False)(*map(_compared, tests, xs, xs[1:])), left, *rights)
+                return compile_call(
+                    lambda *xs: join_sides(False)(*map(_apply_comparison, tests, xs, xs[1:])), left, *rights
+                )
             case ast.Call(ast.Name(id=name), arguments, []):
                 function, count = _FUNCTIONS[names.find(name, _FUNCTIONS, "function")]
                 if len(arguments) != count:
-                    raise self._error(f"must give {name} {names.counted(count, 'argument')}")
-                return of(function, *arguments)
-        raise self._error(f'holds "{ast.unparse(node)[:40]}", which is no number, name, operator or function')
+                    raise self._make_error(f"must give {name} {names.format_count(count, 'argument')}")
+                return compile_call(function, *arguments)
+        raise self._make_error(
+            f'holds "{ast.unparse(node)[:40]}", which is no number, name, operator or function'
+        )
 
-    def _picked(self, node: ast.expr, or_added: bool = False) -> list[str] | None:
+    def _find_picked(self, node: ast.expr, or_added: bool = False) -> list[str] | None:
         match node:
             case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant()):
                 return []
@@ -220,12 +224,12 @@ class Expression:
                 parts = arguments
             case _:
                 return None
-        found = [self._picked(part, or_added) for part in parts]
+        found = [self._find_picked(part, or_added) for part in parts]
         return None if None in found else [name for own in found for name in own or ()]
 
-    def _variable(self, name: str) -> Step:
+    def _compile_variable(self, name: str) -> Step:
         if name in _CONSTANTS and not names.match(name, self._known):
             return lambda _: _CONSTANTS[name]
         found = names.find(name, self._known, self._what)
         self.names += [found] * (found not in self.names)
-        return lambda values: _finite(values[found])
+        return lambda values: _keep_finite(values[found])

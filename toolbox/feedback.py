@@ -11,7 +11,7 @@ from threading import Event, Thread
 from typing import Any, TypeVar
 
 from toolbox import progress_bar
-from toolbox.errors import ToolboxWarning, located, suspecting
+from toolbox.errors import ToolboxWarning, blame_part, locate_errors
 
 Item = TypeVar("Item")
 
@@ -65,7 +65,7 @@ def warn(text: str) -> None:
 
 
 @contextmanager
-def silenced(warnings_too: bool = True) -> Iterator[None]:
+def silence_notes(warnings_too: bool = True) -> Iterator[None]:
     """For inner work whose notes would mislead."""
     token = _silence.set(warnings_too)
     try:
@@ -74,7 +74,7 @@ def silenced(warnings_too: bool = True) -> Iterator[None]:
         _silence.reset(token)
 
 
-def status(text: str) -> None:
+def show_status(text: str) -> None:
     """Says at once why a run stands still."""
     print(text, file=sys.stderr, flush=True)
 
@@ -85,14 +85,14 @@ def _deliver(text: str, is_warning: bool) -> None:
 
 
 @contextmanager
-def collecting(inbox: list[Note] | None = None) -> Iterator[list[Note]]:
+def collect_notes(inbox: list[Note] | None = None) -> Iterator[list[Note]]:
     inbox = [] if inbox is None else inbox
-    with _delivering_to((inbox,)):
+    with _deliver_to((inbox,)):
         yield inbox
 
 
 @contextmanager
-def _delivering_to(inboxes: tuple[list[Note], ...]) -> Iterator[None]:
+def _deliver_to(inboxes: tuple[list[Note], ...]) -> Iterator[None]:
     token = _inboxes.set(tuple({id(box): box for box in (*_inboxes.get(), *inboxes)}.values()))
     try:
         yield
@@ -101,29 +101,29 @@ def _delivering_to(inboxes: tuple[list[Note], ...]) -> Iterator[None]:
 
 
 @contextmanager
-def about(topic: str, place: str) -> Iterator[None]:
+def file_notes_under(topic: str, place: str) -> Iterator[None]:
     """Inside, notes are filed under `topic`, unless they have one already, and errors begin with `place`."""
     token = _subject.set((_subject.get()[0] or topic, place))
     try:
-        with located(place), suspecting(topic):
+        with locate_errors(place), blame_part(topic):
             yield
     finally:
         _subject.reset(token)
 
 
-def for_later() -> Callable[[Callable[[], Any]], Any]:
+def bind_context() -> Callable[[Callable[[], Any]], Any]:
     """Runs work at a later time so that its notes and errors go where they would go now."""
     subject, inboxes = _subject.get(), _inboxes.get()
 
     def run(work: Callable[[], Item]) -> Item:
-        with about(*subject), _delivering_to(inboxes):
+        with file_notes_under(*subject), _deliver_to(inboxes):
             return work()
 
     return run
 
 
 @contextmanager
-def watched(watcher: Watcher) -> Iterator[None]:
+def report_to(watcher: Watcher) -> Iterator[None]:
     token = _watcher.set(watcher)
     try:
         yield
@@ -132,7 +132,7 @@ def watched(watcher: Watcher) -> Iterator[None]:
 
 
 @contextmanager
-def cancelled_by(end: Event) -> Iterator[None]:
+def cancel_on(end: Event) -> Iterator[None]:
     """For work on another thread, which Ctrl-C does not reach."""
     token = _ends.set((*_ends.get(), end))
     try:
@@ -141,14 +141,14 @@ def cancelled_by(end: Event) -> Iterator[None]:
         _ends.reset(token)
 
 
-def checkpoint() -> None:
+def check_cancelled() -> None:
     """Long work calls this often."""
     if ((watcher := _watcher.get()) and watcher.is_cancelled) or any(end.is_set() for end in _ends.get()):
         raise Cancelled
 
 
 @contextmanager
-def progress(label: str, total: int, done: Callable[[], int]) -> Iterator[None]:
+def show_progress(label: str, total: int, done: Callable[[], int]) -> Iterator[None]:
     """Shows a bar with the time left, in a terminal or notebook, if the work takes long."""
     if watcher := _watcher.get():
         watcher.tasks.append(task := (label, total, done))
@@ -167,10 +167,10 @@ def progress(label: str, total: int, done: Callable[[], int]) -> Iterator[None]:
         display.join()
 
 
-def tracked(items: Iterable[Item], label: str, total: int) -> Generator[Item, None, None]:
+def track_progress(items: Iterable[Item], label: str, total: int) -> Generator[Item, None, None]:
     done = 0
-    with progress(label, total, lambda: done):
+    with show_progress(label, total, lambda: done):
         for item in items:
-            checkpoint()
+            check_cancelled()
             yield item
             done += 1

@@ -8,15 +8,15 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from toolbox.cache import digest
+from toolbox.cache import compute_digest
 from toolbox.errors import ToolboxError
 from toolbox.graph import Plan
-from toolbox.graph.parts import Input, Source, for_each, leaves
-from toolbox.io.fingerprints import Fingerprints, fingerprints
+from toolbox.graph.parts import Input, Source, list_leaves, map_leaves
+from toolbox.io.fingerprints import Fingerprints, take_fingerprints
 from toolbox.paths import Url
-from toolbox.plug_in_code import THIS_PROCESS, plug_in_version
+from toolbox.plug_in_code import THIS_PROCESS, compute_plug_in_version
 from toolbox.registry.args import as_plain
-from toolbox.versions import versions
+from toolbox.versions import list_versions
 
 
 class Keys(dict[str, str]):
@@ -33,42 +33,44 @@ class Keys(dict[str, str]):
         }
         for name, given in plan.inputs.items():
             if name not in broken:
-                self[name] = self._of_input(name, given)
+                self[name] = self._make_input_key(name, given)
         for name, node in plan.nodes.items():
             if name not in broken and all(source and source.name in self for source in node.sources):
-                wires = {port: for_each(self.of, wire) for port, wire in sorted(node.wires.items())}
+                wires = {port: map_leaves(self.of, wire) for port, wire in sorted(node.wires.items())}
                 settings = sorted(as_plain(node.settings).items())
-                self[name] = digest(node.tool.id, self._code_of(node.tool.function), settings, wires)
+                self[name] = compute_digest(node.tool.id, self._code_of(node.tool.function), settings, wires)
                 self.fleeting |= {name for source in node.sources if source.name in self.fleeting}
 
     def of(self, source: Source) -> str:
-        return digest(self[source.name], source.output)
+        return compute_digest(self[source.name], source.output)
 
     def refuse_changed_files(self) -> None:
         for name, before in self.fingerprints.items():
-            now = fingerprints(self.sources(name))
+            now = take_fingerprints(self.sources(name))
             if changed := [file for file in before if now.get(file) != before[file]]:
                 raise ToolboxError(f"{changed[0]} changed during the run, so nothing is saved. Run again.")
 
     def sources(self, name: str) -> Iterable[Path | Url]:
         """Of a folder of rasters, only those count."""
         given, known = self.plan.inputs[name], self.plan.files_of(name)
-        own = (item for item in leaves(given.source) if isinstance(item, Path | Url))
+        own = (item for item in list_leaves(given.source) if isinstance(item, Path | Url))
         return [*known, *(item for item in own if not (known and isinstance(item, Path) and item.is_dir()))]
 
-    def _of_input(self, name: str, given: Input) -> str:
-        marks = self.fingerprints[name] = fingerprints(self.sources(name))
-        is_stored = all(isinstance(item, Path | Url) for item in leaves(given.source))
+    def _make_input_key(self, name: str, given: Input) -> str:
+        marks = self.fingerprints[name] = take_fingerprints(self.sources(name))
+        is_stored = all(isinstance(item, Path | Url) for item in list_leaves(given.source))
         if not is_stored or None in marks.values():
             self.fleeting.add(name)
 
-        def identity(item: Any) -> Any:
+        def identify(item: Any) -> Any:
             if isinstance(item, Path | Url):
                 return str(item.absolute() if isinstance(item, Path) else item)
             return THIS_PROCESS, id(item)
 
-        reader = self._code_of(getattr(given.kind.read, "func", given.kind.read) or code_version)
-        return digest(reader, given.kind.name, given.options, for_each(identity, given.source), marks)
+        reader = self._code_of(getattr(given.kind.read, "func", given.kind.read) or compute_code_version)
+        return compute_digest(
+            reader, given.kind.name, given.options, map_leaves(identify, given.source), marks
+        )
 
 
 def _code_of(function: Callable[..., Any]) -> Any:
@@ -76,15 +78,19 @@ def _code_of(function: Callable[..., Any]) -> Any:
     module = function.__module__
     if module not in sys.modules or module == "__main__":
         return THIS_PROCESS, id(function)
-    return code_version() if module.startswith("toolbox.") else (code_version(), plug_in_version(module))
+    return (
+        compute_code_version()
+        if module.startswith("toolbox.")
+        else (compute_code_version(), compute_plug_in_version(module))
+    )
 
 
 @cache
-def code_version() -> str:
+def compute_code_version() -> str:
     """Of the libraries, and of the toolbox's own source files."""
     folders = [str(Path(__file__).parent), *import_module("toolbox.tools").__path__]
     files = [
         f"{parent}/{name}" for folder in folders for parent, _, names in os.walk(folder) for name in names
     ]
     stats = (os.stat(file) for file in files if file.endswith((".py", ".jinja")))  # noqa: PTH116
-    return digest(versions(), sorted({(stat.st_size, stat.st_mtime_ns) for stat in stats}))
+    return compute_digest(list_versions(), sorted({(stat.st_size, stat.st_mtime_ns) for stat in stats}))

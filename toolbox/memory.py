@@ -7,18 +7,18 @@ from pathlib import Path
 _GROUP_LIMITS = ("/sys/fs/cgroup{}/memory.max", "/sys/fs/cgroup/memory{}/memory.limit_in_bytes")
 
 
-def memory_limit() -> int:
+def find_memory_limit() -> int:
     """Of the machine, of this process, or of its container or Slurm job."""
     import psutil
 
-    limits = [psutil.virtual_memory().total, *_group_limits()]
+    limits = [psutil.virtual_memory().total, *_read_group_limits()]
     if hasattr(psutil, "RLIMIT_AS"):
         limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
     return int(min(limit for limit in limits if limit > 0))
 
 
 @cache
-def _group_limits() -> list[int]:
+def _read_group_limits() -> list[int]:
     limits = []
     with suppress(OSError):
         groups = [

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from toolbox.errors import ToolboxError
 
 
-def plain(name: str) -> str:
+def simplify_name(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
@@ -16,7 +16,7 @@ def match(name: str, known: Iterable[str]) -> str | None:
     known = list(known)
     if name in known:
         return name
-    alike = [other for other in known if plain(other) == plain(name)]
+    alike = [other for other in known if simplify_name(other) == simplify_name(name)]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -24,47 +24,47 @@ def find(name: str, known: Iterable[str], what: str) -> str:
     known = list(known)
     found = match(name, known)
     if found is None:
-        raise ToolboxError(unknown(name, known, what))
+        raise ToolboxError(describe_unknown(name, known, what))
     return found
 
 
-def nearest(name: str, known: Iterable[str]) -> str | None:
-    by_plain = {plain(other): other for other in known}
-    close = get_close_matches(plain(name), by_plain, n=1)
+def find_nearest_name(name: str, known: Iterable[str]) -> str | None:
+    by_plain = {simplify_name(other): other for other in known}
+    close = get_close_matches(simplify_name(name), by_plain, n=1)
     return by_plain[close[0]] if close else None
 
 
-def unknown(name: str, known: Iterable[str], what: str) -> str:
+def describe_unknown(name: str, known: Iterable[str], what: str) -> str:
     known = list(known)
-    near = nearest(name, known)
+    near = find_nearest_name(name, known)
     guess = f' Did you mean "{near}"?' if near else ""
-    choice = f" Choose from: {listed(known, most=30)}." if known else " There are none."
+    choice = f" Choose from: {format_list(known, most=30)}." if known else " There are none."
     return f'there is no {what} "{name}".{guess}{choice}'
 
 
-def repeated(names: Iterable[str]) -> list[str]:
+def find_repeated(names: Iterable[str]) -> list[str]:
     return [name for name, count in Counter(names).items() if count > 1]
 
 
-def listed(items: Iterable[object], most: int = 12) -> str:
+def format_list(items: Iterable[object], most: int = 12) -> str:
     texts = [str(item) for item in items]
     more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + more
 
 
-def quoted(names: Sequence[str]) -> str:
+def quote_names(names: Sequence[str]) -> str:
     return ", ".join(f'"{name}"' for name in names)
 
 
-def figure(number: float) -> str:
+def format_number(number: float) -> str:
     """Three digits or more, and never an exponent for a large number."""
     return f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.3g}"
 
 
-def counted(count: int, noun: str) -> str:
+def format_count(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 
 
-def percent(share: float) -> str:
+def format_percent(share: float) -> str:
     """Never rounds a few cells down to none, or up to all."""
     return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"

@@ -27,42 +27,54 @@ _HOW_TO_ANSWER = {
 _READER_OPTION = re.compile(r"\boption (sheet|separator|encoding|decimal|text|nodata|crs|assign_crs)\b")
 
 
-def _option(help: str, metavar: str, panel: str | None = None) -> Any:
+def _make_option(help: str, metavar: str, panel: str | None = None) -> Any:
     return typer.Option(help=help, metavar=metavar, rich_help_panel=panel, show_default=False)
 
 
-def _of_records(help: str, metavar: str) -> Any:
-    return _option(help, metavar, "Reading the records")
+def _make_records_option(help: str, metavar: str) -> Any:
+    return _make_option(help, metavar, "Reading the records")
 
 
-def _of_layers(help: str, metavar: str) -> Any:
-    return _option(help, metavar, "Reading the layers")
+def _make_layers_option(help: str, metavar: str) -> Any:
+    return _make_option(help, metavar, "Reading the layers")
 
 
 def new(
     records: Annotated[Path, typer.Argument(help="Points or polygons: a table, or a file of shapes.")],
     layers: Annotated[list[str], typer.Argument(help="The predictors: raster files, folders or patterns.")],
-    column: Annotated[str | None, _option("The column of the records to map.", "NAME")] = None,
+    column: Annotated[str | None, _make_option("The column of the records to map.", "NAME")] = None,
     out: Annotated[
-        Path | None, _option("The graph file, or its folder. By default COLUMN.yaml here.", "PATH")
+        Path | None, _make_option("The graph file, or its folder. By default COLUMN.yaml here.", "PATH")
     ] = None,
     task: Annotated[starter.Task, typer.Option(help="What the column holds.")] = "auto",
     presence_only: Annotated[
         bool, typer.Option("--presence-only", help="Every record is a presence. Draw a background for them.")
     ] = False,
-    x: Annotated[str | None, _of_records("The column of eastings or longitudes.", "NAME")] = None,
-    y: Annotated[str | None, _of_records("The column of northings or latitudes.", "NAME")] = None,
-    crs: Annotated[str | None, _of_records("The CRS of the coordinates, such as EPSG:32618.", "CODE")] = None,
-    assign_crs: Annotated[str | None, _of_records("For shapes whose own CRS is wrong.", "CODE")] = None,
-    sheet: Annotated[str | None, _of_records("The sheet, layer or file in a zip.", "NAME")] = None,
-    separator: Annotated[str | None, _of_records("tab, space or a sign.", "SIGN")] = None,
-    decimal: Annotated[str | None, _of_records("The decimal mark.", "SIGN")] = None,
-    encoding: Annotated[str | None, _of_records("Such as cp1250.", "NAME")] = None,
-    text: Annotated[list[str] | None, _of_records("Columns to read as text.", "NAMES")] = None,
-    nodata: Annotated[str | None, _of_records("A value that means missing, or none.", "VALUE")] = None,
-    categorical: Annotated[list[str] | None, _of_layers("The layers of classes, or none.", "NAMES")] = None,
-    layers_crs: Annotated[str | None, _of_layers("The CRS of the files that have none.", "CODE")] = None,
-    layers_nodata: Annotated[str | None, _of_layers("A value that means missing, or none.", "VALUE")] = None,
+    x: Annotated[str | None, _make_records_option("The column of eastings or longitudes.", "NAME")] = None,
+    y: Annotated[str | None, _make_records_option("The column of northings or latitudes.", "NAME")] = None,
+    crs: Annotated[
+        str | None, _make_records_option("The CRS of the coordinates, such as EPSG:32618.", "CODE")
+    ] = None,
+    assign_crs: Annotated[
+        str | None, _make_records_option("For shapes whose own CRS is wrong.", "CODE")
+    ] = None,
+    sheet: Annotated[str | None, _make_records_option("The sheet, layer or file in a zip.", "NAME")] = None,
+    separator: Annotated[str | None, _make_records_option("tab, space or a sign.", "SIGN")] = None,
+    decimal: Annotated[str | None, _make_records_option("The decimal mark.", "SIGN")] = None,
+    encoding: Annotated[str | None, _make_records_option("Such as cp1250.", "NAME")] = None,
+    text: Annotated[list[str] | None, _make_records_option("Columns to read as text.", "NAMES")] = None,
+    nodata: Annotated[
+        str | None, _make_records_option("A value that means missing, or none.", "VALUE")
+    ] = None,
+    categorical: Annotated[
+        list[str] | None, _make_layers_option("The layers of classes, or none.", "NAMES")
+    ] = None,
+    layers_crs: Annotated[
+        str | None, _make_layers_option("The CRS of the files that have none.", "CODE")
+    ] = None,
+    layers_nodata: Annotated[
+        str | None, _make_layers_option("A value that means missing, or none.", "VALUE")
+    ] = None,
 ) -> None:
     """Write a first graph for your own records and layers: sample, fit, validate, predict and report."""
     graph = (out or Path()).expanduser()

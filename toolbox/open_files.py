@@ -9,7 +9,7 @@ _FOR_ONE_SOURCE = 4  # a raster, its mask, its overviews and a sidecar
 _PLENTY = 2**20
 
 
-def most_open_files() -> int:
+def find_open_file_limit() -> int:
     if sys.platform == "win32":
         return _PLENTY
     import resource
@@ -21,9 +21,9 @@ def most_open_files() -> int:
 def count_spare_files() -> int:
     """How many more this process may open."""
     try:
-        return most_open_files() - (0 if sys.platform == "win32" else len(os.listdir("/dev/fd")))  # noqa: PTH208
+        return find_open_file_limit() - (0 if sys.platform == "win32" else len(os.listdir("/dev/fd")))  # noqa: PTH208
     except OSError as error:
-        return 0 if is_out_of_files(error) else most_open_files() // 2
+        return 0 if is_out_of_files(error) else find_open_file_limit() // 2
 
 
 def check_spare_files() -> None:
@@ -46,6 +46,7 @@ def is_out_of_files(error: BaseException | None) -> bool:
 
 def explain_lack_of_files() -> str:
     return (
-        f"this process has too many open files: the system allows it {most_open_files():,}. Close some, use "
+        f"this process has too many open files: the system allows it {find_open_file_limit():,}. "
+        "Close some, use "
         'fewer threads, or raise the limit, as with "ulimit -n 4096".'
     )

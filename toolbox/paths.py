@@ -9,8 +9,8 @@ from pathlib import Path, PurePath, PurePosixPath
 from urllib.parse import unquote
 
 from toolbox import names
-from toolbox.confinement import allowed
-from toolbox.errors import ToolboxError, located
+from toolbox.confinement import require_allowed
+from toolbox.errors import ToolboxError, locate_errors
 
 AnyPath = str | PathLike[str]
 TABLE_ENDINGS = ".csv", ".xlsx", ".parquet", ".gpkg", ".shp", ".geojson", ".fgb", ".tab", ".mif"
@@ -43,15 +43,15 @@ def expand_home(path: AnyPath) -> Path:
         return Path(path)
 
 
-def existing(given: object) -> Path:
+def require_existing(given: object) -> Path:
     if url := Url.of(given):
         raise ToolboxError(f"{url}: only a GeoTIFF is read from a URL. Download this file first.")
     if not isinstance(given, str | PathLike):
         raise ToolboxError(f"a path is needed, not a value of type {type(given).__name__}.")
-    path = allowed(expand_home(given))
+    path = require_allowed(expand_home(given))
     if not path.exists():
         beside = [other.name for other in path.parent.glob("*")] if path.parent.is_dir() else []
-        near = names.nearest(path.name, beside)
+        near = names.find_nearest_name(path.name, beside)
         guess = f'Did you mean "{near}"?' if near else "Check the path."
         if not near and not path.suffix:
             guess += " If it is the name of a column or a layer, give it to a setting such as column or band."
@@ -60,10 +60,10 @@ def existing(given: object) -> Path:
 
 
 @contextmanager
-def reading(given: object) -> Iterator[Path]:
+def guard_reading(given: object) -> Iterator[Path]:
     """The path of a file to read. Errors inside name it."""
-    path = existing(given)
-    with located(str(path)):
+    path = require_existing(given)
+    with locate_errors(str(path)):
         try:
             yield path
         except OSError as error:

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from toolbox.registry import kind_holding
+from toolbox.registry import find_kind_holding
 from toolbox.values import Map, Stack
 from toolbox.values.charts import chart_of
 
@@ -18,6 +18,6 @@ def plot(value: Any) -> "Figure":
 
     from toolbox.values.chart_drawing import draw
 
-    if (kind := kind_holding(value)) and kind.charts:
+    if (kind := find_kind_holding(value)) and kind.charts:
         value = next(iter(kind.charts(value).values()))
     return draw(chart_of(value), pyplot.figure)

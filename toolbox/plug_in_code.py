@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from toolbox.cache import digest
+from toolbox.cache import compute_digest
 
 THIS_PROCESS = uuid4().hex
 """In a key, it keeps other processes from using the result."""
@@ -21,7 +21,7 @@ _STARTED_NS = time.time_ns()
 _INSTALLED = [Path(sysconfig.get_path(name)) for name in ("purelib", "platlib")]
 
 
-def plug_in_version(module: str) -> str:
+def compute_plug_in_version(module: str) -> str:
     """Of all files of its package, and of the modules that those import, wherever in the code they do so."""
     own = module.partition(".")[0]
     marks: dict[Path, tuple[int, int, int]] = {}
@@ -32,12 +32,12 @@ def plug_in_version(module: str) -> str:
             with suppress(OSError):
                 stat = file.stat()
                 marks[file] = stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
-                imported = _imports(file, marks[file]) if is_followed and file.suffix == ".py" else set()
+                imported = _find_imports(file, marks[file]) if is_followed and file.suffix == ".py" else set()
                 waiting += imported - seen
                 seen |= imported
     # Of code that changed while this process ran, nobody knows whether the old or the new one is loaded.
     is_doubtful = any(file.suffix == ".py" and mark[1] > _STARTED_NS for file, mark in marks.items())
-    return digest(sorted(marks.values()), is_doubtful and THIS_PROCESS)
+    return compute_digest(sorted(marks.values()), is_doubtful and THIS_PROCESS)
 
 
 def _files_of(name: str, is_own: bool) -> Iterator[tuple[Path, bool]]:
@@ -62,7 +62,7 @@ def _is_litter(file: Path) -> bool:
 
 
 @cache
-def _imports(file: Path, *_: Any) -> set[str]:
+def _find_imports(file: Path, *_: Any) -> set[str]:
     names: list[str] = []
     with suppress(SyntaxError, ValueError):
         for node in ast.walk(ast.parse(file.read_bytes())):

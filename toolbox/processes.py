@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from toolbox.errors import ToolboxError
-from toolbox.threads import in_order, is_forked, thread_count, use_threads
+from toolbox.threads import count_threads, is_forked, use_threads, yield_in_order
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -20,17 +20,17 @@ _IDLE_SECONDS = 300
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
-def each(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def map_in_processes(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """The results in order. `work` and its data are copied to the workers."""
     global _forgone
     # A daemon may have no children, and a forked process has its parent's pools without their threads.
     is_alone = is_forked() or multiprocessing.current_process().daemon
-    saving, done, seconds = 0 if is_alone else 1 - 1 / thread_count(), 0, 0.0
+    saving, done, seconds = 0 if is_alone else 1 - 1 / count_threads(), 0, 0.0
     while done < len(items):
         left = len(items) - done
         if saving and left > 1 and _forgone + left * seconds * saving > _START_SECONDS:
             _forgone = max(_forgone, 2 * _START_SECONDS)
-            yield from _on_workers(work, items[done:])
+            yield from _run_on_workers(work, items[done:])
             return
         started = time.perf_counter()
         result = work(items[done])
@@ -39,17 +39,17 @@ def each(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Resu
         yield result
 
 
-def _on_workers(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def _run_on_workers(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """Workers know nothing of a cancel, so they are ended if the caller leaves early."""
     from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-    count = thread_count()
+    count = count_threads()
     try:
         pool = _idle[count].pop()
     except IndexError:
         pool = ProcessPoolExecutor(count, timeout=_IDLE_SECONDS, env=_ONE_THREAD)
     try:
-        yield from in_order(lambda item: pool.submit(_alone, work, item), items, 2 * count)
+        yield from yield_in_order(lambda item: pool.submit(_run_alone, work, item), items, 2 * count)
     except BaseException as error:
         pool.shutdown(kill_workers=True)
         if isinstance(error, BrokenProcessPool):
@@ -60,6 +60,6 @@ def _on_workers(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterat
     _idle[count].append(pool)
 
 
-def _alone(work: Callable[[Item], Result], item: Item) -> Result:
+def _run_alone(work: Callable[[Item], Result], item: Item) -> Result:
     with use_threads(1):
         return work(item)

@@ -35,7 +35,7 @@ class _Sources(str):
         return str, (str(self),)
 
 
-def came_from(value: T, files: Iterable[Path] = (), origins: Iterable[Origin] = ()) -> T:
+def record_sources(value: T, files: Iterable[Path] = (), origins: Iterable[Origin] = ()) -> T:
     files = list(files)
     if not (origins := [*origins, Origin(files)] if files else list(origins)):
         return value
@@ -49,13 +49,13 @@ def came_from(value: T, files: Iterable[Path] = (), origins: Iterable[Origin] = 
 
 
 def marks_of(value: object) -> list[Origin]:
-    """What `came_from` was told about it."""
+    """What `record_sources` was told about it."""
     if isinstance(found := getattr(value, "attrs", {}).get(KEY), _Sources):
         return [Origin([Path(file) for file in found.split("\0")])]
     return list(_marks.get(id(value), ()))
 
 
-def sources(value: object) -> frozenset[Path]:
+def get_sources(value: object) -> frozenset[Path]:
     return list_files(marks_of(value))
 
 

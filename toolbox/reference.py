@@ -7,22 +7,22 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any, get_args, get_origin
 
-from toolbox.registry import Only, Tool, all_tools
+from toolbox.registry import Only, Tool, load_tools
 
 Rows = dict[str, tuple[str, str]]
 """By name: a few words on its type or default, and its help."""
 
 
-def tool_text(tool: Tool[..., Any]) -> str:
+def describe_tool(tool: Tool[..., Any]) -> str:
     parts = [f"{tool.id}: {tool.help}"]
-    for title, rows in _sections(tool).items():
+    for title, rows in _build_sections(tool).items():
         parts += [
-            f"{title}s\n{aligned({name: f'({about}) {help}' for name, (about, help) in rows.items()}, '  ')}"
+            f"{title}s\n{tabulate({name: f'({about}) {help}' for name, (about, help) in rows.items()}, '  ')}"
         ]
     return "\n\n".join(parts)
 
 
-def aligned(texts: Mapping[str, str], indent: str = "") -> str:
+def tabulate(texts: Mapping[str, str], indent: str = "") -> str:
     width = len(indent) + max(map(len, texts)) + 2
     return "\n".join(
         textwrap.fill(text, 100, initial_indent=(indent + name).ljust(width), subsequent_indent=" " * width)
@@ -30,8 +30,8 @@ def aligned(texts: Mapping[str, str], indent: str = "") -> str:
     )
 
 
-def reference_page() -> str:
-    tools = all_tools().values()
+def render_reference_page() -> str:
+    tools = load_tools().values()
     parts = [
         "# Tools",
         "Generated from the registry by `python dev.py generate`. `toolbox tools NAME` prints the same.",
@@ -42,16 +42,16 @@ def reference_page() -> str:
         "\n".join(["| Family | Tools |", "|---|---|", *(f"| {name} | {own} |" for name, own in links)])
     )
     for tool in tools:
-        parts += [f"## {tool.id}", _escaped(tool.help)]
-        for title, rows in _sections(tool).items():
+        parts += [f"## {tool.id}", _escape(tool.help)]
+        for title, rows in _build_sections(tool).items():
             lines = (
-                f"| `{name}` | {_escaped(about)} | {_escaped(help)} |" for name, (about, help) in rows.items()
+                f"| `{name}` | {_escape(about)} | {_escape(help)} |" for name, (about, help) in rows.items()
             )
             parts.append("\n".join([f"| {title} | | |", "|---|---|---|", *lines]))
     return "\n\n".join(parts) + "\n"
 
 
-def _sections(tool: Tool[..., Any]) -> dict[str, Rows]:
+def _build_sections(tool: Tool[..., Any]) -> dict[str, Rows]:
     inputs = {
         name: (
             port.kind.name + ", several" * port.takes_many + ", optional" * (not port.is_required),
@@ -61,7 +61,7 @@ def _sections(tool: Tool[..., Any]) -> dict[str, Rows]:
     }
     settings = {}
     for name, field in tool.settings.items():
-        only, choices = tool.args.marked(Only).get(name), _choices(field.annotation)
+        only, choices = tool.args.find_marked(Only).get(name), _list_choices(field.annotation)
         default = "required" if field.is_required() else f"default: {json.dumps(field.default)}"
         about = [f"{only.value} only" if only else "", choices and f"takes {choices}", default]
         settings[name] = "; ".join(filter(None, about)), field.description or ""
@@ -74,7 +74,7 @@ def _sections(tool: Tool[..., Any]) -> dict[str, Rows]:
     }
 
 
-def _choices(annotation: Any) -> str:
+def _list_choices(annotation: Any) -> str:
     """Empty unless some are words."""
 
     def members(annotation: Any) -> Iterator[Any]:
@@ -92,5 +92,5 @@ def _choices(annotation: Any) -> str:
     return ", ".join(filter(None, [*words, other])) if words else ""
 
 
-def _escaped(text: str) -> str:
+def _escape(text: str) -> str:
     return re.sub(r"[<>|*]", r"\\\g<0>", text)

@@ -11,13 +11,13 @@ from typing import Any
 
 from toolbox import cluster, threads
 from toolbox.graph import FORMAT
-from toolbox.graph.parts import Output, Source, for_each
+from toolbox.graph.parts import Output, Source, map_leaves
 from toolbox.io.one_pass import Journal
 from toolbox.paths import Url
 from toolbox.registry.args import as_plain
 from toolbox.session import Result, Session
 from toolbox.values import Deferred
-from toolbox.versions import versions
+from toolbox.versions import list_versions
 
 
 def run_record(
@@ -26,7 +26,7 @@ def run_record(
     plan = session.plan
     needed = session.upstream(output.source.name for output in plan.outputs)
 
-    def effort(name: str) -> dict[str, Any]:
+    def describe_effort(name: str) -> dict[str, Any]:
         key = session.keys[name]
         result, has_run = session.results.get(key, Result()), key in session.computed
         later = [value.seconds for value in result.outputs.values() if isinstance(value, Deferred)]
@@ -38,19 +38,22 @@ def run_record(
         }
 
     inputs = {
-        name: {given.kind.name: for_each(_place, given.source), **given.options}
+        name: {given.kind.name: map_leaves(_place, given.source), **given.options}
         for name, given in plan.inputs.items()
     }
     nodes = {
         name: {
             "tool": node.tool.id,
-            "inputs": {port: for_each(_wire, wire) for port, wire in node.wires.items()},
+            "inputs": {port: map_leaves(_format_wire, wire) for port, wire in node.wires.items()},
             "settings": as_plain(node.settings),
         }
         for name, node in plan.nodes.items()
     }
     outputs = {
-        str(output.file): {"from": _wire(output.source), **output.options.model_dump(exclude_defaults=True)}
+        str(output.file): {
+            "from": _format_wire(output.source),
+            **output.options.model_dump(exclude_defaults=True),
+        }
         for output in plan.outputs
     }
     return {
@@ -58,18 +61,20 @@ def run_record(
         "file": plan.document.path.name,
         "started": datetime.fromtimestamp(started, UTC).isoformat(timespec="seconds"),
         "seconds": round(time.time() - started, 3),
-        "threads": threads.thread_count(),
+        "threads": threads.count_threads(),
         "dask": cluster.is_used(),
-        "versions": {"python": platform.python_version(), **versions()},
+        "versions": {"python": platform.python_version(), **list_versions()},
         "graph": {"format": FORMAT, "inputs": inputs, "nodes": nodes, "outputs": outputs},
         "inputs": {
-            n: {"fingerprints": session.keys.fingerprints[n], **effort(n)} for n in needed if n in inputs
+            n: {"fingerprints": session.keys.fingerprints[n], **describe_effort(n)}
+            for n in needed
+            if n in inputs
         },
         "nodes": {
             name: {
                 "tool": node.tool.id,
-                "settings": _defaults(node) | nodes[name]["settings"],
-                **effort(name),
+                "settings": _list_defaults(node) | nodes[name]["settings"],
+                **describe_effort(name),
             }
             for name, node in plan.nodes.items()
             if name in needed
@@ -86,7 +91,7 @@ def is_run_record(path: Path) -> bool:
     return False
 
 
-def _defaults(node: Any) -> dict[str, Any]:
+def _list_defaults(node: Any) -> dict[str, Any]:
     return {name: field.default for name, field in node.tool.settings.items() if not field.is_required()}
 
 
@@ -96,5 +101,5 @@ def _place(item: Any) -> str:
     return str(item) if isinstance(item, Url) else "(in memory)"
 
 
-def _wire(source: Source) -> str:
+def _format_wire(source: Source) -> str:
     return f"{source.name}.{source.output}" if source.output else source.name

@@ -4,21 +4,24 @@ from pathlib import Path
 
 from toolbox.graph import FORMAT
 from toolbox.io.saving import SaveOptions
-from toolbox.reference import reference_page
-from toolbox.registry import all_tools
-from toolbox.registry.schema import as_json, graph_schema, tool_schema
+from toolbox.reference import render_reference_page
+from toolbox.registry import load_tools
+from toolbox.registry.schema import as_json, build_graph_schema, build_tool_schema
 
 
-def graph_file_schema() -> str:
-    return as_json(graph_schema(FORMAT, SaveOptions))
+def render_graph_file_schema() -> str:
+    return as_json(build_graph_schema(FORMAT, SaveOptions))
 
 
-def generated_files() -> dict[str, str]:
+def generate_files() -> dict[str, str]:
     """By their path in the repository."""
-    tools = {f"schemas/{id}.json": as_json(tool_schema(tool)) for id, tool in all_tools().items()}
-    return tools | {"schemas/graph.json": graph_file_schema(), "docs/tools.md": reference_page()}
+    tools = {f"schemas/{id}.json": as_json(build_tool_schema(tool)) for id, tool in load_tools().items()}
+    return tools | {
+        "schemas/graph.json": render_graph_file_schema(),
+        "docs/tools.md": render_reference_page(),
+    }
 
 
 if __name__ == "__main__":
-    for name, text in generated_files().items():
+    for name, text in generate_files().items():
         Path(name).write_text(text, encoding="utf-8")

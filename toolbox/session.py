@@ -13,10 +13,10 @@ from typing import Any
 from toolbox import cache, feedback
 from toolbox.errors import ToolboxError, list_suspects
 from toolbox.graph import Plan
-from toolbox.graph.check import absent_output
-from toolbox.graph.parts import Input, Node, Output, Source, for_each
+from toolbox.graph.check import make_absent_output_error
+from toolbox.graph.parts import Input, Node, Output, Source, map_leaves
 from toolbox.keys import Keys
-from toolbox.values import Deferred, Folder, Map, Stack, resolved
+from toolbox.values import Deferred, Folder, Map, Stack, resolve
 from toolbox.values.base import is_ready
 
 _SMALL_BYTES, _CHEAP_BYTES_PER_SECOND = 2**18, 50e6
@@ -57,13 +57,13 @@ class Session:
         try:
             for name in self.upstream(missing):
                 if name in missing and not self._is_known(Source(name)):  # a twin may have run meanwhile
-                    feedback.checkpoint()
+                    feedback.check_cancelled()
                     self.running = name
                     self._run(name)
-                    self.keep([name, *(source.name for source in self._sources(name))])
+                    self.keep([name, *(source.name for source in self._list_sources(name))])
         finally:
             self.running = None
-        feedback.checkpoint()  # So a cancel that came while a part was running always stops the run.
+        feedback.check_cancelled()  # So a cancel that came while a part was running always stops the run.
 
     def find_missing(self, wanted: Iterable[Source], is_known: Callable[[Source], bool]) -> set[str]:
         """The parts that have to run to give these sources."""
@@ -72,12 +72,12 @@ class Session:
             source = waiting.pop()
             if source.name not in missing and not is_known(source):
                 missing.add(source.name)
-                waiting += self._sources(source.name)
+                waiting += self._list_sources(source.name)
         return missing
 
     def is_kept(self, source: Source) -> bool:
         """Whether the cache has that output of a node. It is not read."""
-        store = self.cache_for(source.name)
+        store = self.choose_cache(source.name)
         return store is not None and store.has(self.keys.of(source))
 
     def find_culprit(self, error: BaseException) -> str | None:
@@ -86,7 +86,7 @@ class Session:
         return next((names[suspect] for suspect in list_suspects(error) if suspect in names), None)
 
     @contextmanager
-    def naming_failures(self) -> Iterator[None]:
+    def locate_failures(self) -> Iterator[None]:
         """A mistake that shows only when a map's blocks are computed gets the place of its node."""
         try:
             yield
@@ -94,33 +94,38 @@ class Session:
             name = self.find_culprit(error)
             if name is None or str(error).startswith(f"{self.plan.document.path}:"):
                 raise
-            with self._about(self.plan.nodes.get(name) or self.plan.inputs[name]):
+            with self._file_notes_under(self.plan.nodes.get(name) or self.plan.inputs[name]):
                 raise
 
     def value(self, source: Source, user: Input | Node | Output) -> Any:
         """It may still be deferred."""
         outputs = self.results[self.keys[source.name]].outputs
         if source.output not in outputs:
-            with self._about(user):
-                raise absent_output(source, self.plan.nodes[source.name].tool)
+            with self._file_notes_under(user):
+                raise make_absent_output_error(source, self.plan.nodes[source.name].tool)
         return outputs[source.output]
 
     def keep(self, names: Iterable[str]) -> None:
         """Puts into the cache those outputs of these nodes that have been computed by now."""
         for name in names:
-            result, store = self.results.get(self.keys.get(name, "")), self.cache_for(name)
+            result, store = self.results.get(self.keys.get(name, "")), self.choose_cache(name)
             if not (result and store and name in self.plan.nodes):
                 continue
             for output, value in list(result.outputs.items()):
                 source = Source(name, output)
                 pack = self.plan.kind_of(source).pack
-                if pack and output not in result.kept and is_ready(value) and self._pays(source, result):
+                if (
+                    pack
+                    and output not in result.kept
+                    and is_ready(value)
+                    and self._is_worth_keeping(source, result)
+                ):
                     result.kept.add(output)
                     with suppress(TypeError, ToolboxError):
-                        store.put(self.keys.of(source), (pack(resolved(value)), self.notes(name)))
+                        store.put(self.keys.of(source), (pack(resolve(value)), self.notes(name)))
 
-    def cache_for(self, name: str) -> cache.Cache | None:
-        return None if name in self.keys.fleeting else cache.current()
+    def choose_cache(self, name: str) -> cache.Cache | None:
+        return None if name in self.keys.fleeting else cache.get_current()
 
     def notes(self, name: str) -> dict[str, list[tuple[str, bool]]]:
         """Of a part and all before it, by key. A cached result must repeat their warnings."""
@@ -136,7 +141,9 @@ class Session:
         """A bit for the part and each before it, by position in `keys`. Sets would be too large."""
         found: dict[str, int] = {}
         for position, name in enumerate(self.keys):
-            found[name] = reduce(or_, (found[source.name] for source in self._sources(name)), 1 << position)
+            found[name] = reduce(
+                or_, (found[source.name] for source in self._list_sources(name)), 1 << position
+            )
         return found
 
     @cached_property
@@ -153,23 +160,23 @@ class Session:
         for key, found in notes.items():
             result = self.results.setdefault(key, Result())
             known = {note.text for note in result.notes}
-            with feedback.about(names[key], ""), feedback.collecting(result.notes):
+            with feedback.file_notes_under(names[key], ""), feedback.collect_notes(result.notes):
                 for text, is_warning in found:
                     if text not in known:
                         (feedback.warn if is_warning else feedback.note)(text)
 
-    def _sources(self, name: str) -> list[Source]:
+    def _list_sources(self, name: str) -> list[Source]:
         return (
             [source for source in self.plan.nodes[name].sources if source] if name in self.plan.nodes else []
         )
 
-    def _pays(self, source: Source, result: Result) -> bool:
+    def _is_worth_keeping(self, source: Source, result: Result) -> bool:
         """Keeping does not pay for a large table that was quick to make, and that feeds no node."""
         if source in self._wired:
             return True
         value = result.outputs[source.output]
         seconds = result.seconds + (value.seconds if isinstance(value, Deferred) else 0)
-        return sys.getsizeof(resolved(value)) <= max(_SMALL_BYTES, seconds * _CHEAP_BYTES_PER_SECOND)
+        return sys.getsizeof(resolve(value)) <= max(_SMALL_BYTES, seconds * _CHEAP_BYTES_PER_SECOND)
 
     def _is_known(self, source: Source) -> bool:
         result, node = self.results.get(self.keys[source.name]), self.plan.nodes.get(source.name)
@@ -181,7 +188,7 @@ class Session:
     def _recall(self, source: Source) -> Any:
         key, store, unpack = (
             self.keys[source.name],
-            self.cache_for(source.name),
+            self.choose_cache(source.name),
             self.plan.kind_of(source).unpack,
         )
         if key in self.results and source.output in self.results[key].outputs:
@@ -189,26 +196,26 @@ class Session:
         if not (store and unpack and (found := store.get(self.keys.of(source)))):
             return None
         result = self.results.setdefault(key, Result())
-        with self._about(self.plan.nodes[source.name]), feedback.collecting(result.notes):
+        with self._file_notes_under(self.plan.nodes[source.name]), feedback.collect_notes(result.notes):
             result.outputs[source.output] = unpack(found[0])
         result.cached.add(source.output)
         result.kept.add(source.output)
         self.repeat(found[1])
         return result.outputs[source.output]
 
-    def _about(self, part: Input | Node | Output) -> AbstractContextManager[None]:
-        return feedback.about(part.key[-1], self.plan.document.place(part.key, part.subject))
+    def _file_notes_under(self, part: Input | Node | Output) -> AbstractContextManager[None]:
+        return feedback.file_notes_under(part.key[-1], self.plan.document.place(part.key, part.subject))
 
     def _run(self, name: str) -> None:
         key = self.keys[name]
         result, node = self.results.setdefault(key, Result()), self.plan.nodes.get(name)
         part = node or self.plan.inputs[name]
         inputs = {
-            port: for_each(lambda source: resolved(self.value(source, part)), wire)
+            port: map_leaves(lambda source: resolve(self.value(source, part)), wire)
             for port, wire in (node.wires.items() if node else ())
         }
         started = time.perf_counter()
-        with self._about(part), feedback.collecting(result.notes):
+        with self._file_notes_under(part), feedback.collect_notes(result.notes):
             outputs: dict[Any, Any]
             if node:
                 outputs = node.tool.run(
@@ -219,17 +226,19 @@ class Session:
         result.outputs = outputs | result.outputs
         result.seconds, result.is_whole = time.perf_counter() - started, True
         self.computed.add(key)
-        _label_operations(list(_maps(outputs.values())), key, is_cached=name not in self.keys.fleeting)
+        _label_operations(list(_find_maps(outputs.values())), key, is_cached=name not in self.keys.fleeting)
 
 
 def _label_operations(maps: list[Map], node: str, is_cached: bool) -> None:
     """Those that the node has made. Each is keyed by the way that leads to it from the node's maps."""
-    waiting = [(map.operation, cache.digest(node, position)) for position, map in enumerate(maps)]
+    waiting = [(map.operation, cache.compute_digest(node, position)) for position, map in enumerate(maps)]
     while waiting:
         operation, key = waiting.pop()
         if not operation.node:
             operation.node, operation.key = node, key if is_cached else ""
-            waiting += [(map.operation, cache.digest(key, i)) for i, map in enumerate(operation.parents)]
+            waiting += [
+                (map.operation, cache.compute_digest(key, i)) for i, map in enumerate(operation.parents)
+            ]
 
 
 def _read(given: Input) -> Any:
@@ -238,10 +247,10 @@ def _read(given: Input) -> Any:
     return given.kind.take(given.source)
 
 
-def _maps(values: Iterable[Any]) -> Iterator[Map]:
+def _find_maps(values: Iterable[Any]) -> Iterator[Map]:
     for value in values:
         if isinstance(value, Folder):
-            yield from _maps(value.files.values())
+            yield from _find_maps(value.files.values())
         elif isinstance(value, Map | Stack):
             yield from value.layers
             yield from value.support.states.layers if value.support else ()

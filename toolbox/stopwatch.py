@@ -14,7 +14,7 @@ class Stopwatch:
         self._inner = 0.0
 
     @contextmanager
-    def timing(self, name: str) -> Iterator[None]:
+    def time_step(self, name: str) -> Iterator[None]:
         started, outer, self._inner = time.perf_counter(), self._inner, 0.0
         try:
             yield

@@ -48,20 +48,20 @@ def is_forked() -> bool:
     return _is_forked
 
 
-def library_thread_count() -> int:
+def count_library_threads() -> int:
     """For the pool of OpenMP or GDAL, which in a forked process would wait for ever for its threads."""
-    return 1 if _is_forked else thread_count()
+    return 1 if _is_forked else count_threads()
 
 
 @cache
-def _cores() -> int:
+def _count_cores() -> int:
     from joblib import cpu_count  # respects affinity and a container's quota
 
     return int(cpu_count())
 
 
-def thread_count() -> int:
-    return _limit.get() or _cores()
+def count_threads() -> int:
+    return _limit.get() or _count_cores()
 
 
 @contextmanager
@@ -76,18 +76,18 @@ def use_threads(count: int | None) -> Iterator[None]:
         _limit.reset(token)
 
 
-def openmp_threads(count: int) -> AbstractContextManager[Any]:
+def limit_openmp_threads(count: int) -> AbstractContextManager[Any]:
     """For scikit-learn's own loops."""
-    return _openmp().limit(limits=min(count, library_thread_count()))
+    return _find_openmp().limit(limits=min(count, count_library_threads()))
 
 
 def safe_openmp() -> AbstractContextManager[Any]:
     """For a user's estimator, which keeps its own number of threads unless that would hang."""
-    return openmp_threads(1) if _is_forked else nullcontext()
+    return limit_openmp_threads(1) if _is_forked else nullcontext()
 
 
 @cache
-def _openmp() -> Any:
+def _find_openmp() -> Any:
     """Looking through the loaded libraries takes 10 ms."""
     import sklearn  # noqa: F401 (it loads its OpenMP)
     from threadpoolctl import ThreadpoolController
@@ -95,7 +95,7 @@ def _openmp() -> Any:
     return ThreadpoolController().select(user_api="openmp")
 
 
-def each(
+def map_in_threads(
     work: Callable[[Item], Result], items: Sequence[Item], stop: Callable[[], None] | None = None
 ) -> Generator[Result, None, None]:
     """The results in order. Only a few are computed ahead, so memory stays flat.
@@ -103,7 +103,7 @@ def each(
     If the caller ends early, work in progress ends at its next checkpoint. Work that stays long in compiled
     code needs `stop`, which makes it return.
     """
-    count = thread_count()
+    count = count_threads()
     if (len(items) < 2 or count == 1) and not stop:
         yield from map(work, items)
         return
@@ -114,7 +114,7 @@ def each(
     ended = Event()
 
     def submit(item: Item) -> Future[Result]:
-        with feedback.cancelled_by(ended):
+        with feedback.cancel_on(ended):
             return pool.submit(copy_context().run, work, item)
 
     def abandon(ahead: Sequence[Future[Result]]) -> None:
@@ -125,12 +125,12 @@ def each(
         wait(running)
 
     try:
-        yield from in_order(submit, items, 2 * count, abandon)
+        yield from yield_in_order(submit, items, 2 * count, abandon)
     finally:
         _idle[count].append(pool)
 
 
-def in_order(
+def yield_in_order(
     submit: Callable[[Item], Future[Result]],
     items: Sequence[Item],
     most_ahead: int,
@@ -141,7 +141,7 @@ def in_order(
 
     def take_first() -> Result:
         while not ahead[0].done():
-            feedback.checkpoint()
+            feedback.check_cancelled()
             with suppress(TimeoutError):
                 ahead[0].exception(_PATIENCE_SECONDS)
         return ahead.popleft().result()
@@ -158,9 +158,9 @@ def in_order(
             abandon(ahead)
 
 
-def shares(count: int, least: int, most: int) -> list[slice]:
+def split_among_threads(count: int, least: int, most: int) -> list[slice]:
     """`count` rows in even slices: one for each thread, where they can hold `least` to `most`."""
-    parts = max(1, min(thread_count(), count // least))
+    parts = max(1, min(count_threads(), count // least))
     parts = max(1, min(count, parts * -(-count // (most * parts))))
     return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
 

@@ -10,7 +10,7 @@ _LIBRARIES = (
 
 
 @cache
-def versions() -> dict[str, str]:
+def list_versions() -> dict[str, str]:
     import rasterio
 
     return {name: version(name) for name in _LIBRARIES} | {"gdal": rasterio.__gdal_version__}

@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 
 from toolbox import feedback, names
-from toolbox.confinement import allowed
+from toolbox.confinement import require_allowed
 from toolbox.errors import ToolboxError
 from toolbox.gallery.starter.layers import read_layers
-from toolbox.gallery.starter.links import as_file_name, link_from
+from toolbox.gallery.starter.links import as_file_name, make_link_from
 from toolbox.gallery.starter.recipe import Recipe
 from toolbox.gallery.starter.records import read_records
 from toolbox.gallery.starter.request import LayerRequest, OpenQuestion, Request, Task
@@ -27,16 +27,16 @@ class Started:
 
 def write(request: Request) -> Started:
     """Writes nothing unless the graph has run as far as a fitted model, and never replaces a file."""
-    graph = allowed(request.graph)
+    graph = require_allowed(request.graph)
     taken = OpenQuestion("graph", f"{graph} exists already, and is not replaced.")
     if graph.exists():
         raise taken
     layers = read_layers(request.layers)
-    with feedback.collecting() as notes:
+    with feedback.collect_notes() as notes:
         recipe = Recipe(request, read_records(request, layers[0].stack.grid), layers)
         _tell_of_layers(recipe)
         try_out(recipe)
-    text = recipe.as_text(partial(link_from, graph))
+    text = recipe.as_text(partial(make_link_from, graph))
     try:
         graph.parent.mkdir(parents=True, exist_ok=True)
         with graph.open("x", encoding="utf-8") as file:
@@ -57,12 +57,13 @@ def _tell_of_layers(recipe: Recipe) -> None:
         )
     if recipe.left_out:
         feedback.warn(
-            f"The layer {names.quoted(recipe.left_out)} is left out, as it has the name of the target."
+            f"The layer {names.quote_names(recipe.left_out)} is left out, as it has the name of the target."
         )
     if len(layers) > 1:
         feedback.note(f'The layers are aligned to the grid of "{reference.names[0]}": {reference.grid}.')
     if doubtful := [name for each in layers for name in each.doubtful]:
         feedback.warn(
-            f"Whole numbers that could be codes of classes enter as numbers: {names.listed(doubtful)}. If "
+            "Whole numbers that could be codes of classes enter as numbers: "
+            f"{names.format_list(doubtful)}. If "
             "they are codes, list those layers under categorical."
         )

@@ -14,10 +14,10 @@ from toolbox.io import read_stack
 from toolbox.io.raster.cf_file import is_zarr
 from toolbox.io.raster.opening import drop_companions, find_raster_files, list_folder
 from toolbox.io.table.formats import has_table_ending
-from toolbox.paths import AnyPath, Url, reading
+from toolbox.paths import AnyPath, Url, guard_reading
 from toolbox.values import Grid, Map, Stack
 from toolbox.values.grid import Window
-from toolbox.values.raster.class_evidence import possible_codes
+from toolbox.values.raster.class_evidence import find_possible_codes
 from toolbox.values.raster.maps import name_steps
 
 File = Path | Url
@@ -43,7 +43,7 @@ class LayerInput:
 def read_layers(request: LayerRequest) -> list[LayerInput]:
     """The input whose grid the map gets comes first."""
     try:
-        with feedback.silenced():  # the run says it
+        with feedback.silence_notes():  # the run says it
             inputs = _read_inputs(request)
     except ToolboxError as error:
         if "option nodata" in str(error):
@@ -52,14 +52,14 @@ def read_layers(request: LayerRequest) -> list[LayerInput]:
             raise OpenQuestion("layers_crs", str(error)) from None
         raise
     if request.categorical is not None:
-        _state_classes(inputs, request.categorical)
+        _declare_classes(inputs, request.categorical)
     return _put_reference_first(inputs) if len(inputs) > 1 else inputs
 
 
 def _read_inputs(request: LayerRequest) -> list[LayerInput]:
     found = [file for source in request.sources for file in _find_files(source)]
     paths = drop_companions([file for file in found if isinstance(file, Path)])
-    files = {_identity(file): file for file in found if isinstance(file, Url) or file in paths}
+    files = {_identify_file(file): file for file in found if isinstance(file, Url) or file in paths}
     if not files:
         raise ToolboxError("a map needs layers. Give at least one raster file.")
     lacking = {file for file in files.values() if request.crs and not _has_crs(file)}
@@ -72,7 +72,7 @@ def _read_inputs(request: LayerRequest) -> list[LayerInput]:
         options = {name: value for name, value in stated.items() if value is not None}
         source = {keys[file]: file for file in group} if keys else group
         stack = read_stack(source, **options)
-        doubtful = [layer.name for layer in stack.layers if possible_codes(layer) is not None]
+        doubtful = [layer.name for layer in stack.layers if find_possible_codes(layer) is not None]
         inputs.append(LayerInput(source, options, stack, doubtful))
     return inputs
 
@@ -94,7 +94,7 @@ def _read_file(file: File, request: LayerRequest, lacks_crs: bool) -> Stack:
     return stack
 
 
-def _identity(file: File) -> File:
+def _identify_file(file: File) -> File:
     return file.resolve() if isinstance(file, Path) else file
 
 
@@ -109,7 +109,7 @@ def _find_files(source: AnyPath) -> Iterator[File]:
             raise ToolboxError(f'no raster file matches "{source}". Check the pattern.')
         yield from files
         return
-    with reading(source) as path:
+    with guard_reading(source) as path:
         files = list_folder(path) if path.is_dir() and not is_zarr(path) else [path]
     yield from files
 
@@ -122,9 +122,9 @@ def _name_by_file(stacks: dict[File, Stack]) -> dict[File, str]:
         len(stack) == 1 and not stack.layers[0].time and stack.names[0] != paths[file].stem
         for file, stack in stacks.items()
     )
-    if len(stacks) == 1 or not (any(is_misnamed) or names.repeated(layer.name for layer in layers)):
+    if len(stacks) == 1 or not (any(is_misnamed) or names.find_repeated(layer.name for layer in layers)):
         return {}
-    shared = names.repeated(path.stem for path in paths.values())
+    shared = names.find_repeated(path.stem for path in paths.values())
     keys: dict[File, str] = {}
     for file, path in paths.items():
         key = f"{path.parent.name}_{path.stem}" if path.stem in shared else path.stem
@@ -136,17 +136,17 @@ def _group_by_grid(stacks: dict[File, Stack]) -> list[list[File]]:
     """A file without a CRS joins those that have the same cells."""
     groups: dict[Grid, list[File]] = {}
     for file, stack in sorted(stacks.items(), key=lambda pair: not pair[1].grid.crs):
-        shared = next((grid for grid in groups if not grid.differences(stack.grid)), stack.grid)
+        shared = next((grid for grid in groups if not grid.list_differences(stack.grid)), stack.grid)
         groups.setdefault(shared, []).append(file)
     if len({bool(grid.crs) for grid in groups}) > 1:
         lacking = [file for grid, files in groups.items() if not grid.crs for file in files]
         raise OpenQuestion(
-            "layers_crs", f"The layers must be aligned, but these have no CRS: {names.listed(lacking)}."
+            "layers_crs", f"The layers must be aligned, but these have no CRS: {names.format_list(lacking)}."
         )
     return list(groups.values())
 
 
-def _state_classes(inputs: Sequence[LayerInput], listed: Sequence[str]) -> None:
+def _declare_classes(inputs: Sequence[LayerInput], listed: Sequence[str]) -> None:
     known = [name for each in inputs for name in each.stack.names]
     chosen = {names.find(name, known, "layer") for name in listed}
     for each in inputs:
@@ -161,7 +161,7 @@ def _holds_classes(layer: Map, chosen: set[str]) -> bool:
 
 def _put_reference_first(inputs: list[LayerInput]) -> list[LayerInput]:
     """The map exists only where all layers do, so it gets the finest of the grids that cover least."""
-    cells = [_cell_area(each.stack.grid) for each in inputs]
+    cells = [_measure_cell_area(each.stack.grid) for each in inputs]
     areas = [
         cell * each.stack.grid.height * each.stack.grid.width
         for cell, each in zip(cells, inputs, strict=True)
@@ -172,10 +172,10 @@ def _put_reference_first(inputs: list[LayerInput]) -> list[LayerInput]:
     return [inputs[best], *inputs[:best], *inputs[best + 1 :]]
 
 
-def _cell_area(grid: Grid) -> float:
+def _measure_cell_area(grid: Grid) -> float:
     """At the middle of the grid."""
-    from toolbox.spatial.ground import cell_areas
+    from toolbox.spatial.ground import compute_cell_areas
 
     if not grid.crs:
         return abs(grid.transform.determinant)
-    return float(cell_areas(grid, Window(grid.height // 2, grid.width // 2, 1, 1)).item())
+    return float(compute_cell_areas(grid, Window(grid.height // 2, grid.width // 2, 1, 1)).item())

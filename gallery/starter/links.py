@@ -12,11 +12,11 @@ def as_file_name(text: str) -> str:
     return re.sub(r"[^\w-]+", "_", text)[:60].strip("_-") or "map"
 
 
-def full_link(file: Path | Url) -> str:
+def make_absolute_link(file: Path | Url) -> str:
     return file.address if isinstance(file, Url) else file.absolute().as_posix()
 
 
-def link_from(graph: Path, file: Path | Url) -> str:
+def make_link_from(graph: Path, file: Path | Url) -> str:
     """Relative, so that a project can be moved, unless the two have only the root of the disk in common."""
     if isinstance(file, Url):
         return file.address

@@ -10,7 +10,7 @@ from toolbox.gallery.starter.layers import File, LayerInput
 from toolbox.gallery.starter.links import as_file_name
 from toolbox.gallery.starter.records import RecordInput
 from toolbox.gallery.starter.request import Request
-from toolbox.graph.parts import for_each
+from toolbox.graph.parts import map_leaves
 from toolbox.graph.writing import as_comment, as_yaml
 from toolbox.values.table.description import description_of
 
@@ -35,12 +35,14 @@ class Recipe:
     @property
     def left_out(self) -> list[str]:
         """A layer with the target's name may be a map of these records, which would flatter the scores."""
-        return [name for name in self.layer_names if names.plain(name) == names.plain(self.column)]
+        return [
+            name for name in self.layer_names if names.simplify_name(name) == names.simplify_name(self.column)
+        ]
 
     @property
     def fit_settings(self) -> dict[str, Any]:
         settings: dict[str, Any] = {"column": self.column}
-        if self.records.column and description_of(self.records.table).named("predictor"):
+        if self.records.column and description_of(self.records.table).list_columns_with_role("predictor"):
             # These records were sampled before, from layers that the map may lack.
             settings["columns"] = [name for name in self.layer_names if name not in self.left_out]
         if self.records.column and self.request.task != "auto":
@@ -59,7 +61,7 @@ class Recipe:
         environment.filters |= {"yaml": as_yaml, "comment": as_comment}
         template = environment.from_string(Path(__file__).with_name("graph.jinja").read_text("utf-8"))
         inputs = {
-            "layers" if number == 1 else f"layers_{number}": (for_each(link, each.source), each)
+            "layers" if number == 1 else f"layers_{number}": (map_leaves(link, each.source), each)
             for number, each in enumerate(self.layers, 1)
         }
         return template.render(

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from toolbox import feedback, names
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.gallery.starter.request import OpenQuestion, Request
 from toolbox.io import read_table
 from toolbox.io.table.coordinates import guess_coordinates
-from toolbox.spatial.cell_picking import cells_at
-from toolbox.spatial.places import Places, extent_text
+from toolbox.spatial.cell_picking import find_cells_at
+from toolbox.spatial.places import Places, format_extent
 from toolbox.values import Grid, Table
 from toolbox.values.columns import as_labels
-from toolbox.values.crs import could_be_degrees, crs_name, parse_crs
-from toolbox.values.places import are_points, attribute_names, has_geometry
+from toolbox.values.crs import could_be_degrees, describe_crs, parse_crs
+from toolbox.values.places import are_points, has_geometry, list_attribute_names
 
 _PLACING = "x", "y", "crs"
 _LON_LAT = "EPSG:4326"
@@ -37,22 +37,22 @@ class RecordInput:
 def read_records(request: Request, grid: Grid) -> RecordInput:
     """`grid` is that of the layers."""
     options = {name: value for name, value in request.options.items() if value is not None}
-    with feedback.silenced():  # the run says it
+    with feedback.silence_notes():  # the run says it
         table = read_table(request.records, **{k: v for k, v in options.items() if k not in _PLACING})
     if ("x" in options) != ("y" in options):
         raise OpenQuestion("x", "Only one of the two columns of coordinates is given.")
     if not has_geometry(table) and "x" not in options:
         options = _find_coordinates(request.records, table) | options
-    with feedback.silenced():
+    with feedback.silence_notes():
         table = read_table(request.records, **options)
-    if not table.crs and (crs := _find_crs(request.records, Places.required(table), grid)):
+    if not table.crs and (crs := _find_crs(request.records, Places.require_from(table), grid)):
         options["crs"] = crs
     return RecordInput(options, table, _find_target(request, table))
 
 
 def _find_coordinates(path: Path, table: Table) -> dict[str, Any]:
     if not (found := guess_coordinates(table)):
-        columns = names.listed(table.columns, most=30)
+        columns = names.format_list(table.columns, most=30)
         raise OpenQuestion("x", f"{path}: it is not plain which columns hold the coordinates: {columns}.")
     feedback.note(f'The records are placed by "{found.x}" and "{found.y}".')
     return {name: value for name, value in found._asdict().items() if value}
@@ -65,7 +65,7 @@ def _find_crs(path: Path, places: Places, grid: Grid) -> str | None:
         feedback.warn("Neither the records nor the layers have a CRS, so the map gets none.")
         return None
     if grid.crs:
-        crs = _LON_LAT if is_degrees and not grid.crs.is_geographic else crs_name(grid.crs)
+        crs = _LON_LAT if is_degrees and not grid.crs.is_geographic else describe_crs(grid.crs)
         wkt = parse_crs(crs).to_wkt()
         if _lie_on(grid, Places(places.xy, wkt)):
             feedback.note(f"The records have no CRS. They lie on the layers in {crs}, so they get that.")
@@ -75,21 +75,23 @@ def _find_crs(path: Path, places: Places, grid: Grid) -> str | None:
     raise OpenQuestion(
         "crs",
         f"{path}: the records have no CRS, and the layers do not show which it is. The records span "
-        f"{extent_text(*places.xy)}, and the layers {extent_text(*grid.lattice())}.",
+        f"{format_extent(*places.xy)}, and the layers {format_extent(*grid.sample_lattice())}.",
     )
 
 
 def _lie_on(grid: Grid, places: Places) -> bool:
-    return bool(2 * np.count_nonzero(cells_at(grid, places) >= 0) > np.isfinite(places.xy[0]).sum())
+    return bool(2 * np.count_nonzero(find_cells_at(grid, places) >= 0) > np.isfinite(places.xy[0]).sum())
 
 
 def _find_target(request: Request, table: Table) -> str | None:
-    columns = attribute_names(table)
+    columns = list_attribute_names(table)
     if request.column is None:
         if request.presence_only:
             return None
-        raise OpenQuestion("column", f"Which column is to be mapped? There are: {names.listed(columns, 30)}.")
-    with located(str(request.records)):
+        raise OpenQuestion(
+            "column", f"Which column is to be mapped? There are: {names.format_list(columns, 30)}."
+        )
+    with locate_errors(str(request.records)):
         column = names.find(request.column, columns, "column")
     positions, labels = as_labels(table[column])
     if not labels:
@@ -97,7 +99,7 @@ def _find_target(request: Request, table: Table) -> str | None:
     if request.presence_only and len(labels) > 1:
         raise ToolboxError(
             f'With presences only, every record counts as one, but "{column}" has several values '
-            f"({names.listed(labels, 5)}). Use a file with just the presences, or map that column.",
+            f"({names.format_list(labels, 5)}). Use a file with just the presences, or map that column.",
         )
     if len(labels) == 1 and not request.presence_only:
         raise OpenQuestion(

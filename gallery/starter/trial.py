@@ -5,10 +5,10 @@ from typing import Any
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
-from toolbox.gallery.starter.links import full_link
+from toolbox.gallery.starter.links import make_absolute_link
 from toolbox.gallery.starter.recipe import Recipe
 from toolbox.gallery.starter.request import OpenQuestion
-from toolbox.graph.check import survey
+from toolbox.graph.check import make_partial_plan
 from toolbox.graph.document import Document
 from toolbox.graph.parts import Source
 from toolbox.session import Result, Session
@@ -22,8 +22,8 @@ def try_out(recipe: Recipe) -> None:
     results: dict[str, Result] = {}
 
     def compute(node: str, has_folds: bool = True) -> dict[str | None, Any]:
-        text = recipe.as_text(full_link)  # The graph's folder may not exist yet.
-        plan = survey(Document(recipe.request.graph, text), {"fit.n_estimators": 1})
+        text = recipe.as_text(make_absolute_link)  # The graph's folder may not exist yet.
+        plan = make_partial_plan(Document(recipe.request.graph, text), {"fit.n_estimators": 1})
         plan.document.raise_problems()
         if not has_folds:
             del plan.nodes["fit"].wires["cv"]
@@ -52,7 +52,7 @@ def _reword(error: ToolboxError, recipe: Recipe) -> ToolboxError:
         return OpenQuestion(
             "categorical",
             "Layers must be resampled, and classes are resampled in another way than measurements. "
-            f"These hold whole numbers that could be either: {names.listed(doubtful, most=30)}.",
+            f"These hold whole numbers that could be either: {names.format_list(doubtful, most=30)}.",
         )
     if "Set task to values or classes" in message:
         return OpenQuestion("task", message.partition(" Set task")[0])

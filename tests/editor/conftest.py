@@ -10,7 +10,7 @@ import pytest
 from fastapi.testclient import TestClient
 from helpers import landscape, plots_of, write_raster
 
-from toolbox.editor.server import PAGE, application
+from toolbox.editor.server import PAGE, make_application
 from toolbox.editor.workspace import Workspace
 
 GRAPH = """\
@@ -53,7 +53,7 @@ def project(tmp_path):
 @pytest.fixture
 def api(project):
     """The routes, without a server process."""
-    app = application(Workspace(project), "key")
+    app = make_application(Workspace(project), "key")
     return TestClient(app, base_url="http://127.0.0.1/api", headers={"authorization": "Bearer key"})
 
 

@@ -32,7 +32,7 @@ outputs:
 
 
 def start_server(project):
-    app = server.application(Workspace(project), "token")
+    app = server.make_application(Workspace(project), "token")
     return TestClient(app, base_url="http://127.0.0.1/api", headers={"authorization": "Bearer token"})
 
 

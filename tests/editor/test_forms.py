@@ -11,8 +11,8 @@ from ruamel.yaml import YAML
 
 import toolbox as tb
 from toolbox.io.saving import SaveOptions
-from toolbox.registry import all_kinds, all_tools
-from toolbox.registry.schema import fields_schema
+from toolbox.registry import load_kinds, load_tools
+from toolbox.registry.schema import build_fields_schema
 
 FREE_TEXT = {
     "cv.split fold", "raster.calc expression", "raster.calc name", "raster.mosaic name", "table.filter where",
@@ -23,12 +23,15 @@ FREE_TEXT = {
 def all_settings():
     """As (section, tool or kind, name, schema)."""
     owners = [
-        ("nodes", id, fields_schema(tool.args, list(tool.settings))) for id, tool in all_tools().items()
+        ("nodes", id, build_fields_schema(tool.args, list(tool.settings)))
+        for id, tool in load_tools().items()
     ]
     owners += [
-        ("inputs", name, fields_schema(kind.options)) for name, kind in all_kinds().items() if kind.options
+        ("inputs", name, build_fields_schema(kind.options))
+        for name, kind in load_kinds().items()
+        if kind.options
     ]
-    owners += [("outputs", "file", fields_schema(SaveOptions))]
+    owners += [("outputs", "file", build_fields_schema(SaveOptions))]
     return [(*owner, *setting) for *owner, whole in owners for setting in whole["properties"].items()]
 
 
@@ -187,7 +190,7 @@ def offering(project):
         shapes.to_file(project / "field.gpkg", layer=layer)
     soil = tb.read_map(project / "drivers.tif", band="soil")
     rules = {"ranges": [[None, 1.5, 1], [1.5, None, 2]], "labels": {1: "field", 2: "forest"}}
-    tb.save({project / "cover.tif": all_tools()["raster.reclassify"](map=soil, **rules)})
+    tb.save({project / "cover.tif": load_tools()["raster.reclassify"](map=soil, **rules)})
     (project / "offering.yaml").write_text(OFFERING)
 
 

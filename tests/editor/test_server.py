@@ -37,7 +37,11 @@ def part(api, text, name):
 
 def test_every_route_needs_the_token_and_the_right_host_and_origin(launch, project):
     server = launch(project)
-    routers = serving.graph_routes(None, None, None), serving.file_routes(None), serving.preview_routes(None)
+    routers = (
+        serving.make_graph_routes(None, None, None),
+        serving.make_file_routes(None),
+        serving.make_preview_routes(None),
+    )
     routers += (serving.offer_routes(None, None),)
     routes = [
         (method, route.path) for router in routers for route in router.routes for method in route.methods

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 
 import toolbox as tb
 from toolbox import gallery
-from toolbox.editor.editing import Edit, edited
+from toolbox.editor.editing import Edit, apply_edits
 from toolbox.graph.writing import as_yaml
 
 GRAPH = """\
@@ -143,7 +143,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_an_edit_changes_what_a_person_would(case):
     edit, old, new = CASES[case]
-    assert edited(GRAPH, [edit]) == GRAPH.replace(old, new, 1)
+    assert apply_edits(GRAPH, [edit]) == GRAPH.replace(old, new, 1)
 
 
 @pytest.mark.parametrize(
@@ -158,7 +158,7 @@ def test_an_edit_changes_what_a_person_would(case):
     ],
 )
 def test_a_first_node_fits_any_file(text, expected):
-    assert edited(text, [change("set", "nodes/a/tool", "x")]) == expected
+    assert apply_edits(text, [change("set", "nodes/a/tool", "x")]) == expected
 
 
 SHARED = """\
@@ -208,8 +208,8 @@ def test_an_edit_beside_anchors_changes_no_other_node():
             Edit(op="delete", path=path),
             Edit(op="rename", path=path, value="new"),
         ):
-            assert load(edited(SHARED, [edit])) == on_plain_data(load(SHARED), edit), edit
-    own = edited(SHARED, [change("set", "nodes/c/settings/trees", 5)])
+            assert load(apply_edits(SHARED, [edit])) == on_plain_data(load(SHARED), edit), edit
+    own = apply_edits(SHARED, [change("set", "nodes/c/settings/trees", 5)])
     assert own == SHARED.replace("above\n", "above\n      trees: 5\n")
 
 
@@ -343,7 +343,7 @@ def check_random_edit(seed):
     edit, path = graph.edit()
     expected = on_plain_data(graph.content, edit)
 
-    text = edited(graph.text, [edit])
+    text = apply_edits(graph.text, [edit])
 
     found = json.loads(json.dumps(load(text)))
     assert found == expected
@@ -369,11 +369,11 @@ def check_random_edit(seed):
         assert not [line for line in own if line.lstrip().startswith("# about") and line in lines]
 
 
-@pytest.mark.parametrize("name", gallery.summaries())
+@pytest.mark.parametrize("name", gallery.list_summaries())
 def test_placing_the_nodes_of_an_example_only_adds_lines(name):
     text = Path(gallery.__file__).with_name(f"{name}.yaml").read_text(encoding="utf-8")
     nodes = load(text)["nodes"]
-    placed = edited(text, [Edit(op="set", path=["layout", node], value=[0, 10]) for node in nodes])
+    placed = apply_edits(text, [Edit(op="set", path=["layout", node], value=[0, 10]) for node in nodes])
     assert placed == text + "layout:\n" + "".join(f"  {node}: [0, 10]\n" for node in nodes)
 
 
@@ -409,4 +409,4 @@ def test_a_value_reads_back_from_its_one_line(value):
 )
 def test_what_cannot_be_edited_is_refused(text, edit, message):
     with pytest.raises(tb.ToolboxError, match=message):
-        edited(text, [edit])
+        apply_edits(text, [edit])

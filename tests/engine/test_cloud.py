@@ -13,7 +13,7 @@ import rasterio.shutil
 from helpers import UTM, filled, write_band, write_raster, write_sidecar
 
 import toolbox as tb
-from toolbox.confinement import confined_to
+from toolbox.confinement import confine_to
 from toolbox.values import Category
 
 pytestmark = pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning")
@@ -134,7 +134,7 @@ def test_what_cannot_be_read_from_a_url_says_why(server, tmp_path):
         tb.read_stack(f"{server.url}/a.vrt")
     with pytest.raises(tb.ToolboxError, match="only a GeoTIFF is read from a URL"):
         tb.read_table(f"{server.url}/a.csv")
-    with confined_to([tmp_path]), pytest.raises(tb.ToolboxError, match="the editor reads no URL"):
+    with confine_to([tmp_path]), pytest.raises(tb.ToolboxError, match="the editor reads no URL"):
         tb.read_map(f"{server.url}/cover.tif")
 
 

@@ -11,7 +11,7 @@ import shapely
 from helpers import shapes_of
 
 import toolbox as tb
-from toolbox.registry import kind_holding
+from toolbox.registry import find_kind_holding
 
 ENDINGS = ["csv", "xlsx", "parquet", "gpkg", "geojson"]
 BIG = 2**60 + 1
@@ -109,7 +109,7 @@ def test_heights_of_points_and_names_that_a_geopackage_uses_are_kept(tmp_path):
 @pytest.mark.parametrize("name", COLUMNS)
 def test_the_cache_takes_only_what_comes_back_the_same(name):
     table = plots(v=COLUMNS[name][0])
-    kind = kind_holding(table)
+    kind = find_kind_holding(table)
     try:
         packed = kind.pack(table)
     except TypeError:

@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.control import GroundControlPoint
 
 import toolbox as tb
-from toolbox.confinement import confined_to
+from toolbox.confinement import confine_to
 from toolbox.tools import cv, geostat, ml, raster, sample, stack
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -209,7 +209,7 @@ def test_chunks_of_any_shape_give_the_same_cells(form, chunks):
 @pytest.mark.parametrize(("driver", "path"), [("netCDF", "a.nc"), ("Zarr", "a.zarr")])
 def test_what_gdal_wrote_is_read(driver, path):
     rasterio.shutil.copy(write_band("a.tif", CELLS, nodata=5), path, driver=driver)
-    assert not tb.read_map(path).grid.differences(tb.read_map("a.tif").grid)
+    assert not tb.read_map(path).grid.list_differences(tb.read_map("a.tif").grid)
     assert tb.read_map(path).grid.crs
     assert_array_equal(filled(tb.read_map(path)), filled(tb.read_map("a.tif")))
 
@@ -238,7 +238,7 @@ def test_a_graph_notices_a_changed_chunk_of_a_zarr_store(tmp_path):
     (dataset + 1).to_zarr("a.zarr", mode="r+", consolidated=False)
     assert_array_equal(filled(tb.read_map(tb.run("g.yaml").files[0])), CELLS + 1)
     (tmp_path / "a.zarr/v/link").symlink_to(__file__)
-    with confined_to([tmp_path]), pytest.raises(tb.ToolboxError, match="outside the project folder"):
+    with confine_to([tmp_path]), pytest.raises(tb.ToolboxError, match="outside the project folder"):
         tb.read_map("a.zarr")
 
 
@@ -256,7 +256,7 @@ def test_control_points_place_a_regular_grid_and_no_other():
         return write_band("a.tif", CELLS, crs="EPSG:4326", transform=None, gcps=points)
 
     layer = tb.read_map(with_points(0))
-    assert not layer.grid.differences(tb.Grid(4, 6, Affine(1, 0, 10, 0, -1, 51)))
+    assert not layer.grid.list_differences(tb.Grid(4, 6, Affine(1, 0, 10, 0, -1, 51)))
     assert layer.grid.crs.to_epsg() == 4326
     with pytest.raises(tb.ToolboxError, match="control points"):
         tb.read_map(with_points(0.2))
@@ -325,7 +325,7 @@ def test_rotation_survives():
     tb.save({"b.tif": raster.mosaic(tiles=[layer])})
     with rioxarray.open_rasterio("a.tif") as opened:
         for form in (opened, layer.to_xarray(), "b.tif"):
-            assert not tb.read_map(form).grid.differences(layer.grid)
+            assert not tb.read_map(form).grid.list_differences(layer.grid)
             assert_array_equal(filled(tb.read_map(form)), CELLS)
         part = tb.read_map(opened[0, 1:, 2:])
     x, y = transform @ (3.5, 2.5)

@@ -15,7 +15,7 @@ import toolbox as tb
 from toolbox.tools import ml, raster
 from toolbox.values import Map, Operation
 from toolbox.values.chains import pickle_chains
-from toolbox.values.per_cell import values_map
+from toolbox.values.per_cell import make_values_map
 from toolbox.values.tiles import FixedTiles
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -48,7 +48,7 @@ def test_support_follows_a_long_chain_into_the_saved_files(model, drivers):
 def test_a_chain_that_no_tool_has_seen_finds_its_support(model, drivers):
     value = predicted = ml.predict(model=model, predictors=drivers).map
     for _ in range(1200):
-        value = values_map("v", np.negative, value)
+        value = make_values_map("v", np.negative, value)
     assert_array_equal(filled(value.states), filled(predicted.states))
 
 
@@ -75,7 +75,7 @@ def test_any_web_of_steps_computes_each_only_a_few_times(seed):
             computed[i] += 1
             return (a + 2 * b + 3 * c + i) % 1009
 
-        maps.append(values_map("v", mix, *(maps[j] for j in chosen)))
+        maps.append(make_values_map("v", mix, *(maps[j] for j in chosen)))
         expected.append((np.dot([1, 2, 3], [expected[j] for j in chosen]) + i) % 1009)
     assert (filled(maps[-1]) == expected[-1]).all()
     assert max(computed.values()) <= 5
@@ -102,7 +102,7 @@ def test_diamonds_of_neighbourhoods_compute_each_tile_once(monkeypatch):
     value = placed({"v": expected})["v"]
     for _ in range(30):
         sides = [Map(Spreading(value, halo, computed), None, "v", value.dtype) for halo in (1, 2)]
-        value = values_map("v", lambda a, b: (a + b) / 2, *sides)
+        value = make_values_map("v", lambda a, b: (a + b) / 2, *sides)
         expected = (maximum_filter(expected, 3) + maximum_filter(expected, 5)) / 2 + 1
     with tb.use_threads(1):
         assert_allclose(filled(value, block=4), expected)

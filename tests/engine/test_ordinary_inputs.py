@@ -23,7 +23,7 @@ def read_contents(path):
         numbers = table.select_dtypes("number").assign(x=table.geometry.x, y=table.geometry.y)
         return (list(numbers), table.cover.tolist()), numbers.to_numpy()
     stack = tb.read_stack(path)
-    assert not stack.grid.differences(tb.read_map(path.parent / "classes.tif").grid)
+    assert not stack.grid.list_differences(tb.read_map(path.parent / "classes.tif").grid)
     cells = np.ma.stack([stack[name].read() for name in sorted(stack.names, key=str.lower)]).astype(float)
     names = sorted(map(str.lower, stack.names)) if path.name.startswith("stack") else None
     return names, np.where(cells.mask.any(axis=0), np.nan, cells.data)

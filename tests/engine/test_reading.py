@@ -184,7 +184,7 @@ def test_xarray_keeps_cells_names_and_grid_both_ways(tmp_path, layers):
         ]
         for form in forms:
             read = tb.read_stack(form)
-            assert (read.names, read.grid.differences(stack.grid)) == (stack.names, [])
+            assert (read.names, read.grid.list_differences(stack.grid)) == (stack.names, [])
             assert_array_equal(read.read(block=16).filled(), stack.read().filled())
         assert tb.read_stack(opened.sel(band=[3, 1])).names == ("soil", "height")
     assert tb.read_map(array[0, ::2, 10:]).grid.transform[:6] == (30, 0, 500_300, 0, -60, 4_600_015)

@@ -16,9 +16,9 @@ from helpers import shared
 from pandas.testing import assert_frame_equal
 
 import toolbox as tb
-from toolbox.confinement import confined_to
+from toolbox.confinement import confine_to
 from toolbox.editor.workspace import Workspace
-from toolbox.graph.check import plan
+from toolbox.graph.check import make_plan
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -229,7 +229,7 @@ def test_a_file_that_unpacks_past_the_limit_is_refused_quickly(name):
 @pytest.mark.parametrize("is_zipped", [False, True])
 def test_shapes_are_read_also_in_the_editor(name, is_zipped):
     files = write_shapes(name)
-    with confined_to([Path()]):
+    with confine_to([Path()]):
         table = tb.read_table(write_zip("all.zip", files) if is_zipped else name)
     assert (table.ph.tolist(), table.geometry.x.round(5).tolist()) == (PLOTS.ph.tolist(), [5.25, 6.5, 7])
 
@@ -246,7 +246,7 @@ def test_shapes_are_read_also_in_the_editor(name, is_zipped):
 def test_the_editor_follows_no_link_in_a_mapinfo_table(link, is_zipped):
     Path("v.tab").write_text(f"!Table\n!Version 100\n{link}\n")
     name = write_zip("v.zip", {"v.tab": Path("v.tab").read_text()}) if is_zipped else "v.tab"
-    with confined_to([Path()]), pytest.raises(tb.ToolboxError, match="names no other file"):
+    with confine_to([Path()]), pytest.raises(tb.ToolboxError, match="names no other file"):
         tb.read_table(name)
 
 
@@ -255,7 +255,7 @@ def test_the_editor_follows_no_part_of_a_mapinfo_table_out_of_its_folder(name, p
     Path("project").mkdir()
     write_shapes(f"project/{name}")
     Path("project", part).symlink_to(Path("project", part.lower()).rename("outside").resolve())
-    with confined_to([Path("project")]), pytest.raises(tb.ToolboxError, match="outside the project folder"):
+    with confine_to([Path("project")]), pytest.raises(tb.ToolboxError, match="outside the project folder"):
         tb.read_table(f"project/{name}")
 
 
@@ -263,7 +263,7 @@ def test_a_zip_neither_reads_nor_writes_outside_the_folder(tmp_path):
     write_shapes("p.gpkg")
     wrapper = f"<OGRVRTDataSource><OGRVRTLayer name='p'><SrcDataSource>{tmp_path}/p.gpkg</SrcDataSource>"
     Path("project").mkdir()
-    with confined_to([Path("project")]):
+    with confine_to([Path("project")]):
         for member in ("v.gpkg", "v.vrt"):
             name = write_zip("project/v.zip", {member: wrapper + "</OGRVRTLayer></OGRVRTDataSource>"})
             with pytest.raises(tb.ToolboxError, match="does not open"):
@@ -284,7 +284,7 @@ def test_the_graph_check_knows_the_formats_and_options():
     def check(source, column):
         node = f"{{tool: ml.fit, inputs: {{table: t}}, settings: {{column: {column}}}}}"
         Path("g.yaml").write_text(f"format: 1\ninputs:\n  t: {source}\nnodes:\n  fit: {node}\n", "utf-8")
-        plan("g.yaml")
+        make_plan("g.yaml")
 
     write_zip("t.zip", {"a.csv": "łąka:v\n1:2\n".encode("cp1250"), "b.csv": "b\n1\n"})
     source = '{table: t.zip, sheet: a.csv, separator: ":", encoding: cp1250}'

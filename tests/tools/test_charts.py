@@ -11,8 +11,8 @@ from matplotlib import pyplot
 from numpy.testing import assert_allclose
 
 import toolbox as tb
-from toolbox.cache.packing import packed, unpacked
-from toolbox.registry import kind_holding
+from toolbox.cache.packing import pack, unpack
+from toolbox.registry import find_kind_holding
 from toolbox.tools import cv, geostat, ml, sample
 from toolbox.values.charts import chart_of
 
@@ -69,10 +69,10 @@ def bars(table):
 @pytest.mark.parametrize("name", SHOWN)
 def test_every_chart_follows_its_table_through_edits_the_cache_and_files(tmp_path, tables, name):
     table, column = tables[name], SHOWN[name]
-    before, kind = chart_of(table).model_dump_json(), kind_holding(table)
+    before, kind = chart_of(table).model_dump_json(), find_kind_holding(table)
 
     assert chart_of(table.assign(**{column: table[column] * 2})).model_dump_json() != before
-    assert chart_of(kind.unpack(unpacked(packed(kind.pack(table))))).model_dump_json() == before
+    assert chart_of(kind.unpack(unpack(pack(kind.pack(table))))).model_dump_json() == before
     assert not any(f"{value:.9f}"[:8] in json.dumps(table.attrs) for value in table[column] if value % 1)
     with pytest.raises(tb.ToolboxError, match="chart needs"):
         tb.plot(table.assign(other="text")[["other"]])

@@ -11,7 +11,7 @@ from uuid import uuid4
 
 import numpy as np
 
-from toolbox.cache.packing import CHECKSUM_BYTES, Damaged, packed, sealed, unpacked, unsealed
+from toolbox.cache.packing import CHECKSUM_BYTES, DamagedEntry, add_checksum, pack, unpack, verify_checksum
 
 Box = tuple[int, int, int, int]
 """Top, left, height and width."""
@@ -41,11 +41,11 @@ class Log:
 
     def get(self, box: Box) -> Any:
         """None if it is absent or damaged."""
-        with suppress(KeyError, OSError, Damaged):
+        with suppress(KeyError, OSError, DamagedEntry):
             path, start, size = self._places[box]
             with path.open("rb") as file:
                 file.seek(start)
-                return unpacked(file.read(size))
+                return unpack(file.read(size))
         return None
 
     def add(self, box: Box, value: Any) -> None:
@@ -53,8 +53,8 @@ class Log:
         if self._is_full:
             return
         try:
-            content = packed(value)
-            record = sealed(_HEAD.pack(*box, len(content))) + content
+            content = pack(value)
+            record = add_checksum(_HEAD.pack(*box, len(content))) + content
             with self._lock:
                 if self._is_full or not self._has_room(len(record)):
                     raise OSError
@@ -70,9 +70,9 @@ class Log:
 
     def _scan(self, path: Path) -> None:
         end = path.stat().st_size
-        with path.open("rb", buffering=0) as file, suppress(Damaged, struct.error):
+        with path.open("rb", buffering=0) as file, suppress(DamagedEntry, struct.error):
             while head := file.read(CHECKSUM_BYTES + _HEAD.size):
-                top, left, height, width, size = _HEAD.unpack(unsealed(head))
+                top, left, height, width, size = _HEAD.unpack(verify_checksum(head))
                 if file.tell() + size > end:
                     return
                 self._places[top, left, height, width] = path, file.tell(), size

@@ -11,57 +11,61 @@ CHECKSUM_BYTES = 4
 _TUPLE, _ARRAY, _MASKED, _SCALAR = range(4)
 
 
-class Damaged(ValueError):
+class DamagedEntry(ValueError):
     """The bytes are not those that were written."""
 
 
-def packed(value: Any) -> bytes:
+def pack(value: Any) -> bytes:
     """Raises `TypeError` for a value that would not come back as it is."""
-    return sealed(_dumped(value))
+    return add_checksum(_serialise(value))
 
 
-def unpacked(content: bytes) -> Any:
-    return _loaded(unsealed(content))
+def unpack(content: bytes) -> Any:
+    return _deserialise(verify_checksum(content))
 
 
-def sealed(body: bytes) -> bytes:
+def add_checksum(body: bytes) -> bytes:
     return crc32(body).to_bytes(CHECKSUM_BYTES) + body
 
 
-def unsealed(content: bytes) -> memoryview:
+def verify_checksum(content: bytes) -> memoryview:
     body = memoryview(content)[CHECKSUM_BYTES:]
     if not body or content[:CHECKSUM_BYTES] != crc32(body).to_bytes(CHECKSUM_BYTES):
-        raise Damaged
+        raise DamagedEntry
     return body
 
 
-def _dumped(value: Any) -> bytes:
+def _serialise(value: Any) -> bytes:
     try:
-        return msgpack.packb(value, default=_extension, strict_types=True, unicode_errors="surrogatepass")
+        return msgpack.packb(
+            value, default=_encode_extension, strict_types=True, unicode_errors="surrogatepass"
+        )
     except (ValueError, OverflowError) as error:  # such as an array over 4 GB
         raise TypeError(error) from None
 
 
-def _loaded(content: Any) -> Any:
-    return msgpack.unpackb(content, ext_hook=_extended, strict_map_key=False, unicode_errors="surrogatepass")
+def _deserialise(content: Any) -> Any:
+    return msgpack.unpackb(
+        content, ext_hook=_decode_extension, strict_map_key=False, unicode_errors="surrogatepass"
+    )
 
 
-def _extension(value: Any) -> msgpack.ExtType:
+def _encode_extension(value: Any) -> msgpack.ExtType:
     if type(value) is tuple:
-        return msgpack.ExtType(_TUPLE, _dumped(list(value)))
+        return msgpack.ExtType(_TUPLE, _serialise(list(value)))
     if type(value) is np.ma.MaskedArray:
-        return msgpack.ExtType(_MASKED, _dumped([value.data, np.ma.getmaskarray(value)]))
+        return msgpack.ExtType(_MASKED, _serialise([value.data, np.ma.getmaskarray(value)]))
     if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
         import pyarrow
 
         cells = memoryview(pyarrow.compress(np.ravel(value).view(np.uint8), "lz4_raw"))
         code = _ARRAY if isinstance(value, np.ndarray) else _SCALAR
-        return msgpack.ExtType(code, _dumped([value.dtype.str, list(value.shape), cells]))
+        return msgpack.ExtType(code, _serialise([value.dtype.str, list(value.shape), cells]))
     raise TypeError(f"a {type(value).__name__} is not plain data")
 
 
-def _extended(code: int, content: bytes) -> Any:
-    parts = _loaded(content)
+def _decode_extension(code: int, content: bytes) -> Any:
+    parts = _deserialise(content)
     if code == _TUPLE:
         return tuple(parts)
     if code == _MASKED:

@@ -13,7 +13,7 @@ from uuid import uuid4
 from platformdirs import user_cache_path
 
 from toolbox.cache.log import Log
-from toolbox.cache.packing import Damaged, packed, unpacked
+from toolbox.cache.packing import DamagedEntry, pack, unpack
 from toolbox.errors import ToolboxError
 
 T = TypeVar("T")
@@ -23,11 +23,11 @@ _KEY_DIGITS = 32
 _current: ContextVar["Cache | None"] = ContextVar("cache", default=None)
 
 
-def cache_folder() -> Path:
+def find_cache_folder() -> Path:
     return Path(os.environ.get("TOOLBOX_CACHE") or user_cache_path("geoml-toolbox")).expanduser().absolute()
 
 
-def digest(*parts: Any) -> str:
+def compute_digest(*parts: Any) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:_KEY_DIGITS]
 
 
@@ -35,15 +35,15 @@ class Cache:
     """No failure to read or write it stops a run."""
 
     def __init__(self, version: str = "") -> None:
-        self.folder, self.cap = cache_folder() / "entries", _cap()
+        self.folder, self.cap = find_cache_folder() / "entries", _read_size_limit()
         self.version = version
         """Of the code, for keys that are made from content."""
         self._room: dict[str, float] = {}
 
     def get(self, key: str) -> Any:
         """None if it is absent or damaged."""
-        with suppress(OSError, Damaged):
-            return unpacked((self.entry(key) / "value").read_bytes())
+        with suppress(OSError, DamagedEntry):
+            return unpack((self.entry(key) / "value").read_bytes())
         return None
 
     def has(self, key: str) -> bool:
@@ -53,9 +53,9 @@ class Cache:
 
     def put(self, key: str, value: Any) -> None:
         with suppress(OSError, TypeError):
-            content = packed(value)
+            content = pack(value)
             if self.has_room("values", len(content)):
-                with self.writing(key, "value") as path:
+                with self.write_atomically(key, "value") as path:
                     path.write_bytes(content)
 
     def log(self, key: str) -> Log:
@@ -68,7 +68,7 @@ class Cache:
         return self.folder / key
 
     @contextmanager
-    def writing(self, key: str, name: str) -> Iterator[Path]:
+    def write_atomically(self, key: str, name: str) -> Iterator[Path]:
         """Where to write a file of an entry. Other runs see it only once it is whole."""
         unfinished = self.folder / key / uuid4().hex
         unfinished.parent.mkdir(exist_ok=True)
@@ -112,7 +112,7 @@ class Cache:
             shutil.rmtree(entry, ignore_errors=True)
 
 
-def _cap() -> float:
+def _read_size_limit() -> float:
     given = os.environ.get("TOOLBOX_CACHE_GB") or _DEFAULT_GB
     with suppress(ValueError):
         if float(given) >= 0:
@@ -120,12 +120,12 @@ def _cap() -> float:
     raise ToolboxError(f'TOOLBOX_CACHE_GB must be a number of gigabytes, such as 10 or 0.5, not "{given}".')
 
 
-def current() -> Cache | None:
+def get_current() -> Cache | None:
     return _current.get()
 
 
 @contextmanager
-def using(cache: Cache | None) -> Iterator[None]:
+def use_cache(cache: Cache | None) -> Iterator[None]:
     token = _current.set(cache)
     try:
         yield
@@ -135,12 +135,12 @@ def using(cache: Cache | None) -> Iterator[None]:
             cache.trim()
 
 
-def memo(compute: Callable[[], T], *inputs: Any) -> T:
+def memoise(compute: Callable[[], T], *inputs: Any) -> T:
     """Within a run, a result that is kept by the content of its `inputs`. All are plain data or arrays."""
-    cache = current()
+    cache = get_current()
     if cache is None:
         return compute()
-    key = digest(cache.version, [hashlib.sha256(packed(part)).digest() for part in inputs])
+    key = compute_digest(cache.version, [hashlib.sha256(pack(part)).digest() for part in inputs])
     if (value := cache.get(key)) is None:
         cache.put(key, value := compute())
     return value

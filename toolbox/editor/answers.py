@@ -9,7 +9,7 @@ from pydantic_core import PydanticSerializationError, to_json
 _HALF_CHARACTERS = re.compile("[\ud800-\udfff]")
 
 
-def answer(content: Any, status: int = 200) -> Response:
+def make_response(content: Any, status: int = 200) -> Response:
     try:
         body = to_json(content, inf_nan_mode="null")
     except PydanticSerializationError:

@@ -8,55 +8,55 @@ from fastapi import APIRouter, Query, Response
 from pydantic import AfterValidator, BaseModel
 
 from toolbox import gallery
-from toolbox.editor.answers import answer, mend_text
-from toolbox.editor.editing import Edit, edited
+from toolbox.editor.answers import make_response, mend_text
+from toolbox.editor.editing import Edit, apply_edits
 from toolbox.editor.reading import read_text
 from toolbox.editor.runner import Runner
 from toolbox.editor.watching import Watch
 from toolbox.editor.workspace import Workspace
 from toolbox.errors import ToolboxError
-from toolbox.graph.check import survey
+from toolbox.graph.check import make_partial_plan
 from toolbox.graph.document import Document
 from toolbox.graph.parts import Source
 from toolbox.graph.script import as_script
 from toolbox.io.saving import SaveOptions, endings_of
-from toolbox.registry import Args, all_kinds, all_tools
-from toolbox.registry.schema import fields_schema, tool_schema
+from toolbox.registry import Args, load_kinds, load_tools
+from toolbox.registry.schema import build_fields_schema, build_tool_schema
 from toolbox.session import Session
 
 
-class Text(BaseModel):
+class TextRequest(BaseModel):
     path: str
     text: Annotated[str, AfterValidator(mend_text)]
     version: str = ""
 
 
-class Change(Text):
+class Change(TextRequest):
     edits: list[Edit] = []
     before: str | None = None
     """The text whose draft this one takes the place of. Without it, no draft is kept."""
 
 
-class Saving(Text):
+class SaveRequest(TextRequest):
     overwrite: bool = False
 
 
-class Running(Text):
+class RunRequest(TextRequest):
     target: str | None = None
     output: str | None = None
 
 
-class Cancelling(BaseModel):
+class CancelRequest(BaseModel):
     path: str | None = None
 
 
-class Named(BaseModel):
+class NamedRequest(BaseModel):
     name: str
 
 
 def _apply_edits(given: Change) -> str:
     try:
-        return str(mend_text(edited(given.text, given.edits)))
+        return str(mend_text(apply_edits(given.text, given.edits)))
     except ToolboxError:
         raise
     except Exception as error:  # YAML has rare forms, such as sets and lists as keys, that edits do not know.
@@ -64,11 +64,11 @@ def _apply_edits(given: Change) -> str:
         raise ToolboxError(f"this edit cannot be made here ({error!r}). Make it in the YAML view.") from None
 
 
-def graph_routes(workspace: Workspace, runner: Runner, first: str | None) -> APIRouter:
+def make_graph_routes(workspace: Workspace, runner: Runner, first: str | None) -> APIRouter:
     api, watch = APIRouter(), Watch()
 
-    def session(given: Text) -> Session:
-        return Session(survey(Document(workspace.graph(given.path), given.text)), runner.results)
+    def open_session(given: TextRequest) -> Session:
+        return Session(make_partial_plan(Document(workspace.graph(given.path), given.text)), runner.results)
 
     def name_files(about: dict[str, Any]) -> dict[str, Any]:
         return about | {"files": [workspace.name(file) for file in about["files"]]}
@@ -79,27 +79,29 @@ def graph_routes(workspace: Workspace, runner: Runner, first: str | None) -> API
             name: {
                 "takes": [name, *kind.also_takes],
                 "takesOne": kind.also_takes_one,
-                "options": fields_schema(kind.options or Args) if kind.read else None,
+                "options": build_fields_schema(kind.options or Args) if kind.read else None,
                 "endings": endings_of(kind),
             }
-            for name, kind in all_kinds().items()
+            for name, kind in load_kinds().items()
         }
-        tools = {id: tool_schema(tool) for id, tool in all_tools().items()}
-        about = {"project": workspace.root.name, "graph": first, "gallery": gallery.summaries()}
+        tools = {id: build_tool_schema(tool) for id, tool in load_tools().items()}
+        about = {"project": workspace.root.name, "graph": first, "gallery": gallery.list_summaries()}
         about["projectKey"] = workspace.key
-        return answer({**about, "tools": tools, "kinds": kinds, "saving": fields_schema(SaveOptions)})
+        return make_response(
+            {**about, "tools": tools, "kinds": kinds, "saving": build_fields_schema(SaveOptions)}
+        )
 
     @api.post("/gallery")
-    def example(given: Named) -> Response:
+    def example(given: NamedRequest) -> Response:
         folder = workspace.path(given.name)
         graph = folder / "graph.yaml"
-        return answer(
+        return make_response(
             {"path": workspace.name(graph if graph.exists() else gallery.write(given.name, folder))}
         )
 
     @api.get("/graph")
     def open_graph(path: str) -> Response:
-        return answer(workspace.open(path))
+        return make_response(workspace.open(path))
 
     @api.post("/edit")
     def edit(given: Change) -> Response:
@@ -107,33 +109,37 @@ def graph_routes(workspace: Workspace, runner: Runner, first: str | None) -> API
         text = _apply_edits(given) if given.edits else given.text
         file = workspace.track(given.path, text, given.version, given.before)
         reading, files = read_text(graph, file["text"], runner)
-        return answer(file | reading | {"stamp": watch.stamp([graph, *files], read_at)})
+        return make_response(file | reading | {"stamp": watch.stamp([graph, *files], read_at)})
 
     @api.get("/drafts")
     def drafts() -> Response:
-        return answer(workspace.list_drafts())
+        return make_response(workspace.list_drafts())
 
     @api.post("/discard")
-    def discard(given: Text) -> None:
+    def discard(given: TextRequest) -> None:
         workspace.discard_draft(given.path, given.text)
 
     @api.post("/save")
-    def save(given: Saving) -> Response:
-        return answer({"version": workspace.save(given.path, given.text, given.version, given.overwrite)})
+    def save(given: SaveRequest) -> Response:
+        return make_response(
+            {"version": workspace.save(given.path, given.text, given.version, given.overwrite)}
+        )
 
     @api.post("/script")
-    def script(given: Text) -> Response:
-        plan = session(given).plan
+    def script(given: TextRequest) -> Response:
+        plan = open_session(given).plan
         plan.document.raise_problems()
-        return answer({"script": as_script(plan)})
+        return make_response({"script": as_script(plan)})
 
     @api.post("/run")
-    def run(given: Running) -> Response:
-        runner.start(session(given), Source(given.target, given.output or None) if given.target else None)
+    def run(given: RunRequest) -> Response:
+        runner.start(
+            open_session(given), Source(given.target, given.output or None) if given.target else None
+        )
         return status(given.path)
 
     @api.post("/cancel")
-    def cancel(given: Cancelling | None = None) -> Response:
+    def cancel(given: CancelRequest | None = None) -> Response:
         path = given.path if given else None
         if job := runner.job_of(workspace.graph(path) if path else None):
             job.cancel()
@@ -146,6 +152,8 @@ def graph_routes(workspace: Workspace, runner: Runner, first: str | None) -> API
         """The last run of that graph, or else of any, and whether the files behind `stamp` changed."""
         found = name_files(runner.status(workspace.graph(path) if path else None, wait))
         summary = found.get("summary") and name_files(found["summary"])
-        return answer(found | {"summary": summary, "isOutdated": bool(stamp) and watch.is_outdated(stamp)})
+        return make_response(
+            found | {"summary": summary, "isOutdated": bool(stamp) and watch.is_outdated(stamp)}
+        )
 
     return api

@@ -9,22 +9,22 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel, TypeAdapter
 
 from toolbox.confinement import is_allowed
-from toolbox.editor.answers import answer
+from toolbox.editor.answers import make_response
 from toolbox.editor.crs_offers import search_crs
 from toolbox.editor.file_facts import describe_file
 from toolbox.editor.workspace import GRAPHS, Workspace
 from toolbox.errors import ToolboxError
 from toolbox.graph import parse_value
-from toolbox.graph.parts import RECORD, for_each
+from toolbox.graph.parts import RECORD, map_leaves
 from toolbox.io.raster.cf_file import is_zarr
 from toolbox.io.raster.opening import RASTER_ENDINGS
 from toolbox.io.table.formats import has_table_ending
-from toolbox.paths import Url, reading
+from toolbox.paths import Url, guard_reading
 
 _MOST_LISTED = 2000
 
 
-class Relinking(BaseModel):
+class RelinkRequest(BaseModel):
     sources: dict[str, Any]
     """For each input that was copied: its path, or a list or mapping of paths."""
     folder: str
@@ -32,31 +32,31 @@ class Relinking(BaseModel):
     graph: str
 
 
-def file_routes(workspace: Workspace) -> APIRouter:
+def make_file_routes(workspace: Workspace) -> APIRouter:
     api = APIRouter()
 
     @api.get("/files")
     def files(path: str = ".") -> Response:
-        return answer(listing(workspace, path))
+        return make_response(list_folder(workspace, path))
 
     @api.get("/file")
     def file(path: str, graph: str, options: str = "{}") -> Response:
         """`options` are the reader's, as JSON."""
         found = workspace.path(path)
-        facts = describe_file(found, _type(found), _parse_options(options))
-        return answer({"link": link_to(workspace, found, graph), **vars(facts)})
+        facts = describe_file(found, _guess_file_type(found), _parse_options(options))
+        return make_response({"link": make_link_to(workspace, found, graph), **vars(facts)})
 
     @api.get("/crs")
     def crs(search: str) -> Response:
-        return answer(search_crs(search))
+        return make_response(search_crs(search))
 
     @api.post("/relink")
-    def relink(given: Relinking) -> Response:
+    def relink(given: RelinkRequest) -> Response:
         folder = Path(given.folder)
         if folder == workspace.graph(given.graph).parent:
-            return answer(given.sources)
+            return make_response(given.sources)
         move = partial(_move_link, workspace, folder=folder, graph=given.graph)
-        return answer({name: for_each(move, source) for name, source in given.sources.items()})
+        return make_response({name: map_leaves(move, source) for name, source in given.sources.items()})
 
     return api
 
@@ -71,18 +71,18 @@ def _parse_options(text: str) -> dict[str, Any]:
     return options
 
 
-def listing(workspace: Workspace, name: str) -> dict[str, Any]:
-    with reading(workspace.path(name)) as folder:
+def list_folder(workspace: Workspace, name: str) -> dict[str, Any]:
+    with guard_reading(workspace.path(name)) as folder:
         files = sorted(folder.iterdir(), key=lambda file: (not file.is_dir(), file.name.casefold()))
         entries = [
             {
                 "name": file.name,
                 "path": workspace.name(file),
-                "type": _type(file),
+                "type": _guess_file_type(file),
                 "bytes": file.stat().st_size,
             }
             for file in files
-            if not file.name.startswith(".") and is_allowed(file) and file.exists() and _type(file)
+            if not file.name.startswith(".") and is_allowed(file) and file.exists() and _guess_file_type(file)
         ]
     return {
         "path": workspace.name(folder),
@@ -94,7 +94,7 @@ def listing(workspace: Workspace, name: str) -> dict[str, Any]:
     }
 
 
-def link_to(workspace: Workspace, path: Path, graph: str) -> str:
+def make_link_to(workspace: Workspace, path: Path, graph: str) -> str:
     """The path of a file as a graph would give it."""
     folder = workspace.graph(graph).parent
     is_near = path.is_relative_to(workspace.root) and folder.is_relative_to(workspace.root)
@@ -105,10 +105,10 @@ def _move_link(workspace: Workspace, link: Any, folder: Path, graph: str) -> Any
     """A path in a graph in `folder`, as another graph would give it."""
     if not isinstance(link, str) or Url.of(link) or link.startswith("~") or PureWindowsPath(link).anchor:
         return link
-    return link_to(workspace, Path(os.path.normpath(folder / link.replace("\\", "/"))), graph)
+    return make_link_to(workspace, Path(os.path.normpath(folder / link.replace("\\", "/"))), graph)
 
 
-def _type(file: Path) -> str | None:
+def _guess_file_type(file: Path) -> str | None:
     types = {
         "graph": GRAPHS,
         "raster": RASTER_ENDINGS,

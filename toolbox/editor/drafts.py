@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from toolbox.cache import cache_folder, digest
+from toolbox.cache import compute_digest, find_cache_folder
 from toolbox.editor.graph_file import replace_file
 
 
@@ -33,21 +33,21 @@ class Draft:
 
     @property
     def _file(self) -> Path:
-        return _folder() / f"{_prefix(Path(self.graph))}-{digest(self.text)}.json"
+        return _find_folder() / f"{_make_prefix(Path(self.graph))}-{compute_digest(self.text)}.json"
 
 
 def find_drafts(graph: Path | None = None) -> list[Draft]:
     """The drafts of one graph or of all, the newest first."""
     found = []
-    for file in _folder().glob(f"{_prefix(graph) if graph else '*'}-*.json"):
+    for file in _find_folder().glob(f"{_make_prefix(graph) if graph else '*'}-*.json"):
         with suppress(OSError, ValueError, TypeError):
             found.append(Draft(**json.loads(file.read_bytes())))
     return sorted(found, key=lambda draft: -draft.time)
 
 
-def _folder() -> Path:
-    return cache_folder() / "drafts"
+def _find_folder() -> Path:
+    return find_cache_folder() / "drafts"
 
 
-def _prefix(graph: Path) -> str:
-    return digest(str(graph.resolve()))
+def _make_prefix(graph: Path) -> str:
+    return compute_digest(str(graph.resolve()))

@@ -8,8 +8,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 from ruamel.yaml.error import YAMLError
 
-from toolbox.editor.yaml_spans import Text
-from toolbox.editor.yaml_splicing import Hints, Renamed, splice
+from toolbox.editor.yaml_spans import YamlText
+from toolbox.editor.yaml_splicing import Hints, RenamedKey, splice
 from toolbox.errors import ToolboxError
 from toolbox.graph.document import parse_yaml
 
@@ -28,14 +28,14 @@ class Edit(BaseModel):
     """For set, the value as the user typed it. JSON cannot tell 1 from 1.0."""
 
 
-def edited(text: str, edits: Iterable[Edit]) -> str:
+def apply_edits(text: str, edits: Iterable[Edit]) -> str:
     if "\r\n" in text:
-        return edited(text.replace("\r\n", "\n"), edits).replace("\n", "\r\n")
+        return apply_edits(text.replace("\r\n", "\n"), edits).replace("\n", "\r\n")
     try:
-        old = Text(text)
+        old = YamlText(text)
         if old.root is None or old.root.start == old.root.end:
             text = (old.text if text else "") + BLANK
-            old = Text(text)
+            old = YamlText(text)
         content, hints = _copy(old.root and old.root.value), Hints()
         if not isinstance(content, dict):
             raise ToolboxError(
@@ -68,20 +68,20 @@ def _copy(value: Any) -> Any:
     return [_copy(item) for item in value] if isinstance(value, list) else value
 
 
-def _key(mapping: dict[Any, Any], name: str) -> Any:
+def _find_key(mapping: dict[Any, Any], name: str) -> Any:
     """YAML reads the name 1985 as a number."""
     return next((key for key in mapping if str(key) == name), name)
 
 
 def _apply(content: dict[Any, Any], edit: Edit, hints: Hints) -> None:
-    parents, keys = [content], [_key(content, edit.path[0])]
+    parents, keys = [content], [_find_key(content, edit.path[0])]
     for name in edit.path[1:]:
         if not isinstance(parents[-1].get(keys[-1]), dict):
             if edit.op != "set":
                 return
             _put(parents[-1], keys[-1], {}, is_section=len(keys) == 1)
         parents.append(parents[-1][keys[-1]])
-        keys.append(_key(parents[-1], name))
+        keys.append(_find_key(parents[-1], name))
     parent, key = parents[-1], keys[-1]
     if edit.op == "set":
         value = edit.value if edit.yaml is None else _read_typed(edit.yaml, hints)
@@ -116,9 +116,9 @@ def _put(parent: dict[Any, Any], key: Any, value: Any, is_section: bool) -> None
 
 
 def _rename(parent: dict[Any, Any], key: Any, name: str) -> None:
-    if _key(parent, name) in parent:
+    if _find_key(parent, name) in parent:
         raise ToolboxError(f'the name "{name}" is taken. Choose another.')
-    renamed = Renamed(name)
+    renamed = RenamedKey(name)
     renamed.was = getattr(key, "was", key)
     for other in list(parent):
         parent[renamed if other is key else other] = parent.pop(other)

@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from toolbox import feedback
-from toolbox.editor.crs_offers import crs_of_neighbours
+from toolbox.editor.crs_offers import find_crs_of_neighbours
 from toolbox.errors import ToolboxError
 from toolbox.io import read_model, read_stack, read_table
 from toolbox.io.table.coordinates import guess_coordinates
-from toolbox.paths import reading
-from toolbox.registry import all_kinds
-from toolbox.spatial.places import Places, extent_text
+from toolbox.paths import guard_reading
+from toolbox.registry import load_kinds
+from toolbox.spatial.places import Places, format_extent
 from toolbox.values.crs import could_be_degrees
-from toolbox.values.places import attribute_names, has_geometry
+from toolbox.values.places import has_geometry, list_attribute_names
 
 NO_CRS = (
     "The coordinates have no CRS, so they cannot be placed on a map. Choose the one that they are in, or "
@@ -47,25 +47,25 @@ def describe_file(path: Path, type: str | None, options: dict[str, Any]) -> File
     """An option that is None was cleared by the user, so none is proposed in its place."""
     if type not in ("table", "raster", "folder"):
         kind = "model" if type == "model" else "rule"
-        value = read_model(path) if kind == "model" else all_kinds()[kind].take(path)
+        value = read_model(path) if kind == "model" else load_kinds()[kind].take(path)
         return FileFacts(kind, {}, repr(value), list(value.names), is_read=True)
     found = FileFacts("table" if type == "table" else "stack", options)
     try:
-        with feedback.silenced():  # the run says it
+        with feedback.silence_notes():  # the run says it
             (_describe_table if type == "table" else _describe_raster)(path, found)
     except ToolboxError as error:
         found.problem = str(error).removeprefix(f"{path}: ")
-    found.options = _given(found.options)
+    found.options = _keep_given(found.options)
     return found
 
 
-def _given(options: dict[str, Any]) -> dict[str, Any]:
+def _keep_given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
 def _describe_raster(path: Path, found: FileFacts) -> None:
     found.located, found.asks_crs = True, "crs" in found.options
-    stack = read_stack(path, **_given(found.options))
+    stack = read_stack(path, **_keep_given(found.options))
     found.facts, found.names, found.is_read = str(stack.grid), list(stack.names), True
     if stack.grid.is_placed and not stack.grid.crs:
         found.asks_crs, found.warning = True, _NO_RASTER_CRS
@@ -75,13 +75,13 @@ def _describe_table(path: Path, found: FileFacts) -> None:
     from toolbox.io.locations import with_locations
     from toolbox.io.table.contents import list_sheets
 
-    with reading(path):
+    with guard_reading(path):
         sheets = list_sheets(path)
     found.sheets = sheets if len(sheets) > 1 else []
     if found.sheets and not found.options.get("sheet"):
         raise ToolboxError(f"It holds {len(sheets)} tables. Choose one.")
-    table = read_table(path, **{k: v for k, v in _given(found.options).items() if k not in _PLACING})
-    found.facts, found.names, found.is_read = f"{len(table):,} records", attribute_names(table), True
+    table = read_table(path, **{k: v for k, v in _keep_given(found.options).items() if k not in _PLACING})
+    found.facts, found.names, found.is_read = f"{len(table):,} records", list_attribute_names(table), True
     found.located = has_geometry(table)
     if not found.located and (guess := guess_coordinates(table)):
         chosen = {"x": guess.x, "y": guess.y} | found.options
@@ -94,11 +94,11 @@ def _describe_table(path: Path, found: FileFacts) -> None:
         return
     if not found.located and not (x and y):
         raise ToolboxError("Choose both columns of the coordinates, or neither.")
-    places = Places.required(with_locations(table, x, y, None))
+    places = Places.require_from(with_locations(table, x, y, None))
     found.asks_crs = not places.crs
     if found.asks_crs:
-        found.facts += f"\n{extent_text(*places.xy)}"
-        found.crs_offers = crs_of_neighbours(path, places)
+        found.facts += f"\n{format_extent(*places.xy)}"
+        found.crs_offers = find_crs_of_neighbours(path, places)
         if could_be_degrees(*places.xy):
             found.crs_offers["EPSG:4326"] = "longitude and latitude"
         if crs is None:

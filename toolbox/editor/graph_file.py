@@ -9,10 +9,10 @@ from pathlib import Path
 from statistics import mode
 from uuid import uuid4
 
-from toolbox.cache import digest
+from toolbox.cache import compute_digest
 from toolbox.errors import ToolboxError
-from toolbox.io.staging import hidden_name
-from toolbox.paths import reading, text_of
+from toolbox.io.staging import make_hidden_name
+from toolbox.paths import guard_reading, text_of
 
 _ENDING = re.compile(r"\r\n?|\n")
 _FORMS = [
@@ -25,12 +25,12 @@ def read_graph(path: Path) -> str | None:
     """None if there is no such file."""
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises for a name that is too long)
         return None
-    with reading(path):
+    with guard_reading(path):
         return _ENDING.sub("\n", text_of(path))
 
 
 def version_of(text: str | None) -> str:
-    return "" if text is None else digest(text)
+    return "" if text is None else compute_digest(text)
 
 
 def write_graph(path: Path, text: str) -> None:
@@ -52,7 +52,7 @@ def write_graph(path: Path, text: str) -> None:
 def replace_file(path: Path, content: bytes) -> None:
     """Puts the content in place in one step, with the permissions and owner of the file that it replaces."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(hidden_name(uuid4().hex))
+    unfinished = path.with_name(make_hidden_name(uuid4().hex))
     try:
         unfinished.touch()
         if path.exists():

@@ -10,16 +10,16 @@ from threading import Event
 from typing import Any
 
 from toolbox import feedback
-from toolbox.cache import Cache, using
+from toolbox.cache import Cache, use_cache
 from toolbox.delivery import Delivery
 from toolbox.editor.main_map import find_main_map, find_main_output
 from toolbox.editor.watching import Marks, mark_files
 from toolbox.errors import ToolboxError
 from toolbox.execution import summarise
 from toolbox.graph.parts import Source
-from toolbox.keys import code_version
+from toolbox.keys import compute_code_version
 from toolbox.session import Session
-from toolbox.values import resolved
+from toolbox.values import resolve
 
 _PATIENCE_SECONDS = 0.1
 
@@ -60,9 +60,9 @@ class Job:
 
     def run(self, ahead: Sequence["Job"]) -> None:
         try:
-            with feedback.watched(self._watcher), using(Cache(code_version())):
+            with feedback.report_to(self._watcher), use_cache(Cache(compute_code_version())):
                 self._wait_for(ahead)
-                with self.session.naming_failures():
+                with self.session.locate_failures():
                     self._work()
             self._end("done")
         except feedback.Cancelled:
@@ -109,7 +109,7 @@ class Job:
         for job in ahead:
             self._awaited = job.plan.document.path.name
             while not job.ended.wait(_PATIENCE_SECONDS):
-                feedback.checkpoint()
+                feedback.check_cancelled()
         self._awaited = ""
 
     def _work(self) -> None:
@@ -117,11 +117,11 @@ class Job:
             self._compute([self.target])
         elif self.target or not self.plan.outputs:
             names = [self.target.name] if self.target else list(self.session.keys)
-            with feedback.collecting() as notes:
+            with feedback.collect_notes() as notes:
                 self._compute([Source(name) for name in names])
             self._summarise(names, notes, find_main_map(self.session, names))
         else:
-            with feedback.collecting() as notes:
+            with feedback.collect_notes() as notes:
                 self._deliver()
             self._summarise(
                 [each.source.name for each in self.plan.outputs], notes, self._prepare_main_output()
@@ -145,12 +145,12 @@ class Job:
     def _compute(self, wanted: Sequence[Source]) -> None:
         self.session.compute(wanted)
         for source in (source for source in wanted if source.output):
-            resolved(self.session.value(source, self.plan.nodes[source.name]))
+            resolve(self.session.value(source, self.plan.nodes[source.name]))
             self.session.keep([source.name])
 
     def _deliver(self) -> None:
         self._is_delivering = True
-        feedback.checkpoint()
+        feedback.check_cancelled()
         self.files = self.delivery.carry_out()
         for output in self.plan.outputs:
             self.written[self.delivery.key_of(output)] = mark_files(self.delivery.saved[str(output.file)])

@@ -15,7 +15,7 @@ def find_main_output(delivery: Delivery) -> Source | None:
     session, plan = delivery.session, delivery.plan
 
     def rank(output: Output) -> tuple[bool, bool]:
-        support = sidecars.beside(delivery.folder / output.file, sidecars.STATES)
+        support = sidecars.make_sidecar_path(delivery.folder / output.file, sidecars.STATES)
         return support in delivery.saved[str(output.file)], plan.kind_of(output.source).declared_as is Map
 
     def is_at_hand(source: Source) -> bool:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from toolbox.editor.rows import PAGE
-from toolbox.registry import kind_holding
+from toolbox.registry import find_kind_holding
 from toolbox.values import Folder, Table
 from toolbox.values.charts import chart_of, has_chart
 from toolbox.values.places import has_geometry
@@ -23,18 +23,18 @@ def describe(value: Any) -> dict[str, Any]:
             "records": len(value),
             "page": PAGE,
             "isLocated": has_geometry(value),
-            "charts": list(charted_tables(value)),
+            "charts": list(find_charted_tables(value)),
         }
-    return {"type": "text", "text": repr(value), "charts": list(charted_tables(value))}
+    return {"type": "text", "text": repr(value), "charts": list(find_charted_tables(value))}
 
 
-def charted_tables(value: Any) -> dict[str, Table]:
-    kind = kind_holding(value)
+def find_charted_tables(value: Any) -> dict[str, Table]:
+    kind = find_kind_holding(value)
     return kind.charts(value) if kind and kind.charts else {"chart": value} if has_chart(value) else {}
 
 
-def chart(table: Table, is_large: bool) -> bytes:
+def render_chart(table: Table, is_large: bool) -> bytes:
     from toolbox.values.chart_drawing import draw
-    from toolbox.values.picture import png
+    from toolbox.values.picture import to_png
 
-    return png(draw(chart_of(table)), fineness=2.5 if is_large else 1)
+    return to_png(draw(chart_of(table)), fineness=2.5 if is_large else 1)

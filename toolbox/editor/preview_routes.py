@@ -13,7 +13,7 @@ from pydantic import FiniteFloat
 
 from toolbox import feedback
 from toolbox.editor import preview
-from toolbox.editor.answers import answer
+from toolbox.editor.answers import make_response
 from toolbox.editor.exact import keep_exact
 from toolbox.editor.maps import base_map, facts, records, sample, shapes, tiles
 from toolbox.editor.maps.colouring import Stretch
@@ -21,7 +21,7 @@ from toolbox.editor.maps.frame import Tile
 from toolbox.editor.rows import read_page
 from toolbox.editor.runner import Runner
 from toolbox.errors import ToolboxError
-from toolbox.registry import all_kinds
+from toolbox.registry import load_kinds
 from toolbox.values import Grid, Map, Stack
 from toolbox.values.raster.description import Colour
 
@@ -29,32 +29,32 @@ Position = Annotated[int, Query(ge=0)]
 TileNumber = Annotated[int, Query(ge=-(2**40), le=2**40)]
 
 
-def preview_routes(runner: Runner) -> APIRouter:
+def make_preview_routes(runner: Runner) -> APIRouter:
     api = APIRouter(prefix="/preview")
     one_tile = asyncio.Lock()
 
-    def computed(key: str, output: str = "") -> Any:
-        found = runner.ready_value(key, output or None)
+    def require_computed(key: str, output: str = "") -> Any:
+        found = runner.get_ready_value(key, output or None)
         if found is None:
             raise HTTPException(404, "This output is not computed. Run its node.")
         return found
 
-    Value = Annotated[Any, Depends(computed)]
+    Value = Annotated[Any, Depends(require_computed)]
 
-    def chosen_layer(value: Value, layer: Position = 0) -> Map:
+    def choose_layer(value: Value, layer: Position = 0) -> Map:
         return _pick_layer(value, layer)
 
-    def view_grid(value: Value, view_key: str = "", view_output: str = "") -> Grid:
+    def find_view_grid(value: Value, view_key: str = "", view_output: str = "") -> Grid:
         """That of the map in whose rows and columns the page shows the value: by default its own."""
-        return _pick_layer(computed(view_key, view_output) if view_key else value, 0).grid
+        return _pick_layer(require_computed(view_key, view_output) if view_key else value, 0).grid
 
-    Layer = Annotated[Map, Depends(chosen_layer)]
-    View = Annotated[Grid, Depends(view_grid)]
+    Layer = Annotated[Map, Depends(choose_layer)]
+    View = Annotated[Grid, Depends(find_view_grid)]
 
-    def chosen_tile(view: View, z: Annotated[int, Query(ge=-16, le=8)], x: TileNumber, y: TileNumber) -> Tile:
+    def choose_tile(view: View, z: Annotated[int, Query(ge=-16, le=8)], x: TileNumber, y: TileNumber) -> Tile:
         return Tile(view, z, x, y)
 
-    Frame = Annotated[Tile, Depends(chosen_tile)]
+    Frame = Annotated[Tile, Depends(choose_tile)]
 
     @api.get("")
     async def describe(
@@ -72,19 +72,23 @@ def preview_routes(runner: Runner) -> APIRouter:
     def rows(
         value: Value, start: Position = 0, sort: str | None = None, descending: bool = False
     ) -> Response:
-        return answer(keep_exact(read_page(all_kinds()["table"].take(value), start, sort, descending)))
+        return make_response(
+            keep_exact(read_page(load_kinds()["table"].take(value), start, sort, descending))
+        )
 
     @api.get("/chart")
     def chart(value: Value, name: str, large: bool = False) -> Response:
-        return Response(preview.chart(preview.charted_tables(value).get(name), large), media_type="image/png")
+        return Response(
+            preview.render_chart(preview.find_charted_tables(value).get(name), large), media_type="image/png"
+        )
 
     @api.get("/cell")
     def cell(value: Value, layer: Layer, view: View, row: FiniteFloat, column: FiniteFloat) -> Response:
-        return answer(keep_exact(facts.inspect(value, layer, view, (row, column))))
+        return make_response(keep_exact(facts.inspect(value, layer, view, (row, column))))
 
     @api.get("/scale")
     def scale(view: View, row: FiniteFloat, column: FiniteFloat) -> Response:
-        return answer(facts.measure_column(view, row, column))
+        return make_response(facts.measure_column(view, row, column))
 
     @api.get("/tile")
     async def tile(
@@ -103,7 +107,7 @@ def preview_routes(runner: Runner) -> APIRouter:
 
     @api.get("/records")
     def list_records(layer: Layer) -> Response:
-        return answer(records.list_records(layer))
+        return make_response(records.list_records(layer))
 
     @api.get("/records/legend")
     async def records_legend(request: Request, layer: Layer, by: str, model: Position = 0) -> Response:
@@ -115,7 +119,7 @@ def preview_routes(runner: Runner) -> APIRouter:
 
     @api.get("/shapes/tile")
     def shapes_tile(value: Value, frame: Frame, colour: Annotated[Colour, Query()] = "#FFFFFF") -> Response:
-        all_kinds()["table"].take(value)
+        load_kinds()["table"].take(value)
         return _send(shapes.draw_shapes(value, colour, frame))
 
     @api.get("/base/tile")
@@ -136,8 +140,8 @@ async def _answer_while_wanted(request: Request, work: Callable[[], Any]) -> Res
 
     watching = asyncio.create_task(watch())
     try:
-        with feedback.cancelled_by(is_given_up):
-            return answer(await run_in_threadpool(work))
+        with feedback.cancel_on(is_given_up):
+            return make_response(await run_in_threadpool(work))
     except feedback.Cancelled:
         return Response(status_code=204)
     finally:

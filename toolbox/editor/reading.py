@@ -7,9 +7,9 @@ from typing import Any
 
 from toolbox.editor.runner import Runner
 from toolbox.editor.stored import Stored
-from toolbox.editor.view import view
+from toolbox.editor.view import build_view
 from toolbox.errors import GraphError, ToolboxError
-from toolbox.graph.check import survey
+from toolbox.graph.check import make_partial_plan
 from toolbox.graph.document import Document
 from toolbox.session import Session
 
@@ -17,9 +17,9 @@ from toolbox.session import Session
 def read_text(graph: Path, text: str, runner: Runner) -> tuple[dict[str, Any], list[Path]]:
     """All that the page shows of the text, and the files that this depends on."""
     try:
-        session = Session(survey(Document(graph, text)), runner.results)
+        session = Session(make_partial_plan(Document(graph, text)), runner.results)
         job = runner.job_of(graph)
-        shown, stored = view(session), Stored(session, job.written if job else {})
+        shown, stored = build_view(session), Stored(session, job.written if job else {})
         for part in (part for part in shown["parts"] if part["section"] == "outputs"):
             part["key"] = stored.output_keys.get(part["name"])
         states, files = stored.states, [*_list_files(session), *stored.files]

@@ -6,7 +6,7 @@ import numpy as np
 
 from toolbox.spatial.places import Places
 from toolbox.values import Table
-from toolbox.values.places import attribute_names
+from toolbox.values.places import list_attribute_names
 
 PAGE = 50
 _AXES = "(x)", "(y)"
@@ -14,7 +14,7 @@ _AXES = "(x)", "(y)"
 
 def read_page(table: Table, start: int, sort: str | None, descending: bool) -> dict[str, Any]:
     """The columns, and then the coordinates of any places."""
-    own = attribute_names(table)
+    own = list_attribute_names(table)
     order = np.arange(len(table))
     if sort in own:
         order = _sort(table[sort], descending)

@@ -10,7 +10,7 @@ from toolbox.editor.job import Job, describe_notes
 from toolbox.errors import ToolboxError
 from toolbox.graph.parts import Source
 from toolbox.session import Result, Session
-from toolbox.values import resolved
+from toolbox.values import resolve
 from toolbox.values.base import is_ready
 
 _SPARE_RESULTS = 20  # beyond the graph's own, so that undoing an edit costs nothing
@@ -57,10 +57,10 @@ class Runner:
             parts[key] = {"notes": [], **parts.get(key, {}), **state}
         return found | {"parts": parts}
 
-    def ready_value(self, key: str, output: str | None) -> Any:
+    def get_ready_value(self, key: str, output: str | None) -> Any:
         """None unless it is computed. Asking for a preview never starts a fit."""
         value = self.results[key].outputs.get(output) if key in self.results else None
-        return resolved(value) if is_ready(value) else None
+        return resolve(value) if is_ready(value) else None
 
 
 def _refuse_problems(session: Session, target: Source | None) -> None:

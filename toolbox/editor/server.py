@@ -17,17 +17,17 @@ from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from toolbox.confinement import confined_to
-from toolbox.editor.answers import answer
-from toolbox.editor.api import graph_routes
-from toolbox.editor.data_files import file_routes
+from toolbox.confinement import confine_to
+from toolbox.editor.answers import make_response
+from toolbox.editor.api import make_graph_routes
+from toolbox.editor.data_files import make_file_routes
 from toolbox.editor.offers import offer_routes
-from toolbox.editor.preview_routes import preview_routes
+from toolbox.editor.preview_routes import make_preview_routes
 from toolbox.editor.runner import Runner
-from toolbox.editor.starter_routes import starter_routes
+from toolbox.editor.starter_routes import make_starter_routes
 from toolbox.editor.workspace import Conflict, Workspace
 from toolbox.errors import ToolboxError, ToolboxWarning
-from toolbox.paths import existing
+from toolbox.paths import require_existing
 
 PAGE = Path(__file__).with_name("page")
 
@@ -76,11 +76,11 @@ class Guard:
                 ]
             await send(message)
 
-        refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
-        with confined_to(self.folders):
+        refusal = self._find_refusal(Request(scope)) if scope["type"] == "http" else None
+        with confine_to(self.folders):
             await (refusal or self.app)(scope, receive, send_with_headers)
 
-    def _refusal(self, request: Request) -> JSONResponse | None:
+    def _find_refusal(self, request: Request) -> JSONResponse | None:
         host = request.headers.get("host", "")
         if (
             re.sub(r":\d+$", "", host) not in _HOSTS
@@ -99,22 +99,22 @@ class Guard:
         return None
 
 
-def application(workspace: Workspace, token: str, graph: str | None = None) -> ASGIApp:
+def make_application(workspace: Workspace, token: str, graph: str | None = None) -> ASGIApp:
     app, runner = FastAPI(openapi_url=None), Runner()
-    app.include_router(graph_routes(workspace, runner, graph), prefix="/api")
+    app.include_router(make_graph_routes(workspace, runner, graph), prefix="/api")
     app.include_router(offer_routes(workspace, runner), prefix="/api")
-    app.include_router(file_routes(workspace), prefix="/api")
-    app.include_router(starter_routes(workspace), prefix="/api")
-    app.include_router(preview_routes(runner), prefix="/api")
+    app.include_router(make_file_routes(workspace), prefix="/api")
+    app.include_router(make_starter_routes(workspace), prefix="/api")
+    app.include_router(make_preview_routes(runner), prefix="/api")
     app.mount("/", PageFiles(directory=PAGE, html=True, check_dir=False))
 
     @app.exception_handler(ToolboxError)
     def mistake(_: Request, error: ToolboxError) -> Any:
-        return answer({"detail": str(error)}, 409 if isinstance(error, Conflict) else 400)
+        return make_response({"detail": str(error)}, 409 if isinstance(error, Conflict) else 400)
 
     @app.exception_handler(OSError)
     def refused_path(_: Request, error: OSError) -> Any:
-        return answer(
+        return make_response(
             {"detail": f"{error.filename or 'A file'} cannot be used: {error.strerror or error}."}, 400
         )
 
@@ -126,7 +126,9 @@ def _find_project(given: Path) -> tuple[Path, str | None]:
     if given.is_dir():
         return given, None
     folder, current = given.parent.resolve(), Path.cwd().resolve()
-    root = current if folder.is_relative_to(current) and current != current.parent else existing(folder)
+    root = (
+        current if folder.is_relative_to(current) and current != current.parent else require_existing(folder)
+    )
     return root, (folder / given.name).relative_to(root).as_posix()
 
 
@@ -150,7 +152,10 @@ def serve(graph: Path | None, port: int, others: Sequence[Path], in_browser: boo
             "Install a wheel of the toolbox, or install Node.js and then the toolbox again."
         )
     root, first = _find_project(graph or Path())
-    workspace, token = Workspace(root, [existing(folder) for folder in others]), secrets.token_urlsafe(32)
+    workspace, token = (
+        Workspace(root, [require_existing(folder) for folder in others]),
+        secrets.token_urlsafe(32),
+    )
     listener = _listen(port, workspace)
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each answer waits 40 ms for an ACK
     address = f"http://{_HOSTS[0]}:{listener.getsockname()[1]}/?token={token}"
@@ -158,7 +163,7 @@ def serve(graph: Path | None, port: int, others: Sequence[Path], in_browser: boo
     if in_browser:
         Timer(0.2, webbrowser.open, [address]).start()
     warnings.simplefilter("ignore", ToolboxWarning)  # the page shows them
-    app = application(workspace, token, first)
+    app = make_application(workspace, token, first)
     uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=1)).run(
         [listener]
     )

@@ -7,24 +7,24 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Response
 from pydantic import BaseModel, Json
 
-from toolbox.editor.answers import answer
+from toolbox.editor.answers import make_response
 from toolbox.editor.workspace import Workspace
 from toolbox.gallery import starter
 from toolbox.graph import parse_value
-from toolbox.values.crs import crs_name
+from toolbox.values.crs import describe_crs
 
 
-class Layers(BaseModel):
+class LayersRequest(BaseModel):
     paths: list[str]
     crs: str = ""
     nodata: str = ""
     """As typed."""
 
 
-class Starting(BaseModel):
+class StartRequest(BaseModel):
     records: str
     options: dict[str, Any] = {}
-    layers: Layers
+    layers: LayersRequest
     categorical: list[str] | None = None
     column: str | None = None
     """None for presences without absences."""
@@ -33,41 +33,43 @@ class Starting(BaseModel):
     """By default a free name, after the column."""
 
 
-def starter_routes(workspace: Workspace) -> APIRouter:
+def make_starter_routes(workspace: Workspace) -> APIRouter:
     api = APIRouter()
 
-    def layer_request(given: Layers, categorical: list[str] | None = None) -> starter.LayerRequest:
+    def make_layer_request(
+        given: LayersRequest, categorical: list[str] | None = None
+    ) -> starter.LayerRequest:
         paths = [workspace.path(path) for path in given.paths]
         return starter.LayerRequest(paths, given.crs or None, parse_value(given.nodata), categorical)
 
-    def free_graph(stem: str) -> Path:
+    def find_free_graph(stem: str) -> Path:
         paths = (workspace.graph(f"{stem}_{n}.yaml" if n > 1 else f"{stem}.yaml") for n in count(1))
         return next(path for path in paths if not path.exists() and not workspace.list_drafts(path))
 
     @api.get("/starter/layers")
-    def describe_layers(layers: Annotated[Json[Layers], Query()]) -> Response:
+    def describe_layers(layers: Annotated[Json[LayersRequest], Query()]) -> Response:
         try:
-            inputs = starter.read_layers(layer_request(layers))
+            inputs = starter.read_layers(make_layer_request(layers))
         except starter.OpenQuestion as question:
             return _ask(question)
         grid = inputs[0].stack.grid
-        return answer(
+        return make_response(
             {
                 "names": [name for each in inputs for name in each.stack.names],
                 "doubtful": [name for each in inputs for name in each.doubtful],
                 "grid": str(grid),
                 "isAligned": len(inputs) > 1,
-                "crs": grid.crs and crs_name(grid.crs),
+                "crs": grid.crs and describe_crs(grid.crs),
             }
         )
 
     @api.post("/starter")
-    def write_graph(given: Starting) -> Response:
+    def write_graph(given: StartRequest) -> Response:
         stem = starter.as_file_name(given.column or Path(given.records).stem)
         request = starter.Request(
-            workspace.graph(given.graph) if given.graph else free_graph(stem),
+            workspace.graph(given.graph) if given.graph else find_free_graph(stem),
             workspace.path(given.records),
-            layer_request(given.layers, given.categorical),
+            make_layer_request(given.layers, given.categorical),
             given.column,
             given.options,
             given.task,
@@ -77,10 +79,10 @@ def starter_routes(workspace: Workspace) -> APIRouter:
             starter.write(request)
         except starter.OpenQuestion as question:
             return _ask(question)
-        return answer({"path": workspace.name(request.graph)})
+        return make_response({"path": workspace.name(request.graph)})
 
     return api
 
 
 def _ask(question: starter.OpenQuestion) -> Response:
-    return answer({"question": {"subject": question.subject, "text": str(question)}})
+    return make_response({"question": {"subject": question.subject, "text": str(question)}})

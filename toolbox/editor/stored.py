@@ -3,7 +3,7 @@
 from functools import lru_cache
 from pathlib import Path
 
-from toolbox.cache import Cache, using
+from toolbox.cache import Cache, use_cache
 from toolbox.confinement import is_allowed
 from toolbox.delivery import Delivery
 from toolbox.editor.watching import Marks, mark_files
@@ -20,7 +20,7 @@ class Stored:
         """By name, for the outputs without a problem."""
         self.files: list[Path] = []
         """The files that the states depend on."""
-        with using(Cache()):
+        with use_cache(Cache()):
             kept, lacking = self._sort_outputs(session, written)
             self._mark_nodes(session, kept, lacking)
 

@@ -4,12 +4,12 @@ from contextlib import suppress
 from typing import Any
 
 from toolbox.errors import ToolboxError
-from toolbox.graph.parts import Source, leaves
+from toolbox.graph.parts import Source, list_leaves
 from toolbox.graph.writing import as_yaml
 from toolbox.io.table.descriptions import read_description
-from toolbox.registry import all_kinds
+from toolbox.registry import load_kinds
 from toolbox.session import Session
-from toolbox.values.places import attribute_names
+from toolbox.values.places import list_attribute_names
 
 _NO_CRS = (
     "x and y have no CRS, so the records may land in the wrong place. Set crs to a code such as EPSG:32618, "
@@ -17,45 +17,49 @@ _NO_CRS = (
 )
 
 
-def _mapping(value: Any) -> dict[str, Any]:
+def _as_mapping(value: Any) -> dict[str, Any]:
     return {str(key): item for key, item in value.items()} if isinstance(value, dict) else {}
 
 
-def _typed(entries: dict[str, Any], *but: str) -> dict[str, dict[str, Any]]:
+def _describe_typed_values(entries: dict[str, Any], *but: str) -> dict[str, dict[str, Any]]:
     return {
         key: {
             "yaml": as_yaml(value),
-            "items": [str(item) for item in leaves(value)],
-            "value": _for_form(value),
+            "items": [str(item) for item in list_leaves(value)],
+            "value": _convert_for_form(value),
         }
         for key, value in entries.items()
         if key not in but
     }
 
 
-def _for_form(value: Any) -> Any:
+def _convert_for_form(value: Any) -> Any:
     """A script could not tell the count 1 from the share 1.0, and would sort keys that are numbers."""
     if isinstance(value, dict):
-        return {"rows": [[str(key), _for_form(item)] for key, item in value.items()]}
+        return {"rows": [[str(key), _convert_for_form(item)] for key, item in value.items()]}
     if isinstance(value, list):
-        return [_for_form(item) for item in value]
+        return [_convert_for_form(item) for item in value]
     if type(value) in (int, float):
         return {"number": as_yaml(value)}
     return value if isinstance(value, bool | None) else str(value)
 
 
-def _wire(value: Any) -> Any:
+def _describe_wire(value: Any) -> Any:
     if isinstance(value, dict):
         return {str(key): str(item) for key, item in value.items()}
     return [str(item) for item in value] if isinstance(value, list) else str(value)
 
 
-def view(session: Session) -> dict[str, Any]:
+def build_view(session: Session) -> dict[str, Any]:
     document = session.plan.document
-    top = _mapping(document.content)
-    layout, parts = _mapping(top.get("layout")), []
-    for section, describe in (("inputs", _input), ("nodes", _node), ("outputs", _output)):
-        for name, entry in _mapping(top.get(section)).items():
+    top = _as_mapping(document.content)
+    layout, parts = _as_mapping(top.get("layout")), []
+    for section, describe in (
+        ("inputs", _describe_input),
+        ("nodes", _describe_node),
+        ("outputs", _describe_output),
+    ):
+        for name, entry in _as_mapping(top.get(section)).items():
             id = f"/{name}" if section == "outputs" else name
             position = layout.get(id)
             is_placed = (
@@ -82,20 +86,20 @@ def view(session: Session) -> dict[str, Any]:
     return {"parts": parts, "problems": problems, "folder": str(document.path.parent)}
 
 
-def _input(session: Session, name: str, entry: Any) -> dict[str, Any]:
-    entry = _mapping(entry)
-    kind = next((kind for kind in all_kinds() if kind in entry), None)
+def _describe_input(session: Session, name: str, entry: Any) -> dict[str, Any]:
+    entry = _as_mapping(entry)
+    kind = next((kind for kind in load_kinds() if kind in entry), None)
     source = entry.get(kind or "")
     return {
         "kind": kind,
         "path": source if isinstance(source, str) else as_yaml(source),
-        "settings": _typed(entry),
+        "settings": _describe_typed_values(entry),
         "names": {"": list_names(session, Source(name))},
     }
 
 
-def _node(session: Session, name: str, entry: Any) -> dict[str, Any]:
-    entry, plan = _mapping(entry), session.plan
+def _describe_node(session: Session, name: str, entry: Any) -> dict[str, Any]:
+    entry, plan = _as_mapping(entry), session.plan
     outputs = list(plan.nodes[name].tool.outputs) if name in plan.nodes else []
     result = session.results.get(session.keys.get(name, ""))
     if result and result.is_whole:
@@ -105,20 +109,20 @@ def _node(session: Session, name: str, entry: Any) -> dict[str, Any]:
     return {
         "tool": str(entry.get("tool", "")),
         "note": str(entry.get("note") or ""),
-        "wires": {port: _wire(wire) for port, wire in _mapping(entry.get("inputs")).items()},
-        "settings": _typed(_mapping(entry.get("settings"))),
+        "wires": {port: _describe_wire(wire) for port, wire in _as_mapping(entry.get("inputs")).items()},
+        "settings": _describe_typed_values(_as_mapping(entry.get("settings"))),
         "absent": absent,
         "names": {output: list_names(session, Source(name, output)) for output in outputs},
     }
 
 
-def _output(session: Session, name: str, entry: Any) -> dict[str, Any]:
-    entry = _mapping(entry) if isinstance(entry, dict) else {"from": entry}
+def _describe_output(session: Session, name: str, entry: Any) -> dict[str, Any]:
+    entry = _as_mapping(entry) if isinstance(entry, dict) else {"from": entry}
     wires = {} if entry.get("from") is None else {"from": str(entry["from"])}
-    return {"wires": wires, "settings": _typed(entry, "from"), "names": {}}
+    return {"wires": wires, "settings": _describe_typed_values(entry, "from"), "names": {}}
 
 
-def known_value(session: Session, source: Source) -> Any:
+def get_known_value(session: Session, source: Source) -> Any:
     """None unless a run has computed it."""
     result = session.results.get(session.keys.get(source.name, ""))
     return result.outputs.get(source.output) if result else None
@@ -126,9 +130,9 @@ def known_value(session: Session, source: Source) -> Any:
 
 def list_names(session: Session, source: Source) -> list[str]:
     """Its columns, layers or predictors."""
-    value, outline = known_value(session, source), session.plan.outlines.get(source)
+    value, outline = get_known_value(session, source), session.plan.outlines.get(source)
     if hasattr(value, "columns"):
-        return attribute_names(value)
+        return list_attribute_names(value)
     return list(getattr(value, "names", None) or (outline and outline.names) or ())
 
 
@@ -137,7 +141,7 @@ def _lacks_crs(session: Session, name: str) -> bool:
     given = session.plan.inputs.get(name)
     if not given or not given.options.get("x") or given.options.get("crs"):
         return False
-    if (table := known_value(session, Source(name))) is not None:
+    if (table := get_known_value(session, Source(name))) is not None:
         return not table.crs
     with suppress(ToolboxError):
         return not any(read_description(path).crs for path in given.paths)

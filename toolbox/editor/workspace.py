@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from toolbox.cache import digest
-from toolbox.confinement import allowed, is_allowed
+from toolbox.cache import compute_digest
+from toolbox.confinement import is_allowed, require_allowed
 from toolbox.editor.drafts import Draft, find_drafts
 from toolbox.editor.editing import BLANK
 from toolbox.editor.graph_file import read_graph, version_of, write_graph
@@ -23,11 +23,11 @@ class Conflict(ToolboxError):
 class Workspace:
     def __init__(self, root: Path, others: Sequence[Path] = ()) -> None:
         self.root = root.resolve()
-        self.key = digest(str(self.root))
+        self.key = compute_digest(str(self.root))
         self.folders = [self.root, *(folder.resolve() for folder in others)]
 
     def path(self, name: str) -> Path:
-        return allowed(Path(os.path.normpath(self.root / name)))
+        return require_allowed(Path(os.path.normpath(self.root / name)))
 
     def name(self, path: Path) -> str:
         return (path.relative_to(self.root) if path.is_relative_to(self.root) else path).as_posix()

@@ -3,17 +3,17 @@
 import re
 from collections.abc import Sequence
 
-from toolbox.editor.yaml_spans import Entry, Span, Text
+from toolbox.editor.yaml_spans import Entry, Span, YamlText
 
 
 class Cuts:
     """Positions are those of the old text, so cuts must not overlap."""
 
-    def __init__(self, old: Text) -> None:
+    def __init__(self, old: YamlText) -> None:
         self.old = old
         self._cuts: list[tuple[int, int, str]] = []
 
-    def new_text(self) -> str:
+    def build_text(self) -> str:
         text, scalar = self.old.text, self.old.unfinished_scalar
         is_followed = any(start == len(text) for start, _, _ in self._cuts)
         if scalar and is_followed and not any(start <= scalar.start < end for start, end, _ in self._cuts):
@@ -41,21 +41,21 @@ class Cuts:
             self.replace(span.start, span.end, f" {first}" if span.start == entry.after_sign else first)
         else:
             start = entry.after_sign if is_block and entry.key else span.end
-            comment = re.search(r"\s+#.*", self.old.text[start : self.old.line_end(start)])
+            comment = re.search(r"\s+#.*", self.old.text[start : self.old.find_line_end(start)])
             head = f" {first}".rstrip() + (comment[0] if comment else "")
-            self.replace(entry.after_sign, self.old.line_end(span.end), "\n".join([head, *lines]))
+            self.replace(entry.after_sign, self.old.find_line_end(span.end), "\n".join([head, *lines]))
 
     def remove_from_block(self, entry: Entry, kept: str = "") -> None:
         self.replace(self.old.top(entry), self.old.bottom(entry), kept)
 
-    def loose_comments(self, entry: Entry) -> str:
+    def find_loose_comments(self, entry: Entry) -> str:
         """The lines inside an entry that belong to none of its own entries, if one of them is a comment."""
         if entry.value.style != "block":
             return ""
         edges = [
             edge for inner in entry.value.entries for edge in (self.old.top(inner), self.old.bottom(inner))
         ]
-        edges = [self.old.line_end(entry.start) + 1, *edges, self.old.bottom(entry)]
+        edges = [self.old.find_line_end(entry.start) + 1, *edges, self.old.bottom(entry)]
         loose = "".join(self.old.text[a:b] for a, b in zip(edges[::2], edges[1::2], strict=True))
         return "".join(re.findall(r"^[ \t]*#.*\n", loose, re.MULTILINE))
 
@@ -70,12 +70,12 @@ class Cuts:
         for run in runs:
             first, last = entries[run[0]], entries[run[-1]]
             if old.fill_lines(first, last):
-                self.replace(old.top(first), old.line_end(last.end) + 1)
+                self.replace(old.top(first), old.find_line_end(last.end) + 1)
             elif run[0] and old.share_line(entries[run[0] - 1], first):
                 self.replace(entries[run[0] - 1].end, last.end)
             else:
                 self.replace(first.start, last.end)
-                if comma := old.comma_after(last):
+                if comma := old.find_comma_after(last):
                     self.replace(*comma)
 
     def add_to_flow(self, neighbour: Entry, items: Sequence[str], is_after: bool) -> None:
@@ -89,8 +89,8 @@ class Cuts:
                 self.insert(neighbour.start, "".join(f"{item}, " for item in items))
         elif not is_after:
             self.insert(old.top(neighbour), lines)
-        elif old.comma_after(neighbour):
-            self.insert(old.line_end(neighbour.end) + 1, lines)
+        elif old.find_comma_after(neighbour):
+            self.insert(old.find_line_end(neighbour.end) + 1, lines)
         else:
             self.insert(neighbour.end, ",")
-            self.insert(old.line_end(neighbour.end) + 1, lines.removesuffix(",\n") + "\n")
+            self.insert(old.find_line_end(neighbour.end) + 1, lines.removesuffix(",\n") + "\n")

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from ruamel.yaml import AliasEvent, MappingNode, ScalarEvent
 from ruamel.yaml.composer import Composer
 
-from toolbox.graph.document import yaml_reader
-from toolbox.graph.limits import composed
+from toolbox.graph.document import make_yaml_reader
+from toolbox.graph.limits import compose_yaml
 
 MERGE = object()
 """The value of the key `<<`."""
@@ -69,66 +69,66 @@ class _Composer(Composer):
         return parsed.node
 
 
-class Text:
+class YamlText:
     """A YAML text with the span of its content, if it has any."""
 
     def __init__(self, text: str) -> None:
         self.text = text if text.endswith("\n") else text + "\n"
-        self._yaml = yaml_reader()
+        self._yaml = make_yaml_reader()
         self._yaml.Composer = _Composer
         self._spans: dict[int, Span] = {}
         self.unfinished_scalar: Span | None = None
         """A block scalar that ends the text without a line break, so that one more line would change it."""
         self._length = len(text)
-        has_content = composed(self._yaml, text) is not None
-        self.root = self._span(self._yaml.composer.open[0].children[0]) if has_content else None
+        has_content = compose_yaml(self._yaml, text) is not None
+        self.root = self._make_span(self._yaml.composer.open[0].children[0]) if has_content else None
 
-    def line_start(self, position: int) -> int:
+    def find_line_start(self, position: int) -> int:
         return self.text.rfind("\n", 0, position) + 1
 
-    def line_end(self, position: int) -> int:
+    def find_line_end(self, position: int) -> int:
         """The position of the line break."""
         return self.text.index("\n", position)
 
     def column(self, position: int) -> int:
-        return position - self.line_start(position)
+        return position - self.find_line_start(position)
 
     def starts_line(self, position: int) -> bool:
-        return not self.text[self.line_start(position) : position].strip()
+        return not self.text[self.find_line_start(position) : position].strip()
 
     def share_line(self, earlier: Entry, later: Entry) -> bool:
-        return later.start < self.line_end(earlier.end)
+        return later.start < self.find_line_end(earlier.end)
 
-    def comma_after(self, entry: Entry) -> tuple[int, int] | None:
+    def find_comma_after(self, entry: Entry) -> tuple[int, int] | None:
         """The start and end of the comma after an entry of `{ }` or `[ ]`, with spaces up to the next."""
         comma = _COMMA.match(self.text, self._skip(_GAP, entry.end))
         return comma.span() if comma else None
 
     def fill_lines(self, first: Entry, last: Entry) -> bool:
         """Whether these entries of `{ }` or `[ ]` have their lines to themselves, comma included."""
-        _, end = self.comma_after(last) or (0, last.end)
-        is_alone = end <= self.line_end(last.end) and _LINE_REST.match(self.text, end) is not None
+        _, end = self.find_comma_after(last) or (0, last.end)
+        is_alone = end <= self.find_line_end(last.end) and _LINE_REST.match(self.text, end) is not None
         return is_alone and self.starts_line(first.start)
 
     def top(self, entry: Entry) -> int:
         """Where its lines start. Comments directly above it, indented as it is, are its heading."""
-        start, heading = self.line_start(entry.start), " " * self.column(entry.start) + "#"
+        start, heading = self.find_line_start(entry.start), " " * self.column(entry.start) + "#"
         if self.root and entry is self.root.entries[0]:
             return start  # What stands above is the header of the file.
-        while start and self.text.startswith(heading, above := self.line_start(start - 1)):
+        while start and self.text.startswith(heading, above := self.find_line_start(start - 1)):
             start = above
         return start
 
     def bottom(self, entry: Entry) -> int:
         """Where its lines end. Comments below it that are indented further are its own."""
         deeper = re.compile(rf"(?:(?:[ \t]*\n)* {{{self.column(entry.start) + 1},}}#.*\n)*")
-        return self._skip(deeper, self.line_end(entry.end) + 1)
+        return self._skip(deeper, self.find_line_end(entry.end) + 1)
 
     def _skip(self, pattern: re.Pattern[str], position: int) -> int:
         found = pattern.match(self.text, position)
         return found.end() if found else position
 
-    def _span(self, parsed: _Parsed) -> Span:
+    def _make_span(self, parsed: _Parsed) -> Span:
         event, node = parsed.event, parsed.node
         span = Span(event.start_mark.index, event.end_mark.index, "scalar")
         if isinstance(event, AliasEvent):
@@ -139,7 +139,7 @@ class Text:
             self._end_block_scalar(span)
         elif not isinstance(event, AliasEvent | ScalarEvent):
             span.style = "flow" if event.flow_style else "block"
-            self._add_entries(span, [self._span(child) for child in parsed.children], node)
+            self._add_entries(span, [self._make_span(child) for child in parsed.children], node)
         is_merge = node.tag == "tag:yaml.org,2002:merge"
         span.value = MERGE if is_merge else self._yaml.constructor.construct_object(node, deep=True)
         return span
@@ -155,28 +155,30 @@ class Text:
 
     def _add_entries(self, span: Span, children: list[Span], node: Any) -> None:
         if isinstance(node, MappingNode):
-            span.entries = [self._pair(*pair) for pair in zip(children[::2], children[1::2], strict=True)]
+            span.entries = [
+                self._make_entry(*pair) for pair in zip(children[::2], children[1::2], strict=True)
+            ]
         elif span.style == "flow":
             span.entries = [Entry(child.start, None, None, child) for child in children]
         else:
             for child in children:
                 dash = self._skip(_GAP_AND_ANCHOR, span.entries[-1].end if span.entries else span.start)
-                span.entries.append(Entry(dash, None, dash + 1, _placed(child, dash + 1)))
+                span.entries.append(Entry(dash, None, dash + 1, _place_value(child, dash + 1)))
         is_bracketed = self.text.startswith(("{", "["), self._skip(_GAP_AND_ANCHOR, span.start))
         span.end = node.end_mark.index if span.style == "flow" and is_bracketed else span.entries[-1].end
         if span.style == "flow" and not is_bracketed:  # The pair in [a: 1] can only be replaced as a whole.
             span.style, span.entries = "scalar", []
 
-    def _pair(self, key: Span, value: Span) -> Entry:
+    def _make_entry(self, key: Span, value: Span) -> Entry:
         colon = self._skip(_GAP, key.end)
         after_colon = colon + 1 if self.text.startswith(":", colon) else None
         start = key.start - 2 if self.text.endswith("? ", 0, key.start) else key.start
         return Entry(
-            start, key, after_colon, _placed(value, self._skip(_SPACE_IN_FLOW, after_colon or key.end))
+            start, key, after_colon, _place_value(value, self._skip(_SPACE_IN_FLOW, after_colon or key.end))
         )
 
 
-def _placed(span: Span, position: int) -> Span:
+def _place_value(span: Span, position: int) -> Span:
     """The parser puts a value that is left out at whatever comes next."""
     if span.start == span.end:
         span.start = span.end = position

@@ -7,13 +7,13 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from toolbox.editor.yaml_cuts import Cuts
-from toolbox.editor.yaml_spans import MERGE, Entry, Span, Text
+from toolbox.editor.yaml_spans import MERGE, Entry, Span, YamlText
 from toolbox.graph.writing import as_yaml
 
 Path = tuple[Any, ...]
 
 
-class Renamed(str):
+class RenamedKey(str):
     """A key that takes over the lines of the key that it was."""
 
     was: Any
@@ -30,17 +30,17 @@ class Hints:
     allows_block_scalars: bool = True
 
 
-def splice(old: Text, content: dict[Any, Any], hints: Hints) -> str:
+def splice(old: YamlText, content: dict[Any, Any], hints: Hints) -> str:
     assert old.root
     splicer = _Splicer(old, hints)
     splicer.update(Entry(old.root.start, None, None, old.root), content, (), in_block=False)
-    return splicer.cuts.new_text()
+    return splicer.cuts.build_text()
 
 
 class _Splicer:
     """Walks the old text and the new content together. It compares by repr, which tells 1 from 1.0."""
 
-    def __init__(self, old: Text, hints: Hints) -> None:
+    def __init__(self, old: YamlText, hints: Hints) -> None:
         self.old, self.hints, self.cuts = old, hints, Cuts(old)
         self.standing: dict[Span | None, Any] = {}
         """The new value of each span that stays, which is what an alias of it would now mean."""
@@ -57,10 +57,10 @@ class _Splicer:
         if can_stay:
             self.standing[span] = wanted
             return
-        first, lines = self._inline(wanted), list[str]()
+        first, lines = self._format_inline(wanted), list[str]()
         if in_block and entry.key and entry.after_sign:
             first, lines = self._as_block(wanted, path, self.old.column(entry.start))
-        self.cuts.set_value(entry, first if lines else self._quoted_like(span, wanted) or first, lines)
+        self.cuts.set_value(entry, first if lines else self._quote_like(span, wanted) or first, lines)
 
     def _says(self, span: Span, wanted: Any) -> bool:
         if span.style == "alias":
@@ -69,7 +69,9 @@ class _Splicer:
 
     def _update_entries(self, span: Span, wanted: Any, path: Path) -> bool:
         """False if too little is left to build on."""
-        slots = self._slots(span, wanted) if isinstance(wanted, dict) else _item_slots(span, wanted)
+        slots = (
+            self._match_keys(span, wanted) if isinstance(wanted, dict) else _match_item_slots(span, wanted)
+        )
         kept = [entry for _, entry in slots if entry]
         is_block = span.style == "block"
         if is_block and not self.old.starts_line(span.entries[0].start):  # As in "- a: 1".
@@ -91,7 +93,7 @@ class _Splicer:
                 self.standing[entry.key] = key
             elif entry.key:
                 self.cuts.replace(
-                    entry.key.start, entry.key.end, self._quoted_like(entry.key, key) or as_yaml(key)
+                    entry.key.start, entry.key.end, self._quote_like(entry.key, key) or as_yaml(key)
                 )
             self.update(entry, wanted[key], (*path, key), is_block)
         removed = [entry for entry in span.entries if entry not in kept]
@@ -101,33 +103,36 @@ class _Splicer:
         self.cuts.remove_from_flow(span, removed)
         for neighbour, keys in added.items():
             labels = [f"{as_yaml(key)}: " if isinstance(wanted, dict) else "" for key in keys]
-            items = [label + self._inline(wanted[key]) for label, key in zip(labels, keys, strict=True)]
+            items = [
+                label + self._format_inline(wanted[key]) for label, key in zip(labels, keys, strict=True)
+            ]
             self.cuts.add_to_flow(neighbour or kept[0], items, is_after=neighbour is not None)
         return True
 
-    def _slots(self, span: Span, wanted: dict[Any, Any]) -> list[tuple[Any, Entry | None]]:
+    def _match_keys(self, span: Span, wanted: dict[Any, Any]) -> list[tuple[Any, Entry | None]]:
         """The keys to write, in order, each with the old entry that it keeps."""
         own = [entry.key.value for entry in span.entries if entry.key]
         keys = list(wanted)
         if MERGE in own:
             merge = own.index(MERGE)
-            inherited = self._inherited(span.entries[merge].value)
+            inherited = self._find_inherited(span.entries[merge].value)
             if inherited is not None and inherited.keys() <= wanted.keys():
                 differing = (k for k in keys if k not in inherited or repr(inherited[k]) != repr(wanted[k]))
                 keys = [MERGE, *dict.fromkeys([*differing, *(k for k in keys if k in own)])]
             places = dict.fromkeys(span.value, merge) | {key: place for place, key in enumerate(own)}
             keys.sort(key=lambda key: places.get(getattr(key, "was", key), len(own)))
-        taken = {key.was for key in keys if isinstance(key, Renamed)}
+        taken = {key.was for key in keys if isinstance(key, RenamedKey)}
         origins = [
-            repr(key.was) if isinstance(key, Renamed) else "" if key in taken else repr(key) for key in keys
+            repr(key.was) if isinstance(key, RenamedKey) else "" if key in taken else repr(key)
+            for key in keys
         ]
-        matches = _matches([repr(key) for key in own], origins, pairs_changed=False)
+        matches = _match_items([repr(key) for key in own], origins, pairs_changed=False)
         return [(key, span.entries[matches[i]] if i in matches else None) for i, key in enumerate(keys)]
 
-    def _inherited(self, merged: Span) -> dict[Any, Any] | None:
+    def _find_inherited(self, merged: Span) -> dict[Any, Any] | None:
         """What `<<` brings in now. None if its anchor is gone."""
         inherited: dict[Any, Any] = {}
-        for source in _merged_spans(merged):
+        for source in _list_merged_spans(merged):
             value = self.standing.get(source.original) if source.style == "alias" else source.value
             if not isinstance(value, dict):
                 return None
@@ -156,18 +161,18 @@ class _Splicer:
                 if moved := movable.pop(repr((key if is_mapping else None, wanted[key])), None):
                     self.cuts.insert(position, moved)
                 elif is_mapping:
-                    lines = self._entry_lines(key, wanted[key], path, column)
+                    lines = self._format_entry(key, wanted[key], path, column)
                     self.cuts.insert(position, "\n".join([*lines, ""]))
                 else:
-                    self.cuts.insert(position, f"{' ' * column}- {self._inline(wanted[key])}\n")
+                    self.cuts.insert(position, f"{' ' * column}- {self._format_inline(wanted[key])}\n")
         for entry in removed:
             is_emptied = entry.key and (*path, entry.key.value) in self.hints.emptied
-            comments = self.cuts.loose_comments(entry) if is_emptied else ""
+            comments = self.cuts.find_loose_comments(entry) if is_emptied else ""
             if comments and _has_block_text(span, wanted):  # They would read as more lines of that text.
                 comments = re.sub(r"(?m)^[ \t]*#", " " * column + "#", comments)
             self.cuts.remove_from_block(entry, comments)
 
-    def _entry_lines(self, key: Any, value: Any, path: Path, column: int) -> list[str]:
+    def _format_entry(self, key: Any, value: Any, path: Path, column: int) -> list[str]:
         first, lines = self._as_block(value, (*path, key), column)
         return [f"{' ' * column}{as_yaml(key)}: {first}".rstrip(" "), *lines]
 
@@ -175,29 +180,33 @@ class _Splicer:
         """What follows the colon, and the lines under it. Sections, nodes and long notes get lines."""
         inner = column + self.step
         if isinstance(value, dict) and value and (len(path) == 1 or path[:-1] == ("nodes",)):
-            entries = (self._entry_lines(key, item, path, inner) for key, item in value.items())
+            entries = (self._format_entry(key, item, path, inner) for key, item in value.items())
             return "", [line for lines in entries for line in lines]
         if self.hints.allows_block_scalars and _fits_block_scalar(value):
             lines = [" " * inner + line if line else "" for line in value.splitlines()]
             return "|" if value.endswith("\n") else "|-", lines
-        return self._inline(value), []
+        return self._format_inline(value), []
 
-    def _inline(self, value: Any) -> str:
+    def _format_inline(self, value: Any) -> str:
         if spelling := self.hints.spellings.get(repr(value)):
             return spelling
         if isinstance(value, dict):
-            return "{" + ", ".join(f"{as_yaml(k)}: {self._inline(item)}" for k, item in value.items()) + "}"
+            return (
+                "{"
+                + ", ".join(f"{as_yaml(k)}: {self._format_inline(item)}" for k, item in value.items())
+                + "}"
+            )
         return as_yaml(value)
 
-    def _quoted_like(self, span: Span, value: Any) -> str | None:
+    def _quote_like(self, span: Span, value: Any) -> str | None:
         """A text in the quotes of the one that it replaces, if it needs no escapes."""
         quote = self.old.text[span.start]
         is_simple = isinstance(value, str) and value.isprintable() and not {quote, "\\"} & set(value)
         return f"{quote}{value}{quote}" if quote in "'\"" and is_simple else None
 
 
-def _item_slots(span: Span, wanted: list[Any]) -> list[tuple[Any, Entry | None]]:
-    matches = _matches(
+def _match_item_slots(span: Span, wanted: list[Any]) -> list[tuple[Any, Entry | None]]:
+    matches = _match_items(
         [repr(item) for item in span.value], [repr(item) for item in wanted], pairs_changed=True
     )
     return [
@@ -205,7 +214,7 @@ def _item_slots(span: Span, wanted: list[Any]) -> list[tuple[Any, Entry | None]]
     ]
 
 
-def _matches(old: list[str], new: list[str], pairs_changed: bool) -> dict[int, int]:
+def _match_items(old: list[str], new: list[str], pairs_changed: bool) -> dict[int, int]:
     """The old index by the new one. With `pairs_changed`, also of items that change where they stand."""
     matches: dict[int, int] = {}
     for change, a, a_end, b, b_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
@@ -215,7 +224,7 @@ def _matches(old: list[str], new: list[str], pairs_changed: bool) -> dict[int, i
     return matches
 
 
-def _merged_spans(merged: Span) -> list[Span]:
+def _list_merged_spans(merged: Span) -> list[Span]:
     is_list = isinstance(merged.value, list) and merged.style != "alias"
     return [entry.value for entry in merged.entries] if is_list else [merged]
 

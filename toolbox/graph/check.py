@@ -9,9 +9,9 @@ from typing import Any
 from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.graph.document import Document
-from toolbox.graph.parts import Input, Node, Output, Parts, Source, for_each, leaves
+from toolbox.graph.parts import Input, Node, Output, Parts, Source, list_leaves, map_leaves
 from toolbox.io.saving import check_ending
-from toolbox.paths import AnyPath, existing
+from toolbox.paths import AnyPath, require_existing
 from toolbox.registry import Kind, Outline, Tool
 
 
@@ -52,14 +52,16 @@ class Plan:
         return self.nodes[source.name].tool.outputs[source.output].kind
 
 
-def plan(path: AnyPath, changes: Mapping[str, Any] = {}) -> Plan:
+def make_plan(path: AnyPath, changes: Mapping[str, Any] = {}) -> Plan:
     """Raises a `GraphError` that lists every problem, each with its file and line."""
-    checked = survey(Document(path), changes)
+    checked = make_partial_plan(Document(path), changes)
     checked.document.raise_problems()
     return checked
 
 
-def survey(document: Document, changes: Mapping[str, Any] = {}, known: Mapping[Source, Outline] = {}) -> Plan:
+def make_partial_plan(
+    document: Document, changes: Mapping[str, Any] = {}, known: Mapping[Source, Outline] = {}
+) -> Plan:
     """The plan of whatever is sound. The document holds the problems.
 
     `known` has outlines that take the place of those which the check would find.
@@ -67,7 +69,7 @@ def survey(document: Document, changes: Mapping[str, Any] = {}, known: Mapping[S
     return _Check(Parts(document, changes), known).run()
 
 
-def absent_output(source: Source, tool: Tool[..., Any]) -> ToolboxError:
+def make_absent_output_error(source: Source, tool: Tool[..., Any]) -> ToolboxError:
     help = " ".join(tool.outputs[str(source.output)].help.split())
     return ToolboxError(
         f'"{source.name}" has no output "{source.output}" with these inputs and settings. ({help})'
@@ -85,22 +87,22 @@ class _Check:
 
     def run(self) -> Plan:
         for name, given in self.parts.inputs.items():
-            with self.document.checking(given.key, given.subject):
-                self.outlines.setdefault(Source(name), _outline(given))
+            with self.document.record_mistakes(given.key, given.subject):
+                self.outlines.setdefault(Source(name), _read_outline(given))
         for node in self.parts.nodes.values():
-            node.wires = {port: self._wire(node, port) for port in node.wires}
-        order = self._order()
+            node.wires = {port: self._check_wire(node, port) for port in node.wires}
+        order = self._sort_nodes()
         for name in order:
             self._check_node(name, self.parts.nodes[name])
         for output in self.parts.outputs:
-            with self.document.checking(output.key, output.subject):
-                output.source = self._source(output.source)
+            with self.document.record_mistakes(output.key, output.subject):
+                output.source = self._check_source(output.source)
                 if output.source:
                     self._outline_of(output.source)
                     check_ending(output.file.name, self.plan.kind_of(output.source), output.options)
         return replace(self.plan, nodes={name: self.parts.nodes[name] for name in order})
 
-    def _source(self, text: Any) -> Source | None:
+    def _check_source(self, text: Any) -> Source | None:
         """None for a part that has a problem of its own."""
         if type(text) not in (str, int):
             raise ToolboxError(f"a source is an input, a node or node.output, not {text!r:.60}.")
@@ -110,7 +112,7 @@ class _Check:
         if name in self.parts.inputs:
             raise ToolboxError(f'"{name}" is an input, which has no outputs. Write just "{name}".')
         if name not in self.parts.declared:
-            raise ToolboxError(names.unknown(name, self.parts.declared, "input or node"))
+            raise ToolboxError(names.describe_unknown(name, self.parts.declared, "input or node"))
         if name not in self.parts.nodes:
             return None
         outputs = self.parts.nodes[name].tool.outputs
@@ -118,18 +120,18 @@ class _Check:
             choices = ", ".join(f"{name}.{output}" for output in outputs)
             raise ToolboxError(f'"{name}" has several outputs. Choose from: {choices}.')
         if output and output not in outputs:
-            raise ToolboxError(f'in "{name}" {names.unknown(output, outputs, "output")}')
+            raise ToolboxError(f'in "{name}" {names.describe_unknown(output, outputs, "output")}')
         return Source(name, output or next(iter(outputs)))
 
-    def _wire(self, node: Node, name: str) -> Any:
-        with self.document.checking((*node.key, "inputs", name), node.subject):
+    def _check_wire(self, node: Node, name: str) -> Any:
+        with self.document.record_mistakes((*node.key, "inputs", name), node.subject):
             port, given = node.tool.inputs.get(name), node.wires[name]
             if port is None and name in node.tool.settings:
                 raise ToolboxError(f'"{name}" is a setting. Move it under settings.')
             if port is None:
-                raise ToolboxError(names.unknown(name, node.tool.inputs, "input port"))
-            wired = for_each(self._source, given) if port.takes_many else self._source(given)
-            for source, text in zip(leaves(wired), leaves(given), strict=True):
+                raise ToolboxError(names.describe_unknown(name, node.tool.inputs, "input port"))
+            wired = map_leaves(self._check_source, given) if port.takes_many else self._check_source(given)
+            for source, text in zip(list_leaves(wired), list_leaves(given), strict=True):
                 kind = self.plan.kind_of(source) if source else port.kind
                 if kind is not port.kind and kind.name not in port.kind.also_takes + port.kind.also_takes_one:
                     raise ToolboxError(
@@ -139,7 +141,7 @@ class _Check:
             return [wired] if port.takes_many and not isinstance(wired, list | dict) else wired
         return None
 
-    def _order(self) -> list[str]:
+    def _sort_nodes(self) -> list[str]:
         feeders = {
             name: [source.name for source in node.sources if source and source.output]
             for name, node in self.parts.nodes.items()
@@ -155,7 +157,7 @@ class _Check:
 
     def _outline_of(self, source: Source | None) -> Outline:
         if source and source.name in self.foreseen and source not in self.outlines:
-            raise absent_output(source, self.parts.nodes[source.name].tool)
+            raise make_absent_output_error(source, self.parts.nodes[source.name].tool)
         return self.outlines.get(source, Outline()) if source else Outline()
 
     def _check_node(self, name: str, node: Node) -> None:
@@ -168,17 +170,17 @@ class _Check:
                 message = f'"{setting}" is an input. Give it once, under inputs.'
                 self.document.complain(key, node.subject, message)
             else:
-                message = names.unknown(setting, tool.settings, "setting")
+                message = names.describe_unknown(setting, tool.settings, "setting")
                 self.document.complain(key, node.subject, message)
         is_sound = len(given) == len(node.settings) and all(port in tool.inputs for port in node.wires)
         for port in (port for port in node.wires if port in tool.inputs):
             given[port] = [Outline()] if tool.inputs[port].takes_many else Outline()
-            with self.document.checking((*node.key, "inputs", port), node.subject):
+            with self.document.record_mistakes((*node.key, "inputs", port), node.subject):
                 if node.wires[port]:
-                    given[port] = for_each(self._outline_of, node.wires[port])
+                    given[port] = map_leaves(self._outline_of, node.wires[port])
                     _refuse_several(port, tool.inputs[port].kind, given[port])
-        with self.document.checking(node.key, node.subject, "settings", "inputs"):
-            args = tool.args.checked(given)
+        with self.document.record_mistakes(node.key, node.subject, "settings", "inputs"):
+            args = tool.args.from_given(given)
             if tool.foresee and is_sound:
                 for output, outline in tool.foresee(args).items():
                     self.outlines.setdefault(Source(name, output), outline)
@@ -189,13 +191,14 @@ def _refuse_several(port: str, kind: Kind, outline: Any) -> None:
     if kind.also_takes_one and isinstance(outline, Outline) and len(outline.names or ()) > 1:
         raise ToolboxError(
             f'the input "{port}" needs a {kind.name}, but gets a {kind.also_takes_one[0]} of several layers: '
-            f"{names.listed(outline.names or ())}. Choose one with the option band, or with stack.select."
+            f"{names.format_list(outline.names or ())}. Choose one with the option band, "
+            "or with stack.select."
         )
 
 
-def _outline(given: Input) -> Outline:
+def _read_outline(given: Input) -> Outline:
     for path in given.paths:
-        existing(path)
+        require_existing(path)
     if given.is_stored and given.kind.outline:
         return given.kind.outline(given.source, **given.options)
     return Outline()

@@ -12,8 +12,8 @@ from ruamel.yaml.error import YAMLError
 
 from toolbox import names
 from toolbox.errors import GraphError, ToolboxError
-from toolbox.graph.limits import composed
-from toolbox.paths import AnyPath, expand_home, reading, text_of
+from toolbox.graph.limits import compose_yaml
+from toolbox.paths import AnyPath, expand_home, guard_reading, text_of
 from toolbox.registry.args import BadArguments
 
 FORMAT = 1
@@ -37,19 +37,19 @@ class _Constructor(SafeConstructor):
 _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
 
 
-def yaml_reader() -> YAML:
+def make_yaml_reader() -> YAML:
     yaml = YAML(typ="safe", pure=True)
     yaml.Constructor = _Constructor
     return yaml
 
 
-def _content(yaml: YAML, root: Any) -> Any:
+def _construct_content(yaml: YAML, root: Any) -> Any:
     return root and yaml.constructor.construct_document(root)
 
 
 def parse_yaml(text: str) -> Any:
-    yaml = yaml_reader()
-    return _content(yaml, composed(yaml, text))
+    yaml = make_yaml_reader()
+    return _construct_content(yaml, compose_yaml(yaml, text))
 
 
 def parse_value(text: str) -> Any:
@@ -67,31 +67,33 @@ class Document:
         """`text` stands in for the file's, which need not exist then."""
         self.path = expand_home(path)
         if text is None:
-            with reading(path):
+            with guard_reading(path):
                 text = text_of(self.path)
         self.problems: list[Problem] = []
         try:
-            yaml = yaml_reader()
-            root = composed(yaml, text)
-            self._lines = dict(_lines(root, ()))
-            self.content = _content(yaml, root)
+            yaml = make_yaml_reader()
+            root = compose_yaml(yaml, text)
+            self._lines = dict(_walk_lines(root, ()))
+            self.content = _construct_content(yaml, root)
         except ToolboxError as error:
             raise GraphError([f"{self.path}:1: {error}"]) from None
         except Exception as error:  # For a wrong tag or escape, the parser raises all kinds of errors.
-            raise GraphError([self._syntax_problem(error)]) from None
+            raise GraphError([self._describe_syntax_problem(error)]) from None
 
     def resolve(self, path: str) -> Path:
         """A path in the file, which may have been typed on Windows."""
         return self.path.parent / expand_home(path.replace("\\", "/"))
 
     def place(self, key: Key, subject: str) -> str:
-        return f"{self.path}:{self._line(key)}" + (f", {subject}" if subject else "")
+        return f"{self.path}:{self._find_line(key)}" + (f", {subject}" if subject else "")
 
     def complain(self, key: Key, subject: str, message: str) -> None:
-        self.problems.append(Problem(self._line(key), key, message, f"{self.place(key, subject)}: {message}"))
+        self.problems.append(
+            Problem(self._find_line(key), key, message, f"{self.place(key, subject)}: {message}")
+        )
 
     @contextmanager
-    def checking(self, key: Key, subject: str, *sections: str) -> Iterator[None]:
+    def record_mistakes(self, key: Key, subject: str, *sections: str) -> Iterator[None]:
         """Records a mistake found inside. One about an argument is looked for in `sections`."""
         try:
             yield
@@ -116,19 +118,19 @@ class Document:
         entries = {str(name): item for name, item in (value or {}).items()}
         for name in entries:
             if known and name not in known:
-                self.complain((*key, name), subject, names.unknown(name, known, "key"))
+                self.complain((*key, name), subject, names.describe_unknown(name, known, "key"))
         return entries
 
     def raise_problems(self) -> None:
         if self.problems:
             raise GraphError([problem.text for problem in sorted(self.problems, key=lambda p: p.line)])
 
-    def _line(self, key: Key) -> int:
+    def _find_line(self, key: Key) -> int:
         while key and key not in self._lines:
             key = key[:-1]
         return self._lines.get(key, 1)
 
-    def _syntax_problem(self, error: Exception) -> str:
+    def _describe_syntax_problem(self, error: Exception) -> str:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or error
         remedy = "Check the indentation, colons and quotes."
@@ -141,8 +143,8 @@ class Document:
         return f"{self.path}:{mark.line + 1 if mark else 1}: this is not valid YAML: {cause}. {remedy}"
 
 
-def _lines(node: Any, key: Key) -> Iterator[tuple[Key, int]]:
+def _walk_lines(node: Any, key: Key) -> Iterator[tuple[Key, int]]:
     if isinstance(node, MappingNode) and len(key) < _DEEPEST and key != ("layout",):
         for name, value in node.value:
             yield (*key, str(name.value)), name.start_mark.line + 1
-            yield from _lines(value, (*key, str(name.value)))
+            yield from _walk_lines(value, (*key, str(name.value)))

@@ -10,7 +10,7 @@ MOST_CHARACTERS, DEEPEST, MOST_VALUES = 1_000_000, 30, 500_000
 _TOO_DEEP = f"it nests more than {DEEPEST} levels deep, or an alias holds itself. Flatten it."
 
 
-def composed(yaml: YAML, text: str) -> Any:
+def compose_yaml(yaml: YAML, text: str) -> Any:
     """The text's YAML nodes. An alias counts as all that it stands for."""
     if len(text) > MOST_CHARACTERS:
         raise ToolboxError(
@@ -28,11 +28,11 @@ def composed(yaml: YAML, text: str) -> Any:
             raise ToolboxError(
                 f"it has more than {MOST_VALUES:,} values once its aliases are written out. Use fewer."
             )
-        level = [child for node in parents for child in _children(node)]
+        level = [child for node in parents for child in _list_children(node)]
     if level:
         raise ToolboxError(_TOO_DEEP)
     return root
 
 
-def _children(node: Any) -> Any:
+def _list_children(node: Any) -> Any:
     return (part for pair in node.value for part in pair) if isinstance(node, MappingNode) else node.value

@@ -14,7 +14,7 @@ from toolbox.io.saving import SaveOptions
 from toolbox.paths import Url, expand_home
 from toolbox.registry import Args, Kind, Tool, find_tool
 from toolbox.registry.args import BadArguments
-from toolbox.registry.tool import readable_kinds
+from toolbox.registry.tool import load_readable_kinds
 
 RECORD = "run.json"
 _LONGEST_NAME = 255
@@ -41,12 +41,12 @@ class Input:
 
     @property
     def paths(self) -> list[Path]:
-        return [item for item in leaves(self.source) if isinstance(item, Path)]
+        return [item for item in list_leaves(self.source) if isinstance(item, Path)]
 
     @property
     def is_stored(self) -> bool:
         """Whether it is read from files or URLs."""
-        return any(isinstance(item, Path | Url) for item in leaves(self.source))
+        return any(isinstance(item, Path | Url) for item in list_leaves(self.source))
 
 
 @dataclass
@@ -61,7 +61,7 @@ class Node:
     @property
     def sources(self) -> list[Any]:
         """None stands for a wire with a problem."""
-        return [source for wire in self.wires.values() for source in leaves(wire)]
+        return [source for wire in self.wires.values() for source in list_leaves(wire)]
 
     @property
     def subject(self) -> str:
@@ -80,12 +80,12 @@ class Output:
         return f'output "{self.key[-1]}"'
 
 
-def leaves(value: Any) -> Iterator[Any]:
+def list_leaves(value: Any) -> Iterator[Any]:
     """The items of a list or mapping, or else the value itself."""
     yield from (value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value])
 
 
-def for_each(function: Any, value: Any) -> Any:
+def map_leaves(function: Any, value: Any) -> Any:
     """The same shape with `function` applied to each of its leaves."""
     if isinstance(value, dict):
         return {str(name): function(item) for name, item in value.items()}
@@ -109,16 +109,16 @@ class Parts:
         self.nodes: dict[str, Node] = {}
         self.outputs: list[Output] = []
         for name, entry in inputs.items():
-            with document.checking(("inputs", name), f'input "{name}"'):
-                self.inputs[name] = self._input(("inputs", name), entry)
+            with document.record_mistakes(("inputs", name), f'input "{name}"'):
+                self.inputs[name] = self._parse_input(("inputs", name), entry)
         for name, entry in nodes.items():
-            with document.checking(("nodes", name), f'node "{name}"'):
-                self.nodes[name] = self._node(("nodes", name), entry, name in inputs)
+            with document.record_mistakes(("nodes", name), f'node "{name}"'):
+                self.nodes[name] = self._parse_node(("nodes", name), entry, name in inputs)
         for name, entry in outputs.items():
-            with document.checking(("outputs", name), f'output "{name}"'):
-                self.outputs.append(_output(("outputs", name), entry))
+            with document.record_mistakes(("outputs", name), f'output "{name}"'):
+                self.outputs.append(_parse_output(("outputs", name), entry))
         for key, value in changes.items():
-            self._change(str(key), value)
+            self._apply_change(str(key), value)
 
     def _check_format(self, version: Any) -> None:
         if type(version) is int and version > FORMAT:
@@ -128,22 +128,22 @@ class Parts:
         if type(version) is not int or version != FORMAT:
             self.document.complain(("format",), "", f'a graph needs the line "format: {FORMAT}".')
 
-    def _input(self, key: Key, entry: Any) -> Input:
+    def _parse_input(self, key: Key, entry: Any) -> Input:
         keys = entry if isinstance(entry, dict) else {}
-        readable = readable_kinds(keys)
+        readable = load_readable_kinds(keys)
         given = [name for name in readable if name in keys]
         if len(given) != 1:
-            every = ", ".join(sorted(readable_kinds(())))
+            every = ", ".join(sorted(load_readable_kinds(())))
             raise ToolboxError(f"it needs exactly one of {every} and a path, as in {{stack: dem.tif}}.")
         kind = readable[given[0]]
         options = {str(name): value for name, value in entry.items() if name != kind.name}
-        (kind.options or Args).checked(options, "option")
-        if not all(type(path) in (str, int) for path in leaves(entry[kind.name])):
+        (kind.options or Args).from_given(options, "option")
+        if not all(type(path) in (str, int) for path in list_leaves(entry[kind.name])):
             raise ToolboxError(f'"{kind.name}" must be followed by a path.')
-        source = for_each(lambda path: Url.of(path) or self.document.resolve(str(path)), entry[kind.name])
+        source = map_leaves(lambda path: Url.of(path) or self.document.resolve(str(path)), entry[kind.name])
         return Input(key, kind, source, options)
 
-    def _node(self, key: Key, entry: Any, is_input_too: bool) -> Node:
+    def _parse_node(self, key: Key, entry: Any, is_input_too: bool) -> Node:
         document, subject = self.document, f'node "{key[-1]}"'
         if is_input_too or "." in key[-1]:
             raise ToolboxError("a node's name has no dot, and is not that of an input. Rename it.")
@@ -160,23 +160,23 @@ class Parts:
         )
         return Node(key, tool, wires, settings, str(entry.get("note") or ""))
 
-    def _change(self, key: str, value: Any) -> None:
+    def _apply_change(self, key: str, value: Any) -> None:
         node, _, setting = key.partition(".")
         if key in self.inputs:
-            self.inputs[key].source = for_each(_path_or_value, value)
+            self.inputs[key].source = map_leaves(_parse_path_or_value, value)
         elif node in self.nodes and setting:
             self.nodes[node].settings[setting] = value
         elif node in self.nodes or node not in self.declared:
             what = "node" if setting else "input"
-            cause = names.unknown(node, self.nodes if setting else self.inputs, what)
+            cause = names.describe_unknown(node, self.nodes if setting else self.inputs, what)
             raise ToolboxError(f'cannot set "{key}": {cause} Give node.setting or an input\'s name.')
 
 
-def _path_or_value(value: Any) -> Any:
+def _parse_path_or_value(value: Any) -> Any:
     return Url.of(value) or (expand_home(value) if isinstance(value, str | PathLike) else value)
 
 
-def _output(key: Key, entry: Any) -> Output:
+def _parse_output(key: Key, entry: Any) -> Output:
     file = PureWindowsPath(key[-1])  # it reads both kinds of slash
     if file.anchor or ".." in file.parts:
         raise ToolboxError("an output lies under the output folder. Choose that with --out.")
@@ -190,4 +190,4 @@ def _output(key: Key, entry: Any) -> Output:
     if options.get("from") is None:
         raise ToolboxError('it has no source. Give one, as in "from: predict.map".')
     source = options.pop("from")
-    return Output(key, PurePosixPath(*file.parts), source, SaveOptions.checked(options, "option"))
+    return Output(key, PurePosixPath(*file.parts), source, SaveOptions.from_given(options, "option"))

@@ -19,9 +19,9 @@ def as_script(plan: Plan) -> str:
     """Every text of the user's enters as a Python literal, or as a comment."""
     plan, unused = _without_unused(plan)
     families = sorted({node.tool.id.partition(".")[0] for node in plan.nodes.values()})
-    variables = _variables([*plan.inputs, *plan.nodes], {"tb", "Path", "HERE", "OUT", *families})
+    variables = _name_variables([*plan.inputs, *plan.nodes], {"tb", "Path", "HERE", "OUT", *families})
 
-    def code(value: Any) -> str:
+    def to_code(value: Any) -> str:
         if isinstance(value, Source):
             is_named = value.output and len(plan.nodes[value.name].tool.outputs) > 1
             return variables[value.name] + (f".{value.output}" if is_named else "")
@@ -32,19 +32,22 @@ def as_script(plan: Plan) -> str:
             path = value.relative_to(folder) if value.is_relative_to(folder) else value
             return f"HERE / {path.as_posix()!r}"
         if isinstance(value, dict):
-            return "{" + ", ".join(f"{key!r}: {code(item)}" for key, item in value.items()) + "}"
-        return "[" + ", ".join(map(code, value)) + "]" if isinstance(value, list) else repr(value)
+            return "{" + ", ".join(f"{key!r}: {to_code(item)}" for key, item in value.items()) + "}"
+        return "[" + ", ".join(map(to_code, value)) + "]" if isinstance(value, list) else repr(value)
 
     lines = ["from pathlib import Path", "", "import toolbox as tb"]
     lines += [f"from toolbox.tools import {', '.join(families)}"] if families else []
     lines += ["", "HERE = Path(__file__).parent  # the graph's folder", "OUT = HERE / 'results'", ""]
     for name, given in plan.inputs.items():
-        arguments = [code(given.source), *(f"{key}={code(value)}" for key, value in given.options.items())]
+        arguments = [
+            to_code(given.source),
+            *(f"{key}={to_code(value)}" for key, value in given.options.items()),
+        ]
         reader = f"tb.read_{given.kind.name}" if given.kind.name in _READERS else "Path"
         lines.append(_call(f"{variables[name]} = {reader}(", arguments, ")"))
     for name, node in plan.nodes.items():
         lines += ["", *map(as_comment, node.note.splitlines())]
-        arguments = [f"{key}={code(value)}" for key, value in (node.wires | node.settings).items()]
+        arguments = [f"{key}={to_code(value)}" for key, value in (node.wires | node.settings).items()]
         lines.append(_call(f"{variables[name]} = {node.tool.id}(", arguments, ")"))
     if unused:
         lines += ["", as_comment(f"Left out, as no output needs them: {', '.join(unused)}.")]
@@ -53,7 +56,7 @@ def as_script(plan: Plan) -> str:
         options = output.options.model_dump(exclude_defaults=True)
         saved.append(
             f"OUT / {str(output.file)!r}: "
-            f"{code({'from': output.source, **options} if options else output.source)}"
+            f"{to_code({'from': output.source, **options} if options else output.source)}"
         )
     return "\n".join([*lines, *(["", _call("tb.save({", saved, "})")] if saved else []), ""])
 
@@ -72,7 +75,7 @@ def _call(start: str, arguments: list[str], end: str) -> str:
     return line if len(line) <= _WIDTH else "\n".join([start, *(f"    {a}," for a in arguments), end])
 
 
-def _variables(names: list[str], taken: set[str]) -> dict[str, str]:
+def _name_variables(names: list[str], taken: set[str]) -> dict[str, str]:
     variables = {}
     for name in names:
         variable = re.sub(r"\W+", "_", name, flags=re.ASCII).strip("_")

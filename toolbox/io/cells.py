@@ -22,7 +22,7 @@ _MANY_ROWS = 5000
 
 
 @dataclass(frozen=True)
-class Cells:
+class TextCells:
     columns: dict[str, Any]
     """Arrow strings, or floats that had a decimal point."""
     lines: NDArray[np.int64]
@@ -31,21 +31,21 @@ class Cells:
     stored: Mapping[str, NDArray[np.bool_]] = field(default_factory=dict)
     """By column, the cells that a workbook holds as numbers."""
 
-    def rows(self, kept: NDArray[np.bool_]) -> "Cells":
+    def rows(self, kept: NDArray[np.bool_]) -> "TextCells":
         columns = {name: column.filter(kept) for name, column in self.columns.items()}
         stored = {name: mask[kept] for name, mask in self.stored.items()}
-        return Cells(columns, self.lines[kept], self.separator, stored)
+        return TextCells(columns, self.lines[kept], self.separator, stored)
 
 
-def by_column(rows: Sequence[Sequence[str]], width: int) -> list[Any]:
+def split_into_columns(rows: Sequence[Sequence[str]], width: int) -> list[Any]:
     padded = zip_longest([""] * width, *rows, fillvalue="")
     return [pa.array(column[1:], pa.large_string()) for column in padded]
 
 
-def named_columns(header: Sequence[str], columns: Sequence[Any]) -> dict[str, Any]:
+def name_columns(header: Sequence[str], columns: Sequence[Any]) -> dict[str, Any]:
     """The columns by name, with their cells trimmed."""
     named = {}
-    for i, column in enumerate(_each(len(columns[0]))(_trimmed, columns)):
+    for i, column in enumerate(_choose_mapper(len(columns[0]))(_trim, columns)):
         name = header[i] if i < len(header) else ""
         if not name and column.null_count == len(column):
             continue
@@ -61,13 +61,13 @@ def named_columns(header: Sequence[str], columns: Sequence[Any]) -> dict[str, An
     return named
 
 
-def typed_table(cells: Cells, decimal: str | None, text: Sequence[str]) -> pd.DataFrame:
+def parse_table(cells: TextCells, decimal: str | None, text: Sequence[str]) -> pd.DataFrame:
     columns = cells.columns.values()
     if all(column.null_count for column in columns):
         cells = cells.rows(np.any([column.is_valid().to_numpy(False) for column in columns], axis=0))
     as_text = [names.find(name, cells.columns, "column") for name in text]
     try:
-        table = _typed(cells, decimal, as_text)
+        table = _parse_columns(cells, decimal, as_text)
     except StrayText as stray:
         if not _labels_a_total(stray, cells, decimal, as_text):
             raise
@@ -77,46 +77,46 @@ def typed_table(cells: Cells, decimal: str | None, text: Sequence[str]) -> pd.Da
             return table if is_full else table.dropna(how="all", ignore_index=True)
     feedback.note(f"Skipped the last row, on line {cells.lines[-1]}: it holds the totals of the others.")
     records = cells.rows(cells.lines != cells.lines[-1])
-    return _typed(records, decimal, as_text).dropna(how="all", ignore_index=True)
+    return _parse_columns(records, decimal, as_text).dropna(how="all", ignore_index=True)
 
 
-def _typed(cells: Cells, decimal: str | None, as_text: Sequence[str]) -> pd.DataFrame:
+def _parse_columns(cells: TextCells, decimal: str | None, as_text: Sequence[str]) -> pd.DataFrame:
     reader = NumberReader(cells.columns, cells.lines, cells.stored, cells.separator, decimal)
 
-    def typed(name: str) -> Any:
+    def parse_column(name: str) -> Any:
         values = None if name in as_text else reader.read(name)
         if values is None:
-            return _unescaped(cells.columns[name])
+            return _unescape(cells.columns[name])
         return values
 
     header = list(cells.columns)
-    return pa.table(list(_each(len(cells.lines))(typed, header)), header).to_pandas()
+    return pa.table(list(_choose_mapper(len(cells.lines))(parse_column, header)), header).to_pandas()
 
 
-def _labels_a_total(stray: StrayText, cells: Cells, decimal: str | None, as_text: Sequence[str]) -> bool:
+def _labels_a_total(stray: StrayText, cells: TextCells, decimal: str | None, as_text: Sequence[str]) -> bool:
     """Whether the text among numbers is the label of a last row of totals, as under numbered plots."""
     if stray.row != len(cells.lines) - 1:
         return False
     column = cells.columns[stray.column]
     emptied = {stray.column: pc.if_else(cells.lines == cells.lines[-1], None, column)}
     with suppress(StrayText):
-        table = _typed(replace(cells, columns=cells.columns | emptied), decimal, as_text)
+        table = _parse_columns(replace(cells, columns=cells.columns | emptied), decimal, as_text)
         label = column[-1].as_py()
         return not label[0].isdigit() and ends_in_total(table, label)
     return False
 
 
-def _each(rows: int) -> Any:
-    return threads.each if rows > _MANY_ROWS else map
+def _choose_mapper(rows: int) -> Any:
+    return threads.map_in_threads if rows > _MANY_ROWS else map
 
 
-def _unescaped(column: Any) -> Any:
+def _unescape(column: Any) -> Any:
     if not pc.any(pc.starts_with(column, "'")).as_py():  # which is far quicker than the pattern
         return column
     return pc.replace_substring_regex(column, f"^'({FORMULA_START})", r"\1")
 
 
-def _trimmed(column: Any) -> Any:
+def _trim(column: Any) -> Any:
     if column.type == pa.float64():
         return column
     column = pc.utf8_trim_whitespace(column)

@@ -8,12 +8,12 @@ from itertools import islice
 from pathlib import Path
 
 from toolbox.errors import ToolboxError
-from toolbox.io.fingerprints import of_file
+from toolbox.io.fingerprints import fingerprint_file
 from toolbox.io.table import quotes, spaces
 from toolbox.io.table.formats import PACKED_ENDINGS, TEXT_ENDINGS, is_delimited
 from toolbox.io.table.header import FORMULA_START as FORMULA_START
-from toolbox.io.table.header import ROWS_LOOKED_AT, filled, header_names, header_position
-from toolbox.io.table.packed import unpacked
+from toolbox.io.table.header import ROWS_LOOKED_AT, count_filled, find_header, make_header_names
+from toolbox.io.table.packed import unpack_table
 from toolbox.io.table.separators import find_separator
 from toolbox.paths import text_of
 
@@ -22,7 +22,7 @@ _FRACTION = re.compile(r"-?(\d+\.(\d\d?|\d{4,})|(0|\d{4,})\.\d+)")
 
 
 @dataclass(frozen=True)
-class Layout:
+class TextLayout:
     text: str
     """The whole file, with tabs in place of spaces that separate."""
     separator: str
@@ -43,30 +43,30 @@ class Layout:
     """The columns in which a bare NA is missing."""
 
 
-def layout_of(path: Path, separator: str | None, encoding: str | None) -> Layout:
+def layout_of(path: Path, separator: str | None, encoding: str | None) -> TextLayout:
     text = text_of(path, encoding)
-    start = "".join(_first_lines(text))
+    start = "".join(_read_first_lines(text))
     if start.count("\0") > len(start) / 10:
         raise ToolboxError("it is full of zero bytes. If it is UTF-16, give the option encoding: utf-16-le.")
     separator = separator or find_separator(start)
     is_spaced = separator == " "
     if is_spaced:
         text, separator = spaces.as_tabs(text), "\t"
-    lines = _first_lines(text)
+    lines = _read_first_lines(text)
     start = "".join(lines)
     quoting = quotes.quotes_enclose_cells(text, start, separator)
-    rows, ends = quotes.first_rows(start, separator, quoting)
-    titles = spaces.first_table_row(rows) if is_spaced else 0
-    marked = quotes.marked_rows(start, separator) if quoting and '"' in start else []
+    rows, ends = quotes.read_first_rows(start, separator, quoting)
+    titles = spaces.find_first_table_row(rows) if is_spaced else 0
+    marked = quotes.read_marked_rows(start, separator) if quoting and '"' in start else []
     if _lacks_name_for_row_names(marked):
         position, rows[0], marked[0] = 0, ["", *rows[0]], ["", *marked[0]]
     else:
-        position = header_position([[]] * titles + rows[titles:])
-    header, records = header_names(rows[position]), rows[position + 1 : position + 20]
+        position = find_header([[]] * titles + rows[titles:])
+    header, records = make_header_names(rows[position]), rows[position + 1 : position + 20]
     if is_spaced and header[0] == "#" and any(0 < len(row) < len(header) for row in records):
         header = header[1:]
     found = {i for row in records for i, cell in enumerate(row[: len(header)]) if _FRACTION.fullmatch(cell)}
-    return Layout(
+    return TextLayout(
         text=text,
         separator=separator,
         is_spaced=is_spaced,
@@ -75,21 +75,23 @@ def layout_of(path: Path, separator: str | None, encoding: str | None) -> Layout
         header_end=ends[position],
         records_start=sum(map(len, lines[: ends[position]])),
         fractions=[i for i in found if header[i]],
-        quoted_text=quotes.columns_of_quoted_text(marked[position:], separator),
+        quoted_text=quotes.find_quoted_columns(marked[position:], separator),
     )
 
 
-def column_names(
+def read_column_names(
     path: Path, sheet: str | None, separator: str | None, encoding: str | None
 ) -> tuple[str, ...] | None:
     """The names in the header of a text table, packed or not. None for any other format."""
     if path.suffix.lower() not in TEXT_ENDINGS + PACKED_ENDINGS:
         return None
-    return _column_names(path.absolute(), tuple(of_file(path).values()), sheet, separator, encoding)
+    return _read_cached_column_names(
+        path.absolute(), tuple(fingerprint_file(path).values()), sheet, separator, encoding
+    )
 
 
 @lru_cache(maxsize=32)
-def _column_names(
+def _read_cached_column_names(
     path: Path,
     fingerprint: tuple[object, ...],
     sheet: str | None,
@@ -97,19 +99,19 @@ def _column_names(
     encoding: str | None,
 ) -> tuple[str, ...] | None:
     """The editor asks at every edit, so the file is read again only when it has changed."""
-    with unpacked(path, sheet) as (file, _):
+    with unpack_table(path, sheet) as (file, _):
         if not is_delimited(file):
             return None
         return tuple(name for name in layout_of(file, separator, encoding).header if name)
 
 
-def _first_lines(text: str) -> list[str]:
+def _read_first_lines(text: str) -> list[str]:
     return list(islice(io.StringIO(text[:_CHARACTERS_LOOKED_AT], newline=""), ROWS_LOOKED_AT))
 
 
 def _lacks_name_for_row_names(marked: list[list[str]]) -> bool:
     """R's write.table begins each record with a quoted row name, and gives that column no header cell."""
-    header, *records = [*marked[:1], *filter(filled, marked[1:20])] or [[]]
+    header, *records = [*marked[:1], *filter(count_filled, marked[1:20])] or [[]]
     if not header or not records or any(len(row) != len(header) + 1 or not row[-1] for row in records):
         return False
     return all(cell.startswith(quotes.QUOTED) for cell in (*header, *(row[0] for row in records)))

@@ -10,7 +10,7 @@ from toolbox.confinement import is_allowed
 from toolbox.errors import without_secrets
 from toolbox.io.change_time import change_time
 from toolbox.io.raster import remote, sidecars
-from toolbox.io.source_files import source_files
+from toolbox.io.source_files import find_source_files
 from toolbox.paths import Url
 
 Fingerprints = dict[str, dict[str, Any] | None]
@@ -19,35 +19,35 @@ Fingerprints = dict[str, dict[str, Any] | None]
 _HASHED_UP_TO = 4 * 2**20
 
 
-def fingerprints(sources: Iterable[Path | Url]) -> Fingerprints:
+def take_fingerprints(sources: Iterable[Path | Url]) -> Fingerprints:
     """Of these sources and all files behind them."""
     sources = list(sources)
-    found = {str(url): _of_url(url) for url in sources if isinstance(url, Url)}
-    for path, role, address in source_files(path for path in sources if isinstance(path, Path)):
+    found = {str(url): _fingerprint_url(url) for url in sources if isinstance(url, Url)}
+    for path, role, address in find_source_files(path for path in sources if isinstance(path, Path)):
         if role == "unknown":
             found[address or str(path)] = None
         elif str(path) not in found:
             found[str(path)] = None
             with suppress(OSError):
                 if is_allowed(path):
-                    found[str(path)] = {} if path.is_dir() else of_file(path)
+                    found[str(path)] = {} if path.is_dir() else fingerprint_file(path)
     return {name if found[name] else without_secrets(name): found[name] for name in sorted(found)}
 
 
-def of_file(path: Path) -> dict[str, Any]:
+def fingerprint_file(path: Path) -> dict[str, Any]:
     """No edit keeps the time `changed`. A small file is hashed too, as some clocks are coarse."""
     stat = path.stat()
     mark = {"size": stat.st_size, "modified": stat.st_mtime_ns, "changed": change_time(path)}
-    return mark | ({"sha256": sha256(path)} if stat.st_size <= _HASHED_UP_TO else {})
+    return mark | ({"sha256": compute_sha256(path)} if stat.st_size <= _HASHED_UP_TO else {})
 
 
-def sha256(path: Path) -> str:
+def compute_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _of_url(url: Url) -> dict[str, Any] | None:
+def _fingerprint_url(url: Url) -> dict[str, Any] | None:
     mark = remote.check_geotiff(url)
-    beside = [remote.sidecar_mark(remote.beside(url, pattern)) for pattern in sidecars.ALL]
+    beside = [remote.fingerprint_sidecar(remote.make_sidecar_url(url, pattern)) for pattern in sidecars.ALL]
     whole = hashlib.sha256(repr([url.address, beside]).encode()).hexdigest()
     return mark | {"address_and_sidecar_sha256": whole} if mark["etag"] or mark["modified"] else None

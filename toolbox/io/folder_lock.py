@@ -5,19 +5,19 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from toolbox import feedback
-from toolbox.confinement import allowed
-from toolbox.io.staging import hidden_name, remove_empty
+from toolbox.confinement import require_allowed
+from toolbox.io.staging import make_hidden_name, remove_empty
 
 
 @contextmanager
-def alone_in(folder: Path) -> Iterator[bool]:
+def lock_folder(folder: Path) -> Iterator[bool]:
     """A second run waits, and then finds what the first has made. It gives False where no lock can be had.
 
     The lock lies in the folder, so that runs with different caches or users see it too.
     """
     from filelock import FileLock, Timeout
 
-    path = allowed(folder / hidden_name("lock") / "lock")
+    path = require_allowed(folder / make_hidden_name("lock") / "lock")
     lock, has_waited = FileLock(path, fallback_to_soft=False), False
     with ExitStack() as cleanup:
         cleanup.callback(
@@ -28,9 +28,9 @@ def alone_in(folder: Path) -> Iterator[bool]:
                 cleanup.enter_context(lock.acquire(timeout=0.5))
                 cleanup.callback(_remove, path)  # while it is held, so that no other run holds it
             except Timeout:
-                feedback.checkpoint()
+                feedback.check_cancelled()
                 if not has_waited:
-                    feedback.status(f"Waiting for another run that writes to {folder}.")
+                    feedback.show_status(f"Waiting for another run that writes to {folder}.")
                 has_waited = True
             except FileNotFoundError:  # the other run has just tidied up
                 if not _can_make(path.parent):

@@ -10,9 +10,9 @@ from pydantic import AfterValidator
 
 from toolbox import feedback, names
 from toolbox.io.raster.opening import is_array, read_map, read_stack
-from toolbox.io.raster.options import MapOptions, StackOptions, plain_crs
-from toolbox.paths import AnyPath, reading
-from toolbox.provenance import came_from, without_sources
+from toolbox.io.raster.options import MapOptions, StackOptions, with_plain_crs
+from toolbox.paths import AnyPath, guard_reading
+from toolbox.provenance import record_sources, without_sources
 from toolbox.registry import SHEETS, Args, Crs, Kind, Name, Names, NamesOf, Outline, Suggests, register_kind
 from toolbox.values import Folder, Map, Stack, Table
 from toolbox.values.charts import chart_of
@@ -81,18 +81,18 @@ def read_table(path: AnyPath, **options: Any) -> Table:
     """
     from toolbox.io.tables import open_table
 
-    chosen = TableOptions.checked(plain_crs(options), "option")
-    with reading(path) as file:
-        return came_from(open_table(file, **chosen.model_dump()), [file.resolve()])
+    chosen = TableOptions.from_given(with_plain_crs(options), "option")
+    with guard_reading(path) as file:
+        return record_sources(open_table(file, **chosen.model_dump()), [file.resolve()])
 
 
-def _table_outline(path: AnyPath, **options: Any) -> Outline:
-    from toolbox.io.delimited import column_names
+def _read_table_outline(path: AnyPath, **options: Any) -> Outline:
+    from toolbox.io.delimited import read_column_names
     from toolbox.io.table.descriptions import read_description
 
-    chosen = TableOptions.checked(plain_crs(options), "option")
-    with reading(path) as file:
-        columns = column_names(file, chosen.sheet, chosen.separator, chosen.encoding)
+    chosen = TableOptions.from_given(with_plain_crs(options), "option")
+    with guard_reading(path) as file:
+        columns = read_column_names(file, chosen.sheet, chosen.separator, chosen.encoding)
         if columns is None:
             return Outline()
         places = [names.find(str(options[a]), columns, "column") for a in "xy" if options.get(a)]
@@ -127,8 +127,8 @@ def _is_raster(value: Any) -> bool:
     return isinstance(value, Map | Stack | Mapping | list | tuple) or is_array(value)
 
 
-def _outline(read: Callable[..., Map | Stack], source: Any, **options: Any) -> Outline:
-    with feedback.silenced():  # the run says it
+def _read_outline(read: Callable[..., Map | Stack], source: Any, **options: Any) -> Outline:
+    with feedback.silence_notes():  # the run says it
         raster = read(source, **options)
     return Outline(raster.names, raster.grid, tuple(raster.files))
 
@@ -141,7 +141,7 @@ register_kind(
         also_takes_one=("stack",),
         read=read_map,
         options=MapOptions,
-        outline=partial(_outline, read_map),
+        outline=partial(_read_outline, read_map),
     )
 )
 register_kind(
@@ -152,7 +152,7 @@ register_kind(
         also_takes=("map",),
         read=read_stack,
         options=StackOptions,
-        outline=partial(_outline, read_stack),
+        outline=partial(_read_outline, read_stack),
     )
 )
 register_kind(
@@ -163,7 +163,7 @@ register_kind(
         convert=_as_table,
         read=read_table,
         options=TableOptions,
-        outline=_table_outline,
+        outline=_read_table_outline,
         pack=pack_table,
         unpack=unpack_table,
         writers=dict.fromkeys((".csv", ".xlsx", ".parquet", ".gpkg", ".geojson"), _write_table)

@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 
 import rasterio
 
-from toolbox.confinement import allowed, is_confined
+from toolbox.confinement import is_confined, require_allowed
 from toolbox.errors import ToolboxError
-from toolbox.io.source_files import LINK_TAGS, SNIFFED_BYTES, SourceFile, source_files
+from toolbox.io.source_files import LINK_TAGS, SNIFFED_BYTES, SourceFile, find_source_files
 
 # Each keeps its cells in the file or a sidecar. Others describe web services, or name further files.
 _SELF_CONTAINED = [
@@ -33,7 +33,7 @@ _SPECIAL_TAGS = "subclass", "openoptions", "mdarray", "array"
 
 
 def check_raster(path: Path) -> None:
-    for file in _allowed_files(path):
+    for file in _list_allowed_files(path):
         if file.role == "sidecar":
             _check_sidecar(file.path)
         elif b"<vrtdataset" in _start(file.path)[:SNIFFED_BYTES].lower():
@@ -52,7 +52,7 @@ def check_vector(path: Path) -> None:
         _check_mapinfo(path, start)
     elif is_wrapper or not start.startswith(_VECTOR_STARTS):
         raise ToolboxError("the editor does not open this format. Save it as CSV, GeoPackage or GeoJSON.")
-    list(_allowed_files(path))
+    list(_list_allowed_files(path))
 
 
 def _check_mapinfo(path: Path, start: bytes) -> None:
@@ -68,18 +68,18 @@ def _check_mapinfo(path: Path, start: bytes) -> None:
 
 
 def _start(path: Path) -> bytes:
-    with allowed(path).open("rb") as file:
+    with require_allowed(path).open("rb") as file:
         return file.read(2**16)
 
 
-def _allowed_files(path: Path) -> Iterator[SourceFile]:
+def _list_allowed_files(path: Path) -> Iterator[SourceFile]:
     """Each is checked before the files that it links to are looked for."""
-    for file in source_files([path]) if is_confined() else ():
+    for file in find_source_files([path]) if is_confined() else ():
         if file.address or file.role == "unknown":
             raise ToolboxError(
                 f'its source "{file.address or file.path}" is no file here. Build the VRT again.'
             )
-        if not allowed(file.path).is_file():
+        if not require_allowed(file.path).is_file():
             raise ToolboxError(f'its source "{file.path}" is a folder, which the editor does not follow.')
         yield file
 
@@ -100,7 +100,7 @@ def _check_sidecar(path: Path) -> None:
 
 
 def _check_vrt(path: Path) -> None:
-    """A plain one has no link but those that `source_files` finds."""
+    """A plain one has no link but those that `find_source_files` finds."""
     try:
         elements = list(ElementTree.fromstring(path.read_bytes()).iter())
     except ElementTree.ParseError as error:

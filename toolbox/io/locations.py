@@ -6,7 +6,7 @@ import pandas as pd
 from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.values.crs import parse_crs
-from toolbox.values.places import has_geometry, points_at
+from toolbox.values.places import has_geometry, make_points
 
 
 def with_locations(table: pd.DataFrame, x: str | None, y: str | None, crs: str | int | None) -> pd.DataFrame:
@@ -37,7 +37,7 @@ def with_locations(table: pd.DataFrame, x: str | None, y: str | None, crs: str |
             f'"{columns[1]}" reaches {north[np.nanargmax(np.abs(north))]:g}, which is no latitude. '
             "Check the crs, and whether x and y are swapped."
         )
-    points = points_at(np.stack([east, north]), system)
+    points = make_points(np.stack([east, north]), system)
     table = table.drop(columns=columns).rename(columns={"geometry": "geometry_input"})
     return geopandas.GeoDataFrame(table, geometry=points, copy=False)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from toolbox import feedback, threads
-from toolbox.cache import Log, digest
+from toolbox.cache import Log, compute_digest
 from toolbox.errors import ToolboxError
 from toolbox.io.raster.geotiff import GeoTiff
 from toolbox.io.raster.waiting_rows import MOST_BYTES_IN_MEMORY
@@ -32,10 +32,10 @@ class Journal:
     def log(self, outputs: Sequence[Path], *details: Any) -> Log | None:
         if self.folder is None or not all(output in self.keys for output in outputs):
             return None
-        return Log(self.folder / digest([self.keys[output] for output in outputs], details))
+        return Log(self.folder / compute_digest([self.keys[output] for output in outputs], details))
 
     @contextmanager
-    def guarding(self) -> Iterator[None]:
+    def clean_up_on_error(self) -> Iterator[None]:
         """A mistake leaves nothing behind, unless that would lose real work."""
         is_new = self.folder is not None and not self.folder.exists()
         try:
@@ -70,14 +70,14 @@ def write_together(
 
     parts = [Gathering(tally.merge) for tally in tallies]
     row_bytes = sum(len(tiff.layers) * tiff.type.dtype.itemsize * tiff.grid.width for tiff in tiffs)
-    with closing(_blocks(compute, windows, journal, log)) as blocks:
+    with closing(_stream_blocks(compute, windows, journal, log)) as blocks:
         for window, (encoded, counted) in blocks:
             for tiff, stored in zip(tiffs, encoded, strict=True):
                 tiff.write(window, stored, has_room=TILE * row_bytes <= MOST_BYTES_IN_MEMORY)
             for gathered, part in zip(parts, counted, strict=True):
                 gathered.add(part)
     again = [tiff for tiff in tiffs if tiff.widen_if_needed()]
-    for _ in threads.each(GeoTiff.finish, [tiff for tiff in tiffs if tiff not in again]):
+    for _ in threads.map_in_threads(GeoTiff.finish, [tiff for tiff in tiffs if tiff not in again]):
         pass
     for tally, gathered in zip(tallies, parts, strict=True):
         tally.settle(gathered)
@@ -85,11 +85,11 @@ def write_together(
         write_together(again, [], journal, outputs)
 
 
-def _blocks(compute: Any, windows: Sequence[Window], journal: Journal, log: Log | None) -> Any:
+def _stream_blocks(compute: Any, windows: Sequence[Window], journal: Journal, log: Log | None) -> Any:
     """Blocks finish in order, so those that an earlier run left come first."""
     finished = sum(window in log for window in windows) if log else 0
     done = 0
-    for window in feedback.tracked(windows[:finished], "Taking up finished blocks", finished):
+    for window in feedback.track_progress(windows[:finished], "Taking up finished blocks", finished):
         if not log or (found := log.get(window)) is None:
             break
         yield window, found

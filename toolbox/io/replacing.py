@@ -10,7 +10,7 @@ from zipfile import BadZipFile
 from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.io.raster import sidecars
-from toolbox.io.source_files import names_in, same_stem, source_files
+from toolbox.io.source_files import find_same_stem, find_source_files, list_names
 from toolbox.io.table.descriptions import HIDDEN_SHEET, SIDECAR
 
 # These follow a file's whole name, as in a.tif.ovr.
@@ -39,7 +39,7 @@ class InputFiles:
 
     @cached_property
     def _are_needed(self) -> dict[tuple[int, int] | Path, bool]:
-        files = sorted(source_files(self.sources), key=lambda file: file.role != "sidecar")
+        files = sorted(find_source_files(self.sources), key=lambda file: file.role != "sidecar")
         return {identity: file.role != "sidecar" for file in files for identity in _identify(file.path)}
 
     def __contains__(self, path: Path) -> bool:
@@ -68,14 +68,15 @@ def refuse_to_replace(targets: Iterable[Path], *inputs: InputFiles) -> None:
             )
         if not target.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH):
             raise ToolboxError(f"{target} is read-only. Choose another name, or allow writing to it.")
-        if target.suffix.lower() == ".xlsx" and len(sheets := _sheet_names(target)) > 1:
+        if target.suffix.lower() == ".xlsx" and len(sheets := _read_sheet_names(target)) > 1:
             raise ToolboxError(
-                f"{target} has the sheets {names.quoted(sheets)}, and saving would leave only one. Choose "
+                f"{target} has the sheets {names.quote_names(sheets)}, and saving would leave only one. "
+                "Choose "
                 "another name, or delete the workbook first."
             )
 
 
-def _sheet_names(workbook: Path) -> list[str]:
+def _read_sheet_names(workbook: Path) -> list[str]:
     from openpyxl.reader.excel import ExcelReader
 
     with suppress(OSError, KeyError, ValueError, BadZipFile), workbook.open("rb") as file:
@@ -86,20 +87,20 @@ def _sheet_names(workbook: Path) -> list[str]:
     return []
 
 
-def outdated_by(targets: Iterable[Path]) -> Iterator[Path]:
+def find_outdated(targets: Iterable[Path]) -> Iterator[Path]:
     """Files that describe one which is being replaced, and would mislead beside the new one."""
-    targets, listing = list(targets), cache(names_in)
+    targets, listing = list(targets), cache(list_names)
     for target in list(targets):
-        report = sidecars.beside(target, sidecars.REPORT)
+        report = sidecars.make_sidecar_path(target, sidecars.REPORT)
         if target.suffix.lower() in (".tif", ".tiff") and report.exists():
-            targets.append(states := sidecars.beside(target, sidecars.STATES))
+            targets.append(states := sidecars.make_sidecar_path(target, sidecars.STATES))
             yield from (states, report)
     replaced = set(targets)
     for target in targets:
-        yield from _describing(target, same_stem(target, listing(target.parent)), replaced)
+        yield from _find_describing_files(target, find_same_stem(target, listing(target.parent)), replaced)
 
 
-def _describing(target: Path, namesakes: list[Path], replaced: set[Path]) -> list[Path]:
+def _find_describing_files(target: Path, namesakes: list[Path], replaced: set[Path]) -> list[Path]:
     ending = target.suffix.lower()
     endings = {file: file.name[len(target.stem) :].lower() for file in namesakes}
     # On Linux, A.tif can lie beside a.tif with sidecars of its own.

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from rasterio.errors import RasterioError
 
 from toolbox import feedback, names
-from toolbox.confinement import allowed
-from toolbox.errors import ToolboxError, located
+from toolbox.confinement import require_allowed
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.io.kinds import PICTURE, write_chart
 from toolbox.io.one_pass import Journal, write_together
 from toolbox.io.raster import sidecars
@@ -20,14 +20,14 @@ from toolbox.io.raster.cell_types import DType
 from toolbox.io.raster.companions import report_of
 from toolbox.io.raster.geotiff import GeoTiff
 from toolbox.io.raster.opening import GEOTIFF, is_array, read_stack
-from toolbox.io.replacing import InputFiles, outdated_by, refuse_to_replace
+from toolbox.io.replacing import InputFiles, find_outdated, refuse_to_replace
 from toolbox.io.staging import Staging
 from toolbox.io.table.descriptions import SIDECAR
 from toolbox.io.table.geopackage import add_other_layers, is_geopackage
 from toolbox.paths import expand_home
-from toolbox.registry import Args, Kind, kind_holding
-from toolbox.values import Folder, Map, Stack, Tally, resolved
-from toolbox.values.gdal_cache import small_gdal_cache
+from toolbox.registry import Args, Kind, find_kind_holding
+from toolbox.values import Folder, Map, Stack, Tally, resolve
+from toolbox.values.gdal_cache import limit_gdal_cache
 from toolbox.values.origins import files_behind
 
 
@@ -99,9 +99,9 @@ def save_all(
     run: RunFiles | None = None,
 ) -> dict[Path, list[Path]]:
     """The files of each output. `kinds` must name the kind of each value that is still deferred."""
-    files = [f for path, given in outputs.items() for f in _files(path, given, kinds.get(path))]
-    paths = [allowed(file.path) for file in files]
-    if twice := names.repeated(str(path.resolve()).casefold() for path in paths):
+    files = [f for path, given in outputs.items() for f in _plan_files(path, given, kinds.get(path))]
+    paths = [require_allowed(file.path) for file in files]
+    if twice := names.find_repeated(str(path.resolve()).casefold() for path in paths):
         name = Path(twice[0]).name
         raise ToolboxError(f"two outputs, or one and a support layer, are both {name}. Rename one.")
     values = [given["from"] if _has_options(given) else given for given in outputs.values()]
@@ -110,22 +110,31 @@ def save_all(
     changed = {f.output for f in files if not f.is_in_place}
     new, journal = [file for file in files if file.output in changed], run.journal if run else Journal()
     try:
-        with Staging(run.hidden_name if run else None) as staging, journal.guarding(), small_gdal_cache():
+        with (
+            Staging(run.hidden_name if run else None) as staging,
+            journal.clean_up_on_error(),
+            limit_gdal_cache(),
+        ):
             staged = {file.path: staging.place(file.path) for file in new}
             _write(new, staged, journal)
             shared = [p for p in filter(is_geopackage, staged) if add_other_layers(staged[p], p)]
             if run:
-                staging.place(allowed(run.record)).write_bytes(run.content())
-            feedback.checkpoint()
-            staging.commit([old for old in outdated_by(staged) if not protected.needs(old)], shared)
+                staging.place(require_allowed(run.record)).write_bytes(run.content())
+            feedback.check_cancelled()
+            staging.commit([old for old in find_outdated(staged) if not protected.needs(old)], shared)
     except (OSError, RasterioError) as error:
         raise ToolboxError(
-            f"{names.listed(paths, 4)} could not be saved: {error.__cause__ or error}. Check that the folder "
+            f"{names.format_list(paths, 4)} could not be saved: {error.__cause__ or error}. "
+            "Check that the folder "
             "can be written to and that the disk has room."
         ) from None
     saved: dict[Path, list[Path]] = {output: [] for output in outputs}
     for file in files:
-        sidecar = Path(f"{file.path}{SIDECAR}") if file.write else sidecars.beside(file.path, sidecars.PAM)
+        sidecar = (
+            Path(f"{file.path}{SIDECAR}")
+            if file.write
+            else sidecars.make_sidecar_path(file.path, sidecars.PAM)
+        )
         is_own = sidecar.exists() and sidecar not in paths
         saved[file.output] += [file.path, sidecar] if is_own else [file.path]
     return saved
@@ -141,28 +150,28 @@ def _has_options(given: Any) -> bool:
     return isinstance(given, Mapping) and "from" in given
 
 
-def _files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
+def _plan_files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
     if isinstance(given, Copies):
         for target, source in given.items():
             yield _File(path, target, source, shutil.copy2, is_in_place=source == target)
         return
-    with located(str(path)):
+    with locate_errors(str(path)):
         value, options = (given["from"], dict(given)) if _has_options(given) else (given, {})
         options.pop("from", None)
         if is_array(value):
             value = read_stack(value)
         if value is None:
             raise ToolboxError("there is nothing to save: that output does not apply here.")
-        kind = kind or kind_holding(value)
+        kind = kind or find_kind_holding(value)
         if kind is None:
             raise ToolboxError(f"a {type(value).__name__} cannot be saved. Give one output of a tool.")
-        chosen = SaveOptions.checked(options, "option")
+        chosen = SaveOptions.from_given(options, "option")
         check_ending(path.name, kind, chosen)
     ending = path.suffix.lower()
     if isinstance(value, Folder):
         for name, part in value.files.items():
             if isinstance(part, Map | Stack):
-                yield from _geotiff_files(path, path / name, part, SaveOptions())
+                yield from _plan_geotiff_files(path, path / name, part, SaveOptions())
             else:
                 yield _File(path, path / name, part, _write_part)
         return
@@ -170,21 +179,26 @@ def _files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
         yield _File(path, path, value, kind.writers[ending])
         return
     if kind.charts:
-        yield _File(path, path, next(iter(kind.charts(resolved(value)).values())), write_chart)
+        yield _File(path, path, next(iter(kind.charts(resolve(value)).values())), write_chart)
         return
-    raster = resolved(value)
+    raster = resolve(value)
     if ending in PICTURE:
-        from toolbox.values.picture import picture, write_figure
+        from toolbox.values.picture import draw_picture, write_figure
 
-        yield _File(path, path, picture(raster), write_figure)
+        yield _File(path, path, draw_picture(raster), write_figure)
         return
-    yield from _geotiff_files(path, path, raster, chosen)
+    yield from _plan_geotiff_files(path, path, raster, chosen)
 
 
-def _geotiff_files(output: Path, path: Path, raster: Map | Stack, options: SaveOptions) -> Iterator[_File]:
+def _plan_geotiff_files(
+    output: Path, path: Path, raster: Map | Stack, options: SaveOptions
+) -> Iterator[_File]:
     yield _File(output, path, raster, options=options)
     if raster.support:
-        states, report = sidecars.beside(path, sidecars.STATES), sidecars.beside(path, sidecars.REPORT)
+        states, report = (
+            sidecars.make_sidecar_path(path, sidecars.STATES),
+            sidecars.make_sidecar_path(path, sidecars.REPORT),
+        )
         yield _File(output, states, raster.support.states, options=SaveOptions(cog=options.cog))
         yield _File(output, report, report_of(raster.support, path.name), _write_json)
 
@@ -192,7 +206,7 @@ def _geotiff_files(output: Path, path: Path, raster: Map | Stack, options: SaveO
 def _write_part(content: Any, path: Path) -> None:
     if isinstance(content, str | bytes):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-    elif kind := kind_holding(content):
+    elif kind := find_kind_holding(content):
         kind.writers[path.suffix](content, path)
 
 
@@ -214,6 +228,6 @@ def _write(files: list[_File], staged: Mapping[Path, Path], journal: Journal) ->
         write_together(tiffs, [f.value for f in together if f.write], journal, [f.output for f in together])
     for file in files:
         if file.write:
-            value = resolved(file.value)
-            with located(str(file.path)):
+            value = resolve(file.value)
+            with locate_errors(str(file.path)):
                 file.write(value, staged[file.path])

@@ -42,9 +42,9 @@ class SourceFile(NamedTuple):
     """How another file names it, if that is more than a path: NETCDF:"a.nc":rain, or a URL."""
 
 
-def source_files(sources: Iterable[Path]) -> Iterator[SourceFile]:
+def find_source_files(sources: Iterable[Path]) -> Iterator[SourceFile]:
     """These files, their sidecars, and all that they link to. Each is opened only after it was yielded."""
-    waiting, seen, listing = [SourceFile(source) for source in sources], set(), cache(names_in)
+    waiting, seen, listing = [SourceFile(source) for source in sources], set(), cache(list_names)
     given = set(waiting)
     while waiting:
         file = waiting.pop()
@@ -59,14 +59,14 @@ def source_files(sources: Iterable[Path]) -> Iterator[SourceFile]:
             continue
         try:
             waiting.append(file._replace(path=file.path.resolve()))
-            waiting += _linked(file, asks_gdal=not is_given)
+            waiting += _find_linked(file, asks_gdal=not is_given)
             if file.role in ("data", "index"):
-                waiting += _sidecars(file.path, listing(file.path.parent))
+                waiting += _find_sidecars(file.path, listing(file.path.parent))
         except (OSError, ElementTree.ParseError):
             yield file._replace(role="unknown")
 
 
-def names_in(folder: Path) -> list[str]:
+def list_names(folder: Path) -> list[str]:
     """Sorted without regard to letter case. Many runs on one large folder share a listing for a second."""
     changed, now = folder.stat().st_mtime, time.time()
     list_names = _list_names if now - changed > _SETTLED_SECONDS else _list_names.__wrapped__
@@ -78,16 +78,16 @@ def _list_names(folder: Path, *_: float) -> list[str]:
     return sorted(os.listdir(folder), key=str.lower)  # noqa: PTH208
 
 
-def same_stem(path: Path, names: list[str]) -> list[Path]:
-    """Those of the `names_in` its folder that differ only in their ending. GDAL ignores letter case too."""
+def find_same_stem(path: Path, names: list[str]) -> list[Path]:
+    """The names in its folder that differ only in their ending. GDAL ignores letter case too."""
     stem = path.stem.lower()
     after = (names[i] for i in range(bisect_left(names, f"{stem}.", key=str.lower), len(names)))
     return [path.parent / name for name in takewhile(lambda name: name.lower().startswith(f"{stem}."), after)]
 
 
-def _sidecars(path: Path, names: list[str]) -> Iterator[SourceFile]:
+def _find_sidecars(path: Path, names: list[str]) -> Iterator[SourceFile]:
     """Any file of its stem, unless that is an output's kind of file, or the sidecar of one."""
-    for other in same_stem(path, names):
+    for other in find_same_stem(path, names):
         name, own = other.name.lower(), path.name.lower()
         endings = Path(
             f"name{name.removeprefix(own if name.startswith(own) else path.stem.lower())}"
@@ -99,7 +99,7 @@ def _sidecars(path: Path, names: list[str]) -> Iterator[SourceFile]:
             yield SourceFile(other, "data" if name in (f"{own}.ovr", f"{own}.msk") else "sidecar")
 
 
-def _linked(file: SourceFile, asks_gdal: bool) -> Iterator[SourceFile]:
+def _find_linked(file: SourceFile, asks_gdal: bool) -> Iterator[SourceFile]:
     """A reader has asked GDAL about the source itself, but not about the files that this links to."""
     path = file.path
     if path.is_dir():
@@ -109,11 +109,11 @@ def _linked(file: SourceFile, asks_gdal: bool) -> Iterator[SourceFile]:
     with path.open("rb") as stream:
         start = stream.read(SNIFFED_BYTES).lower()
     if any(root in start for root in _LINKING_ROOTS):
-        yield from _named_in_xml(path)
+        yield from _find_named_in_xml(path)
     elif is_confined():  # GDAL might follow links out of the folders, and the editor opens no such format
         return
     elif file.role == "index" or path.name.lower().endswith(_INDEX_ENDINGS):
-        yield from _tiles_in_index(path)
+        yield from _find_tiles_in_index(path)
     elif asks_gdal and path.suffix.lower() not in (".tif", ".tiff"):
         with (
             suppress(RasterioError),
@@ -123,7 +123,7 @@ def _linked(file: SourceFile, asks_gdal: bool) -> Iterator[SourceFile]:
             yield from (_locate(name, Path()) for name in dataset.files)
 
 
-def _named_in_xml(path: Path) -> Iterator[SourceFile]:
+def _find_named_in_xml(path: Path) -> Iterator[SourceFile]:
     root, folder = ElementTree.parse(path).getroot(), path.resolve().parent
     is_index = "tileindex" in root.tag.lower()
     for element in root.iter():
@@ -136,7 +136,7 @@ def _named_in_xml(path: Path) -> Iterator[SourceFile]:
             yield found._replace(role="index") if tag == "indexdataset" and found.role == "data" else found
 
 
-def _tiles_in_index(path: Path) -> Iterator[SourceFile]:
+def _find_tiles_in_index(path: Path) -> Iterator[SourceFile]:
     """Any text that names a file counts, as there are several ways to say which column holds the tiles."""
     import pyogrio
     from pyogrio.errors import DataLayerError, DataSourceError

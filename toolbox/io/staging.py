@@ -11,7 +11,7 @@ from uuid import uuid4
 from toolbox.errors import ToolboxError
 
 
-def hidden_name(key: str) -> str:
+def make_hidden_name(key: str) -> str:
     return f".unfinished-{key[:12]}"
 
 
@@ -20,7 +20,7 @@ class Staging:
 
     def __init__(self, name: str | None = None) -> None:
         """With a `name` for the hidden folders, it removes what a killed run of that name left."""
-        self._name = name or hidden_name(uuid4().hex)
+        self._name = name or make_hidden_name(uuid4().hex)
         self._hidden: dict[Path, Path] = {}
         self._created: list[Path] = []
 

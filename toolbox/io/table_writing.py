@@ -21,10 +21,10 @@ from toolbox.io.table.descriptions import (
     as_layer_option,
     write_sidecar,
 )
-from toolbox.io.table.flattening import flatten_axes, flatten_shapes, free_name, spell_other_shapes
+from toolbox.io.table.flattening import find_free_name, flatten_axes, flatten_shapes, spell_other_shapes
 from toolbox.values import charts
 from toolbox.values.gaps import SETTLED
-from toolbox.values.places import attribute_names, has_geometry
+from toolbox.values.places import has_geometry, list_attribute_names
 from toolbox.values.table.description import (
     KEY,
     describe_table,
@@ -72,8 +72,8 @@ def _write_vector(table: pd.DataFrame, path: Path, description: str | None) -> N
 
     # A GeoPackage would take a column named fid or geom for one of its own.
     own = {
-        "FID": free_name("fid", table),
-        "GEOMETRY_NAME": free_name("geom", table[attribute_names(table)]),
+        "FID": find_free_name("fid", table),
+        "GEOMETRY_NAME": find_free_name("geom", table[list_attribute_names(table)]),
     }
     key = own if path.suffix.lower() == ".gpkg" else {}
     noted = as_layer_option(description, path) if description else {}
@@ -103,13 +103,15 @@ def _write_csv(table: pd.DataFrame, path: Path) -> None:
         csv.writer(file, lineterminator="\n").writerow(header)
     whole = pa.table(columns, names=header)
 
-    def lines(rows: slice) -> Any:
+    def format_lines(rows: slice) -> Any:
         sink = pa.BufferOutputStream()
         pyarrow.csv.write_csv(whole[rows], sink, pyarrow.csv.WriteOptions(include_header=False))
         return sink.getvalue()
 
     with path.open("ab") as records:
-        records.writelines(threads.each(lines, threads.shares(len(whole), 2000, 20_000)))
+        records.writelines(
+            threads.map_in_threads(format_lines, threads.split_among_threads(len(whole), 2000, 20_000))
+        )
 
 
 def _write_workbook(table: pd.DataFrame, path: Path, description: str | None) -> None:

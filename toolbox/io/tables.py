@@ -14,16 +14,16 @@ from toolbox.errors import ToolboxError
 from toolbox.io.delimited import layout_of
 from toolbox.io.links import check_vector
 from toolbox.io.locations import correct_crs, with_locations
-from toolbox.io.table.descriptions import find_text_columns, read_chart, read_description, text_in_layer
+from toolbox.io.table.descriptions import find_text_columns, read_chart, read_description, read_text_in_layer
 from toolbox.io.table.formats import WORKBOOK_ENDINGS, is_delimited
 from toolbox.io.table.long_ids import restore_long_ids, with_gaps
-from toolbox.io.table.packed import unpacked
+from toolbox.io.table.packed import unpack_table
 from toolbox.io.table.sheets import choose_part
 from toolbox.io.table.text_file import read_text_table
 from toolbox.io.table.workbook import read_workbook
 from toolbox.values import charts
 from toolbox.values.exact import EXACT_BELOW
-from toolbox.values.gaps import SETTLED, NoData, gaps
+from toolbox.values.gaps import SETTLED, NoData, find_gaps
 from toolbox.values.table.description import KEY, describe_table
 
 
@@ -40,7 +40,7 @@ def open_table(
     text: list[str] | None,
     nodata: NoData,
 ) -> pd.DataFrame:
-    with unpacked(path, sheet) as (file, part):
+    with unpack_table(path, sheet) as (file, part):
         ending = file.suffix.lower()
         if is_delimited(file):
             layout = layout_of(file, separator, encoding)
@@ -50,16 +50,16 @@ def open_table(
         elif ending in WORKBOOK_ENDINGS:
             table = read_workbook(file, part, decimal, text or [])
         elif ending == ".parquet":
-            table = _parquet(file)
+            table = _read_parquet(file)
         else:
-            table = _vector(file, part, encoding)
+            table = _read_vector(file, part, encoding)
         embedded = table.attrs.pop(KEY, None)
         described, recipe = read_description(file, embedded).fit_to(table.columns), read_chart(file, embedded)
     for name in table.select_dtypes("number", exclude="timedelta"):
         column = table[name]
         is_plain = isinstance(column.dtype, np.dtype)  # which needs no copy
         values = column.to_numpy() if is_plain else column.to_numpy(np.float64, na_value=np.nan)
-        missing = gaps(values, False, (), nodata, f'the column "{name}"')
+        missing = find_gaps(values, False, (), nodata, f'the column "{name}"')
         if nodata is not None and missing.any():
             table[name] = with_gaps(column, missing)
     if crs is None and x and y and [described[names.match(a, table) or a].role for a in (x, y)] == ["x", "y"]:
@@ -71,15 +71,15 @@ def open_table(
 
 
 @contextmanager
-def reading_parquet() -> Iterator[None]:
+def explain_parquet_errors() -> Iterator[None]:
     try:
         yield
     except pa.ArrowException as error:
         raise ToolboxError(f"it is no Parquet file, or is damaged ({error}). Save it again.") from None
 
 
-def _parquet(path: Path) -> pd.DataFrame:
-    with reading_parquet():
+def _read_parquet(path: Path) -> pd.DataFrame:
+    with explain_parquet_errors():
         schema = pyarrow.parquet.read_schema(path)
         if b"geo" in (schema.metadata or {}):
             import geopandas
@@ -95,14 +95,14 @@ def _parquet(path: Path) -> pd.DataFrame:
         )
 
 
-def _vector(path: Path, layer: str | None, encoding: str | None) -> pd.DataFrame:
+def _read_vector(path: Path, layer: str | None, encoding: str | None) -> pd.DataFrame:
     import pyogrio
 
-    with vector_layers(path) as layers:
+    with open_vector_layers(path) as layers:
         layer = choose_part(layers, layer, "layer")
         source = {"layer": layer, "encoding": encoding}
         table = pyogrio.read_dataframe(path, **source)
-        table.attrs[KEY] = text_in_layer(path, layer)
+        table.attrs[KEY] = read_text_in_layer(path, layer)
         if not (table.select_dtypes("float64").abs().max() >= EXACT_BELOW).any():
             return table
         info = pyogrio.read_info(path, **source)
@@ -113,7 +113,7 @@ def _vector(path: Path, layer: str | None, encoding: str | None) -> pd.DataFrame
 
 
 @contextmanager
-def vector_layers(path: Path) -> Iterator[list[str]]:
+def open_vector_layers(path: Path) -> Iterator[list[str]]:
     """The names of its layers. A failure to read it inside is put into the user's words."""
     import pyogrio
 

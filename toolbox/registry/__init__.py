@@ -3,8 +3,8 @@
 from toolbox.registry.args import Args, Name, Names, Needs, Number, Only, Outputs, Quantile, QuantileRange
 from toolbox.registry.families import describe_family
 from toolbox.registry.hints import SHEETS, Captions, ClassesOf, Crs, NamesOf, Suggests
-from toolbox.registry.kinds import Kind, Outline, kind_for, kind_holding, register_kind
-from toolbox.registry.tool import Tool, all_kinds, all_tools, earlier, find_tool, tool
+from toolbox.registry.kinds import Kind, Outline, find_kind_for, find_kind_holding, register_kind
+from toolbox.registry.tool import Tool, earlier, find_tool, load_kinds, load_tools, tool
 
 __all__ = [
     "SHEETS",
@@ -25,13 +25,13 @@ __all__ = [
     "QuantileRange",
     "Suggests",
     "Tool",
-    "all_kinds",
-    "all_tools",
     "describe_family",
     "earlier",
+    "find_kind_for",
+    "find_kind_holding",
     "find_tool",
-    "kind_for",
-    "kind_holding",
+    "load_kinds",
+    "load_tools",
     "register_kind",
     "tool",
 ]

@@ -21,10 +21,10 @@ from pydantic.fields import FieldInfo
 from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.feedback import Note
-from toolbox.provenance import came_from, sources
+from toolbox.provenance import get_sources, record_sources
 from toolbox.registry.hints import Captions
-from toolbox.registry.kinds import Kind, kind_for
-from toolbox.values import Deferred, Grid, shared_grid
+from toolbox.registry.kinds import Kind, find_kind_for
+from toolbox.values import Deferred, Grid, require_shared_grid
 from toolbox.values.exact import keep_exact
 
 Mark = TypeVar("Mark")
@@ -39,19 +39,19 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
-def _distinct(given: list[str]) -> list[str]:
-    if twice := names.repeated(given):
-        raise ValueError(f"{names.quoted(twice)} is listed twice")
+def _require_distinct(given: list[str]) -> list[str]:
+    if twice := names.find_repeated(given):
+        raise ValueError(f"{names.quote_names(twice)} is listed twice")
     return given
 
 
 Name = Annotated[str, BeforeValidator(_as_name)]
 Number = Annotated[float, BeforeValidator(lambda value: keep_exact(value, "a setting"))]
 """A value of a cell, which may be an id."""
-Names = Annotated[list[Name], BeforeValidator(_as_list), AfterValidator(_distinct)]
+Names = Annotated[list[Name], BeforeValidator(_as_list), AfterValidator(_require_distinct)]
 
 
-def _ascending(pair: list[float]) -> list[float]:
+def _require_ascending(pair: list[float]) -> list[float]:
     if pair[0] >= pair[1]:
         raise ValueError("it should be a low and then a high quantile")
     return pair
@@ -59,7 +59,10 @@ def _ascending(pair: list[float]) -> list[float]:
 
 Quantile = Annotated[float, Field(ge=0, le=1)]
 QuantileRange = Annotated[
-    list[Quantile], Field(min_length=2, max_length=2), AfterValidator(_ascending), Captions("low", "high")
+    list[Quantile],
+    Field(min_length=2, max_length=2),
+    AfterValidator(_require_ascending),
+    Captions("low", "high"),
 ]
 
 
@@ -90,16 +93,16 @@ class Port:
 
 
 def ports_of(model: type[BaseModel]) -> dict[str, Port]:
-    found = {name: _port(field) for name, field in model.model_fields.items()}
+    found = {name: _find_port(field) for name, field in model.model_fields.items()}
     return {name: port for name, port in found.items() if port}
 
 
-def _port(field: FieldInfo) -> Port | None:
+def _find_port(field: FieldInfo) -> Port | None:
     is_union = get_origin(field.annotation) in (Union, UnionType)
     members = get_args(field.annotation) if is_union else (field.annotation,)
     members = tuple(member for member in members if member is not NoneType)
     many = [get_origin(member) in (list, dict) for member in members]
-    kinds = [kind_for(get_args(m)[-1] if held else m) for m, held in zip(members, many, strict=True)]
+    kinds = [find_kind_for(get_args(m)[-1] if held else m) for m, held in zip(members, many, strict=True)]
     if kinds[0] is None:
         return None
     return Port(kinds[0], field.description or "", field.is_required(), many[0], None in kinds)
@@ -118,26 +121,26 @@ class Args(BaseModel):
     )
 
     @classmethod
-    def checked(cls, given: Mapping[str, Any], what: str = "setting") -> Self:
+    def from_given(cls, given: Mapping[str, Any], what: str = "setting") -> Self:
         """The arguments, or an error that lists all that is wrong with them."""
         ports = ports_of(cls)
         plain = {key: value if key in ports else as_plain(value) for key, value in given.items()}
         try:
             return cls(**plain)
         except ValidationError as error:
-            raise BadArguments(dict(_problems(cls, error, what, plain))) from None
+            raise BadArguments(dict(_list_problems(cls, error, what, plain))) from None
 
     @model_validator(mode="after")
-    def _settings_apply(self) -> Self:
+    def _check_settings_apply(self) -> Self:
         problems = {
             name: f'"{name}" is a setting for {only.setting} {only.value}, but {only.setting} is '
             f"{getattr(self, only.setting)}. Remove it, or change {only.setting}."
-            for name, only in self.marked(Only).items()
+            for name, only in self.find_marked(Only).items()
             if name in self.model_fields_set and getattr(self, only.setting) != only.value
         }
         problems |= {
             name: f'"{name}" applies only with the input "{needs.port}". Remove it.'
-            for name, needs in self.marked(Needs).items()
+            for name, needs in self.find_marked(Needs).items()
             if self.given(name) and not self.given(needs.port)
         }
         if problems:
@@ -145,7 +148,7 @@ class Args(BaseModel):
         return self
 
     @classmethod
-    def marked(cls, mark: type[Mark]) -> dict[str, Mark]:
+    def find_marked(cls, mark: type[Mark]) -> dict[str, Mark]:
         fields = cls.model_fields.items()
         return {name: m for name, field in fields for m in field.metadata if isinstance(m, mark)}
 
@@ -157,7 +160,7 @@ class Args(BaseModel):
         """The grid of the maps in these ports, or an error that says how they differ."""
         grids = {f'"{port}"': getattr(getattr(self, port), "grid", None) for port in ports}
         known = {name: grid for name, grid in grids.items() if grid}
-        return shared_grid(known) if known else Grid(0, 0)  # a check may know none of them
+        return require_shared_grid(known) if known else Grid(0, 0)  # a check may know none of them
 
 
 class BadArguments(ToolboxError):
@@ -179,7 +182,7 @@ def as_plain(value: Any) -> Any:
     return [as_plain(item) for item in value] if isinstance(value, list | tuple | range | KeysView) else value
 
 
-def _problems(
+def _list_problems(
     model: type[Args], error: ValidationError, what: str, given: Mapping[str, Any]
 ) -> Iterator[tuple[str, str]]:
     by_name: dict[str, list[Any]] = {}
@@ -187,7 +190,7 @@ def _problems(
         by_name.setdefault(str(detail["loc"][0]), []).append(detail)
     for name, details in by_name.items():
         if name not in model.model_fields:
-            yield name, names.unknown(name, model.model_fields, what)
+            yield name, names.describe_unknown(name, model.model_fields, what)
             continue
         role = "input" if name in ports_of(model) else what
         help = " ".join((model.model_fields[name].description or "").split())
@@ -211,7 +214,7 @@ class Outputs(BaseModel):
 
     def __getattribute__(self, name: str) -> Any:
         value = super().__getattribute__(name)
-        return came_from(value.get(), sources(value)) if isinstance(value, Deferred) else value
+        return record_sources(value.get(), get_sources(value)) if isinstance(value, Deferred) else value
 
     @property
     def available(self) -> dict[str, Any]:

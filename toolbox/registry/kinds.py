@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from toolbox.errors import ToolboxError
 from toolbox.paths import expand_home
-from toolbox.provenance import came_from
-from toolbox.values import Grid, Value, shared_grid
-from toolbox.values.raster.maps import Raster, joined_names
+from toolbox.provenance import record_sources
+from toolbox.values import Grid, Value, require_shared_grid
+from toolbox.values.raster.maps import Raster, join_names
 
 if TYPE_CHECKING:
     from toolbox.registry.args import Args
@@ -29,7 +29,7 @@ class Outline:
     """Of a table that was sampled from layers: the columns that are predictors by default."""
 
     @classmethod
-    def joined(cls, parts: Any) -> "Outline":
+    def from_parts(cls, parts: Any) -> "Outline":
         """Of the stack that the outlines of `Layers` would make."""
         each = (
             parts
@@ -37,7 +37,7 @@ class Outline:
             else {part.names[0] if part.names else str(i): part for i, part in enumerate(parts)}
         )
         grids = {f'layer "{name}"': part.grid for name, part in each.items() if part.grid}
-        return cls(joined_names(parts), shared_grid(grids) if grids else None)
+        return cls(join_names(parts), require_shared_grid(grids) if grids else None)
 
 
 @dataclass(frozen=True)
@@ -70,10 +70,10 @@ class Kind:
         """The value for a port, from whatever the user passed."""
         if self.read and isinstance(given, str | PathLike):
             read = self.read(given)  # a raster knows its files, which need not be all of a folder
-            return read if isinstance(read, Raster) else came_from(read, [expand_home(given).resolve()])
+            return read if isinstance(read, Raster) else record_sources(read, [expand_home(given).resolve()])
         value = self.convert(given) if self.convert else None
         if value is None and not isinstance(given, self.declared_as):
-            raise ToolboxError(f"it needs a {self.name}, not {_described(given)}.")
+            raise ToolboxError(f"it needs a {self.name}, not {_describe_value(given)}.")
         return given if value is None else value
 
 
@@ -85,21 +85,21 @@ def register_kind(kind: Kind) -> Kind:
     return kind
 
 
-def kind_for(annotation: Any) -> Kind | None:
+def find_kind_for(annotation: Any) -> Kind | None:
     if not (isinstance(annotation, type) and issubclass(annotation, Value)):
         return None
     return next(kind for kind in KINDS.values() if kind.declared_as is annotation)
 
 
-def kind_holding(value: Any) -> Kind | None:
+def find_kind_holding(value: Any) -> Kind | None:
     for kind in KINDS.values():
         if kind.holds(value) if kind.holds else isinstance(value, kind.declared_as):
             return kind
     return None
 
 
-def _described(given: Any) -> str:
-    if kind := kind_holding(given):
+def _describe_value(given: Any) -> str:
+    if kind := find_kind_holding(given):
         return f"a {kind.name}"
     if outputs := getattr(given, "available", None):
         return f"all outputs of a tool. Pick one of them: {', '.join(outputs)}"

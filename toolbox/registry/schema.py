@@ -5,7 +5,7 @@ from typing import Any
 
 from toolbox.registry.args import Args, Needs, Only, Port
 from toolbox.registry.families import find_listing
-from toolbox.registry.tool import Tool, all_kinds, all_tools
+from toolbox.registry.tool import Tool, load_kinds, load_tools
 
 Schema = dict[str, Any]
 
@@ -13,37 +13,39 @@ _DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 _SOURCE = {"type": "string"}
 
 
-def tool_schema(tool: Tool[..., Any]) -> Schema:
+def build_tool_schema(tool: Tool[..., Any]) -> Schema:
     """Of a node that uses the tool. Keys that start with x- tell an interface the rest."""
-    inputs = {name: _port(port) for name, port in tool.inputs.items()}
+    inputs = {name: _build_port_schema(port) for name, port in tool.inputs.items()}
     needed = [name for name, port in tool.inputs.items() if port.is_required]
-    settings = fields_schema(tool.args, list(tool.settings))
+    settings = build_fields_schema(tool.args, list(tool.settings))
     sections = {"tool": True, "inputs": needed, "settings": settings.get("required")}
-    node = _closed(
+    node = _build_closed_object(
         {
             "tool": {"const": tool.id},
             "note": {"type": "string"},
-            "inputs": _closed(inputs, needed),
+            "inputs": _build_closed_object(inputs, needed),
             "settings": settings,
         },
         [section for section, is_needed in sections.items() if is_needed],
     )
-    outputs = {name: _described(port) for name, port in tool.outputs.items()}
+    outputs = {name: _describe_port(port) for name, port in tool.outputs.items()}
     about: Schema = {"title": tool.id, "description": tool.help, "x-keywords": tool.keywords}
     about["x-listing"] = find_listing(tool)._asdict()
     return {**_DIALECT, **about, **node, "x-outputs": outputs}
 
 
-def graph_schema(format: int, save_options: type[Args]) -> Schema:
-    paths = {"anyOf": [_SOURCE, *_several()]}
+def build_graph_schema(format: int, save_options: type[Args]) -> Schema:
+    paths = {"anyOf": [_SOURCE, *_build_collection_schemas()]}
     inputs = [
-        _closed({name: paths, **fields_schema(kind.options or Args)["properties"]}, [name])
-        for name, kind in all_kinds().items()
+        _build_closed_object({name: paths, **build_fields_schema(kind.options or Args)["properties"]}, [name])
+        for name, kind in load_kinds().items()
         if kind.read
     ]
-    nodes = [tool_schema(tool) for tool in all_tools().values()]
+    nodes = [build_tool_schema(tool) for tool in load_tools().values()]
     nodes = [{key: value for key, value in node.items() if key not in _DIALECT} for node in nodes]
-    output = _closed({"from": _SOURCE, **fields_schema(save_options)["properties"]}, ["from"])
+    output = _build_closed_object(
+        {"from": _SOURCE, **build_fields_schema(save_options)["properties"]}, ["from"]
+    )
     sections = {
         "format": {"const": format},
         "note": {"type": "string"},
@@ -52,7 +54,7 @@ def graph_schema(format: int, save_options: type[Args]) -> Schema:
         "outputs": {"type": "object", "additionalProperties": {"anyOf": [_SOURCE, output]}},
         "layout": {"description": "The editor's positions. They never affect a result."},
     }
-    return {**_DIALECT, "title": "Graph", **_closed(sections, ["format"])}
+    return {**_DIALECT, "title": "Graph", **_build_closed_object(sections, ["format"])}
 
 
 def as_json(schema: Any) -> str:
@@ -60,24 +62,27 @@ def as_json(schema: Any) -> str:
     return json.dumps(schema, indent=2) + "\n"
 
 
-def _closed(properties: Schema, required: list[str]) -> Schema:
+def _build_closed_object(properties: Schema, required: list[str]) -> Schema:
     needed = {"required": required} if required else {}
     return {"type": "object", "properties": properties, **needed, "additionalProperties": False}
 
 
-def _several() -> list[Schema]:
+def _build_collection_schemas() -> list[Schema]:
     return [{"type": "array", "items": _SOURCE}, {"type": "object", "additionalProperties": _SOURCE}]
 
 
-def _described(port: Port) -> Schema:
+def _describe_port(port: Port) -> Schema:
     return {"description": " ".join(port.help.split()), "x-kind": port.kind.name}
 
 
-def _port(port: Port) -> Schema:
-    return {**({"anyOf": [_SOURCE, *_several()]} if port.takes_many else _SOURCE), **_described(port)}
+def _build_port_schema(port: Port) -> Schema:
+    return {
+        **({"anyOf": [_SOURCE, *_build_collection_schemas()]} if port.takes_many else _SOURCE),
+        **_describe_port(port),
+    }
 
 
-def fields_schema(args: type[Args], chosen: list[str] | None = None) -> Schema:
+def build_fields_schema(args: type[Args], chosen: list[str] | None = None) -> Schema:
     whole = args.model_json_schema()
     chosen = list(args.model_fields) if chosen is None else chosen
     fields = {name: whole["properties"][name] for name in chosen}
@@ -86,8 +91,8 @@ def fields_schema(args: type[Args], chosen: list[str] | None = None) -> Schema:
         field["description"] = " ".join(field.get("description", "").split())
         if "anyOf" in field:  # a port that is a setting too has an empty choice for the port
             field["anyOf"] = [choice for choice in field["anyOf"] if choice]
-        if only := args.marked(Only).get(name):
+        if only := args.find_marked(Only).get(name):
             field["x-only"] = {only.setting: only.value}
-        if needs := args.marked(Needs).get(name):
+        if needs := args.find_marked(Needs).get(name):
             field["x-needs"] = needs.port
-    return _closed(fields, [name for name in whole.get("required", []) if name in fields])
+    return _build_closed_object(fields, [name for name in whole.get("required", []) if name in fields])

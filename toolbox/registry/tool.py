@@ -9,11 +9,11 @@ from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from typing import Any, Generic, ParamSpec, TypeVar, cast, get_type_hints
 
 from toolbox import feedback, names
-from toolbox.errors import ToolboxError, located
-from toolbox.provenance import came_from
+from toolbox.errors import ToolboxError, locate_errors
+from toolbox.provenance import record_sources
 from toolbox.registry.args import Args, Outputs, Port, ports_of
-from toolbox.registry.kinds import KINDS, Kind, Outline, kind_for
-from toolbox.values import resolved
+from toolbox.registry.kinds import KINDS, Kind, Outline, find_kind_for
+from toolbox.values import resolve
 from toolbox.values.origins import origins_of
 
 P = ParamSpec("P")
@@ -54,17 +54,17 @@ class Tool(Generic[P, R]):
             if name not in self.inputs or self.inputs[name].is_setting_too
         }
         returned = get_type_hints(function)["return"]
-        if kind := kind_for(returned):
+        if kind := find_kind_for(returned):
             self.outputs = {output or kind.name: Port(kind, self.summary, True, False, False)}
         else:
             self.outputs = ports_of(returned)
         self.__name__ = function.__name__
 
     def __call__(self, *positional: P.args, **given: P.kwargs) -> R:
-        with feedback.about(self.id, self.id):
+        with feedback.file_notes_under(self.id, self.id):
             if positional:
                 raise ToolboxError(f"give each argument by name: {', '.join(self.args.model_fields)}.")
-            return cast(R, resolved(self._call(given, None)))
+            return cast(R, resolve(self._call(given, None)))
 
     def run(self, given: Mapping[str, Any], recall: Callable[[str], Any] | None = None) -> dict[str, Any]:
         """The outputs that apply, by name. Those that are deferred stay so."""
@@ -72,18 +72,18 @@ class Tool(Generic[P, R]):
         return result.available if isinstance(result, Outputs) else dict.fromkeys(self.outputs, result)
 
     def _call(self, given: Mapping[str, Any], recall: Callable[[str], Any] | None) -> R:
-        with feedback.collecting() as notes:
+        with feedback.collect_notes() as notes:
             taken = {name: self._take(name, value) for name, value in given.items()}
             token = _recall.set(recall)
             try:
-                result = self.function(self.args.checked(self._present(taken), "argument"))
+                result = self.function(self.args.from_given(self._present(taken), "argument"))
             finally:
                 _recall.reset(token)
         if isinstance(result, Outputs):
             result._notes = notes
         origins = origins_of([taken.get(name) for name in self.inputs])
         for value in result.available.values() if isinstance(result, Outputs) else [result]:
-            came_from(value, origins=origins)
+            record_sources(value, origins=origins)
         return result
 
     def _present(self, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -93,9 +93,9 @@ class Tool(Generic[P, R]):
         port = self.inputs.get(name)
         if port is None or given is None or (port.is_setting_too and isinstance(given, str)):
             return given
-        with located(f'input "{name}"'):
+        with locate_errors(f'input "{name}"'):
             if not port.takes_many:
-                return port.kind.take(resolved(given))
+                return port.kind.take(resolve(given))
             if isinstance(given, Mapping):
                 return {str(key): port.kind.take(item) for key, item in given.items()}
             items = given if isinstance(given, list | tuple) else [given]
@@ -138,7 +138,7 @@ def tool(
 
 
 @cache
-def _families() -> EntryPoints:
+def _find_families() -> EntryPoints:
     return entry_points(group="toolbox.tools")
 
 
@@ -150,27 +150,27 @@ def _load(family: EntryPoint) -> None:
         logging.getLogger("toolbox").warning('The tool family "%s" did not load: %r', family.name, error)
 
 
-def all_tools() -> dict[str, Tool[..., Any]]:
-    for family in _families():
+def load_tools() -> dict[str, Tool[..., Any]]:
+    for family in _find_families():
         _load(family)
     return dict(sorted(_TOOLS.items()))
 
 
-def all_kinds() -> dict[str, Kind]:
-    all_tools()
+def load_kinds() -> dict[str, Kind]:
+    load_tools()
     return dict(sorted(KINDS.items()))
 
 
 def find_tool(id: str) -> Tool[..., Any]:
     """It loads only the family of that name, if the tool is there."""
-    for family in _families().select(name=id.partition(".")[0]):
+    for family in _find_families().select(name=id.partition(".")[0]):
         _load(family)
-    if id not in _TOOLS and id not in all_tools():
-        raise ToolboxError(names.unknown(id, all_tools(), "tool"))
+    if id not in _TOOLS and id not in load_tools():
+        raise ToolboxError(names.describe_unknown(id, load_tools(), "tool"))
     return _TOOLS[id]
 
 
-def readable_kinds(keys: Container[str]) -> dict[str, Kind]:
+def load_readable_kinds(keys: Container[str]) -> dict[str, Kind]:
     """Those that can be read from a file. It loads the families only if `keys` names none so far."""
     is_known = any(kind.read and name in keys for name, kind in KINDS.items())
-    return {name: kind for name, kind in (KINDS if is_known else all_kinds()).items() if kind.read}
+    return {name: kind for name, kind in (KINDS if is_known else load_kinds()).items() if kind.read}

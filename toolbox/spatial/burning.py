@@ -1,4 +1,4 @@
-"""The cells that points, lines and polygons cover. The shapes come from `placing.shapes_on`."""
+"""The cells that points, lines and polygons cover. The shapes come from `placing.place_shapes_on`."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -9,8 +9,8 @@ from pydantic_core import from_json
 from rasterio import features
 
 from toolbox import feedback
-from toolbox.garbage import uncollected
-from toolbox.spatial.cutting import simple_parts
+from toolbox.garbage import pause_collection
+from toolbox.spatial.cutting import list_simple_parts
 from toolbox.values.base import Cells
 from toolbox.values.blocks import Block, Operation
 from toolbox.values.grid import Grid, Window
@@ -26,15 +26,15 @@ class _Burning(Operation):
     def __init__(self, shapes: Any, grid: Grid, all_touched: bool) -> None:
         parts, owners = _split(shapes)
         self.grid, self.all_touched, self.tree = grid, all_touched, shapely.STRtree(parts)
-        with uncollected():
+        with pause_collection():
             self.outlines = list(zip(map(from_json, shapely.to_geojson(parts)), owners.tolist(), strict=True))
 
     def select_windows(self, windows: Sequence[Window]) -> Sequence[Window]:
-        touched = self.tree.query(_outline(self.grid, np.array(windows).T, _SLACK), "intersects")[0]
+        touched = self.tree.query(_make_outline(self.grid, np.array(windows).T, _SLACK), "intersects")[0]
         return [windows[i] for i in np.unique(touched)]
 
     def compute(self, block: Block, output: None) -> Cells:
-        part, around = self.grid.part(block.window), _outline(self.grid, block.window, _SLACK)
+        part, around = self.grid.part(block.window), _make_outline(self.grid, block.window, _SLACK)
         near = np.sort(self.tree.query(around, "intersects")).tolist()
         rows = np.full(part.shape, -1, np.int32)
         if len(near) == 1 and self.tree.geometries[near[0]].contains(shapely.box(*part.bounds)):
@@ -60,7 +60,7 @@ def _split(shapes: Any) -> tuple[Any, Any]:
     return parts, owners
 
 
-def _outline(grid: Grid, window: Any, margin: int = 0) -> Any:
+def _make_outline(grid: Grid, window: Any, margin: int = 0) -> Any:
     """The polygon around a window, or around each of many."""
     top, left, height, width = window
     top, left, bottom, right = top - margin, left - margin, top + height + margin, left + width + margin
@@ -68,24 +68,24 @@ def _outline(grid: Grid, window: Any, margin: int = 0) -> Any:
     return shapely.polygons(np.stack([x.T, y.T], axis=-1))
 
 
-def shape_rows(shapes: Any, grid: Grid, all_touched: bool = False) -> Map:
+def burn_shape_rows(shapes: Any, grid: Grid, all_touched: bool = False) -> Map:
     """In each cell, the position of the last shape that covers its centre."""
     return Map(_Burning(shapes, grid, all_touched), None, "shape", np.dtype(np.int32), -1)
 
 
-def cells_within(shape: Any, grid: Grid) -> Any:
+def find_cells_within(shape: Any, grid: Grid) -> Any:
     """Those whose centre a polygon covers, numbered row by row."""
     found = [np.empty(0, np.int64)]
-    for part in simple_parts(shape):
-        if part.geom_type == "Polygon" and (window := grid.window_over(part.bounds)):
-            for rows, columns in _cells_near(part, grid, window):
+    for part in list_simple_parts(shape):
+        if part.geom_type == "Polygon" and (window := grid.find_window_over(part.bounds)):
+            for rows, columns in _find_cells_near(part, grid, window):
                 inside = shapely.contains_xy(part, *grid.coordinates(rows + 0.5, columns + 0.5))
                 found.append(rows[inside] * grid.width + columns[inside])
     cells = np.sort(np.concatenate(found))
     return cells[np.diff(cells, prepend=-1) > 0]  # the members of a collection may overlap
 
 
-def _cells_near(polygon: Any, grid: Grid, window: Window) -> Iterator[tuple[Any, Any]]:
+def _find_cells_near(polygon: Any, grid: Grid, window: Window) -> Iterator[tuple[Any, Any]]:
     """Rows and columns, some at a time. Squares that it touches are quartered, so its bounds cost nothing."""
     if window.height * window.width <= (4 * _TESTED_SIDE) ** 2:
         yield tuple(np.mgrid[window.slices])
@@ -93,12 +93,12 @@ def _cells_near(polygon: Any, grid: Grid, window: Window) -> Iterator[tuple[Any,
     shapely.prepare(polygon)
     corners, side = np.array([[window.top], [window.left]]), 1 << (max(window.shape) - 1).bit_length()
     while side > _TESTED_SIDE:
-        feedback.checkpoint()
+        feedback.check_cancelled()
         side //= 2
         corners = _spread(corners, 2, side)
-        corners = corners[:, shapely.intersects(polygon, _outline(grid, (*corners, side, side)))]
+        corners = corners[:, shapely.intersects(polygon, _make_outline(grid, (*corners, side, side)))]
     for start in range(0, corners.shape[1], step := _CELLS_AT_ONCE // side**2):
-        feedback.checkpoint()
+        feedback.check_cancelled()
         rows, columns = _spread(corners[:, start : start + step], side, 1)
         is_inside = (rows < window.top + window.height) & (columns < window.left + window.width)
         yield rows[is_inside], columns[is_inside]
@@ -109,7 +109,7 @@ def _spread(corners: Any, count: int, step: int) -> Any:
     return (corners[:, :, None] + step * np.indices((count, count)).reshape(2, 1, -1)).reshape(2, -1)
 
 
-def disjoint_sets(shapes: Any) -> list[Any]:
+def split_into_disjoint_sets(shapes: Any) -> list[Any]:
     """Positions of shapes, in sets within which no two overlap."""
     parts, owners = _split(shapes)
     first, second = shapely.STRtree(parts).query(parts, "intersects")

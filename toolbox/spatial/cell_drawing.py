@@ -25,7 +25,7 @@ _SPARE = 100
 """Where twice the needed cells and so many more are expected, too few come less than once in 1e12."""
 
 
-class Drawn(NamedTuple):
+class DrawnCells(NamedTuple):
     cells: Ints
     lots: Floats
     areas: Floats
@@ -35,9 +35,11 @@ class Drawn(NamedTuple):
     whole: float = 0.0
     """The area that they were drawn from."""
 
-    def where(self, chosen: Any) -> "Drawn":
+    def where(self, chosen: Any) -> "DrawnCells":
         values = [each[chosen] for each in self.values]
-        return Drawn(self.cells[chosen], self.lots[chosen], self.areas[chosen], self.strata[chosen], values)
+        return DrawnCells(
+            self.cells[chosen], self.lots[chosen], self.areas[chosen], self.strata[chosen], values
+        )
 
     def ranks(self) -> Ints:
         """Of each lot within its stratum."""
@@ -56,14 +58,14 @@ Enough = Callable[[Floats, int], tuple[int, float]]
 
 def draw(
     grid: Grid, layers: Sequence[Map], count: int, seed: int, mask: Map | None = None, excluded: Any = ()
-) -> Drawn:
+) -> DrawnCells:
     """Up to `count` sorted cells where all layers have a value."""
     return _Lottery(grid, layers, seed, mask, excluded, None, lambda lots, strata: (count, 0.0)).run()[0]
 
 
 def draw_strata(
     grid: Grid, layers: Sequence[Map], count: int, seed: int, mask: Map | None, is_proportional: bool
-) -> tuple[Drawn, dict[float, Floats]]:
+) -> tuple[DrawnCells, dict[float, Floats]]:
     """The first layer's classes are the strata. Gives the cells and the area of each, and enough of its cells
     for a sample of `count` that is in proportion, or else has no more of one class than of the second."""
 
@@ -88,9 +90,9 @@ class _Lottery:
     worst: dict[float, float] = field(default_factory=dict)
     """For each stratum that has enough, the lot that a new cell must beat."""
 
-    def run(self) -> tuple[Drawn, dict[float, Floats]]:
+    def run(self) -> tuple[DrawnCells, dict[float, Floats]]:
         sizes: dict[float, Any] = {}
-        parts: list[Drawn] = []
+        parts: list[DrawnCells] = []
         windows, added, whole = plan_windows([*self.layers, *filter(None, [self.mask])]), 0, 0.0
         for window, (drawn, found) in stream(self._enter, windows, "Drawing cells"):
             sizes |= {stratum: sizes.get(stratum, 0) + size for stratum, size in found.items()}
@@ -99,12 +101,12 @@ class _Lottery:
             whole += drawn.whole
             added += len(drawn.cells)
             if added >= len(parts[0].cells) or window == windows[-1]:
-                joined = _joined(parts)
-                is_kept, self.worst = self._winners(joined, len(sizes))
+                joined = _join_draws(parts)
+                is_kept, self.worst = self._pick_winners(joined, len(sizes))
                 parts, added = [joined.where(is_kept)], 0
         return parts[0].where(np.argsort(parts[0].cells))._replace(whole=whole), dict(sorted(sizes.items()))
 
-    def _winners(self, drawn: Drawn, strata: int) -> tuple[Truths, dict[float, float]]:
+    def _pick_winners(self, drawn: DrawnCells, strata: int) -> tuple[Truths, dict[float, float]]:
         most, bar = self.enough(drawn.lots, strata)
         is_kept, worst = drawn.lots <= bar, {}
         for stratum in np.unique(drawn.strata).tolist():
@@ -115,34 +117,34 @@ class _Lottery:
             is_kept[own] = True
         return is_kept, worst
 
-    def _enter(self, block: Block) -> tuple[Drawn, dict[float, Floats]]:
+    def _enter(self, block: Block) -> tuple[DrawnCells, dict[float, Floats]]:
         """The block's cells that may still win, and the size of each stratum in it."""
-        from toolbox.spatial.ground import cell_weights
+        from toolbox.spatial.ground import compute_cell_weights
 
         window, usable = block.window, is_complete(block, self.layers, is_chosen(block, self.mask))
-        weights, sizes = cell_weights(self.grid, window), {}
+        weights, sizes = compute_cell_weights(self.grid, window), {}
         classes = np.broadcast_to(0, window.shape)
         if self.strata and usable.any():
             refuse_rounding(block.read(self.strata), f'"{self.strata.name}"')
             classes = block.read(self.strata).data
-            sizes = _sizes(classes, weights, usable)
-        at, chances = _luckiest(
-            self.grid, window, self.seed, usable, self._least_chance(usable, weights, sizes)
+            sizes = _measure_classes(classes, weights, usable)
+        at, chances = _draw_luckiest(
+            self.grid, window, self.seed, usable, self._compute_least_chance(usable, weights, sizes)
         )
         rows, columns = np.divmod(at, window.width)
         cells = (rows + window.top) * self.grid.width + columns + window.left
         areas = np.broadcast_to(weights, window.shape)[rows, columns]
         with np.errstate(divide="ignore"):
-            drawn = Drawn(cells, -np.log(chances) / areas, areas, classes[rows, columns] * 1.0, [])
+            drawn = DrawnCells(cells, -np.log(chances) / areas, areas, classes[rows, columns] * 1.0, [])
         if len(self.excluded):
             drawn = drawn.where(~np.isin(cells, self.excluded))
-        drawn = drawn.where(self._winners(drawn, len(sizes))[0])
+        drawn = drawn.where(self._pick_winners(drawn, len(sizes))[0])
         at = window.positions_of(*np.divmod(drawn.cells, self.grid.width))
         values = [block.read(m).data.take(at) if len(at) else np.empty(0, m.dtype) for m in self.layers]
         area = np.count_nonzero(usable) * weights.item() if weights.size == 1 else (weights * usable).sum()
         return drawn._replace(values=values, whole=float(area)), sizes
 
-    def _least_chance(self, usable: Truths, weights: Floats, sizes: dict[float, Floats]) -> float:
+    def _compute_least_chance(self, usable: Truths, weights: Floats, sizes: dict[float, Floats]) -> float:
         """Under which no cell of a block can win. A lot is -log(chance) / area."""
         bar = max(self.worst.get(stratum, np.inf) for stratum in sizes or [0])
         least = np.exp(-bar * weights.max()) if bar < np.inf else 0.0
@@ -152,7 +154,7 @@ class _Lottery:
         return max(least, 1 - ample / max(1, int(np.count_nonzero(usable))))
 
 
-def _sizes(classes: NDArray[Any], weights: Floats, usable: Truths) -> dict[float, Floats]:
+def _measure_classes(classes: NDArray[Any], weights: Floats, usable: Truths) -> dict[float, Floats]:
     """The usable cells of each class, and their area."""
     chosen = ... if usable.all() else usable
     found, own = positions_of(classes[chosen].ravel())
@@ -167,10 +169,10 @@ def _sizes(classes: NDArray[Any], weights: Floats, usable: Truths) -> dict[float
     return sizes
 
 
-def _joined(parts: list[Drawn]) -> Drawn:
+def _join_draws(parts: list[DrawnCells]) -> DrawnCells:
     cells, lots, areas, strata, values, _ = zip(*parts, strict=True)
     by_layer = [np.concatenate(each) for each in zip(*values, strict=True)]
-    return Drawn(
+    return DrawnCells(
         np.concatenate(cells), np.concatenate(lots), np.concatenate(areas), np.concatenate(strata), by_layer
     )
 
@@ -183,7 +185,9 @@ def _refuse_values(strata: list[float]) -> None:
         )
 
 
-def _luckiest(grid: Grid, window: Window, seed: int, usable: Truths, least: float) -> tuple[Ints, Floats]:
+def _draw_luckiest(
+    grid: Grid, window: Window, seed: int, usable: Truths, least: float
+) -> tuple[Ints, Floats]:
     """Positions in the window, and their chances in (0, 1], of at least the usable cells that reach `least`.
 
     A chance is the SplitMix64 mix of the cell's number. Its last step leaves the top 31 bits as they are.

@@ -14,21 +14,21 @@ from toolbox.values.raster.maps import Map
 Ints = NDArray[np.int64]
 
 
-def cells_at(grid: Grid, places: Places) -> Ints:
+def find_cells_at(grid: Grid, places: Places) -> Ints:
     """Each place's cell, numbered row by row; -1 outside the grid."""
     row, column = grid.positions(*places.on(grid))
     is_inside = (row >= 0) & (row < grid.height) & (column >= 0) & (column < grid.width)
     return np.where(is_inside, np.floor(row) * grid.width + np.floor(column), -1).astype(np.int64)
 
 
-def centres(grid: Grid, cells: Ints) -> Places:
+def locate_centres(grid: Grid, cells: Ints) -> Places:
     rows, columns = np.divmod(cells, grid.width)
     return Places(
         np.stack(grid.coordinates(rows + 0.5, columns + 0.5)), grid.wkt, is_plane=not grid.is_placed
     )
 
 
-def values_at(layers: Sequence[Map], cells: Ints) -> list[Cells]:
+def read_values_at(layers: Sequence[Map], cells: Ints) -> list[Cells]:
     """For each layer, its value in each cell; masked for -1."""
     grid, windows = layers[0].grid, plan_windows(layers)
     height, width = windows[0].shape

@@ -5,24 +5,24 @@ from typing import Any
 import numpy as np
 
 from toolbox.spatial.ground import Floats, ground_of
-from toolbox.spatial.seams import Extent, shortest_span, wrap
+from toolbox.spatial.seams import Extent, find_shortest_span, wrap
 
 
-def centres_of_shapes(shapes: Any, crs: str | None) -> Floats:
+def find_shape_centres(shapes: Any, crs: str | None) -> Floats:
     """(2, shape), with NaN for a missing one."""
     import shapely
 
     is_other = shapely.get_type_id(shapes) > 0
     if is_other.any():
-        shapes = np.where(is_other, shapely.centroid(_in_one_piece(shapes, crs)), shapes)
+        shapes = np.where(is_other, shapely.centroid(_find_centre_across_seam(shapes, crs)), shapes)
     return np.ascontiguousarray(shapely.bounds(shapes)[:, :2].T)
 
 
-def _in_one_piece(shapes: Any, crs: str | None) -> Any:
+def _find_centre_across_seam(shapes: Any, crs: str | None) -> Any:
     """For a shape that a seam parts: a point at its centre, on the side that its own coordinates use."""
     import shapely
 
-    from toolbox.spatial.cutting import cut, repair, simple_parts
+    from toolbox.spatial.cutting import cut, list_simple_parts, repair
     from toolbox.spatial.placing import mend_own
 
     if not (crs and (turn := ground_of(crs).turn)):
@@ -30,8 +30,8 @@ def _in_one_piece(shapes: Any, crs: str | None) -> Any:
     wests, _, easts, _ = shapely.bounds(shapes).T
     shapes = mend_own(shapes, crs)
     for i in np.flatnonzero(easts - wests > turn / 2):
-        bounds = shapely.bounds(simple_parts(shapes[i]))
-        west, east = shortest_span(bounds[:, 0], bounds[:, 2], turn)
+        bounds = shapely.bounds(list_simple_parts(shapes[i]))
+        west, east = find_shortest_span(bounds[:, 0], bounds[:, 2], turn)
         if east - west < turn:
             around = Extent(west, bounds[:, 1].min() - 1, east, bounds[:, 3].max() + 1).pad(1e-6)
             whole = cut(repair(shapes[[i]]), around, turn)[0].centroid
@@ -44,7 +44,7 @@ def _as_usual(x: Any, highest: Any, turn: float) -> Any:
     return wrap(x, np.where(highest > turn / 2, 0, -turn / 2), turn)
 
 
-def centres_of_groups(xy: Floats, groups: Any, crs: str | None) -> Floats:
+def find_group_centres(xy: Floats, groups: Any, crs: str | None) -> Floats:
     """(2, group), for groups that are numbered from 0. Each place counts once, as in a union."""
     import pandas as pd
 
@@ -57,11 +57,11 @@ def centres_of_groups(xy: Floats, groups: Any, crs: str | None) -> Floats:
         "group"
     ):
         x, y = own[["x", "y"]].dropna().to_numpy().T
-        west, east = shortest_span(x, x, turn)
+        west, east = find_shortest_span(x, x, turn)
         centre: Any = wrap(x, west - turn * 1e-9, turn).mean(), y.mean()
         if east - west >= turn / 2:  # they lie round a pole, or all over the earth
             ground = ground_of(crs)
-            a, b, c = ground.in_space(x, y).mean(axis=0)
+            a, b, c = ground.to_space(x, y).mean(axis=0)
             centre = ground.from_radians(
                 np.arctan2(b, a), np.arctan2(c, np.hypot(a, b) * (1 - ground.geod.es))
             )

@@ -23,13 +23,13 @@ def cut(shapes: Shapes, extent: Extent, turn: float | None) -> Shapes:
     if not is_level.any():
         return result
     reach = Extent(west[is_level].min(), extent.south, east[is_level].max(), extent.north).pad(1e-9)
-    for copy in extent.copies_over(reach, turn):
+    for copy in extent.repeat_over(reach, turn):
         near = np.flatnonzero(is_level & (west <= copy.east) & (east >= copy.west))
         pieces = shapes[near]
         sticks_out = ((west < copy.west) | (east > copy.east) | (south < copy.south) | (north > copy.north))[
             near
         ]
-        pieces[sticks_out] = _of_own_dimension(
+        pieces[sticks_out] = _keep_own_dimension(
             shapely.intersection(pieces[sticks_out], shapely.box(*copy)), pieces[sticks_out]
         )
         if copy.west != extent.west:
@@ -42,7 +42,7 @@ def cut(shapes: Shapes, extent: Extent, turn: float | None) -> Shapes:
     return result
 
 
-def _of_own_dimension(pieces: Shapes, wholes: Shapes) -> Shapes:
+def _keep_own_dimension(pieces: Shapes, wholes: Shapes) -> Shapes:
     """A polygon that only touches the extent leaves a line, which must not be burnt into cells."""
     for i in np.flatnonzero(shapely.get_type_id(pieces) == shapely.GeometryType.GEOMETRYCOLLECTION):
         if shapely.get_type_id(wholes[i]) != shapely.GeometryType.GEOMETRYCOLLECTION:
@@ -65,16 +65,16 @@ def repair(shapes: Shapes) -> Shapes:
     return shapes
 
 
-def simple_parts(shape: Any) -> list[Any]:
+def list_simple_parts(shape: Any) -> list[Any]:
     """Its points, lines and polygons, however deep they lie in collections."""
     if not hasattr(shape, "geoms"):
         return [] if shape is None or shape.is_empty else [shape]
-    return [part for member in shape.geoms for part in simple_parts(member)]
+    return [part for member in shape.geoms for part in list_simple_parts(member)]
 
 
 def edges_of(shape: Any) -> NDArray[np.float64]:
     """(edge, 2): how far each goes in x and in y."""
-    parts = simple_parts(shape)
+    parts = list_simple_parts(shape)
     lines = [
         line
         for part in parts
@@ -88,7 +88,7 @@ def mend(shapes: Shapes, turn: float, jumps: Callable[[NDArray[np.float64]], Any
     shapes, (west, _, east, _) = shapes.copy(), shapely.bounds(shapes).T
     for i in np.flatnonzero(east - west > turn / 2):
         if jumps(edges_of(shapes[i])).any():
-            shapes[i] = shapely.union_all([_unwrap(part, turn) for part in simple_parts(shapes[i])])
+            shapes[i] = shapely.union_all([_unwrap(part, turn) for part in list_simple_parts(shapes[i])])
     return shapes
 
 
@@ -99,7 +99,7 @@ def _unwrap(part: Any, turn: float) -> Any:
         )
     outer, *holes = (_fill_ring(ring, turn) for ring in shapely.get_rings(part))
     for hole in (hole for hole in holes if not hole.is_empty):
-        for copy in Extent(*hole.bounds).copies_over(Extent(*outer.bounds), turn):
+        for copy in Extent(*hole.bounds).repeat_over(Extent(*outer.bounds), turn):
             outer = outer.difference(_shift(hole, copy.west - hole.bounds[0]))
     return outer
 

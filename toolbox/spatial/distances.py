@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
 from toolbox.spatial.places import Places
-from toolbox.spatial.sphere import EARTH_RADIUS, arc_over, chord_under
+from toolbox.spatial.sphere import EARTH_RADIUS, convert_arc_to_chord, convert_chord_to_arc
 from toolbox.values.crs import NEEDS_CRS, could_be_degrees
 
 Floats = NDArray[np.float64]
@@ -47,10 +47,10 @@ class Metric:
 
     def metres(self, straight: Any) -> Any:
         """From the straight distance between two `points`."""
-        return straight if self.sphere is None else arc_over(straight, EARTH_RADIUS)
+        return straight if self.sphere is None else convert_chord_to_arc(straight, EARTH_RADIUS)
 
-    def straight(self, metres: float) -> float:
-        return metres if self.sphere is None else chord_under(metres, EARTH_RADIUS)
+    def to_straight(self, metres: float) -> float:
+        return metres if self.sphere is None else convert_arc_to_chord(metres, EARTH_RADIUS)
 
     def between(self, a: Places, b: Places) -> Floats:
         """Place by place."""

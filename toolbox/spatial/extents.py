@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from toolbox.spatial.ground import Floats, ground_of, reprojected
-from toolbox.spatial.seams import Extent, shortest_span, wrap
-from toolbox.values.crs import same_crs
+from toolbox.spatial.ground import Floats, ground_of, reproject_xy
+from toolbox.spatial.seams import Extent, find_shortest_span, wrap
+from toolbox.values.crs import is_same_crs
 from toolbox.values.grid import Grid
 
 _STEPS, _HALVINGS = 16, 24
@@ -15,25 +15,29 @@ JUST_INSIDE = 1e-9
 """The share of a turn that keeps a place on its own side of a seam."""
 
 
-def extent_in(grid: Grid, crs: str | None, edge_steps: int = 4 * _STEPS) -> Extent | None:
+def project_extent(grid: Grid, crs: str | None, edge_steps: int = 4 * _STEPS) -> Extent | None:
     """None if no part of the grid has a place in that CRS."""
-    if not (crs and grid.wkt) or same_crs(grid.wkt, crs):
+    if not (crs and grid.wkt) or is_same_crs(grid.wkt, crs):
         return Extent(*grid.bounds)
     target = ground_of(crs)
     lattice = np.array(np.meshgrid(*(np.linspace(0, size, _STEPS + 1) for size in grid.shape), indexing="ij"))
     inner = locate_cells(grid, lattice, crs)
-    poles = _pole_positions(grid)
+    poles = _locate_poles(grid)
     nearest_to_poles = np.clip(poles, 0, np.array(grid.shape)[:, None])
     more = np.hstack(
-        [_edges(grid, edge_steps), _limb(grid, lattice, np.isfinite(inner[0]), crs), nearest_to_poles]
+        [
+            _sample_edges(grid, edge_steps),
+            _find_limb(grid, lattice, np.isfinite(inner[0]), crs),
+            nearest_to_poles,
+        ]
     )
-    x, y = np.hstack([inner.reshape(2, -1), locate_cells(grid, more, crs), _along_seam(grid, crs, inner)])
+    x, y = np.hstack([inner.reshape(2, -1), locate_cells(grid, more, crs), _sample_seam(grid, crs, inner)])
     x, y = x[np.isfinite(x)], y[np.isfinite(x)]
     if not x.size:
         return None
     if not target.turn:
         return Extent(*map(float, (x.min(), y.min(), x.max(), y.max())))
-    turn, (west, east) = target.turn, shortest_span(x, x, target.turn)
+    turn, (west, east) = target.turn, find_shortest_span(x, x, target.turn)
     steps = np.abs(wrap(np.append(np.diff(inner[0], axis=0), np.diff(inner[0], axis=1)), -turn / 2, turn))
     has_poles = (nearest_to_poles == poles).all(axis=0) & (not ground_of(grid.wkt).turn)
     if has_poles.any() or turn - (east - west) <= min(1.01 * np.fmax.reduce(steps, initial=0), turn / 8):
@@ -50,21 +54,21 @@ def locate_cells(grid: Grid, positions: Any, crs: str) -> Floats:
     own, (x, y) = ground_of(grid.wkt), grid.coordinates(*positions)
     if own.crs.is_geographic and own.turn:
         y = np.clip(y, -own.turn / 4, own.turn / 4)
-    found = reprojected(np.array([x, y]), grid.wkt, crs)
-    across, down = reprojected(found, crs, grid.wkt) - [x, y]
+    found = reproject_xy(np.array([x, y]), grid.wkt, crs)
+    across, down = reproject_xy(found, crs, grid.wkt) - [x, y]
     across = wrap(across, -own.turn / 2, own.turn) if own.turn else across
     across = across * np.cos(y * own.unit) if own.crs.is_geographic else across
     slack = abs(grid.transform.determinant) ** 0.5 / 10 + _DATUM_METRES / own.rough_metres
     return np.where(np.hypot(across, down) <= slack, found, np.nan)
 
 
-def _edges(grid: Grid, steps: int) -> Floats:
+def _sample_edges(grid: Grid, steps: int) -> Floats:
     along, level = np.linspace(0, 1, steps + 1), np.zeros(steps + 1)
     shares = np.hstack([[level, along], [level + 1, along], [along, level], [along, level + 1]])
     return shares * np.array(grid.shape)[:, None]
 
 
-def _limb(grid: Grid, lattice: Floats, has_place: Any, crs: str) -> Floats:
+def _find_limb(grid: Grid, lattice: Floats, has_place: Any, crs: str) -> Floats:
     """The last positions that have a place, between neighbours of which only one has."""
     pairs = []
     for points, known in ((lattice, has_place), (lattice.swapaxes(1, 2), has_place.T)):
@@ -79,14 +83,14 @@ def _limb(grid: Grid, lattice: Floats, has_place: Any, crs: str) -> Floats:
     return inside
 
 
-def _pole_positions(grid: Grid) -> Floats:
+def _locate_poles(grid: Grid) -> Floats:
     """The rows and columns of the south and the north pole. NaN where the projection has none."""
     assert grid.wkt
     own = ground_of(grid.wkt)
     return np.array(grid.positions(*own.from_radians(np.zeros(2), np.array([-np.pi / 2, np.pi / 2]))))
 
 
-def _along_seam(grid: Grid, crs: str, lattice: Floats) -> Floats:
+def _sample_seam(grid: Grid, crs: str, lattice: Floats) -> Floats:
     """Where a world map is cut open, what lies on the grid comes out at both of its edges."""
     assert grid.wkt
     target, own = ground_of(crs), ground_of(grid.wkt)
@@ -96,7 +100,7 @@ def _along_seam(grid: Grid, crs: str, lattice: Floats) -> Floats:
     lat = np.tile(np.linspace(-np.pi / 2, np.pi / 2, 721), 2)
     lon = target.central_meridian + np.repeat([-np.pi, np.pi], len(lat) // 2) * (1 - JUST_INSIDE)
     lonlat = np.array([lon, lat]) / ground_of(target.lonlat).unit
-    x, y = reprojected(lonlat, target.lonlat, grid.wkt)
+    x, y = reproject_xy(lonlat, target.lonlat, grid.wkt)
     rows, columns = grid.positions(wrap(x, grid.bounds[0], own.turn) if own.turn else x, y)
     is_near = (rows >= 0) & (rows <= grid.height) & (columns >= 0) & (columns <= grid.width)
     is_near[is_near] = np.isfinite(locate_cells(grid, (rows[is_near], columns[is_near]), crs)[0])

@@ -13,8 +13,8 @@ import pyproj
 from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
-from toolbox.spatial.sphere import EARTH_RADIUS, arc_over, chord_under
-from toolbox.values.crs import NEEDS_CRS, horizontal, same_crs
+from toolbox.spatial.sphere import EARTH_RADIUS, convert_arc_to_chord, convert_chord_to_arc
+from toolbox.values.crs import NEEDS_CRS, is_same_crs, to_horizontal
 from toolbox.values.grid import Grid, Window
 
 Floats = NDArray[np.float64]
@@ -28,7 +28,7 @@ class Ground:
     """Relates the coordinates of one CRS to the earth."""
 
     def __init__(self, crs: str) -> None:
-        self.crs = horizontal(crs)
+        self.crs = to_horizontal(crs)
         self.wkt: str = self.crs.to_wkt()
         self.unit = self.crs.axis_info[0].unit_conversion_factor
         """Metres, or radians on lon/lat, per unit of the coordinates."""
@@ -72,7 +72,7 @@ class Ground:
         angles = np.array([lon, lat]) / ground_of(self.lonlat).unit
         return angles if self.crs.is_geographic else _transform(angles, self.lonlat, self.wkt)
 
-    def bearings(self, x: Floats, y: Floats, degrees: Floats) -> Floats:
+    def to_bearings(self, x: Floats, y: Floats, degrees: Floats) -> Floats:
         """Directions clockwise from true north, given clockwise from the y axis."""
         lon, lat = self.radians(x, y)
         step, angle = _STEP / self.unit, np.radians(degrees)
@@ -86,60 +86,60 @@ class Ground:
         lon, lat = _transform((x, y), self.wkt, self.lonlat) * ground_of(self.lonlat).unit
         return lon, lat
 
-    def in_space(self, x: Floats, y: Floats) -> Floats:
+    def to_space(self, x: Floats, y: Floats) -> Floats:
         """Metres from the earth's centre, along a last axis of three."""
         lon, lat = self.radians(x, y)
-        normal = self._normal_radius(lat)
+        normal = self._compute_normal_radius(lat)
         ring, height = normal * np.cos(lat), normal * (1 - self.geod.es) * np.sin(lat)
         return np.stack([ring * np.cos(lon), ring * np.sin(lon), height], axis=-1)
 
-    def longitude_and_north(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+    def to_longitude_and_north(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
         """Radians from -pi to pi, and metres on the ground from the equator."""
         lon, lat = self.radians(x, y)
         zeros = np.zeros_like(lat)
         north = self.geod.inv(zeros, zeros, zeros, lat, radians=True)[2] * np.sign(lat)
         return (lon + np.pi) % (2 * np.pi) - np.pi, north
 
-    def parallel_radius(self, north: Floats) -> Floats:
+    def compute_parallel_radius(self, north: Floats) -> Floats:
         """The radius of the parallel that lies `north` metres from the equator."""
         zeros = np.zeros_like(north)
         lat = self.geod.fwd(zeros, zeros, zeros, north, radians=True)[1]
-        radius: Floats = self._normal_radius(lat) * np.cos(lat)
+        radius: Floats = self._compute_normal_radius(lat) * np.cos(lat)
         return radius
 
     def keeps_lengths(self, x: Floats, y: Floats) -> bool:
         """Whether the coordinates are near true lengths at these places."""
         if self.is_local or self.crs.is_geographic:
             return self.is_local
-        return _near_one(np.linalg.norm(self._unit_steps(x, y), axis=-1))
+        return _are_near_one(np.linalg.norm(self._measure_unit_steps(x, y), axis=-1))
 
     def keeps_areas(self, x: Floats, y: Floats) -> bool:
         if self.is_local or self.crs.is_geographic:
             return self.is_local
-        return _near_one(np.linalg.norm(np.cross(*self._unit_steps(x, y)), axis=-1))
+        return _are_near_one(np.linalg.norm(np.cross(*self._measure_unit_steps(x, y)), axis=-1))
 
-    def area_from_equator(self, lat: Floats) -> Floats:
+    def compute_area_from_equator(self, lat: Floats) -> Floats:
         """Square metres up to a latitude, per radian of longitude."""
         sine, e = np.sin(np.clip(lat, -np.pi / 2, np.pi / 2)), np.sqrt(self.geod.es)
         stretch = np.arctanh(e * sine) / e if e else sine
         area: Floats = self.geod.b**2 / 2 * (sine / (1 - (e * sine) ** 2) + stretch)
         return area
 
-    def chord(self, metres: float) -> float:
-        """The straight distance `in_space` of places so far apart on the ground."""
-        return chord_under(metres, EARTH_RADIUS)
+    def to_chord(self, metres: float) -> float:
+        """The straight distance through space of places so far apart on the ground."""
+        return convert_arc_to_chord(metres, EARTH_RADIUS)
 
-    def arc(self, chord: Any) -> Any:
-        return arc_over(chord, EARTH_RADIUS)
+    def to_arc(self, chord: Any) -> Any:
+        return convert_chord_to_arc(chord, EARTH_RADIUS)
 
-    def _normal_radius(self, lat: Floats) -> Floats:
+    def _compute_normal_radius(self, lat: Floats) -> Floats:
         radius: Floats = self.geod.a / np.sqrt(1 - self.geod.es * np.sin(lat) ** 2)
         return radius
 
-    def _unit_steps(self, x: Floats, y: Floats) -> Floats:
+    def _measure_unit_steps(self, x: Floats, y: Floats) -> Floats:
         step = _STEP / self.unit
-        ends = np.stack([self.in_space(x + step, y), self.in_space(x, y + step)])
-        return (ends - self.in_space(x, y)) / _STEP
+        ends = np.stack([self.to_space(x + step, y), self.to_space(x, y + step)])
+        return (ends - self.to_space(x, y)) / _STEP
 
 
 @lru_cache(maxsize=32)
@@ -152,22 +152,22 @@ def turn_of(crs: str | None) -> float | None:
     return ground_of(crs).turn if crs else None
 
 
-def reprojected(xy: Floats, source: str, target: str) -> Floats:
+def reproject_xy(xy: Floats, source: str, target: str) -> Floats:
     """NaN where the target has no such place."""
-    return xy if same_crs(source, target) else _transform(xy, source, target)
+    return xy if is_same_crs(source, target) else _transform(xy, source, target)
 
 
 def _transform(xy: Any, source: str, target: str) -> Floats:
-    moved = np.array(_transformer(source, target).transform(*xy))
+    moved = np.array(_make_transformer(source, target).transform(*xy))
     return np.where(np.isfinite(moved), moved, np.nan)
 
 
-def _near_one(scales: Floats) -> bool:
+def _are_near_one(scales: Floats) -> bool:
     return bool((np.abs(scales[np.isfinite(scales)] - 1) <= _NEAR_TRUE).all())
 
 
 @lru_cache(maxsize=32)
-def _transformer(source: str, target: str) -> pyproj.Transformer:
+def _make_transformer(source: str, target: str) -> pyproj.Transformer:
     try:
         return pyproj.Transformer.from_crs(source, target, always_xy=True)
     except pyproj.exceptions.ProjError:
@@ -181,22 +181,22 @@ def _transformer(source: str, target: str) -> pyproj.Transformer:
 def _survey(grid: Grid) -> tuple[Ground, bool]:
     assert grid.wkt
     ground = ground_of(grid.wkt)
-    return ground, ground.keeps_areas(*grid.lattice())
+    return ground, ground.keeps_areas(*grid.sample_lattice())
 
 
-def plane_unit(grid: Grid) -> float:
+def find_plane_unit(grid: Grid) -> float:
     """Metres per unit of a grid that keeps lengths, and 0 for any other. Without a CRS, 1."""
     if grid.wkt is None:
         if grid.could_be_degrees and abs(grid.transform.a) <= _COARSEST_DEGREES:
             raise ToolboxError(NEEDS_CRS.format("the map has"))
         return 1.0
     ground = ground_of(grid.wkt)
-    return ground.unit if ground.keeps_lengths(*grid.lattice()) else 0.0
+    return ground.unit if ground.keeps_lengths(*grid.sample_lattice()) else 0.0
 
 
-def regular_unit(grid: Grid) -> float:
+def find_regular_unit(grid: Grid) -> float:
     """The same, for a method that also works on rows of latitude, but on nothing else."""
-    unit = plane_unit(grid)
+    unit = find_plane_unit(grid)
     if grid.is_rotated or not (unit or (grid.crs and grid.crs.is_geographic)):
         raise ToolboxError(
             "this grid is rotated, or its projection distorts lengths by more than 1%. Use raster.align to "
@@ -205,7 +205,7 @@ def regular_unit(grid: Grid) -> float:
     return unit
 
 
-def cell_areas(grid: Grid, window: Window) -> Floats:
+def compute_cell_areas(grid: Grid, window: Window) -> Floats:
     """Square metres of each cell, in a shape that broadcasts to the window. NaN without a CRS."""
     if grid.crs is None:
         return np.full((1, 1), np.nan)
@@ -214,14 +214,14 @@ def cell_areas(grid: Grid, window: Window) -> Floats:
         return np.full((1, 1), abs(grid.transform.determinant) * ground.unit**2)
     rows = np.arange(window.top, window.top + window.height + 1)[:, None]
     if ground.crs.is_geographic and not grid.is_rotated:
-        bands = np.diff(ground.area_from_equator(grid.coordinates(rows, 0)[1] * ground.unit), axis=0)
+        bands = np.diff(ground.compute_area_from_equator(grid.coordinates(rows, 0)[1] * ground.unit), axis=0)
         return np.abs(bands * grid.transform.a * ground.unit)
     columns = np.arange(window.left, window.left + window.width + 1)
-    corners = ground.in_space(*grid.coordinates(rows, columns))
+    corners = ground.to_space(*grid.coordinates(rows, columns))
     diagonals = corners[1:, 1:] - corners[:-1, :-1], corners[1:, :-1] - corners[:-1, 1:]
     return np.nan_to_num(np.linalg.norm(np.cross(*diagonals), axis=-1) / 2)
 
 
-def cell_weights(grid: Grid, window: Window) -> Floats:
-    """As `cell_areas`, but without a CRS every cell counts as 1."""
-    return np.nan_to_num(cell_areas(grid, window), nan=1)
+def compute_cell_weights(grid: Grid, window: Window) -> Floats:
+    """As `compute_cell_areas`, but without a CRS every cell counts as 1."""
+    return np.nan_to_num(compute_cell_areas(grid, window), nan=1)

@@ -10,7 +10,7 @@ from toolbox.errors import ToolboxError
 from toolbox.spatial.seams import wrap
 from toolbox.values.base import Table
 from toolbox.values.grid import Grid
-from toolbox.values.places import NO_LOCATIONS, crs_of, has_geometry, plain_xy, points_at
+from toolbox.values.places import NO_LOCATIONS, crs_of, get_plain_xy, has_geometry, make_points
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,14 +27,14 @@ class Places:
         """The points of a GeoDataFrame, or the centres of its other shapes."""
         if not has_geometry(table):
             return None
-        if (xy := plain_xy(table)) is not None:
+        if (xy := get_plain_xy(table)) is not None:
             return cls(xy.copy(), crs_of(table))
-        from toolbox.spatial.centres import centres_of_shapes
+        from toolbox.spatial.centres import find_shape_centres
 
-        return cls(centres_of_shapes(np.asarray(table.geometry.array), crs_of(table)), crs_of(table))
+        return cls(find_shape_centres(np.asarray(table.geometry.array), crs_of(table)), crs_of(table))
 
     @classmethod
-    def required(cls, table: Table) -> Self:
+    def require_from(cls, table: Table) -> Self:
         places = cls.of(table)
         if places is None:
             raise ToolboxError(NO_LOCATIONS)
@@ -44,10 +44,10 @@ class Places:
         """Where either CRS is unknown, the coordinates are taken to be in the other."""
         if not crs or not self.crs:
             return self
-        from toolbox.spatial.ground import reprojected
+        from toolbox.spatial.ground import reproject_xy
 
         target = crs if isinstance(crs, str) else crs.to_wkt()
-        return Places(reprojected(self.xy, self.crs, target), target)
+        return Places(reproject_xy(self.xy, self.crs, target), target)
 
     def on(self, grid: Grid) -> NDArray[np.float64]:
         """The x and y in a grid's own coordinates, whose longitudes may run from 0 to 360."""
@@ -63,17 +63,17 @@ class Places:
         return Places(self.xy[:, rows], self.crs, self.is_plane)
 
 
-def extent_text(x: Any, y: Any) -> str:
+def format_extent(x: Any, y: Any) -> str:
     if not np.isfinite(x + y).any():
         return "no valid location"
     return f"x {np.nanmin(x):.8g} to {np.nanmax(x):.8g}, y {np.nanmin(y):.8g} to {np.nanmax(y):.8g}"
 
 
-def located_table(columns: dict[str, Any], places: Places | None) -> Table:
+def make_located_table(columns: dict[str, Any], places: Places | None) -> Table:
     if places is None:
         import pandas as pd
 
         return pd.DataFrame(columns)
     import geopandas
 
-    return geopandas.GeoDataFrame(columns, geometry=points_at(places.xy, places.crs))
+    return geopandas.GeoDataFrame(columns, geometry=make_points(places.xy, places.crs))

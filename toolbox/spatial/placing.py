@@ -12,15 +12,15 @@ import shapely
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.spatial.cutting import Shapes, cut, edges_of, mend, repair, simple_parts
-from toolbox.spatial.extents import JUST_INSIDE, extent_in
-from toolbox.spatial.ground import ground_of, reprojected, turn_of
-from toolbox.spatial.places import extent_text
+from toolbox.spatial.cutting import Shapes, cut, edges_of, list_simple_parts, mend, repair
+from toolbox.spatial.extents import JUST_INSIDE, project_extent
+from toolbox.spatial.ground import ground_of, reproject_xy, turn_of
+from toolbox.spatial.places import format_extent
 from toolbox.spatial.seams import Extent
 from toolbox.values.base import Table
-from toolbox.values.crs import same_crs
+from toolbox.values.crs import is_same_crs
 from toolbox.values.grid import Grid
-from toolbox.values.places import NO_LOCATIONS, attribute_names, crs_of, has_geometry
+from toolbox.values.places import NO_LOCATIONS, crs_of, has_geometry, list_attribute_names
 
 _MARGIN = 0.01
 _TIGHTEST_BEND = 1e6  # metres of radius
@@ -28,29 +28,29 @@ _OFF_BY_CELLS = 1e-3
 _ODD_SHARE = 0.000343  # of a turn; no cell's centre lies on such a meridian
 
 
-def shapes_on(table: Table, grid: Grid) -> Shapes:
+def place_shapes_on(table: Table, grid: Grid) -> Shapes:
     """The table's shapes in the grid's coordinates, with None for one that is far away. One must touch it."""
-    own, crs = valid_shapes(table), crs_of(table) or grid.wkt
+    own, crs = make_valid_shapes(table), crs_of(table) or grid.wkt
     grid = grid.with_crs(crs)
     shapes = _bring_onto(own, crs, grid) if crs and grid.crs else own
     if not shapely.intersects(shapely.envelope(shapes), shapely.box(*grid.bounds)).any():
-        ours, theirs = shapely.total_bounds(own), np.array(extent_in(grid, crs) or grid.bounds)
+        ours, theirs = shapely.total_bounds(own), np.array(project_extent(grid, crs) or grid.bounds)
         raise ToolboxError(
-            f"no shape lies on the grid. They span {extent_text(ours[::2], ours[1::2])}, and the grid "
-            f"{extent_text(theirs[::2], theirs[1::2])}. Check their crs."
+            f"no shape lies on the grid. They span {format_extent(ours[::2], ours[1::2])}, and the grid "
+            f"{format_extent(theirs[::2], theirs[1::2])}. Check their crs."
         )
     return shapes
 
 
-def valid_shapes(table: Table) -> Shapes:
+def make_valid_shapes(table: Table) -> Shapes:
     """In the table's own CRS. One that jumps across the antimeridian goes on beyond it."""
     if not has_geometry(table):
         raise ToolboxError(NO_LOCATIONS)
     shapes = mend_own(np.asarray(table.geometry.array), crs_of(table))
     if (invalid := np.flatnonzero(~shapely.is_valid(shapes) & ~shapely.is_missing(shapes))).size:
         row = int(invalid[0])
-        label = "".join(f" ({name}: {table[name].iloc[row]})" for name in attribute_names(table)[:1])
-        others = f" So are rows {names.listed(invalid[1:])}." * (len(invalid) > 1)
+        label = "".join(f" ({name}: {table[name].iloc[row]})" for name in list_attribute_names(table)[:1])
+        others = f" So are rows {names.format_list(invalid[1:])}." * (len(invalid) > 1)
         raise ToolboxError(
             f"the shape in row {row}{label}, counted from 0, is invalid: "
             f"{shapely.is_valid_reason(shapes[row])}.{others} Repair it, for example with Fix geometries in "
@@ -85,12 +85,12 @@ def _bring_onto(shapes: Shapes, crs: str, grid: Grid) -> Shapes:
     target = ground_of(grid.wkt)
     cell = abs(grid.transform.determinant) ** 0.5 * target.rough_metres
     metres = (8 * _TIGHTEST_BEND * _OFF_BY_CELLS * cell) ** 0.5  # the longest edge that bends so little
-    if not same_crs(crs, grid.wkt):
+    if not is_same_crs(crs, grid.wkt):
         # Between two projections the way leads over lon/lat, where a shape can be cut at the seam.
         source = ground_of(crs)
         is_direct = source.crs.is_geographic or target.crs.is_geographic or source.is_local
         for next_crs in [grid.wkt] if is_direct else [source.lonlat, grid.wkt]:
-            near = _surroundings(grid, crs)
+            near = _find_surroundings(grid, crs)
             shapes = cut(shapes, near, ground_of(crs).turn) if near else np.full(len(shapes), None, object)
             shapes, crs = _project(shapes, crs, next_crs, metres), next_crs
     if not target.turn:
@@ -99,10 +99,10 @@ def _bring_onto(shapes: Shapes, crs: str, grid: Grid) -> Shapes:
     return cut(shapes, Extent(west, south - target.turn, east, north + target.turn), target.turn)
 
 
-def _surroundings(grid: Grid, crs: str) -> Extent | None:
+def _find_surroundings(grid: Grid, crs: str) -> Extent | None:
     """In lon/lat they are at most one turn wide, and do not reach across a seam of the grid's projection."""
     assert grid.wkt
-    extent, source, target = extent_in(grid, crs), ground_of(crs), ground_of(grid.wkt)
+    extent, source, target = project_extent(grid, crs), ground_of(crs), ground_of(grid.wkt)
     if not (extent and source.turn and source.crs.is_geographic):
         return extent and extent.pad(_MARGIN)
     turn, (west, south, east, north) = source.turn, extent.pad(_MARGIN)
@@ -112,9 +112,9 @@ def _surroundings(grid: Grid, crs: str) -> Extent | None:
     middle = np.full(2, (extent.south + extent.north) / 2 * source.unit)
     sides = target.central_meridian + np.array([-np.pi, np.pi]) * (1 - JUST_INSIDE)
     is_torn = not np.hypot(*np.diff(target.from_radians(sides, middle))).item() * target.unit < 1
-    start = reprojected(np.array([sides, middle]) / ground_of(target.lonlat).unit, target.lonlat, crs)[0, 0]
+    start = reproject_xy(np.array([sides, middle]) / ground_of(target.lonlat).unit, target.lonlat, crs)[0, 0]
     start, end = start + turn * JUST_INSIDE, start + turn * (1 - 2 * JUST_INSIDE)
-    if is_torn and extent.copies_over(Extent(start, -turn, start, turn), turn):
+    if is_torn and extent.repeat_over(Extent(start, -turn, start, turn), turn):
         return extent._replace(west=start, east=end)
     return extent.shift(turn * _ODD_SHARE) if east - west >= turn else extent
 
@@ -126,11 +126,11 @@ def _project(shapes: Shapes, source: str, target: str, metres: float) -> Shapes:
     shapes = shapes.copy()
     shapes[is_long] = shapely.segmentize(shapes[is_long], step)
     points, owners = shapely.get_coordinates(shapes, return_index=True)
-    moved = reprojected(points.T, source, target).T
+    moved = reproject_xy(points.T, source, target).T
     is_lost = np.isnan(moved).any(axis=1)
     for owner in np.unique(owners[is_lost]):  # these reach beyond the edge of the earth
         shapes[owner] = _without_lost_points(
-            shapes[owner], partial(reprojected, source=source, target=target)
+            shapes[owner], partial(reproject_xy, source=source, target=target)
         )
     is_whole = ~np.isin(np.arange(len(shapes)), owners[is_lost])
     shapes[is_whole] = shapely.set_coordinates(shapely.force_2d(shapes[is_whole]), moved[is_whole[owners]])
@@ -140,17 +140,17 @@ def _project(shapes: Shapes, source: str, target: str, metres: float) -> Shapes:
 
 
 def _without_lost_points(shape: Any, move: Any) -> Any:
-    def kept(line: Any) -> Any:
+    def keep_finite(line: Any) -> Any:
         points = move(shapely.get_coordinates(line).T).T
         return points[np.isfinite(points).all(axis=1)]
 
     found = []
-    for part in simple_parts(shape):
+    for part in list_simple_parts(shape):
         if part.geom_type == "Polygon":
-            outer, *holes = map(kept, shapely.get_rings(part))
+            outer, *holes = map(keep_finite, shapely.get_rings(part))
             found += (
                 [shapely.Polygon(outer, [hole for hole in holes if len(hole) > 3])] if len(outer) > 3 else []
             )
-        elif len(points := kept(part)) > (part.geom_type != "Point"):
+        elif len(points := keep_finite(part)) > (part.geom_type != "Point"):
             found.append(shapely.LineString(points) if len(points) > 1 else shapely.Point(points[0]))
     return shapely.union_all(repair(np.array(found))) if found else None

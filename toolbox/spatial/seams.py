@@ -23,7 +23,7 @@ class Extent(NamedTuple):
     def shift(self, across: float) -> "Extent":
         return self._replace(west=self.west + across, east=self.east + across)
 
-    def copies_over(self, other: "Extent", turn: float | None) -> list["Extent"]:
+    def repeat_over(self, other: "Extent", turn: float | None) -> list["Extent"]:
         """Itself at each whole number of turns at which it reaches into the other."""
         if self.south > other.north or self.north < other.south:
             return []
@@ -38,7 +38,7 @@ def wrap(x: Any, west: Any, turn: float) -> Any:
     return x - turn * np.floor((x - west) / turn)
 
 
-def shortest_span(wests: Floats, easts: Floats, turn: float) -> tuple[float, float]:
+def find_shortest_span(wests: Floats, easts: Floats, turn: float) -> tuple[float, float]:
     """The west and east of the shortest stretch that covers all these stretches."""
     starts = wrap(wests, -turn / 2, turn)
     order = np.argsort(starts)

@@ -8,9 +8,9 @@ EARTH_RADIUS = 6_371_010.0
 """Of the sphere on which R's sf, and so CAST, measures. Lengths on it are within 0.6% of true."""
 
 
-def arc_over(chord: Any, radius: float) -> Any:
+def convert_chord_to_arc(chord: Any, radius: float) -> Any:
     return 2 * radius * np.arcsin(np.minimum(chord / (2 * radius), 1))
 
 
-def chord_under(arc: float, radius: float) -> float:
+def convert_arc_to_chord(arc: float, radius: float) -> float:
     return float(2 * radius * np.sin(min(arc / (2 * radius), np.pi / 2)))

@@ -1,8 +1,8 @@
 """The values that flow between tools."""
 
-from toolbox.values.base import Cells, Deferred, Folder, Prepared, Table, Value, later, resolved
+from toolbox.values.base import Cells, Deferred, Folder, Prepared, Table, Value, later, resolve
 from toolbox.values.blocks import Block, Operation, Tally, stream
-from toolbox.values.grid import Grid, Window, shared_grid
+from toolbox.values.grid import Grid, Window, require_shared_grid
 from toolbox.values.raster.description import Category
 from toolbox.values.raster.maps import Map, Stack
 from toolbox.values.raster.support import Support
@@ -24,7 +24,7 @@ __all__ = [
     "Value",
     "Window",
     "later",
-    "resolved",
-    "shared_grid",
+    "require_shared_grid",
+    "resolve",
     "stream",
 ]

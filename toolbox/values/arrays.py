@@ -9,10 +9,10 @@ from toolbox.values.blocks import Block
 from toolbox.values.gaps import StatedNoData
 from toolbox.values.grid import Grid, Window
 from toolbox.values.raster.maps import Map
-from toolbox.values.raster.sources import Decoding, Source, working_type
+from toolbox.values.raster.sources import Decoding, RasterSource, choose_working_type
 
 
-class _InMemory(Source):
+class _InMemory(RasterSource):
     def __init__(self, array: NDArray[Any], grid: Grid, decoding: Decoding) -> None:
         super().__init__(grid, {None: decoding})
         self.array = array
@@ -21,10 +21,10 @@ class _InMemory(Source):
         return self.array[window.slices].astype(self.decodings[None].stored_type, copy=False)
 
 
-def placed_map(array: NDArray[Any], grid: Grid, name: str, nodata: StatedNoData = None) -> Map:
+def place_array(array: NDArray[Any], grid: Grid, name: str, nodata: StatedNoData = None) -> Map:
     place = f'the array "{name}"'
     if not array.size:
         raise ToolboxError(f"{place} must hold numbers.")
-    decoding = Decoding(place, working_type(array.dtype, place), nodata)
+    decoding = Decoding(place, choose_working_type(array.dtype, place), nodata)
     source = _InMemory(array, grid, decoding)
     return Map(source, None, name, decoding.dtype, holds="truth" if array.dtype.kind == "b" else None)

@@ -31,7 +31,7 @@ else:
         """Stands for `pandas.DataFrame` in a tool's declaration, as pandas is slow to import."""
 
 
-__all__ = ["Cells", "Deferred", "Folder", "Prepared", "Table", "Value", "is_ready", "later", "resolved"]
+__all__ = ["Cells", "Deferred", "Folder", "Prepared", "Table", "Value", "is_ready", "later", "resolve"]
 
 
 class Deferred(Generic[T]):
@@ -39,7 +39,7 @@ class Deferred(Generic[T]):
 
     def __init__(self, compute: Callable[[], T]) -> None:
         self._compute = compute
-        self._run = feedback.for_later()
+        self._run = feedback.bind_context()
         self._lock = Lock()
         self._result: list[T] = []
         self.seconds = 0.0
@@ -56,7 +56,7 @@ class Deferred(Generic[T]):
         return object.__new__, (type(self),), {k: v for k, v in state.items() if k not in ("_run", "_lock")}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _run=feedback.for_later(), _lock=Lock())
+        vars(self).update(state, _run=feedback.bind_context(), _lock=Lock())
 
     @property
     def is_ready(self) -> bool:
@@ -92,7 +92,7 @@ def is_ready(value: Any) -> bool:
     return not isinstance(value, Deferred) or value.is_ready
 
 
-def resolved(value: Any) -> Any:
+def resolve(value: Any) -> Any:
     return value.get() if isinstance(value, Deferred) else value
 
 
@@ -103,7 +103,7 @@ class Folder(Value):
         self.files = files
 
     def __getitem__(self, name: str) -> Any:
-        return resolved(self.files[names.find(name, self.files, "file")])
+        return resolve(self.files[names.find(name, self.files, "file")])
 
     def __repr__(self) -> str:
         return f"Folder of {', '.join(self.files)}"

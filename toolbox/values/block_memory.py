@@ -60,7 +60,7 @@ class BlockMemory:
         self.is_in_long_chain = length > LONG
         try:
             while waiting:
-                feedback.checkpoint()
+                feedback.check_cancelled()
                 step, compute, held = waiting[-1]
                 try:
                     value = self._nest(step, compute)

@@ -14,16 +14,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from rasterio.errors import NotGeoreferencedWarning
 
 from toolbox import cache, cluster, feedback, threads
-from toolbox.errors import suspecting
+from toolbox.errors import blame_part
 from toolbox.stopwatch import Stopwatch
 from toolbox.values.base import Cells, Deferred
 from toolbox.values.block_memory import BlockMemory
-from toolbox.values.chains import parents_of, pickle_chains, upstream_first
+from toolbox.values.chains import parents_of, pickle_chains, sort_upstream_first
 from toolbox.values.gathering import Gathering, Merge
-from toolbox.values.gdal_cache import small_gdal_cache
+from toolbox.values.gdal_cache import limit_gdal_cache
 from toolbox.values.grid import Grid, Window
 from toolbox.values.latest import between_passes
-from toolbox.values.passes import Pass, pasted
+from toolbox.values.passes import Pass, paste_pieces
 
 if TYPE_CHECKING:
     from toolbox.values.raster.maps import Map
@@ -71,7 +71,7 @@ class Operation(ABC):
     def chain_length(self) -> int:
         """The number of steps in the longest chain that ends with it."""
         if not self._chain_length:
-            for step in upstream_first(
+            for step in sort_upstream_first(
                 self, lambda step: (p for p in parents_of(step) if not p._chain_length)
             ):
                 step._chain_length = step.chain_steps + max(
@@ -123,13 +123,13 @@ class Block:
     ) -> T:
         """As `once`, and if the operation is costly a later run finds it in the cache."""
 
-        def timed() -> T:
-            with self.stopwatch.timing(operation.node), suspecting(operation.node):
+        def run_timed() -> T:
+            with self.stopwatch.time_step(operation.node), blame_part(operation.node):
                 key = operation.key if operation.is_costly else ""
-                return self.shared.kept(key, name, self.window, make, are_cells)
+                return self.shared.find_kept(key, name, self.window, make, are_cells)
 
         return self.memory.follow(
-            (self.window, operation, name), timed, operation.chain_length if are_cells else 0
+            (self.window, operation, name), run_timed, operation.chain_length if are_cells else 0
         )
 
     def put(self, map: "Map", cells: Cells) -> None:
@@ -157,7 +157,7 @@ class Block:
             if bottom > top and right > left:
                 cells = self.at(Window(top, left, bottom - top, right - left)).read(map)
                 pieces.append((Window(top, left - turn, *cells.shape), cells))
-        return pasted(pieces, window, map.dtype)
+        return paste_pieces(pieces, window, map.dtype)
 
     def read_around(self, map: "Map", halo: int) -> Cells:
         top, left, height, width = self.window
@@ -165,7 +165,7 @@ class Block:
         return self.read_window(map, around, wrap=True)
 
 
-def lineage(maps: Iterable["Map"], until: Callable[[Operation], bool] = lambda _: False) -> list["Map"]:
+def trace_lineage(maps: Iterable["Map"], until: Callable[[Operation], bool] = lambda _: False) -> list["Map"]:
     """The maps and all that they are made from, but not what lies behind an operation that is `until`."""
     found: dict[Hashable, Map] = {}
     followed: set[Operation] = set()
@@ -184,7 +184,7 @@ def plan_windows(maps: Sequence["Map"], side: int | None = None) -> list[Window]
     grid = maps[0].grid
     if side is not None:
         return grid.windows(side, side)
-    sources = lineage(maps, until=lambda operation: operation.stored_width > 0)
+    sources = trace_lineage(maps, until=lambda operation: operation.stored_width > 0)
     stored = max(map.operation.stored_width for map in sources)
     cells = _BLOCK_VALUES // len(sources)
     widths = (map.operation.stored_width for map in sources if not map.operation.is_costly)
@@ -206,7 +206,7 @@ def _is_light(grid: Grid, maps: Sequence["Map"]) -> bool:
 
 def expect_more_passes(maps: Iterable["Map"]) -> None:
     """For a tool that streams its inputs again. Where decoding is most of its work, they stay if they fit."""
-    stored = [map for map in lineage(maps) if map.operation.files]
+    stored = [map for map in trace_lineage(maps) if map.operation.files]
     sizes = [map.dtype.itemsize * map.grid.height * map.grid.width for map in stored]
     if len(stored) >= _MANY_MAPS and sum(sizes) <= between_passes.most_bytes and not cluster.is_used():
         for map in stored:
@@ -220,38 +220,44 @@ def stream(
 
     With `may_travel` it runs on the cluster, if one is used. It must then change nothing but its result.
     """
-    shared = Pass(cache.current())
+    shared = Pass(cache.get_current())
 
     def run(window: Window) -> T:
         return task(Block(window, shared))
 
-    results = _on_cluster(run, windows) if may_travel and cluster.is_used() else threads.each(run, windows)
-    with closing(shared), small_gdal_cache(), closing(results):
-        yield from feedback.tracked(zip(windows, results, strict=True), label, len(windows))
+    results = (
+        _run_on_cluster(run, windows)
+        if may_travel and cluster.is_used()
+        else threads.map_in_threads(run, windows)
+    )
+    with closing(shared), limit_gdal_cache(), closing(results):
+        yield from feedback.track_progress(zip(windows, results, strict=True), label, len(windows))
 
 
-def cached_result(operation: Operation, name: Hashable, make: Callable[[], T]) -> T:
+def compute_cached(operation: Operation, name: Hashable, make: Callable[[], T]) -> T:
     """Plain data about a costly operation as a whole. A later run finds it in the cache, with its notes."""
 
     def with_notes() -> tuple[T, list[tuple[str, bool]]]:
-        with feedback.collecting(notes):
+        with feedback.collect_notes(notes):
             return make(), [(note.text, note.is_warning) for note in notes]
 
     notes: list[feedback.Note] = []
-    with closing(Pass(cache.current())) as shared:
+    with closing(Pass(cache.get_current())) as shared:
         found, told = Block(Window(0, 0, 1, 1), shared).result(operation, name, with_notes)
     for text, is_warning in () if notes else told:
         (feedback.warn if is_warning else feedback.note)(text)
     return found
 
 
-def _on_cluster(run: Callable[[Window], T], windows: Sequence[Window]) -> Generator[T, None, None]:
+def _run_on_cluster(run: Callable[[Window], T], windows: Sequence[Window]) -> Generator[T, None, None]:
     def run_all(batch: Sequence[Window]) -> list[T]:
-        with small_gdal_cache():
+        with limit_gdal_cache():
             return [run(window) for window in batch]
 
     batches = [windows[i : i + _BLOCKS_PER_TASK] for i in range(0, len(windows), _BLOCKS_PER_TASK)]
-    with closing(cluster.each(run_all, batches, partial(pickle_chains, step_type=Operation))) as results:
+    with closing(
+        cluster.map_on_cluster(run_all, batches, partial(pickle_chains, step_type=Operation))
+    ) as results:
         for batch in results:
             yield from batch
 
@@ -271,7 +277,7 @@ class Tally(Deferred[T]):
         merge: Merge | None = None,
         within: Sequence["Map"] = (),
     ) -> None:
-        super().__init__(self._alone)
+        super().__init__(self._compute_alone)
         self.maps, self.part, self._join, self.merge, self._within = maps, part, join, merge, within
 
     def select_windows(self, windows: Sequence[Window]) -> Sequence[Window]:
@@ -284,7 +290,7 @@ class Tally(Deferred[T]):
     def settle(self, gathered: Gathering) -> None:
         self._once(lambda: self._join(gathered.parts))
 
-    def _alone(self) -> T:
+    def _compute_alone(self) -> T:
         windows, gathered = self.select_windows(plan_windows(self.maps)), Gathering(self.merge)
         with closing(stream(self.part, windows, "Summing up", may_travel=True)) as parts:
             for _, part in parts:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 T = TypeVar("T", bound=Hashable)
 
 
-def upstream_first(last: T, before: Callable[[T], Iterable[T]]) -> list[T]:
+def sort_upstream_first(last: T, before: Callable[[T], Iterable[T]]) -> list[T]:
     """All that `before` leads to, each after those that it gives for it. The list ends with `last`."""
     order, seen, path = [], {last}, [(last, iter(before(last)))]
     while path:
@@ -37,7 +37,7 @@ def pickle_chains(work: Any, step_type: Any) -> bytes:
         def reducer_override(self, value: Any) -> Any:
             if not isinstance(value, step_type) or value in shown:
                 return super().reducer_override(value)
-            chain = upstream_first(value, lambda step: (p for p in parents_of(step) if p not in shown))
+            chain = sort_upstream_first(value, lambda step: (p for p in parents_of(step) if p not in shown))
             shown.update(chain)
             return itemgetter(-1), (chain,)
 

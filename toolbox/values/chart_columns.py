@@ -13,29 +13,29 @@ from toolbox.values.charts import Series
 from toolbox.values.columns import as_numbers, label_of
 
 
-def need_column(table: Table, name: str) -> Any:
+def require_column(table: Table, name: str) -> Any:
     """It may have become the index."""
     if name in table:
         return table[name]
     if name in table.index.names:
         return table.index.get_level_values(name).to_series(index=table.index)
     raise ToolboxError(
-        f'the chart needs the column "{name}", but this table has only {names.listed(table)}. Keep that '
+        f'the chart needs the column "{name}", but this table has only {names.format_list(table)}. Keep that '
         "column under its name."
     )
 
 
-def need_numbers(table: Table, name: str) -> NDArray[np.float64]:
-    if (numbers := as_numbers(need_column(table, name))) is None:
+def require_numbers(table: Table, name: str) -> NDArray[np.float64]:
+    if (numbers := as_numbers(require_column(table, name))) is None:
         raise ToolboxError(
             f'the chart needs numbers in the column "{name}", but it holds others. Correct it.'
         )
     return numbers
 
 
-def need_labels(table: Table, name: str) -> list[str]:
+def require_labels(table: Table, name: str) -> list[str]:
     """As text, which is the same after a file has turned 3 into 3.0. A gap is "None"."""
-    column = need_column(table, name)
+    column = require_column(table, name)
     values = column.astype(object).where(column.notna(), None)
     return [
         str(label_of(value) if isinstance(value, float) and np.isfinite(value) else value) for value in values
@@ -44,11 +44,11 @@ def need_labels(table: Table, name: str) -> list[str]:
 
 def group_rows(table: Table, name: str) -> dict[str, Table]:
     """By their label in a column, in the order in which the labels first occur."""
-    labels = np.array(need_labels(table, name), object)
+    labels = np.array(require_labels(table, name), object)
     return dict(iter(table.groupby(labels, sort=False)))
 
 
-def each_panel(table: Table, titles: Mapping[str, str]) -> Iterator[tuple[str, Table]]:
+def split_into_panels(table: Table, titles: Mapping[str, str]) -> Iterator[tuple[str, Table]]:
     """The title and the rows of each class, if `titles` names classes. Else the whole table has one panel."""
     for label, rows in group_rows(table, "class").items() if titles else [("", table)]:
         yield titles.get(label, label), rows
@@ -57,12 +57,12 @@ def each_panel(table: Table, titles: Mapping[str, str]) -> Iterator[tuple[str, T
 def make_series(table: Table, x: list[Any], shown: Mapping[str, str]) -> list[Series]:
     """One for each column that is left of those `shown`, under the name that is given there."""
     left = [column for column in shown if column in table] or list(shown)
-    return [Series(x=x, y=need_numbers(table, column).tolist(), name=shown[column]) for column in left]
+    return [Series(x=x, y=require_numbers(table, column).tolist(), name=shown[column]) for column in left]
 
 
 def sort_along(table: Table, name: str) -> tuple[Table, list[float]]:
     """For a line: the rows by ascending number in a column, and those numbers."""
-    order = np.argsort(numbers := need_numbers(table, name), kind="stable")
+    order = np.argsort(numbers := require_numbers(table, name), kind="stable")
     return table.iloc[order], numbers[order].tolist()
 
 

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from toolbox.values.charts import Chart, Panel
-from toolbox.values.picture import AS_TEXT, arrangement
+from toolbox.values.picture import AS_TEXT, arrange_panels
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
@@ -19,7 +19,7 @@ _MOST_PANELS, _MOST_BARS, _MOST_IN_LEGEND = 12, 30, 12
 
 def draw(chart: Chart, new_figure: Callable[..., Figure] = Figure) -> Figure:
     panels = [panel for panel in chart.panels if panel.series][:_MOST_PANELS]
-    rows, columns = arrangement(len(panels))
+    rows, columns = arrange_panels(len(panels))
     bars = (
         min(_MOST_BARS, max(len(panel.series[0].x) for panel in panels)) if panels[0].style == "ranked" else 0
     )
@@ -30,11 +30,11 @@ def draw(chart: Chart, new_figure: Callable[..., Figure] = Figure) -> Figure:
             axes = figure.add_subplot(rows, columns, i + 1)
             axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label, axisbelow=True)
             axes.spines[["top", "right"]].set_visible(False)
-            (_ranked if panel.style == "ranked" else _series)(axes, panel)
+            (_draw_ranked if panel.style == "ranked" else _draw_series)(axes, panel)
     return figure
 
 
-def _ranked(axes: Axes, panel: Panel) -> None:
+def _draw_ranked(axes: Axes, panel: Panel) -> None:
     (series,) = panel.series
     order = np.argsort(np.nan_to_num(series.y, nan=-np.inf), kind="stable")[-_MOST_BARS:]
     spread = None if series.spread is None else np.take(series.spread, order)
@@ -44,7 +44,7 @@ def _ranked(axes: Axes, panel: Panel) -> None:
     axes.grid(axis="x", color="0.9")
 
 
-def _series(axes: Axes, panel: Panel) -> None:
+def _draw_series(axes: Axes, panel: Panel) -> None:
     for series, colour, marker in zip(panel.series, cycle(_COLOURS), cycle(_MARKERS)):
         dots = {"marker": marker, "linestyle": "none"}
         look: dict[str, object] = {

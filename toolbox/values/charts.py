@@ -49,7 +49,7 @@ class Chart(_Part):
     panels: list[Panel]
 
 
-class _Recipe(_Part):
+class _ChartRecipe(_Part):
     name: str
     labels: dict[str, Any]
 
@@ -76,14 +76,14 @@ class ChartKind:
 
     def attach(self, table: Table, **labels: Any) -> Table:
         """Changes the table's attrs. `labels` are the names of columns and the words on the chart."""
-        table.attrs[KEY] = _Recipe(name=self.name, labels=labels).model_dump_json()
+        table.attrs[KEY] = _ChartRecipe(name=self.name, labels=labels).model_dump_json()
         return table
 
 
 _KINDS: dict[str, ChartKind] = {}
 
 
-def chart(name: str) -> Callable[[Callable[..., list[Panel]]], ChartKind]:
+def declare_chart(name: str) -> Callable[[Callable[..., list[Panel]]], ChartKind]:
     """Declares a chart as `family.name`. Saved tables have that name, so it never changes."""
 
     def declare(draw: Callable[..., list[Panel]]) -> ChartKind:
@@ -95,12 +95,12 @@ def chart(name: str) -> Callable[[Callable[..., list[Panel]]], ChartKind]:
 
 def add_background(table: Table, columns: Sequence[str], **background: Any) -> Table:
     """For a table with a chart: plain figures that belong to the present values of some columns."""
-    checksums = {name: sorted(_checksums(table, name)) for name in columns}
+    checksums = {name: sorted(_compute_checksums(table, name)) for name in columns}
     table.attrs = unpack_attributes((table.attrs, {"background": background, "checksums": checksums}))
     return table
 
 
-def _checksums(table: Table, name: str) -> set[int]:
+def _compute_checksums(table: Table, name: str) -> set[int]:
     from pandas.util import hash_pandas_object
 
     return set(hash_pandas_object(table[name], index=False).tolist())
@@ -135,10 +135,12 @@ def chart_of(table: Any) -> Chart:
         raise ToolboxError("a chart needs a table with rows and columns. Keep some of each.")
     text, table = table.attrs[KEY], name_columns(table)
     holds = isinstance(text, _WithBackground) and all(
-        _checksums(table, name) <= set(known) for name, known in text.checksums.items() if name in table
+        _compute_checksums(table, name) <= set(known)
+        for name, known in text.checksums.items()
+        if name in table
     )
     try:
-        recipe = _Recipe.model_validate_json(text)
+        recipe = _ChartRecipe.model_validate_json(text)
         panels = _find_kind(recipe.name).draw(table, **recipe.labels, **text.background if holds else {})
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise ToolboxError(

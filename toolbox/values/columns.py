@@ -45,8 +45,8 @@ def name_columns(table: Table) -> Table:
     if not all(type(name) is str for name in table):
         levels = (name if isinstance(name, tuple) else (name,) for name in table)
         table = table.set_axis(["_".join(filter(None, map(str, parts))) for parts in levels], axis=1)
-    if twice := names.repeated(table.columns):
-        raise ToolboxError(f"more than one column is named {names.quoted(twice)}. Rename one.")
+    if twice := names.find_repeated(table.columns):
+        raise ToolboxError(f"more than one column is named {names.quote_names(twice)}. Rename one.")
     return table
 
 
@@ -81,7 +81,7 @@ def as_column(cells: Cells) -> Any:
     return pd.arrays.IntegerArray(whole, np.ma.getmaskarray(cells)) if np.ma.is_masked(cells) else whole
 
 
-def extended(table: Table, columns: Mapping[str, Any], known: Mapping[str, Column] | None = None) -> Table:
+def add_columns(table: Table, columns: Mapping[str, Any], known: Mapping[str, Column] | None = None) -> Table:
     """The table with more columns. One of its own that is in the way is kept under another name.
 
     `known` describes the new columns. By default they are results, which are no predictors.
@@ -101,7 +101,7 @@ def extended(table: Table, columns: Mapping[str, Any], known: Mapping[str, Colum
     return describe_table(joined, description_of(table).rename(renamed).with_columns(known))
 
 
-def label_column(labels: Sequence[Label], positions: Any) -> Any:
+def make_label_column(labels: Sequence[Label], positions: Any) -> Any:
     """The labels at the positions, which may be masked, in their own type."""
     import pandas as pd
 

@@ -34,7 +34,7 @@ def as_grid_crs(crs: Any) -> CRS:
     return CRS.from_wkt(crs if isinstance(crs, str) else crs.to_wkt())
 
 
-def crs_name(crs: CRS) -> str:
+def describe_crs(crs: CRS) -> str:
     return f"EPSG:{crs.to_epsg()}" if crs.to_epsg() else str(crs.to_proj4() or crs.to_wkt())
 
 
@@ -43,7 +43,7 @@ def could_be_degrees(x: Any, y: Any) -> bool:
     return not ((np.abs(x) > 360.5).any() or (np.abs(y) > 90.5).any())
 
 
-def same_crs(a: CRS | str, b: CRS | str) -> bool:
+def is_same_crs(a: CRS | str, b: CRS | str) -> bool:
     """Whether an x and a y mean the same place in both, whatever their names and the order of their axes."""
     return (
         a is b or a == b or _mean_the_same(*(crs if isinstance(crs, str) else crs.to_wkt() for crs in (a, b)))
@@ -52,7 +52,7 @@ def same_crs(a: CRS | str, b: CRS | str) -> bool:
 
 @lru_cache(maxsize=64)
 def _mean_the_same(first: str, second: str) -> bool:
-    a, b = horizontal(first), horizontal(second)
+    a, b = to_horizontal(first), to_horizontal(second)
     if a.equals(b, ignore_axis_order=True):
         return True
     units = [crs.axis_info[0].unit_conversion_factor for crs in (a, b)]
@@ -60,17 +60,17 @@ def _mean_the_same(first: str, second: str) -> bool:
         return False
     if a.geodetic_crs is None or b.geodetic_crs is None:
         return a.geodetic_crs is b.geodetic_crs
-    if not np.allclose(_figure(a), _figure(b), rtol=0, atol=1e-3):
+    if not np.allclose(_measure_ellipsoid(a), _measure_ellipsoid(b), rtol=0, atol=1e-3):
         return False
-    gaps = np.hypot(*(_probes(a) - _probes(b))) * units[0] * (6.4e6 if a.is_geographic else 1)
+    gaps = np.hypot(*(_project_probes(a) - _project_probes(b))) * units[0] * (6.4e6 if a.is_geographic else 1)
     gaps = gaps[np.isfinite(gaps)]
     if not gaps.size or np.median(gaps) > _SLACK_METRES:
         return False
     # A spelling that names only the ellipsoid fits any datum on it.
-    return len({_lonlat(crs).to_epsg() for crs in (a, b)} - {None}) < 2
+    return len({_find_lonlat_crs(crs).to_epsg() for crs in (a, b)} - {None}) < 2
 
 
-def horizontal(wkt: str) -> Any:
+def to_horizontal(wkt: str) -> Any:
     """As a `pyproj.CRS`, without any heights or shift of datum that are tied to it."""
     import pyproj
 
@@ -80,27 +80,29 @@ def horizontal(wkt: str) -> Any:
     return crs.to_2d()
 
 
-def height_unit(wkt: str) -> str | None:
+def find_height_unit(wkt: str) -> str | None:
     """That of the vertical axis of a compound CRS."""
     if "VERT" not in wkt:
         return None
     return next((axis.unit_name for axis in parse_crs(wkt).axis_info if axis.direction == "up"), None)
 
 
-def _lonlat(crs: Any) -> Any:
+def _find_lonlat_crs(crs: Any) -> Any:
     """The CRS that it is projected from, or that a rotated pole is turned from."""
     return crs.source_crs or crs
 
 
-def _figure(crs: Any) -> list[float]:
+def _measure_ellipsoid(crs: Any) -> list[float]:
     return [crs.ellipsoid.semi_major_metre, crs.ellipsoid.semi_minor_metre, crs.prime_meridian.longitude]
 
 
-def _probes(crs: Any) -> Any:
+def _project_probes(crs: Any) -> Any:
     """Where it puts some places all over the earth."""
     import pyproj
 
     angles = np.radians(np.mgrid[-175:180:10, -85:90:10].reshape(2, -1))
-    angles /= _lonlat(crs).axis_info[0].unit_conversion_factor
-    found = np.array(pyproj.Transformer.from_crs(_lonlat(crs), crs, always_xy=True).transform(*angles))
+    angles /= _find_lonlat_crs(crs).axis_info[0].unit_conversion_factor
+    found = np.array(
+        pyproj.Transformer.from_crs(_find_lonlat_crs(crs), crs, always_xy=True).transform(*angles)
+    )
     return np.where(np.isfinite(found), found, np.nan)

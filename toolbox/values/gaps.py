@@ -27,7 +27,7 @@ _EXTREME = 3e38  # near the ends of float32
 _SLACK = 4 * float(np.finfo(np.float32).eps)  # the share by which GDAL lets a cell differ from its nodata
 
 
-def gaps(
+def find_gaps(
     values: NDArray[Any], masked: Any, declared: Sequence[float], nodata: NoData | Stated, place: str
 ) -> NDArray[np.bool_]:
     """Where values are missing: masked, NaN, one of the `declared` values, or the user's nodata.
@@ -40,7 +40,7 @@ def gaps(
     own = nodata if isinstance(nodata, list) else [nodata]
     for value, slack in (*((value, _SLACK) for value in declared), *((value, _SLACK / 4) for value in own)):
         if value is not None and not isinstance(value, str) and not np.isnan(value):
-            missing |= _marked(values, value, slack)
+            missing |= _match_nodata(values, value, slack)
     # Integers that declare a nodata value may be scaled, and use every other value.
     stated = [] if nodata is None else nodata
     if (
@@ -52,7 +52,7 @@ def gaps(
     return missing
 
 
-def far_below(values: NDArray[Any], missing: Any) -> float | None:
+def find_likely_nodata(values: NDArray[Any], missing: Any) -> float | None:
     """The lowest value, if it is one that often means missing and no other value comes near it."""
     if values.dtype.kind == "u" or not np.fmin.reduce(values, axis=None, initial=0) <= _LESS_USUAL[0]:
         return None
@@ -67,7 +67,7 @@ def far_below(values: NDArray[Any], missing: Any) -> float | None:
     return None if ((known > lowest) & (known < near)).any() else usual
 
 
-def unexplained_gap(place: str, value: float, stated: Sequence[Any] = ()) -> ToolboxError:
+def make_unexplained_gap_error(place: str, value: float, stated: Sequence[Any] = ()) -> ToolboxError:
     return ToolboxError(
         f"{place} holds {value}, far below its other values, which usually means missing. "
         + _advise(value, stated)
@@ -87,11 +87,11 @@ def refuse_in_training(table: Any, name: str, values: NDArray[Any]) -> None:
         place, missing = f'the column "{name}"', np.isnan(values)
         remedy = f'Set those nodata cells to NaN. If the value is real, set table.attrs["{SETTLED}"] = True.'
         _refuse_stand_ins(values, missing, place, remedy)
-        if value := far_below(values, missing):
-            raise unexplained_gap(place, value)
+        if value := find_likely_nodata(values, missing):
+            raise make_unexplained_gap_error(place, value)
 
 
-def _marked(values: NDArray[Any], nodata: float, slack: float) -> Any:
+def _match_nodata(values: NDArray[Any], nodata: float, slack: float) -> Any:
     # The ends of float32 are written with any number of digits.
     if values.dtype.kind == "f" and _EXTREME < abs(nodata) < np.inf:
         return values < -_EXTREME if nodata < 0 else values > _EXTREME
@@ -118,7 +118,7 @@ def _refuse_stand_ins(
         return
     is_suspect = (values == _USUAL) | (np.abs(values) > np.float64(_EXTREME)) & np.isfinite(values)
     for fill in _FILLS if high > _FILLS[0] / 2 else ():
-        is_suspect |= _marked(values, fill, _SLACK)
+        is_suspect |= _match_nodata(values, fill, _SLACK)
     suspects = values[is_suspect & ~missing]
     if suspects.size:
         value = (

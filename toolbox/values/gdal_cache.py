@@ -6,17 +6,17 @@ from typing import Any
 import rasterio
 from rasterio.env import set_gdal_config
 
-from toolbox.threads import thread_count
+from toolbox.threads import count_threads
 
 _BYTES_PER_THREAD = 32 * 2**20
 
 
-def small_gdal_cache() -> AbstractContextManager[Any]:
-    return rasterio.Env(GDAL_CACHEMAX=_BYTES_PER_THREAD * max(2, thread_count()))
+def limit_gdal_cache() -> AbstractContextManager[Any]:
+    return rasterio.Env(GDAL_CACHEMAX=_BYTES_PER_THREAD * max(2, count_threads()))
 
 
-def before_reading(tile_bytes: int) -> None:
-    """Inside `small_gdal_cache`, keeps a bulky tile of interleaved bands out of the cache.
+def prepare_to_read(tile_bytes: int) -> None:
+    """Inside `limit_gdal_cache`, keeps a bulky tile of interleaved bands out of the cache.
 
     GDAL caches all its bands if they fit. The threads would then push out each other's, again and again.
     """

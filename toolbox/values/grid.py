@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rasterio.crs import CRS
 
 from toolbox.errors import ToolboxError
-from toolbox.values.crs import as_grid_crs, could_be_degrees, crs_name, same_crs
+from toolbox.values.crs import as_grid_crs, could_be_degrees, describe_crs, is_same_crs
 
 _TOLERANCE = 1e-3  # of a cell; text formats round their corners
 
@@ -88,7 +88,7 @@ class Grid:
         """The x and the y of each cell in a window, row by row."""
         return np.array(self.coordinates(*(np.mgrid[window.slices].reshape(2, -1) + 0.5)))
 
-    def lattice(self) -> tuple[NDArray[Any], NDArray[Any]]:
+    def sample_lattice(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """The x and the y of some places all over it."""
         rows, columns = np.meshgrid(np.linspace(0, self.height, 9), np.linspace(0, self.width, 9))
         return self.coordinates(rows.ravel(), columns.ravel())
@@ -131,7 +131,7 @@ class Grid:
         t, (x, y) = self.transform, self.coordinates(window.top, window.left)
         return Grid(window.height, window.width, Affine(t.a, t.b, float(x), t.d, t.e, float(y)), self.crs)
 
-    def window_over(self, bounds: Any, margin: int = 0) -> Window | None:
+    def find_window_over(self, bounds: Any, margin: int = 0) -> Window | None:
         """The cells that west, south, east and north reach into, and `margin` more, if there are any."""
         west, south, east, north = bounds
         corners = np.round(self.positions([west, west, east, east], [south, north, south, north]), 6)
@@ -174,9 +174,9 @@ class Grid:
         return Grid(*self.shape, Affine(t.a * across, 0, float(x), 0, t.e * down, float(y)), self.crs)
 
     def windows(self, height: int, width: int) -> list[Window]:
-        return self.tiles_under(Window(0, 0, *self.shape), height, width)
+        return self.find_tiles_under(Window(0, 0, *self.shape), height, width)
 
-    def tiles_under(self, window: Window, height: int, width: int) -> list[Window]:
+    def find_tiles_under(self, window: Window, height: int, width: int) -> list[Window]:
         """Those of `windows(height, width)` that a window reaches into."""
         rows, columns = (
             range(span.start - span.start % size, span.stop, size)
@@ -192,11 +192,11 @@ class Grid:
         spans = zip(window.slices, (height, width), self.shape, strict=True)
         return all(s.start % size == 0 and (s.stop % size == 0 or s.stop == end) for s, size, end in spans)
 
-    def differences(self, other: "Grid") -> list[str]:
+    def list_differences(self, other: "Grid") -> list[str]:
         """What keeps the two from being one grid. What only one of them states is no difference."""
         found = []
-        if self.crs and other.crs and not same_crs(self.crs, other.crs):
-            found.append(f"CRS ({crs_name(self.crs)} against {crs_name(other.crs)})")
+        if self.crs and other.crs and not is_same_crs(self.crs, other.crs):
+            found.append(f"CRS ({describe_crs(self.crs)} against {describe_crs(other.crs)})")
         if self.shape != other.shape:
             found.append(
                 f"size ({self.height} rows x {self.width} columns against {other.height} x {other.width})"
@@ -206,12 +206,12 @@ class Grid:
             slack = _TOLERANCE * abs(a.determinant) ** 0.5
             steps = np.subtract([a.a, a.b, a.d, a.e], [b.a, b.b, b.d, b.e])
             if np.abs(steps).max() * max(self.shape) > slack:
-                found.append(f"cell size ({self._cell()} against {other._cell()})")
+                found.append(f"cell size ({self._describe_cell()} against {other._describe_cell()})")
             if max(abs(a.c - b.c), abs(a.f - b.f)) > slack:
                 found.append(f"origin ({a.c:.12g}, {a.f:.12g} against {b.c:.12g}, {b.f:.12g})")
         return found
 
-    def _cell(self) -> str:
+    def _describe_cell(self) -> str:
         rotated = ", rotated" if self.is_rotated else ""
         t = self.transform
         return f"{np.hypot(t.a, t.d):.8g} x {np.hypot(t.b, t.e):.8g}{rotated}"
@@ -220,14 +220,14 @@ class Grid:
         size = f"{self.height:,} rows x {self.width:,} columns"
         if not self.is_placed:
             return size
-        return f"{size}, cells of {self._cell()}, {crs_name(self.crs) if self.crs else 'no CRS'}"
+        return f"{size}, cells of {self._describe_cell()}, {describe_crs(self.crs) if self.crs else 'no CRS'}"
 
 
-def shared_grid(grids: Mapping[str, Grid]) -> Grid:
+def require_shared_grid(grids: Mapping[str, Grid]) -> Grid:
     """The one grid of maps that are used together. Keys name the maps in the error."""
     best = max(grids, key=lambda name: grids[name].detail)
     for name, grid in grids.items():
-        if differences := grid.differences(grids[best]):
+        if differences := grid.list_differences(grids[best]):
             raise ToolboxError(
                 f"{name} is not on the grid of {best}: they differ in {' and '.join(differences)}. "
                 "Bring them onto one grid first, with raster.align."

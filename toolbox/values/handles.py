@@ -7,7 +7,7 @@ from threading import get_ident
 from typing import Any
 
 from toolbox.open_files import count_spare_files
-from toolbox.threads import thread_count
+from toolbox.threads import count_threads
 
 _LEFT_FREE = 160  # GDAL opens up to 100 tiles of VRTs by itself, and the rest of the program needs some
 _MOST_PER_THREAD = 1024  # each holds buffers too
@@ -56,7 +56,7 @@ class _OwnHandles:
         self._opens_until_count -= 1
         if self._opens_until_count <= 0:
             spare = count_spare_files() - _LEFT_FREE
-            self._opens_until_count = spare // (_FILES_PER_HANDLE * thread_count())
+            self._opens_until_count = spare // (_FILES_PER_HANDLE * count_threads())
             if spare <= 0:
                 return _FREED_AT_ONCE - spare
         return int(len(self.handles) >= _MOST_PER_THREAD)

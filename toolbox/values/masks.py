@@ -54,16 +54,16 @@ def from_floats(values: Any, dtype: Any = np.float64) -> Cells:
     )
 
 
-def lookup(table: Cells) -> Callable[[Cells], Cells]:
+def make_lookup(table: Cells) -> Callable[[Cells], Cells]:
     """Gives the entry of `table` at each cell's value, and no value where the entry has none."""
     has_gaps = table.mask.any()
 
-    def entries(cells: Cells) -> Cells:
+    def look_up(cells: Cells) -> Cells:
         positions = cells.data.astype(np.intp)
         missing = table.mask.take(positions) if has_gaps else np.zeros(cells.shape, bool)
         return np.ma.MaskedArray(table.data.take(positions), missing)
 
-    return entries
+    return look_up
 
 
 def as_codes(whole: NDArray[Any]) -> NDArray[Any]:
@@ -83,7 +83,7 @@ def positions_of(codes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
     return np.unique(codes, return_inverse=True)
 
 
-def narrowest(values: NDArray[Any]) -> tuple[np.dtype[Any], int | None]:
+def choose_narrowest_type(values: NDArray[Any]) -> tuple[np.dtype[Any], int | None]:
     """The smallest type for a map of these numbers, and a code that it has to spare."""
     known = values[~np.isnan(values)]
     for dtype in (np.uint8, np.uint16, np.int32):

@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 from toolbox.provenance import Origin, list_files, marks_of
 from toolbox.values.blocks import Operation
-from toolbox.values.chains import parents_of, upstream_first
+from toolbox.values.chains import parents_of, sort_upstream_first
 from toolbox.values.raster.maps import Map, Raster
 
 _traced: WeakKeyDictionary[Operation, list[Origin]] = WeakKeyDictionary()
@@ -29,7 +29,7 @@ def origins_of(value: Any) -> list[Origin]:
 
 def _trace(map: Map) -> list[Origin]:
     if map.operation not in _traced:
-        for step in upstream_first(
+        for step in sort_upstream_first(
             map.operation, lambda step: (p for p in parents_of(step) if p not in _traced)
         ):
             earlier = [*marks_of(step), *(origin for parent in step.parents for origin in _trace(parent))]

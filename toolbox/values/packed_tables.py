@@ -6,7 +6,7 @@ from typing import Any
 from toolbox.provenance import without_sources
 from toolbox.values.base import Table
 from toolbox.values.charts import pack_attributes, unpack_attributes
-from toolbox.values.places import has_geometry, plain_xy, points_at
+from toolbox.values.places import get_plain_xy, has_geometry, make_points
 
 
 def pack_table(table: Table) -> Any:
@@ -15,13 +15,13 @@ def pack_table(table: Table) -> Any:
     import pyarrow
     from pyarrow import feather
 
-    if not all(map(_comes_back, (*table.dtypes, table.index.dtype))):
+    if not all(map(_survives_packing, (*table.dtypes, table.index.dtype))):
         raise TypeError("Arrow would change the type of a column")
     if has_geometry(table) and table.active_geometry_name not in table:
         raise TypeError("no column of shapes is active")
     table = without_sources(table)
     buffer, attributes, points = BytesIO(), pack_attributes(table.attrs), None
-    if has_geometry(table) and (xy := plain_xy(table)) is not None:
+    if has_geometry(table) and (xy := get_plain_xy(table)) is not None:
         points = table.geometry.name, xy, table.crs and table.crs.srs
         table = pd.DataFrame(table).assign(**{points[0]: False})  # which keeps its position
     try:
@@ -34,7 +34,7 @@ def pack_table(table: Table) -> Any:
     return buffer.getvalue(), attributes, has_geometry(table), points
 
 
-def _comes_back(dtype: Any) -> bool:
+def _survives_packing(dtype: Any) -> bool:
     if dtype.name == "category":
         return dtype.categories.dtype.name in ("str", "int64", "float64", "bool")
     return bool(dtype.name != "object" and not dtype.name.endswith("[pyarrow]"))
@@ -51,6 +51,6 @@ def unpack_table(content: Any) -> Table:
         from geopandas import GeoDataFrame
 
         name, xy, crs = points
-        table = GeoDataFrame(table.assign(**{name: points_at(xy, crs)}), geometry=name, copy=False)
+        table = GeoDataFrame(table.assign(**{name: make_points(xy, crs)}), geometry=name, copy=False)
     table.attrs = unpack_attributes(attributes)
     return table

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from toolbox.cache import Cache, Log, digest
+from toolbox.cache import Cache, Log, compute_digest
 from toolbox.values.base import Cells
 from toolbox.values.grid import Window
 from toolbox.values.handles import Handles
@@ -35,19 +35,21 @@ class Pass:
         self._own_latest: dict[Hashable, Latest] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _on_a_worker, (self.cache,)
+        return _make_worker_pass, (self.cache,)
 
-    def latest_for(self, owner: Hashable, most_bytes: int) -> Latest:
+    def reserve_latest(self, owner: Hashable, most_bytes: int) -> Latest:
         """Room for the decoded pieces of one source, if it knows how much it needs."""
         return self._own_latest.setdefault(owner, Latest(most_bytes))
 
-    def kept(self, key: str, name: Hashable, window: Window, make: Callable[[], Any], are_cells: bool) -> Any:
+    def find_kept(
+        self, key: str, name: Hashable, window: Window, make: Callable[[], Any], are_cells: bool
+    ) -> Any:
         """What an earlier pass made for this window. Cells may also be cut from other windows."""
         if self.cache is None or not key:
             return make()
         with self._lock:
             if (key, name) not in self._logs:
-                self._logs[key, name] = self.cache.log(digest(key, name))
+                self._logs[key, name] = self.cache.log(compute_digest(key, name))
         log = self._logs[key, name]
         found = _cut_from(log, window) if are_cells and window not in log else log.get(window)
         if found is None:
@@ -61,7 +63,7 @@ class Pass:
         self.shelf.close()
 
 
-def _on_a_worker(cache: Cache | None) -> Pass:
+def _make_worker_pass(cache: Cache | None) -> Pass:
     """It uses the run's cache if they share a disk."""
     return Pass(cache if cache and cache.folder.is_dir() else None)
 
@@ -79,10 +81,10 @@ def _cut_from(log: Log, window: Window) -> Cells | None:
     for box, cells in pieces:
         is_covered[window.slices_of(box)] |= cells is not None
     found = [(box, cells) for box, cells in pieces if cells is not None]
-    return pasted(found, window, found[0][1].dtype) if is_covered.all() else None
+    return paste_pieces(found, window, found[0][1].dtype) if is_covered.all() else None
 
 
-def pasted(pieces: list[tuple[Window, Cells]], window: Window, dtype: Any) -> Cells:
+def paste_pieces(pieces: list[tuple[Window, Cells]], window: Window, dtype: Any) -> Cells:
     """A window of the cells that the pieces hold, masked where there is none."""
     if len(pieces) == 1 and (cut := pieces[0][1][pieces[0][0].slices_of(window)]).shape == window.shape:
         return cut

@@ -7,7 +7,7 @@ import numpy as np
 
 from toolbox.values.base import Cells
 from toolbox.values.blocks import Block, Operation
-from toolbox.values.grid import shared_grid
+from toolbox.values.grid import require_shared_grid
 from toolbox.values.raster.maps import Map
 
 
@@ -18,21 +18,21 @@ class PerCell(Operation):
 
     def __init__(self, function: Callable[..., Cells], *maps: Map) -> None:
         self.function, self.parents = function, maps
-        self.grid = shared_grid({f'"{map.name}" ({i + 1})': map.grid for i, map in enumerate(maps)})
+        self.grid = require_shared_grid({f'"{map.name}" ({i + 1})': map.grid for i, map in enumerate(maps)})
 
     def compute(self, block: Block, output: Any) -> Cells:
         return self.function(*map(block.read, self.parents))
 
 
-def values_map(name: str, function: Callable[..., Cells], *maps: Map) -> Map:
+def make_values_map(name: str, function: Callable[..., Cells], *maps: Map) -> Map:
     return Map(PerCell(function, *maps), None, name, np.dtype(np.float64), holds="values")
 
 
-def selection(name: str, holds: Callable[[Cells], Any], layer: Map, mask: Map | None) -> Map:
+def make_selection(name: str, holds: Callable[[Cells], Any], layer: Map, mask: Map | None) -> Map:
     """1 where `holds` for the layer and the mask is not zero, and 0 elsewhere."""
 
-    def both(cells: Cells, *chosen: Cells) -> Cells:
+    def combine_conditions(cells: Cells, *chosen: Cells) -> Cells:
         conditions = [np.ma.filled(holds(cells), False), *(np.ma.filled(c != 0, False) for c in chosen)]
         return np.ma.MaskedArray(np.logical_and.reduce(conditions).view(np.uint8))
 
-    return Map(PerCell(both, layer, *filter(None, [mask])), None, name, np.dtype(np.uint8))
+    return Map(PerCell(combine_conditions, layer, *filter(None, [mask])), None, name, np.dtype(np.uint8))

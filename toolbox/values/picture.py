@@ -17,9 +17,9 @@ from toolbox.values.base import Cells
 from toolbox.values.blocks import Block, Tally
 from toolbox.values.grid import Grid, Window
 from toolbox.values.raster.maps import Map, Raster, Stack
-from toolbox.values.raster.palette import colours
+from toolbox.values.raster.palette import assign_colours
 from toolbox.values.raster.titles import find_main_layer, title_layers
-from toolbox.values.thinning import assembled, thin
+from toolbox.values.thinning import merge_thinned, thin
 
 T = TypeVar("T")
 
@@ -32,7 +32,7 @@ AS_TEXT: Any = {"text.parse_math": False}
 """matplotlib settings under which a name with $ in it is no formula."""
 
 
-def picture(raster: Raster, new_figure: Callable[..., Figure] = Figure) -> Tally[Figure]:
+def draw_picture(raster: Raster, new_figure: Callable[..., Figure] = Figure) -> Tally[Figure]:
     """A panel for each of the first layers, then the support if there is any."""
     prefix = "class " if isinstance(raster, Stack) and raster.dimension == "class" else ""
     # Of two probabilities under one support layer, one only mirrors the other.
@@ -49,22 +49,22 @@ def picture(raster: Raster, new_figure: Callable[..., Figure] = Figure) -> Tally
 
     def draw(images: Cells) -> Figure:
         with rc_context(AS_TEXT):
-            figure, each = map_figure(raster.grid, len(panels), new_figure)
+            figure, each = make_map_figure(raster.grid, len(panels), new_figure)
             for axes, (title, layer), image in zip(each, panels, images, strict=True):
                 draw_map(axes, title, layer, image)
         return figure
 
-    return thinned([layer for _, layer in panels], draw)
+    return read_thinned([layer for _, layer in panels], draw)
 
 
-def thinning_step(grid: Grid) -> int:
+def choose_thinning_step(grid: Grid) -> int:
     return -(-max(grid.shape) // _MOST_PIXELS)
 
 
-def thinned(layers: Sequence[Map], finish: Callable[[Cells], T]) -> Tally[T]:
+def read_thinned(layers: Sequence[Map], finish: Callable[[Cells], T]) -> Tally[T]:
     """`finish` of every so-manieth row and column of the layers, as one (layer, row, column) array."""
     grid = layers[0].grid
-    step = thinning_step(grid)
+    step = choose_thinning_step(grid)
 
     def part(block: Block) -> tuple[Any, list[Cells]]:
         return tuple(block.window), [thin(block.read(layer), block.window, step) for layer in layers]
@@ -72,23 +72,24 @@ def thinned(layers: Sequence[Map], finish: Callable[[Cells], T]) -> Tally[T]:
     def join(parts: list[tuple[Any, list[Cells]]]) -> T:
         whole = Window(0, 0, *grid.shape)
         images = [
-            assembled([(Window(*w), found[i]) for w, found in parts], whole, step) for i in range(len(layers))
+            merge_thinned([(Window(*w), found[i]) for w, found in parts], whole, step)
+            for i in range(len(layers))
         ]
         return finish(np.ma.stack([image.astype(np.float64) for image in images]))
 
     return Tally(layers, part, join)
 
 
-def arrangement(panels: int) -> tuple[int, int]:
+def arrange_panels(panels: int) -> tuple[int, int]:
     """Rows and columns."""
     columns = 2 if panels == 4 else min(panels, 3)
     return -(-panels // columns), columns
 
 
-def map_figure(
+def make_map_figure(
     grid: Grid, panels: int, new_figure: Callable[..., Figure] = Figure
 ) -> tuple[Figure, list[Axes]]:
-    rows, columns = arrangement(panels)
+    rows, columns = arrange_panels(panels)
     tall = _PANEL_INCHES * float(np.clip(grid.height / grid.width, 0.4, 1.4)) + 0.9
     figure = new_figure(figsize=(_PANEL_INCHES * columns, tall * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(panels)]
@@ -105,7 +106,7 @@ def draw_map(axes: Axes, title: str, layer: Map, image: Cells) -> None:
         axes.figure.colorbar(shown, cax=bar, orientation="horizontal", label=layer.units or "", ticks=ticks)
         return
     found = np.unique(image.compressed()).tolist()
-    palette = colours(layer, found) or {0: "#FFFFFF"}
+    palette = assign_colours(layer, found) or {0: "#FFFFFF"}
     codes = list(palette)
     positions = np.ma.MaskedArray(np.searchsorted(codes, image.data), np.ma.getmaskarray(image))
     axes.imshow(
@@ -127,7 +128,7 @@ def write_figure(figure: Figure, path: Path) -> None:
     path.write_bytes(_encode(figure, path.suffix[1:]))  # on a full disk, matplotlib would hide the cause
 
 
-def png(figure: Figure, fineness: float = 1) -> bytes:
+def to_png(figure: Figure, fineness: float = 1) -> bytes:
     return _encode(figure, "png", fineness)
 
 

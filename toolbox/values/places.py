@@ -26,7 +26,7 @@ def split_multipoints(table: Table) -> Table:
     """A record for each point of a multipoint."""
     import shapely
 
-    if not has_geometry(table) or plain_xy(table) is not None:
+    if not has_geometry(table) or get_plain_xy(table) is not None:
         return table
     shapes = np.asarray(table.geometry.array)
     is_multi = (shapely.get_type_id(shapes) == shapely.GeometryType.MULTIPOINT) & ~shapely.is_empty(shapes)
@@ -43,22 +43,22 @@ def are_points(table: Table) -> bool:
     """Missing shapes aside."""
     import shapely
 
-    if plain_xy(table) is not None:
+    if get_plain_xy(table) is not None:
         return True
     return bool((shapely.get_type_id(np.asarray(table.geometry.array)) <= 0).all())
 
 
-def attribute_names(table: Table) -> list[str]:
+def list_attribute_names(table: Table) -> list[str]:
     return [name for name, dtype in table.dtypes.items() if dtype.name != "geometry"]
 
 
-def points_at(xy: Any, crs: Any = None) -> Any:
+def make_points(xy: Any, crs: Any = None) -> Any:
     """None where a coordinate is missing."""
     from toolbox.values.point_array import PointArray
 
     return PointArray.of(xy, crs)
 
 
-def plain_xy(table: Table) -> NDArray[np.float64] | None:
+def get_plain_xy(table: Table) -> NDArray[np.float64] | None:
     """The coordinates of a located table, if they have not been made into shapes."""
     return getattr(table.geometry.array, "plain_xy", None)

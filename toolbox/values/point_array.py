@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pandas.api.extensions import take
 from pandas.api.indexers import check_array_indexer
 
-from toolbox.garbage import uncollected
+from toolbox.garbage import pause_collection
 
 
 @dataclass
@@ -52,7 +52,7 @@ class PointArray(GeometryArray, metaclass=_PassingForItsBase):
     @property
     def _data(self) -> NDArray[Any]:
         if self._points.shapes is None:
-            self._points.shapes = _shapes(self._points.xy)
+            self._points.shapes = _make_shapes(self._points.xy)
         return self._points.shapes
 
     @property
@@ -89,8 +89,8 @@ class PointArray(GeometryArray, metaclass=_PassingForItsBase):
         return PointArray(_Points(xy), self._crs)
 
 
-def _shapes(xy: NDArray[np.float64]) -> NDArray[Any]:
-    with uncollected():
+def _make_shapes(xy: NDArray[np.float64]) -> NDArray[Any]:
+    with pause_collection():
         shapes = shapely.points(*xy)
     shapes[np.isnan(xy[0])] = None
     return shapes

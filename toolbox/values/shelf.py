@@ -9,7 +9,7 @@ from contextlib import suppress
 from threading import Lock
 from typing import IO, cast
 
-from toolbox.cache.packing import packed, unpacked
+from toolbox.cache.packing import pack, unpack
 from toolbox.values.base import Cells
 
 _MOST_REPEATS = 4  # a tile serves four blocks, or three rows of them, in the usual course
@@ -32,14 +32,14 @@ class Shelf:
             self._made[key] += 1
             if is_wanted_again or self._made[key] > _MOST_REPEATS:
                 with suppress(OSError, TypeError):
-                    self._put(key, packed(cells))
+                    self._put(key, pack(cells))
             return cells
         with self._lock:
             assert self._file
             start, size = self._places[key]
             self._file.seek(start)
             content = self._file.read(size)
-        return cast(Cells, unpacked(content))
+        return cast(Cells, unpack(content))
 
     def _put(self, key: Hashable, content: bytes) -> None:
         with self._lock:

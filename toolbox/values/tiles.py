@@ -8,7 +8,7 @@ from toolbox.values.base import Cells
 from toolbox.values.block_memory import LONG
 from toolbox.values.blocks import Block, Operation
 from toolbox.values.grid import Window
-from toolbox.values.passes import pasted
+from toolbox.values.passes import paste_pieces
 
 
 class FixedTiles(Operation):
@@ -30,5 +30,7 @@ class FixedTiles(Operation):
             shelved = partial(block.shared.shelf.get, key, make, block.memory.is_in_long_chain)
             return block.shared.latest.get(key, shelved)
 
-        pieces = [(tile, cells(tile)) for tile in self.grid.tiles_under(block.window, self.side, self.side)]
-        return pasted(pieces, block.window, pieces[0][1].dtype)
+        pieces = [
+            (tile, cells(tile)) for tile in self.grid.find_tiles_under(block.window, self.side, self.side)
+        ]
+        return paste_pieces(pieces, block.window, pieces[0][1].dtype)

@@ -5,7 +5,15 @@ import numpy as np
 from toolbox.registry import tool
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import Buffered, Counted, Grouped, Observed, Recipe, foresee, need_at_least
+from toolbox.tools.cv.recipe import (
+    Buffered,
+    Counted,
+    FoldRecipe,
+    Grouped,
+    Observed,
+    foresee,
+    require_at_least,
+)
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.cv.tiling import Tiling
 
@@ -18,14 +26,14 @@ class Bands(Grouped, Buffered, Counted):
 @tool("cv.bands", Bands, foresee=foresee, keywords=["cross-validation", "spatial"])
 def bands(args: Bands) -> Scheme:
     """Folds of parallel bands, each with about as many records."""
-    return Recipe("cv.bands", args, _divide)
+    return FoldRecipe("cv.bands", args, _divide)
 
 
 def _divide(args: Bands, origin: Origin, _: Observed) -> Folds:
-    tiling = Tiling(origin.located())
+    tiling = Tiling(origin.require_places())
     along = args.along or "xy"[int(np.argmax(tiling.extent()))]
-    position = tiling.eastward() if along == "x" else tiling.y
+    position = tiling.measure_eastward() if along == "x" else tiling.y
     edges = np.quantile(position, np.arange(1, args.k) / args.k)
     folds = np.searchsorted(edges, position)
-    need_at_least(args.k, len(np.unique(folds)), "occupied band")
+    require_at_least(args.k, len(np.unique(folds)), "occupied band")
     return Folds.partition(f"bands along {along}", range(args.k), folds)

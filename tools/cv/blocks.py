@@ -8,11 +8,20 @@ from toolbox.registry import Captions, tool
 from toolbox.spatial.distances import Metric
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import Buffered, Counted, Grouped, Observed, Recipe, Seeded, dealt, foresee
+from toolbox.tools.cv.recipe import (
+    Buffered,
+    Counted,
+    FoldRecipe,
+    Grouped,
+    Observed,
+    Seeded,
+    assign_folds,
+    foresee,
+)
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.cv.tiling import Tiling
-from toolbox.tools.cv.variograms import first_fit
-from toolbox.tools.methods.variogram import autocorrelation_range
+from toolbox.tools.cv.variograms import read_first_fit
+from toolbox.tools.methods.variogram import estimate_autocorrelation_range
 from toolbox.values import Table
 
 _ALMOST_ALL, _MOST_ALONG = 0.9, 500
@@ -30,7 +39,7 @@ class Blocks(Grouped, Buffered, Seeded, Counted):
     """Metres east and north by which the blocks are moved from the origin of the CRS."""
 
     @model_validator(mode="after")
-    def _one_size(self) -> Self:
+    def _check_one_size(self) -> Self:
         if self.variogram is not None and self.size != "auto":
             raise ToolboxError('give the input "variogram" or the setting size, not both.')
         return self
@@ -39,18 +48,18 @@ class Blocks(Grouped, Buffered, Seeded, Counted):
 @tool("cv.blocks", Blocks, foresee=foresee, keywords=["cross-validation", "spatial"])
 def blocks(args: Blocks) -> Scheme:
     """Folds of blocks, so that near records are held out together."""
-    return Recipe("cv.blocks", args, divide)
+    return FoldRecipe("cv.blocks", args, divide)
 
 
 def divide(args: Blocks, origin: Origin, observed: Observed) -> Folds:
-    tiling = Tiling(origin.located(), args.shape == "hexagon", args.offset)
-    size = _automatic_size(args, origin, observed, tiling) if args.size == "auto" else args.size
-    groups, has_crs = tiling.blocks(size), origin.located().crs is not None
+    tiling = Tiling(origin.require_places(), args.shape == "hexagon", args.offset)
+    size = _choose_size(args, origin, observed, tiling) if args.size == "auto" else args.size
+    groups, has_crs = tiling.blocks(size), origin.require_places().crs is not None
     occupied = int(groups.max()) + 1
     if occupied < args.k:
-        smaller = tiling.size_for(args.k, size)
+        smaller = tiling.choose_size(args.k, size)
         raise ToolboxError(
-            f"blocks of {size:,.10g} m give {names.counted(occupied, 'occupied block')}, fewer than the "
+            f"blocks of {size:,.10g} m give {names.format_count(occupied, 'occupied block')}, fewer than the "
             f"{args.k} folds. "
             + (f"Try size {smaller:.10g}, or a lower k." if smaller else "Use a lower k.")
             + ("" if has_crs else " If the coordinates are not metres, give their crs.")
@@ -64,15 +73,19 @@ def divide(args: Blocks, origin: Origin, observed: Observed) -> Folds:
         "block" if args.shape == "square" else args.shape,
         "m" if has_crs else "units (no CRS is known)",
     )
-    description = f"{names.counted(occupied, shape)} of {size:,.10g} {unit}"
-    return Folds.partition(description, range(args.k), dealt(groups, args.k, args.seed))
+    description = f"{names.format_count(occupied, shape)} of {size:,.10g} {unit}"
+    return Folds.partition(description, range(args.k), assign_folds(groups, args.k, args.seed))
 
 
-def _automatic_size(args: Blocks, origin: Origin, observed: Observed, tiling: Tiling) -> float:
-    reach = _reach(args, origin, observed) if args.variogram is None else first_fit(args.variogram).range
+def _choose_size(args: Blocks, origin: Origin, observed: Observed, tiling: Tiling) -> float:
+    reach = (
+        _estimate_reach(args, origin, observed)
+        if args.variogram is None
+        else read_first_fit(args.variogram).range
+    )
     size = float(f"{reach:.2g}")
     feedback.note(f"Block size: the values are autocorrelated up to about {size:,.10g} m.")
-    if tiling.blocks(size).max() + 1 < args.k and (smaller := tiling.size_for(args.k, size)):
+    if tiling.blocks(size).max() + 1 < args.k and (smaller := tiling.choose_size(args.k, size)):
         feedback.warn(
             f"Blocks of that size are fewer than the {args.k} folds, so they are {smaller:,.10g} m. The "
             "scores may be optimistic: compare them with cv.knndm."
@@ -81,11 +94,13 @@ def _automatic_size(args: Blocks, origin: Origin, observed: Observed, tiling: Ti
     return size
 
 
-def _reach(args: Blocks, origin: Origin, observed: Observed) -> float:
+def _estimate_reach(args: Blocks, origin: Origin, observed: Observed) -> float:
     if observed is None:
         raise ToolboxError("size auto needs a target, whose autocorrelation sets it. Give a size in metres.")
-    metric = Metric(origin.located())
-    reach = metric.metres(autocorrelation_range(metric.points(origin.located()), observed, args.seed))
+    metric = Metric(origin.require_places())
+    reach = metric.metres(
+        estimate_autocorrelation_range(metric.points(origin.require_places()), observed, args.seed)
+    )
     if not reach > 0:
         raise ToolboxError("size auto needs a target that varies over at least 10 locations. Give a size.")
     return reach

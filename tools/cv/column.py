@@ -3,7 +3,7 @@ from typing import Annotated
 from toolbox.registry import Args, Name, NamesOf, tool
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import Observed, Recipe, foresee
+from toolbox.tools.cv.recipe import FoldRecipe, Observed, foresee
 from toolbox.tools.cv.scheme import Scheme
 
 
@@ -15,7 +15,7 @@ class Column(Args):
 @tool("cv.column", Column, foresee=foresee, keywords=["cross-validation"])
 def column(args: Column) -> Scheme:
     """Folds from labels in a column: each label is held out in turn."""
-    return Recipe("cv.column", args, _divide)
+    return FoldRecipe("cv.column", args, _divide)
 
 
 def _divide(args: Column, origin: Origin, _: Observed) -> Folds:

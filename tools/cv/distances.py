@@ -10,15 +10,15 @@ from toolbox.tools.cv.neighbours import Neighbours
 from toolbox.tools.cv.recipe import Seeded
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.cv.split import Targeted
-from toolbox.tools.methods.knndm import w_statistic
+from toolbox.tools.methods.knndm import compute_w_statistic
 from toolbox.values import Table
 from toolbox.values.chart_columns import (
     group_rows,
     make_series,
-    need_labels,
-    need_numbers,
+    require_labels,
+    require_numbers,
 )
-from toolbox.values.charts import Panel, Series, chart
+from toolbox.values.charts import Panel, Series, declare_chart
 
 PREDICTION = "prediction_to_sample"
 _STEPS_DRAWN = 300
@@ -50,7 +50,7 @@ def distances(args: Distances) -> Compared:
     if len(args.table) < 2:
         raise ToolboxError("distances need at least two records. Add more.")
     origin = args.origin_of(args.table, args.cv)
-    records, folds = origin.located(), args.folds_of(origin, args.cv) if args.cv else None
+    records, folds = origin.require_places(), args.folds_of(origin, args.cv) if args.cv else None
     return compare(records, args.domain.places(records, args.seed), folds)
 
 
@@ -58,29 +58,38 @@ def compare(records: Places, places: Places, folds: Folds | None) -> Compared:
     import pandas as pd
 
     neighbours = Neighbours(records, places)
-    found = {"sample_to_sample": neighbours.among_records(), PREDICTION: neighbours.from_places(places)}
+    found = {
+        "sample_to_sample": neighbours.measure_among_records(),
+        PREDICTION: neighbours.from_places(places),
+    }
     if folds:
-        found["between_folds"] = neighbours.across(folds)[np.argsort(folds.held, kind="stable")]
-    w = {kind: w_statistic(metres, found[PREDICTION]) for kind, metres in found.items()}
+        found["between_folds"] = neighbours.measure_across(folds)[np.argsort(folds.held, kind="stable")]
+    w = {kind: compute_w_statistic(metres, found[PREDICTION]) for kind, metres in found.items()}
     if folds:
-        feedback.note(f"W between the folds and the predictions: {names.figure(w['between_folds'])} m.")
+        feedback.note(
+            f"W between the folds and the predictions: {names.format_number(w['between_folds'])} m."
+        )
     kinds = np.repeat(list(found), [len(metres) for metres in found.values()])
     rows = [{"kind": kind, "n": len(m), "median": np.median(m), "w": w[kind]} for kind, m in found.items()]
     each = pd.DataFrame({"kind": kinds, "distance": np.concatenate([*found.values()])})
-    return Compared(distances=_distributions.attach(each), summary=_medians.attach(pd.DataFrame(rows)))
+    return Compared(
+        distances=_chart_distributions.attach(each), summary=_chart_medians.attach(pd.DataFrame(rows))
+    )
 
 
-@chart("cv.distances")
-def _distributions(table: Table) -> list[Panel]:
-    found = {kind: need_numbers(rows, "distance") for kind, rows in group_rows(table, "kind").items()}
+@declare_chart("cv.distances")
+def _chart_distributions(table: Table) -> list[Panel]:
+    found = {kind: require_numbers(rows, "distance") for kind, rows in group_rows(table, "kind").items()}
     found = {kind: metres[np.isfinite(metres)] for kind, metres in found.items() if np.isfinite(metres).any()}
     unit, scale = ("km", 1000) if np.median(found.get(PREDICTION, [0])) > 2000 else ("m", 1)
-    judged = "between_folds" if "between_folds" in found else "sample_to_sample"
+    compared = "between_folds" if "between_folds" in found else "sample_to_sample"
     shares, curves = np.linspace(0, 1, _STEPS_DRAWN), []
     for kind, metres in found.items():
         name = kind.replace("_", " ")
-        if kind == judged and PREDICTION in found:
-            name += f" (W = {names.figure(w_statistic(metres, found[PREDICTION]) / scale)} {unit})"
+        if kind == compared and PREDICTION in found:
+            name += (
+                f" (W = {names.format_number(compute_w_statistic(metres, found[PREDICTION]) / scale)} {unit})"
+            )
         x = np.quantile(metres, shares, method="inverted_cdf") / scale
         curves.append(Series(x=x.tolist(), y=shares.tolist(), name=name))
     return [
@@ -88,8 +97,8 @@ def _distributions(table: Table) -> list[Panel]:
     ]
 
 
-@chart("cv.median_distances")
-def _medians(table: Table) -> list[Panel]:
-    kinds = [kind.replace("_", " ") for kind in need_labels(table, "kind")]
+@declare_chart("cv.median_distances")
+def _chart_medians(table: Table) -> list[Panel]:
+    kinds = [kind.replace("_", " ") for kind in require_labels(table, "kind")]
     series = make_series(table, kinds, {"median": ""})
     return [Panel(style="ranked", series=series, x_label="median metres to the nearest record")]

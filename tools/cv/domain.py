@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.paths import TABLE_ENDINGS
-from toolbox.registry import Kind, kind_for, kind_holding, register_kind
+from toolbox.registry import Kind, find_kind_for, find_kind_holding, register_kind
 from toolbox.spatial.cell_drawing import draw
-from toolbox.spatial.cell_picking import centres
-from toolbox.spatial.places import Places, extent_text
-from toolbox.spatial.seams import Extent, shortest_span
+from toolbox.spatial.cell_picking import locate_centres
+from toolbox.spatial.places import Places, format_extent
+from toolbox.spatial.seams import Extent, find_shortest_span
 from toolbox.values import Stack, Table, Value
 from toolbox.values.places import crs_of, split_multipoints
 
@@ -29,26 +29,27 @@ class Domain(Value):
 
     def places(self, records: Places, seed: int) -> Places:
         """Points that stand for it. They must lie where the records do."""
-        with located('input "domain"'):
+        with locate_errors('input "domain"'):
             if seed not in self._places:
-                self._places[seed] = self._drawn(seed)
+                self._places[seed] = self._draw_places(seed)
         places = self._places[seed]
         ours, theirs = records.to_crs(places.crs).xy, places.xy
         if not _overlap(ours, theirs, places.crs or records.crs):
             raise ToolboxError(
-                f"the records and the domain do not overlap. The records span {extent_text(*ours)}, and the "
-                f"domain {extent_text(*theirs)}. Check their CRS, and whether x and y are swapped."
+                f"the records and the domain do not overlap. The records span {format_extent(*ours)}, "
+                "and the "
+                f"domain {format_extent(*theirs)}. Check their CRS, and whether x and y are swapped."
             )
         return places
 
-    def _drawn(self, seed: int) -> Places:
+    def _draw_places(self, seed: int) -> Places:
         source = self.source
         if isinstance(source, Stack):
-            places = centres(source.grid, draw(source.grid, source.layers, _PLACES, seed).cells)
+            places = locate_centres(source.grid, draw(source.grid, source.layers, _PLACES, seed).cells)
         else:
-            places = Places.required(split_multipoints(source))
+            places = Places.require_from(split_multipoints(source))
             if source.geom_type.str.contains("Polygon").any():
-                places = Places(_inside(source, seed), places.crs)
+                places = Places(_spread_points_inside(source, seed), places.crs)
         places = places[np.isfinite(places.xy).all(axis=0)]
         if not places.xy.size:
             raise ToolboxError("it is empty: no cell has data, or no point a location.")
@@ -65,12 +66,12 @@ def _overlap(ours: Any, theirs: Any, crs: str | None) -> bool:
     for x, y in (xy[:, np.isfinite(xy).all(axis=0)] for xy in (ours, theirs)):
         if not x.size:
             return False
-        west, east = shortest_span(x, x, turn) if turn else (x.min(), x.max())
+        west, east = find_shortest_span(x, x, turn) if turn else (x.min(), x.max())
         extents.append(Extent(west, y.min(), east, y.max()))
-    return bool(extents[0].copies_over(extents[1], turn))
+    return bool(extents[0].repeat_over(extents[1], turn))
 
 
-def _inside(polygons: Table, seed: int) -> Any:
+def _spread_points_inside(polygons: Table, seed: int) -> Any:
     """Points that are spread evenly over the ground that the polygons cover."""
     import geopandas
     import shapely
@@ -103,9 +104,9 @@ def _as_domain(given: Any) -> Domain | None:
     if isinstance(given, Domain):
         return None
     is_file = isinstance(given, str | Path) and Path(given).suffix.lower() in _VECTOR_FILES
-    table, stack = kind_for(Table), kind_for(Stack)
+    table, stack = find_kind_for(Table), find_kind_for(Stack)
     assert table and stack
-    return Domain((table if is_file or kind_holding(given) is table else stack).take(given))
+    return Domain((table if is_file or find_kind_holding(given) is table else stack).take(given))
 
 
 register_kind(Kind("domain", Domain, convert=_as_domain, also_takes=("map", "stack", "table")))

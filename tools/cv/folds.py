@@ -67,7 +67,7 @@ class Folds:
     def pairs(self, records: int) -> Iterator[tuple[Ints, Ints]]:
         return (self.pair(position, records) for position in range(len(self)))
 
-    def by_record(self, values: NDArray[Any], records: int) -> Cells:
+    def arrange_by_record(self, values: NDArray[Any], records: int) -> Cells:
         """From a value for each of `held`, each record's first. Masked if it is never held out."""
         first = np.full(records, len(self.held))
         np.minimum.at(first, self.held, np.arange(len(self.held)))

@@ -40,16 +40,16 @@ class Grouping:
         return cls(origin, factorize(groups)[0], name) if 1 < total < count else None
 
     def as_records(self) -> Origin:
-        from toolbox.spatial.centres import centres_of_groups
+        from toolbox.spatial.centres import find_group_centres
 
         places, first = self.origin.places, self.origin[self._members[self._starts]]
         if places:
             places = Places(
-                centres_of_groups(places.xy, self.groups, places.crs), places.crs, places.is_plane
+                find_group_centres(places.xy, self.groups, places.crs), places.crs, places.is_plane
             )
         return replace(first, places=places, tags={})
 
-    def typical(self, observed: Any) -> Any:
+    def find_typical(self, observed: Any) -> Any:
         """The mean of values, or the commonest class."""
         if observed is None or observed.dtype.kind == "f":
             return None if observed is None else np.bincount(self.groups, observed) / self.sizes

@@ -5,7 +5,7 @@ import numpy as np
 from toolbox.registry import Name, NamesOf, tool
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import Buffered, Counted, Observed, Recipe, foresee, need_at_least
+from toolbox.tools.cv.recipe import Buffered, Counted, FoldRecipe, Observed, foresee, require_at_least
 from toolbox.tools.cv.scheme import Scheme
 
 
@@ -17,14 +17,14 @@ class Groups(Buffered, Counted):
 @tool("cv.groups", Groups, foresee=foresee, keywords=["cross-validation"])
 def groups(args: Groups) -> Scheme:
     """Folds that keep each group whole, as scikit-learn's GroupKFold makes them."""
-    return Recipe("cv.groups", args, _divide)
+    return FoldRecipe("cv.groups", args, _divide)
 
 
 def _divide(args: Groups, origin: Origin, _: Observed) -> Folds:
     from sklearn.model_selection import GroupKFold
 
     name, positions, labels = origin.labels(args.column)
-    need_at_least(args.k, len(labels), "group")
+    require_at_least(args.k, len(labels), "group")
     known, folds = np.flatnonzero(positions >= 0), np.full(len(origin), -1)
     for fold, (_, test) in enumerate(GroupKFold(args.k).split(known, groups=positions[known])):
         folds[known[test]] = fold

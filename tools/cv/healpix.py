@@ -9,7 +9,16 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import tool
 from toolbox.tools.cv.folds import Folds, Ints
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import Buffered, Counted, Grouped, Observed, Recipe, Seeded, dealt, foresee
+from toolbox.tools.cv.recipe import (
+    Buffered,
+    Counted,
+    FoldRecipe,
+    Grouped,
+    Observed,
+    Seeded,
+    assign_folds,
+    foresee,
+)
 from toolbox.tools.cv.scheme import Scheme
 
 _EARTH_KM2 = 510_065_622
@@ -24,15 +33,15 @@ class Healpix(Grouped, Buffered, Seeded, Counted):
 @tool("cv.healpix", Healpix, foresee=foresee, keywords=["cross-validation", "spatial", "global"])
 def healpix(args: Healpix) -> Scheme:
     """Folds of nested HEALPix cells on WGS84, which have one area all over the earth."""
-    return Recipe("cv.healpix", args, _divide)
+    return FoldRecipe("cv.healpix", args, _divide)
 
 
 def _divide(args: Healpix, origin: Origin, _: Observed) -> Folds:
     from healpix_geo.nested import lonlat_to_healpix
 
-    if not origin.located().crs:
+    if not origin.require_places().crs:
         raise ToolboxError("the locations have no CRS. Give it with the reader option crs.")
-    lon, lat = replace(origin, places=origin.located().to_crs("EPSG:4326")).located().xy
+    lon, lat = replace(origin, places=origin.require_places().to_crs("EPSG:4326")).require_places().xy
     finest = lonlat_to_healpix(lon, lat, _DEEPEST, ellipsoid="WGS84", num_threads=1)
 
     def cells(depth: int) -> Ints:
@@ -43,9 +52,10 @@ def _divide(args: Healpix, origin: Origin, _: Observed) -> Folds:
     if occupied < args.k:
         deeper = next((d for d in range(args.depth, _DEEPEST + 1) if cells(d).max() + 1 >= args.k), None)
         raise ToolboxError(
-            f"depth {args.depth} gives {names.counted(occupied, 'occupied cell')}, fewer than the {args.k} "
+            f"depth {args.depth} gives {names.format_count(occupied, 'occupied cell')}, "
+            f"fewer than the {args.k} "
             "folds. " + (f"Try depth {deeper}, or a lower k." if deeper else "Use a lower k.")
         )
     side = np.sqrt(_EARTH_KM2 / (12 * 4**args.depth))
-    description = f"{occupied:,} HEALPix cells of depth {args.depth} (about {names.figure(side)} km)"
-    return Folds.partition(description, range(args.k), dealt(groups, args.k, args.seed))
+    description = f"{occupied:,} HEALPix cells of depth {args.depth} (about {names.format_number(side)} km)"
+    return Folds.partition(description, range(args.k), assign_folds(groups, args.k, args.seed))

@@ -5,7 +5,15 @@ from pydantic import Field
 from toolbox.registry import tool
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import Grouped, Observed, Recipe, Seeded, foresee, random_folds, strata
+from toolbox.tools.cv.recipe import (
+    FoldRecipe,
+    Grouped,
+    Observed,
+    Seeded,
+    foresee,
+    make_random_folds,
+    make_strata,
+)
 from toolbox.tools.cv.scheme import Scheme
 
 
@@ -21,7 +29,7 @@ class Holdout(Grouped, Seeded):
 @tool("cv.holdout", Holdout, foresee=foresee, keywords=["cross-validation", "train test split"])
 def holdout(args: Holdout) -> Scheme:
     """Hold out a random share of the records, once or repeatedly."""
-    return Recipe("cv.holdout", args, _divide)
+    return FoldRecipe("cv.holdout", args, _divide)
 
 
 def _divide(args: Holdout, origin: Origin, observed: Observed) -> Folds:
@@ -29,5 +37,5 @@ def _divide(args: Holdout, origin: Origin, observed: Observed) -> Folds:
 
     kind = StratifiedShuffleSplit if args.stratify else ShuffleSplit
     splitter = kind(args.repeats, test_size=args.share, random_state=args.seed)
-    pairs = splitter.split(origin.rows, strata(observed) if args.stratify else None)
-    return random_folds(f"holding out a random {100 * args.share:.3g}%", pairs)
+    pairs = splitter.split(origin.rows, make_strata(observed) if args.stratify else None)
+    return make_random_folds(f"holding out a random {100 * args.share:.3g}%", pairs)

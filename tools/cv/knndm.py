@@ -14,12 +14,12 @@ from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.recipe import (
     Buffered,
     Counted,
+    FoldRecipe,
     Grouped,
     Observed,
-    Recipe,
     Seeded,
     foresee,
-    need_at_least,
+    require_at_least,
 )
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import knndm as method
@@ -34,7 +34,7 @@ class Knndm(Grouped, Buffered, Seeded, Counted):
     """The largest share of the records that one fold may hold."""
 
     @model_validator(mode="after")
-    def _folds_can_be_that_small(self) -> Self:
+    def _check_fold_size(self) -> Self:
         if self.maxp <= 1 / self.k:
             raise BadArguments(
                 {"maxp": f'with {self.k} folds, "maxp" must be above {1 / self.k:.3g}. Raise it or k.'}
@@ -49,32 +49,36 @@ def knndm(args: Knndm) -> Scheme:
     This is k-fold nearest neighbour distance matching (Linnenbrink et al. 2024). Its scores estimate the
     error of the map itself. Where the records are not clustered in the domain, the folds are random.
     """
-    return Recipe("cv.knndm", args, _divide)
+    return FoldRecipe("cv.knndm", args, _divide)
 
 
 def _divide(args: Knndm, origin: Origin, _: Observed) -> Folds:
     from scipy.stats import ks_2samp
 
-    need_at_least(args.k, len(origin), "record")
-    places = args.domain.places(origin.located(), args.seed)
-    neighbours = Neighbours(origin.located(), places)
+    require_at_least(args.k, len(origin), "record")
+    places = args.domain.places(origin.require_places(), args.seed)
+    neighbours = Neighbours(origin.require_places(), places)
     wanted, points = neighbours.from_places(places), neighbours.points.T
 
-    def judged(candidate: tuple[str, Ints]) -> tuple[float, str, Ints]:
+    def score_candidate(candidate: tuple[str, Ints]) -> tuple[float, str, Ints]:
         folds = Folds.partition("", range(args.k), candidate[1])
-        return method.w_statistic(neighbours.across(folds), wanted), *candidate
+        return method.compute_w_statistic(neighbours.measure_across(folds), wanted), *candidate
 
     shuffled = np.random.default_rng(args.seed).permutation(len(origin)) % args.k
     candidates = [("a random division", shuffled)]
-    if ks_2samp(neighbours.among_records(), wanted, "greater", "asymp").pvalue < _SIGNIFICANT:
-        for clusters in method.clusterings(points, args.k, args.seed):
-            folds = method.merged_into_folds(points, clusters, args.k)
+    if ks_2samp(neighbours.measure_among_records(), wanted, "greater", "asymp").pvalue < _SIGNIFICANT:
+        for clusters in method.make_clusterings(points, args.k, args.seed):
+            folds = method.merge_into_folds(points, clusters, args.k)
             sizes = np.bincount(folds, minlength=args.k)
             if len(sizes) == args.k and sizes.min() > 0 and sizes.max() <= args.maxp * len(origin):
                 candidates.append(
                     (f"{clusters.max() + 1:,} clusters", folds.astype(np.min_scalar_type(-args.k)))
                 )
-    found = feedback.tracked(threads.each(judged, candidates), "Matching distances", len(candidates))
+    found = feedback.track_progress(
+        threads.map_in_threads(score_candidate, candidates), "Matching distances", len(candidates)
+    )
     w, how, folds = min(found, key=lambda result: result[0])
-    best = Folds.partition(f"kNNDM ({how}; W = {names.figure(w)} m)", range(args.k), folds.astype(np.int64))
+    best = Folds.partition(
+        f"kNNDM ({how}; W = {names.format_number(w)} m)", range(args.k), folds.astype(np.int64)
+    )
     return replace(best, is_random=folds is shuffled)

@@ -3,7 +3,7 @@ import numpy as np
 from toolbox.registry import tool
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.cv.recipe import Buffered, Grouped, Observed, Recipe, foresee
+from toolbox.tools.cv.recipe import Buffered, FoldRecipe, Grouped, Observed, foresee
 from toolbox.tools.cv.scheme import Scheme
 
 
@@ -14,7 +14,7 @@ class LeaveOneOut(Grouped, Buffered):
 @tool("cv.leave_one_out", LeaveOneOut, foresee=foresee, keywords=["cross-validation", "LOO"])
 def leave_one_out(args: LeaveOneOut) -> Scheme:
     """Hold out each record, or each group, in turn. Scores then take a fit for every record."""
-    return Recipe("cv.leave_one_out", args, _divide)
+    return FoldRecipe("cv.leave_one_out", args, _divide)
 
 
 def _divide(args: LeaveOneOut, origin: Origin, _: Observed) -> Folds:

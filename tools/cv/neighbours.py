@@ -16,7 +16,7 @@ class Neighbours:
 
         self.metric = Metric(records, *others)
         self.points = self.metric.points(records)
-        self._index = Index.of_points(self.points)
+        self._index = Index.from_points(self.points)
 
     def from_places(self, places: Places) -> Floats:
         """NaN for a place without a location."""
@@ -25,11 +25,11 @@ class Neighbours:
         metres[is_known] = self.metric.metres(self._index.nearest(points[:, is_known], 1.0)[0])
         return metres
 
-    def across(self, folds: Folds) -> Floats:
+    def measure_across(self, folds: Folds) -> Floats:
         """From each of `folds.held` to the training records of its fold."""
-        barred = self._index.barring(folds.fold, folds.starts, folds.barred)
+        barred = self._index.bar_records(folds.fold, folds.starts, folds.barred)
         return self.metric.metres(self._index.nearest(self.points[:, folds.held], 1.0, barred)[0])
 
-    def among_records(self) -> Floats:
+    def measure_among_records(self) -> Floats:
         count = self.points.shape[1]
-        return self.across(Folds.partition("", range(count), np.arange(count)))
+        return self.measure_across(Folds.partition("", range(count), np.arange(count)))

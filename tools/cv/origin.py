@@ -43,9 +43,9 @@ class Origin:
     @classmethod
     def of(cls, table: Table, rows: Ints | None = None, target: str | None = None) -> "Origin":
         rows, described = np.arange(len(table)) if rows is None else rows, description_of(table)
-        places = Places.of(table) or _places_in_columns(table, described)
+        places = Places.of(table) or _find_places_in_columns(table, described)
         origin = cls(rows, len(table), places and places[rows], table.copy(deep=False), target)
-        return origin.tagged(group=next(iter(described.named("group")), None))
+        return origin.with_tags(group=next(iter(described.list_columns_with_role("group")), None))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -60,17 +60,17 @@ class Origin:
             positions, labels = as_labels(self.table[name].iloc[self.rows])
             return Labels(name, positions, labels)
         for tag in self.tags.values():
-            if names.plain(tag.column) == names.plain(column):
+            if names.simplify_name(tag.column) == names.simplify_name(column):
                 return tag
         raise ToolboxError(
             f'the column "{column}" is not known: cells of maps have no columns, and a saved model keeps '
             "only those that ml.fit was given as id and site. Name it there."
         )
 
-    def tagged(self, **columns: str | None) -> "Origin":
+    def with_tags(self, **columns: str | None) -> "Origin":
         return replace(self, tags={**self.tags, **{k: self.labels(c) for k, c in columns.items() if c}})
 
-    def located(self) -> Places:
+    def require_places(self) -> Places:
         """The places of the records, all of which must have one."""
         if self.places is None:
             raise ToolboxError(NO_LOCATIONS)
@@ -83,14 +83,17 @@ class Origin:
                 y = np.where(np.abs(y * ground.unit) <= np.pi / 2 + 1e-12, y, np.nan)
         if (lost := self.rows[~np.isfinite(x + y)]).size:
             raise ToolboxError(
-                f"there is no usable location for {names.counted(len(lost), 'record')} (rows "
-                f"{names.listed(lost, 5)}, counted from 0). Check the crs, and correct or remove them."
+                f"there is no usable location for {names.format_count(len(lost), 'record')} (rows "
+                f"{names.format_list(lost, 5)}, counted from 0). Check the crs, and correct or remove them."
             )
         return self.places
 
 
-def _places_in_columns(table: Table, described: TableDescription) -> Places | None:
+def _find_places_in_columns(table: Table, described: TableDescription) -> Places | None:
     """Our own CSV, read without x and y, still knows which columns are its coordinates."""
-    axes = [as_numbers(table[name]) for name in (*described.named("x"), *described.named("y"))]
+    axes = [
+        as_numbers(table[name])
+        for name in (*described.list_columns_with_role("x"), *described.list_columns_with_role("y"))
+    ]
     is_located = len(axes) == 2 and all(axis is not None for axis in axes)
     return Places(np.array(axes), described.crs) if is_located else None

@@ -7,14 +7,14 @@ from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.recipe import (
     Counted,
+    FoldRecipe,
     Grouped,
     Observed,
-    Recipe,
     Seeded,
     foresee,
-    need_at_least,
-    random_folds,
-    strata,
+    make_random_folds,
+    make_strata,
+    require_at_least,
 )
 from toolbox.tools.cv.scheme import Scheme
 
@@ -29,16 +29,18 @@ class Random(Grouped, Seeded, Counted):
 @tool("cv.random", Random, foresee=foresee, keywords=["cross-validation", "k-fold"])
 def random(args: Random) -> Scheme:
     """Random folds. They suit a random sample of the map, and flatter a clustered one."""
-    return Recipe("cv.random", args, _divide)
+    return FoldRecipe("cv.random", args, _divide)
 
 
 def _divide(args: Random, origin: Origin, observed: Observed) -> Folds:
     from sklearn.model_selection import RepeatedKFold, RepeatedStratifiedKFold
 
-    need_at_least(args.k, len(origin), "record")
+    require_at_least(args.k, len(origin), "record")
     kind = RepeatedStratifiedKFold if args.stratify else RepeatedKFold
     splitter = kind(n_splits=args.k, n_repeats=args.repeats, random_state=args.seed)
     description = f"a {'stratified ' * args.stratify}random division" + f", made {args.repeats} times" * (
         args.repeats > 1
     )
-    return random_folds(description, splitter.split(origin.rows, strata(observed) if args.stratify else None))
+    return make_random_folds(
+        description, splitter.split(origin.rows, make_strata(observed) if args.stratify else None)
+    )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from toolbox import names
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Outline
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.distances import Metric
@@ -45,31 +45,31 @@ class Buffered(Args):
 
 
 def foresee(args: Args) -> Foresight:
-    return {"cv": Outline(_columns(args))}
+    return {"cv": Outline(_list_columns(args))}
 
 
-def _columns(args: Args) -> tuple[str, ...]:
+def _list_columns(args: Args) -> tuple[str, ...]:
     return tuple(filter(None, [getattr(args, "column", None)]))
 
 
-class Recipe(Scheme):
+class FoldRecipe(Scheme):
     """A scheme from a tool's arguments and its function for dividing records."""
 
     def __init__(self, id: str, args: Any, divide: Callable[[Any, Origin, Observed], Folds]) -> None:
         self.id, self.args, self._divide = id, args, divide
-        self.names = _columns(args)
+        self.names = _list_columns(args)
 
     def divide(self, origin: Origin, observed: Observed) -> Folds:
-        with located(self.id):
+        with locate_errors(self.id):
             if getattr(self.args, "keep_groups", False) and (groups := Grouping.of(origin)):
-                with located(f"with each group of {groups.name} as one record, as keep_groups asks"):
+                with locate_errors(f"with each group of {groups.name} as one record, as keep_groups asks"):
                     folds = groups.expand(
-                        self._divide(self.args, groups.as_records(), groups.typical(observed))
+                        self._divide(self.args, groups.as_records(), groups.find_typical(observed))
                     )
             else:
                 folds = self._divide(self.args, origin, observed)
             buffer = getattr(self.args, "buffer", 0)
-            return _buffered(folds, origin, buffer) if buffer else folds
+            return _apply_buffer(folds, origin, buffer) if buffer else folds
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         if X is None and {"k", "repeats"} & set(type(self.args).model_fields):
@@ -82,21 +82,21 @@ class Recipe(Scheme):
         return f"{self.id}({', '.join(given)})"
 
 
-def _buffered(folds: Folds, origin: Origin, metres: float) -> Folds:
+def _apply_buffer(folds: Folds, origin: Origin, metres: float) -> Folds:
     from scipy.spatial import cKDTree
 
-    metric = Metric(origin.located())
-    points, radius = metric.points(origin.located()).T, metric.straight(metres)
+    metric = Metric(origin.require_places())
+    points, radius = metric.points(origin.require_places()).T, metric.to_straight(metres)
     everyone = cKDTree(points)
 
-    def near(held: Ints) -> Ints:
+    def find_near(held: Ints) -> Ints:
         if len(folds) > _FEW_FOLDS:
             return np.unique(np.concatenate(everyone.query_ball_point(points[held], radius)))
         found = cKDTree(points[held]).query(points, distance_upper_bound=np.nextafter(radius, np.inf))
         return np.flatnonzero(np.isfinite(found[0]))
 
     tests = np.split(folds.held, np.flatnonzero(np.diff(folds.fold)) + 1)
-    parts = [(label, held, near(held)) for label, held in zip(folds.labels, tests, strict=False)]
+    parts = [(label, held, find_near(held)) for label, held in zip(folds.labels, tests, strict=False)]
     if any(len(barred) == len(origin) for _, _, barred in parts):
         raise ToolboxError(
             f"a buffer of {metres:,.10g} m leaves a fold no record to train on. Make it smaller."
@@ -104,7 +104,7 @@ def _buffered(folds: Folds, origin: Origin, metres: float) -> Folds:
     return Folds.of(f"{folds.description}, with a buffer of {metres:,.10g} m", parts)
 
 
-def dealt(groups: Ints, k: int, seed: int) -> Ints:
+def assign_folds(groups: Ints, k: int, seed: int) -> Ints:
     """Each record's fold. Each group, in a random order, goes to the fold with the fewest records."""
     sizes = np.bincount(groups)
     lightest = [(0, fold) for fold in range(k)]
@@ -115,12 +115,12 @@ def dealt(groups: Ints, k: int, seed: int) -> Ints:
     return folds[groups]
 
 
-def need_at_least(k: int, count: int, what: str) -> None:
+def require_at_least(k: int, count: int, what: str) -> None:
     if count < k:
-        raise ToolboxError(f"{k} folds cannot be made from {names.counted(count, what)}. Use a lower k.")
+        raise ToolboxError(f"{k} folds cannot be made from {names.format_count(count, what)}. Use a lower k.")
 
 
-def random_folds(description: str, pairs: Iterable[tuple[Ints, Ints]]) -> Folds:
+def make_random_folds(description: str, pairs: Iterable[tuple[Ints, Ints]]) -> Folds:
     """From one of scikit-learn's random splitters, which train on all that they do not hold out."""
     try:
         tests = [np.sort(test) for _, test in pairs]
@@ -129,7 +129,7 @@ def random_folds(description: str, pairs: Iterable[tuple[Ints, Ints]]) -> Folds:
     return replace(Folds.of(description, [(i, test, test) for i, test in enumerate(tests)]), is_random=True)
 
 
-def strata(observed: Observed) -> NDArray[Any]:
+def make_strata(observed: Observed) -> NDArray[Any]:
     if observed is None or (observed.dtype.kind == "f" and (observed != np.round(observed)).any()):
         raise ToolboxError("stratify needs a target of classes. Remove it, or name such a target.")
     return np.unique(observed, return_inverse=True)[1]

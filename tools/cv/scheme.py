@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
-from toolbox.names import counted
+from toolbox.names import format_count
 from toolbox.registry import Kind, register_kind
 from toolbox.tools.cv.folds import Folds, Ints
 from toolbox.tools.cv.origin import Origin
@@ -55,19 +55,19 @@ class Pairs(Scheme):
         self.source = source
 
     def divide(self, origin: Origin, observed: NDArray[Any] | None) -> Folds:
-        def fold(label: int, pair: Any) -> tuple[int, Ints, Ints]:
-            train, test = _masks(pair, origin.total, label)
+        def make_fold(label: int, pair: Any) -> tuple[int, Ints, Ints]:
+            train, test = _make_masks(pair, origin.total, label)
             return label, np.flatnonzero(test[origin.rows]), np.flatnonzero(~train[origin.rows])
 
         is_list = isinstance(self.source, list)
-        pairs = self.source if is_list else self._asked(origin, observed)
+        pairs = self.source if is_list else self._ask_splitter(origin, observed)
         how = "the given index pairs" if is_list else type(self.source).__name__
-        return Folds.of(how, (fold(label, pair) for label, pair in enumerate(pairs)))
+        return Folds.of(how, (make_fold(label, pair) for label, pair in enumerate(pairs)))
 
     def __repr__(self) -> str:
         return f"{len(self.source)} index pairs" if isinstance(self.source, list) else repr(self.source)
 
-    def _asked(self, origin: Origin, observed: NDArray[Any] | None) -> Iterator[Any]:
+    def _ask_splitter(self, origin: Origin, observed: NDArray[Any] | None) -> Iterator[Any]:
         table = np.zeros((origin.total, 1)) if origin.table is None else origin.table
         target = None
         if origin.table is not None and origin.target:
@@ -85,7 +85,7 @@ class Pairs(Scheme):
             ) from None
 
 
-def _masks(pair: Any, total: int, label: int) -> NDArray[np.bool_]:
+def _make_masks(pair: Any, total: int, label: int) -> NDArray[np.bool_]:
     masks = np.zeros((2, total), bool)
     if not isinstance(pair, list | tuple | np.ndarray) or len(pair) != 2:
         raise ToolboxError(f"fold {label} of cv is not a (train, test) pair of row positions.")
@@ -100,7 +100,8 @@ def _masks(pair: Any, total: int, label: int) -> NDArray[np.bool_]:
         mask[given if given.size else []] = True
     if both := int(masks.all(axis=0).sum()):
         raise ToolboxError(
-            f"fold {label} of cv both trains on and holds out {counted(both, 'record')}. Keep the two apart."
+            f"fold {label} of cv both trains on and holds out {format_count(both, 'record')}. "
+            "Keep the two apart."
         )
     return masks
 

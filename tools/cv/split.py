@@ -11,15 +11,15 @@ from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.values import Table, later
 from toolbox.values.chart_columns import (
-    each_panel,
-    need_column,
-    need_numbers,
+    require_column,
+    require_numbers,
+    split_into_panels,
 )
-from toolbox.values.charts import Panel, Series, chart
-from toolbox.values.columns import as_labels, as_numbers, extended, label_column
-from toolbox.values.places import attribute_names
+from toolbox.values.charts import Panel, Series, declare_chart
+from toolbox.values.columns import add_columns, as_labels, as_numbers, make_label_column
+from toolbox.values.places import list_attribute_names
 from toolbox.values.table.description import Column, description_of
-from toolbox.values.table.drawing import random_part
+from toolbox.values.table.drawing import describe_random_part
 
 _MOST_DRAWN, _MOST_FOLDS_DRAWN = 2000, 20
 
@@ -40,10 +40,15 @@ class Targeted(Args):
         described, reserved = description_of(table), [site, *(scheme.names if scheme else ())]
         reserved = [names.match(name, table.columns) for name in reserved if name]
         needed = [names.find(name, table.columns, "column") for name in self.columns or ()] or [
-            name for name in attribute_names(table) if described[name].may_predict and name not in reserved
+            name
+            for name in list_attribute_names(table)
+            if described[name].may_predict and name not in reserved
         ]
         is_complete = np.ones(len(table), bool)
-        for name in [*needed, *filter(None, [target] if target else described.named("target"))]:
+        for name in [
+            *needed,
+            *filter(None, [target] if target else described.list_columns_with_role("target")),
+        ]:
             numbers = as_numbers(table[name])
             is_complete &= as_labels(table[name])[0] >= 0 if numbers is None else np.isfinite(numbers)
         if not is_complete.any():
@@ -52,7 +57,7 @@ class Targeted(Args):
             feedback.warn(
                 f"{gaps:,} of {len(table):,} records have a gap, so they are in no fold, as in a fit."
             )
-        return Origin.of(table, np.flatnonzero(is_complete), target).tagged(site=site)
+        return Origin.of(table, np.flatnonzero(is_complete), target).with_tags(site=site)
 
     def folds_of(self, origin: Origin, scheme: Scheme) -> Folds:
         observed: Any = None
@@ -93,25 +98,27 @@ def split(args: Split) -> Parts:
     labels = [str(label) for label in folds.labels]
     chosen = labels.index(names.find(args.fold or labels[0], labels, "fold"))
     first = np.ma.masked_all(len(args.table), np.int64)
-    first[origin.rows] = folds.by_record(folds.fold, len(origin))
-    table = extended(args.table, {"fold": label_column(folds.labels, first)}, {"fold": Column("fold")})
+    first[origin.rows] = folds.arrange_by_record(folds.fold, len(origin))
+    table = add_columns(
+        args.table, {"fold": make_label_column(folds.labels, first)}, {"fold": Column("fold")}
+    )
     if origin.places:
-        fold_map.attach(table, source=folds.description, titles={})
+        chart_fold_map.attach(table, source=folds.description, titles={})
     records = args.table.copy(deep=False)  # the caller may change the table meanwhile
 
     def part(side: int) -> Table:
         rows = origin.rows[folds.pair(chosen, len(origin))[side]]
-        return later(lambda: random_part(records, rows) if folds.is_random else records.iloc[rows])
+        return later(lambda: describe_random_part(records, rows) if folds.is_random else records.iloc[rows])
 
     return Parts(training=part(0), validation=part(1), table=table)
 
 
-@chart("cv.folds")
-def fold_map(table: Table, source: str, titles: dict[str, str]) -> list[Panel]:
+@declare_chart("cv.folds")
+def chart_fold_map(table: Table, source: str, titles: dict[str, str]) -> list[Panel]:
     panels = []
-    for title, rows in each_panel(table, titles):
+    for title, rows in split_into_panels(table, titles):
         some = rows.iloc[:: 1 + len(rows) // _MOST_DRAWN]
-        (x, y), (fold, labels) = _coordinates(some), as_labels(need_column(some, "fold"))
+        (x, y), (fold, labels) = _find_coordinates(some), as_labels(require_column(some, "fold"))
         series = [
             Series(x=x[fold == i].tolist(), y=y[fold == i].tolist(), name=f"fold {label}")
             for i, label in enumerate(labels[:_MOST_FOLDS_DRAWN])
@@ -120,11 +127,11 @@ def fold_map(table: Table, source: str, titles: dict[str, str]) -> list[Panel]:
     return panels
 
 
-def _coordinates(table: Table) -> Any:
+def _find_coordinates(table: Table) -> Any:
     """A CSV that was read without the options x and y has its points in columns."""
     if places := Places.of(table):
         return places.xy
     described = description_of(table)
-    if not (described.named("x") and described.named("y")):
+    if not (described.list_columns_with_role("x") and described.list_columns_with_role("y")):
         raise ToolboxError("the chart needs the locations of the records. Keep the column geometry.")
-    return [need_numbers(table, described.named(axis)[0]) for axis in ("x", "y")]
+    return [require_numbers(table, described.list_columns_with_role(axis)[0]) for axis in ("x", "y")]

@@ -19,44 +19,46 @@ class Tiling:
         self.ground, self.has_hexagons, self.offset = metric.sphere, has_hexagons, offset
         self.x: Floats
         self.y: Floats
-        self.x, self.y = self.ground.longitude_and_north(*places.xy) if self.ground else metric.points(places)
+        self.x, self.y = (
+            self.ground.to_longitude_and_north(*places.xy) if self.ground else metric.points(places)
+        )
 
     def blocks(self, size: float) -> Ints:
         """Each record's block, numbered from 0."""
         north = self.y - self.offset[1]
         if not self.has_hexagons:
             row = np.floor(north / size)
-            return _numbered(row + 1j * np.floor(self._east((row + 0.5) * size) / size))
+            return _number_blocks(row + 1j * np.floor(self._measure_east((row + 0.5) * size) / size))
         pitch = size * np.sqrt(3) / 2
         rows = np.floor(north / pitch) + np.array([[0], [1]])  # the nearest centre is in one of two rows
-        steps = np.stack([self._east(row * pitch) / size - row % 2 / 2 for row in rows])
+        steps = np.stack([self._measure_east(row * pitch) / size - row % 2 / 2 for row in rows])
         gaps = np.hypot((steps - np.round(steps)) * size, north - rows * pitch)
         keys = rows + 1j * np.round(steps)
-        return _numbered(np.where(gaps[0] <= gaps[1], *keys))
+        return _number_blocks(np.where(gaps[0] <= gaps[1], *keys))
 
-    def size_for(self, count: int, largest: float) -> float | None:
+    def choose_size(self, count: int, largest: float) -> float | None:
         """The largest round size under `largest` that gives at least `count` occupied blocks."""
         largest = min(largest, max(self.extent()))
         sizes = (float(f"{largest * 0.8**i:.2g}") for i in range(60 if largest else 0))
         return next((size for size in sizes if self.blocks(size).max() + 1 >= count), None)
 
-    def eastward(self) -> Floats:
+    def measure_eastward(self) -> Floats:
         """Metres from west to east, across the antimeridian too."""
         if not self.ground:
             return self.x
         around = np.sort(self.x)
         west = around[np.argmax(np.diff(around, prepend=around[-1] - 2 * np.pi))]
-        return (self.x - west) % (2 * np.pi) * self.ground.parallel_radius(self.y).mean()
+        return (self.x - west) % (2 * np.pi) * self.ground.compute_parallel_radius(self.y).mean()
 
     def extent(self) -> tuple[float, float]:
-        return float(np.ptp(self.eastward())), float(np.ptp(self.y))
+        return float(np.ptp(self.measure_eastward())), float(np.ptp(self.y))
 
-    def _east(self, north: Floats) -> Floats:
-        radius = self.ground.parallel_radius(north + self.offset[1]) if self.ground else 1
+    def _measure_east(self, north: Floats) -> Floats:
+        radius = self.ground.compute_parallel_radius(north + self.offset[1]) if self.ground else 1
         return self.x * radius - self.offset[0]
 
 
-def _numbered(keys: Any) -> Ints:
+def _number_blocks(keys: Any) -> Ints:
     """By hashing, as a sort of complex numbers is slow."""
     from pandas import factorize
 

@@ -9,25 +9,25 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, NamesOf, Only, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.distances import Floats, Metric
-from toolbox.spatial.places import Places, extent_text
+from toolbox.spatial.places import Places, format_extent
 from toolbox.tools import ml
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.scheme import Scheme
-from toolbox.tools.cv.variograms import first_fit
-from toolbox.tools.geostat.observations import observations
-from toolbox.tools.geostat.variogram import described
+from toolbox.tools.cv.variograms import read_first_fit
+from toolbox.tools.geostat.observations import read_observations
+from toolbox.tools.geostat.variogram import describe_fit
 from toolbox.tools.methods.interpolation import Interpolator, Method
-from toolbox.tools.ml.fitting import reported_folds
+from toolbox.tools.ml.fitting import make_and_report_folds
 from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.new_data import over_rows
+from toolbox.tools.ml.new_data import run_over_rows
 from toolbox.tools.ml.predict import Policy
 from toolbox.tools.ml.prediction import FLOAT
 from toolbox.tools.ml.predictors import Predictor
 from toolbox.tools.ml.records import Records
-from toolbox.tools.ml.rule import Measure, build_rule, default_folds
+from toolbox.tools.ml.rule import Measure, build_rule, make_default_folds
 from toolbox.tools.ml.target import Target
 from toolbox.values import Block, Cells, Grid, Map, Operation, Stack, Table
-from toolbox.values.columns import extended
+from toolbox.values.columns import add_columns
 from toolbox.values.masks import from_floats, has_value
 from toolbox.values.per_cell import PerCell
 
@@ -68,7 +68,9 @@ class Interpolate(Policy, _Inputs):
             *["neighbours"] * (self.method in ("mean", "nearest")),
         )
         if unused:
-            raise ToolboxError(f"{names.quoted(unused)} has no effect with method {self.method}. Remove it.")
+            raise ToolboxError(
+                f"{names.quote_names(unused)} has no effect with method {self.method}. Remove it."
+            )
         return self
 
 
@@ -99,21 +101,21 @@ def interpolate(args: Interpolate) -> Interpolated:
 
     Its support is that of a model whose only predictors are the coordinates.
     """
-    origin, values = observations(args.table, args.column)
-    grid = None if args.reference is None else args.reference.grid.with_crs(origin.located().crs)
+    origin, values = read_observations(args.table, args.column)
+    grid = None if args.reference is None else args.reference.grid.with_crs(origin.require_places().crs)
     new = (
-        Places.required(args.places)
+        Places.require_from(args.places)
         if grid is None
-        else Places(np.array(grid.lattice()), grid.wkt, not grid.is_placed)
+        else Places(np.array(grid.sample_lattice()), grid.wkt, not grid.is_placed)
     )
-    metric = Metric(origin.located(), new)
-    _refuse_far_apart(metric, origin.located(), new)
-    model, engine = _model(args, origin, values, metric)
+    metric = Metric(origin.require_places(), new)
+    _refuse_far_apart(metric, origin.require_places(), new)
+    model, engine = _build_model(args, origin, values, metric)
     if args.reference is None or grid is None:
-        return Interpolated(table=_table(args, model, engine, metric.points(new)))
-    locating = _Locating(args.reference.layers[0], grid, metric)
+        return Interpolated(table=_build_table(args, model, engine, metric.points(new)))
+    locating = _CellCoordinates(args.reference.layers[0], grid, metric)
     axes = [Map(locating, i, name, FLOAT) for i, name in enumerate(model.names)]
-    found = _predicted(args, model, predictors=Stack(axes))
+    found = _predict(args, model, predictors=Stack(axes))
 
     def variance(predicted: Cells, *axes: Cells) -> Cells:
         known, values = ~np.ma.getmaskarray(predicted), np.full(predicted.shape, np.nan)
@@ -126,13 +128,13 @@ def interpolate(args: Interpolate) -> Interpolated:
     return Interpolated(map=found.map, variance=spread_map, support=found.support)
 
 
-def _predicted(args: Interpolate, model: SingleModel, **data: Any) -> Any:
+def _predict(args: Interpolate, model: SingleModel, **data: Any) -> Any:
     rule = None
     if args.support != "none":
         # Weights by the spread undo the standardisation.
         records, why = model.records, "such that DI follows the distance on the ground"
         weights = records.values.std(axis=1) / (records.values.std(axis=1).sum() or 1)
-        rule = build_rule(Measure(records, model.folds or default_folds(records), weights, why))
+        rule = build_rule(Measure(records, model.folds or make_default_folds(records), weights, why))
     return ml.predict(model=model, rule=rule, support=args.support, **data)
 
 
@@ -149,16 +151,16 @@ class _Engine:
         return sums
 
 
-def _model(
+def _build_model(
     args: Interpolate, origin: Origin, values: Floats, metric: Metric
 ) -> tuple[SingleModel, Interpolator]:
-    points, count = metric.points(origin.located()), min(args.neighbours or 1, len(values))
+    points, count = metric.points(origin.require_places()), min(args.neighbours or 1, len(values))
     if args.method == "kriging" and count > (_MOST_FOR_GLOBAL if count == len(values) else _MOST_NEIGHBOURS):
         raise ToolboxError(
             f"kriging takes up to {_MOST_NEIGHBOURS} neighbours, or all of up to {_MOST_FOR_GLOBAL:,} "
             "records. Lower neighbours."
         )
-    given = None if args.variogram is None else first_fit(args.variogram)
+    given = None if args.variogram is None else read_first_fit(args.variogram)
     try:
         engine = Interpolator(args.method, points, values, metric.metres, args.neighbours, args.power, given)
     except np.linalg.LinAlgError:
@@ -166,14 +168,14 @@ def _model(
             "the kriging system cannot be solved with this variogram. Give it a nugget."
         ) from None
     if engine.variogram and not given:
-        feedback.note(f"Variogram: {described(engine.variogram)}.")
+        feedback.note(f"Variogram: {describe_fit(engine.variogram)}.")
     if merged := len(values) - len(engine.values):
         feedback.note(
-            f"{names.counted(merged, 'record')} at the place of another: each place has their mean."
+            f"{names.format_count(merged, 'record')} at the place of another: each place has their mean."
         )
     records = Records(tuple(map(Predictor, "xyz"[: len(points)])), points, origin, metric=metric)
     target = Target(str(origin.target))
-    folds, settings = reported_folds(args.cv, records, values, target), {"method": args.method}
+    folds, settings = make_and_report_folds(args.cv, records, values, target), {"method": args.method}
     answering: Any = _Engine(engine)
     return SingleModel(records, target, values, settings, answering, np.zeros(len(points)), folds), engine
 
@@ -188,23 +190,24 @@ def _refuse_far_apart(metric: Metric, records: Places, new: Places) -> None:
             return
     raise ToolboxError(
         f"the records lie far from where they are to be interpolated. They span "
-        f"{extent_text(*records.to_crs(new.crs).xy)}, and that spans {extent_text(*new.xy)}. Check their crs."
+        f"{format_extent(*records.to_crs(new.crs).xy)}, and that spans {format_extent(*new.xy)}. "
+        "Check their crs."
     )
 
 
-def _table(args: Interpolate, model: SingleModel, engine: Interpolator, points: Floats) -> Table:
+def _build_table(args: Interpolate, model: SingleModel, engine: Interpolator, points: Floats) -> Table:
     import pandas as pd
 
     new = pd.DataFrame(dict(zip(model.names, points, strict=True)))
-    found = _predicted(args, model, table=new).table.drop(columns=list(model.names))
+    found = _predict(args, model, table=new).table.drop(columns=list(model.names))
     if args.method == "kriging":
         known = np.flatnonzero(found["prediction"].notna())
-        parts = over_rows(len(known), lambda rows: engine.variance(points[:, known[rows]]), "Kriging")
+        parts = run_over_rows(len(known), lambda rows: engine.variance(points[:, known[rows]]), "Kriging")
         found.insert(1, "variance", pd.Series(np.concatenate(parts), known))
-    return extended(args.places, {name: column.array for name, column in found.items()})
+    return add_columns(args.places, {name: column.array for name, column in found.items()})
 
 
-class _Locating(Operation):
+class _CellCoordinates(Operation):
     """Each cell's coordinates, as the metric has them."""
 
     def __init__(self, reference: Map, grid: Grid, metric: Metric) -> None:

@@ -10,13 +10,13 @@ from toolbox.tools.cv.origin import Origin
 from toolbox.values import Table
 from toolbox.values.columns import as_numbers
 from toolbox.values.gaps import refuse_in_training
-from toolbox.values.places import attribute_names
+from toolbox.values.places import list_attribute_names
 
 
-def observations(table: Table, column: str) -> tuple[Origin, Floats]:
+def read_observations(table: Table, column: str) -> tuple[Origin, Floats]:
     """Of the records that have both a value and a location."""
-    name = names.find(column, attribute_names(table), "column")
-    values, places = as_numbers(table[name]), Places.required(table)
+    name = names.find(column, list_attribute_names(table), "column")
+    values, places = as_numbers(table[name]), Places.require_from(table)
     if values is None:
         raise ToolboxError(
             f'"{name}" holds text, and this needs numbers. Correct it, or choose another column.'

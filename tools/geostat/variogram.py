@@ -9,15 +9,15 @@ from toolbox.registry import Args, Name, NamesOf, Needs, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.distances import Floats, Metric
 from toolbox.spatial.places import Places
-from toolbox.tools.geostat.observations import observations
+from toolbox.tools.geostat.observations import read_observations
 from toolbox.tools.methods import variogram as method
 from toolbox.tools.ml.kinds import Model
 from toolbox.values import Table
 from toolbox.values.chart_columns import (
-    need_labels,
-    need_numbers,
+    require_labels,
+    require_numbers,
 )
-from toolbox.values.charts import Panel, Series, add_background, chart
+from toolbox.values.charts import Panel, Series, add_background, declare_chart
 
 
 class Variogram(Args):
@@ -35,7 +35,7 @@ class Variogram(Args):
     """In metres. By default half the diagonal of the records' extent."""
 
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
+    def _check_one_source(self) -> Self:
         if len(self.given("table", "model")) != 1:
             raise ToolboxError('it needs either the input "table" or "model".')
         return self
@@ -69,29 +69,29 @@ def variogram(args: Variogram) -> Variograms:
     """
     import pandas as pd
 
-    name, places, values = _values(args)
+    name, places, values = _read_values(args)
     if len(values) > method.MOST_RECORDS:
         feedback.note(f"The variogram is of {method.MOST_RECORDS:,} of the {len(values):,} records.")
         some = np.random.default_rng(1).choice(len(values), method.MOST_RECORDS, replace=False)
         places, values = places[some], values[some]
     metric = Metric(places)
     points = metric.points(places)
-    furthest = args.max_distance or metric.metres(method.half_span(points)) or 1
-    edges = np.array([metric.straight(edge) for edge in np.linspace(0, furthest, args.bins + 1)])
-    found = method.empirical(points, values, edges, threads.each)
+    furthest = args.max_distance or metric.metres(method.measure_half_span(points)) or 1
+    edges = np.array([metric.to_straight(edge) for edge in np.linspace(0, furthest, args.bins + 1)])
+    found = method.compute_empirical(points, values, edges, threads.map_in_threads)
     found = found._replace(distance=metric.metres(found.distance))
     if len(found.pairs) < 3 or not found.semivariance.any():
         raise ToolboxError(
             "a variogram needs values that differ, and pairs at three distances within "
-            f"{names.figure(furthest)} m. Add records, or raise max_distance."
+            f"{names.format_number(furthest)} m. Add records, or raise max_distance."
         )
-    fits = method.best_first(found, method.SHAPES if args.shape == "best" else (args.shape,))
-    feedback.note(f"Variogram of {name}: {described(fits[0])}.")
+    fits = method.rank_fits(found, method.SHAPES if args.shape == "best" else (args.shape,))
+    feedback.note(f"Variogram of {name}: {describe_fit(fits[0])}.")
     if fits[0].range > furthest:
         feedback.warn(
             "The semivariance still rises at max_distance, as with a trend, so the range is a guess."
         )
-    bins = _bin_dots.attach(pd.DataFrame(found._asdict()), name=name)
+    bins = _chart_bins.attach(pd.DataFrame(found._asdict()), name=name)
     curves = _fit_curves.attach(pd.DataFrame(fits), name=name)
     plain_fits = [[fit.shape, *map(float, fit[1:4])] for fit in fits]
     seen = [found.distance.tolist(), found.semivariance.tolist()]
@@ -101,38 +101,42 @@ def variogram(args: Variogram) -> Variograms:
     )
 
 
-def described(fit: method.Variogram) -> str:
-    nugget, sill, reach = map(names.figure, fit[1:4])
+def describe_fit(fit: method.VariogramModel) -> str:
+    nugget, sill, reach = map(names.format_number, fit[1:4])
     return f"{fit.shape}, with nugget {nugget}, sill {sill} and range {reach} m"
 
 
-def _values(args: Variogram) -> tuple[str, Places, Floats]:
+def _read_values(args: Variogram) -> tuple[str, Places, Floats]:
     if args.table is not None:
-        origin, values = observations(args.table, args.column)
-        return f'"{origin.target}"', origin.located(), values
+        origin, values = read_observations(args.table, args.column)
+        return f'"{origin.target}"', origin.require_places(), values
     assert args.model
     model = args.model.members.get(None)
     if not model or model.classes or not (model.folds and model.heldout) or model.observed is None:
         raise ToolboxError("residuals need a model of values with held-out predictions. Fit one with a cv.")
     held, record = np.unique(model.folds.held, return_inverse=True)
     predicted = np.bincount(record, model.heldout.get()[0]) / np.bincount(record)
-    return "the held-out residuals", model.records.origin.located()[held], model.observed[held] - predicted
+    return (
+        "the held-out residuals",
+        model.records.origin.require_places()[held],
+        model.observed[held] - predicted,
+    )
 
 
-@chart("geostat.empirical")
-def _bin_dots(table: Table, name: str, fits: Any = ()) -> list[Panel]:
-    seen = [need_numbers(table, column) for column in ("distance", "semivariance")]
-    return [_panel(name, seen, [method.Variogram(*fit) for fit in fits])]
+@declare_chart("geostat.empirical")
+def _chart_bins(table: Table, name: str, fits: Any = ()) -> list[Panel]:
+    seen = [require_numbers(table, column) for column in ("distance", "semivariance")]
+    return [_make_panel(name, seen, [method.VariogramModel(*fit) for fit in fits])]
 
 
-@chart("geostat.fits")
+@declare_chart("geostat.fits")
 def _fit_curves(table: Table, name: str, seen: Any = None) -> list[Panel]:
-    shapes: Any = need_labels(table, "shape")
-    figures = (need_numbers(table, column) for column in ("nugget", "sill", "range"))
-    return [_panel(name, seen, list(map(method.Variogram, shapes, *figures)))]
+    shapes: Any = require_labels(table, "shape")
+    figures = (require_numbers(table, column) for column in ("nugget", "sill", "range"))
+    return [_make_panel(name, seen, list(map(method.VariogramModel, shapes, *figures)))]
 
 
-def _panel(name: str, seen: Any, fits: list[method.Variogram]) -> Panel:
+def _make_panel(name: str, seen: Any, fits: list[method.VariogramModel]) -> Panel:
     """`seen` has the distances and the semivariances of the bins, if those are known."""
     furthest = np.nanmax(seen[0]) if seen else 1.5 * fits[0].range
     unit, scale = ("km", 1000) if furthest > 5000 else ("m", 1)

@@ -11,16 +11,16 @@ Curve = tuple[tuple[float, ...], tuple[float, ...]]
 _EDGES = np.array([0.001, 0.003, 0.01, 0.03, *np.arange(1, 10) / 10])
 
 
-def shares(observed: Ints, classes: int) -> Floats:
+def compute_shares(observed: Ints, classes: int) -> Floats:
     return np.bincount(observed, minlength=classes) / len(observed)
 
 
-def shifted(scores: Floats, factors: Floats) -> Floats:
+def shift_prior(scores: Floats, factors: Floats) -> Floats:
     """Bayes' rule for other shares of the classes. A factor is the new share over the old one."""
-    return _normalised(scores * factors[:, None])
+    return _normalise(scores * factors[:, None])
 
 
-def isotonic_curves(scores: Floats, observed: Ints, weights: Floats) -> tuple[Curve, ...]:
+def fit_isotonic_curves(scores: Floats, observed: Ints, weights: Floats) -> tuple[Curve, ...]:
     """Of two classes the second's; of more, each against the rest.
 
     Each step of the isotonic regression then gets one more record, split by the prevalence. Without it the
@@ -41,23 +41,23 @@ def isotonic_curves(scores: Floats, observed: Ints, weights: Floats) -> tuple[Cu
     return tuple(curves)
 
 
-def along(scores: Floats, curves: tuple[Curve, ...]) -> Floats:
+def apply_curves(scores: Floats, curves: tuple[Curve, ...]) -> Floats:
     if len(curves) == 1:
         second = np.interp(scores[1], *curves[0])
         return np.stack([1 - second, second])
-    return _normalised(np.stack([np.interp(row, *curve) for row, curve in zip(scores, curves, strict=True)]))
+    return _normalise(np.stack([np.interp(row, *curve) for row, curve in zip(scores, curves, strict=True)]))
 
 
-def reliability(scores: Floats, observed: Ints, weights: Floats) -> tuple[Floats, Floats, Ints]:
+def compute_reliability(scores: Floats, observed: Ints, weights: Floats) -> tuple[Floats, Floats, Ints]:
     """The mean score, the observed share and the records in bins. Three or more classes are pooled."""
-    judged = np.arange(len(scores))[len(scores) == 2 :]
-    values, hits = scores[judged].ravel(), (observed == judged[:, None]).ravel()
-    bins, weights = np.searchsorted(_EDGES, values), np.tile(weights, len(judged))
+    scored_classes = np.arange(len(scores))[len(scores) == 2 :]
+    values, hits = scores[scored_classes].ravel(), (observed == scored_classes[:, None]).ravel()
+    bins, weights = np.searchsorted(_EDGES, values), np.tile(weights, len(scored_classes))
     counts = np.bincount(bins)
     totals, predicted, found = (np.bincount(bins, weights * part)[counts > 0] for part in (1, values, hits))
     return predicted / totals, found / totals, counts[counts > 0]
 
 
-def _normalised(parts: Floats) -> Floats:
+def _normalise(parts: Floats) -> Floats:
     total = sum(parts)  # np.sum adds in another order when there is one record
     return np.divide(parts, total, out=np.full(parts.shape, 1 / len(parts)), where=total != 0)

@@ -12,28 +12,31 @@ _LEAST_NEAR, _LEAST_SHARE = 80, 0.1
 _FLOOR = 0.25  # of the mean error nearby; a line could fall to nothing
 
 
-def half_widths(predicted: Floats, errors: Floats, share: float) -> tuple[Floats, Floats]:
+def compute_half_widths(predicted: Floats, errors: Floats, share: float) -> tuple[Floats, Floats]:
     """Ascending predictions, and the half width at each, within which this share of the held-out errors lie.
 
     The typical error is smoothed along the predictions, and then all of it is scaled by one conformal factor.
     """
     knots = np.unique(np.quantile(predicted, _KNOTS))
     order = np.sort(predicted)
-    ranks = _ranks(predicted, order)
+    ranks = _compute_ranks(predicted, order)
     typical = np.array(
-        [_typical_error(at, np.abs(ranks - _ranks(at, order)), predicted, errors) for at in knots]
+        [
+            _estimate_typical_error(at, np.abs(ranks - _compute_ranks(at, order)), predicted, errors)
+            for at in knots
+        ]
     )
     typical = np.maximum(typical, 1e-3 * errors.mean() or 1.0)
     relative = np.sort(errors / np.interp(predicted, knots, typical))
     return knots, typical * relative[math.ceil(round(share * len(errors), 9)) - 1]
 
 
-def _ranks(values: Floats, order: Floats) -> Floats:
+def _compute_ranks(values: Floats, order: Floats) -> Floats:
     """Among the sorted predictions. Ties share the middle of their ranks."""
     return (np.searchsorted(order, values) + np.searchsorted(order, values, "right")) / 2
 
 
-def _typical_error(at: float, gaps: Floats, predicted: Floats, errors: Floats) -> float:
+def _estimate_typical_error(at: float, gaps: Floats, predicted: Floats, errors: Floats) -> float:
     """A line through the errors of the nearest predictions, weighted by their `gaps` in rank to `at`."""
     count = len(errors)
     reach = max(_LEAST_SHARE * count, _LEAST_NEAR, 2.5 * count ** (2 / 3))

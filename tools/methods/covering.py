@@ -24,7 +24,7 @@ Placed = tuple[Embedded, Floats, NDArray[Any]]
 _AT_ONCE = 32
 
 
-def greedy_cover(
+def cover_greedily(
     candidates: Placed, wanted: Placed, weights: Floats, radius: float, count: int
 ) -> tuple[NDArray[np.int64], Floats]:
     """Up to `count` candidates, each of which adds the most weight within `radius`; and what each adds.

@@ -7,14 +7,14 @@ margin of the largest offset above and below, and of `margin` cells to each side
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.methods.lanes import kernel
+from toolbox.tools.methods.lanes import compile_kernel
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 
-@kernel
-def disk_sums(values: Floats, reach: Ints, margin: int) -> Floats:
+@compile_kernel
+def sum_disks(values: Floats, reach: Ints, margin: int) -> Floats:
     running = np.zeros((len(values), values.shape[1] + 1))
     for row in range(len(values)):
         for column in range(values.shape[1]):
@@ -33,8 +33,8 @@ def disk_sums(values: Floats, reach: Ints, margin: int) -> Floats:
     return sums
 
 
-@kernel
-def disk_maxima(values: Floats, reach: Ints, margin: int) -> Floats:
+@compile_kernel
+def find_disk_maxima(values: Floats, reach: Ints, margin: int) -> Floats:
     """Any stretch of a row is two overlapping runs whose length is a power of two."""
     maxima = np.full((len(reach), values.shape[1] - 2 * margin), -np.inf)
     runs, length = values.copy(), 1
@@ -57,8 +57,8 @@ def disk_maxima(values: Floats, reach: Ints, margin: int) -> Floats:
     return maxima
 
 
-@kernel
-def disk_majorities(classes: Ints, count: int, reach: Ints, margin: int) -> Ints:
+@compile_kernel
+def find_disk_majorities(classes: Ints, count: int, reach: Ints, margin: int) -> Ints:
     """Classes are numbered from 0, with -1 for none. A tie goes to the cell's own, and else to the lowest.
 
     The disk slides along each row. The classes that it holds are kept in a list, so others cost nothing.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.methods.lanes import kernel
+from toolbox.tools.methods.lanes import compile_kernel
 
 Ints = NDArray[np.int64]
 
@@ -31,8 +31,10 @@ class Marks:
         return found
 
 
-@kernel
-def _candidates(shape: Any, top: int, left: int, rows: Any, columns: Any, starts: Any, aspect: float) -> Any:
+@compile_kernel
+def _find_candidates(
+    shape: Any, top: int, left: int, rows: Any, columns: Any, starts: Any, aspect: float
+) -> Any:
     """The columns that can hold a nearest mark, and in each the last mark above the window, or its first."""
     bottom, right = top + shape[0] - 1, left + shape[1] - 1
     marks, least, reach = np.empty_like(columns), np.full(len(columns), np.inf), np.inf
@@ -49,11 +51,11 @@ def _candidates(shape: Any, top: int, left: int, rows: Any, columns: Any, starts
     return kept, marks[kept]
 
 
-@kernel
+@compile_kernel
 def _fill(
     found: Any, top: int, left: int, rows: Any, columns: Any, starts: Any, aspect: float, cell_width: float
 ) -> None:
-    kept, marks = _candidates(found.shape, top, left, rows, columns, starts, aspect)
+    kept, marks = _find_candidates(found.shape, top, left, rows, columns, starts, aspect)
     apex, lift, begins = np.empty(len(kept)), np.empty(len(kept)), np.empty(len(kept) + 1)
     for y in range(found.shape[0]):
         row, last = top + y, -1

@@ -20,7 +20,7 @@ class Grove(NamedTuple):
     """(tree, predictor)"""
 
 
-def grove(trees: Sequence[Any]) -> Grove:
+def extract_grove(trees: Sequence[Any]) -> Grove:
     left, right, predictor, threshold, value = (
         np.concatenate([getattr(tree, name) for tree in trees])
         for name in ("children_left", "children_right", "feature", "threshold", "value")
@@ -33,17 +33,17 @@ def grove(trees: Sequence[Any]) -> Grove:
     return Grove(nodes, roots, np.array([tree.compute_feature_importances() for tree in trees]))
 
 
-def forest(groves: Sequence[Grove], outputs: int) -> tuple[Trees, Floats]:
+def extract_forest(groves: Sequence[Grove], outputs: int) -> tuple[Trees, Floats]:
     """The ensemble, and each predictor's share of the decrease in impurity."""
     importance = np.vstack([part.importances for part in groves]).sum(axis=0)
     starts = np.cumsum([0, *(len(part.nodes) for part in groves)])
     roots = np.concatenate([start + part.roots for start, part in zip(starts, groves, strict=False)])
     nodes = np.concatenate([part.nodes.view(np.int64) for part in groves]).view(NODE)  # records copy slowly
     no_sets, no_levels = np.zeros((0, LEVELS), bool), np.zeros(len(importance), bool)
-    return Trees(nodes, roots, "mean", np.zeros(outputs), no_sets, no_levels), _shares(importance)
+    return Trees(nodes, roots, "mean", np.zeros(outputs), no_sets, no_levels), _to_shares(importance)
 
 
-def boosting(estimator: Any, levels: Sequence[Any]) -> tuple[Trees, Floats]:
+def extract_boosting(estimator: Any, levels: Sequence[Any]) -> tuple[Trees, Floats]:
     """The ensemble, and each predictor's share of the gain.
 
     For each categorical predictor, `levels` has what the estimator calls its levels, in our order.
@@ -62,7 +62,7 @@ def boosting(estimator: Any, levels: Sequence[Any]) -> tuple[Trees, Floats]:
     by_set = np.flatnonzero(is_split & (nodes["is_categorical"] == 1))
     threshold[by_set] = np.arange(len(by_set))
     sets = np.zeros((len(by_set), LEVELS), bool)
-    codes, owners = _level_codes(estimator, levels), np.repeat(np.arange(len(trees)), sizes)
+    codes, owners = _find_level_codes(estimator, levels), np.repeat(np.arange(len(trees)), sizes)
     for row, node, owner in zip(sets, nodes[by_set], owners[by_set], strict=True):
         words = trees[owner].raw_left_cat_bitsets[node["bitset_idx"]].astype("<u4")
         goes_left = np.unpackbits(words.view(np.uint8), bitorder="little")
@@ -75,32 +75,32 @@ def boosting(estimator: Any, levels: Sequence[Any]) -> tuple[Trees, Floats]:
     link: Link = "exp" if estimator.loss in ("poisson", "gamma") else "sum"
     if hasattr(estimator, "classes_"):
         link = "logistic" if len(baseline) == 1 else "softmax"
-    return Trees(*laid, link, baseline, sets, by_level), _shares(gain)
+    return Trees(*laid, link, baseline, sets, by_level), _to_shares(gain)
 
 
 def knows_only(estimator: Any, levels: Sequence[Any]) -> bool:
     """Whether a level set can say all that the booster knows: each of its levels is among ours."""
     return all(
         len(ours) < LEVELS and all(level in ours or level != level for level in theirs)  # NaN is no level
-        for ours, theirs in zip(levels, _known_levels(estimator), strict=True)
+        for ours, theirs in zip(levels, _list_known_levels(estimator), strict=True)
     )
 
 
-def _known_levels(estimator: Any) -> list[list[Any]]:
+def _list_known_levels(estimator: Any) -> list[list[Any]]:
     if estimator.is_categorical_ is None:
         return []
     return [levels.tolist() for levels in estimator._preprocessor.named_transformers_["encoder"].categories_]
 
 
-def _level_codes(estimator: Any, levels: Sequence[Any]) -> list[Ints]:
+def _find_level_codes(estimator: Any, levels: Sequence[Any]) -> list[Ints]:
     """For each position of a level, the estimator's code for it, or -1."""
     codes = []
-    for ours, theirs in zip(levels, _known_levels(estimator), strict=True):
+    for ours, theirs in zip(levels, _list_known_levels(estimator), strict=True):
         code_of = {level: code for code, level in enumerate(theirs)}
         found = [code_of.get(level, -1) for level in ours]
         codes.append(np.array(found + [-1] * (LEVELS - len(found))))
     return codes
 
 
-def _shares(amounts: Floats) -> Floats:
+def _to_shares(amounts: Floats) -> Floats:
     return amounts / (amounts.sum() or 1)

@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.methods.extraction import Grove, grove
+from toolbox.tools.methods.extraction import Grove, extract_grove
 from toolbox.tools.methods.trees import Floats
 
 _LARGEST = np.iinfo(np.int32).max
 
 
-def tree_seeds(random_state: int, trees: int) -> list[int]:
+def draw_tree_seeds(random_state: int, trees: int) -> list[int]:
     return np.random.RandomState(random_state).randint(_LARGEST, size=trees).tolist()
 
 
-def tried_predictors(max_features: str | float | None, predictors: int, classes: int) -> int:
+def count_tried_predictors(max_features: str | float | None, predictors: int, classes: int) -> int:
     if isinstance(max_features, int):
         return min(max_features, predictors)
     rule = max_features or ("sqrt" if classes else "all")
@@ -53,9 +53,9 @@ class Grower:
 
     def grow(self, seeds: Sequence[int]) -> Grove:
         random = np.random.RandomState(0)
-        return grove([self._tree(random, seed) for seed in seeds])
+        return extract_grove([self._grow_tree(random, seed) for seed in seeds])
 
-    def _tree(self, random: np.random.RandomState, seed: int) -> Any:
+    def _grow_tree(self, random: np.random.RandomState, seed: int) -> Any:
         from sklearn.tree._criterion import MSE, Gini
         from sklearn.tree._splitter import BestSplitter
         from sklearn.tree._tree import DepthFirstTreeBuilder, Tree

@@ -3,14 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.methods.lanes import kernel
+from toolbox.tools.methods.lanes import compile_kernel
 
 Floats = NDArray[np.float64]
 
 _ROW_BITS = (1 << 32) - 1
 
 
-def like_with_like(values: Floats, scale: Floats, cap: Floats, size: int, pairs: int) -> NDArray[np.int64]:
+def order_by_similarity(
+    values: Floats, scale: Floats, cap: Floats, size: int, pairs: int
+) -> NDArray[np.int64]:
     """An order of the rows of (dimension, row) `values` in which each run of `size` is compact.
 
     So is each aligned run of `size` times a power of two. A difference along a dimension counts
@@ -28,7 +30,7 @@ def like_with_like(values: Floats, scale: Floats, cap: Floats, size: int, pairs:
     return keyed & _ROW_BITS
 
 
-def distinct_records(records: Floats) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def find_distinct_records(records: Floats) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Of (dimension, record) values: the first of each set of equal records, and each record's set."""
     rows = np.ascontiguousarray(records.T + 0.0)  # adding 0 turns -0.0 into 0.0
     as_bytes = rows.view(np.dtype((np.void, rows.shape[1] * rows.itemsize))).ravel()
@@ -36,7 +38,7 @@ def distinct_records(records: Floats) -> tuple[NDArray[np.int64], NDArray[np.int
     return first, distinct
 
 
-def unlikeness(values: Floats, scale: Floats, size: int) -> float:
+def measure_unlikeness(values: Floats, scale: Floats, size: int) -> float:
     """How much rows differ within runs of `size`, as a share of how much any two rows do."""
     starts = np.arange(0, values.shape[1] - size + 1, size)
     starts = starts[:: 1 + len(starts) // 128]
@@ -47,7 +49,7 @@ def unlikeness(values: Floats, scale: Floats, size: int) -> float:
         return float(near / far) if far else 0.0
 
 
-@kernel
+@compile_kernel
 def _key_by_widest(
     values: Floats, scale: Floats, cap: Floats, keyed: NDArray[np.int64], length: int, pairs: int
 ) -> None:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 
-def shuffles(count: int, repeats: int, random_state: int) -> NDArray[np.int64]:
+def draw_shuffles(count: int, repeats: int, random_state: int) -> NDArray[np.int64]:
     """(repeat, record): whose value each record gets. Every predictor is shuffled in the same way."""
     random = np.random.RandomState(np.random.RandomState(random_state).randint(2**31, dtype=np.int64))
     order, sources = np.arange(count), [np.arange(count)]
@@ -16,7 +16,7 @@ def shuffles(count: int, repeats: int, random_state: int) -> NDArray[np.int64]:
     return np.stack(sources[1:])
 
 
-def value_grid(values: Floats, resolution: int, percentiles: list[float]) -> tuple[Floats, bool]:
+def make_value_grid(values: Floats, resolution: int, percentiles: list[float]) -> tuple[Floats, bool]:
     """The grid, and whether one value was so common that the percentiles are those of the others."""
     from scipy.stats.mstats import mquantiles
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.tools.methods import variogram as variograms
-from toolbox.tools.methods.variogram import Floats, Variogram
+from toolbox.tools.methods.variogram import Floats, VariogramModel
 
 Method = Literal["mean", "nearest", "local_mean", "idw", "kriging"]
 METHODS: tuple[Method, ...] = "mean", "nearest", "local_mean", "idw", "kriging"
@@ -29,15 +29,15 @@ class Interpolator:
         metres: Callable[[Any], Any],
         neighbours: int | None = None,
         power: float = 2.0,
-        variogram: Variogram | None = None,
+        variogram: VariogramModel | None = None,
     ) -> None:
         from scipy.spatial import cKDTree
 
         self.method, self.metres, self.power, self.mean = method, metres, power, float(values.mean())
         if method == "kriging":
-            variogram = variogram or _automatic(points, values, metres)
+            variogram = variogram or _fit_default_variogram(points, values, metres)
         self.variogram = variogram
-        self.points, self.values = _merged(points, values)
+        self.points, self.values = _merge_duplicates(points, values)
         is_global = method == "kriging" and len(self.values) <= GLOBAL_UP_TO
         self.neighbours = min(
             len(self.values), neighbours or (GLOBAL_UP_TO if is_global else _NEIGHBOURS.get(method, 1))
@@ -47,26 +47,28 @@ class Interpolator:
         if self.is_global:
             from scipy.linalg import inv
 
-            self._inverse = inv(self._systems(np.arange(len(self.values))[None])[0], check_finite=False)
+            self._inverse = inv(self._build_systems(np.arange(len(self.values))[None])[0], check_finite=False)
             self._weights = self._inverse[:, :-1] @ self.values
 
     def predict(self, points: Floats) -> Floats:
         if self.method == "mean":
             return np.full(points.shape[1], self.mean)
-        return self._in_pieces(self._kriged if self.method == "kriging" else self._weighted, points)
+        return self._run_in_pieces(
+            self._krige if self.method == "kriging" else self._weigh_by_distance, points
+        )
 
     def variance(self, points: Floats) -> Floats:
         """Of kriging."""
         assert self.variogram
-        return np.maximum(self._in_pieces(self._variance, points), 0) * self.variogram.sill
+        return np.maximum(self._run_in_pieces(self._compute_variance, points), 0) * self.variogram.sill
 
-    def _in_pieces(self, work: Callable[[Floats], Floats], points: Floats) -> Floats:
-        from toolbox.tools.methods.grouping import like_with_like
+    def _run_in_pieces(self, work: Callable[[Floats], Floats], points: Floats) -> Floats:
+        from toolbox.tools.methods.grouping import order_by_similarity
 
         order, step = np.arange(points.shape[1]), self._step
         if self.method == "kriging" and not self.is_global:  # near places share their neighbours
             scale = np.ones(len(points))
-            order = like_with_like(np.ascontiguousarray(points), scale, scale * np.inf, step, pairs=16)
+            order = order_by_similarity(np.ascontiguousarray(points), scale, scale * np.inf, step, pairs=16)
         rows, found = np.ascontiguousarray(points.T[order]), np.empty(len(order))
         for start in range(0, len(rows), step):
             found[order[start : start + step]] = work(rows[start : start + step])
@@ -78,13 +80,13 @@ class Interpolator:
             128, _VALUES_AT_ONCE // self.neighbours // (4 if self.method == "kriging" else 1) // 64 * 64
         )
 
-    def _nearest(self, rows: Floats) -> tuple[Floats, NDArray[np.int64]]:
+    def _find_nearest(self, rows: Floats) -> tuple[Floats, NDArray[np.int64]]:
         assert self.tree
         straight, found = self.tree.query(rows, self.neighbours)
         return self.metres(straight).reshape(len(rows), -1), found.reshape(len(rows), -1)
 
-    def _weighted(self, rows: Floats) -> Floats:
-        distance, found = self._nearest(rows)
+    def _weigh_by_distance(self, rows: Floats) -> Floats:
+        distance, found = self._find_nearest(rows)
         if self.method != "idw":
             return self.values[found].mean(axis=1)
         # Relative to the nearest, so that no power overflows and a record's own place gets its value.
@@ -94,79 +96,81 @@ class Interpolator:
         )
         return (weights * self.values[found]).sum(axis=1) / weights.sum(axis=1)
 
-    def _semivariance(self, distance: Floats) -> Floats:
+    def _compute_semivariance(self, distance: Floats) -> Floats:
         """As a share of the sill, which keeps the system well scaled. Without one, records weigh alike."""
         assert self.variogram
         shape, nugget, sill, reach, _ = self.variogram
-        return Variogram(
+        return VariogramModel(
             shape, max(nugget / sill, _SOLVABLE * (shape == "gaussian")) if sill else 1, 1, reach
         )(distance)
 
-    def _among(self, sets: NDArray[np.int64]) -> Floats:
+    def _compute_semivariances_among(self, sets: NDArray[np.int64]) -> Floats:
         """The semivariances within each (set, record)."""
         squared = sum((axis[sets][:, :, None] - axis[sets][:, None]) ** 2 for axis in self.points.T)
-        return self._semivariance(self.metres(np.sqrt(squared)))
+        return self._compute_semivariance(self.metres(np.sqrt(squared)))
 
-    def _systems(self, sets: NDArray[np.int64]) -> Floats:
+    def _build_systems(self, sets: NDArray[np.int64]) -> Floats:
         """The kriging matrix of each set of records."""
         systems = np.ones((len(sets), sets.shape[1] + 1, sets.shape[1] + 1))
         used, at = np.unique(sets, return_inverse=True)
         if len(used) ** 2 < sets.size * sets.shape[1]:
-            systems[:, :-1, :-1] = self._among(used[None]).take(at[:, :, None] * len(used) + at[:, None])
+            systems[:, :-1, :-1] = self._compute_semivariances_among(used[None]).take(
+                at[:, :, None] * len(used) + at[:, None]
+            )
         else:
-            systems[:, :-1, :-1] = self._among(sets)
+            systems[:, :-1, :-1] = self._compute_semivariances_among(sets)
         systems[:, -1, -1] = 0
         return systems
 
     def _to_all(self, rows: Floats) -> Floats:
         from scipy.spatial.distance import cdist
 
-        return self._semivariance(self.metres(cdist(rows, self.points)))
+        return self._compute_semivariance(self.metres(cdist(rows, self.points)))
 
-    def _local(self, rows: Floats) -> tuple[Floats, NDArray[np.int64], NDArray[np.int64]]:
+    def _find_neighbourhoods(self, rows: Floats) -> tuple[Floats, NDArray[np.int64], NDArray[np.int64]]:
         """The semivariances to each row's neighbours, the sets of neighbours, and each row's set."""
-        distance, found = self._nearest(rows)
+        distance, found = self._find_nearest(rows)
         order = np.argsort(found, axis=1)
         distance, found = np.take_along_axis(distance, order, 1), np.take_along_axis(found, order, 1)
         _, first, own = np.unique(
             found.view(f"V{found[0].nbytes}").ravel(), return_index=True, return_inverse=True
         )
-        return self._semivariance(distance), found[first], own
+        return self._compute_semivariance(distance), found[first], own
 
-    def _kriged(self, rows: Floats) -> Floats:
+    def _krige(self, rows: Floats) -> Floats:
         """The system is solved for the values, once for each set of records, and not for each place."""
         if self.is_global:
             return np.einsum("ij,j->i", self._to_all(rows), self._weights[:-1]) + self._weights[-1]
-        sides, sets, own = self._local(rows)
+        sides, sets, own = self._find_neighbourhoods(rows)
         known = np.pad(self.values[sets], [(0, 0), (0, 1)])[..., None]
-        weights = np.linalg.solve(self._systems(sets), known)[own, :, 0]
+        weights = np.linalg.solve(self._build_systems(sets), known)[own, :, 0]
         return np.einsum("ij,ij->i", sides, weights[:, :-1]) + weights[:, -1]
 
-    def _variance(self, rows: Floats) -> Floats:
+    def _compute_variance(self, rows: Floats) -> Floats:
         if self.is_global:
             # BLAS rounds a row by its place in the batch, so the last digits depend on the other rows.
             sides = np.pad(self._to_all(rows), [(0, 0), (0, 1)], constant_values=1)
             return np.einsum("ij,ij->i", sides @ self._inverse, sides)
-        sides, sets, own = self._local(rows)
+        sides, sets, own = self._find_neighbourhoods(rows)
         sides = np.pad(sides, [(0, 0), (0, 1)], constant_values=1)
-        weights = np.linalg.solve(self._systems(sets)[own], sides[..., None])[..., 0]
+        weights = np.linalg.solve(self._build_systems(sets)[own], sides[..., None])[..., 0]
         return np.einsum("ij,ij->i", weights, sides)
 
 
-def _merged(points: Floats, values: Floats) -> tuple[Floats, Floats]:
+def _merge_duplicates(points: Floats, values: Floats) -> tuple[Floats, Floats]:
     """(place, dimension), in the order of their first records."""
-    from toolbox.tools.methods.grouping import distinct_records
+    from toolbox.tools.methods.grouping import find_distinct_records
 
-    first, place = distinct_records(points)
+    first, place = find_distinct_records(points)
     order, means = np.argsort(first), np.bincount(place, values) / np.bincount(place)
     return np.ascontiguousarray(points.T[first[order]]), means[order]
 
 
-def _automatic(points: Floats, values: Floats, metres: Callable[[Any], Any]) -> Variogram:
+def _fit_default_variogram(points: Floats, values: Floats, metres: Callable[[Any], Any]) -> VariogramModel:
     """Of too few places to fit one, a pure nugget, which gives their mean."""
     some = np.sort(np.random.default_rng(1).permutation(len(values))[:_RECORDS_FOR_VARIOGRAM])
-    edges = np.linspace(0, variograms.half_span(points) or 1, variograms.BINS + 1)
-    found = variograms.empirical(points[:, some], values[some], edges)
+    edges = np.linspace(0, variograms.measure_half_span(points) or 1, variograms.BINS + 1)
+    found = variograms.compute_empirical(points[:, some], values[some], edges)
     if len(found.pairs) < 3:
-        return Variogram("spherical", float(values.var()), float(values.var()), 1.0)
-    return variograms.best_first(found._replace(distance=metres(found.distance)))[0]
+        return VariogramModel("spherical", float(values.var()), float(values.var()), 1.0)
+    return variograms.rank_fits(found._replace(distance=metres(found.distance)))[0]

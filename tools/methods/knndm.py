@@ -12,7 +12,7 @@ _CANDIDATES = 100
 _MOST_FOR_WARD = 6000  # its memory grows with the square
 
 
-def clusterings(points: Floats, k: int, seed: int) -> Iterator[Ints]:
+def make_clusterings(points: Floats, k: int, seed: int) -> Iterator[Ints]:
     """Ward clusters of (record, dimension) points, from k of them to nearly one for each record.
 
     Of many points, a sample is clustered and each point joins its nearest one in the sample.
@@ -33,7 +33,7 @@ def clusterings(points: Floats, k: int, seed: int) -> Iterator[Ints]:
         yield np.unique(labels, return_inverse=True)[1]
 
 
-def merged_into_folds(points: Floats, clusters: Ints, k: int) -> Ints:
+def merge_into_folds(points: Floats, clusters: Ints, k: int) -> Ints:
     """A large cluster is a fold. The others take turns along the points' main axis, so neighbours part."""
     centred = points - points.mean(axis=0)
     along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
@@ -47,7 +47,7 @@ def merged_into_folds(points: Floats, clusters: Ints, k: int) -> Ints:
     return folds[clusters]
 
 
-def w_statistic(a: Floats, b: Floats) -> float:
+def compute_w_statistic(a: Floats, b: Floats) -> float:
     """The area between two empirical distribution functions."""
     from scipy.stats import wasserstein_distance
 

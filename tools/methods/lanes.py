@@ -25,7 +25,7 @@ inlined: Callable[[Callable[..., Any]], Any] = njit(inline="always", error_model
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def compile_kernel(function: Callable[..., Any]) -> Any:
     compiled = njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # where no folder can be written to, each process compiles it again
         compiled.enable_caching()
@@ -47,7 +47,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
 
 
-def _vector(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
     """The value itself if it is a vector, else the number in every lane."""
     if isinstance(given, Lanes):
         return value
@@ -56,7 +56,7 @@ def _vector(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) ->
     return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(_I32, lanes.width), None))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, target: Any) -> Any:
+def _compute_address(context: Any, builder: Any, signature: Any, args: Any, target: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, args[0]).data
     offset = context.cast(builder, args[1], signature.args[1], types.intp)
     return builder.bitcast(builder.gep(data, [offset]), context.get_value_type(target).as_pointer())
@@ -74,17 +74,17 @@ def load(_: Any, array: Any, start: Any, width: Any) -> Any:
     lanes = Lanes(array.dtype, width.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, lanes), align=1)
+        return builder.load(_compute_address(context, builder, signature, args, lanes), align=1)
 
     return lanes(array, start, width), generate
 
 
 @intrinsic
-def item(_: Any, array: Any, start: Any) -> Any:
+def load_item(_: Any, array: Any, start: Any) -> Any:
     """`array.ravel()[start]`, without the test for a negative index."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, signature, args, array.dtype))
+        return builder.load(_compute_address(context, builder, signature, args, array.dtype))
 
     return array.dtype(array, start), generate
 
@@ -92,7 +92,7 @@ def item(_: Any, array: Any, start: Any) -> Any:
 @intrinsic
 def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, signature, args, lanes), align=1)
+        builder.store(args[2], _compute_address(context, builder, signature, args, lanes), align=1)
 
     return types.void(array, start, lanes), generate
 
@@ -102,43 +102,43 @@ def repeat(_: Any, number: Any, width: Any) -> Any:
     lanes = Lanes(types.unliteral(number), width.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _vector(context, builder, args[0], number, lanes)
+        return _as_vector(context, builder, args[0], number, lanes)
 
     return lanes(number, width), generate
 
 
-def _binary(emit: Callable[[Any, Any, Any], Any], result: Any = None) -> Any:
+def _make_binary(emit: Callable[[Any, Any, Any], Any], result: Any = None) -> Any:
     """An operation on two vectors, or on a vector and then a number."""
 
     @intrinsic
     def operation(_: Any, lanes: Any, other: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return emit(builder, args[0], _vector(context, builder, args[1], other, lanes))
+            return emit(builder, args[0], _as_vector(context, builder, args[1], other, lanes))
 
         return (result or lanes)(lanes, other), generate
 
     return operation
 
 
-def _comparison(sign: str) -> Any:
+def _make_comparison(sign: str) -> Any:
     def emit(builder: Any, a: Any, b: Any) -> Any:
         bits = builder.bitcast(builder.fcmp_ordered(sign, a, b), ir.IntType(a.type.count))
         return bits if a.type.count == _I64.width else builder.zext(bits, _I64)
 
-    return _binary(emit, types.int64)
+    return _make_binary(emit, types.int64)
 
 
-def _extreme(sign: str) -> Any:
-    return _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(sign, a, b), a, b))
+def _make_extreme(sign: str) -> Any:
+    return _make_binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(sign, a, b), a, b))
 
 
-at_most, equal = _comparison("<="), _comparison("==")
-larger, smaller = _extreme(">"), _extreme("<")
+at_most, equal = _make_comparison("<="), _make_comparison("==")
+larger, smaller = _make_extreme(">"), _make_extreme("<")
 
 
 def _define(symbol: Any, instruction: str) -> None:
     # `contract` allows fused multiply-adds; it never reorders a sum.
-    operation = _binary(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+    operation = _make_binary(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
 
     overload(symbol)(lambda a, b: (lambda a, b: operation(a, b)) if isinstance(a, Lanes) else None)
 
@@ -155,13 +155,13 @@ def where(_: Any, bits: Any, chosen: Any, other: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         narrow = builder.trunc(args[0], ir.IntType(chosen.width))
         mask = builder.bitcast(narrow, ir.VectorType(ir.IntType(1), chosen.width))
-        return builder.select(mask, args[1], _vector(context, builder, args[2], other, chosen))
+        return builder.select(mask, args[1], _as_vector(context, builder, args[2], other, chosen))
 
     return chosen(types.int64, chosen, other), generate
 
 
 @intrinsic
-def root(_: Any, lanes: Any) -> Any:
+def take_root(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _call(builder, "sqrt", lanes, args[0].type, args[0])
 
@@ -169,7 +169,7 @@ def root(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def least(_: Any, lanes: Any) -> Any:
+def find_least(_: Any, lanes: Any) -> Any:
     """The lowest lane. No lane may be NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -181,7 +181,7 @@ def least(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def first_bit(_: Any, bits: Any) -> Any:
+def find_first_bit(_: Any, bits: Any) -> Any:
     """The position of the lowest set bit, of which there must be one."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -195,7 +195,7 @@ def prefetch(_: Any, array: Any, start: Any) -> Any:
     """Start to bring `array.ravel()[start]` into the cache. Any `start` is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args, types.uint8)
+        address = _compute_address(context, builder, signature, args, types.uint8)
         declared = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
         function = cgutils.get_or_insert_function(builder.module, declared, "llvm.prefetch.p0")
         builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
@@ -203,7 +203,7 @@ def prefetch(_: Any, array: Any, start: Any) -> Any:
     return types.void(array, start), generate
 
 
-def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+def allocate_aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """Zeros that start on a cache line. A vector that straddles two lines loads at half speed."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + 64, np.uint8)

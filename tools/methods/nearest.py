@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.methods.grouping import distinct_records, like_with_like
-from toolbox.tools.methods.lanes import aligned
-from toolbox.tools.methods.nearest_kernel import WIDTH, Barred, Boxes, search, sum_distances
+from toolbox.tools.methods.grouping import find_distinct_records, order_by_similarity
+from toolbox.tools.methods.lanes import allocate_aligned
+from toolbox.tools.methods.nearest_kernel import WIDTH, BarredRecords, Boxes, search, sum_distances
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 _NONE = np.empty(0, np.int64)
-NOTHING_BARRED = Barred(_NONE, _NONE, _NONE)
+NOTHING_BARRED = BarredRecords(_NONE, _NONE, _NONE)
 
 
 class Index:
@@ -28,12 +28,14 @@ class Index:
 
     def __init__(self, records: Floats, factor: Floats, cost: Floats, are_distinct: bool = False) -> None:
         # Copies would all be ties.
-        first, distinct = (np.arange(records.shape[1]),) * 2 if are_distinct else distinct_records(records)
+        first, distinct = (
+            (np.arange(records.shape[1]),) * 2 if are_distinct else find_distinct_records(records)
+        )
         points = np.ascontiguousarray(records[:, first])
-        typical = np.sqrt(2 * np.median(_costs(points, cost), axis=1))
+        typical = np.sqrt(2 * np.median(_compute_costs(points, cost), axis=1))
         scale = np.concatenate([factor, typical])
         cap = np.concatenate([np.full(len(factor), np.inf), typical])
-        order = like_with_like(points, scale, cap, WIDTH, pairs=64)
+        order = order_by_similarity(points, scale, cap, WIDTH, pairs=64)
         place = np.empty_like(order)
         place[order] = np.arange(len(order))
         self._point_of = place[distinct]
@@ -42,8 +44,10 @@ class Index:
         centre = np.median(points[: len(factor)], axis=1)
         scaled = (points[: len(factor)] - centre[:, None]) * factor[:, None]
         shrink = 1 / (max(np.abs(scaled).max(initial=0), np.sqrt(cost.max(initial=0))) or 1)
-        self._rows = np.vstack([scaled * shrink, points[len(factor) :], _costs(points, cost) * shrink**2])
-        leaves = _in_lanes(self._rows.T, np.float32)
+        self._rows = np.vstack(
+            [scaled * shrink, points[len(factor) :], _compute_costs(points, cost) * shrink**2]
+        )
+        leaves = _arrange_in_lanes(self._rows.T, np.float32)
         self._tree = Boxes(
             np.ascontiguousarray(points.T),
             first[order],
@@ -52,31 +56,35 @@ class Index:
             centre,
             float(shrink),
             leaves,
-            *_parents(leaves, np.bincount(self._point_of)),
+            *_build_parents(leaves, np.bincount(self._point_of)),
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A copy in another process has lost its alignment."""
         vars(self).update(state)
         vectors: Any = {name: getattr(self._tree, name) for name in ("leaves", "lows", "highs", "counts")}
-        vectors = {name: _joined([array], array.dtype) for name, array in vectors.items()}
+        vectors = {name: _join_parts([array], array.dtype) for name, array in vectors.items()}
         self._tree = self._tree._replace(**vectors)
 
     @classmethod
-    def of_points(cls, points: Floats, are_distinct: bool = False) -> "Index":
+    def from_points(cls, points: Floats, are_distinct: bool = False) -> "Index":
         """Under the plain Euclidean distance."""
         return cls(points, np.ones(len(points)), np.zeros((0, 1)), are_distinct)
 
-    def barring(self, split: Ints, starts: Ints, records: Ints) -> Barred:
+    def bar_records(self, split: Ints, starts: Ints, records: Ints) -> BarredRecords:
         """Query i must not find `records[starts[s] : starts[s + 1]]`, where s is `split[i]`."""
-        return Barred(split, starts, self._point_of[records])
+        return BarredRecords(split, starts, self._point_of[records])
 
-    def nearest(self, queries: Floats, unit: float, barred: Barred = NOTHING_BARRED) -> tuple[Floats, Ints]:
+    def nearest(
+        self, queries: Floats, unit: float, barred: BarredRecords = NOTHING_BARRED
+    ) -> tuple[Floats, Ints]:
         """The distance over `unit` to the nearest record, and that record: the first on ties."""
         distances, records = search(self._tree, np.ascontiguousarray(queries), barred, unit, -1.0)
         return distances, records
 
-    def within(self, queries: Floats, unit: float, radius: float, barred: Barred = NOTHING_BARRED) -> Ints:
+    def within(
+        self, queries: Floats, unit: float, radius: float, barred: BarredRecords = NOTHING_BARRED
+    ) -> Ints:
         """How many records have a distance over `unit` that is less than `radius`."""
         counts: Ints = search(self._tree, np.ascontiguousarray(queries), barred, unit, radius)[1]
         return counts
@@ -84,7 +92,7 @@ class Index:
     def mean_distance(self, each: Mapper = map) -> float:
         """The mean over all pairs of records. `each` may spread the work over threads."""
         tree, records = self._tree, len(self._point_of)
-        leaves = _in_lanes(self._rows.T, np.float64)
+        leaves = _arrange_in_lanes(self._rows.T, np.float64)
         rows = np.ascontiguousarray(leaves.transpose(0, 2, 1).reshape(-1, leaves.shape[1]))
         counts = tree.counts[tree.starts[-1] :].ravel()
         shape = len(tree.factor), tree.points.shape[1]
@@ -94,20 +102,20 @@ class Index:
         return float(sum(sums) / tree.shrink / (records * (records - 1) / 2))
 
 
-def _costs(points: Floats, cost: Floats) -> Floats:
+def _compute_costs(points: Floats, cost: Floats) -> Floats:
     levels = points[len(points) - len(cost) :].astype(np.int64)
     return np.take_along_axis(cost, levels, axis=1)
 
 
-def _in_lanes(items: NDArray[Any], dtype: type) -> NDArray[Any]:
+def _arrange_in_lanes(items: NDArray[Any], dtype: type) -> NDArray[Any]:
     """(item, row) as (node, row, lane). Spare lanes repeat the last item."""
     padded = np.pad(items, [(0, -len(items) % WIDTH), (0, 0)], mode="edge")
-    nodes = aligned((len(padded) // WIDTH, items.shape[1], WIDTH), dtype)
+    nodes = allocate_aligned((len(padded) // WIDTH, items.shape[1], WIDTH), dtype)
     nodes[:] = padded.reshape(len(nodes), WIDTH, -1).transpose(0, 2, 1)
     return nodes
 
 
-def _parents(
+def _build_parents(
     leaves: NDArray[np.float32], records: Ints
 ) -> tuple[NDArray[np.float32], NDArray[np.float32], Ints, Floats]:
     """The `lows`, `highs`, `starts` and `counts` of the tiers above the leaves."""
@@ -117,17 +125,17 @@ def _parents(
 
     lows, highs, counts = [leaves], [leaves], [by_node(records)]
     while len(lows) == 1 or len(lows[0]) > 1:
-        lows.insert(0, _in_lanes(lows[0].min(axis=2), np.float32))
-        highs.insert(0, _in_lanes(highs[0].max(axis=2), np.float32))
+        lows.insert(0, _arrange_in_lanes(lows[0].min(axis=2), np.float32))
+        highs.insert(0, _arrange_in_lanes(highs[0].max(axis=2), np.float32))
         counts.insert(0, by_node(counts[0].sum(axis=1)))
     starts = np.cumsum([0, *map(len, lows[:-1])])
     return (
-        _joined(lows[:-1], np.float32),
-        _joined(highs[:-1], np.float32),
+        _join_parts(lows[:-1], np.float32),
+        _join_parts(highs[:-1], np.float32),
         starts,
-        _joined(counts, np.float64),
+        _join_parts(counts, np.float64),
     )
 
 
-def _joined(parts: list[NDArray[Any]], dtype: type) -> NDArray[Any]:
-    return np.concatenate(parts, out=aligned((sum(map(len, parts)), *parts[0].shape[1:]), dtype))
+def _join_parts(parts: list[NDArray[Any]], dtype: type) -> NDArray[Any]:
+    return np.concatenate(parts, out=allocate_aligned((sum(map(len, parts)), *parts[0].shape[1:]), dtype))

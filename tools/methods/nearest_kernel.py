@@ -12,18 +12,18 @@ from numpy.typing import NDArray
 
 from toolbox.tools.methods.lanes import (
     at_most,
+    compile_kernel,
     equal,
-    first_bit,
+    find_first_bit,
+    find_least,
     inlined,
-    item,
-    kernel,
     larger,
-    least,
     load,
+    load_item,
     repeat,
-    root,
     smaller,
     store,
+    take_root,
     where,
 )
 
@@ -61,7 +61,7 @@ class Boxes(NamedTuple):
     """(node, lane): how many records lie there."""
 
 
-class Barred(NamedTuple):
+class BarredRecords(NamedTuple):
     """Records that some queries must not find, as in cross-validation."""
 
     split: Ints
@@ -71,8 +71,10 @@ class Barred(NamedTuple):
     """List i is points[starts[i] : starts[i + 1]], with a point once per barred record."""
 
 
-@kernel
-def search(tree: Boxes, queries: Floats, barred: Barred, unit: float, radius: float) -> tuple[Floats, Ints]:
+@compile_kernel
+def search(
+    tree: Boxes, queries: Floats, barred: BarredRecords, unit: float, radius: float
+) -> tuple[Floats, Ints]:
     """For each of the (dimension, query) `queries`, with distances in multiples of `unit`:
 
     with a negative `radius`, the distance to the nearest record and that record (the first on
@@ -111,8 +113,8 @@ def search(tree: Boxes, queries: Floats, barred: Barred, unit: float, radius: fl
         if counting:
             best = (radius * unit) ** 2
         else:
-            best = _squared(points, winner, query, factor, cost) if winner >= 0 else np.inf
-        limit = _upper(best, shrink, drift, slack)
+            best = _compute_squared_distance(points, winner, query, factor, cost) if winner >= 0 else np.inf
+        limit = _compute_upper_bound(best, shrink, drift, slack)
         sure = max(0.0, radius * unit * shrink * (1 - drift) - slack) ** 2 - _UNDERFLOW
         certain = repeat(0.0, WIDTH)
 
@@ -126,9 +128,9 @@ def search(tree: Boxes, queries: Floats, barred: Barred, unit: float, radius: fl
             if tier == bottom - 1:
                 # The nearest leaf goes first. To rank the others would cost more than it saves.
                 boxes, waiting = near, pending[tier]
-                choice = _lowest(boxes, waiting)
+                choice = _find_lowest(boxes, waiting)
                 while waiting:
-                    leaf = node * WIDTH + first_bit(choice)
+                    leaf = node * WIDTH + find_first_bit(choice)
                     choice = waiting = waiting & ~(choice & -choice)
                     near = _to_records(leaves, leaf, rough, numbers, dimensions)
                     close = at_most(near, limit) & ~(np.int64(leaf == winner // WIDTH) << (winner % WIDTH))
@@ -141,10 +143,10 @@ def search(tree: Boxes, queries: Floats, barred: Barred, unit: float, radius: fl
                         certain = where(surely, certain + held, certain)
                         close &= ~surely
                     while close:
-                        lane = first_bit(_lowest(near, close))
+                        lane = find_first_bit(_find_lowest(near, close))
                         close &= ~(1 << lane)
                         point = leaf * WIDTH + lane
-                        squared = _squared(points, point, query, factor, cost)
+                        squared = _compute_squared_distance(points, point, query, factor, cost)
                         if counting:
                             if np.sqrt(squared) / unit < radius:
                                 found[q] += int(counts[starts[bottom] + leaf, lane])
@@ -152,7 +154,7 @@ def search(tree: Boxes, queries: Floats, barred: Barred, unit: float, radius: fl
                             squared == best and (winner < 0 or first[point] < first[winner])
                         ):
                             best, winner = squared, point
-                            limit = _upper(best, shrink, drift, slack)
+                            limit = _compute_upper_bound(best, shrink, drift, slack)
                             close &= at_most(near, limit)
                             choice = waiting = waiting & at_most(boxes, limit)
                 pending[tier] = 0
@@ -161,7 +163,7 @@ def search(tree: Boxes, queries: Floats, barred: Barred, unit: float, radius: fl
                 near = load(bounds, tier * WIDTH, WIDTH)
                 close = pending[tier] & at_most(near, limit)
                 if close:
-                    lane = first_bit(_lowest(near, close))
+                    lane = find_first_bit(_find_lowest(near, close))
                     pending[tier] = close & ~(1 << lane)
                     tier, node = tier + 1, node * WIDTH + lane
                     break
@@ -178,18 +180,20 @@ def search(tree: Boxes, queries: Floats, barred: Barred, unit: float, radius: fl
 
 
 @inlined
-def _lowest(near: Singles, among: int) -> int:
-    return int(equal(near, least(where(among, near, np.inf))) & among)
+def _find_lowest(near: Singles, among: int) -> int:
+    return int(equal(near, find_least(where(among, near, np.inf))) & among)
 
 
 @inlined
-def _upper(squared: float, shrink: float, drift: float, slack: float) -> np.float32:
+def _compute_upper_bound(squared: float, shrink: float, drift: float, slack: float) -> np.float32:
     """The most that a float32 pass can give for a record at this squared distance."""
     return np.float32((np.sqrt(squared) * shrink * (1 + drift) + slack) ** 2 + _UNDERFLOW)
 
 
 @inlined
-def _squared(points: Floats, point: int, query: Floats, factor: Floats, cost: Floats) -> float:
+def _compute_squared_distance(
+    points: Floats, point: int, query: Floats, factor: Floats, cost: Floats
+) -> float:
     # Subtracting before scaling keeps a tie between two records an exact tie.
     total = 0.0
     for d in range(len(factor)):
@@ -207,13 +211,13 @@ def _to_records(
     start = leaf * leaves.shape[1] * WIDTH
     total = other = repeat(leaves.dtype.type(0), WIDTH)
     for d in range(numbers):
-        gap = load(leaves, start + d * WIDTH, WIDTH) - item(query, d)
+        gap = load(leaves, start + d * WIDTH, WIDTH) - load_item(query, d)
         total, other = other + gap * gap, total
     total = total + other
     for d in range(numbers, dimensions):
         row = d + dimensions - numbers
-        same = equal(load(leaves, start + d * WIDTH, WIDTH), item(query, d))
-        total = where(same, total, total + (load(leaves, start + row * WIDTH, WIDTH) + item(query, row)))
+        same = equal(load(leaves, start + d * WIDTH, WIDTH), load_item(query, d))
+        total = where(same, total, total + (load(leaves, start + row * WIDTH, WIDTH) + load_item(query, row)))
     return total
 
 
@@ -225,20 +229,20 @@ def _to_boxes(
     total = other = repeat(np.float32(0), WIDTH)
     for d in range(numbers):
         at = start + d * WIDTH
-        edge = smaller(larger(load(lows, at, WIDTH), item(query, d)), load(highs, at, WIDTH))
-        gap = edge - item(query, d)
+        edge = smaller(larger(load(lows, at, WIDTH), load_item(query, d)), load(highs, at, WIDTH))
+        gap = edge - load_item(query, d)
         total, other = other + gap * gap, total
     total = total + other
     for d in range(numbers, dimensions):
         at, row = start + d * WIDTH, d + dimensions - numbers
-        edge = smaller(larger(load(lows, at, WIDTH), item(query, d)), load(highs, at, WIDTH))
-        apart = load(lows, start + row * WIDTH, WIDTH) + item(query, row)
-        total = where(equal(edge, item(query, d)), total, total + apart)
+        edge = smaller(larger(load(lows, at, WIDTH), load_item(query, d)), load(highs, at, WIDTH))
+        apart = load(lows, start + row * WIDTH, WIDTH) + load_item(query, row)
+        total = where(equal(edge, load_item(query, d)), total, total + apart)
     return total
 
 
-@kernel
-def _recount(counts: Floats, starts: Ints, barred: Barred, split: int, change: int) -> None:
+@compile_kernel
+def _recount(counts: Floats, starts: Ints, barred: BarredRecords, split: int, change: int) -> None:
     if split < 0:
         return
     for i in range(barred.starts[split], barred.starts[split + 1]):
@@ -248,7 +252,7 @@ def _recount(counts: Floats, starts: Ints, barred: Barred, split: int, change: i
             position //= WIDTH
 
 
-@kernel
+@compile_kernel
 def sum_distances(
     leaves: Floats, rows: Floats, counts: Floats, numbers: int, dimensions: int, chosen: Ints
 ) -> Floats:
@@ -261,6 +265,8 @@ def sum_distances(
         total = repeat(0.0, WIDTH)
         for point in range((chosen[i] + 1) * WIDTH):
             share = counts[point] * (0.5 if point >= chosen[i] * WIDTH else 1.0)
-            total = total + root(_to_records(leaves, chosen[i], rows[point], numbers, dimensions)) * share
+            total = (
+                total + take_root(_to_records(leaves, chosen[i], rows[point], numbers, dimensions)) * share
+            )
         store(sums, i * WIDTH, total * load(counts, chosen[i] * WIDTH, WIDTH))
     return sums

@@ -10,12 +10,12 @@ _SIGNIFICANT = 0.05
 _LEAST_CORRELATION = 0.05  # with many records, a trend of no use would still be significant
 
 
-def deciles(values: Floats) -> Ints:
+def assign_deciles(values: Floats) -> Ints:
     """From 0. Equal values share one."""
     return np.searchsorted(np.quantile(values, np.arange(1, 10) / 10), values)
 
 
-def trend(values: Floats, loss: Floats, groups: Ints) -> tuple[float, float, bool]:
+def compute_trend(values: Floats, loss: Floats, groups: Ints) -> tuple[float, float, bool]:
     """The correlation of the loss with the values' ranks within groups, its one-sided p, and the verdict."""
     from scipy import stats
 
@@ -30,11 +30,11 @@ def trend(values: Floats, loss: Floats, groups: Ints) -> tuple[float, float, boo
     return correlation, p, p < _SIGNIFICANT and correlation >= _LEAST_CORRELATION
 
 
-def rising_means(values: Floats, loss: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def fit_rising_means(values: Floats, loss: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The mean value and the mean loss of each decile, pooled where the loss would fall."""
     from scipy.optimize import isotonic_regression
 
-    decile = np.unique(deciles(values), return_inverse=True)[1]
+    decile = np.unique(assign_deciles(values), return_inverse=True)[1]
     sizes = np.bincount(decile, weights)
     centres, means = (np.bincount(decile, part * weights) / sizes for part in (values, loss))
     return centres, isotonic_regression(means, weights=sizes).x

@@ -14,82 +14,82 @@ LOSSES = "brier", "rmse", "mae"
 """Of these, less is better."""
 
 
-def named(name: str, observed: Floats, response: Floats, winner: Ints | None = None) -> float:
+def compute_score(name: str, observed: Floats, response: Floats, winner: Ints | None = None) -> float:
     if name in FOR_VALUES:
-        return {"r2": r2, "rmse": rmse, "mae": mae}[name](observed, response[0])
+        return {"r2": compute_r2, "rmse": compute_rmse, "mae": compute_mae}[name](observed, response[0])
     truth = observed.astype(np.int64)
     if name in ("roc_auc", "brier"):
-        return (auc if name == "roc_auc" else brier)(truth, response)
+        return (compute_auc if name == "roc_auc" else compute_brier)(truth, response)
     winner = response.argmax(axis=0) if winner is None else winner
     if name == "accuracy":
         return float(np.mean(truth == winner))
-    return float(np.nanmean(recalls(confusion(truth, winner, int(winner.max()) + 1))))
+    return float(np.nanmean(compute_recalls(count_confusion(truth, winner, int(winner.max()) + 1))))
 
 
-def mae(observed: Floats, predicted: Floats) -> float:
+def compute_mae(observed: Floats, predicted: Floats) -> float:
     return float(np.abs(predicted - observed).mean())
 
 
-def rmse(observed: Floats, predicted: Floats) -> float:
+def compute_rmse(observed: Floats, predicted: Floats) -> float:
     return float(np.sqrt(np.mean((predicted - observed) ** 2)))
 
 
-def r2(observed: Floats, predicted: Floats) -> float:
+def compute_r2(observed: Floats, predicted: Floats) -> float:
     if len(observed) < 2:
         return np.nan
     residual, total = np.sum((observed - predicted) ** 2), np.sum((observed - observed.mean()) ** 2)
     return float(1 - residual / total) if total else float(residual == 0)
 
 
-def confusion(observed: Ints, predicted: Ints, classes: int, weights: Floats | None = None) -> Any:
+def count_confusion(observed: Ints, predicted: Ints, classes: int, weights: Floats | None = None) -> Any:
     """(observed, predicted) counts. Observed classes may go beyond `classes`."""
     size = max(classes, int(observed.max(initial=0)) + 1)
     return np.bincount(observed * size + predicted, weights, minlength=size * size).reshape(size, size)
 
 
-def recalls(counts: Ints) -> Floats:
+def compute_recalls(counts: Ints) -> Floats:
     """The accuracy of each class; NaN for one that was not observed."""
     with np.errstate(invalid="ignore"):
         return np.diag(counts) / counts.sum(axis=1)
 
 
-def kappa(counts: Ints) -> float:
+def compute_kappa(counts: Ints) -> float:
     shares = counts / counts.sum()
     by_chance = shares.sum(axis=0) @ shares.sum(axis=1)
     return float((np.trace(shares) - by_chance) / (1 - by_chance)) if by_chance < 1 else np.nan
 
 
-def _tie_groups(is_class: NDArray[np.bool_], scores: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+def _group_ties(is_class: NDArray[np.bool_], scores: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
     """Hits and records at each distinct score, the highest first."""
     group = np.unique(-scores, return_inverse=True)[1]
     hits = np.bincount(group, is_class if weights is None else is_class * weights)
     return hits.astype(np.float64), np.bincount(group, weights).astype(np.float64)
 
 
-def _judged_classes(observed: Ints, probability: Floats) -> list[int]:
+def _list_scored_classes(observed: Ints, probability: Floats) -> list[int]:
     """Of two classes the second; of more, each that was observed."""
     return [1] if len(probability) == 2 else [c for c in np.unique(observed).tolist() if c < len(probability)]
 
 
-def auc(observed: Ints, probability: Floats, weights: Floats | None = None) -> float:
+def compute_auc(observed: Ints, probability: Floats, weights: Floats | None = None) -> float:
     """With more than two classes, the mean of each against the rest."""
     areas = []
-    for c in _judged_classes(observed, probability):
-        hits, sizes = _tie_groups(observed == c, probability[c], weights)
+    for c in _list_scored_classes(observed, probability):
+        hits, sizes = _group_ties(observed == c, probability[c], weights)
         misses = sizes - hits
         pairs = hits.sum() * misses.sum()
         areas.append(misses @ (np.cumsum(hits) - hits / 2) / pairs if pairs else np.nan)
     return float(np.mean(areas)) if areas else np.nan
 
 
-def brier(observed: Ints, probability: Floats, weights: Floats | None = None) -> float:
+def compute_brier(observed: Ints, probability: Floats, weights: Floats | None = None) -> float:
     """Summed over classes, and halved for two."""
     errors = ((probability - (observed == np.arange(len(probability))[:, None])) ** 2).sum(axis=0)
     errors += observed >= len(probability)
     return float(np.average(errors, weights=weights) / (2 if len(probability) == 2 else 1))
 
 
-def top_precision(
+def compute_top_precision(
     observed: Ints, probability: Floats, percents: list[int], weights: Floats | None = None
 ) -> Floats:
     """The share of hits among the highest so many percent, rounded up. Tied records share a place."""
@@ -99,7 +99,7 @@ def top_precision(
         else weights.sum() * np.array(percents) / 100
     )
     shares = []
-    for c in _judged_classes(observed, probability):
-        hits, sizes = _tie_groups(observed == c, probability[c], weights)
+    for c in _list_scored_classes(observed, probability):
+        hits, sizes = _group_ties(observed == c, probability[c], weights)
         shares.append(np.interp(tops, np.cumsum([0, *sizes]), np.cumsum([0, *hits])) / tops)
     return np.mean(shares, axis=0) if shares else np.full(len(percents), np.nan)

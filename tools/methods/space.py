@@ -36,7 +36,7 @@ class Space(ABC):
     def coordinates(self, rows: Floats) -> Floats:
         """The rows as `index` takes them."""
 
-    def embedded(self, rows: Floats) -> Embedded:
+    def embed(self, rows: Floats) -> Embedded:
         return Embedded(self.coordinates(rows), rows[:0], rows[:0])
 
     def pieces(self, count: int) -> list[slice]:
@@ -69,7 +69,7 @@ def counts_in_distance(records: Floats, weights: Floats) -> NDArray[np.bool_]:
     return varies & (weights > 0)
 
 
-def level_spread(positions: Floats, levels: int) -> tuple[Floats, Floats]:
+def measure_level_spread(positions: Floats, levels: int) -> tuple[Floats, Floats]:
     """The mean and the standard deviation of each level's 0/1 column."""
     count = len(positions)
     share = np.bincount(positions.astype(np.int64), minlength=levels) / count
@@ -82,14 +82,14 @@ class Euclidean(Space):
         self.factor = weights[self.numbers] / records[self.numbers].std(axis=1, ddof=1)
         self.cost = np.zeros((len(self.categories), self.levels.max() + 1))
         for cost, j in zip(self.cost, self.categories, strict=True):
-            cost[: levels[j]] = (weights[j] / level_spread(records[j], levels[j])[1]) ** 2
+            cost[: levels[j]] = (weights[j] / measure_level_spread(records[j], levels[j])[1]) ** 2
         self._order = self.numbers + self.categories
         self.index = Index(self.coordinates(records), self.factor, self.cost)
 
     def coordinates(self, rows: Floats) -> Floats:
         return rows if self._order == list(range(len(rows))) else rows[self._order]
 
-    def embedded(self, rows: Floats) -> Embedded:
+    def embed(self, rows: Floats) -> Embedded:
         points, levels = (
             np.clip(rows[self.numbers], -_FAR, _FAR) * self.factor[:, None],
             rows[self.categories],
@@ -125,9 +125,9 @@ class Mahalanobis(Space):
         unseen = np.zeros((len(whitening), 1))
         self._loadings = {j: np.hstack([w, unseen]) for j, w in zip(self.used, loadings, strict=True)}
         self._centre = records.mean(axis=1)
-        self.index = Index.of_points(self.coordinates(records))
+        self.index = Index.from_points(self.coordinates(records))
 
-    def _term(self, j: int, values: Floats) -> Floats:
+    def _compute_term(self, j: int, values: Floats) -> Floats:
         if self.levels[j]:
             return self._loadings[j][:, values.astype(np.int64)]
         term: Floats = self._loadings[j][:, :1] * np.clip(values - self._centre[j], -_FAR, _FAR)
@@ -135,9 +135,9 @@ class Mahalanobis(Space):
 
     def coordinates(self, rows: Floats) -> Floats:
         # A matrix product would round differently at different block sizes.
-        total = self._term(self.used[0], rows[self.used[0]])
+        total = self._compute_term(self.used[0], rows[self.used[0]])
         for j in self.used[1:]:
-            total += self._term(j, rows[j])
+            total += self._compute_term(j, rows[j])
         return total
 
     def pieces(self, count: int) -> list[slice]:
@@ -150,5 +150,7 @@ class Mahalanobis(Space):
             own, others = rows[:, piece], self.records[:, records[piece]]
             whole = self.coordinates(own) - self.coordinates(others)
             for j in self.used:
-                parts[j, piece] = sum((self._term(j, own[j]) - self._term(j, others[j])) * whole)
+                parts[j, piece] = sum(
+                    (self._compute_term(j, own[j]) - self._compute_term(j, others[j])) * whole
+                )
         return parts

@@ -82,7 +82,7 @@ class Limits(NamedTuple):
         # 12.3 in a table and 12.3 in a float32 raster differ, but neither is beyond the other.
         limits += outward * np.abs(limits) * _FLOAT32_ROUNDING
         limits[:, is_categorical] = outward * np.inf
-        few = {j: _few_values(row) for j, row in enumerate(records) if not is_categorical[j]}
+        few = {j: _find_few_values(row) for j, row in enumerate(records) if not is_categorical[j]}
         return cls(
             limits[0],
             limits[1],
@@ -92,13 +92,13 @@ class Limits(NamedTuple):
         )
 
 
-def _few_values(row: Floats) -> Floats | None:
+def _find_few_values(row: Floats) -> Floats | None:
     if (row[:100] % 1).any() or len(values := np.unique(row)) > min(_FEW_VALUES, len(row) / _RECORDS_EACH):
         return None
     return None if (values % 1).any() else values
 
 
-def ranges(rows: Floats, limits: Limits, is_categorical: Truths) -> NDArray[np.uint8]:
+def classify_ranges(rows: Floats, limits: Limits, is_categorical: Truths) -> NDArray[np.uint8]:
     """(predictor, row) codes of `Range`."""
     codes = (rows < limits.low_tail) * np.uint8(Range.lower_tail)
     np.putmask(codes, rows > limits.high_tail, np.uint8(Range.upper_tail))
@@ -112,15 +112,15 @@ def ranges(rows: Floats, limits: Limits, is_categorical: Truths) -> NDArray[np.u
     return codes
 
 
-def flags(
+def compute_flags(
     ranges: NDArray[np.uint8], di: Floats, failed: Truths, threshold: float, review: float
 ) -> NDArray[np.uint16]:
     """Every reason that applies to a complete row, as bits."""
 
-    def somewhere(code: Range) -> Truths:
+    def occurs_anywhere(code: Range) -> Truths:
         return (ranges == np.uint8(code)).any(axis=0)
 
-    unseen, below, above = map(somewhere, (Range.unseen, Range.below, Range.above))
+    unseen, below, above = map(occurs_anywhere, (Range.unseen, Range.below, Range.above))
     is_far = di > threshold
     applies = {
         Reason.invalid_upstream_qa: failed,
@@ -129,7 +129,7 @@ def flags(
         Reason.above_training_max: above,
         Reason.novel_multivariate_combination: is_far & ~(unseen | below | above),
         Reason.near_threshold: (di > review) & ~is_far,
-        Reason.sparse_training_tail: somewhere(Range.lower_tail) | somewhere(Range.upper_tail),
+        Reason.sparse_training_tail: occurs_anywhere(Range.lower_tail) | occurs_anywhere(Range.upper_tail),
     }
     bits = np.zeros(len(di), np.uint16)
     for reason, where in applies.items():
@@ -137,7 +137,7 @@ def flags(
     return bits
 
 
-def first_reason(flags: NDArray[np.uint16]) -> NDArray[np.uint8]:
+def pick_first_reason(flags: NDArray[np.uint16]) -> NDArray[np.uint8]:
     return _FIRST_REASON.take(flags)
 
 
@@ -145,7 +145,7 @@ def has_unseen_category(ranges: NDArray[np.uint8], is_categorical: Truths) -> Tr
     return (ranges[is_categorical] == np.uint8(Range.unseen)).any(axis=0)
 
 
-def states(flags: NDArray[np.uint16], is_outside: Truths) -> NDArray[np.uint8]:
+def assign_states(flags: NDArray[np.uint16], is_outside: Truths) -> NDArray[np.uint8]:
     """`is_outside` is for rows beyond the threshold, with an unseen category, or that were outside
     upstream."""
     doubts = Reason.below_training_min.bit | Reason.above_training_max.bit | Reason.near_threshold.bit
@@ -154,7 +154,7 @@ def states(flags: NDArray[np.uint16], is_outside: Truths) -> NDArray[np.uint8]:
     return np.uint8(State.supported) + is_in_doubt.view(np.uint8) + is_outside.view(np.uint8)
 
 
-def thresholds(training_di: Floats, review_quantile: float) -> tuple[float, float]:
+def compute_thresholds(training_di: Floats, review_quantile: float) -> tuple[float, float]:
     """CAST's threshold, the upper whisker of the training DI; and the one for review."""
     first, third, review = np.quantile(training_di, [0.25, 0.75, review_quantile])
     threshold = min(third + 1.5 * (third - first), training_di.max())

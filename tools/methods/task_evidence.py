@@ -28,7 +28,7 @@ def look_like_amounts(target: Floats, predictors: Floats) -> bool:
         return False
     if not (is_regular or are_shares):
         return False
-    agreement, step = _neighbours(ranks, predictors)
+    agreement, step = _compare_neighbours(ranks, predictors)
     if len(values) >= 8 and step < _WELL_ORDERED:
         return True
     are_unordered_classes = agreement > _TOLD_APART and step > _ORDERED
@@ -50,7 +50,7 @@ def _rises_and_falls_once(counts: NDArray[np.int64]) -> bool:
     return bool(np.sum((counts - smooth) ** 2 / smooth) < 4 + 1.5 * len(counts))
 
 
-def _neighbours(ranks: NDArray[np.int64], predictors: Floats) -> tuple[float, float]:
+def _compare_neighbours(ranks: NDArray[np.int64], predictors: Floats) -> tuple[float, float]:
     """Of each record and its most similar one: how much more often than by chance they agree, and how far
     their ranks lie apart where they do not, against any two that differ."""
     rng = np.random.default_rng(0)

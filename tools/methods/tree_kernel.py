@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from toolbox.tools.methods.lanes import (
     at_most,
+    compile_kernel,
     equal,
-    first_bit,
+    find_first_bit,
     inlined,
-    item,
-    kernel,
     load,
+    load_item,
     prefetch,
     store,
     where,
@@ -31,7 +31,7 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 
 
-@kernel
+@compile_kernel
 def add_trees(
     nodes: NDArray[Any],
     roots: Ints,
@@ -94,7 +94,7 @@ def _descend(
             tested[i] = node.next
             prefetch(tree, node.next)
             if len(level_sets) and by_level[node.predictor] and node.next > 0:
-                tested[i + one] = _in_set(groups, at, now[i + one], level_sets, int(node.number))
+                tested[i + one] = _match_level_set(groups, at, now[i + one], level_sets, int(node.number))
             else:
                 tested[i + one] = at_most(load(groups, at, LANES), node.number)
         total, queued = queued, np.uint64(0)
@@ -114,11 +114,13 @@ def _descend(
 
 
 @inlined
-def _in_set(groups: NDArray[Any], at: int, mask: int, level_sets: NDArray[np.bool_], which: int) -> int:
+def _match_level_set(
+    groups: NDArray[Any], at: int, mask: int, level_sets: NDArray[np.bool_], which: int
+) -> int:
     """The lanes of `mask` whose level goes left. Rows that are alike hold few levels."""
     levels, left = load(groups, at, LANES), 0
     while mask:
-        level = item(groups, at + first_bit(mask))
+        level = load_item(groups, at + find_first_bit(mask))
         same = equal(levels, level)
         left |= same & -np.int64(level_sets[which, np.uint8(level)])
         mask &= ~same

@@ -42,24 +42,24 @@ class Trees:
 
     def sums(self, values: Floats, relevance: Floats | None = None) -> Floats:
         """(output, row). With `relevance`, a scale per predictor, unlike rows are regrouped first."""
-        from toolbox.tools.methods.grouping import like_with_like, unlikeness
-        from toolbox.tools.methods.lanes import aligned
+        from toolbox.tools.methods.grouping import measure_unlikeness, order_by_similarity
+        from toolbox.tools.methods.lanes import allocate_aligned
         from toolbox.tools.methods.tree_kernel import LANES, add_trees
 
         values = np.ascontiguousarray(values)
         count, outputs = values.shape[1], len(self.baseline)
         order = np.arange(count)
         is_deep = len(self.nodes) > _DEEP_TREE * len(self.roots)
-        if relevance is not None and is_deep and unlikeness(values, relevance, LANES) > _UNLIKE:
-            order = like_with_like(values, relevance, np.full(len(values), np.inf), LANES, pairs=16)
+        if relevance is not None and is_deep and measure_unlikeness(values, relevance, LANES) > _UNLIKE:
+            order = order_by_similarity(values, relevance, np.full(len(values), np.inf), LANES, pairs=16)
         # scikit-learn's forests compare in float32, its boosting in float64.
         precision = np.dtype(np.float32 if self.link == "mean" else np.float64)
         groups = max(16, _BATCH_BYTES // (LANES * (len(values) * precision.itemsize + outputs * 8)))
         totals = np.empty((outputs, count))
         add_trees(
             self.nodes, self.roots, self.level_sets, self.by_level, self.baseline, values, order,
-            aligned((groups, len(values), LANES), precision),
-            aligned((groups, outputs, LANES), np.float64), totals,
+            allocate_aligned((groups, len(values), LANES), precision),
+            allocate_aligned((groups, outputs, LANES), np.float64), totals,
         )  # fmt: skip
         return totals
 
@@ -80,7 +80,7 @@ class Trees:
         """As `response`, for AUC. Log odds keep apart what rounds to one probability, as in scikit-learn."""
         return np.vstack([-sums, sums]) if self.link == "logistic" else self.response(sums)
 
-    def winner(self, sums: Floats) -> Ints:
+    def pick_winner(self, sums: Floats) -> Ints:
         """The position of the most probable class, the first on ties."""
         if self.link == "logistic":
             return (sums[0] > 0).astype(np.int64)

@@ -14,7 +14,7 @@ _RECORDS_FOR_RANGE, _BINS_FOR_RANGE, _LEAST_PLACES = 2500, 20, 10
 _LEAST_GAUSSIAN_NUGGET = 0.01  # of the sill; with less, kriging swings wildly between near records
 
 
-class Empirical(NamedTuple):
+class EmpiricalVariogram(NamedTuple):
     """Of the bins that hold pairs."""
 
     distance: Floats
@@ -22,7 +22,7 @@ class Empirical(NamedTuple):
     pairs: NDArray[np.int64]
 
 
-class Variogram(NamedTuple):
+class VariogramModel(NamedTuple):
     """One of PyKrige's models. The sill includes the nugget, and is all but reached at the range."""
 
     shape: Shape
@@ -40,13 +40,13 @@ class Variogram(NamedTuple):
         return found
 
 
-def half_span(points: Floats) -> float:
+def measure_half_span(points: Floats) -> float:
     return float(np.linalg.norm(np.ptp(points, axis=1)) / 2)
 
 
-def empirical(
+def compute_empirical(
     points: Floats, values: NDArray[Any], edges: Floats, each: Callable[..., Any] = map
-) -> Empirical:
+) -> EmpiricalVariogram:
     """Floats are values, and anything else is classes. Pairs at one place are left out."""
     from toolbox.tools.methods.variogram_kernel import sum_pairs
 
@@ -58,45 +58,47 @@ def empirical(
         list(each(lambda task: sum_pairs(*given, task, tasks), range(tasks))), axis=0
     )
     used = pairs > 0
-    return Empirical(
+    return EmpiricalVariogram(
         distance[used] / pairs[used], squares[used] / pairs[used] / 2, pairs[used].astype(np.int64)
     )
 
 
-def fitted(found: Empirical, shape: Shape, furthest: float) -> Variogram:
+def fit_variogram(found: EmpiricalVariogram, shape: Shape, furthest: float) -> VariogramModel:
     """By least squares, in which near bins and full ones weigh more. It needs three bins."""
     from scipy.optimize import minimize_scalar, nnls
 
     weight, scale = np.sqrt(found.pairs / found.distance), found.semivariance.max() or 1.0
     weight /= np.linalg.norm(weight)
 
-    def at(reach: float) -> Variogram:
-        design = np.column_stack([weight, Variogram(shape, 0, 1, reach)(found.distance) * weight])
+    def fit_at(reach: float) -> VariogramModel:
+        design = np.column_stack([weight, VariogramModel(shape, 0, 1, reach)(found.distance) * weight])
         (nugget, rise), misfit = nnls(design, found.semivariance / scale * weight)
         nugget = max(nugget, _LEAST_GAUSSIAN_NUGGET * rise * (shape == "gaussian"))
-        return Variogram(
+        return VariogramModel(
             shape, float(nugget * scale), float((nugget + rise) * scale), float(reach), misfit * scale
         )
 
     tried = np.geomspace(found.distance[0], furthest, 16)
-    best = int(np.argmin([at(reach).misfit for reach in tried]))
+    best = int(np.argmin([fit_at(reach).misfit for reach in tried]))
     bounds, precision = (
         tried[[max(best - 1, 0), min(best + 1, len(tried) - 1)]],
         {"xatol": tried[best] / 1000},
     )
-    return at(minimize_scalar(lambda reach: at(reach).misfit, bounds=bounds, options=precision).x)
+    return fit_at(minimize_scalar(lambda reach: fit_at(reach).misfit, bounds=bounds, options=precision).x)
 
 
-def best_first(found: Empirical, shapes: tuple[Shape, ...] = SHAPES) -> list[Variogram]:
-    return sorted((fitted(found, shape, 3 * found.distance[-1]) for shape in shapes), key=lambda v: v.misfit)
+def rank_fits(found: EmpiricalVariogram, shapes: tuple[Shape, ...] = SHAPES) -> list[VariogramModel]:
+    return sorted(
+        (fit_variogram(found, shape, 3 * found.distance[-1]) for shape in shapes), key=lambda v: v.misfit
+    )
 
 
-def autocorrelation_range(points: Floats, values: NDArray[Any], seed: int) -> float:
+def estimate_autocorrelation_range(points: Floats, values: NDArray[Any], seed: int) -> float:
     """The range of a spherical variogram, or NaN."""
     some = np.random.default_rng(seed).permutation(len(values))[:_RECORDS_FOR_RANGE]
     if len(np.unique(points[:, some], axis=1).T) < _LEAST_PLACES or len(np.unique(values[some])) < 2:
         return np.nan
     # Bins widen with distance, because a short range shows only in the first few.
-    edges = np.linspace(0, 1, _BINS_FOR_RANGE + 1) ** 2 * half_span(points[:, some])
-    found = empirical(points[:, some], values[some], edges)
-    return fitted(found, "spherical", found.distance[-1]).range if len(found.pairs) >= 3 else np.nan
+    edges = np.linspace(0, 1, _BINS_FOR_RANGE + 1) ** 2 * measure_half_span(points[:, some])
+    found = compute_empirical(points[:, some], values[some], edges)
+    return fit_variogram(found, "spherical", found.distance[-1]).range if len(found.pairs) >= 3 else np.nan

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.methods.lanes import kernel
+from toolbox.tools.methods.lanes import compile_kernel
 
 Floats = NDArray[np.float64]
 _STEPS = 1024
 
 
-@kernel
+@compile_kernel
 def sum_pairs(
     points: Floats, values: Floats, are_classes: bool, edges: Floats, first: int, step: int
 ) -> Floats:

@@ -5,7 +5,7 @@ import numpy as np
 from pydantic import model_validator
 
 from toolbox import feedback, names
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import (
     Args,
     Captions,
@@ -20,14 +20,14 @@ from toolbox.registry import (
     tool,
 )
 from toolbox.registry.tool import Foresight
-from toolbox.spatial.places import Places, located_table
+from toolbox.spatial.places import Places, make_located_table
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.ml import analogues, assessment
 from toolbox.tools.ml.coverage import Coverage
 from toolbox.tools.ml.kinds import Model, Rule
 from toolbox.tools.ml.labelled import OneClass
 from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.new_data import Assessing, NewData, assess_rows
+from toolbox.tools.ml.new_data import AssessmentOperation, NewData, assess_rows
 from toolbox.tools.ml.predictors import Floats, find_predictors
 from toolbox.tools.ml.records import Records, TableSource, Tagging
 from toolbox.tools.ml.rule import (
@@ -36,12 +36,12 @@ from toolbox.tools.ml.rule import (
     Distance,
     Measure,
     build_rule,
-    default_folds,
-    model_weights,
-    weights_by_name,
+    derive_model_weights,
+    make_default_folds,
+    read_named_weights,
 )
 from toolbox.values import Map, Stack, Table, later
-from toolbox.values.columns import as_column, as_numbers, extended, label_column
+from toolbox.values.columns import add_columns, as_column, as_numbers, make_label_column
 
 _MAKE_A_RULE = "importance", "cv", "weights", "distance", "review_quantile", "tails"
 
@@ -86,12 +86,12 @@ class Aoa(OneClass, Tagging, NewData, _Basis):
     """Also count the training records within the threshold: the local point density."""
 
     @model_validator(mode="after")
-    def _one_basis(self) -> Self:
+    def _check_one_basis(self) -> Self:
         if len(self.given("model", "training", "rule")) != 1:
             raise ToolboxError('it needs exactly one of the inputs "model", "training" and "rule".')
         if self.rule is not None and (given := self.given(*_MAKE_A_RULE)):
             raise ToolboxError(
-                f"a rule is frozen, so {names.quoted(given)} cannot change it. Remove that, or make "
+                f"a rule is frozen, so {names.quote_names(given)} cannot change it. Remove that, or make "
                 "a new rule from the model."
             )
         return self
@@ -138,8 +138,8 @@ class Applicability(Outputs):
     """The frozen rule, with threshold, review_threshold and mean_distance."""
 
 
-def _wanted(args: Aoa) -> list[str]:
-    return [name for name in assessment.layers(()) if args.lpd or name != "lpd"]
+def _list_wanted(args: Aoa) -> list[str]:
+    return [name for name in assessment.list_layers(()) if args.lpd or name != "lpd"]
 
 
 def _foresee(args: Aoa) -> Foresight:
@@ -147,12 +147,12 @@ def _foresee(args: Aoa) -> Foresight:
     needed = basis.names if basis else args.columns
     grid = args.check(needed)
     if needed and isinstance(args.weights, dict):
-        _weights(args, tuple(needed))
+        _choose_weights(args, tuple(needed))
     outputs = {"rule": Outline(tuple(needed) if needed else None), "training": Outline()}
     outputs |= {"thresholds": Outline()} if args.compare else {}
     if args.predictors is not None:
         return outputs | dict.fromkeys(
-            [*_wanted(args), "ranges", "summary", "analogue_site", "analogue_distance", "sites"],
+            [*_list_wanted(args), "ranges", "summary", "analogue_site", "analogue_distance", "sites"],
             Outline(grid=grid),
         )
     return outputs | dict.fromkeys(["table", "summary", "sites"] if args.table is not None else [], Outline())
@@ -166,58 +166,58 @@ def aoa(args: Aoa) -> Applicability:
     training records alone. Where a predictor is missing there is no data, which is not outside.
     """
     model = args.member(args.model)[1] if args.model else None
-    rule = _rule(args, model).reported()
-    outputs: dict[str, Any] = {"rule": rule, "training": later(lambda: _training(rule, args.lpd))}
+    rule = _make_rule(args, model).report_choices()
+    outputs: dict[str, Any] = {"rule": rule, "training": later(lambda: _tabulate_training(rule, args.lpd))}
     if args.compare:
-        outputs["thresholds"] = _thresholds(rule, _compared(args), model)
+        outputs["thresholds"] = _tabulate_thresholds(rule, _list_compared_schemes(args), model)
     if args.predictors is not None:
-        outputs |= _on_maps(args, rule)
+        outputs |= _assess_maps(args, rule)
     if args.table is not None:
-        outputs |= _on_table(args, rule, args.table)
+        outputs |= _assess_table(args, rule, args.table)
     return Applicability(**outputs)
 
 
-def _on_maps(args: Aoa, rule: Rule) -> dict[str, Any]:
+def _assess_maps(args: Aoa, rule: Rule) -> dict[str, Any]:
     records = rule.measure.records
-    assessing = Assessing(args.cell_reader(records), lambda: rule)
-    outputs: dict[str, Any] = {name: assessing.map(name) for name in _wanted(args)}
-    outputs |= analogues.maps(records.origin, outputs["analogue"])
+    assessing = AssessmentOperation(args.make_cell_reader(records), lambda: rule)
+    outputs: dict[str, Any] = {name: assessing.map(name) for name in _list_wanted(args)}
+    outputs |= analogues.make_maps(records.origin, outputs["analogue"])
     if "site" in records.origin.tags:
-        outputs["sites"] = analogues.site_tally(records.origin, outputs["analogue"])
+        outputs["sites"] = analogues.tally_sites(records.origin, outputs["analogue"])
         assessing.tallies = [*assessing.tallies, outputs["sites"]]
     return outputs | {"ranges": assessing.ranges(), "summary": assessing.tally(Coverage.table, True)}
 
 
-def _on_table(args: Aoa, rule: Rule, table: Table) -> dict[str, Any]:
+def _assess_table(args: Aoa, rule: Rule, table: Table) -> dict[str, Any]:
     import pandas as pd
 
     records = rule.measure.records
     columns, coverage = assess_rows(
-        rule, args.row_reader(records.predictors), _wanted(args), with_ranges=True
+        rule, args.make_row_reader(records.predictors), _list_wanted(args), with_ranges=True
     )
     analogue = np.ma.masked_less(pd.Series(columns["analogue"]).fillna(-1).to_numpy(np.int64), 0)
-    columns |= analogues.columns(records.origin, analogue, Places.of(table))
-    outputs = {"table": extended(table, columns), "summary": coverage.table()}
+    columns |= analogues.make_columns(records.origin, analogue, Places.of(table))
+    outputs = {"table": add_columns(table, columns), "summary": coverage.table()}
     if "site" in records.origin.tags:
-        outputs["sites"] = analogues.site_table(
-            records.origin, analogues.site_counts(records.origin, analogue)
+        outputs["sites"] = analogues.make_site_table(
+            records.origin, analogues.count_by_site(records.origin, analogue)
         )
     return outputs
 
 
-def _rule(args: Aoa, model: SingleModel | None) -> Rule:
+def _make_rule(args: Aoa, model: SingleModel | None) -> Rule:
     is_own = model and not args.given(*_MAKE_A_RULE)
     rule = args.rule or (model.rule if model and is_own else build_rule(_measure(args, model)))
     if not args.tag_columns:
         return rule
-    return replace(rule, measure=replace(rule.measure, records=args.tagged(rule.measure.records)))
+    return replace(rule, measure=replace(rule.measure, records=args.with_tags(rule.measure.records)))
 
 
-def _compared(args: Aoa) -> dict[str, Scheme]:
+def _list_compared_schemes(args: Aoa) -> dict[str, Scheme]:
     return args.compare if isinstance(args.compare, dict) else {repr(s): s for s in args.compare or ()}
 
 
-def _thresholds(rule: Rule, schemes: dict[str, Scheme], model: SingleModel | None) -> Table:
+def _tabulate_thresholds(rule: Rule, schemes: dict[str, Scheme], model: SingleModel | None) -> Table:
     import pandas as pd
 
     rules = {"used": rule}
@@ -239,45 +239,47 @@ def _thresholds(rule: Rule, schemes: dict[str, Scheme], model: SingleModel | Non
 
 
 def _measure(args: Aoa, model: SingleModel | None) -> Measure:
-    records = model.records if model else _records(args)
+    records = model.records if model else _read_records(args)
     folds = model.folds if model else None
     if args.cv:
         folds = args.cv.folds(records.origin, model.target_for_folds if model else None)
     return Measure(
         records,
-        folds or default_folds(records),
-        *_weights(args, records.names, model),
+        folds or make_default_folds(records),
+        *_choose_weights(args, records.names, model),
         args.distance,
         args.review_quantile,
         (args.tails[0], args.tails[1]),
     )
 
 
-def _records(args: Aoa) -> Records:
-    schemes = [*filter(None, [args.cv]), *_compared(args).values()]
+def _read_records(args: Aoa) -> Records:
+    schemes = [*filter(None, [args.cv]), *_list_compared_schemes(args).values()]
     reserved = [*(name for scheme in schemes for name in scheme.names), *args.tag_columns]
     reserved += [args.quality] if isinstance(args.quality, str) else []
-    with located('input "training"'):
+    with locate_errors('input "training"'):
         source = TableSource(args.training, args.columns, args.categorical, None, reserved)
-        rows = source.complete_rows()
+        rows = source.find_complete_rows()
         if len(rows) < 2:
             raise ToolboxError("applicability needs at least two complete records. Add more.")
         return source.records(rows)
 
 
-def _weights(args: Aoa, predictors: tuple[str, ...], model: SingleModel | None = None) -> tuple[Floats, str]:
+def _choose_weights(
+    args: Aoa, predictors: tuple[str, ...], model: SingleModel | None = None
+) -> tuple[Floats, str]:
     if isinstance(args.weights, dict):
-        with located('setting "weights"'):
-            return weights_by_name(args.weights, predictors), "as set"
+        with locate_errors('setting "weights"'):
+            return read_named_weights(args.weights, predictors), "as set"
     if args.weights is None and args.importance is not None:
-        with located('input "importance"'):
-            return _importance_row(args.importance, predictors), "the input importance"
+        with locate_errors('input "importance"'):
+            return _read_importance_row(args.importance, predictors), "the input importance"
     if args.weights is None and model:
-        return model_weights(model.importance)
+        return derive_model_weights(model.importance)
     return np.ones(len(predictors)), "equal"
 
 
-def _importance_row(table: Table, predictors: tuple[str, ...]) -> Floats:
+def _read_importance_row(table: Table, predictors: tuple[str, ...]) -> Floats:
     if len(table) != 1:
         raise ToolboxError(f"it needs one row, with a column per predictor, but has {len(table)} rows.")
     weights = {}
@@ -286,21 +288,21 @@ def _importance_row(table: Table, predictors: tuple[str, ...]) -> Floats:
         if weight is None or not np.isfinite(weight[0]):
             raise ToolboxError(f'the weight of "{column}" is not a number. Correct it.')
         weights[name] = weight[0]
-    return weights_by_name(weights, predictors)
+    return read_named_weights(weights, predictors)
 
 
-def _training(rule: Rule, with_lpd: bool) -> Table:
+def _tabulate_training(rule: Rule, with_lpd: bool) -> Table:
     """A record that repeats hold out several times shows its first fold."""
     origin, folds = rule.measure.records.origin, rule.measure.folds
     columns = {
-        "fold": label_column(folds.labels, folds.by_record(folds.fold, len(origin))),
-        "di": as_column(folds.by_record(rule.training_di, len(origin))),
-        **({"lpd": as_column(folds.by_record(rule.training_lpd(), len(origin)))} if with_lpd else {}),
+        "fold": make_label_column(folds.labels, folds.arrange_by_record(folds.fold, len(origin))),
+        "di": as_column(folds.arrange_by_record(rule.training_di, len(origin))),
+        **({"lpd": as_column(folds.arrange_by_record(rule.training_lpd(), len(origin)))} if with_lpd else {}),
         "record": origin.rows,
         **{
-            role: label_column(tag.labels, np.ma.masked_less(tag.positions, 0))
+            role: make_label_column(tag.labels, np.ma.masked_less(tag.positions, 0))
             for role, tag in origin.tags.items()
             if role != "group"
         },
     }
-    return located_table(columns, origin.places)
+    return make_located_table(columns, origin.places)

@@ -9,36 +9,36 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.methods.support import State
-from toolbox.tools.ml.calibrate import Calibrate, calibrated
+from toolbox.tools.ml.calibrate import Calibrate, calibrate_model
 from toolbox.tools.ml.kinds import Model
 from toolbox.tools.ml.mapped import Mapped, check_landscape
 from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.new_data import Assessing
-from toolbox.tools.ml.prediction import Predicting
+from toolbox.tools.ml.new_data import AssessmentOperation
+from toolbox.tools.ml.prediction import PredictionOperation
 from toolbox.tools.ml.prevalence import (
     ASK,
     Prevalence,
-    need_scores,
     refuse_bias,
+    require_scores,
 )
 from toolbox.tools.ml.sampled_area import SampledArea
-from toolbox.tools.raster.zones import InZones, Zoned, in_each_zone_map
+from toolbox.tools.raster.zones import InZones, ZoneArgs, group_by_each_zone_map
 from toolbox.values import Block, Grid, Map, Prepared, Table, Tally, later
 from toolbox.values.chart_columns import (
     group_rows,
-    need_numbers,
+    require_numbers,
 )
-from toolbox.values.charts import Panel, Series, chart
+from toolbox.values.charts import Panel, Series, declare_chart
 from toolbox.values.masks import has_value
-from toolbox.values.places import attribute_names
+from toolbox.values.places import list_attribute_names
 
 _STATES = [state.name for state in State][:3]
 _FIGURES = ["cells", "area", "mean_di", "expected_area", "area_above_cutoff", "raw_score_sum"]
 _Part = tuple[list[tuple[Any, Any]], Any]
-"""What `_sums` gave, and what each sampled area measured."""
+"""What `_sum_by_zone` gave, and what each sampled area measured."""
 
 
-class Area(Prevalence, Zoned, Mapped):
+class Area(Prevalence, ZoneArgs, Mapped):
     model: Model
     """A model of classes, best from ml.calibrate."""
     cutoff: Annotated[float, Field(ge=0, le=1)] = 0.5
@@ -67,7 +67,7 @@ def area(args: Area) -> Table:
     true area), and the area_above_cutoff. Scores of a rebalanced model are first calibrated to the
     prevalence; raw_score_sum is what they would have added up to, and is no area of anything.
     """
-    need_scores(args.model, "To total a map of values, use raster.zonal.")
+    require_scores(args.model, "To total a map of values, use raster.zonal.")
     grid, model = args.locate(args.check("zones")), args.model
     if grid.crs is None:
         raise ToolboxError(
@@ -75,12 +75,12 @@ def area(args: Area) -> Table:
         )
     check_landscape(model, args.landscape)
     model.check_rule(args.rule)
-    model = _corrected(args)
+    model = _correct_scores(args)
     classes = [
-        each for label, member in model.members.items() for each in _classes(args, label, member, grid)
+        each for label, member in model.members.items() for each in _list_classes(args, label, member, grid)
     ]
     is_corrected = any(member.calibration for member in model.members.values())
-    zones = args.zone_maps(grid)
+    zones = args.make_zone_maps(grid)
 
     sampled = {
         next(each.support for each in classes if each.member is member): SampledArea(member, size, grid)
@@ -94,8 +94,10 @@ def area(args: Area) -> Table:
 
     def part(block: Block) -> _Part:
         sums, in_a_zone = [], np.full(block.window.shape, not zones)
-        for found in in_each_zone_map(block, zones) if zones else [InZones(..., np.zeros(1, np.int64), 0)]:
-            sums.append(_sums(block, classes, found, args.cutoff))
+        for found in (
+            group_by_each_zone_map(block, zones) if zones else [InZones(..., np.zeros(1, np.int64), 0)]
+        ):
+            sums.append(_sum_by_zone(block, classes, found, args.cutoff))
             in_a_zone[found.inside] = True
         return sums, np.array(
             [own.measure(block, has_value(block, support) & in_a_zone) for support, own in sampled.items()]
@@ -105,13 +107,13 @@ def area(args: Area) -> Table:
         sums, measures = _merge(parts)
         for own, measure in zip(sampled.values(), measures, strict=True):
             own.check(measure)
-        return _table(args, [each.label for each in classes], is_corrected, sums)
+        return _build_table(args, [each.label for each in classes], is_corrected, sums)
 
     maps = [*(map for each in classes for map in each[2:]), *zones]
     return later(Tally(maps, part, join, _merge, within=zones))
 
 
-def _corrected(args: Area) -> Model:
+def _correct_scores(args: Area) -> Model:
     """By ml.calibrate's defaults, unless the scores are probabilities already."""
     model = args.model
     members = model.members.values()
@@ -126,7 +128,9 @@ def _corrected(args: Area) -> Model:
             if not (args.representative or member.design.kind == "representative"):
                 raise ToolboxError(ASK)
         return model
-    model = calibrated(Calibrate(model=model, prevalence=args.prevalence, representative=args.representative))
+    model = calibrate_model(
+        Calibrate(model=model, prevalence=args.prevalence, representative=args.representative)
+    )
     if any(member.calibration and member.calibration.method == "prior" for member in model.members.values()):
         raise ToolboxError(
             "the model has no folds and cannot be fitted again, or has under 5 records of a class. A mere "
@@ -136,23 +140,27 @@ def _corrected(args: Area) -> Model:
     return model
 
 
-def _classes(args: Area, label: Any, model: SingleModel, grid: Grid) -> list[_Class]:
-    read, ruled = args.readers(label, model, args.rule, grid)
-    assessing = Assessing(ruled, Prepared(lambda: args.rule or model.rule).get)
+def _list_classes(args: Area, label: Any, model: SingleModel, grid: Grid) -> list[_Class]:
+    read, ruled = args.make_readers(label, model, args.rule, grid)
+    assessing = AssessmentOperation(ruled, Prepared(lambda: args.rule or model.rule).get)
     assessing.tallies = []  # the table says more
-    corrected, raw = (Predicting(each, read).probabilities() for each in (model, model.calibrated(None)))
+    corrected, raw = (
+        PredictionOperation(each, read).probabilities() for each in (model, model.with_calibration(None))
+    )
     chosen = dict(enumerate(model.classes)) if label is None else {1: label}
     named = dict(zip(args.model.classes, args.model.target.labels, strict=False))
-    judged = assessing.map("support"), assessing.map("di")
-    return [_Class(named.get(c, c), model, corrected[i], raw[i], *judged) for i, c in chosen.items()]
+    support_and_di = assessing.map("support"), assessing.map("di")
+    return [_Class(named.get(c, c), model, corrected[i], raw[i], *support_and_di) for i, c in chosen.items()]
 
 
-def _sums(block: Block, classes: list[_Class], zones: InZones, cutoff: float) -> tuple[Any, Any]:
+def _sum_by_zone(block: Block, classes: list[_Class], zones: InZones, cutoff: float) -> tuple[Any, Any]:
     """The zones, and (class, zone, state, figure)."""
-    from toolbox.spatial.ground import cell_areas
+    from toolbox.spatial.ground import compute_cell_areas
 
     inside, codes, positions = zones
-    areas = np.broadcast_to(cell_areas(classes[0].di.grid, block.window), block.window.shape)[inside].ravel()
+    areas = np.broadcast_to(compute_cell_areas(classes[0].di.grid, block.window), block.window.shape)[
+        inside
+    ].ravel()
     sums, shared = np.zeros((len(classes), len(codes), 3, len(_FIGURES))), {}
 
     def values(map: Map) -> Any:
@@ -185,7 +193,7 @@ def _merge(parts: list[_Part]) -> _Part:
     return [(codes, sums)], measures
 
 
-def _table(args: Area, labels: list[Any], is_corrected: bool, found: list[tuple[Any, Any]]) -> Table:
+def _build_table(args: Area, labels: list[Any], is_corrected: bool, found: list[tuple[Any, Any]]) -> Table:
     import pandas as pd
 
     if not found:
@@ -194,12 +202,12 @@ def _table(args: Area, labels: list[Any], is_corrected: bool, found: list[tuple[
         )
     codes, sums = found[0][0], found[0][1].swapaxes(0, 1)
     zone, label, state = np.indices(sums.shape[:3]).reshape(3, -1)
-    keys = args.zone_column(codes[zone]) if args.given("polygons", "zones", "depth") else {}
+    keys = args.make_zone_column(codes[zone]) if args.given("polygons", "zones", "depth") else {}
     keys |= {"class": [labels[i] for i in label], "support": [_STATES[i] for i in state]}
     table = pd.DataFrame(keys | dict(zip(_FIGURES, sums.reshape(len(zone), -1).T, strict=True)))
     table = table.assign(mean_di=table["mean_di"] / table["area"], cells=table["cells"].astype(int))
     if args.polygons is not None:
-        own = args.polygons[attribute_names(args.polygons)].iloc[codes[zone]].reset_index(drop=True)
+        own = args.polygons[list_attribute_names(args.polygons)].iloc[codes[zone]].reset_index(drop=True)
         table = pd.concat([own.rename(columns=lambda name: name + "_input" * (name in table)), table], axis=1)
     # Of two classes under one model, the first is only the rest.
     totals = sums.sum(axis=0)
@@ -207,23 +215,25 @@ def _table(args: Area, labels: list[Any], is_corrected: bool, found: list[tuple[
     for label, own in list(zip(labels, totals / 1e4, strict=True))[is_pair:]:
         _report(label, own[:, 3], own[:, 5].sum() if is_corrected else None)
     table = table if is_corrected else table.drop(columns="raw_score_sum")
-    return _area_bars.attach(table, rest=str(labels[0]) if is_pair else None)
+    return _chart_areas.attach(table, rest=str(labels[0]) if is_pair else None)
 
 
 def _report(label: Any, hectares: Any, raw: float | None) -> None:
-    by_state = names.listed(
-        f"{names.figure(ha)} {state}" for ha, state in zip(hectares, _STATES, strict=True)
+    by_state = names.format_list(
+        f"{names.format_number(ha)} {state}" for ha, state in zip(hectares, _STATES, strict=True)
     )
-    summed = "" if raw is None else f" The raw scores would sum to {names.figure(raw)} ha."
-    feedback.note(f"Expected area of class {label}: {names.figure(hectares.sum())} ha ({by_state}).{summed}")
+    summed = "" if raw is None else f" The raw scores would sum to {names.format_number(raw)} ha."
+    feedback.note(
+        f"Expected area of class {label}: {names.format_number(hectares.sum())} ha ({by_state}).{summed}"
+    )
 
 
-@chart("ml.area")
-def _area_bars(table: Table, rest: str | None) -> list[Panel]:
+@declare_chart("ml.area")
+def _chart_areas(table: Table, rest: str | None) -> list[Panel]:
     """The class that is only the `rest` is shown if no other is left."""
 
     def hectares(rows: Table, column: str = "expected_area") -> float:
-        return float(np.nansum(need_numbers(rows, column))) / 1e4
+        return float(np.nansum(require_numbers(rows, column))) / 1e4
 
     classes, panels = group_rows(table, "class"), []
     for label in [label for label in classes if label != rest] or classes:

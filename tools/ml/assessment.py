@@ -24,18 +24,20 @@ class Layer(NamedTuple):
     categories: dict[int, Category] = {}
 
 
-def _legend(codes: Any, colours: str) -> dict[int, Category]:
+def _make_legend(codes: Any, colours: str) -> dict[int, Category]:
     return {int(c): Category(c.name, rgb) for c, rgb in zip(codes, colours.split(), strict=False)}
 
 
 # Okabe and Ito's colours.
-REASONS = _legend(Reason, "#A6D8F0 #F2F2F2 #000000 #CC79A7 #0072B2 #D55E00 #7A1F3D #E69F00 #009E73 #BBBBBB")
-RANGES = _legend(Range, "#E8E8E8 #0072B2 #D55E00 #A6D8F0 #F5CF82 #CC79A7")
+REASONS = _make_legend(
+    Reason, "#A6D8F0 #F2F2F2 #000000 #CC79A7 #0072B2 #D55E00 #7A1F3D #E69F00 #009E73 #BBBBBB"
+)
+RANGES = _make_legend(Range, "#E8E8E8 #0072B2 #D55E00 #A6D8F0 #F5CF82 #CC79A7")
 _BYTE, _WORD, _LONG = np.dtype(np.uint8), np.dtype(np.uint16), np.dtype(np.int32)
 RANGE = Layer(_BYTE, 255, RANGES)
 
 
-def layers(predictors: tuple[str, ...]) -> dict[str, Layer]:
+def list_layers(predictors: tuple[str, ...]) -> dict[str, Layer]:
     """The outputs that are one layer each, in the order of a table's columns."""
     limiting = dict(enumerate(map(Category, (*predictors, "(none)"))))
     return {
@@ -53,10 +55,10 @@ def layers(predictors: tuple[str, ...]) -> dict[str, Layer]:
 class Assessment:
     def __init__(self, rule: Rule, cases: Cases) -> None:
         self.rule, self.measure, self.cases = rule, rule.measure, cases
-        self._layers = layers(rule.names)
+        self._layers = list_layers(rule.names)
 
     def output(self, name: str | int) -> Cells:
-        """One of `layers`, or the ranges of the predictor at a position, with the gaps put back."""
+        """One of the layers, or the ranges of the predictor at a position, with the gaps put back."""
         if isinstance(name, int):
             return self.cases.spread(self.ranges[name], RANGE.nodata)
         if name in ("flags", "reason"):  # these say why there is a gap
@@ -71,7 +73,7 @@ class Assessment:
     def _search(self, search: Callable[[Floats], Any]) -> list[Any]:
         space, found = self.measure.space, []
         for piece in space.pieces(self._indexed.shape[1]):
-            feedback.checkpoint()
+            feedback.check_cancelled()
             found.append(search(space.coordinates(self._indexed[:, piece])))
         return found
 
@@ -84,7 +86,7 @@ class Assessment:
     @remembered
     def _flags(self) -> NDArray[np.uint16]:
         limits = self.rule.threshold, self.rule.review_threshold
-        return criteria.flags(self.ranges, self.di, self.cases.upstream > State.supported, *limits)
+        return criteria.compute_flags(self.ranges, self.di, self.cases.upstream > State.supported, *limits)
 
     @remembered
     def _all_flags(self) -> NDArray[np.uint16]:
@@ -95,11 +97,11 @@ class Assessment:
 
     @property
     def _reason(self) -> NDArray[np.uint8]:
-        return criteria.first_reason(self._all_flags)
+        return criteria.pick_first_reason(self._all_flags)
 
     @remembered
     def ranges(self) -> NDArray[np.uint8]:
-        return criteria.ranges(self._indexed, self.measure.limits, self.measure.is_categorical)
+        return criteria.classify_ranges(self._indexed, self.measure.limits, self.measure.is_categorical)
 
     @property
     def di(self) -> Floats:
@@ -109,7 +111,7 @@ class Assessment:
     def support(self) -> NDArray[np.uint8]:
         is_new = criteria.has_unseen_category(self.ranges, self.measure.is_categorical)
         is_far = self.di > self.rule.threshold
-        return criteria.states(self._flags, is_far | is_new | (self.cases.upstream == State.outside))
+        return criteria.assign_states(self._flags, is_far | is_new | (self.cases.upstream == State.outside))
 
     @property
     def aoa(self) -> NDArray[np.bool_]:

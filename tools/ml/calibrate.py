@@ -4,38 +4,38 @@ from typing import Any, Literal
 import numpy as np
 
 from toolbox import feedback, names
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools import cv
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import calibration as methods
 from toolbox.tools.methods.calibration import Floats
-from toolbox.tools.methods.scores import brier
+from toolbox.tools.methods.scores import compute_brier
 from toolbox.tools.ml.calibration import Calibration, Reliability
-from toolbox.tools.ml.calibration_evidence import PARTS, Evidence, random_parts
-from toolbox.tools.ml.design import BIASED, Design, weights_for
-from toolbox.tools.ml.fitting import heldout_later, reported_folds
+from toolbox.tools.ml.calibration_evidence import PARTS, CalibrationEvidence, draw_random_parts
+from toolbox.tools.ml.design import BIASED, Design, compute_record_weights
+from toolbox.tools.ml.fitting import defer_heldout, make_and_report_folds
 from toolbox.tools.ml.kinds import Model
-from toolbox.tools.ml.labelled import Judged
+from toolbox.tools.ml.labelled import ScoringArgs
 from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.model_tables import titled
+from toolbox.tools.ml.model_tables import make_title
 from toolbox.tools.ml.prevalence import (
     ASK,
     NOT_REPRESENTATIVE,
     Prevalence,
-    need_scores,
-    prior_shift,
+    make_prior_shift,
     refuse_bias,
+    require_scores,
 )
-from toolbox.tools.ml.score import judge
+from toolbox.tools.ml.score import predict_labelled
 from toolbox.tools.ml.training import Training
 from toolbox.values import Table
 
 _FEW_RECORDS = 30
 
 
-class Calibrate(Prevalence, Judged):
+class Calibrate(Prevalence, ScoringArgs):
     table: Table | None = None
     """Independent records with the predictors and the target. By default the model's held-out predictions."""
     cv: Scheme | None = None
@@ -59,18 +59,18 @@ def calibrate(args: Calibrate) -> Model:
     It reports the Brier score before and after, on records that did not fit the calibration. Saved as a
     picture, the model gives its reliability plot. An earlier calibration is replaced.
     """
-    need_scores(args.model, "For the uncertainty of values, use the setting interval of ml.predict.")
+    require_scores(args.model, "For the uncertainty of values, use the setting interval of ml.predict.")
     if args.cv and args.table is not None:
         raise ToolboxError('give a "table" or a "cv", not both.')
-    return calibrated(args)
+    return calibrate_model(args)
 
 
-def calibrated(args: Calibrate) -> Model:
+def calibrate_model(args: Calibrate) -> Model:
     members = {}
     for label, member in args.model.members.items():
-        with located(titled(args.model, label)):
-            members[label] = member.calibrated(
-                _calibration(args, label, _with_folds(args, member.calibrated(None)))
+        with locate_errors(make_title(args.model, label)):
+            members[label] = member.with_calibration(
+                _fit_calibration(args, label, _with_folds(args, member.with_calibration(None)))
             )
     return args.model.with_members(members)
 
@@ -94,13 +94,13 @@ def _with_folds(args: Calibrate, model: SingleModel) -> SingleModel:
         return model
     if model.learner is None or model.observed is None:
         raise ToolboxError('an imported model cannot be fitted again here. Import it with the "cv".')
-    folds = reported_folds(scheme, model.records, model.observed, model.target)
+    folds = make_and_report_folds(scheme, model.records, model.observed, model.target)
     assert folds
-    heldout = heldout_later(model.learner, Training(model.records, model.target, model.observed), folds)
+    heldout = defer_heldout(model.learner, Training(model.records, model.target, model.observed), folds)
     return replace(model, folds=folds, heldout=heldout)
 
 
-def _calibration(args: Calibrate, label: Any, model: SingleModel) -> Calibration:
+def _fit_calibration(args: Calibrate, label: Any, model: SingleModel) -> Calibration:
     method = args.method or ("prior" if args.table is None and not model.heldout else "isotonic")
     if method == "prior" or args.table is None:
         refuse_bias(model)
@@ -108,7 +108,7 @@ def _calibration(args: Calibrate, label: Any, model: SingleModel) -> Calibration
         raise ToolboxError(
             'isotonic needs held-out predictions. Fit with a cv, or give an independent "table".'
         )
-    prevalence, of_table = args.stated(args.model, label), _design_of_table(args, label)
+    prevalence, of_table = args.read_stated(args.model, label), _find_table_design(args, label)
     area = None
     if prevalence is None and not args.representative:
         # An independent sample that we drew says more about the map than the training records do.
@@ -125,42 +125,48 @@ def _calibration(args: Calibrate, label: Any, model: SingleModel) -> Calibration
     if args.representative and (model.design if args.table is None else of_table).kind == "rebalanced":
         raise ToolboxError(NOT_REPRESENTATIVE)
     evidence = (
-        Evidence.of_folds(model) if args.table is None else _independent(args, label, model, args.table)
+        CalibrationEvidence.from_folds(model)
+        if args.table is None
+        else _gather_independent_evidence(args, label, model, args.table)
     )
     if prevalence is None:
         observed = model.observed if args.table is None or evidence is None else evidence.observed
-        prevalence = methods.shares(np.asarray(observed, np.int64), len(model.classes))
+        prevalence = methods.compute_shares(np.asarray(observed, np.int64), len(model.classes))
     if evidence is None:
-        found = prior_shift(model, prevalence)
+        found = make_prior_shift(model, prevalence)
     else:
         _check_classes(model, evidence, method)
-        found = _judged(evidence, prevalence, prior_shift(model, prevalence) if method == "prior" else None)
-    _report(found, model, titled(args.model, label))
+        found = _add_reliability(
+            evidence, prevalence, make_prior_shift(model, prevalence) if method == "prior" else None
+        )
+    _report(found, model, make_title(args.model, label))
     return replace(found, area=area, is_from_folds=args.table is None)
 
 
-def _design_of_table(args: Calibrate, label: Any) -> Design:
+def _find_table_design(args: Calibrate, label: Any) -> Design:
     if args.table is None or label is not None:
         return Design()
     column = names.find(args.column or args.model.target.name, args.table.columns, "target column")
-    design = Design.of_table(args.table, column, args.model.classes)
+    design = Design.from_table(args.table, column, args.model.classes)
     if design.kind in BIASED:
         raise ToolboxError('the "table" has paired absences or background points. Give a random sample.')
     return design
 
 
-def _independent(args: Calibrate, label: Any, model: SingleModel, table: Table) -> Evidence:
-    (data,) = args.labelled(only=[label])
+def _gather_independent_evidence(
+    args: Calibrate, label: Any, model: SingleModel, table: Table
+) -> CalibrationEvidence:
+    (data,) = args.read_labelled(only=[label])
     data.refuse_if_learnt_from("make it overconfident")
     if others := data.classes[len(model.classes) :]:
         raise ToolboxError(
-            f'the "table" has classes that the model lacks: {names.listed(others)}. Drop them.'
+            f'the "table" has classes that the model lacks: {names.format_list(others)}. Drop them.'
         )
-    scores = judge(data._replace(model=model), table).response
-    return Evidence(scores, data.observed.astype(np.int64), random_parts(len(data.observed)))
+    scores = predict_labelled(data._replace(model=model), table).response
+    return CalibrationEvidence(scores, data.observed.astype(np.int64), draw_random_parts(len(data.observed)))
 
 
-def _check_classes(model: SingleModel, evidence: Evidence, method: str) -> None:
+def _check_classes(model: SingleModel, evidence: CalibrationEvidence, method: str) -> None:
     counts = np.bincount(evidence.observed, minlength=len(model.classes))
     rarest = f"{counts.min()} of class {model.classes[counts.argmin()]}"
     if not counts.min():
@@ -171,22 +177,24 @@ def _check_classes(model: SingleModel, evidence: Evidence, method: str) -> None:
         )
 
 
-def _judged(evidence: Evidence, prevalence: Floats, shift: Calibration | None) -> Calibration:
+def _add_reliability(
+    evidence: CalibrationEvidence, prevalence: Floats, shift: Calibration | None
+) -> Calibration:
     scores, observed, _ = evidence
-    weights = weights_for(prevalence.tolist(), observed)
+    weights = compute_record_weights(prevalence.tolist(), observed)
 
     def reliability(values: Floats) -> Reliability:
-        bins = (tuple(each.tolist()) for each in methods.reliability(values, observed, weights))
-        return Reliability(brier(observed, values, weights), *bins)
+        bins = (tuple(each.tolist()) for each in methods.compute_reliability(values, observed, weights))
+        return Reliability(compute_brier(observed, values, weights), *bins)
 
-    after = shift(scores) if shift else evidence.cross_calibrated(prevalence.tolist())
+    after = shift(scores) if shift else evidence.cross_calibrate(prevalence.tolist())
     found = shift or evidence.isotonic(prevalence.tolist())
     return replace(found, before=reliability(scores), after=reliability(after))
 
 
 def _report(found: Calibration, model: SingleModel, title: str) -> None:
     shares = [f"{c}: {share:.2%}" for c, share in zip(model.classes, found.prevalence, strict=True)]
-    prevalence = f"{found.prevalence[1]:.2%}" if len(shares) == 2 else names.listed(shares)
+    prevalence = f"{found.prevalence[1]:.2%}" if len(shares) == 2 else names.format_list(shares)
     text = f"Calibrated{', ' * bool(title)}{title} ({found.method}) to a prevalence of {prevalence}."
     if not (found.before and found.after):
         feedback.note(f"{text} To have that judged, fit with a cv or give a table.")

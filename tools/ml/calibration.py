@@ -34,8 +34,8 @@ class Calibration:
 
     def __call__(self, scores: Floats) -> Floats:
         if self.method == "prior":
-            return method.shifted(scores, np.array(self.factors))
-        return method.along(scores, self.curves)
+            return method.shift_prior(scores, np.array(self.factors))
+        return method.apply_curves(scores, self.curves)
 
     def is_sound(self, classes: int) -> bool:
         if self.method == "prior":

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.methods.calibration import Floats, isotonic_curves
+from toolbox.tools.methods.calibration import Floats, fit_isotonic_curves
 from toolbox.tools.ml.calibration import Calibration
-from toolbox.tools.ml.design import weights_for
+from toolbox.tools.ml.design import compute_record_weights
 from toolbox.tools.ml.model import SingleModel
 
 Ints = NDArray[np.int64]
 PARTS = 5
 
 
-class Evidence(NamedTuple):
+class CalibrationEvidence(NamedTuple):
     """Raw scores of records that the model did not learn from."""
 
     scores: Floats
@@ -24,21 +24,21 @@ class Evidence(NamedTuple):
     """Each part is judged by a calibration from the others."""
 
     @classmethod
-    def of_folds(cls, model: SingleModel) -> "Evidence | None":
+    def from_folds(cls, model: SingleModel) -> "CalibrationEvidence | None":
         if not (model.folds and model.heldout) or model.observed is None:
             return None
         held, count = model.folds.held, len(model.records)
         # A record that repeats hold out several times stays in one part.
-        part = model.folds.by_record(model.folds.fold, count).data[held] % PARTS
-        part = part if len(np.unique(part)) > 2 else random_parts(count)[held]
+        part = model.folds.arrange_by_record(model.folds.fold, count).data[held] % PARTS
+        part = part if len(np.unique(part)) > 2 else draw_random_parts(count)[held]
         return cls(model.heldout.get(), model.observed[held].astype(np.int64), part)
 
     def isotonic(self, prevalence: Sequence[float], chosen: Any = slice(None)) -> Calibration:
-        weights = weights_for(prevalence, self.observed)
-        curves = isotonic_curves(self.scores[:, chosen], self.observed[chosen], weights[chosen])
+        weights = compute_record_weights(prevalence, self.observed)
+        curves = fit_isotonic_curves(self.scores[:, chosen], self.observed[chosen], weights[chosen])
         return Calibration("isotonic", tuple(prevalence), curves=curves)
 
-    def cross_calibrated(self, prevalence: Sequence[float]) -> Floats:
+    def cross_calibrate(self, prevalence: Sequence[float]) -> Floats:
         found = np.empty(self.scores.shape)
         for part in np.unique(self.part):
             own = self.part == part
@@ -46,11 +46,11 @@ class Evidence(NamedTuple):
         return found
 
 
-def random_parts(count: int) -> Ints:
+def draw_random_parts(count: int) -> Ints:
     return np.random.default_rng(0).permutation(count) % PARTS
 
 
-def heldout_response(model: SingleModel) -> Floats:
+def compute_heldout_response(model: SingleModel) -> Floats:
     """As the map would give it, but never through a curve that the same record has shaped."""
     assert model.heldout
     found = model.calibration
@@ -58,7 +58,7 @@ def heldout_response(model: SingleModel) -> Floats:
         found
         and found.method == "isotonic"
         and found.is_from_folds
-        and (evidence := Evidence.of_folds(model))
+        and (evidence := CalibrationEvidence.from_folds(model))
     ):
-        return evidence.cross_calibrated(found.prevalence)
+        return evidence.cross_calibrate(found.prevalence)
     return found(model.heldout.get()) if found else model.heldout.get()

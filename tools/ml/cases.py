@@ -15,7 +15,7 @@ from toolbox.tools.ml.predictors import Floats, Predictor, find_predictors
 from toolbox.values import Block, Cells, Grid, Map, Stack, Support, Table
 from toolbox.values.columns import as_numbers
 from toolbox.values.masks import Truths, is_chosen, is_complete
-from toolbox.values.places import attribute_names
+from toolbox.values.places import list_attribute_names
 from toolbox.values.raster.support import states_of
 
 _OUTSIDE = np.uint8(Support.OUTSIDE)
@@ -75,7 +75,7 @@ class CellReader:
     def _read(self, block: Block) -> Cases:
         chosen = is_chosen(block, self.cells)
         complete = is_complete(block, self.layers, chosen)
-        positions = _tile_order(*block.window.shape)
+        positions = _order_by_tile(*block.window.shape)
         if not complete.all():
             positions = positions[complete.ravel()[positions]] if complete.any() else positions[:0]
         values, upstream = np.empty((len(self.layers), len(positions))), np.zeros(0, np.uint8)
@@ -89,7 +89,7 @@ class CellReader:
 
 
 @lru_cache(maxsize=8)
-def _tile_order(height: int, width: int) -> Ints:
+def _order_by_tile(height: int, width: int) -> Ints:
     """The cells of a block tile by tile, so that those next in order are near on the map."""
     cells = np.arange(height * width).reshape(height, width)
     padded = np.pad(cells, [(0, -height % _TILE), (0, -width % _TILE)], constant_values=-1)
@@ -101,7 +101,7 @@ class RowReader:
     """Finds the predictors in a table, and reads some rows of them."""
 
     def __init__(self, predictors: Sequence[Predictor], table: Table, quality: str | None) -> None:
-        found = find_predictors((p.name for p in predictors), attribute_names(table), "table")
+        found = find_predictors((p.name for p in predictors), list_attribute_names(table), "table")
         self.columns = [p.from_column(table[name]) for p, name in zip(predictors, found, strict=True)]
         self.failed = np.zeros(len(table), bool)
         if quality is not None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from toolbox.errors import ToolboxError
-from toolbox.spatial.cell_picking import centres
+from toolbox.spatial.cell_picking import locate_centres
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.ml.predictors import Floats, Predictor
@@ -36,7 +36,7 @@ class CellSource:
             self, lambda: is_complete(block, [*self.targets, *self.layers], is_chosen(block, self.cells))
         )
 
-    def nothing_usable(self) -> ToolboxError:
+    def make_nothing_usable_error(self) -> ToolboxError:
         within = ', and "cells" is not zero' if self.cells else ""
         return ToolboxError(
             "no record is complete: there is no cell where the target and every predictor have a "
@@ -65,7 +65,7 @@ class CellSource:
         wanted: dict[Window, dict[Hashable, Ints]] = {}
         for group, drawn in ranks.items():
             rows = {window: found[group] for window, found in counts.items() if group in found}
-            for window, within in _by_block(rows, drawn, self.grid).items():
+            for window, within in _split_by_block(rows, drawn, self.grid).items():
                 wanted.setdefault(window, {})[group] = within
 
         def pick(block: Block) -> dict[Hashable, tuple[Ints, Floats]]:
@@ -79,41 +79,43 @@ class CellSource:
             return picked
 
         parts = [part for _, part in stream(pick, sorted(wanted), "Reading the sample", may_travel=True)]
-        return {group: in_order([p[group] for p in parts if group in p]) for group in ranks}
+        return {group: join_in_order([p[group] for p in parts if group in p]) for group in ranks}
 
     def area_of(self, count: int, sampled: Ints) -> float:
         """Of so many cells, of which these are a random sample."""
-        from toolbox.spatial.ground import cell_weights
+        from toolbox.spatial.ground import compute_cell_weights
 
         some = np.divmod(sampled[:: 1 + len(sampled) // _MEASURED], self.grid.width)
         return count * float(
-            np.mean([cell_weights(self.grid, Window(*at, 1, 1)) for at in zip(*some, strict=True)])
+            np.mean([compute_cell_weights(self.grid, Window(*at, 1, 1)) for at in zip(*some, strict=True)])
         )
 
     def records(self, cells: Ints, values: Floats, categorical: set[str]) -> Records:
         predictors = []
         for layer, row in zip(self.layers, values, strict=False):
             levels = np.unique(row).tolist() if layer.name in categorical or layer.is_categorical else []
-            labels = category_names(layer, levels)
+            labels = find_category_names(layer, levels)
             predictors.append(Predictor(layer.name, tuple(levels), labels, units=layer.units))
-        origin = Origin(np.arange(len(cells)), len(cells), centres(self.grid, cells), is_from_maps=True)
+        origin = Origin(
+            np.arange(len(cells)), len(cells), locate_centres(self.grid, cells), is_from_maps=True
+        )
         return Records(tuple(predictors), np.ascontiguousarray(values[: len(self.layers)]), origin)
 
 
-def category_names(layer: Map, codes: Sequence[Any]) -> tuple[str, ...]:
+def find_category_names(layer: Map, codes: Sequence[Any]) -> tuple[str, ...]:
     """Empty if the layer has none, or gives one name to several codes."""
     found = (layer.categories.get(code) for code in codes)
     labels = tuple(c.name if c else str(label_of(v)) for c, v in zip(found, codes, strict=True))
     return labels if layer.categories and len(set(labels)) == len(labels) else ()
 
 
-def in_order(parts: Sequence[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
+def join_in_order(parts: Sequence[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
     cells = np.concatenate([cells for cells, _ in parts])
     order = np.argsort(cells, kind="stable")
     return cells[order], np.hstack([values for _, values in parts])[:, order]
 
 
-def _by_block(rows: Mapping[Window, Ints], ranks: Ints, grid: Grid) -> dict[Window, Ints]:
+def _split_by_block(rows: Mapping[Window, Ints], ranks: Ints, grid: Grid) -> dict[Window, Ints]:
     """Turns sorted ranks over the whole grid into ranks within the blocks that hold them."""
     windows = list(rows)
     sizes = np.concatenate([rows[window] for window in windows])

@@ -8,31 +8,31 @@ from typing import Any
 import numpy as np
 
 from toolbox.tools.ml.cases import CellReader, RowReader
-from toolbox.tools.ml.companion import companion, companion_per_class
+from toolbox.tools.ml.companion import make_support, make_support_per_class
 from toolbox.tools.ml.model import ModelPerClass, SingleModel
-from toolbox.tools.ml.new_data import SUPPORT_OUTPUTS, Assessing, assess_rows
-from toolbox.tools.ml.prediction import FLOAT, Predicting, masked, masked_outside, predict_rows
+from toolbox.tools.ml.new_data import SUPPORT_OUTPUTS, AssessmentOperation, assess_rows
+from toolbox.tools.ml.prediction import FLOAT, PredictionOperation, mask_layer, mask_outside, predict_rows
 from toolbox.tools.ml.rule import Rule
 from toolbox.values import Cells, Map, Prepared, Stack
-from toolbox.values.columns import as_column, label_column
-from toolbox.values.per_cell import PerCell, selection
+from toolbox.values.columns import as_column, make_label_column
+from toolbox.values.per_cell import PerCell, make_selection
 
 
-def _rule(label: Any, member: SingleModel) -> Rule:
-    return member.rule.reported(f"Class {label}. ")
+def _report_rule(label: Any, member: SingleModel) -> Rule:
+    return member.rule.report_choices(f"Class {label}. ")
 
 
 class ClassMaps:
-    """`judged` has, for each class, the cells whose support is wanted."""
+    """`rule_readers` has, for each class, the cells whose support is wanted."""
 
     def __init__(
-        self, model: ModelPerClass, reader: CellReader, judged: Mapping[Any, CellReader], policy: str
+        self, model: ModelPerClass, reader: CellReader, rule_readers: Mapping[Any, CellReader], policy: str
     ) -> None:
         self.model, self.policy = model, policy
         labels = model.target.labels_of_codes
         self.layers = [
             Map(
-                Predicting(m, reader),
+                PredictionOperation(m, reader),
                 1,
                 str(c),
                 FLOAT,
@@ -43,7 +43,9 @@ class ClassMaps:
             for c, m in model.members.items()
         ]
         self.assessing = {
-            str(c): Assessing(judged[c], Prepared(partial(_rule, c, m)).get, f"Class {c}. Support")
+            str(c): AssessmentOperation(
+                rule_readers[c], Prepared(partial(_report_rule, c, m)).get, f"Class {c}. Support"
+            )
             for c, m in model.members.items()
             if policy != "none"
         }
@@ -57,21 +59,23 @@ class ClassMaps:
         if states is None:
             return Stack(self.layers, dimension="class")
         layers = [
-            self._masked(layer, each.map("support")).with_support(companion(each, self.policy, layer.units))
+            self._mask_layer(layer, each.map("support")).with_support(
+                make_support(each, self.policy, layer.units)
+            )
             for layer, each in zip(self.layers, self.assessing.values(), strict=True)
         ]
         return Stack(
             layers,
-            companion_per_class(states, self.assessing, self.policy, self.layers[0].units),
+            make_support_per_class(states, self.assessing, self.policy, self.layers[0].units),
             dimension="class",
         )
 
-    def of_winner(self) -> dict[str, Map]:
+    def map_winner(self) -> dict[str, Map]:
         """The map of the most probable class, and that class's support."""
         target = self.model.target
-        codes, nodata = target.map_codes()
+        codes, nodata = target.assign_map_codes()
         won = Map(
-            PerCell(partial(_winning, codes), *self.layers),
+            PerCell(partial(_pick_winning, codes), *self.layers),
             None,
             target.name if self.model.before is None else "likeliest gain",  # it is no map of classes
             codes.dtype,
@@ -83,24 +87,24 @@ class ClassMaps:
         maps = {}
         for name in SUPPORT_OUTPUTS:
             options = [each.map(name) for each in self.assessing.values()]
-            maps[name] = options[0].remake(PerCell(partial(_of_class, codes), won, *options))
-        support = companion_per_class(maps["support"], self.assessing, self.policy, self.layers[0].units)
-        return maps | {"map": self._masked(won, maps["support"]).with_support(support)}
+            maps[name] = options[0].remake(PerCell(partial(_pick_by_class, codes), won, *options))
+        support = make_support_per_class(maps["support"], self.assessing, self.policy, self.layers[0].units)
+        return maps | {"map": self._mask_layer(won, maps["support"]).with_support(support)}
 
-    def _masked(self, layer: Map, states: Map) -> Map:
-        return masked(layer, states) if self.policy == "mask" else layer
+    def _mask_layer(self, layer: Map, states: Map) -> Map:
+        return mask_layer(layer, states) if self.policy == "mask" else layer
 
 
-def lacking(landscape: Map, value: int, cells: Map | None = None) -> Map:
+def map_lacking(landscape: Map, value: int, cells: Map | None = None) -> Map:
     """1 where the map does not have the class, and `cells` is not zero."""
-    return selection("lacking", lambda classes: np.ma.filled(classes != value, True), landscape, cells)
+    return make_selection("lacking", lambda classes: np.ma.filled(classes != value, True), landscape, cells)
 
 
-def _winning(codes: Any, *layers: Cells) -> Cells:
+def _pick_winning(codes: Any, *layers: Cells) -> Cells:
     return np.ma.MaskedArray(codes[np.argmax([cells.data for cells in layers], axis=0)], layers[0].mask)
 
 
-def _of_class(codes: Any, classes: Cells, *options: Cells) -> Cells:
+def _pick_by_class(codes: Any, classes: Cells, *options: Cells) -> Cells:
     """In each cell, the option that belongs to the class there."""
     chosen = options[0].data.copy()
     for code, option in zip(codes, options, strict=True):
@@ -116,7 +120,7 @@ def predict_class_rows(model: ModelPerClass, reader: RowReader, policy: str) -> 
     scores = np.array([predict_rows(member, reader, None)["p_1"] for member in members.values()])
     winner = np.ma.MaskedArray(np.nan_to_num(scores).argmax(axis=0), np.isnan(scores[0]))
     verdicts = {
-        c: assess_rows(_rule(c, member), reader, SUPPORT_OUTPUTS, subject=f"Class {c}. Support")[0]
+        c: assess_rows(_report_rule(c, member), reader, SUPPORT_OUTPUTS, subject=f"Class {c}. Support")[0]
         for c, member in members.items()
         if policy != "none"
     }
@@ -126,12 +130,12 @@ def predict_class_rows(model: ModelPerClass, reader: RowReader, policy: str) -> 
         for name in (SUPPORT_OUTPUTS if verdicts else ())
     }
     is_masked = policy == "mask"
-    won = masked_outside(winner, np.asarray(support["support"]) if is_masked else None)
+    won = mask_outside(winner, np.asarray(support["support"]) if is_masked else None)
     probabilities = {
         f"p_{c}": as_column(
-            masked_outside(np.ma.MaskedArray(row), verdicts[c]["support"] if is_masked else None)
+            mask_outside(np.ma.MaskedArray(row), verdicts[c]["support"] if is_masked else None)
         )
         for c, row in zip(members, scores, strict=True)
     }
     states = {f"support_{c}": verdict["support"] for c, verdict in verdicts.items()}
-    return {"prediction": label_column(model.classes, won), **probabilities, **support, **states}
+    return {"prediction": make_label_column(model.classes, won), **probabilities, **support, **states}

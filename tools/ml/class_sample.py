@@ -9,7 +9,7 @@ from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.methods import sampling
-from toolbox.tools.ml.cell_sample import CellSource, in_order
+from toolbox.tools.ml.cell_sample import CellSource, join_in_order
 from toolbox.tools.ml.memory import refuse_too_large
 from toolbox.tools.ml.predictors import Floats
 from toolbox.tools.ml.target import MOST_CLASSES
@@ -42,7 +42,7 @@ class ClassSampler:
 
     def sizes(self, value: Any) -> list[int]:
         """How many cells are absences, and how many presences."""
-        rows = self._rows([value]).values()
+        rows = self._count_per_row([value]).values()
         return [sum(int(found[value, side].sum()) for found in rows) for side in (ABSENT, PRESENT)]
 
     def draw(
@@ -62,40 +62,40 @@ class ClassSampler:
             states = {}
             for value in left:
                 states[value] = rng.bit_generator.state
-                ranks |= self._ranks(value, sample, stratify, balance, rng)
+                ranks |= self._draw_ranks(value, sample, stratify, balance, rng)
                 if balance and (value, EITHER) in ranks:
                     break
             taken = self._take({group: some for group, some in ranks.items() if len(some)})
             for value, state in states.items():
                 left.remove(value)
                 if (value, EITHER) not in ranks:
-                    drawn[value] = in_order([taken[value, ABSENT], taken[value, PRESENT]])
+                    drawn[value] = join_in_order([taken[value, ABSENT], taken[value, PRESENT]])
                     continue
                 cells, values = taken.get((value, EITHER), (ranks[value, EITHER], np.empty((1, 0))))
                 halves = [np.flatnonzero((values[-1] == value) == side) for side in (False, True)]
                 if not all(map(len, halves)):
                     rng.bit_generator.state = state
                     break
-                kept = np.sort(np.concatenate(sampling.balanced(halves, rng) if balance else halves))
+                kept = np.sort(np.concatenate(sampling.draw_balanced(halves, rng) if balance else halves))
                 drawn[value] = cells[kept], values[:, kept]
         return drawn
 
-    def _ranks(
+    def _draw_ranks(
         self, value: Any, sample: float | None, stratify: bool, balance: bool, rng: Any
     ) -> dict[Any, Ints]:
         sizes = self.sizes(value)
         sides: Sequence[Ints | range] = [range(size) for size in sizes]
         if sample is not None and stratify:
-            sides = sampling.stratified(sizes, sample, rng)
+            sides = sampling.draw_stratified(sizes, sample, rng)
         elif sampling.size_of(sum(sizes), sample) < sum(sizes):
-            return {(value, EITHER): sampling.simple(sum(sizes), sample, rng)}
-        sides = sampling.balanced(sides, rng) if balance else sides
+            return {(value, EITHER): sampling.draw_simple(sum(sizes), sample, rng)}
+        sides = sampling.draw_balanced(sides, rng) if balance else sides
         return {(value, side): sampling.as_array(sides[side]) for side in (ABSENT, PRESENT)}
 
     def _take(self, ranks: dict[Any, Ints]) -> dict[Hashable, Drawn]:
-        return self.source.take(self._rows({value for value, _ in ranks}), ranks, self.members)
+        return self.source.take(self._count_per_row({value for value, _ in ranks}), ranks, self.members)
 
-    def _rows(self, classes: Any) -> dict[Window, dict[Hashable, Ints]]:
+    def _count_per_row(self, classes: Any) -> dict[Window, dict[Hashable, Ints]]:
         counts: dict[Window, dict[Hashable, Ints]] = {}
         for window, (usable, by_class) in self._surveyed.items():
             counts[window] = {}
@@ -120,5 +120,5 @@ class ClassSampler:
         if len(classes) > MOST_CLASSES or any(isinstance(value, float) for value in classes):
             raise ToolboxError(
                 f"the maps must hold at most {MOST_CLASSES:,} classes, as whole numbers, but they have "
-                f"values such as {names.listed(classes[:4])}. To model values, use ml.fit."
+                f"values such as {names.format_list(classes[:4])}. To model values, use ml.fit."
             )

@@ -6,26 +6,26 @@ import numpy as np
 from pydantic import model_validator
 
 from toolbox import cluster, feedback, names, threads
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Name, NamesOf, Needs, Outputs, tool
 from toolbox.spatial.distances import Metric
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods.interpolation import METHODS, Interpolator, Method
-from toolbox.tools.ml.fitting import heldout_later, reported_folds
+from toolbox.tools.ml.fitting import defer_heldout, make_and_report_folds
 from toolbox.tools.ml.kinds import Model
 from toolbox.tools.ml.model import SingleModel
 from toolbox.tools.ml.predictors import Floats
 from toolbox.tools.ml.records import TableSource
 from toolbox.tools.ml.training import Sampling, Training, from_table
-from toolbox.tools.ml.validation import Judgement
+from toolbox.tools.ml.validation import HeldOutPredictions
 from toolbox.values import Table
 from toolbox.values.chart_columns import (
-    need_labels,
-    need_numbers,
+    require_labels,
+    require_numbers,
 )
-from toolbox.values.charts import Panel, Series, chart
-from toolbox.values.places import attribute_names
+from toolbox.values.charts import Panel, Series, declare_chart
+from toolbox.values.places import list_attribute_names
 
 
 class Compare(Args):
@@ -65,32 +65,34 @@ def compare(args: Compare) -> Compared:
 
     A variogram is fitted anew in each fold. For classes, a baseline interpolates each class's 0 and 1.
     """
-    models = _named(args.models)
-    trainings = _own_records(models) if args.table is None else _from_table(args, args.table, models)
+    models = _name_models(args.models)
+    trainings = _collect_own_records(models) if args.table is None else _from_table(args, args.table, models)
     training = next(iter(trainings.values()))
-    folds = reported_folds(args.cv, training.records, training.observed, training.target)
+    folds = make_and_report_folds(args.cv, training.records, training.observed, training.target)
     folds = folds or next(iter(models.values())).folds
     if folds is None:
         raise ToolboxError('it needs folds. Give a "cv", or fit the first model with one.')
     baselines = args.baselines
     if baselines is None:
         baselines = list(METHODS if training.records.origin.places else METHODS[:1])
-    if twice := names.repeated([*models, *baselines]):
-        raise ToolboxError(f"{names.quoted(twice)} is there twice. Give each model a name of its own.")
+    if twice := names.find_repeated([*models, *baselines]):
+        raise ToolboxError(f"{names.quote_names(twice)} is there twice. Give each model a name of its own.")
     responses, kinds = {}, dict.fromkeys(baselines, "baseline")
     for name, model in models.items():
-        with located(f'model "{name}"'):
+        with locate_errors(f'model "{name}"'):
             is_own = args.table is None and model.heldout and model.folds and model.folds.equals(folds)
             responses[name] = (
-                model.heldout.get() if is_own and model.heldout else _refitted(model, trainings[name], folds)
+                model.heldout.get()
+                if is_own and model.heldout
+                else _refit_across_folds(model, trainings[name], folds)
             )
         is_optimistic = model.is_optimistic or ("estimate" in model.settings and not is_own)
         kinds[name] = "model (optimistic)" if is_optimistic else "model"  # type: ignore[index]
-    responses |= _interpolated(baselines, training, folds)
-    return _ranked(responses, kinds, training, folds)
+    responses |= _interpolate_across_folds(baselines, training, folds)
+    return _rank_models(responses, kinds, training, folds)
 
 
-def _named(given: Any) -> dict[str, SingleModel]:
+def _name_models(given: Any) -> dict[str, SingleModel]:
     models = list(given.values() if isinstance(given, dict) else given or ())
     if any(None not in model.members for model in models):
         raise ToolboxError("a model per class cannot be compared. Use its scores, or ml.fit for one class.")
@@ -99,7 +101,7 @@ def _named(given: Any) -> dict[str, SingleModel]:
     return dict(zip(given if isinstance(given, dict) else numbered, models, strict=True))
 
 
-def _own_records(models: dict[str, SingleModel]) -> dict[str, Training]:
+def _collect_own_records(models: dict[str, SingleModel]) -> dict[str, Training]:
     first = next(iter(models.values()))
     for name, model in models.items():
         ours, theirs = model.records.origin, first.records.origin
@@ -115,7 +117,7 @@ def _from_table(args: Compare, table: Table, models: dict[str, SingleModel]) -> 
     if any(bool(model.classes) != bool(first and first.classes) for model in models.values()):
         raise ToolboxError("some models predict classes and others values. Compare each kind apart.")
     wanted = args.column or (first.target.name if first else "target")
-    column = names.find(wanted, attribute_names(table), "target column")
+    column = names.find(wanted, list_attribute_names(table), "target column")
     predictors = {p.name: p for model in models.values() for p in model.predictors}
     if not predictors:  # a training set has one
         table, predictors = table.assign(**{f"{column}'": 0}), {f"{column}'": None}  # type: ignore[dict-item]
@@ -125,7 +127,7 @@ def _from_table(args: Compare, table: Table, models: dict[str, SingleModel]) -> 
     task: Literal["auto", "classes", "values"] = (
         "classes" if first and first.classes else "values" if first else "auto"
     )
-    with feedback.silenced(warnings_too=False):
+    with feedback.silence_notes(warnings_too=False):
         whole = from_table(source, task, Sampling())
     positions = {name: j for j, name in enumerate(predictors)}
     return {name: whole.with_columns([positions[n] for n in m.names]) for name, m in models.items()} or {
@@ -133,28 +135,30 @@ def _from_table(args: Compare, table: Table, models: dict[str, SingleModel]) -> 
     }
 
 
-def _refitted(model: SingleModel, training: Training, folds: Folds) -> Floats:
+def _refit_across_folds(model: SingleModel, training: Training, folds: Folds) -> Floats:
     if model.learner is None:
         raise ToolboxError(
             "an imported model is compared only on its own records and folds. Import it with the cv."
         )
     model.learner.check(training.records)
-    return heldout_later(model.learner, training, folds).get()
+    return defer_heldout(model.learner, training, folds).get()
 
 
-def _interpolated(methods: Sequence[Method], training: Training, folds: Folds) -> dict[str, Floats]:
+def _interpolate_across_folds(
+    methods: Sequence[Method], training: Training, folds: Folds
+) -> dict[str, Floats]:
     records, classes, observed = training.records, len(training.target.classes), training.observed
-    metric = Metric(records.origin.located()) if set(methods) - {"mean"} else None
-    points = metric.points(records.origin.located()) if metric else np.zeros((1, len(records)))
+    metric = Metric(records.origin.require_places()) if set(methods) - {"mean"} else None
+    points = metric.points(records.origin.require_places()) if metric else np.zeros((1, len(records)))
     rows = (observed == np.arange(classes)[:, None]) * 1.0 if classes else observed[None]
-    work = partial(_interpolated_fold, points, rows, metric.metres if metric else abs, folds)
+    work = partial(_interpolate_fold, points, rows, metric.metres if metric else abs, folds)
     tasks = [(method, fold) for method in methods for fold in range(len(folds))]
-    each = cluster.each if cluster.is_used() else threads.each
-    found = list(feedback.tracked(each(work, tasks), "Interpolating", len(tasks)))
+    each = cluster.map_on_cluster if cluster.is_used() else threads.map_in_threads
+    found = list(feedback.track_progress(each(work, tasks), "Interpolating", len(tasks)))
     return {m: np.hstack(found[i * len(folds) : (i + 1) * len(folds)]) for i, m in enumerate(methods)}
 
 
-def _interpolated_fold(
+def _interpolate_fold(
     points: Floats, rows: Floats, metres: Any, folds: Folds, task: tuple[Method, int]
 ) -> Floats:
     train, test = folds.pair(task[1], points.shape[1])
@@ -164,7 +168,7 @@ def _interpolated_fold(
     return found if len(rows) == 1 else found.clip(1e-12) / found.clip(1e-12).sum(axis=0)
 
 
-def _ranked(
+def _rank_models(
     responses: dict[str, Floats], kinds: dict[Any, str], training: Training, folds: Folds
 ) -> Compared:
     import pandas as pd
@@ -172,12 +176,12 @@ def _ranked(
     classes, starts = training.target.classes, np.searchsorted(folds.fold, np.arange(len(folds) + 1))
     loss, pooled, by_fold = "brier" if classes else "rmse", [], []
     for name, response in responses.items():
-        judged = Judgement(
+        predictions = HeldOutPredictions(
             None, classes, training.observed[folds.held], response, response.argmax(axis=0), folds.held, None
         )._replace(prevalence=training.records.design.true_shares)
-        pooled.append({"name": name, "kind": kinds[name], **judged.metrics()})
+        pooled.append({"name": name, "kind": kinds[name], **predictions.metrics()})
         by_fold += [
-            {"name": name, "fold": label, **judged.metrics(slice(starts[i], starts[i + 1]))}
+            {"name": name, "fold": label, **predictions.metrics(slice(starts[i], starts[i + 1]))}
             for i, label in enumerate(folds.labels)
         ]
     each = pd.DataFrame(by_fold)
@@ -190,18 +194,18 @@ def _ranked(
     )
     table = table.sort_values(loss, kind="stable", ignore_index=True)
     table.insert(0, "rank", table.index + 1)
-    ranking = names.listed(
+    ranking = names.format_list(
         f"{name} {value:.4g}" for name, value in zip(table["name"], table[loss], strict=True)
     )
     feedback.note(f"By {loss}: {ranking}.")
     if table["kind"][0] == "baseline" and set(kinds.values()) != {"baseline"}:
         feedback.warn(f'No model beats the baseline "{table["name"][0]}" on these folds.')
-    return Compared(scores=_losses.attach(table, loss=loss), by_fold=each)
+    return Compared(scores=_chart_losses.attach(table, loss=loss), by_fold=each)
 
 
-@chart("ml.compare")
-def _losses(table: Table, loss: str) -> list[Panel]:
-    spread = np.nan_to_num(need_numbers(table, f"{loss}_sd")).tolist() if f"{loss}_sd" in table else None
-    series = Series(x=need_labels(table, "name"), y=need_numbers(table, loss).tolist(), spread=spread)
+@declare_chart("ml.compare")
+def _chart_losses(table: Table, loss: str) -> list[Panel]:
+    spread = np.nan_to_num(require_numbers(table, f"{loss}_sd")).tolist() if f"{loss}_sd" in table else None
+    series = Series(x=require_labels(table, "name"), y=require_numbers(table, loss).tolist(), spread=spread)
     label = f"held-out {loss}{', ± SD over folds' if spread else ''} (lower is better)"
     return [Panel(style="ranked", series=[series], x_label=label)]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox import feedback
-from toolbox.names import percent
+from toolbox.names import format_percent
 from toolbox.tools.methods.support import Range, Reason, State
 from toolbox.tools.ml.assessment import Assessment
 from toolbox.tools.ml.predictors import Floats
@@ -69,7 +69,7 @@ class Coverage:
     def report(self, unit: str, subject: str = "Support") -> "Coverage":
         missing = self.entries[3]["cells"]
         if self.with_data:
-            shares = ", ".join(f"{percent(e['share'])} {e['name']}" for e in self.entries[:3])
+            shares = ", ".join(f"{format_percent(e['share'])} {e['name']}" for e in self.entries[:3])
             gaps = f"; {missing:,} more have no data" * bool(missing)
             feedback.note(f"{subject} of {self.with_data:,} {unit}: {shares}{gaps}.")
             warn_if_mostly_outside(self.entries[2]["share"], subject)

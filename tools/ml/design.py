@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.methods.calibration import Floats, shares
+from toolbox.tools.methods.calibration import Floats, compute_shares
 from toolbox.values import Table
 from toolbox.values.columns import Label
 from toolbox.values.table.description import Kind, description_of
@@ -34,11 +34,11 @@ class Design:
         return self.prevalence if self.kind == "rebalanced" else ()
 
     @classmethod
-    def of_counts(cls, kind: Kind, amounts: Sequence[float], area: float | None) -> "Design":
+    def from_counts(cls, kind: Kind, amounts: Sequence[float], area: float | None) -> "Design":
         return cls(kind, tuple(float(amount / sum(amounts)) for amount in amounts), area)
 
     @classmethod
-    def of_table(cls, table: Table, column: str, classes: Sequence[Label]) -> "Design":
+    def from_table(cls, table: Table, column: str, classes: Sequence[Label]) -> "Design":
         """Once records are dropped or added, all that is still known is a bias."""
         draw = description_of(table).draw
         if not classes or not draw:
@@ -46,12 +46,14 @@ class Design:
         if draw.column != column or not is_intact(table, draw):
             return cls() if draw.kind == "representative" else cls(draw.kind)
         amounts = [draw.shares.get(str(label), 0) for label in classes]
-        return cls.of_counts(draw.kind, amounts, draw.area) if all(amounts) else cls(draw.kind, (), draw.area)
+        return (
+            cls.from_counts(draw.kind, amounts, draw.area) if all(amounts) else cls(draw.kind, (), draw.area)
+        )
 
 
-def weights_for(prevalence: Sequence[float], observed: NDArray[Any]) -> Floats:
+def compute_record_weights(prevalence: Sequence[float], observed: NDArray[Any]) -> Floats:
     """For each record, so that the classes count by their true shares. One that is not among them counts
     0."""
     positions = observed.astype(np.int64)
-    found = shares(positions, len(prevalence))
+    found = compute_shares(positions, len(prevalence))
     return np.append(prevalence, np.zeros(len(found) - len(prevalence)))[positions] / found[positions]

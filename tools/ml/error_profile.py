@@ -14,28 +14,28 @@ from toolbox.tools.methods.support import State
 from toolbox.tools.ml.assessment import Assessment
 from toolbox.tools.ml.cases import CellReader, RowReader
 from toolbox.tools.ml.kinds import Rule
-from toolbox.tools.ml.labelled import Judged, OneClass
+from toolbox.tools.ml.labelled import OneClass, ScoringArgs
 from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.new_data import Assessing, over_rows
-from toolbox.tools.ml.prediction import FLOAT, masked_outside
+from toolbox.tools.ml.new_data import AssessmentOperation, run_over_rows
+from toolbox.tools.ml.prediction import FLOAT, mask_outside
 from toolbox.tools.ml.predictors import Floats
-from toolbox.tools.ml.score import judge
-from toolbox.tools.ml.validation import Judgement, heldout_of
+from toolbox.tools.ml.score import predict_labelled
+from toolbox.tools.ml.validation import HeldOutPredictions, heldout_of
 from toolbox.values import Cells, Map, Stack, Table
 from toolbox.values.chart_columns import (
     count_labels,
     make_series,
-    need_labels,
-    need_numbers,
+    require_labels,
+    require_numbers,
     sort_along,
 )
-from toolbox.values.charts import Panel, add_background, chart
+from toolbox.values.charts import Panel, add_background, declare_chart
 from toolbox.values.per_cell import PerCell
 
 _MOST_CLASSES_DRAWN = 5
 
 
-class ErrorProfile(OneClass, Judged):
+class ErrorProfile(OneClass, ScoringArgs):
     table: Table | None = None
     """Independent records on which to judge the rule. By default the model's held-out predictions."""
     rule: Rule | None = None
@@ -79,22 +79,22 @@ def error_profile(args: ErrorProfile) -> Profile:
     label, model = args.member(args.model)
     rule = args.rule or model.rule
     if args.table is None:
-        judged, found = _from_folds(model, rule)
+        predictions, found = _from_folds(model, rule)
     else:
-        (data,) = args.labelled(only=[label])
-        judged = judge(data, args.table)
-        found = _situation(model, rule, args.table.iloc[judged.rows], judged)
-    if not np.isfinite(judged.response).all():
+        (data,) = args.read_labelled(only=[label])
+        predictions = predict_labelled(data, args.table)
+        found = _assess_situation(model, rule, args.table.iloc[predictions.rows], predictions)
+    if not np.isfinite(predictions.response).all():
         raise ToolboxError("the model gave no prediction for some complete records. Check its estimator.")
-    errors = _Errors(judged)
+    errors = _Errors(predictions)
     marks = {"threshold": rule.threshold}
     trends = [errors.trend("DI", found.di)]
     outputs: dict[str, Any] = {
-        "by_di": errors.by_decile(found.di, "di", "DI", marks),
+        "by_di": errors.tabulate_by_decile(found.di, "di", "DI", marks),
         "by_state": errors.by_state(found.states),
     }
     if found.metres is not None and np.isfinite(found.metres).all():
-        outputs["by_distance"] = errors.by_decile(
+        outputs["by_distance"] = errors.tabulate_by_decile(
             found.metres, "distance", "metres to the nearest training record", {}
         )
         trends.append(errors.trend("distance", found.metres))
@@ -103,11 +103,11 @@ def error_profile(args: ErrorProfile) -> Profile:
         reader = CellReader(
             rule.measure.records.predictors, args.predictors, None, None, args.predictors.grid
         )
-        outputs["expected_error"] = errors.expected(found, Assessing(reader, lambda: rule))
+        outputs["expected_error"] = errors.expected(found, AssessmentOperation(reader, lambda: rule))
     return Profile(trend=pd.DataFrame(trends), **outputs)
 
 
-def _from_folds(model: SingleModel, rule: Rule) -> tuple[Judgement, _Situation]:
+def _from_folds(model: SingleModel, rule: Rule) -> tuple[HeldOutPredictions, _Situation]:
     folds, measure = model.folds, rule.measure
     if folds is None or model.heldout is None:
         raise ToolboxError(
@@ -125,20 +125,24 @@ def _from_folds(model: SingleModel, rule: Rule) -> tuple[Judgement, _Situation]:
             rows[j, ~np.isin(rows[j], values[j, train])] = -1
         limits = support.Limits.of(values[:, train], measure.is_categorical, measure.tails)
         di = rule.training_di[folds.fold == fold]
-        ranges = support.ranges(rows, limits, measure.is_categorical)
-        flags = support.flags(ranges, di, np.zeros(len(di), bool), rule.threshold, rule.review_threshold)
+        ranges = support.classify_ranges(rows, limits, measure.is_categorical)
+        flags = support.compute_flags(
+            ranges, di, np.zeros(len(di), bool), rule.threshold, rule.review_threshold
+        )
         states.append(
-            support.states(
+            support.assign_states(
                 flags, (di > rule.threshold) | support.has_unseen_category(ranges, measure.is_categorical)
             )
         )
     places = model.records.origin.places
     is_located = places and can_measure(places) and np.isfinite(places.xy).all()
-    metres = Neighbours(places).across(folds) if places and is_located else None
+    metres = Neighbours(places).measure_across(folds) if places and is_located else None
     return heldout_of(model), _Situation(rule.training_di, np.concatenate(states), metres)
 
 
-def _situation(model: SingleModel, rule: Rule, table: Table, judged: Judgement) -> _Situation:
+def _assess_situation(
+    model: SingleModel, rule: Rule, table: Table, predictions: HeldOutPredictions
+) -> _Situation:
     reader = RowReader(rule.measure.records.predictors, table, None)
 
     def assess(rows: slice) -> tuple[Floats, Any]:
@@ -146,31 +150,35 @@ def _situation(model: SingleModel, rule: Rule, table: Table, judged: Judgement) 
         return verdict.di, verdict.support
 
     di, states = map(
-        np.concatenate, zip(*over_rows(len(table), assess, "Measuring applicability"), strict=True)
+        np.concatenate, zip(*run_over_rows(len(table), assess, "Measuring applicability"), strict=True)
     )
     known, metres = model.records.origin.places, None
     if (
         known
-        and judged.places
-        and can_measure(known, judged.places)
+        and predictions.places
+        and can_measure(known, predictions.places)
         and (is_known := np.isfinite(known.xy).all(axis=0)).any()
     ):
-        metres = Neighbours(known[is_known], judged.places).from_places(judged.places)
+        metres = Neighbours(known[is_known], predictions.places).from_places(predictions.places)
     return _Situation(di, states, metres)
 
 
 class _Errors:
-    def __init__(self, judged: Judgement) -> None:
-        self.classes, self.target = judged.classes, judged.model.target
+    def __init__(self, predictions: HeldOutPredictions) -> None:
+        self.classes, self.target = predictions.classes, predictions.model.target
         self.truth = (
-            judged.observed.astype(np.int64) if self.classes else np.zeros(len(judged.observed), np.int64)
+            predictions.observed.astype(np.int64)
+            if self.classes
+            else np.zeros(len(predictions.observed), np.int64)
         )
         self.error = (
-            (judged.winner != self.truth) * 1.0 if self.classes else judged.response[0] - judged.observed
+            (predictions.winner != self.truth) * 1.0
+            if self.classes
+            else predictions.response[0] - predictions.observed
         )
-        self.weights = judged.weights + 1e-12 if judged.prevalence else np.ones(len(self.error))
+        self.weights = predictions.weights + 1e-12 if predictions.prevalence else np.ones(len(self.error))
 
-    def among(self, chosen: Any) -> dict[str, float]:
+    def summarise_among(self, chosen: Any) -> dict[str, float]:
         error, truth, weights = self.error[chosen], self.truth[chosen], self.weights[chosen]
         if not len(error):
             return {"n": 0}
@@ -192,10 +200,10 @@ class _Errors:
             **{f"share_{name}": share for name, share in zip(self.classes, shares, strict=True)},
         }
 
-    def by_decile(self, values: Floats, column: str, label: str, marks: dict[str, float]) -> Table:
+    def tabulate_by_decile(self, values: Floats, column: str, label: str, marks: dict[str, float]) -> Table:
         import pandas as pd
 
-        deciles: Ints = profiles.deciles(values)
+        deciles: Ints = profiles.assign_deciles(values)
         groups = {int(decile): deciles == decile for decile in np.unique(deciles)}
         table = pd.DataFrame(
             {
@@ -203,23 +211,25 @@ class _Errors:
                 "low": values[at].min(),
                 "high": values[at].max(),
                 column: np.median(values[at]),
-                **self.among(at),
+                **self.summarise_among(at),
             }
             for decile, at in groups.items()
         )
-        _errors_along.attach(table, column=column, label=f"{label} (median of each decile)", **self._labels())
+        _chart_errors_along.attach(
+            table, column=column, label=f"{label} (median of each decile)", **self._make_labels()
+        )
         return add_background(table, [column], marks=marks) if marks else table
 
     def by_state(self, states: Any) -> Table:
         import pandas as pd
 
         table = pd.DataFrame(
-            {"state": state.name, **self.among(states == state)} for state in list(State)[:3]
+            {"state": state.name, **self.summarise_among(states == state)} for state in list(State)[:3]
         )
-        return _errors_by_state.attach(table, **self._labels())
+        return _chart_errors_by_state.attach(table, **self._make_labels())
 
     def trend(self, by: str, values: Floats) -> dict[str, Any]:
-        correlation, p, rises = profiles.trend(values, np.abs(self.error), self.truth)
+        correlation, p, rises = profiles.compute_trend(values, np.abs(self.error), self.truth)
         figures = f"(correlation {correlation:.3f}{' within classes' * bool(self.classes)}, p = {p:.2g})"
         statement = f"Error rises with {by} {figures}."
         if not rises:
@@ -228,18 +238,20 @@ class _Errors:
             )
         return {"by": by.lower(), "rises": rises, "correlation": correlation, "p": p, "statement": statement}
 
-    def expected(self, found: _Situation, assessing: Assessing) -> Map:
+    def expected(self, found: _Situation, assessing: AssessmentOperation) -> Map:
         inside = found.states != State.outside
         if not inside.any():
             raise ToolboxError(
                 "every judged record is outside, so nothing tells the error inside. Use other records."
             )
-        di, squared = profiles.rising_means(found.di[inside], self.error[inside] ** 2, self.weights[inside])
-        at_di = partial(_interpolated, di, squared if self.classes else np.sqrt(squared))
+        di, squared = profiles.fit_rising_means(
+            found.di[inside], self.error[inside] ** 2, self.weights[inside]
+        )
+        at_di = partial(_interpolate_errors, di, squared if self.classes else np.sqrt(squared))
         operation = PerCell(at_di, assessing.map("di"), assessing.map("support"))
         return Map(operation, None, "expected error", FLOAT, units=self.target.units, holds="values")
 
-    def _labels(self) -> dict[str, Any]:
+    def _make_labels(self) -> dict[str, Any]:
         shown = {"rmse": "RMSE", "mae": "MAE"}
         if self.classes:
             named = dict(zip(self.classes, self.target.labels, strict=False))
@@ -250,8 +262,8 @@ class _Errors:
         return {"shown": shown, "y_label": "share wrong" if self.classes else "error"}
 
 
-@chart("ml.errors_along")
-def _errors_along(
+@declare_chart("ml.errors_along")
+def _chart_errors_along(
     table: Table, column: str, label: str, shown: dict[str, str], y_label: str, marks: Any = None
 ) -> list[Panel]:
     series = make_series(*sort_along(table, column), shown)
@@ -260,14 +272,14 @@ def _errors_along(
     ]
 
 
-@chart("ml.errors_by_state")
-def _errors_by_state(table: Table, shown: dict[str, str], y_label: str) -> list[Panel]:
-    x, label = need_labels(table, "state"), "support"
+@declare_chart("ml.errors_by_state")
+def _chart_errors_by_state(table: Table, shown: dict[str, str], y_label: str) -> list[Panel]:
+    x, label = require_labels(table, "state"), "support"
     if "n" in table:
-        x, label = count_labels(x, need_numbers(table, "n")), "support (records in brackets)"
+        x, label = count_labels(x, require_numbers(table, "n")), "support (records in brackets)"
     series = make_series(table, x, shown)
     return [Panel(style="dots", series=series, x_label=label, y_label=y_label, from_zero=True)]
 
 
-def _interpolated(known_di: Floats, errors: Floats, di: Cells, states: Cells) -> Cells:
-    return masked_outside(np.ma.MaskedArray(np.interp(di.data, known_di, errors), di.mask), states.data)
+def _interpolate_errors(known_di: Floats, errors: Floats, di: Cells, states: Cells) -> Cells:
+    return mask_outside(np.ma.MaskedArray(np.interp(di.data, known_di, errors), di.mask), states.data)

@@ -21,7 +21,7 @@ _OF_PLACES = {
 """What the reasons mean where the only predictors are coordinates."""
 
 
-def explained(verdict: Assessment, subject: str, gaps: list[bool]) -> dict[str, Any]:
+def explain_cell(verdict: Assessment, subject: str, gaps: list[bool]) -> dict[str, Any]:
     """Of an assessment of a single cell. `gaps` says which predictors it lacks."""
     rule, records = verdict.rule, verdict.measure.records
     flags = int(verdict.output("flags")[0, 0])
@@ -55,8 +55,8 @@ def explained(verdict: Assessment, subject: str, gaps: list[bool]) -> dict[str, 
         found["predictors"].append(
             {
                 "name": predictor.name,
-                "value": _shown(predictor, value),
-                "nearest": _shown(predictor, known[record]),
+                "value": _format_value(predictor, value),
+                "nearest": _format_value(predictor, known[record]),
                 "range": None if predictor.levels else [known.min(), known.max()],
                 "where": Range(verdict.ranges[j, 0]).name,
                 "limiting": bool(verdict.limiting[0] == j),
@@ -65,8 +65,8 @@ def explained(verdict: Assessment, subject: str, gaps: list[bool]) -> dict[str, 
     return found
 
 
-def _shown(predictor: Predictor, value: float) -> float | str:
+def _format_value(predictor: Predictor, value: float) -> float | str:
     if not predictor.levels:
         return float(value)
-    named = dict(zip(predictor.levels, predictor.level_names(), strict=True))
+    named = dict(zip(predictor.levels, predictor.list_level_names(), strict=True))
     return named.get(value, "(new)" if predictor.is_text else str(label_of(value)))

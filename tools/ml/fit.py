@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 from pydantic import model_validator
 
 from toolbox import names
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Name, Names, NamesOf, Needs, Outline, Outputs, earlier, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
@@ -14,13 +14,13 @@ from toolbox.tools.ml.fitting import fit_model
 from toolbox.tools.ml.kinds import Model
 from toolbox.tools.ml.learner import Learner
 from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.model_tables import learnt_importance
-from toolbox.tools.ml.predictor_columns import predictor_columns
+from toolbox.tools.ml.model_tables import tabulate_learnt_importance
+from toolbox.tools.ml.predictor_columns import choose_predictor_columns
 from toolbox.tools.ml.records import TableSource, Tagging, find_categorical
 from toolbox.tools.ml.target import Task
 from toolbox.tools.ml.training import Sampling, Training, from_maps, from_table
 from toolbox.values import Map, Stack, Table, later
-from toolbox.values.places import attribute_names
+from toolbox.values.places import list_attribute_names
 
 
 class Data(Args):
@@ -51,10 +51,10 @@ class Fit(Learner, Sampling, Tagging, Data):
     """The column of sites. The records of one site are held out together, and it is no predictor."""
 
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
+    def _check_one_source(self) -> Self:
         maps = self.given("predictors", "target", "cells")
         if self.table is not None and maps:
-            raise ToolboxError(f"give a table or maps, not both. Remove {names.quoted(maps)}.")
+            raise ToolboxError(f"give a table or maps, not both. Remove {names.quote_names(maps)}.")
         if self.table is None and maps[:2] != ["predictors", "target"]:
             raise ToolboxError('it needs the input "table", or both "predictors" and "target".')
         return self
@@ -64,12 +64,12 @@ class Fit(Learner, Sampling, Tagging, Data):
 
     def training(self) -> Training:
         if self.table is not None:
-            column = _target_column(self, attribute_names(self.table))
+            column = _choose_target_column(self, list_attribute_names(self.table))
             reserved = [*(self.cv.names if self.cv else ()), *self.tag_columns]
             drawn = from_table(
                 TableSource(self.table, self.columns, self.categorical, column, reserved), self.task, self
             )
-            return drawn._replace(records=self.tagged(drawn.records))
+            return drawn._replace(records=self.with_tags(drawn.records))
         assert self.predictors is not None and self.target is not None
         layers = sorted(self.predictors.layers, key=lambda layer: layer.name)
         cells = CellSource(self.one_grid("predictors", "target", "cells"), layers, [self.target], self.cells)
@@ -90,8 +90,8 @@ class Fitted(Outputs):
     """With cv and classes: a row for each observed class, with the counts of each predicted one."""
 
 
-def _target_column(args: Fit, available: Sequence[str]) -> str:
-    with located('setting "column"'):
+def _choose_target_column(args: Fit, available: Sequence[str]) -> str:
+    with locate_errors('setting "column"'):
         return names.find(args.column, available, "target column")
 
 
@@ -105,11 +105,15 @@ def foresee_fit(args: Fit) -> Foresight:
             names.find(name, available, "column")
         if args.table.predictors is not None:
             reserved += tuple(name for name in available if name not in args.table.predictors)
-        known = predictor_columns(available, args.columns, _target_column(args, available), reserved)
+        known = choose_predictor_columns(
+            available, args.columns, _choose_target_column(args, available), reserved
+        )
     if known:
         find_categorical(args.categorical, known)
-    judged = dict.fromkeys(validation.OUTPUTS if args.cv else (), Outline())
-    return judged | dict.fromkeys(("model", "importance"), Outline(tuple(known) if known else None))
+    validation_outputs = dict.fromkeys(validation.OUTPUTS if args.cv else (), Outline())
+    return validation_outputs | dict.fromkeys(
+        ("model", "importance"), Outline(tuple(known) if known else None)
+    )
 
 
 @tool(
@@ -129,5 +133,9 @@ def fit(args: Fit) -> Fitted:
 
 
 def outputs_of(model: SingleModel) -> dict[str, Any]:
-    judged = validation.outputs(model) if model.folds else {}
-    return {"model": model, "importance": later(lambda: learnt_importance(model)), **judged}
+    validation_outputs = validation.make_outputs(model) if model.folds else {}
+    return {
+        "model": model,
+        "importance": later(lambda: tabulate_learnt_importance(model)),
+        **validation_outputs,
+    }

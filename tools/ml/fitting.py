@@ -11,7 +11,7 @@ from toolbox.tools.cv.folds import ARRAYS, Folds, Ints
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods.trees import Floats, Trees
 from toolbox.tools.ml.learner import Grown, Learner
-from toolbox.tools.ml.model import Engine, SingleModel, engine_sums, target_for_folds
+from toolbox.tools.ml.model import Engine, SingleModel, compute_engine_sums, convert_target_for_folds
 from toolbox.tools.ml.records import Records
 from toolbox.tools.ml.target import Target
 from toolbox.tools.ml.training import Training
@@ -24,9 +24,9 @@ Refit = Callable[[Ints], Engine]
 def fit_model(
     learner: Learner, training: Training, cv: Scheme | None, sampling: dict[str, Any]
 ) -> SingleModel:
-    learner = Learner.of(learner.learner_settings())  # without the tool's inputs
+    learner = Learner.of(learner.collect_learner_settings())  # without the tool's inputs
     learner.check(training.records)
-    folds = reported_folds(cv, training.records, training.observed, training.target)
+    folds = make_and_report_folds(cv, training.records, training.observed, training.target)
     return fit_on_folds(learner, training, folds, sampling)
 
 
@@ -34,16 +34,16 @@ def fit_on_folds(
     learner: Learner, training: Training, folds: Folds | None, sampling: dict[str, Any]
 ) -> SingleModel:
     records, target, observed = training
-    trees, importance = grown(learner, training)
+    trees, importance = grow_trees(learner, training)
     if trees.is_constant:
-        cause = learner.why_constant(records, observed)
+        cause = learner.explain_constant(records, observed)
         feedback.warn(f"The model is constant: it predicts the same everywhere. Likely cause: {cause}.")
-    heldout = heldout_later(learner, training, folds) if folds else None
-    settings = learner.learner_settings() | sampling
+    heldout = defer_heldout(learner, training, folds) if folds else None
+    settings = learner.collect_learner_settings() | sampling
     return SingleModel(records, target, observed, settings, trees, importance, folds, heldout)
 
 
-def grown(learner: Learner, training: Training, rows: Ints | slice = slice(None)) -> Grown:
+def grow_trees(learner: Learner, training: Training, rows: Ints | slice = slice(None)) -> Grown:
     """From some of the records. The trees know only the classes among them, in order."""
     records, target, observed = training
     known, classes = observed[rows], 0
@@ -54,48 +54,58 @@ def grown(learner: Learner, training: Training, rows: Ints | slice = slice(None)
     return learner.grow(values[:, rows], known, classes, [len(p.levels) for p in records.predictors])
 
 
-def heldout_later(learner: Learner, training: Training, folds: Folds) -> Deferred[Floats]:
+def defer_heldout(learner: Learner, training: Training, folds: Folds) -> Deferred[Floats]:
     records, target, observed = training
-    bare = training.bare()
+    bare = training.without_table()
 
     def compute() -> Floats:
-        return predict_heldout(partial(refit, learner, bare), spreading(learner), bare, folds)
+        return predict_heldout(partial(refit, learner, bare), choose_executor(learner), bare, folds)
 
-    described = learner.learner_settings(), len(target.classes), [p.levels for p in records.predictors]
+    described = (
+        learner.collect_learner_settings(),
+        len(target.classes),
+        [p.levels for p in records.predictors],
+    )
     arrays = [records.values, observed, *(getattr(folds, name) for name in ARRAYS)]
-    return Deferred(lambda: cache.memo(compute, described, *arrays))
+    return Deferred(lambda: cache.memoise(compute, described, *arrays))
 
 
-def spreading(learner: Learner | None) -> Callable[..., Iterable[Any]]:
+def choose_executor(learner: Learner | None) -> Callable[..., Iterable[Any]]:
     """How to run many fits. A forest keeps all threads busy by itself."""
-    return cluster.each if cluster.is_used() else map if not learner or learner.is_forest else processes.each
+    return (
+        cluster.map_on_cluster
+        if cluster.is_used()
+        else map
+        if not learner or learner.is_forest
+        else processes.map_in_processes
+    )
 
 
 def refit(learner: Learner, training: Training, rows: Ints) -> Engine:
-    return grown(learner, training, rows)[0]
+    return grow_trees(learner, training, rows)[0]
 
 
-def reported_folds(
+def make_and_report_folds(
     cv: Scheme | None, records: Records, observed: Floats | None, target: Target
 ) -> Folds | None:
     if cv is None:
         return None
-    positions = target_for_folds(observed, target)
+    positions = convert_target_for_folds(observed, target)
     folds = cv.folds(records.origin, positions)
     feedback.note(f"Folds: {len(folds):,}, from {folds.description}.")
     if positions is not None and target.classes:
-        lacking = np.argwhere(_training_counts(folds, positions, len(target.classes)) == 0)
+        lacking = np.argwhere(_count_training_classes(folds, positions, len(target.classes)) == 0)
         lacking = lacking[np.isin(lacking[:, 1], positions)]
         cases = (f"{target.classes[c]} in fold {folds.labels[fold]}" for fold, c in lacking)
         if len(lacking):
             feedback.warn(
                 f"A class is missing from the training records of a fold, which can never predict it: "
-                f"{names.listed(cases, 5)}. Use more folds or smaller blocks, or merge rare classes."
+                f"{names.format_list(cases, 5)}. Use more folds or smaller blocks, or merge rare classes."
             )
     return folds
 
 
-def _training_counts(folds: Folds, positions: Ints, classes: int) -> Ints:
+def _count_training_classes(folds: Folds, positions: Ints, classes: int) -> Ints:
     """(fold, class)"""
     fold = np.repeat(np.arange(len(folds)), np.diff(folds.starts))
     barred = np.bincount(fold * classes + positions[folds.barred], minlength=len(folds) * classes)
@@ -106,7 +116,7 @@ def predict_heldout(
     fit: Refit, each: Callable[..., Iterable[Any]], training: Training, folds: Folds
 ) -> Floats:
     responses = each(partial(_predict_fold, fit, training, folds), range(len(folds)))
-    return np.hstack(list(feedback.tracked(responses, "Fitting folds", len(folds))))
+    return np.hstack(list(feedback.track_progress(responses, "Fitting folds", len(folds))))
 
 
 def _predict_fold(fit: Refit, training: Training, folds: Folds, fold: int) -> Floats:
@@ -127,7 +137,7 @@ def predict_rows_from(
         response[known] = 1
         if engine:
             answer = engine.ranking if for_auc and isinstance(engine, Trees) else engine.response
-            response[known] = answer(engine_sums(engine, records.predictors, values))
+            response[known] = answer(compute_engine_sums(engine, records.predictors, values))
         return response
 
     return predict

@@ -14,7 +14,7 @@ _UNSEEN = "(unseen)"
 
 
 @dataclass(frozen=True, eq=False)
-class Foreign:
+class ForeignEstimator:
     """Answers as `Trees` does. For classes its sums are the probabilities, then the winner."""
 
     estimator: Any
@@ -76,5 +76,5 @@ class Foreign:
     def response(self, sums: Floats) -> Floats:
         return sums[:-1] if len(sums) > 1 else sums
 
-    def winner(self, sums: Floats) -> Ints:
+    def pick_winner(self, sums: Floats) -> Ints:
         return sums[-1].astype(np.int64)

@@ -16,16 +16,16 @@ from toolbox.tools.methods import extraction
 from toolbox.tools.methods.trees import Floats
 from toolbox.tools.ml.class_weights import weighs_classes
 from toolbox.tools.ml.design import Design
-from toolbox.tools.ml.fitting import predict_heldout, reported_folds, spreading
-from toolbox.tools.ml.foreign import Foreign
-from toolbox.tools.ml.labelled import observed_in
+from toolbox.tools.ml.fitting import choose_executor, make_and_report_folds, predict_heldout
+from toolbox.tools.ml.foreign import ForeignEstimator
+from toolbox.tools.ml.labelled import read_observed
 from toolbox.tools.ml.model import Engine, SingleModel
 from toolbox.tools.ml.records import Records, TableSource
 from toolbox.tools.ml.target import Target
 from toolbox.tools.ml.training import Training
 from toolbox.values import Deferred, Table
 from toolbox.values.columns import label_of
-from toolbox.values.places import attribute_names
+from toolbox.values.places import list_attribute_names
 
 
 class _Import(Args):
@@ -48,25 +48,29 @@ def from_sklearn(estimator: Any, table: Any, **settings: Any) -> SingleModel:
     categorical: predictors whose numbers are codes of categories.
     cv: folds, as for `ml.fit`. Their models are clones of the estimator.
     """
-    with feedback.about("ml.from_sklearn", "ml.from_sklearn"):
+    with feedback.file_notes_under("ml.from_sklearn", "ml.from_sklearn"):
         given = {"table": table, **settings}
         ports = {name: port for name, port in ports_of(_Import).items() if given.get(name) is not None}
         given |= {name: port.kind.take(given[name]) for name, port in ports.items()}
-        return _imported(estimator, _Import.checked(given, "argument"))
+        return _import_estimator(estimator, _Import.from_given(given, "argument"))
 
 
-def _imported(estimator: Any, args: _Import) -> SingleModel:
+def _import_estimator(estimator: Any, args: _Import) -> SingleModel:
     _check(estimator)
-    available = attribute_names(args.table)
+    available = list_attribute_names(args.table)
     column = (
         names.find(args.column, available, "target column")
         if args.column
         else names.match("target", available)
     )
     known = [str(name) for name in getattr(estimator, "feature_names_in_", ())]
-    if known and args.columns and [*map(names.plain, known)] != [*map(names.plain, args.columns)]:
+    if (
+        known
+        and args.columns
+        and [*map(names.simplify_name, known)] != [*map(names.simplify_name, args.columns)]
+    ):
         raise ToolboxError(
-            f"the estimator was fitted on {names.listed(known)}. Leave out the setting columns."
+            f"the estimator was fitted on {names.format_list(known)}. Leave out the setting columns."
         )
     source = TableSource(
         args.table, known or args.columns, args.categorical, column, args.cv.names if args.cv else ()
@@ -74,34 +78,34 @@ def _imported(estimator: Any, args: _Import) -> SingleModel:
     if len(source.names) != getattr(estimator, "n_features_in_", len(source.names)):
         raise ToolboxError(
             f"the estimator takes {estimator.n_features_in_} predictors, but these would be used: "
-            f"{names.listed(source.names)}. List its predictors in order with the setting columns."
+            f"{names.format_list(source.names)}. List its predictors in order with the setting columns."
         )
     if _is_booster(estimator) and estimator.is_categorical_ is not None:
         source.categorical |= set(np.array(source.names)[estimator.is_categorical_].tolist())
     classes = getattr(estimator, "classes_", np.empty(0)).tolist()
     target = Target(column or "prediction", tuple(c if isinstance(c, str) else label_of(c) for c in classes))
     target = target.with_legend(source.described[target.name])
-    observed = observed_in(args.table[column], target)[0] if column else None
-    rows = source.complete_rows(observed)
+    observed = read_observed(args.table[column], target)[0] if column else None
+    rows = source.find_complete_rows(observed)
     records, observed = source.records(rows), None if observed is None else observed[rows]
     if column:
-        records = replace(records, design=Design.of_table(args.table, column, target.classes))
+        records = replace(records, design=Design.from_table(args.table, column, target.classes))
     if observed is not None and classes and observed.max() >= len(classes):
         raise ToolboxError(
             f'"{column}" holds classes that the estimator lacks. Give the table that it was fitted on.'
         )
 
     dtypes = dict(zip(known or source.names, args.table[source.names].dtypes, strict=True))
-    own = Foreign(estimator, records.predictors, dtypes, takes_table=bool(known))
+    own = ForeignEstimator(estimator, records.predictors, dtypes, takes_table=bool(known))
     own.sums(records.values[:, :2])  # a table that does not suit it should fail now
-    engine, importance = _engine(own, records)
-    folds = reported_folds(args.cv, records, observed, target)
+    engine, importance = _make_engine(own, records)
+    folds = make_and_report_folds(args.cv, records, observed, target)
     heldout = None
     if folds and observed is not None:
         training = Training(records, target, observed)
         heldout = Deferred(
             lambda: predict_heldout(
-                lambda rows: _refit(own, training, rows), spreading(None), training, folds
+                lambda rows: _refit(own, training, rows), choose_executor(None), training, folds
             )
         )
     settings = {
@@ -138,20 +142,20 @@ def _is_booster(estimator: Any) -> bool:
     )
 
 
-def _engine(own: Foreign, records: Records) -> tuple[Engine, Floats]:
+def _make_engine(own: ForeignEstimator, records: Records) -> tuple[Engine, Floats]:
     """A subclass may predict in its own way, so only scikit-learn's own classes get the kernel."""
     from sklearn import ensemble
 
     estimator = own.estimator
     forests = ensemble.RandomForestClassifier, ensemble.RandomForestRegressor
     if type(estimator) in (*forests, ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor):
-        trees = [extraction.grove([tree.tree_]) for tree in estimator.estimators_]
-        return extraction.forest(trees, getattr(estimator, "n_classes_", 1))
+        trees = [extraction.extract_grove([tree.tree_]) for tree in estimator.estimators_]
+        return extraction.extract_forest(trees, getattr(estimator, "n_classes_", 1))
     if _is_booster(estimator):
         by_level = () if estimator.is_categorical_ is None else np.flatnonzero(estimator.is_categorical_)
         levels = [p.labels if p.is_text else p.levels for p in (records.predictors[j] for j in by_level)]
         if extraction.knows_only(estimator, levels):
-            return extraction.boosting(estimator, levels)
+            return extraction.extract_boosting(estimator, levels)
         raise ToolboxError(
             "the estimator's categories are not those of the table's complete records. Give the table that "
             "it was fitted on."
@@ -160,11 +164,11 @@ def _engine(own: Foreign, records: Records) -> tuple[Engine, Floats]:
     return own, importance if len(importance) == len(records.names) else np.zeros(len(records.names))
 
 
-def _refit(own: Foreign, training: Training, rows: Ints) -> Engine:
+def _refit(own: ForeignEstimator, training: Training, rows: Ints) -> Engine:
     from sklearn.base import clone
 
     records, target, observed = training
     y = own.estimator.classes_[observed[rows].astype(np.int64)] if target.classes else observed[rows]
     with safe_openmp():
         fitted = clone(own.estimator).fit(own.inputs(records.values[:, rows]), y)
-    return _engine(replace(own, estimator=fitted), records)[0]
+    return _make_engine(replace(own, estimator=fitted), records)[0]

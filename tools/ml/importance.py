@@ -5,14 +5,14 @@ import numpy as np
 from pydantic import Field
 
 from toolbox import feedback, names, threads
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Captions, Name, Names, NamesOf, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.methods import inspection, scores
 from toolbox.tools.methods.trees import Trees
-from toolbox.tools.ml.foreign import Foreign
-from toolbox.tools.ml.labelled import Judged, Labelled, checked_scoring
-from toolbox.tools.ml.model_tables import by_class, importance_table
+from toolbox.tools.ml.foreign import ForeignEstimator
+from toolbox.tools.ml.labelled import LabelledRecords, ScoringArgs, check_scoring
+from toolbox.tools.ml.model_tables import make_importance_table, stack_by_class
 from toolbox.tools.ml.predictors import Floats
 from toolbox.values import Table
 
@@ -27,7 +27,7 @@ _ROWS_PER_TASK = 2**17
 _LOPSIDED = 0.9
 
 
-class Importance(Judged):
+class Importance(ScoringArgs):
     n_repeats: Annotated[int, Field(ge=1)] = 5
     """How often each predictor is shuffled."""
     random_state: Annotated[int, Field(ge=0, lt=2**32)] = 0
@@ -54,7 +54,7 @@ class Importances(Outputs):
 def _foresee(args: Importance) -> Foresight:
     args.foresee_columns()
     if args.model.names:
-        _groups(args.groups or {}, args.model.names)
+        _group_predictors(args.groups or {}, args.model.names)
     return dict.fromkeys(Importances.model_fields, Outline())
 
 
@@ -69,39 +69,41 @@ def importance(args: Importance) -> Importances:
     """
     import pandas as pd
 
-    labelled = list(args.labelled())
+    labelled = list(args.read_labelled())
     for_classes = "roc_auc" if any(map(_is_lopsided, labelled)) else "accuracy"
-    scoring = checked_scoring(args.scoring, bool(args.model.classes), for_classes, "r2")
-    groups, losses = _groups(args.groups or {}, args.model.names), {}
+    scoring = check_scoring(args.scoring, bool(args.model.classes), for_classes, "r2")
+    groups, losses = _group_predictors(args.groups or {}, args.model.names), {}
     for data in labelled:
         data.warn_if_learnt_from("predictors that it overfits look important")
-        losses[data.label] = _losses(data, list(groups.values()), scoring, args)
+        losses[data.label] = _compute_losses(data, list(groups.values()), scoring, args)
     label = f"{'increase' if scoring in scores.LOSSES else 'decrease'} in {_SHOWN.get(scoring, scoring)}"
-    feedback.note(f"Importance: the {label}, over {names.counted(args.n_repeats, 'shuffle')}.")
+    feedback.note(f"Importance: the {label}, over {names.format_count(args.n_repeats, 'shuffle')}.")
 
-    def numbered(loss: Floats) -> Table:
+    def number_repeats(loss: Floats) -> Table:
         table = pd.DataFrame(loss, columns=list(groups)).rename(columns={"repeat": "repeat_input"})
         return table.rename_axis("repeat").reset_index()
 
     means, spreads = ({c: of(loss, axis=0) for c, loss in losses.items()} for of in (np.mean, np.std))
-    table = importance_table(args.model, list(groups), means, f"{label} when shuffled", spreads)
+    table = make_importance_table(args.model, list(groups), means, f"{label} when shuffled", spreads)
     return Importances(
         importance=table.rename_axis(columns=label),
-        sd=by_class({c: pd.DataFrame([spread], columns=list(groups)) for c, spread in spreads.items()}),
-        repeats=by_class({c: numbered(loss) for c, loss in losses.items()}),
+        sd=stack_by_class({c: pd.DataFrame([spread], columns=list(groups)) for c, spread in spreads.items()}),
+        repeats=stack_by_class({c: number_repeats(loss) for c, loss in losses.items()}),
     )
 
 
-def _is_lopsided(data: Labelled) -> bool:
+def _is_lopsided(data: LabelledRecords) -> bool:
     """Accuracy then hardly depends on any predictor."""
-    if not data.classes or (isinstance(data.model.trees, Foreign) and not data.model.trees.has_probability):
+    if not data.classes or (
+        isinstance(data.model.trees, ForeignEstimator) and not data.model.trees.has_probability
+    ):
         return False
     return bool(np.bincount(data.observed.astype(np.int64)).max() > _LOPSIDED * len(data.observed))
 
 
-def _groups(given: dict[str, list[str]], predictors: Sequence[str]) -> dict[str, list[int]]:
+def _group_predictors(given: dict[str, list[str]], predictors: Sequence[str]) -> dict[str, list[int]]:
     """Positions of predictors by column, in the order of each column's first."""
-    with located('setting "groups"'):
+    with locate_errors('setting "groups"'):
         groups = {
             name: [predictors.index(names.find(member, predictors, "predictor")) for member in members]
             for name, members in given.items()
@@ -109,18 +111,18 @@ def _groups(given: dict[str, list[str]], predictors: Sequence[str]) -> dict[str,
         alone = {name: [j] for j, name in enumerate(predictors) if not any(j in g for g in groups.values())}
         if bad := [name for name, members in groups.items() if name in alone or not members]:
             raise ToolboxError(
-                f"the group {names.quoted(bad)} is empty, or has the name of a predictor outside it."
+                f"the group {names.quote_names(bad)} is empty, or has the name of a predictor outside it."
             )
     return dict(sorted((groups | alone).items(), key=lambda item: min(item[1])))
 
 
-def _losses(data: Labelled, groups: list[list[int]], scoring: str, args: Importance) -> Floats:
+def _compute_losses(data: LabelledRecords, groups: list[list[int]], scoring: str, args: Importance) -> Floats:
     """(repeat, group)"""
     count = len(data.observed)
-    sources = inspection.shuffles(count, args.n_repeats, args.random_state)
+    sources = inspection.draw_shuffles(count, args.n_repeats, args.random_state)
     variants = [([], sources[0]), *((group, source) for group in groups for source in sources)]
 
-    def scored(some: slice) -> list[float]:
+    def score_shuffles(some: slice) -> list[float]:
         # The variants of one record lie side by side: they take nearly the same path down a tree.
         values = np.repeat(data.values[:, :, None], some.stop - some.start, axis=2)
         for i, (group, source) in enumerate(variants[some]):
@@ -130,8 +132,10 @@ def _losses(data: Labelled, groups: list[list[int]], scoring: str, args: Importa
         by_variant = sums.reshape(len(sums), count, -1).transpose(2, 0, 1)
         return [_score(data, np.ascontiguousarray(part), scoring) for part in by_variant]
 
-    tasks = threads.shares(len(variants), 1, max(1, _ROWS_PER_TASK // count))
-    found = np.concatenate(list(feedback.tracked(threads.each(scored, tasks), "Shuffling", len(tasks))))
+    tasks = threads.split_among_threads(len(variants), 1, max(1, _ROWS_PER_TASK // count))
+    found = np.concatenate(
+        list(feedback.track_progress(threads.map_in_threads(score_shuffles, tasks), "Shuffling", len(tasks)))
+    )
     if np.isnan(found[0]):
         raise ToolboxError(
             f"{scoring} is not defined on these records: there is only one, or one class. Add more."
@@ -139,11 +143,13 @@ def _losses(data: Labelled, groups: list[list[int]], scoring: str, args: Importa
     return (found[0] - found[1:]).reshape(len(groups), -1).T
 
 
-def _score(data: Labelled, sums: Floats, scoring: str) -> float:
+def _score(data: LabelledRecords, sums: Floats, scoring: str) -> float:
     """Higher is better."""
     model = data.model
     if scoring == "roc_auc" and isinstance(model.trees, Trees) and not model.calibration:
-        return scores.named(scoring, data.observed, model.trees.ranking(sums))
-    winner = model.winner(sums) if "accuracy" in scoring else None
+        return scores.compute_score(scoring, data.observed, model.trees.ranking(sums))
+    winner = model.pick_winner(sums) if "accuracy" in scoring else None
     response = model.response(sums) if winner is None else sums
-    return scores.named(scoring, data.observed, response, winner) * (-1 if scoring in scores.LOSSES else 1)
+    return scores.compute_score(scoring, data.observed, response, winner) * (
+        -1 if scoring in scores.LOSSES else 1
+    )

@@ -8,7 +8,7 @@ import numpy as np
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
-from toolbox.spatial.cell_picking import centres, values_at
+from toolbox.spatial.cell_picking import locate_centres, read_values_at
 from toolbox.spatial.distances import Floats, can_measure
 from toolbox.spatial.places import Places
 from toolbox.tools.cv.neighbours import MUCH_NEARER, Neighbours
@@ -52,8 +52,8 @@ def places_of(reader: CellReader) -> Places | None:
     if not grid.is_placed:
         return None
     cells = np.unique(np.random.default_rng(0).integers(0, grid.height * grid.width, _PLACES))
-    first, *mask = values_at([reader.layers[0], *filter(None, [reader.cells])], cells)
-    return centres(grid, cells[~first.mask & (mask[0].filled(0) != 0 if mask else True)])
+    first, *mask = read_values_at([reader.layers[0], *filter(None, [reader.cells])], cells)
+    return locate_centres(grid, cells[~first.mask & (mask[0].filled(0) != 0 if mask else True)])
 
 
 def find_interval(model: SingleModel, rule: Rule, level: float, places: Places | None) -> Interval:
@@ -62,7 +62,7 @@ def find_interval(model: SingleModel, rule: Rule, level: float, places: Places |
     _refuse_near_folds(model, places)
     predicted = model.heldout.get()[0]
     errors = np.abs(predicted - model.observed[model.folds.held])
-    is_inside = (_heldout_di(model, rule) <= rule.threshold) & np.isfinite(errors)
+    is_inside = (_compute_heldout_di(model, rule) <= rule.threshold) & np.isfinite(errors)
     count = len(np.unique(model.folds.held[is_inside]))  # repeats give a record several errors
     rank = math.ceil(round((count + 1) * level, 9))
     if rank > count:
@@ -70,15 +70,15 @@ def find_interval(model: SingleModel, rule: Rule, level: float, places: Places |
             f"an interval of {level:g} needs {math.ceil(round(level / (1 - level), 9)):,} held-out records "
             f"inside the applicable area, and there are {count:,}. Lower it, or add records."
         )
-    knots, widths = conformal.half_widths(predicted[is_inside], errors[is_inside], rank / count)
+    knots, widths = conformal.compute_half_widths(predicted[is_inside], errors[is_inside], rank / count)
     feedback.note(
-        f"Interval of {100 * level:g}%: ± {names.figure(widths[0])} at the lowest predictions and "
-        f"± {names.figure(widths[-1])} at the highest, from {count:,} held-out records."
+        f"Interval of {100 * level:g}%: ± {names.format_number(widths[0])} at the lowest predictions and "
+        f"± {names.format_number(widths[-1])} at the highest, from {count:,} held-out records."
     )
     return Interval(knots, widths, 0.0 if model.observed.min() >= 0 else -np.inf)
 
 
-def _heldout_di(model: SingleModel, rule: Rule) -> Floats:
+def _compute_heldout_di(model: SingleModel, rule: Rule) -> Floats:
     """As the rule measures it, but across the folds that gave the held-out predictions."""
     assert model.folds
     if not np.array_equal(rule.measure.records.origin.rows, model.records.origin.rows):
@@ -100,10 +100,12 @@ def _refuse_near_folds(model: SingleModel, places: Places | None) -> None:
     if not places.xy.size:
         return
     neighbours = Neighbours(records, places)
-    across, wanted = np.median(neighbours.across(folds)), np.median(neighbours.from_places(places))
+    across, wanted = np.median(neighbours.measure_across(folds)), np.median(neighbours.from_places(places))
     if across < MUCH_NEARER * wanted:
         raise ToolboxError(
-            f"the interval would be too narrow: held-out records lie {names.figure(across)} m from the "
-            f"training records, but the places to predict {names.figure(wanted)} m (medians). Fit with "
+            "the interval would be too narrow: "
+            f"held-out records lie {names.format_number(across)} m from the "
+            f"training records, but the places to predict {names.format_number(wanted)} m (medians). "
+            "Fit with "
             "cv.knndm, whose folds match those distances, or predict only nearer to the records."
         )

@@ -2,9 +2,9 @@
 
 from toolbox.registry import Kind, register_kind
 from toolbox.tools.ml.model import Model
-from toolbox.tools.ml.model_file import model_outline, read_model, write_model
+from toolbox.tools.ml.model_file import read_model, read_model_outline, write_model
 from toolbox.tools.ml.model_parts import pack_model, unpack_model
-from toolbox.tools.ml.model_tables import model_charts
+from toolbox.tools.ml.model_tables import make_model_charts
 from toolbox.tools.ml.rule import Rule
 from toolbox.tools.ml.rule_file import pack_rule, read_rule, unpack_rule, write_rule
 
@@ -15,9 +15,9 @@ register_kind(
         "model",
         Model,
         read=read_model,
-        outline=model_outline,
+        outline=read_model_outline,
         writers={".model": write_model},
-        charts=model_charts,
+        charts=make_model_charts,
         pack=pack_model,
         unpack=unpack_model,
     )

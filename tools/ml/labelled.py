@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from toolbox import feedback, names
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, ClassesOf, Name, NamesOf, Needs
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.methods import scores
@@ -17,10 +17,10 @@ from toolbox.tools.ml.predictors import Floats, find_predictors
 from toolbox.tools.ml.target import Target
 from toolbox.values import Table
 from toolbox.values.columns import Label, as_labels, as_numbers
-from toolbox.values.places import attribute_names
+from toolbox.values.places import list_attribute_names
 
 
-class Labelled(NamedTuple):
+class LabelledRecords(NamedTuple):
     """The complete records for one member of a model."""
 
     label: Any
@@ -37,7 +37,7 @@ class Labelled(NamedTuple):
     column: str = ""
     """Of the target, in the table."""
 
-    def learnt_from(self) -> int:
+    def count_learnt_from(self) -> int:
         """How many are training records, if that is more than a coincidence."""
         model = self.model
         from pandas import DataFrame, Index, util
@@ -52,21 +52,21 @@ class Labelled(NamedTuple):
         return shared if not is_chance and (2 * shared > len(ours) or shared >= len(theirs)) else 0
 
     def refuse_if_learnt_from(self, consequence: str) -> None:
-        if shared := self.learnt_from():
+        if shared := self.count_learnt_from():
             raise ToolboxError(
                 f'{shared:,} records of the "table" are ones that the model learnt from, which would '
                 f"{consequence}. Give other records, or leave the table out and fit with a cv."
             )
 
     def warn_if_learnt_from(self, consequence: str) -> None:
-        if shared := self.learnt_from():
+        if shared := self.count_learnt_from():
             feedback.warn(
                 f"{shared:,} of the {len(self.observed):,} records are training records that the model "
                 f"learnt from, so {consequence}. Hold some out before the fit, with cv.split."
             )
 
 
-class Judged(Args):
+class ScoringArgs(Args):
     """What the tools that need a known target share."""
 
     model: Model
@@ -85,13 +85,13 @@ class Judged(Args):
             if self.column:
                 names.find(self.column, self.table.names, "target column")
 
-    def labelled(self, only: Sequence[Any] = ()) -> Iterator[Labelled]:
+    def read_labelled(self, only: Sequence[Any] = ()) -> Iterator[LabelledRecords]:
         """Without a table, each member's own records."""
         if self.table is None:
             for label, member in self.model.members.items():
                 if member.observed is None:
                     raise ToolboxError('the model was imported without its target. Give the input "table".')
-                yield Labelled(
+                yield LabelledRecords(
                     label,
                     member,
                     member.records.values,
@@ -102,10 +102,10 @@ class Judged(Args):
                 )
             return
         model, table = self.model, self.table
-        with located('setting "column"'):
-            name = names.find(self.column or model.target.name, attribute_names(table), "target column")
-        observed, classes = observed_in(table[name], model.target)
-        earlier = self._earlier(table, name)
+        with locate_errors('setting "column"'):
+            name = names.find(self.column or model.target.name, list_attribute_names(table), "target column")
+        observed, classes = read_observed(table[name], model.target)
+        earlier = self._read_earlier_classes(table, name)
         cases = RowReader(model.predictors, table, None).read(slice(None))
         for position, (label, member) in enumerate(model.members.items()):
             if only and label not in only:
@@ -118,7 +118,7 @@ class Judged(Args):
             if not len(rows):
                 raise ToolboxError(f'no record has both "{name}" and all predictors. Fill the gaps.')
             truth = observed[rows] if label is None else (observed[rows] == position) * 1.0
-            yield Labelled(
+            yield LabelledRecords(
                 label,
                 member,
                 cases.values[:, kept],
@@ -133,7 +133,7 @@ class Judged(Args):
                 f"Left out {left_out:,} of {len(table):,} records with a missing predictor or target."
             )
 
-    def _earlier(self, table: Table, target: str) -> Floats | None:
+    def _read_earlier_classes(self, table: Table, target: str) -> Floats | None:
         before = self.model.before if isinstance(self.model, ModelPerClass) else None
         if before is None:
             if self.before:
@@ -150,7 +150,7 @@ class Judged(Args):
                 "there counts as a gain. Add that column with sample.points, and name it with the setting "
                 "before."
             )
-        return observed_in(table[name], self.model.target)[0]
+        return read_observed(table[name], self.model.target)[0]
 
 
 class OneClass(Args):
@@ -164,7 +164,7 @@ class OneClass(Args):
         if self.model_class is None and len(members) > 1:
             raise ToolboxError(
                 "this is a model per class. Choose one with the setting model_class: "
-                f"{names.listed(members)}."
+                f"{names.format_list(members)}."
             )
         label = (
             model.classes[model.target.position_of(self.model_class)]
@@ -174,7 +174,7 @@ class OneClass(Args):
         return label, members[label]
 
 
-def observed_in(column: Any, target: Target) -> tuple[Floats, list[Label]]:
+def read_observed(column: Any, target: Target) -> tuple[Floats, list[Label]]:
     """Values or positions, with NaN for none; and the classes: the target's, then any others."""
     if not target.classes:
         numbers = as_numbers(column)
@@ -186,8 +186,8 @@ def observed_in(column: Any, target: Target) -> tuple[Floats, list[Label]]:
     known = {key: i for keys in spellings for i, key in enumerate(keys)}
     if found and not any(label in known or str(label) in known for label in found):
         raise ToolboxError(
-            f'"{column.name}" holds {names.listed(found, 4)}, none of which is a class of the model '
-            f"({names.listed(target.classes)}). Name the target with the setting column."
+            f'"{column.name}" holds {names.format_list(found, 4)}, none of which is a class of the model '
+            f"({names.format_list(target.classes)}). Name the target with the setting column."
         )
     others = [label for label in found if label not in known and str(label) not in known]
     known |= {label: len(target.classes) + i for i, label in enumerate(others)}
@@ -195,7 +195,7 @@ def observed_in(column: Any, target: Target) -> tuple[Floats, list[Label]]:
     return np.array([*codes, np.nan])[positions], [*target.classes, *others]
 
 
-def checked_scoring(scoring: str | None, has_classes: bool, for_classes: str, for_values: str) -> str:
+def check_scoring(scoring: str | None, has_classes: bool, for_classes: str, for_values: str) -> str:
     fitting = scores.FOR_CLASSES if has_classes else scores.FOR_VALUES
     if scoring and scoring not in fitting:
         kind = "classes" if has_classes else "values"

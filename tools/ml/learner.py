@@ -11,7 +11,7 @@ from toolbox import feedback, threads
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Only
 from toolbox.registry.args import BadArguments
-from toolbox.threads import openmp_threads
+from toolbox.threads import limit_openmp_threads
 from toolbox.tools.methods import extraction, forest
 from toolbox.tools.methods.trees import MOST_PREDICTORS, NODE, Floats, Trees
 from toolbox.tools.ml.memory import refuse_too_large
@@ -59,7 +59,7 @@ class Learner(Args):
     """The most bins for a predictor, and so the most levels of a categorical one."""
 
     @model_validator(mode="after")
-    def _boosting_takes_a_share(self) -> Self:
+    def _check_boosting_share(self) -> Self:
         is_share = isinstance(self.max_features, float) or self.max_features in (None, "all", 1)
         if not self.is_forest and not is_share:
             problem = (
@@ -72,39 +72,39 @@ class Learner(Args):
     @staticmethod
     def of(settings: Mapping[str, Any]) -> "Learner":
         """From a model's settings, which hold others too."""
-        return Learner.checked({k: v for k, v in settings.items() if k in Learner.model_fields})
+        return Learner.from_given({k: v for k, v in settings.items() if k in Learner.model_fields})
 
     @property
     def is_forest(self) -> bool:
         return self.method == "random_forest"
 
-    def learner_settings(self) -> dict[str, Any]:
+    def collect_learner_settings(self) -> dict[str, Any]:
         """Those that apply to the method."""
-        others = {name for name, only in self.marked(Only).items() if only.value != self.method}
+        others = {name for name, only in self.find_marked(Only).items() if only.value != self.method}
         return {name: getattr(self, name) for name in Learner.model_fields if name not in others}
 
     def grow(self, values: Floats, observed: Floats, classes: int, levels: Sequence[int]) -> Grown:
         """Trees and importances. Classes are numbered from 0; for boosting, so are the `levels`."""
         return (
-            self._forest(values, observed, classes)
+            self._grow_forest(values, observed, classes)
             if self.is_forest
-            else self._boosting(values, observed, classes, levels)
+            else self._grow_boosting(values, observed, classes, levels)
         )
 
-    def _forest(self, values: Floats, observed: Floats, classes: int) -> Grown:
+    def _grow_forest(self, values: Floats, observed: Floats, classes: int) -> Grown:
         """Only the compact form of each tree is kept, a fifth of the memory."""
         grower = forest.Grower(
             values.astype(np.float32).T,
             np.ascontiguousarray(observed[:, None], np.float64),
             classes,
-            forest.tried_predictors(self.max_features, len(values), classes),
+            forest.count_tried_predictors(self.max_features, len(values), classes),
             self.max_depth,
             self.min_samples_leaf or 1,
             self.min_samples_split,
             self.bootstrap,
         )
-        seeds = forest.tree_seeds(self.random_state, self.n_estimators)
-        tasks = threads.shares(len(seeds), 1, max(1, _RECORDS_PER_TASK // len(observed)))
+        seeds = forest.draw_tree_seeds(self.random_state, self.n_estimators)
+        tasks = threads.split_among_threads(len(seeds), 1, max(1, _RECORDS_PER_TASK // len(observed)))
         data = len(observed), len(values)
         if not classes:  # a tree of values has a leaf for nearly every record that it learns from
             leaves = min(
@@ -114,17 +114,19 @@ class Learner(Args):
             refuse_too_large(*data, 2 * leaves * len(seeds) * NODE.itemsize)
         grown: list[extraction.Grove] = []
         stop = grower.stop if values.size > _VALUES_OF_A_SLOW_TREE else None
-        with closing(threads.each(lambda some: grower.grow(seeds[some]), tasks, stop)) as groves:
-            for grove in feedback.tracked(groves, "Growing trees", len(tasks)):
+        with closing(threads.map_in_threads(lambda some: grower.grow(seeds[some]), tasks, stop)) as groves:
+            for grove in feedback.track_progress(groves, "Growing trees", len(tasks)):
                 if not grown:
                     refuse_too_large(*data, grove.nodes.nbytes * len(tasks))
                 grown.append(grove)
-        return extraction.forest(grown, classes or 1)
+        return extraction.extract_forest(grown, classes or 1)
 
-    def _boosting(self, values: Floats, observed: Floats, classes: int, levels: Sequence[int]) -> Grown:
+    def _grow_boosting(self, values: Floats, observed: Floats, classes: int, levels: Sequence[int]) -> Grown:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-        keywords = {name: value for name, value in self.learner_settings().items() if name != "method"}
+        keywords = {
+            name: value for name, value in self.collect_learner_settings().items() if name != "method"
+        }
         keywords["min_samples_leaf"] = self.min_samples_leaf or _BOOSTING_LEAF
         keywords["max_features"] = self.max_features if isinstance(self.max_features, float) else 1.0
         booster: Any = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
@@ -132,16 +134,18 @@ class Learner(Args):
         class Stoppable(booster):  # type: ignore[misc]
             def __getattribute__(self, name: str) -> Any:
                 if name == "learning_rate":  # it has no callback, but reads this for every tree
-                    feedback.checkpoint()
+                    feedback.check_cancelled()
                 return super().__getattribute__(name)
 
         estimator = Stoppable(**keywords, early_stopping=False, categorical_features=np.array(levels) > 0)
         with (
-            openmp_threads(threads.thread_count() if values.size > _VALUES_FOR_OPENMP else 1),
-            feedback.progress("Boosting", self.max_iter, lambda: len(getattr(estimator, "_predictors", ()))),
+            limit_openmp_threads(threads.count_threads() if values.size > _VALUES_FOR_OPENMP else 1),
+            feedback.show_progress(
+                "Boosting", self.max_iter, lambda: len(getattr(estimator, "_predictors", ()))
+            ),
         ):
             estimator.fit(values.T, observed)
-        return extraction.boosting(estimator, [range(count) for count in levels if count])
+        return extraction.extract_boosting(estimator, [range(count) for count in levels if count])
 
     def check(self, records: Records) -> None:
         """Refuses, in the user's words, what scikit-learn would."""
@@ -165,7 +169,7 @@ class Learner(Args):
                     f"values apart that are within {_FOREST_RESOLUTION:g}. Rescale it."
                 )
 
-    def why_constant(self, records: Records, observed: Floats) -> str:
+    def explain_constant(self, records: Records, observed: Floats) -> str:
         leaf = self.min_samples_leaf or (1 if self.is_forest else _BOOSTING_LEAF)
         if np.ptp(observed) == 0:
             return "the target has one value"

@@ -5,7 +5,7 @@ from typing import Any
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args
 from toolbox.tools.ml.cases import CellReader
-from toolbox.tools.ml.class_maps import lacking
+from toolbox.tools.ml.class_maps import map_lacking
 from toolbox.tools.ml.kinds import Model, Rule
 from toolbox.tools.ml.model import ModelPerClass, SingleModel
 from toolbox.tools.ml.predictors import find_predictors
@@ -44,8 +44,10 @@ class Mapped(Args):
             find_predictors(self.model.names, self.predictors.names, "stack")
         return self.one_grid("predictors", "cells", "quality", "landscape", *more_maps)
 
-    def readers(self, label: Any, member: SingleModel, rule: Rule | None, grid: Grid) -> list[CellReader]:
+    def make_readers(
+        self, label: Any, member: SingleModel, rule: Rule | None, grid: Grid
+    ) -> list[CellReader]:
         """Of the cells that count for one member: as it reads them, and as the rule does."""
-        cells = lacking(self.landscape, label, self.cells) if self.landscape else self.cells
+        cells = map_lacking(self.landscape, label, self.cells) if self.landscape else self.cells
         each = member.predictors, rule.measure.records.predictors if rule else member.predictors
         return [CellReader(predictors, self.predictors, cells, self.quality, grid) for predictors in each]

@@ -1,7 +1,7 @@
 """Refuses a fit that this machine cannot hold."""
 
 from toolbox.errors import ToolboxError
-from toolbox.memory import memory_limit
+from toolbox.memory import find_memory_limit
 
 # The least that a fit was measured to need: copies of each value, and each record's place, target and weight.
 _BYTES_PER_VALUE, _BYTES_PER_RECORD = 24, 100
@@ -9,7 +9,7 @@ _BYTES_PER_VALUE, _BYTES_PER_RECORD = 24, 100
 
 def refuse_too_large(records: int, predictors: int, tree_bytes: float = 0) -> None:
     needed = records * (predictors * _BYTES_PER_VALUE + _BYTES_PER_RECORD) + 2 * tree_bytes
-    if needed > 2**28 and needed > (limit := memory_limit()):
+    if needed > 2**28 and needed > (limit := find_memory_limit()):
         fitting = float(f"{records * limit / needed / 4:.1g}")
         others = ", or use fewer or smaller trees" if tree_bytes else ""
         raise ToolboxError(

@@ -13,17 +13,17 @@ from toolbox.tools.cv.folds import Folds
 from toolbox.tools.methods.trees import Floats, Ints, Trees
 from toolbox.tools.ml.calibration import Calibration
 from toolbox.tools.ml.design import Design
-from toolbox.tools.ml.foreign import Foreign
+from toolbox.tools.ml.foreign import ForeignEstimator
 from toolbox.tools.ml.learner import Learner
-from toolbox.tools.ml.predictors import Predictor, merged, with_levels
+from toolbox.tools.ml.predictors import Predictor, merge_predictors, with_levels
 from toolbox.tools.ml.records import Records
-from toolbox.tools.ml.rule import Measure, Rule, build_rule, default_folds, model_weights
+from toolbox.tools.ml.rule import Measure, Rule, build_rule, derive_model_weights, make_default_folds
 from toolbox.tools.ml.target import Target
 from toolbox.values import Deferred, Value
 from toolbox.values.columns import Label
-from toolbox.versions import versions
+from toolbox.versions import list_versions
 
-Engine = Trees | Foreign
+Engine = Trees | ForeignEstimator
 
 
 class Model(Value):
@@ -47,7 +47,7 @@ class Model(Value):
     def predictors(self) -> tuple[Predictor, ...]:
         """With the levels of all members."""
         each = zip(*(member.records.predictors for member in self.members.values()), strict=True)
-        return tuple(map(merged, each))
+        return tuple(map(merge_predictors, each))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -72,7 +72,7 @@ class SingleModel(Model):
     folds: Folds | None = None
     heldout: Deferred[Floats] | None = None
     """(output, prediction): the response for each of `folds.held`, from the model of its fold."""
-    versions: dict[str, str] = field(default_factory=versions)
+    versions: dict[str, str] = field(default_factory=list_versions)
     calibration: Calibration | None = None
     """It applies to predictions. `heldout` stays as the trees gave it."""
 
@@ -87,22 +87,24 @@ class SingleModel(Model):
 
     @property
     def target_for_folds(self) -> Any:
-        return target_for_folds(self.observed, self.target)
+        return convert_target_for_folds(self.observed, self.target)
 
     def sums(self, values: Floats, regroup: bool = True) -> Floats:
         """The engine's sums for (predictor, row) values. `regroup` first puts like rows together."""
-        return engine_sums(self.trees, self.records.predictors, values, self._relevance if regroup else None)
+        return compute_engine_sums(
+            self.trees, self.records.predictors, values, self._relevance if regroup else None
+        )
 
     def response(self, sums: Floats) -> Floats:
         """One row of values, or a row of probabilities for each class."""
         scores = self.trees.response(sums)
         return self.calibration(scores) if self.calibration else scores
 
-    def winner(self, sums: Floats) -> Ints:
+    def pick_winner(self, sums: Floats) -> Ints:
         """The position of the most probable class, the first on ties."""
-        return self.response(sums).argmax(axis=0) if self.calibration else self.trees.winner(sums)
+        return self.response(sums).argmax(axis=0) if self.calibration else self.trees.pick_winner(sums)
 
-    def calibrated(self, calibration: Calibration | None) -> "SingleModel":
+    def with_calibration(self, calibration: Calibration | None) -> "SingleModel":
         """With the same rule, which is then made only once."""
         model = replace(self, calibration=calibration)
         vars(model)["_rule"] = self._rule
@@ -135,16 +137,16 @@ class SingleModel(Model):
     def rule(self) -> Rule:
         """The rule that follows from the model alone."""
         if not self._rule:
-            self._rule.append(self._own_rule())
+            self._rule.append(self._make_own_rule())
         return self._rule[0]
 
     @cached_property
     def _rule(self) -> list[Rule]:
         return []
 
-    def _own_rule(self) -> Rule:
-        folds = self.folds or default_folds(self.records)
-        return build_rule(Measure(self.records, folds, *model_weights(self.importance)))
+    def _make_own_rule(self) -> Rule:
+        folds = self.folds or make_default_folds(self.records)
+        return build_rule(Measure(self.records, folds, *derive_model_weights(self.importance)))
 
     @cached_property
     def _relevance(self) -> Floats:
@@ -152,7 +154,7 @@ class SingleModel(Model):
         return self.importance / np.where(spread > 0, spread, np.inf)
 
     def __repr__(self) -> str:
-        what = f"classes {names.listed(self.classes)}" if self.classes else "values"
+        what = f"classes {names.format_list(self.classes)}" if self.classes else "values"
         folds = f"\n  folds: {len(self.folds)}, from {self.folds.description}" if self.folds else ""
         if found := self.calibration:
             folds += f"\n  calibrated ({found.method})"
@@ -160,16 +162,17 @@ class SingleModel(Model):
                 folds += f": Brier score {found.before.brier:.4g} before, {found.after.brier:.4g} after"
         return (
             f'Model of "{self.target.name}" ({what})\n  {self.settings.get("method")}, '
-            f"{names.counted(len(self.records), 'record')}\n  predictors: {names.listed(self.names)}{folds}"
+            f"{names.format_count(len(self.records), 'record')}\n  predictors: "
+            f"{names.format_list(self.names)}{folds}"
         )
 
 
-def target_for_folds(observed: Floats | None, target: Target) -> Any:
+def convert_target_for_folds(observed: Floats | None, target: Target) -> Any:
     """A scheme takes integers for classes, and floats for values."""
     return observed.astype(np.int64) if observed is not None and target.classes else observed
 
 
-def engine_sums(
+def compute_engine_sums(
     engine: Engine, predictors: tuple[Predictor, ...], values: Floats, relevance: Floats | None = None
 ) -> Floats:
     if not isinstance(engine, Trees):
@@ -193,4 +196,7 @@ class ModelPerClass(Model):
     def __repr__(self) -> str:
         what = "presence" if self.before is None else "expansion"
         sizes = (f"{name} ({len(model.records):,} records)" for name, model in self.models.items())
-        return f"Model per class of {what}: {names.listed(sizes)}\n  predictors: {names.listed(self.names)}"
+        return (
+            f"Model per class of {what}: {names.format_list(sizes)}\n  predictors: "
+            f"{names.format_list(self.names)}"
+        )

@@ -14,11 +14,11 @@ import numpy as np
 from numpy.lib import format as npy
 
 from toolbox.errors import ToolboxError
-from toolbox.paths import AnyPath, reading
+from toolbox.paths import AnyPath, guard_reading
 from toolbox.registry import Outline
 from toolbox.tools.ml import stored
 from toolbox.tools.ml.model import Model
-from toolbox.tools.ml.model_parts import FORMAT, ModelHeader, assembled, taken_apart
+from toolbox.tools.ml.model_parts import FORMAT, ModelHeader, assemble_model, take_apart
 from toolbox.tools.ml.stored import Arrays, require
 
 _HEADER = "model.json"
@@ -27,8 +27,8 @@ _ZIP_ERRORS = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeErr
 
 
 def write_model(model: Model, path: Path) -> None:
-    header, arrays = taken_apart(model, with_heldout=True)
-    header["sha256"] = _digest(header, arrays)
+    header, arrays = take_apart(model, with_heldout=True)
+    header["sha256"] = _compute_digest(header, arrays)
     with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         with archive.open(_HEADER, "w") as member:
             member.write(json.dumps(header, indent=2, ensure_ascii=False).encode())
@@ -39,29 +39,29 @@ def write_model(model: Model, path: Path) -> None:
 
 
 def read_model(path: AnyPath) -> Model:
-    with _opened(path) as (archive, header):
+    with _open_archive(path) as (archive, header):
         arrays = {}
         for name in archive.namelist():
             if name != _HEADER:
                 with archive.open(name) as member:
                     arrays[name.removesuffix(".npy")] = npy.read_array(member, allow_pickle=False)
-        require(header.pop("sha256") == _digest(header, arrays), "checksum")
-        return assembled(ModelHeader.model_validate(header), arrays)
+        require(header.pop("sha256") == _compute_digest(header, arrays), "checksum")
+        return assemble_model(ModelHeader.model_validate(header), arrays)
 
 
-def model_outline(path: AnyPath) -> Outline:
-    with _opened(path) as (_, header):
+def read_model_outline(path: AnyPath) -> Outline:
+    with _open_archive(path) as (_, header):
         return Outline(
             tuple(p.name for p in ModelHeader.model_validate(header).members[0].training.predictors)
         )
 
 
 @contextmanager
-def _opened(path: AnyPath) -> Iterator[tuple[ZipFile, dict[str, Any]]]:
+def _open_archive(path: AnyPath) -> Iterator[tuple[ZipFile, dict[str, Any]]]:
     with (
-        reading(path) as file,
+        guard_reading(path) as file,
         file.open("rb") as stream,
-        stored.decoding("model", OSError, *_ZIP_ERRORS),
+        stored.explain_decoding_errors("model", OSError, *_ZIP_ERRORS),
         ZipFile(stream) as archive,
     ):
         _refuse_oversize(archive)
@@ -80,7 +80,7 @@ def _refuse_oversize(archive: ZipFile) -> None:
         )
 
 
-def _digest(header: dict[str, Any], arrays: Arrays) -> str:
+def _compute_digest(header: dict[str, Any], arrays: Arrays) -> str:
     digest = hashlib.sha256(json.dumps(header, sort_keys=True).encode())
     for name, values in sorted(arrays.items()):
         digest.update(f"{name} {values.dtype.str} {values.shape}".encode())

@@ -14,10 +14,10 @@ from toolbox.tools.methods.trees import LEVELS, NODE, Link, Trees
 from toolbox.tools.ml import stored
 from toolbox.tools.ml.calibration import Calibration
 from toolbox.tools.ml.design import Design
-from toolbox.tools.ml.fitting import heldout_later
+from toolbox.tools.ml.fitting import defer_heldout
 from toolbox.tools.ml.learner import Learner
 from toolbox.tools.ml.model import Model, ModelPerClass, SingleModel
-from toolbox.tools.ml.stored import Arrays, array, require
+from toolbox.tools.ml.stored import Arrays, require, require_array
 from toolbox.tools.ml.target import Target
 from toolbox.tools.ml.training import Training
 from toolbox.values import Deferred
@@ -50,16 +50,16 @@ class ModelHeader(stored.Header):
 def pack_model(model: Model) -> Any:
     """Unlike a file, the cache keeps the table, whose columns a later cv may name, and fits no folds."""
     tables = [stored.pack_source(member.records) for member in model.members.values()]
-    header, arrays = taken_apart(model, with_heldout=False)
+    header, arrays = take_apart(model, with_heldout=False)
     return json.dumps(header), arrays, tables
 
 
 def unpack_model(content: Any) -> Model:
     header, arrays, tables = content
-    return assembled(ModelHeader.model_validate(json.loads(header)), arrays, tables)
+    return assemble_model(ModelHeader.model_validate(json.loads(header)), arrays, tables)
 
 
-def taken_apart(model: Model, with_heldout: bool) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+def take_apart(model: Model, with_heldout: bool) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     packed = [_pack(member, with_heldout) for member in model.members.values()]
     arrays = {f"{i}/{name}": values for i, (_, own) in enumerate(packed) for name, values in own.items()}
     per_class = None
@@ -104,7 +104,7 @@ def _pack(model: SingleModel, with_heldout: bool) -> tuple[dict[str, Any], dict[
     return header, arrays
 
 
-def assembled(header: ModelHeader, arrays: Arrays, tables: Sequence[Any] = ()) -> Model:
+def assemble_model(header: ModelHeader, arrays: Arrays, tables: Sequence[Any] = ()) -> Model:
     members = [
         _unpack(
             member,
@@ -132,18 +132,18 @@ def _unpack(header: _Member, arrays: Arrays, table: Any) -> SingleModel:
     require(target.is_sound, "legend")
     boosted = ("sum", "exp") if not classes else ("logistic",) if classes == 2 else ("softmax",)
     require(header.link in ("mean", *boosted), "link")
-    observed = array(arrays, "observed", np.float64, len(records)) if "observed" in arrays else None
+    observed = require_array(arrays, "observed", np.float64, len(records)) if "observed" in arrays else None
     require(observed is None or not classes or np.isin(observed, np.arange(classes)).all(), "observed")
-    importance = array(arrays, "importance", np.float64, len(records.predictors))
-    by_level = array(arrays, "by_level", np.bool_, len(records.predictors)).view(np.uint8) != 0
+    importance = require_array(arrays, "importance", np.float64, len(records.predictors))
+    by_level = require_array(arrays, "by_level", np.bool_, len(records.predictors)).view(np.uint8) != 0
     require(all(0 < len(records.predictors[j].levels) < LEVELS for j in np.flatnonzero(by_level)), "by_level")
-    trees = _trees(arrays, header.link, 1 if header.link == "logistic" else classes or 1, by_level)
+    trees = _assemble_trees(arrays, header.link, 1 if header.link == "logistic" else classes or 1, by_level)
     folds = stored.unpack_folds(header.folds, arrays, len(records)) if header.folds else None
     heldout = None
     if folds and observed is not None and "heldout" not in arrays:
-        heldout = heldout_later(Learner.of(header.settings), Training(records, target, observed), folds)
+        heldout = defer_heldout(Learner.of(header.settings), Training(records, target, observed), folds)
     elif folds and observed is not None:
-        responses = array(arrays, "heldout", np.float64, classes or 1, len(folds.held))
+        responses = require_array(arrays, "heldout", np.float64, classes or 1, len(folds.held))
         heldout = Deferred.of(responses)
     require(not header.calibration or header.calibration.is_sound(classes), "calibration")
     shares = header.design.prevalence
@@ -163,16 +163,16 @@ def _unpack(header: _Member, arrays: Arrays, table: Any) -> SingleModel:
     )
 
 
-def _trees(arrays: Arrays, link: Link, outputs: int, by_level: NDArray[np.bool_]) -> Trees:
+def _assemble_trees(arrays: Arrays, link: Link, outputs: int, by_level: NDArray[np.bool_]) -> Trees:
     nodes = np.empty(len(arrays["nodes_next"]), NODE)
     for field in _NODE_FIELDS:
-        nodes[field] = array(arrays, f"nodes_{field}", NODE[field], len(nodes))
+        nodes[field] = require_array(arrays, f"nodes_{field}", NODE[field], len(nodes))
     trees = Trees(
         nodes,
-        array(arrays, "roots", np.int64, None),
+        require_array(arrays, "roots", np.int64, None),
         link,
-        array(arrays, "baseline", np.float64, outputs),
-        array(arrays, "level_sets", np.bool_, None, LEVELS).view(np.uint8) != 0,
+        require_array(arrays, "baseline", np.float64, outputs),
+        require_array(arrays, "level_sets", np.bool_, None, LEVELS).view(np.uint8) != 0,
         by_level,
     )
     require(trees.is_sound(), "trees")

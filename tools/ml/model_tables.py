@@ -7,22 +7,22 @@ from typing import Any
 import numpy as np
 
 from toolbox.errors import ToolboxError
-from toolbox.spatial.places import located_table
-from toolbox.tools.cv.split import fold_map
+from toolbox.spatial.places import make_located_table
+from toolbox.tools.cv.split import chart_fold_map
 from toolbox.tools.ml.model import Model
 from toolbox.tools.ml.predictors import Floats
 from toolbox.values import Table
 from toolbox.values.chart_columns import (
-    each_panel,
     group_rows,
-    need_labels,
-    need_numbers,
+    require_labels,
+    require_numbers,
+    split_into_panels,
 )
-from toolbox.values.charts import Panel, Series, add_background, chart
-from toolbox.values.columns import as_numbers, label_column
+from toolbox.values.charts import Panel, Series, add_background, declare_chart
+from toolbox.values.columns import as_numbers, make_label_column
 
 
-def by_class(tables: dict[Any, Table]) -> Table:
+def stack_by_class(tables: dict[Any, Table]) -> Table:
     """The members' tables under each other, with the class first; a single model's as it is."""
     import pandas as pd
 
@@ -33,19 +33,19 @@ def by_class(tables: dict[Any, Table]) -> Table:
     return joined
 
 
-def titled(model: Model, label: Any) -> str:
+def make_title(model: Model, label: Any) -> str:
     """A member's name in a chart or a note."""
     if label is None:
         return ""
     return f"class {dict(zip(model.classes, model.target.labels, strict=False)).get(label, label)}"
 
 
-def class_titles(model: Model) -> dict[str, str]:
+def make_class_titles(model: Model) -> dict[str, str]:
     """For the panels of a model per class."""
-    return {str(label): titled(model, label) for label in model.members if label is not None}
+    return {str(label): make_title(model, label) for label in model.members if label is not None}
 
 
-def importance_table(
+def make_importance_table(
     model: Model,
     columns: list[str],
     values: dict[Any, Floats],
@@ -54,15 +54,15 @@ def importance_table(
 ) -> Table:
     import pandas as pd
 
-    table = by_class({c: pd.DataFrame([row], columns=columns) for c, row in values.items()})
-    _importance_bars.attach(table, label=label, titles=class_titles(model))
+    table = stack_by_class({c: pd.DataFrame([row], columns=columns) for c, row in values.items()})
+    _chart_importance.attach(table, label=label, titles=make_class_titles(model))
     shown = list(table.columns[-len(columns) :])
-    known = {titled(model, c): dict(zip(shown, row.tolist(), strict=True)) for c, row in spreads.items()}
+    known = {make_title(model, c): dict(zip(shown, row.tolist(), strict=True)) for c, row in spreads.items()}
     return add_background(table, shown, spreads=known) if spreads else table
 
 
-@chart("ml.importance")
-def _importance_bars(
+@declare_chart("ml.importance")
+def _chart_importance(
     table: Table, label: str, titles: dict[str, str], spreads: dict[str, dict[str, float]] | None = None
 ) -> list[Panel]:
     """A panel for each row, and a bar for each column of numbers."""
@@ -71,7 +71,7 @@ def _importance_bars(
     if not bars or (len(table) > 1 and not titles and table.index.dtype.kind not in "iu"):
         raise ToolboxError("the chart needs a column of numbers for each predictor. Keep the table's shape.")
     has_classes = titles and "class" in [*table, *table.index.names]
-    labels, panels = need_labels(table, "class") if has_classes else [""] * len(table), []
+    labels, panels = require_labels(table, "class") if has_classes else [""] * len(table), []
     for row, title in enumerate(titles.get(each, each) for each in labels):
         known = (spreads or {}).get(title, {})
         spread = [known[name] for name in bars] if bars.keys() <= known.keys() else None
@@ -82,15 +82,17 @@ def _importance_bars(
     return panels
 
 
-def learnt_importance(model: Model) -> Table:
+def tabulate_learnt_importance(model: Model) -> Table:
     """What the learner itself reports."""
     members = model.members
     labels = {"random_forest": "share of the decrease in impurity", "gradient_boosting": "share of the gain"}
     label = labels.get(next(iter(members.values())).settings.get("method", ""), "share of the importance")
-    return importance_table(model, list(model.names), {c: m.importance for c, m in members.items()}, label)
+    return make_importance_table(
+        model, list(model.names), {c: m.importance for c, m in members.items()}, label
+    )
 
 
-def model_charts(model: Model) -> dict[str, Table]:
+def make_model_charts(model: Model) -> dict[str, Table]:
     import pandas as pd
 
     reliability, folds = {}, {}
@@ -101,28 +103,28 @@ def model_charts(model: Model) -> dict[str, Table]:
                 for stage, each in {"before": found.before, "after": found.after}.items()
             ).assign(prevalence=min(found.prevalence))
         if member.folds and (places := member.records.origin.places):
-            first = member.folds.by_record(member.folds.fold, len(member.records))
-            folds[label] = located_table({"fold": label_column(member.folds.labels, first)}, places)
+            first = member.folds.arrange_by_record(member.folds.fold, len(member.records))
+            folds[label] = make_located_table({"fold": make_label_column(member.folds.labels, first)}, places)
             source = member.folds.description
-    titles, charts = class_titles(model), {}
+    titles, charts = make_class_titles(model), {}
     if reliability:
-        charts["Reliability"] = _reliability_lines.attach(by_class(reliability), titles=titles)
-    charts["Importance"] = learnt_importance(model)
+        charts["Reliability"] = _chart_reliability.attach(stack_by_class(reliability), titles=titles)
+    charts["Importance"] = tabulate_learnt_importance(model)
     if folds:
-        charts["Folds"] = fold_map.attach(by_class(folds), source=source, titles=titles)
+        charts["Folds"] = chart_fold_map.attach(stack_by_class(folds), source=source, titles=titles)
     return charts
 
 
-@chart("ml.reliability")
-def _reliability_lines(table: Table, titles: dict[str, str]) -> list[Panel]:
+@declare_chart("ml.reliability")
+def _chart_reliability(table: Table, titles: dict[str, str]) -> list[Panel]:
     return [
         Panel(
             style="lines",
             series=[
                 Series(
-                    x=need_numbers(own, "predicted").tolist(),
-                    y=need_numbers(own, "observed").tolist(),
-                    name=f"{stage}: Brier score {need_numbers(own, 'brier')[0]:.3g}",
+                    x=require_numbers(own, "predicted").tolist(),
+                    y=require_numbers(own, "observed").tolist(),
+                    name=f"{stage}: Brier score {require_numbers(own, 'brier')[0]:.3g}",
                 )
                 for stage, own in group_rows(rows, "stage").items()
             ],
@@ -130,7 +132,7 @@ def _reliability_lines(table: Table, titles: dict[str, str]) -> list[Panel]:
             x_label="predicted probability",
             y_label="observed share, at the true prevalence",
             diagonal=[0, 0.001, 1],
-            is_logarithmic=need_numbers(rows, "prevalence")[0] < 0.1,
+            is_logarithmic=require_numbers(rows, "prevalence")[0] < 0.1,
         )
-        for title, rows in each_panel(table, titles)
+        for title, rows in split_into_panels(table, titles)
     ]

@@ -7,25 +7,25 @@ import numpy as np
 from pydantic import model_validator
 
 from toolbox import feedback, threads
-from toolbox.errors import ToolboxError, located
-from toolbox.registry import Args, Name, NamesOf, kind_for
-from toolbox.spatial.cell_picking import cells_at
+from toolbox.errors import ToolboxError, locate_errors
+from toolbox.registry import Args, Name, NamesOf, find_kind_for
+from toolbox.spatial.cell_picking import find_cells_at
 from toolbox.spatial.places import Places
 from toolbox.spatial.training import TrainingRecords
 from toolbox.tools.ml import assessment, coverage
 from toolbox.tools.ml.assessment import Assessment, Layer
 from toolbox.tools.ml.cases import CellReader, RowReader
 from toolbox.tools.ml.coverage import Coverage
-from toolbox.tools.ml.explanation import explained
+from toolbox.tools.ml.explanation import explain_cell
 from toolbox.tools.ml.predictors import Predictor, find_predictors
 from toolbox.tools.ml.publishing import describe_publicly
 from toolbox.tools.ml.records import Records
 from toolbox.tools.ml.rule import Rule
 from toolbox.tools.ml.shown_records import show_rule_records
 from toolbox.values import Block, Cells, Grid, Map, Operation, Stack, Table, Tally
-from toolbox.values.blocks import cached_result
+from toolbox.values.blocks import compute_cached
 from toolbox.values.columns import as_column
-from toolbox.values.crs import crs_name
+from toolbox.values.crs import describe_crs
 from toolbox.values.masks import has_value
 from toolbox.values.raster.description import Holds
 
@@ -47,7 +47,7 @@ class NewData(Args):
     """A map, or a column of the table. Zero, or no value, marks what failed upstream checks."""
 
     @model_validator(mode="after")
-    def _fits_the_data(self) -> Self:
+    def _check_fits_the_data(self) -> Self:
         if self.predictors is not None and self.table is not None:
             raise ToolboxError('give "predictors" or "table", not both.')
         if self.cells is not None and self.predictors is None:
@@ -67,33 +67,33 @@ class NewData(Args):
         self.one_grid("predictors", "cells", "quality")
         return None if self.predictors is None else self.predictors.grid
 
-    def cell_reader(self, records: Records) -> CellReader:
+    def make_cell_reader(self, records: Records) -> CellReader:
         assert self.predictors is not None
         quality: Any = self.quality
         if isinstance(quality, str):
-            with located('input "quality"'):
-                quality = kind_for(Map).take(quality)  # type: ignore[union-attr]
+            with locate_errors('input "quality"'):
+                quality = find_kind_for(Map).take(quality)  # type: ignore[union-attr]
         grid = self.model_copy(update={"quality": quality}).one_grid("predictors", "cells", "quality")
         grid = _with_crs_of(records.origin.places, grid)
         return CellReader(records.predictors, self.predictors, self.cells, quality, grid)
 
-    def row_reader(self, predictors: Sequence[Predictor]) -> RowReader:
+    def make_row_reader(self, predictors: Sequence[Predictor]) -> RowReader:
         assert self.table is not None and not isinstance(self.quality, Map)
         return RowReader(predictors, self.table, self.quality)
 
 
 def _with_crs_of(places: Places | None, grid: Grid) -> Grid:
     """Layers without a CRS are in that of the training records, if those lie on them as they are."""
-    if grid.crs or not (grid.is_placed and places and places.crs) or (cells_at(grid, places) < 0).any():
+    if grid.crs or not (grid.is_placed and places and places.crs) or (find_cells_at(grid, places) < 0).any():
         return grid
     grid = grid.with_crs(places.crs)
     feedback.note(
-        f"The layers have no CRS, so the maps get that of the training records: {crs_name(grid.crs)}."
+        f"The layers have no CRS, so the maps get that of the training records: {describe_crs(grid.crs)}."
     )
     return grid
 
 
-class Assessing(Operation):
+class AssessmentOperation(Operation):
     """The applicability maps. The rule is asked for only when a block needs it."""
 
     is_per_cell = is_costly = True
@@ -110,7 +110,7 @@ class Assessing(Operation):
 
     def describe_rule(self) -> dict[str, Any]:
         """It holds no figure of one training record, because plot locations can be confidential."""
-        return cached_result(self, "rule", lambda: describe_publicly(self.rule()))
+        return compute_cached(self, "rule", lambda: describe_publicly(self.rule()))
 
     def assessment(self, block: Block) -> Assessment:
         rule = self.rule()
@@ -120,31 +120,31 @@ class Assessing(Operation):
         return self.assessment(block).output(output)
 
     def map(self, name: str) -> Map:
-        return self._map(name, name, assessment.layers(self.names)[name])
+        return self._make_map(name, name, assessment.list_layers(self.names)[name])
 
-    def _map(self, output: str | int, name: str, layer: Layer) -> Map:
+    def _make_map(self, output: str | int, name: str, layer: Layer) -> Map:
         holds: Holds = "values" if output in ("di", "lpd") else "classes"
         return Map(self, output, name, layer.dtype, layer.nodata, categories=layer.categories, holds=holds)
 
     def explain(self, block: Block) -> dict[str, Any]:
         gaps = [not has_value(block, layer).any() for layer in self.reader.layers]
-        return explained(self.assessment(block), self.subject, gaps)
+        return explain_cell(self.assessment(block), self.subject, gaps)
 
     def training_records(self) -> TrainingRecords | None:
         return show_rule_records(self.rule(), self.subject)
 
     def ranges(self) -> Stack:
-        return Stack([self._map(i, name, assessment.RANGE) for i, name in enumerate(self.names)])
+        return Stack([self._make_map(i, name, assessment.RANGE) for i, name in enumerate(self.names)])
 
     def count(self, block: Block, by_predictor: bool = False) -> Any:
-        from toolbox.spatial.ground import cell_areas
+        from toolbox.spatial.ground import compute_cell_areas
 
-        def counted() -> Any:
-            areas = cell_areas(self.grid, block.window)
+        def count_block() -> Any:
+            areas = compute_cell_areas(self.grid, block.window)
             return coverage.count(self.assessment(block), areas, by_predictor)
 
         self.rule()  # it reports its choices, also where all counts are in the cache
-        return block.result(self, ("count", by_predictor), counted)
+        return block.result(self, ("count", by_predictor), count_block)
 
     def tally(self, finish: Callable[[Coverage], T], by_predictor: bool = False) -> Tally[T]:
         return Tally(
@@ -154,9 +154,9 @@ class Assessing(Operation):
         )
 
 
-def over_rows(count: int, work: Callable[[slice], T], label: str) -> list[T]:
-    parts = threads.shares(count, _LEAST_ROWS, _MOST_ROWS)
-    return list(feedback.tracked(threads.each(work, parts), label, len(parts)))
+def run_over_rows(count: int, work: Callable[[slice], T], label: str) -> list[T]:
+    parts = threads.split_among_threads(count, _LEAST_ROWS, _MOST_ROWS)
+    return list(feedback.track_progress(threads.map_in_threads(work, parts), label, len(parts)))
 
 
 def assess_rows(
@@ -166,14 +166,14 @@ def assess_rows(
     import pandas as pd
 
     layers: dict[str | int, Layer] = {}
-    layers |= {name: assessment.layers(rule.names)[name] for name in outputs}
+    layers |= {name: assessment.list_layers(rule.names)[name] for name in outputs}
     layers |= dict.fromkeys(range(len(rule.names)) if with_ranges else (), assessment.RANGE)
 
     def assess(rows: slice) -> tuple[list[Cells], Any]:
         verdict = Assessment(rule, reader.read(rows))
         return [verdict.output(key) for key in layers], coverage.count(verdict, coverage.NO_AREA, with_ranges)
 
-    parts = over_rows(len(reader.failed), assess, "Measuring applicability")
+    parts = run_over_rows(len(reader.failed), assess, "Measuring applicability")
     columns = {}
     for i, (key, layer) in enumerate(layers.items()):
         cells = np.ma.concatenate([part[i] for part, _ in parts])

@@ -11,16 +11,16 @@ from toolbox.tools.methods import inspection
 from toolbox.tools.ml.cases import RowReader
 from toolbox.tools.ml.kinds import Model
 from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.model_tables import titled
+from toolbox.tools.ml.model_tables import make_title
 from toolbox.tools.ml.predictors import Floats, Predictor, find_predictors
 from toolbox.values import Table
 from toolbox.values.chart_columns import (
     count_labels,
     make_series,
-    need_labels,
+    require_labels,
     sort_along,
 )
-from toolbox.values.charts import Panel, add_background, chart
+from toolbox.values.charts import Panel, add_background, declare_chart
 from toolbox.values.columns import label_of
 
 _ROWS_PER_TASK = 2**15  # fixed, so that the sums do not depend on the number of threads
@@ -60,16 +60,16 @@ def partial(args: Partial) -> Table:
     model = args.model
     j = model.names.index(names.find(args.predictor, model.names, "predictor"))
     predictor = model.predictors[j]
-    given = None if args.table is None else _complete_rows(model, args.table)
+    given = None if args.table is None else _read_complete_rows(model, args.table)
     records = {c: m.records.values if given is None else given for c, m in model.members.items()}
-    grid = _grid(
+    grid = _make_grid(
         predictor,
         np.concatenate([values[j] for values in records.values()]) if given is None else given[j],
         args,
     )
     curves: dict[str, Floats] = {}
     for label, member in model.members.items():
-        means = _means(member, records[label], j, grid)
+        means = _compute_means(member, records[label], j, grid)
         if label is not None:
             curves[f"p_{label}"] = means[1]
         elif not model.classes:
@@ -85,7 +85,7 @@ def partial(args: Partial) -> Table:
     return _add_chart(pd.DataFrame({name: shown, **curves}), model, j, grid)
 
 
-def _complete_rows(model: Model, table: Table) -> Floats:
+def _read_complete_rows(model: Model, table: Table) -> Floats:
     values = RowReader(model.predictors, table, None).read(slice(None)).values
     if not values.size:
         raise ToolboxError(
@@ -98,11 +98,11 @@ def _complete_rows(model: Model, table: Table) -> Floats:
     return values
 
 
-def _grid(predictor: Predictor, values: Floats, args: Partial) -> Floats:
+def _make_grid(predictor: Predictor, values: Floats, args: Partial) -> Floats:
     if predictor.levels:
         known = np.unique(values[values >= 0] if predictor.is_text else values)
         return known if len(known) else np.array(predictor.levels)
-    grid, is_dominated = inspection.value_grid(values, args.grid_resolution, args.percentiles)
+    grid, is_dominated = inspection.make_value_grid(values, args.grid_resolution, args.percentiles)
     if is_dominated:
         feedback.note(
             f'"{predictor.name}" nearly always has one value, so the percentiles are of its others.'
@@ -110,11 +110,11 @@ def _grid(predictor: Predictor, values: Floats, args: Partial) -> Floats:
     return grid
 
 
-def _means(model: SingleModel, values: Floats, j: int, grid: Floats) -> Floats:
+def _compute_means(model: SingleModel, values: Floats, j: int, grid: Floats) -> Floats:
     """(output, grid value)"""
     step = max(1, _ROWS_PER_TASK // len(grid))
 
-    def summed(start: int) -> Floats:
+    def sum_responses(start: int) -> Floats:
         # One record's grid values lie side by side: their paths part only at splits on this predictor.
         rows = np.repeat(values[:, start : start + step, None], len(grid), axis=2)
         rows[j] = grid
@@ -122,18 +122,21 @@ def _means(model: SingleModel, values: Floats, j: int, grid: Floats) -> Floats:
         return response.reshape(len(response), -1, len(grid)).sum(axis=1)
 
     starts = range(0, values.shape[1], step)
-    return sum(feedback.tracked(threads.each(summed, starts), "Varying", len(starts))) / values.shape[1]
+    return (
+        sum(feedback.track_progress(threads.map_in_threads(sum_responses, starts), "Varying", len(starts)))
+        / values.shape[1]
+    )
 
 
 def _add_chart(table: Table, model: Model, j: int, grid: Floats) -> Table:
     predictor, (column, *curves) = model.predictors[j], table.columns
     training = np.concatenate([member.records.values[j] for member in model.members.values()])
-    classes = [titled(model, c) for c in model.classes[-len(curves) :]] or [""]
+    classes = [make_title(model, c) for c in model.classes[-len(curves) :]] or [""]
     output = next(iter(model.members.values())).output
     what = f"{output} of {classes[0]}" if len(curves) == 1 else output
-    levels = dict(zip(need_labels(table, column), grid.tolist(), strict=True)) if predictor.levels else {}
-    named = dict(zip(predictor.levels, predictor.level_names(), strict=True))
-    _curves.attach(
+    levels = dict(zip(require_labels(table, column), grid.tolist(), strict=True)) if predictor.levels else {}
+    named = dict(zip(predictor.levels, predictor.list_level_names(), strict=True))
+    _chart_curves.attach(
         table,
         column=column,
         shown=dict(zip(curves, classes, strict=True)),
@@ -146,8 +149,8 @@ def _add_chart(table: Table, model: Model, j: int, grid: Floats) -> Table:
     return add_background(table, [column], rug=np.sort(training)[:: 1 + len(training) // _RUG].tolist())
 
 
-@chart("ml.partial")
-def _curves(
+@declare_chart("ml.partial")
+def _chart_curves(
     table: Table,
     column: str,
     shown: dict[str, str],
@@ -158,7 +161,7 @@ def _curves(
 ) -> list[Panel]:
     x: list[Any]
     if levels:
-        found = need_labels(table, column)
+        found = require_labels(table, column)
         x = [levels.get(text, text) for text in found]
         x = count_labels(x, [counts[text] for text in found]) if counts else x
     else:

@@ -6,21 +6,21 @@ import numpy as np
 from pydantic import model_validator
 
 from toolbox import feedback, names
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, ClassesOf, Name, Outline, Outputs, earlier, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.ml import validation
 from toolbox.tools.ml.cases import CellReader
-from toolbox.tools.ml.cell_sample import CellSource, category_names
-from toolbox.tools.ml.class_maps import ClassMaps, lacking
+from toolbox.tools.ml.cell_sample import CellSource, find_category_names
+from toolbox.tools.ml.class_maps import ClassMaps, map_lacking
 from toolbox.tools.ml.class_sample import ClassSampler
 from toolbox.tools.ml.design import Design
 from toolbox.tools.ml.fitting import fit_model
 from toolbox.tools.ml.kinds import Model
 from toolbox.tools.ml.learner import Learner
 from toolbox.tools.ml.model import ModelPerClass, SingleModel
-from toolbox.tools.ml.model_tables import learnt_importance
+from toolbox.tools.ml.model_tables import tabulate_learnt_importance
 from toolbox.tools.ml.predict import Policy
 from toolbox.tools.ml.records import find_categorical
 from toolbox.tools.ml.target import Target
@@ -110,14 +110,14 @@ def potential(args: Potential) -> Potentials:
     def reader(cells: Map | None) -> CellReader:
         return CellReader(model.predictors, args.drivers, cells, None, grid)
 
-    masks = {c: lacking(args.landscape, c) if args.is_expansion else None for c in model.classes}
+    masks = {c: map_lacking(args.landscape, c) if args.is_expansion else None for c in model.classes}
     maps = ClassMaps(model, reader(None), {c: reader(mask) for c, mask in masks.items()}, args.support)
     return Potentials(
         potential=maps.probability(),
-        importance=later(lambda: learnt_importance(model)),
+        importance=later(lambda: tabulate_learnt_importance(model)),
         model=model,
         support=maps.states(),
-        **(validation.outputs(model) if args.cv else {}),
+        **(validation.make_outputs(model) if args.cv else {}),
     )
 
 
@@ -125,52 +125,57 @@ def _fit(args: Potential, source: CellSource) -> ModelPerClass:
     categorical = find_categorical(args.categorical, args.drivers.names)
     sampler = ClassSampler(source)
     if not sampler.usable:
-        raise source.nothing_usable()
+        raise source.make_nothing_usable_error()
     what = "expansion" if args.is_expansion else "presence"
     unused = ' The input "later" is not used.' * (args.later is not None and not args.is_expansion)
     feedback.note(f"Target: the {what} of each class.{unused}")
     report_left_out(source, sampler.usable)
     wanted = (
-        sampler.classes if args.classes is None else _listed(args.classes, sampler.classes, source.targets)
+        sampler.classes
+        if args.classes is None
+        else _choose_classes(args.classes, sampler.classes, source.targets)
     )
     learnable = [c for c in wanted if all(sampler.sizes(c))]
     drawn = sampler.draw(learnable, args.sample, args.stratify, args.balance, args.seed)
     for c in (c for c in wanted if c not in drawn):
-        cause = _why_not(sampler.sizes(c), args.is_expansion)
+        cause = _explain_unfit(sampler.sizes(c), args.is_expansion)
         if args.classes is not None:
             raise ToolboxError(f"class {c} has nothing to learn from: {cause}. Or take it out of classes.")
         feedback.warn(f"Class {c} is left out, as it has nothing to learn from: {cause}.")
     if not drawn:
         raise ToolboxError(
-            f"no class has anything to learn from: {_why_not(sampler.sizes(wanted[0]), args.is_expansion)}."
+            "no class has anything to learn from: "
+            f"{_explain_unfit(sampler.sizes(wanted[0]), args.is_expansion)}."
         )
 
     sampling = args.model_dump(include={"sample", "stratify", "balance", "seed"})
     models: dict[Any, SingleModel] = {}
-    for c, (cells, values) in feedback.tracked(drawn.items(), "Fitting classes", len(drawn)):
+    for c, (cells, values) in feedback.track_progress(drawn.items(), "Fitting classes", len(drawn)):
         observed = (values[-1] == c).astype(np.float64)
         feedback.note(
             f"Class {c}: learning from {len(cells):,} cells, {observed.sum():,.0f} of them presences."
         )
         sizes = sampler.sizes(c)
-        design = Design.of_counts(
+        design = Design.from_counts(
             "rebalanced" if args.balance else "representative", sizes, source.area_of(sum(sizes), cells)
         )
         records = replace(source.records(cells, values, categorical), design=design)
         training = Training(records, Target(f"class {c}", (0, 1)), observed)
-        with located(f"class {c}"):
+        with locate_errors(f"class {c}"):
             models[c] = fit_model(args, training, args.cv, sampling)
-    labels = category_names(source.targets[-1], list(models)) or category_names(args.landscape, list(models))
+    labels = find_category_names(source.targets[-1], list(models)) or find_category_names(
+        args.landscape, list(models)
+    )
     target = Target(source.targets[-1].name, tuple(models), labels).with_legend(source.targets[-1])
     return ModelPerClass(target, models, args.landscape.name if args.is_expansion else None)
 
 
-def _listed(given: Any, found: Sequence[int], maps: Sequence[Map]) -> list[int]:
+def _choose_classes(given: Any, found: Sequence[int], maps: Sequence[Map]) -> list[int]:
     codes = {
         category.name: code for map in maps for code, category in map.categories.items() if code in found
     }
     codes |= {str(code): code for code in found}
-    with located('setting "classes"'):
+    with locate_errors('setting "classes"'):
         wanted = [
             codes[names.find(str(c), codes, "class")] for c in (given if isinstance(given, list) else [given])
         ]
@@ -179,7 +184,7 @@ def _listed(given: Any, found: Sequence[int], maps: Sequence[Map]) -> list[int]:
     return wanted
 
 
-def _why_not(sizes: list[int], is_expansion: bool) -> str:
+def _explain_unfit(sizes: list[int], is_expansion: bool) -> str:
     if all(sizes):
         return "the sample holds no presence or no absence. Set stratify, or draw more"
     if is_expansion:

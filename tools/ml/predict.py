@@ -13,13 +13,13 @@ from toolbox.spatial.places import Places
 from toolbox.tools.methods.support import State
 from toolbox.tools.ml import intervals
 from toolbox.tools.ml.class_maps import ClassMaps, predict_class_rows
-from toolbox.tools.ml.companion import companion
+from toolbox.tools.ml.companion import make_support
 from toolbox.tools.ml.kinds import Model, Rule
 from toolbox.tools.ml.model import ModelPerClass, SingleModel
-from toolbox.tools.ml.new_data import SUPPORT_OUTPUTS, Assessing, NewData, assess_rows
-from toolbox.tools.ml.prediction import Predicting, masked, predict_rows
+from toolbox.tools.ml.new_data import SUPPORT_OUTPUTS, AssessmentOperation, NewData, assess_rows
+from toolbox.tools.ml.prediction import PredictionOperation, mask_layer, predict_rows
 from toolbox.values import Map, Prepared, Stack, Table
-from toolbox.values.columns import extended
+from toolbox.values.columns import add_columns
 from toolbox.values.per_cell import PerCell
 
 _ENDS = {"lower": -1, "upper": 1}
@@ -49,12 +49,12 @@ class Predict(Policy, NewData, _Model):
         if not self.given("predictors", "table"):
             raise ToolboxError('it needs the input "predictors" or "table".')
         if self.support == "none" and (unused := self.given("rule", "quality", "interval")):
-            raise ToolboxError(f"{names.quoted(unused)} has no effect with support none. Remove one.")
+            raise ToolboxError(f"{names.quote_names(unused)} has no effect with support none. Remove one.")
         needed, ruled = self.model.names, self.rule and self.rule.names
-        if needed and ruled and {*map(names.plain, needed)} != {*map(names.plain, ruled)}:
+        if needed and ruled and {*map(names.simplify_name, needed)} != {*map(names.simplify_name, ruled)}:
             raise ToolboxError(
-                f"the rule is for the predictors {names.listed(ruled)}, but the model has "
-                f"{names.listed(needed)}. Make the rule from this model, or from its records."
+                f"the rule is for the predictors {names.format_list(ruled)}, but the model has "
+                f"{names.format_list(needed)}. Make the rule from this model, or from its records."
             )
         return self
 
@@ -98,19 +98,19 @@ def predict(args: Predict) -> Predicted:
     if args.interval:
         intervals.check(args.model)
     if isinstance(args.model, ModelPerClass):
-        return _per_class(args, args.model)
+        return _predict_per_class(args, args.model)
     model = args.model.members[None]
-    return _maps(args, model) if args.table is None else Predicted(table=_table(args, model))
+    return _predict_maps(args, model) if args.table is None else Predicted(table=_predict_table(args, model))
 
 
-def _maps(args: Predict, model: SingleModel) -> Predicted:
-    reader, rule = args.cell_reader(model.records), args.rule
-    predicting = Predicting(model, reader)
+def _predict_maps(args: Predict, model: SingleModel) -> Predicted:
+    reader, rule = args.make_cell_reader(model.records), args.rule
+    predicting = PredictionOperation(model, reader)
     layers, support, outputs = [predicting.map(), *predicting.probabilities()], None, {}
     if args.support != "none":
-        ruled = args.cell_reader(rule.measure.records) if rule else reader
-        assessing = Assessing(ruled, Prepared(lambda: (rule or model.rule).reported()).get)
-        support = companion(assessing, args.support, model.output if model.classes else None)
+        ruled = args.make_cell_reader(rule.measure.records) if rule else reader
+        assessing = AssessmentOperation(ruled, Prepared(lambda: (rule or model.rule).report_choices()).get)
+        support = make_support(assessing, args.support, model.output if model.classes else None)
         outputs = {name: assessing.map(name) for name in SUPPORT_OUTPUTS}
     if args.interval:
         interval = intervals.find_interval(
@@ -118,19 +118,19 @@ def _maps(args: Predict, model: SingleModel) -> Predicted:
         )
         for name, side in _ENDS.items():
             end = layers[0].remake(PerCell(partial(interval.end, side), layers[0]), name=name)
-            outputs[name] = masked(end, outputs["support"]).with_support(support)
+            outputs[name] = mask_layer(end, outputs["support"]).with_support(support)
     if args.support == "mask":
-        layers = [masked(layer, outputs["support"]) for layer in layers]
+        layers = [mask_layer(layer, outputs["support"]) for layer in layers]
     first, *others = (layer.with_support(support) if support else layer for layer in layers)
     return Predicted(map=first, probability=Stack(others, dimension="class") if others else None, **outputs)
 
 
-def _table(args: Predict, model: SingleModel) -> Table:
-    reader = args.row_reader(model.predictors)
+def _predict_table(args: Predict, model: SingleModel) -> Table:
+    reader = args.make_row_reader(model.predictors)
     support: dict[str, Any] = {}
     if args.support != "none":
-        rule = (args.rule or model.rule).reported()
-        ruled = args.row_reader(rule.measure.records.predictors) if args.rule else reader
+        rule = (args.rule or model.rule).report_choices()
+        ruled = args.make_row_reader(rule.measure.records.predictors) if args.rule else reader
         support, _ = assess_rows(rule, ruled, SUPPORT_OUTPUTS)
     states = support["support"] if args.support == "mask" else None
     columns = predict_rows(model, reader, states)
@@ -140,15 +140,15 @@ def _table(args: Predict, model: SingleModel) -> Table:
             model, args.rule or model.rule, args.interval, Places.of(args.table)
         )
         columns |= {name: interval.end(side, inside) for name, side in _ENDS.items()}
-    return extended(args.table, columns | support)
+    return add_columns(args.table, columns | support)
 
 
-def _per_class(args: Predict, model: ModelPerClass) -> Predicted:
+def _predict_per_class(args: Predict, model: ModelPerClass) -> Predicted:
     model.check_rule(args.rule)
     if args.table is not None:
-        columns = predict_class_rows(model, args.row_reader(model.predictors), args.support)
-        return Predicted(table=extended(args.table, columns))
+        columns = predict_class_rows(model, args.make_row_reader(model.predictors), args.support)
+        return Predicted(table=add_columns(args.table, columns))
     first, *_ = model.members.values()
-    reader = args.cell_reader(replace(first.records, predictors=model.predictors))
+    reader = args.make_cell_reader(replace(first.records, predictors=model.predictors))
     maps = ClassMaps(model, reader, dict.fromkeys(model.classes, reader), args.support)
-    return Predicted(probability=maps.probability(), **maps.of_winner())
+    return Predicted(probability=maps.probability(), **maps.map_winner())

@@ -10,13 +10,13 @@ from toolbox.spatial.training import TrainingRecords
 from toolbox.threads import remembered
 from toolbox.tools.methods.support import State
 from toolbox.tools.ml.cases import Cases, CellReader, RowReader
-from toolbox.tools.ml.foreign import Foreign
+from toolbox.tools.ml.foreign import ForeignEstimator
 from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.new_data import over_rows
+from toolbox.tools.ml.new_data import run_over_rows
 from toolbox.tools.ml.predictors import Floats
 from toolbox.tools.ml.shown_records import show_model_records
 from toolbox.values import Block, Cells, Map, Operation
-from toolbox.values.columns import as_column, label_column
+from toolbox.values.columns import as_column, make_label_column
 from toolbox.values.per_cell import PerCell
 
 FLOAT = np.dtype(np.float64)
@@ -35,18 +35,18 @@ class Prediction:
         """The value, or the probability of one class."""
         return self.cases.spread(self.response[position], np.nan)
 
-    def winner(self, codes: NDArray[Any]) -> Cells:
+    def pick_winner(self, codes: NDArray[Any]) -> Cells:
         """The most probable class, as its entry in `codes`."""
-        return self.cases.spread(codes[self.model.winner(self._sums)])
+        return self.cases.spread(codes[self.model.pick_winner(self._sums)])
 
 
-class Predicting(Operation):
+class PredictionOperation(Operation):
     is_per_cell = is_costly = True
 
     def __init__(self, model: SingleModel, reader: CellReader) -> None:
         self.model, self.reader = model, reader
         self.grid, self.parents = reader.grid, reader.maps
-        self.codes, self.nodata = model.target.map_codes()
+        self.codes, self.nodata = model.target.assign_map_codes()
 
     def sources_of(self, output: int | None) -> Sequence[Map]:
         return ()  # its support is assessed anew, with that of its predictors
@@ -56,7 +56,7 @@ class Predicting(Operation):
         # A calibrated model shares the sums with its raw one.
         sums = block.once((model.trees, self.reader.key), lambda: model.sums(cases.values))
         found = block.once(self, lambda: Prediction(model, cases, sums))
-        return found.winner(self.codes) if output is None else found.layer(output)
+        return found.pick_winner(self.codes) if output is None else found.layer(output)
 
     def map(self) -> Map:
         target = self.model.target
@@ -70,24 +70,24 @@ class Predicting(Operation):
             labels = {"0": "background", "1": "presence"} | labels
         return [
             Map(self, i, name, FLOAT, holds="values", units=self.model.output, label=labels.get(name))
-            for i, name in enumerate(_probable_classes(self.model))
+            for i, name in enumerate(_list_probable_classes(self.model))
         ]
 
     def training_records(self) -> TrainingRecords | None:
         return show_model_records(self.model)
 
 
-def _probable_classes(model: SingleModel) -> list[str]:
-    is_bare = isinstance(model.trees, Foreign) and not model.trees.has_probability
+def _list_probable_classes(model: SingleModel) -> list[str]:
+    is_bare = isinstance(model.trees, ForeignEstimator) and not model.trees.has_probability
     return [] if is_bare else model.target.class_names
 
 
-def masked(layer: Map, states: Map) -> Map:
+def mask_layer(layer: Map, states: Map) -> Map:
     """The layer without a value where it is outside."""
-    return layer.remake(PerCell(masked_outside, layer, states))
+    return layer.remake(PerCell(mask_outside, layer, states))
 
 
-def masked_outside(cells: Cells, states: NDArray[Any] | None) -> Cells:
+def mask_outside(cells: Cells, states: NDArray[Any] | None) -> Cells:
     if states is None:
         return cells
     return np.ma.MaskedArray(cells.data, np.ma.getmaskarray(cells) | (np.asarray(states) == State.outside))
@@ -95,17 +95,17 @@ def masked_outside(cells: Cells, states: NDArray[Any] | None) -> Cells:
 
 def predict_rows(model: SingleModel, reader: RowReader, states: NDArray[Any] | None) -> dict[str, Any]:
     """The columns `prediction` and `p_<class>`. With `states`, rows that are outside get no value."""
-    classes, probable = np.arange(len(model.classes)), _probable_classes(model)
+    classes, probable = np.arange(len(model.classes)), _list_probable_classes(model)
 
     def predict(rows: slice) -> list[Cells]:
         found = Prediction(model, reader.read(rows))
         return [
-            found.winner(classes) if model.classes else found.layer(0),
+            found.pick_winner(classes) if model.classes else found.layer(0),
             *map(found.layer, range(len(probable))),
         ]
 
-    parts = over_rows(len(reader.failed), predict, "Predicting")
-    first, *others = (masked_outside(np.ma.concatenate(p), states) for p in zip(*parts, strict=True))
-    columns = {"prediction": label_column(model.classes, first) if model.classes else as_column(first)}
+    parts = run_over_rows(len(reader.failed), predict, "Predicting")
+    first, *others = (mask_outside(np.ma.concatenate(p), states) for p in zip(*parts, strict=True))
+    columns = {"prediction": make_label_column(model.classes, first) if model.classes else as_column(first)}
     named = zip(probable, others, strict=True)
     return columns | {f"p_{name}": as_column(cells) for name, cells in named}

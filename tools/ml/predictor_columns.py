@@ -10,7 +10,7 @@ from toolbox.errors import ToolboxError
 from toolbox.spatial.places import Places
 from toolbox.tools.ml.predictors import Floats, find_predictors
 from toolbox.values import Table
-from toolbox.values.places import attribute_names
+from toolbox.values.places import list_attribute_names
 from toolbox.values.table.description import description_of
 
 _ID = re.compile(
@@ -27,7 +27,7 @@ _ENOUGH_RECORDS, _MOST_CLASSES = 20, 50
 _REMEDY = "List the predictors in the setting columns, with it only if it really is one."
 
 
-def predictor_columns(
+def choose_predictor_columns(
     available: Sequence[str], columns: Sequence[str] | None, target: str | None, other: Iterable[str]
 ) -> list[str]:
     """`columns`, or by default all but the target and the `other` ones."""
@@ -48,21 +48,23 @@ def predictor_columns(
 def find_other_columns(table: Table, target: str | None) -> list[str]:
     """Those whose role is not to predict, and those that only repeat the geometry."""
     described = description_of(table)
-    found = [name for name in attribute_names(table) if not described[name].may_predict and name != target]
-    found += [name for name in _repeating_geometry(table) if name not in found and not described[name].role]
+    found = [
+        name for name in list_attribute_names(table) if not described[name].may_predict and name != target
+    ]
+    found += [name for name in _find_geometry_copies(table) if name not in found and not described[name].role]
     if found:
-        feedback.note(f"No predictors, unless columns lists them: {names.listed(found)}.")
+        feedback.note(f"No predictors, unless columns lists them: {names.format_list(found)}.")
     return found
 
 
-def _repeating_geometry(table: Table) -> list[str]:
+def _find_geometry_copies(table: Table) -> list[str]:
     """As `points_from_xy` leaves them."""
     places = Places.of(table)
     if places is None or not len(table):
         return []
     return [
         name
-        for name in attribute_names(table)
+        for name in list_attribute_names(table)
         if table[name].dtype.kind in "iuf"
         and any(
             np.array_equal(table[name].to_numpy(float, na_value=np.nan), xy, equal_nan=True)
@@ -73,7 +75,7 @@ def _repeating_geometry(table: Table) -> list[str]:
 
 def refuse_ids_and_coordinates(columns: dict[str, Floats], texts: Sequence[str]) -> None:
     """For columns of which nothing is known. A model would learn the order or the place of the records."""
-    plain = {names.plain(name) for name in columns}
+    plain = {names.simplify_name(name) for name in columns}
     paired = {name for pair in _PAIRS if plain.issuperset(pair) for name in pair}
     for name, values in columns.items():
         known = values[np.isfinite(values)]
@@ -83,7 +85,7 @@ def refuse_ids_and_coordinates(columns: dict[str, Floats], texts: Sequence[str])
                     f'no value repeats in the text column "{name}", so it looks like an id, which '
                     "predicts nothing. Name it in the setting id, or list the predictors in columns."
                 )
-        elif names.plain(name) in paired or _COORDINATE.search(name):
+        elif names.simplify_name(name) in paired or _COORDINATE.search(name):
             raise ToolboxError(
                 f'the column "{name}" looks like a coordinate. Read the table with the options x and y, '
                 f"which make it the location. {_REMEDY}"

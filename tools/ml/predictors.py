@@ -13,7 +13,7 @@ from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.values import Map
 from toolbox.values.columns import as_labels, as_numbers, label_of
-from toolbox.values.raster.units import same_units
+from toolbox.values.raster.units import are_same_units
 
 Floats = NDArray[np.float64]
 
@@ -43,7 +43,7 @@ class Predictor:
             )
         if numbers is not None and found:
             self._refuse_bare_codes("a column of numbers")
-        return np.array([*(self._code(str(label)) for label in found), np.nan])[positions]
+        return np.array([*(self._find_code(str(label)) for label in found), np.nan])[positions]
 
     def from_layer(self, layer: Map, values: Floats) -> Floats:
         """The values of complete cells, recoded where the layer and the training data name them."""
@@ -52,12 +52,12 @@ class Predictor:
         found, positions = np.unique(values, return_inverse=True)
         named = (layer.categories.get(code) for code in found.tolist())
         labels = (c.name if c else str(label_of(v)) for c, v in zip(named, found, strict=True))
-        return np.array([self._code(label) for label in labels], np.float64)[positions]
+        return np.array([self._find_code(label) for label in labels], np.float64)[positions]
 
     def check_layer(self, layer: Map) -> None:
         if self.is_text and not layer.categories:
             self._refuse_bare_codes("a layer without category names")
-        if self.units and layer.units and not same_units(self.units, layer.units):
+        if self.units and layer.units and not are_same_units(self.units, layer.units):
             raise ToolboxError(
                 f'the predictor "{self.name}" was in {self.units} in training, but this layer is in '
                 f"{layer.units}. Convert it with raster.calc, or correct it with the reader option units."
@@ -69,23 +69,23 @@ class Predictor:
         found = np.searchsorted(levels[:-1], codes)
         return np.where(levels[found] == codes, found, -1.0)
 
-    def level_names(self) -> list[str]:
+    def list_level_names(self) -> list[str]:
         return list(self.labels) or [str(label_of(level)) for level in self.levels]
 
     @cached_property
     def _codes(self) -> dict[Any, float]:
         """By label; also by its plain spelling and its number, where those are not ambiguous."""
         codes: dict[Any, float] = dict(zip(self.labels, self.levels, strict=False))
-        for spelling in (names.plain, _as_number):
+        for spelling in (names.simplify_name, _as_number):
             others = [spelling(label) for label in self.labels]
-            unusable = {None, *names.repeated(others)}  # type: ignore[arg-type]
+            unusable = {None, *names.find_repeated(others)}  # type: ignore[arg-type]
             pairs = zip(others, self.levels, strict=False)
             codes = {other: code for other, code in pairs if other not in unusable} | codes
         return codes
 
-    def _code(self, label: str) -> float:
+    def _find_code(self, label: str) -> float:
         number = _as_number(label)
-        for spelling in (label, names.plain(label), number):
+        for spelling in (label, names.simplify_name(label), number):
             if spelling in self._codes:
                 return self._codes[spelling]
         return self.levels[0] - 1 if self.is_text or number is None else number
@@ -93,7 +93,7 @@ class Predictor:
     def _refuse_bare_codes(self, what: str) -> None:
         if all(_as_number(label) is None for label in self.labels):
             raise ToolboxError(
-                f'the predictor "{self.name}" was text in training ({names.listed(self.labels, 4)}), '
+                f'the predictor "{self.name}" was text in training ({names.format_list(self.labels, 4)}), '
                 f"but here it is {what}. Use the same names or the same codes in both."
             )
 
@@ -143,7 +143,7 @@ def with_levels(values: Floats, predictors: Sequence[Predictor], chosen: Any = N
     return np.stack([predictor.positions(row) if is_chosen else row for predictor, row, is_chosen in rows])
 
 
-def merged(versions: Sequence[Predictor]) -> Predictor:
+def merge_predictors(versions: Sequence[Predictor]) -> Predictor:
     """One predictor as several samples of the same layer saw it."""
     levels = sorted({level for predictor in versions for level in predictor.levels})
     named = {level: label for p in versions for level, label in zip(p.levels, p.labels, strict=False)}
@@ -160,11 +160,11 @@ def find_predictors(needed: Iterable[str], available: Iterable[str], where: str)
     if not missing:
         return present
     spare = [name for name in available if name not in present]
-    guesses = [(names.nearest(name, spare), name) for name in missing]
+    guesses = [(names.find_nearest_name(name, spare), name) for name in missing]
     renames = " and ".join(f'"{near}" to "{name}"' for near, name in guesses if near)
     raise ToolboxError(
-        f"the {where} lacks the predictor{'s' * (len(missing) > 1)} {names.quoted(missing)}. It has "
-        f"{names.listed(available, 30)}. "
+        f"the {where} lacks the predictor{'s' * (len(missing) > 1)} {names.quote_names(missing)}. It has "
+        f"{names.format_list(available, 30)}. "
         + (f"Rename {renames} if that is meant; else add" if renames else "Add")
         + " what is missing, or train without it (see the setting columns)."
     )

@@ -6,12 +6,12 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from toolbox import names
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Captions, ClassesOf, Name
-from toolbox.tools.methods.calibration import Floats, shares
+from toolbox.tools.methods.calibration import Floats, compute_shares
 from toolbox.tools.ml.calibration import Calibration
 from toolbox.tools.ml.design import BIASED
-from toolbox.tools.ml.foreign import Foreign
+from toolbox.tools.ml.foreign import ForeignEstimator
 from toolbox.tools.ml.model import Model, SingleModel
 
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -33,20 +33,20 @@ class Prevalence(Args):
     ones."""
 
     @model_validator(mode="after")
-    def _one_statement(self) -> Self:
+    def _check_one_statement(self) -> Self:
         if self.prevalence is not None and self.representative:
             raise ToolboxError("give the setting prevalence or representative, not both.")
         return self
 
-    def stated(self, model: Model, label: Any) -> Floats | None:
+    def read_stated(self, model: Model, label: Any) -> Floats | None:
         """For the classes of one member."""
         given = self.prevalence
         if given is None:
             return None
-        with located('setting "prevalence"'):
+        with locate_errors('setting "prevalence"'):
             if not isinstance(given, dict):
                 if len(model.classes) != (2 if label is None else 1):
-                    raise ToolboxError(f"give a share for each class: {names.listed(model.classes)}.")
+                    raise ToolboxError(f"give a share for each class: {names.format_list(model.classes)}.")
                 return np.array([1 - given, given])
             found = {model.target.position_of(name): share for name, share in given.items()}
             if label is not None:
@@ -56,16 +56,18 @@ class Prevalence(Args):
                 ((position, share),) = found.items()
                 found[1 - position] = 1 - share
             if len(found) < len(model.classes) or abs(sum(found.values()) - 1) > 0.01:
-                raise ToolboxError(f"it needs shares that sum to 1, for {names.listed(model.classes)}.")
+                raise ToolboxError(f"it needs shares that sum to 1, for {names.format_list(model.classes)}.")
             return np.array([share for _, share in sorted(found.items())]) / sum(found.values())
 
 
-def need_scores(model: Model, remedy: str) -> None:
+def require_scores(model: Model, remedy: str) -> None:
     if not model.classes:
         raise ToolboxError(
             f'the model predicts values of "{model.target.name}", and this needs classes. {remedy}'
         )
-    if any(isinstance(m.trees, Foreign) and not m.trees.has_probability for m in model.members.values()):
+    if any(
+        isinstance(m.trees, ForeignEstimator) and not m.trees.has_probability for m in model.members.values()
+    ):
         raise ToolboxError("the estimator gives no probabilities. Use one that has predict_proba.")
 
 
@@ -77,18 +79,18 @@ def refuse_bias(model: SingleModel) -> None:
         )
 
 
-def training_shares(model: SingleModel) -> Floats:
+def compute_training_shares(model: SingleModel) -> Floats:
     if model.observed is None or model.has_class_weights:
         raise ToolboxError(
             "the shares that the estimator learnt are not known: it has class weights, or was imported "
             "without its target. Use ml.calibrate with method isotonic."
         )
-    return shares(model.observed.astype(np.int64), len(model.classes))
+    return compute_shares(model.observed.astype(np.int64), len(model.classes))
 
 
-def prior_shift(model: SingleModel, prevalence: Floats) -> Calibration:
+def make_prior_shift(model: SingleModel, prevalence: Floats) -> Calibration:
     refuse_bias(model)
-    learnt = training_shares(model)
+    learnt = compute_training_shares(model)
     if not learnt.all():
         raise ToolboxError(
             "a class of the model is not in its table. Import it with the table that it learnt."

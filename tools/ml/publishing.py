@@ -40,7 +40,7 @@ def _round_figures(figures: dict[str, float], values: Floats) -> dict[str, float
     outward = step if (values % 1).any() else max(step, 1)
     rounded = {"min": 0 - _round_up(-values, outward), "max": _round_up(values, outward)}
     if len(np.unique(values)) < FEW_RECORDS:  # So few values could be solved from their mean and spread.
-        rounded |= {name: _times(round(figures[name] / step), step) for name in ("mean", "sd")}
+        rounded |= {name: _multiply(round(figures[name] / step), step) for name in ("mean", "sd")}
     return figures | rounded
 
 
@@ -55,11 +55,11 @@ def _round_up(values: Floats, step: float) -> float:
     """To beyond the highest, unless that is round and several records have it, as they have 0 or 100%."""
     highest = float(values.max())
     is_shared = np.count_nonzero(values == highest) >= FEW_RECORDS
-    if is_shared and _times(round(highest / step), step) == highest:
+    if is_shared and _multiply(round(highest / step), step) == highest:
         return highest
-    limit = max(_times(math.floor(highest / step + _MARGIN) + 1, step), highest)
+    limit = max(_multiply(math.floor(highest / step + _MARGIN) + 1, step), highest)
     return min(limit, 0.0) if highest <= 0 else limit  # An amount stays on its side of zero.
 
 
-def _times(count: int, step: float) -> float:
+def _multiply(count: int, step: float) -> float:
     return shorten(count * step, 15)

@@ -8,15 +8,15 @@ from typing import Annotated
 import numpy as np
 
 from toolbox import feedback, names
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Name, NamesOf
 from toolbox.spatial.distances import Metric
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.ml.design import Design
 from toolbox.tools.ml.predictor_columns import (
+    choose_predictor_columns,
     find_other_columns,
-    predictor_columns,
     refuse_copies,
     refuse_ids_and_coordinates,
 )
@@ -24,7 +24,7 @@ from toolbox.tools.ml.predictors import Floats, Predictor, read_training_column,
 from toolbox.values import Table
 from toolbox.values.columns import as_numbers
 from toolbox.values.gaps import refuse_in_training
-from toolbox.values.places import attribute_names
+from toolbox.values.places import list_attribute_names
 from toolbox.values.table.description import description_of
 
 
@@ -62,14 +62,14 @@ class Tagging(Args):
     def tag_columns(self) -> list[str]:
         return [name for name in (self.id, self.site) if name]
 
-    def tagged(self, records: Records) -> Records:
+    def with_tags(self, records: Records) -> Records:
         if not self.tag_columns:
             return records
-        return replace(records, origin=records.origin.tagged(id=self.id, site=self.site))
+        return replace(records, origin=records.origin.with_tags(id=self.id, site=self.site))
 
 
 def find_categorical(listed: Sequence[str] | None, predictors: Sequence[str]) -> set[str]:
-    with located('setting "categorical"'):
+    with locate_errors('setting "categorical"'):
         return {names.find(name, predictors, "predictor") for name in listed or ()}
 
 
@@ -87,7 +87,7 @@ class TableSource:
         self.table, self.target = table, target
         self.described = description_of(table)
         other = [*other, *(find_other_columns(table, target) if columns is None else ())]
-        self.names = predictor_columns(attribute_names(table), columns, target, other)
+        self.names = choose_predictor_columns(list_attribute_names(table), columns, target, other)
         self.categorical = find_categorical(categorical, self.names)
         self.categorical |= {name for name in self.names if self.holds_classes(name)}
         read = [read_training_column(table[name], name in self.categorical) for name in self.names]
@@ -112,7 +112,7 @@ class TableSource:
         numbers = as_numbers(column)
         return numbers is None or not (numbers % 1 > 0).any()
 
-    def complete_rows(self, target: Floats | None = None) -> Ints:
+    def find_complete_rows(self, target: Floats | None = None) -> Ints:
         """Reports how many are left out."""
         gaps = dict(zip(self.names, ~np.isfinite(self.values), strict=True))
         if target is not None:
@@ -121,7 +121,7 @@ class TableSource:
         for name, values in [*zip(self.names, self.values, strict=True), (str(self.target), target)]:
             if values is not None:
                 refuse_in_training(self.table, name, values)
-        causes = names.listed(f"{name}: {gap.sum():,}" for name, gap in gaps.items() if gap.any())
+        causes = names.format_list(f"{name}: {gap.sum():,}" for name, gap in gaps.items() if gap.any())
         if not len(self.table):
             raise ToolboxError("the table has no records. Add some.")
         if not len(rows):

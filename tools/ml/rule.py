@@ -69,17 +69,19 @@ class Measure:
     def limits(self) -> support.Limits:
         return support.Limits.of(self.records.values, self.is_categorical, self.tails)
 
-    def over_folds(self, search: Any) -> Any:
+    def search_over_folds(self, search: Any) -> Any:
         """`search(queries, barred)` for each held-out record, barred from its own fold."""
         folds, index = self.folds, self.space.index
-        barred = index.barring(folds.fold, folds.starts, folds.barred)
+        barred = index.bar_records(folds.fold, folds.starts, folds.barred)
         points = self.space.coordinates(self.records.indexed)
 
-        def some(part: slice) -> Any:
+        def search_part(part: slice) -> Any:
             return search(points[:, folds.held[part]], barred._replace(split=folds.fold[part]))
 
-        parts = threads.shares(len(folds.held), 500, 2**16)
-        found = feedback.tracked(threads.each(some, parts), "Measuring the folds", len(parts))
+        parts = threads.split_among_threads(len(folds.held), 500, 2**16)
+        found = feedback.track_progress(
+            threads.map_in_threads(search_part, parts), "Measuring the folds", len(parts)
+        )
         return np.concatenate(list(found))
 
 
@@ -106,7 +108,7 @@ class Rule(Value):
 
     def training_lpd(self) -> Ints:
         index = self.measure.space.index
-        return self.measure.over_folds(
+        return self.measure.search_over_folds(
             lambda points, barred: index.within(points, self.mean_distance, self.threshold, barred)
         )
 
@@ -125,27 +127,27 @@ class Rule(Value):
             "folds": {"count": len(measure.folds), "from": measure.folds.description},
             "weights_from": measure.weights_from,
             "weights": self.weights,
-            "scaling": dict(zip(self.names, self._scaling(), strict=True)),
+            "scaling": dict(zip(self.names, self._describe_scaling(), strict=True)),
         }
 
-    def _scaling(self) -> list[dict[str, Any]]:
-        from toolbox.tools.methods.space import level_spread
+    def _describe_scaling(self) -> list[dict[str, Any]]:
+        from toolbox.tools.methods.space import measure_level_spread
 
         records, scaling = self.measure.records, []
         for predictor, row in zip(records.predictors, records.indexed, strict=True):
             if predictor.levels:
-                mean, sd = (part.tolist() for part in level_spread(row, len(predictor.levels)))
-                scaling.append({"levels": predictor.level_names(), "mean": mean, "sd": sd})
+                mean, sd = (part.tolist() for part in measure_level_spread(row, len(predictor.levels)))
+                scaling.append({"levels": predictor.list_level_names(), "mean": mean, "sd": sd})
             else:
                 figures = row.mean(), row.std(ddof=1), row.min(), row.max()
                 scaling.append(dict(zip(("mean", "sd", "min", "max"), map(float, figures), strict=True)))
         return scaling
 
     def __repr__(self) -> str:
-        return "Rule\n  " + "\n  ".join(self._choices())
+        return "Rule\n  " + "\n  ".join(self._describe_choices())
 
-    def reported(self, prefix: str = "") -> "Rule":
-        for text in self._choices():
+    def report_choices(self, prefix: str = "") -> "Rule":
+        for text in self._describe_choices():
             feedback.note(prefix + text)
         if self.threshold == 0:
             feedback.warn(
@@ -155,10 +157,10 @@ class Rule(Value):
             )
         return self
 
-    def _choices(self) -> list[str]:
+    def _describe_choices(self) -> list[str]:
         measure = self.measure
         ranked = sorted(self.weights.items(), key=lambda item: -item[1])
-        shown = names.listed((f"{name} {weight:.3g}" for name, weight in ranked), 5)
+        shown = names.format_list((f"{name} {weight:.3g}" for name, weight in ranked), 5)
         return [
             f"Weights: {measure.weights_from}" + f" ({shown})" * bool(np.ptp(measure.weights)) + ".",
             f"Threshold: DI {self.threshold:.4g} (review from {self.review_threshold:.4g}), over "
@@ -170,13 +172,15 @@ def build_rule(measure: Measure, like: Rule | None = None) -> Rule:
     """`like` is a rule of the same space, which knows the mean distance."""
     index = measure.space.index
     mean, error = (
-        (like.mean_distance, like.mean_distance_error) if like else measure.space.mean_distance(threads.each)
+        (like.mean_distance, like.mean_distance_error)
+        if like
+        else measure.space.mean_distance(threads.map_in_threads)
     )
-    di = measure.over_folds(lambda points, barred: index.nearest(points, mean, barred)[0])
-    return Rule(measure, mean, error, di, *support.thresholds(di, measure.review_quantile))
+    di = measure.search_over_folds(lambda points, barred: index.nearest(points, mean, barred)[0])
+    return Rule(measure, mean, error, di, *support.compute_thresholds(di, measure.review_quantile))
 
 
-def default_folds(records: Records) -> Folds:
+def make_default_folds(records: Records) -> Folds:
     count = len(records)
     if count < 2:
         raise ToolboxError("applicability needs at least two training records. Add more.")
@@ -184,25 +188,25 @@ def default_folds(records: Records) -> Folds:
         return cv.leave_one_out().folds(records.origin)
     # Neighbouring cells are near copies, and would give a threshold that almost nothing meets.
     # Their size follows from the extent, so it needs no metres.
-    origin = replace(records.origin, places=replace(records.origin.located(), is_plane=True))
-    k, tiling = min(_DEFAULT_FOLDS, count), Tiling(origin.located())
-    size = tiling.size_for(k, max(tiling.extent()) / _BLOCKS_ALONG)
+    origin = replace(records.origin, places=replace(records.origin.require_places(), is_plane=True))
+    k, tiling = min(_DEFAULT_FOLDS, count), Tiling(origin.require_places())
+    size = tiling.choose_size(k, max(tiling.extent()) / _BLOCKS_ALONG)
     folds = cv.blocks(size=size or 1, k=k).folds(origin)
     return replace(folds, description=f"{folds.description}, the default for a model fitted on maps")
 
 
-def weights_by_name(given: Mapping[str, Any], predictors: tuple[str, ...]) -> Floats:
+def read_named_weights(given: Mapping[str, Any], predictors: tuple[str, ...]) -> Floats:
     """A negative weight counts as 0."""
     found = {names.find(name, predictors, "predictor"): weight for name, weight in given.items()}
     if missing := [name for name in predictors if name not in found]:
         raise ToolboxError(
-            f"there is no weight for {names.quoted(missing)}. Give one for each predictor (0 leaves "
+            f"there is no weight for {names.quote_names(missing)}. Give one for each predictor (0 leaves "
             "it out of the distance), or choose the predictors with the setting columns."
         )
     return np.maximum([float(found[name]) for name in predictors], 0.0)
 
 
-def model_weights(importance: Floats) -> tuple[Floats, str]:
+def derive_model_weights(importance: Floats) -> tuple[Floats, str]:
     if importance.any():
         return np.maximum(importance, 0.0), "the model's importance"
     return np.ones(len(importance)), "equal, as the model has no importance"

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from toolbox.paths import AnyPath, reading
+from toolbox.paths import AnyPath, guard_reading
 from toolbox.registry import Quantile
 from toolbox.tools.ml import stored
 from toolbox.tools.ml.rule import Distance, Measure, Rule
@@ -32,7 +32,7 @@ class _Header(stored.Header):
 
 
 def write_rule(rule: Rule, path: Path) -> None:
-    header, arrays = _plain(rule)
+    header, arrays = _take_apart(rule)
     arrays.pop("locations", None)  # a rule does not need them, and they can be confidential
     compact = {
         "training_folds": header.pop("training_folds"),
@@ -43,25 +43,25 @@ def write_rule(rule: Rule, path: Path) -> None:
 
 
 def read_rule(path: AnyPath) -> Rule:
-    with reading(path) as file, stored.decoding("rule", AttributeError):
+    with guard_reading(path) as file, stored.explain_decoding_errors("rule", AttributeError):
         content = json.loads(file.read_bytes())
         stored.check_format(content, "rule", FORMAT)
         floats = ("records", "training_di")
         arrays = {k: np.array(v, float if k in floats else None) for k, v in content["arrays"].items()}
-        return _assembled(_Header.model_validate(content), arrays)
+        return _assemble_rule(_Header.model_validate(content), arrays)
 
 
 def pack_rule(rule: Rule) -> Any:
-    header, arrays = _plain(rule)
+    header, arrays = _take_apart(rule)
     return json.dumps(header), arrays, stored.pack_source(rule.measure.records)
 
 
 def unpack_rule(content: Any) -> Rule:
     header, arrays, table = content
-    return _assembled(_Header.model_validate(json.loads(header)), arrays, table)
+    return _assemble_rule(_Header.model_validate(json.loads(header)), arrays, table)
 
 
-def _plain(rule: Rule) -> tuple[dict[str, Any], dict[str, Any]]:
+def _take_apart(rule: Rule) -> tuple[dict[str, Any], dict[str, Any]]:
     training, arrays = stored.pack_records(rule.measure.records)
     folds, fold_arrays = stored.pack_folds(rule.measure.folds)
     header = {
@@ -74,13 +74,13 @@ def _plain(rule: Rule) -> tuple[dict[str, Any], dict[str, Any]]:
     return header, arrays | fold_arrays | {"training_di": rule.training_di}
 
 
-def _assembled(header: _Header, arrays: stored.Arrays, table: Any = None) -> Rule:
+def _assemble_rule(header: _Header, arrays: stored.Arrays, table: Any = None) -> Rule:
     records = stored.unpack_records(header.training, arrays, table)
     folds = stored.unpack_folds(header.training_folds, arrays, len(records))
     weights = np.array([header.weights[name] for name in records.names])
     measure = Measure(
         records, folds, weights, header.weights_from, header.distance, header.review_quantile, header.tails
     )
-    di = stored.array(arrays, "training_di", np.float64, len(folds.held))
+    di = stored.require_array(arrays, "training_di", np.float64, len(folds.held))
     distances = header.mean_distance, header.mean_distance_error
     return Rule(measure, *distances, di, header.threshold, header.review_threshold)

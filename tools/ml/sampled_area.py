@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from toolbox.errors import ToolboxError
-from toolbox.spatial.cell_picking import cells_at
-from toolbox.tools.ml.design import weights_for
+from toolbox.spatial.cell_picking import find_cells_at
+from toolbox.tools.ml.design import compute_record_weights
 from toolbox.tools.ml.model import SingleModel
 from toolbox.values import Block, Grid
 
@@ -22,14 +22,16 @@ class SampledArea:
         places, design = model.records.origin.places, model.design
         self.weights = np.full(len(model.records), 1 / len(model.records))
         if design.prevalence and model.observed is not None:
-            self.weights *= weights_for(design.prevalence, model.observed)
-        self.positions = np.divmod(cells_at(grid, places), grid.width) if places else None
+            self.weights *= compute_record_weights(design.prevalence, model.observed)
+        self.positions = np.divmod(find_cells_at(grid, places), grid.width) if places else None
 
     def measure(self, block: Block, is_counted: Any) -> Any:
         """The area of the counted cells in a block, and the share of the sample that lies in them."""
-        from toolbox.spatial.ground import cell_weights
+        from toolbox.spatial.ground import compute_cell_weights
 
-        area = np.broadcast_to(cell_weights(self.grid, block.window), is_counted.shape).sum(where=is_counted)
+        area = np.broadcast_to(compute_cell_weights(self.grid, block.window), is_counted.shape).sum(
+            where=is_counted
+        )
         if self.positions is None:
             return np.array([area, np.nan])
         rows, columns = self.positions[0] - block.window.top, self.positions[1] - block.window.left

@@ -5,13 +5,13 @@ from toolbox.registry.tool import Foresight
 from toolbox.spatial.places import Places
 from toolbox.tools.ml import validation
 from toolbox.tools.ml.design import Design
-from toolbox.tools.ml.labelled import Judged, Labelled
-from toolbox.tools.ml.new_data import over_rows
-from toolbox.tools.ml.validation import Judgement
+from toolbox.tools.ml.labelled import LabelledRecords, ScoringArgs
+from toolbox.tools.ml.new_data import run_over_rows
+from toolbox.tools.ml.validation import HeldOutPredictions
 from toolbox.values import Table
 
 
-class Score(Judged):
+class Score(ScoringArgs):
     table: Table
     """Independent records, with the predictors and the target."""
 
@@ -41,21 +41,23 @@ def score(args: Score) -> Scored:
 
     A record that gets no prediction is counted, and enters no metric.
     """
-    judged = {data.label: judge(data, args.table) for data in args.labelled()}
-    return Scored(**validation.outputs(args.model, lambda: judged))
+    predictions = {data.label: predict_labelled(data, args.table) for data in args.read_labelled()}
+    return Scored(**validation.make_outputs(args.model, lambda: predictions))
 
 
-def judge(data: Labelled, table: Table) -> Judgement:
+def predict_labelled(data: LabelledRecords, table: Table) -> HeldOutPredictions:
     data.warn_if_learnt_from("the errors are too low")
     model, places = data.model, Places.of(table)
     design = (
-        Design.of_table(table, data.column, model.target.labels or data.classes)
+        Design.from_table(table, data.column, model.target.labels or data.classes)
         if data.label is None
         else Design()
     )
-    sums = np.hstack(over_rows(len(data.rows), lambda rows: model.sums(data.values[:, rows]), "Predicting"))
-    response, winner = model.response(sums), model.winner(sums)
-    return Judgement(
+    sums = np.hstack(
+        run_over_rows(len(data.rows), lambda rows: model.sums(data.values[:, rows]), "Predicting")
+    )
+    response, winner = model.response(sums), model.pick_winner(sums)
+    return HeldOutPredictions(
         model,
         data.classes,
         data.observed,

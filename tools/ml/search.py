@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from toolbox import feedback
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Outline, earlier
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.folds import Folds, Ints
@@ -17,10 +17,16 @@ from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import scores
 from toolbox.tools.methods.trees import Floats
 from toolbox.tools.ml.fit import Fit, Fitted, foresee_fit, outputs_of
-from toolbox.tools.ml.fitting import fit_on_folds, predict_rows_from, refit, reported_folds, spreading
-from toolbox.tools.ml.labelled import checked_scoring
+from toolbox.tools.ml.fitting import (
+    choose_executor,
+    fit_on_folds,
+    make_and_report_folds,
+    predict_rows_from,
+    refit,
+)
+from toolbox.tools.ml.labelled import check_scoring
 from toolbox.tools.ml.learner import Learner
-from toolbox.tools.ml.model import SingleModel, target_for_folds
+from toolbox.tools.ml.model import SingleModel, convert_target_for_folds
 from toolbox.tools.ml.training import Training
 from toolbox.values import Deferred, Table
 
@@ -46,60 +52,62 @@ class Search(Fit):
     are folds. Otherwise the scores are labelled optimistic."""
 
     @abstractmethod
-    def search(self, judge: "Judge") -> tuple[Candidate, Table]:
+    def search(self, scorer: "CandidateScorer") -> tuple[Candidate, Table]:
         """The choice, and the trials."""
 
     @abstractmethod
-    def described(self, chosen: Candidate, training: Training) -> str: ...
+    def describe_choice(self, chosen: Candidate, training: Training) -> str: ...
 
     def outputs(self) -> Searched:
         model, trials = earlier("model"), earlier("trials")
         if model is None or trials is None:
-            model, trials = self._searched()
+            model, trials = self._run_search()
         return Searched(trials=trials, **outputs_of(model))
 
-    def foreseen(self, keeps_predictors: bool) -> Foresight:
+    def foresee_outputs(self, keeps_predictors: bool) -> Foresight:
         outputs = {**foresee_fit(self), "trials": Outline()}
         return outputs if keeps_predictors else dict.fromkeys(outputs, Outline())
 
-    def _searched(self) -> tuple[SingleModel, Table]:
+    def _run_search(self) -> tuple[SingleModel, Table]:
         training = self.training()
         self.check(training.records)
-        folds = reported_folds(self.cv, training.records, training.observed, training.target)
+        folds = make_and_report_folds(self.cv, training.records, training.observed, training.target)
         assert folds
-        chosen, trials = self.search(Judge(training, folds, self.scoring))
-        feedback.note(self.described(chosen, training))
+        chosen, trials = self.search(CandidateScorer(training, folds, self.scoring))
+        feedback.note(self.describe_choice(chosen, training))
         settings = self.sampling() | {"estimate": "nested" if self.nested else "optimistic"}
         model = fit_on_folds(chosen.learner, training.with_columns(chosen.columns), folds, settings)
         if self.nested:
-            pairs = feedback.tracked(folds.pairs(len(training.records)), "Nested folds", len(folds))
-            heldout = Deferred.of(np.hstack([self._nested(training, *pair) for pair in pairs]))
+            pairs = feedback.track_progress(folds.pairs(len(training.records)), "Nested folds", len(folds))
+            heldout = Deferred.of(np.hstack([self._predict_nested(training, *pair) for pair in pairs]))
             model = replace(model, heldout=heldout)
         return model, trials
 
-    def _nested(self, training: Training, train: Ints, test: Ints) -> Floats:
+    def _predict_nested(self, training: Training, train: Ints, test: Ints) -> Floats:
         inner = training.with_rows(train)
-        with located("nested"), feedback.silenced():
-            folds = self.cv.folds(inner.records.origin, target_for_folds(inner.observed, inner.target))
-            chosen = self.search(Judge(inner, folds, self.scoring))[0]
-        return _predicted(training, chosen, train, test)
+        with locate_errors("nested"), feedback.silence_notes():
+            folds = self.cv.folds(
+                inner.records.origin, convert_target_for_folds(inner.observed, inner.target)
+            )
+            chosen = self.search(CandidateScorer(inner, folds, self.scoring))[0]
+        return _fit_and_predict(training, chosen, train, test)
 
 
-class Judge:
+class CandidateScorer:
     """Scores candidates on the same folds."""
 
     def __init__(self, training: Training, folds: Folds, scoring: str | None) -> None:
-        self.training, self.folds = training.bare(), folds
-        self.scoring = checked_scoring(scoring, bool(training.target.classes), "roc_auc", "rmse")
+        self.training, self.folds = training.without_table(), folds
+        self.scoring = check_scoring(scoring, bool(training.target.classes), "roc_auc", "rmse")
         self.sign = -1 if self.scoring in scores.LOSSES else 1
         """Times a score, higher is better."""
 
     def __call__(self, candidates: Sequence[Candidate]) -> Floats:
         """(candidate, mean or standard deviation over the folds)"""
         tasks = [(candidate, fold) for candidate in candidates for fold in range(len(self.folds))]
-        found = spreading(candidates[0].learner)(self._score, tasks)
+        found = choose_executor(candidates[0].learner)(self._score, tasks)
         by_fold = np.reshape(
-            list(feedback.tracked(found, "Scoring candidates", len(tasks))), (len(candidates), -1)
+            list(feedback.track_progress(found, "Scoring candidates", len(tasks))), (len(candidates), -1)
         )
         if np.isnan(by_fold).all(axis=1).any():
             raise ToolboxError(
@@ -109,14 +117,16 @@ class Judge:
         return np.column_stack([np.nanmean(by_fold, axis=1), np.nanstd(by_fold, axis=1)])
 
     def score(self, response: Floats, rows: Ints) -> float:
-        return scores.named(self.scoring, self.training.observed[rows], response)
+        return scores.compute_score(self.scoring, self.training.observed[rows], response)
 
     def _score(self, task: tuple[Candidate, int]) -> float:
         train, test = self.folds.pair(task[1], len(self.training.records))
-        return self.score(_predicted(self.training, task[0], train, test, self.scoring == "roc_auc"), test)
+        return self.score(
+            _fit_and_predict(self.training, task[0], train, test, self.scoring == "roc_auc"), test
+        )
 
 
-def _predicted(
+def _fit_and_predict(
     training: Training, candidate: Candidate, train: Ints, test: Ints, for_auc: bool = False
 ) -> Floats:
     own = training.with_columns(candidate.columns)

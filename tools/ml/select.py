@@ -8,20 +8,20 @@ from pydantic import Field
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import tool
-from toolbox.tools.methods.inspection import shuffles
-from toolbox.tools.ml.fitting import predict_rows_from, refit, spreading
+from toolbox.tools.methods.inspection import draw_shuffles
+from toolbox.tools.ml.fitting import choose_executor, predict_rows_from, refit
 from toolbox.tools.ml.learner import Learner
 from toolbox.tools.ml.predictors import Floats
-from toolbox.tools.ml.search import Candidate, Judge, Search, Searched
+from toolbox.tools.ml.search import Candidate, CandidateScorer, Search, Searched
 from toolbox.tools.ml.training import Training
 from toolbox.values import Table
 from toolbox.values.chart_columns import (
     make_series,
-    need_labels,
-    need_numbers,
+    require_labels,
+    require_numbers,
     sort_along,
 )
-from toolbox.values.charts import Panel, chart
+from toolbox.values.charts import Panel, declare_chart
 
 Columns = tuple[int, ...]
 _MOST_FOR_PAIRS, _SHUFFLES = 100, 3
@@ -35,51 +35,51 @@ class Select(Search):
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.01
     """Keep the smallest set whose score is within this share of the best."""
 
-    def search(self, judge: Judge) -> tuple[Candidate, Table]:
+    def search(self, scorer: CandidateScorer) -> tuple[Candidate, Table]:
         import pandas as pd
 
-        learner, predictors = Learner.of(self.learner_settings()), judge.training.records.names
+        learner, predictors = Learner.of(self.collect_learner_settings()), scorer.training.records.names
         tried: dict[Columns, Floats] = {}
 
         def best_of(sets: list[Columns]) -> Columns:
-            found = judge([Candidate(learner, tuple(sorted(columns))) for columns in sets])
+            found = scorer([Candidate(learner, tuple(sorted(columns))) for columns in sets])
             tried.update(zip(sets, found, strict=True))
-            return sets[int(np.argmax(judge.sign * found[:, 0]))]
+            return sets[int(np.argmax(scorer.sign * found[:, 0]))]
 
         def merit(columns: Columns) -> float:
-            return float(judge.sign * tried[columns][0])
+            return float(scorer.sign * tried[columns][0])
 
         if self.order == "importance" or len(predictors) == 1:
-            ranked = _by_importance(judge, learner)
+            ranked = _rank_by_importance(scorer, learner)
             best_of(path := [ranked[: i + 1] for i in range(len(ranked))])
         else:
-            path = _forward(len(predictors), best_of, merit)
+            path = _select_forward(len(predictors), best_of, merit)
         best = max(map(merit, path))
         chosen = next(columns for columns in path if merit(columns) >= best - self.tolerance * abs(best))
         trials = pd.DataFrame(
             {
                 "predictors": ", ".join(predictors[j] for j in columns),
                 "count": len(columns),
-                judge.scoring: mean,
+                scorer.scoring: mean,
                 "sd": sd,
                 "on_path": columns in path,
                 "chosen": columns == chosen,
             }
             for columns, (mean, sd) in tried.items()
         )
-        return Candidate(learner, tuple(sorted(chosen))), _path.attach(trials, scoring=judge.scoring)
+        return Candidate(learner, tuple(sorted(chosen))), _chart_path.attach(trials, scoring=scorer.scoring)
 
-    def described(self, chosen: Candidate, training: Training) -> str:
+    def describe_choice(self, chosen: Candidate, training: Training) -> str:
         predictors = training.records.names
         dropped = [name for j, name in enumerate(predictors) if j not in chosen.columns]
-        kept = names.listed((predictors[j] for j in chosen.columns), 30)
-        return f"Selected: {kept}. Dropped: {names.listed(dropped, 30) or 'none'}."
+        kept = names.format_list((predictors[j] for j in chosen.columns), 30)
+        return f"Selected: {kept}. Dropped: {names.format_list(dropped, 30) or 'none'}."
 
 
 @tool(
     "ml.select",
     Select,
-    foresee=lambda args: args.foreseen(keeps_predictors=False),
+    foresee=lambda args: args.foresee_outputs(keeps_predictors=False),
     keywords=["feature selection", "variable selection"],
 )
 def select(args: Select) -> Searched:
@@ -90,7 +90,7 @@ def select(args: Select) -> Searched:
     return args.outputs()
 
 
-def _forward(count: int, best_of: Any, merit: Any) -> list[Columns]:
+def _select_forward(count: int, best_of: Any, merit: Any) -> list[Columns]:
     if count > _MOST_FOR_PAIRS:
         raise ToolboxError(
             f"{count} predictors make {count * (count - 1) // 2:,} pairs. Set order to importance."
@@ -102,41 +102,41 @@ def _forward(count: int, best_of: Any, merit: Any) -> list[Columns]:
     return path
 
 
-def _by_importance(judge: Judge, learner: Learner) -> Columns:
+def _rank_by_importance(scorer: CandidateScorer, learner: Learner) -> Columns:
     """On held-out records, as the learner's own importance favours what it can memorise."""
-    folds = range(len(judge.folds))
-    found = spreading(learner)(partial(_shuffled_scores, judge, learner), folds)
-    merits = np.nansum(list(feedback.tracked(found, "Ranking predictors", len(folds))), axis=0)
-    return tuple(np.argsort(judge.sign * merits, kind="stable").tolist())
+    folds = range(len(scorer.folds))
+    found = choose_executor(learner)(partial(_score_shuffled, scorer, learner), folds)
+    merits = np.nansum(list(feedback.track_progress(found, "Ranking predictors", len(folds))), axis=0)
+    return tuple(np.argsort(scorer.sign * merits, kind="stable").tolist())
 
 
-def _shuffled_scores(judge: Judge, learner: Learner, fold: int) -> list[float]:
+def _score_shuffled(scorer: CandidateScorer, learner: Learner, fold: int) -> list[float]:
     """With each predictor's values taken from other records, of any fold: within one it may hardly vary."""
-    training = judge.training
-    train, test = judge.folds.pair(fold, len(training.records))
+    training = scorer.training
+    train, test = scorer.folds.pair(fold, len(training.records))
     predict, values = (
         predict_rows_from(partial(refit, learner, training), training, train),
         training.records.values,
     )
-    rows, others = np.tile(test, _SHUFFLES), shuffles(values.shape[1], _SHUFFLES, 0)[:, test].ravel()
+    rows, others = np.tile(test, _SHUFFLES), draw_shuffles(values.shape[1], _SHUFFLES, 0)[:, test].ravel()
     found = []
     for j in range(len(values)):
         changed = values[:, rows]
         changed[j] = values[j, others]
-        found.append(judge.score(predict(changed), rows))
+        found.append(scorer.score(predict(changed), rows))
     return found
 
 
-@chart("ml.select")
-def _path(table: Table, scoring: str) -> list[Panel]:
+@declare_chart("ml.select")
+def _chart_path(table: Table, scoring: str) -> list[Panel]:
     """Each step is named by the predictors that it adds."""
-    path, counts = sort_along(table[need_numbers(table, "on_path") > 0], "count")
-    sets = [text.split(", ") for text in need_labels(path, "predictors")]
+    path, counts = sort_along(table[require_numbers(table, "on_path") > 0], "count")
+    sets = [text.split(", ") for text in require_labels(path, "predictors")]
     steps = [
         "+ " + ", ".join(name for name in after if name not in before)
         for before, after in zip([[], *sets], sets, strict=False)
     ]
-    kept: Any = np.compress(need_numbers(path, "chosen") > 0, counts) if "chosen" in path else []
+    kept: Any = np.compress(require_numbers(path, "chosen") > 0, counts) if "chosen" in path else []
     title = f"The first {kept[0]:.0f} are kept" if len(kept) else ""
     series = make_series(path, steps, {scoring: ""})
     return [Panel(style="lines", series=series, y_label=f"{scoring} (optimistic)", title=title)]

@@ -44,17 +44,17 @@ class FoldsHeader(Header):
     is_random: bool = False
 
 
-class Unsound(ValueError):
+class UnsoundFile(ValueError):
     """A file's content contradicts itself."""
 
 
 def require(condition: Any, what: str) -> None:
     if not condition:
-        raise Unsound(f"invalid {what}")
+        raise UnsoundFile(f"invalid {what}")
 
 
 @contextmanager
-def decoding(what: str, *errors: type[Exception]) -> Iterator[None]:
+def explain_decoding_errors(what: str, *errors: type[Exception]) -> Iterator[None]:
     errors += ValueError, KeyError, TypeError, OverflowError, RecursionError, MemoryError
     try:
         yield
@@ -76,7 +76,7 @@ def check_format(content: Any, kind: str, newest: int) -> None:
     require(version == newest, "format")
 
 
-def array(arrays: Arrays, name: str, dtype: Any, *shape: int | None, finite: bool = True) -> Any:
+def require_array(arrays: Arrays, name: str, dtype: Any, *shape: int | None, finite: bool = True) -> Any:
     """An array of exactly this type and shape, where None is any length."""
     found = arrays[name]
     fits = found.ndim == len(shape) and all(a in (b, None) for a, b in zip(shape, found.shape, strict=True))
@@ -106,8 +106,8 @@ def pack_source(records: Records) -> Any:
 
 
 def unpack_records(header: RecordsHeader, arrays: Arrays, source: Any = None) -> Records:
-    values = array(arrays, "records", np.float64, len(header.predictors), None)
-    rows = array(arrays, "rows", np.int64, values.shape[1])
+    values = require_array(arrays, "records", np.float64, len(header.predictors), None)
+    rows = require_array(arrays, "rows", np.int64, values.shape[1])
     require(values.size and rows[0] >= 0 and rows[-1] < header.table_rows, "rows")
     require((np.diff(rows) > 0).all(), "rows")
     require(len({predictor.name for predictor in header.predictors}) == len(values), "predictors")
@@ -117,9 +117,11 @@ def unpack_records(header: RecordsHeader, arrays: Arrays, source: Any = None) ->
         require(predictor.labels or not predictor.is_text, "labels")
     places = None
     if "locations" in arrays:
-        places = Places(array(arrays, "locations", np.float64, 2, len(rows), finite=False), header.crs)
+        places = Places(
+            require_array(arrays, "locations", np.float64, 2, len(rows), finite=False), header.crs
+        )
     tags = {
-        str(role): Labels(tag.column, array(arrays, role, np.int64, len(rows)), tag.labels)
+        str(role): Labels(tag.column, require_array(arrays, role, np.int64, len(rows)), tag.labels)
         for role, tag in header.tags.items()
     }
     require(
@@ -137,7 +139,7 @@ def pack_folds(folds: Folds) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
 
 
 def unpack_folds(header: FoldsHeader, arrays: Arrays, records: int) -> Folds:
-    parts = {name: array(arrays, f"folds_{name}", np.int64, None) for name in ARRAYS}
+    parts = {name: require_array(arrays, f"folds_{name}", np.int64, None) for name in ARRAYS}
     folds = Folds(header.description, header.labels, **parts, is_random=header.is_random)
     require(folds.is_sound(records), "folds")
     return folds

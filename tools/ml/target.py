@@ -12,7 +12,7 @@ from toolbox.errors import ToolboxError
 from toolbox.tools.methods.task_evidence import look_like_amounts
 from toolbox.values import Category
 from toolbox.values.columns import Label
-from toolbox.values.masks import narrowest
+from toolbox.values.masks import choose_narrowest_type
 from toolbox.values.raster.description import Colour, Description
 from toolbox.values.table.description import Column
 
@@ -73,17 +73,17 @@ class Target:
         known = {each: i for spelling in (self.labels, self.class_names) for i, each in enumerate(spelling)}
         return known[names.find(name, known, "class")]
 
-    def map_codes(self) -> tuple[NDArray[Any], int | None]:
+    def assign_map_codes(self) -> tuple[NDArray[Any], int | None]:
         """Each class as a map holds it, and a spare code. Text without codes is numbered from 0."""
         is_text = all(isinstance(value, str) for value in self.classes)
         codes = np.array(self.codes or range(len(self.classes))) if is_text else np.array(self.classes) * 1
         if codes.dtype.kind not in "iu":
             return codes.astype(np.float64), None
-        dtype, spare = narrowest(codes)
+        dtype, spare = choose_narrowest_type(codes)
         return (codes, None) if spare is None else (codes.astype(dtype), spare)
 
     def categories(self) -> dict[int, Category]:
-        codes = self.map_codes()[0]
+        codes = self.assign_map_codes()[0]
         legend = zip_longest(codes.tolist(), self.labels or self.class_names, self.colours)
         return (
             {}
@@ -133,6 +133,6 @@ def refuse_one_class(target: Target, was_sampled: bool) -> None:
     if len(target.classes) == 1:
         remedy = "Draw a larger sample, or set stratify." if was_sampled else "Add records of another."
         raise ToolboxError(
-            f'the target "{target.name}" has only one class ({names.listed(target.classes)}) in the '
+            f'the target "{target.name}" has only one class ({names.format_list(target.classes)}) in the '
             f"records used, and a model needs at least two. {remedy}"
         )

@@ -13,7 +13,7 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Names, NamesOf
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.methods import sampling
-from toolbox.tools.ml.cell_sample import CellSource, category_names, in_order
+from toolbox.tools.ml.cell_sample import CellSource, find_category_names, join_in_order
 from toolbox.tools.ml.design import Design
 from toolbox.tools.ml.memory import refuse_too_large
 from toolbox.tools.ml.predictors import Floats, read_training_column
@@ -25,7 +25,7 @@ from toolbox.values.masks import Truths
 from toolbox.values.raster.description import Holds
 
 
-def _not_one(sample: float) -> float:
+def _refuse_one(sample: float) -> float:
     if sample == 1:
         raise ValueError("1 is ambiguous: one record, or all? For all, leave sample out")
     return sample
@@ -35,7 +35,7 @@ class Sampling(Args):
     categorical: Annotated[Names | None, NamesOf("table", "predictors", "drivers")] = None
     """Predictors whose numbers are codes of categories. Text, and layers with category names, are
     categorical without this."""
-    sample: Annotated[float, Field(gt=0), AfterValidator(_not_one)] | None = None
+    sample: Annotated[float, Field(gt=0), AfterValidator(_refuse_one)] | None = None
     """How many records to use; a value under 1 is a fraction of them. By default all."""
     stratify: bool = False
     """Draw the sample from each class apart, in proportion, with at least one of each."""
@@ -45,8 +45,8 @@ class Sampling(Args):
     def draw(self, sizes: list[int], rng: np.random.Generator) -> list[Ints]:
         """Ranks within each of the classes, if `is_stratified`; else within the one group."""
         if self.sample is not None and self.stratify:
-            return sampling.stratified(sizes, self.sample, rng)
-        ranks = sampling.simple(sum(sizes), self.sample, rng)
+            return sampling.draw_stratified(sizes, self.sample, rng)
+        ranks = sampling.draw_simple(sum(sizes), self.sample, rng)
         if len(ranks) < min(2, sum(sizes)):
             raise ToolboxError(
                 f"a sample of {self.sample:g} from {sum(sizes):,} records leaves fewer than two. "
@@ -78,7 +78,7 @@ class Training(NamedTuple):
         records = replace(self.records, values=self.records.values[:, rows], origin=self.records.origin[rows])
         return Training(records, self.target, self.observed[rows])
 
-    def bare(self) -> "Training":
+    def without_table(self) -> "Training":
         """Without the user's table, to be sent to other processes."""
         return self._replace(records=replace(self.records, origin=replace(self.records.origin, table=None)))
 
@@ -92,11 +92,11 @@ def from_table(source: TableSource, task: Task, how: Sampling) -> Training:
             f'the task is values, but "{name}" holds text such as "{text[-1]}". Correct those '
             "cells, or set task to classes."
         )
-    rows = source.complete_rows(values)
+    rows = source.find_complete_rows(values)
     distinct, counts = np.unique(values[rows], return_counts=True)
     source.refuse_copies_of(values, rows)
     is_named = text is not None or holds_classes
-    has_classes = _settle(name, task, distinct, counts, is_named, known.holds, how)
+    has_classes = _decide_has_classes(name, task, distinct, counts, is_named, known.holds, how)
     groups = [rows[values[rows] == value] for value in distinct] if how.is_stratified else [rows]
     ranks = how.draw([len(group) for group in groups], np.random.default_rng(how.seed))
     drawn = np.sort(np.concatenate([group[r] for group, r in zip(groups, ranks, strict=True)]))
@@ -104,10 +104,10 @@ def from_table(source: TableSource, task: Task, how: Sampling) -> Training:
     if has_classes:
         positions, classes = as_labels(column.iloc[drawn])
         target, observed = Target(name, tuple(classes)).with_legend(known), positions.astype(np.float64)
-    records = replace(source.records(drawn), design=Design.of_table(source.table, name, target.classes))
+    records = replace(source.records(drawn), design=Design.from_table(source.table, name, target.classes))
     if has_classes and task == "auto" and not is_named:
         refuse_amounts(name, values[drawn], records.values)
-    return _checked(Training(records, target, observed), len(rows), len(distinct))
+    return _check_training(Training(records, target, observed), len(rows), len(distinct))
 
 
 def from_maps(source: CellSource, task: Task, how: Sampling, categorical: set[str]) -> Training:
@@ -129,33 +129,35 @@ def from_maps(source: CellSource, task: Task, how: Sampling, categorical: set[st
         per_row[window] = rows
         sizes.update(found if len(sizes) <= MOST_CLASSES else {})
     if not per_row:
-        raise source.nothing_usable()
+        raise source.make_nothing_usable_error()
     distinct, counts = np.array(sorted(sizes.items())).T
-    has_classes = _settle(layer.name, task, distinct, counts, layer.is_categorical, layer.holds, how)
+    has_classes = _decide_has_classes(
+        layer.name, task, distinct, counts, layer.is_categorical, layer.holds, how
+    )
     total = sum(int(rows.sum()) for groups in per_row.values() for rows in groups.values())
     groups = {value: sizes[value] for value in sorted(sizes)} if how.is_stratified else {None: total}
     refuse_too_large(min(total, sampling.size_of(total, how.sample)), len(source.layers))
     ranks = how.draw(list(groups.values()), np.random.default_rng(how.seed))
     taken = source.take(per_row, dict(zip(groups, ranks, strict=True)), members)
-    cells, values = in_order(list(taken.values()))
+    cells, values = join_in_order(list(taken.values()))
     report_left_out(source, total)
     target, observed = Target(layer.name, units=layer.units), values[-1].copy()
     if has_classes:
         codes, positions = np.unique(observed, return_inverse=True)
         classes = tuple(map(label_of, codes))
         target, observed = (
-            Target(layer.name, classes, category_names(layer, classes)).with_legend(layer),
+            Target(layer.name, classes, find_category_names(layer, classes)).with_legend(layer),
             positions * 1.0,
         )
     design = Design()
     if has_classes:
-        design = Design.of_counts(
+        design = Design.from_counts(
             "representative", [sizes[c] for c in target.classes], source.area_of(total, cells)
         )
     records = replace(source.records(cells, values, categorical), design=design)
     if has_classes and task == "auto" and not layer.is_categorical:
         refuse_amounts(layer.name, values[-1], records.values)
-    return _checked(Training(records, target, observed), total, len(distinct))
+    return _check_training(Training(records, target, observed), total, len(distinct))
 
 
 def report_left_out(source: CellSource, usable: int) -> None:
@@ -165,7 +167,7 @@ def report_left_out(source: CellSource, usable: int) -> None:
         feedback.note(f"Left out {size - usable:,} of {size:,} cells {why}.")
 
 
-def _settle(
+def _decide_has_classes(
     name: str, task: Task, distinct: Any, counts: Any, is_named: bool, holds: Holds | None, how: Sampling
 ) -> bool:
     task = "values" if task == "auto" and holds == "values" and not is_named else task
@@ -175,12 +177,14 @@ def _settle(
     return has_classes
 
 
-def _checked(training: Training, complete: int, distinct: int) -> Training:
+def _check_training(training: Training, complete: int, distinct: int) -> Training:
     records, target, observed = training
     refuse_one_class(target, was_sampled=distinct > 1)
     drawn = f", drawn from {complete:,}" if len(records) < complete else ""
     kinds = (p.name + " (categorical)" * bool(p.levels) for p in records.predictors)
-    feedback.note(f"Learning from {names.counted(len(records), 'record')}{drawn}: {names.listed(kinds)}.")
+    feedback.note(
+        f"Learning from {names.format_count(len(records), 'record')}{drawn}: {names.format_list(kinds)}."
+    )
     numbers = not any(isinstance(value, str) for value in target.classes)
     truth = np.array(target.classes)[observed.astype(np.int64)] if target.classes and numbers else observed
     for name, values in zip(records.names, records.values, strict=True):

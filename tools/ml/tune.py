@@ -5,18 +5,18 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from toolbox import names
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Captions, Only, Suggests, tool
 from toolbox.tools.methods.scores import LOSSES
 from toolbox.tools.ml.learner import Learner
-from toolbox.tools.ml.search import Candidate, Judge, Search, Searched
+from toolbox.tools.ml.search import Candidate, CandidateScorer, Search, Searched
 from toolbox.tools.ml.training import Training
 from toolbox.values import Table
 from toolbox.values.chart_columns import (
-    need_labels,
-    need_numbers,
+    require_labels,
+    require_numbers,
 )
-from toolbox.values.charts import Panel, Series, chart
+from toolbox.values.charts import Panel, Series, declare_chart
 
 Values = Annotated[list[bool | int | float | str | None], Field(min_length=1)]
 _GRIDS: dict[str, dict[str, list[Any]]] = {
@@ -45,49 +45,53 @@ class Tune(Search):
     """How many combinations to draw."""
 
     @model_validator(mode="after")
-    def _grid_is_sound(self) -> Self:
-        with located('setting "grid"'):
+    def _check_grid(self) -> Self:
+        with locate_errors('setting "grid"'):
             if twice := [
                 name for name in self.grid or () if name in self.model_fields_set or name == "method"
             ]:
-                raise ToolboxError(f"{names.quoted(twice)} is fixed by a setting. Give it in one place.")
-            for name, values in self._grid().items():
+                raise ToolboxError(f"{names.quote_names(twice)} is fixed by a setting. Give it in one place.")
+            for name, values in self._make_grid().items():
                 for value in values:
-                    Learner.checked(self.learner_settings() | {name: value})
-            count = math.prod(map(len, self._grid().values()))
-            if not self._grid() or (self.candidates == "grid" and count > _MOST_CANDIDATES):
+                    Learner.from_given(self.collect_learner_settings() | {name: value})
+            count = math.prod(map(len, self._make_grid().values()))
+            if not self._make_grid() or (self.candidates == "grid" and count > _MOST_CANDIDATES):
                 raise ToolboxError(f"it needs 1 to {_MOST_CANDIDATES:,} combinations, or candidates random.")
         return self
 
-    def search(self, judge: Judge) -> tuple[Candidate, Table]:
+    def search(self, scorer: CandidateScorer) -> tuple[Candidate, Table]:
         import pandas as pd
         from sklearn.model_selection import ParameterGrid, ParameterSampler
 
-        combinations = ParameterGrid(self._grid())
+        combinations = ParameterGrid(self._make_grid())
         if self.candidates == "random":
             count = min(self.n_iter, len(combinations))
-            combinations = ParameterSampler(self._grid(), count, random_state=self.seed)
-        tried, columns = list(combinations), tuple(range(len(judge.training.records.names)))
-        candidates = [Candidate(Learner.of(self.learner_settings() | each), columns) for each in tried]
-        for candidate in candidates if "max_bins" in self._grid() else ():
-            candidate.learner.check(judge.training.records)
-        mean, sd = judge(candidates).T
-        order = np.argsort(-judge.sign * mean, kind="stable")
-        trials = pd.DataFrame(tried).assign(**{judge.scoring: mean, "sd": sd, "rank": np.argsort(order) + 1})
-        _best_trials.attach(trials, settings=list(self._grid()), scoring=judge.scoring)
+            combinations = ParameterSampler(self._make_grid(), count, random_state=self.seed)
+        tried, columns = list(combinations), tuple(range(len(scorer.training.records.names)))
+        candidates = [
+            Candidate(Learner.of(self.collect_learner_settings() | each), columns) for each in tried
+        ]
+        for candidate in candidates if "max_bins" in self._make_grid() else ():
+            candidate.learner.check(scorer.training.records)
+        mean, sd = scorer(candidates).T
+        order = np.argsort(-scorer.sign * mean, kind="stable")
+        trials = pd.DataFrame(tried).assign(**{scorer.scoring: mean, "sd": sd, "rank": np.argsort(order) + 1})
+        _chart_best_trials.attach(trials, settings=list(self._make_grid()), scoring=scorer.scoring)
         return candidates[order[0]], trials
 
-    def described(self, chosen: Candidate, training: Training) -> str:
-        return f"Chosen: {', '.join(f'{name} {getattr(chosen.learner, name)}' for name in self._grid())}."
+    def describe_choice(self, chosen: Candidate, training: Training) -> str:
+        return (
+            f"Chosen: {', '.join(f'{name} {getattr(chosen.learner, name)}' for name in self._make_grid())}."
+        )
 
-    def _grid(self) -> dict[str, Any]:
+    def _make_grid(self) -> dict[str, Any]:
         return self.grid or {k: v for k, v in _GRIDS[self.method].items() if k not in self.model_fields_set}
 
 
 @tool(
     "ml.tune",
     Tune,
-    foresee=lambda args: args.foreseen(keeps_predictors=True),
+    foresee=lambda args: args.foresee_outputs(keeps_predictors=True),
     keywords=["hyperparameters", "grid search"],
 )
 def tune(args: Tune) -> Searched:
@@ -98,9 +102,9 @@ def tune(args: Tune) -> Searched:
     return args.outputs()
 
 
-@chart("ml.tune")
-def _best_trials(table: Table, settings: list[str], scoring: str) -> list[Panel]:
-    found = need_numbers(table, scoring)
+@declare_chart("ml.tune")
+def _chart_best_trials(table: Table, settings: list[str], scoring: str) -> list[Panel]:
+    found = require_numbers(table, scoring)
     best = np.argsort(found if scoring in LOSSES else -found, kind="stable")[:_MOST_DRAWN]
     settings = [name for name in settings if name in table] or settings
     values = [_spell_setting(table, name) for name in settings]
@@ -112,6 +116,6 @@ def _best_trials(table: Table, settings: list[str], scoring: str) -> list[Panel]
 
 def _spell_setting(table: Table, name: str) -> list[str]:
     """Among shares, 1.0 means all, and 1 would mean one."""
-    labels = need_labels(table, name)
+    labels = require_labels(table, name)
     has_shares = any(label.startswith("0.") for label in labels) and table[name].dtype.kind == "f"
     return ["1.0" if has_shares and label == "1" else label for label in labels]

@@ -6,12 +6,19 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from toolbox import feedback
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Crs, Names, NamesOf, Outline, tool
-from toolbox.tools.raster.shifting import Shifting, misfits
+from toolbox.tools.raster.shifting import Shifting, list_misfits
 from toolbox.values import Grid, Map, Stack
-from toolbox.values.raster.class_evidence import ask_what_they_hold, possible_codes
-from toolbox.values.raster.maps import Layers, by_grid, joined_names, named_layers, relocate, state_classes
+from toolbox.values.raster.class_evidence import ask_what_they_hold, find_possible_codes
+from toolbox.values.raster.maps import (
+    Layers,
+    declare_classes,
+    group_by_grid,
+    join_names,
+    name_layers,
+    relocate,
+)
 
 if TYPE_CHECKING:
     from toolbox.tools.raster.warping import Warping
@@ -36,7 +43,7 @@ class Align(Args):
     so give false if there are none. It is needed where a layer of whole numbers could be either."""
 
     @model_validator(mode="after")
-    def _one_target(self) -> Self:
+    def _check_one_target(self) -> Self:
         if (self.reference is None) != bool(self.given("crs", "cell_size")):
             raise ToolboxError('give either the input "reference", or the settings crs and cell_size.')
         return self
@@ -46,30 +53,28 @@ class Align(Args):
     "raster.align",
     Align,
     foresee=lambda args: {
-        "stack": Outline(
-            joined_names(args.layers), args.reference.grid if args.reference is not None else None
-        )
+        "stack": Outline(join_names(args.layers), args.reference.grid if args.reference is not None else None)
     },
     keywords=["reproject", "resample", "warp", "projection", "resolution"],
 )
 def align(args: Align) -> Stack:
     """Bring layers from any grids onto one, as one stack. Classes are never interpolated."""
-    from toolbox.tools.raster.covering_grid import covering_grid
+    from toolbox.tools.raster.covering_grid import make_covering_grid
     from toolbox.tools.raster.warping import Warping
 
-    layers = named_layers(args.layers)
+    layers = name_layers(args.layers)
     if not layers:
         raise ToolboxError("it needs at least one layer.")
-    layers = layers if args.categorical is None else state_classes(layers, args.categorical)
+    layers = layers if args.categorical is None else declare_classes(layers, args.categorical)
     grid = (
-        covering_grid(layers[0].grid, args.crs, args.cell_size)
+        make_covering_grid(layers[0].grid, args.crs, args.cell_size)
         if args.reference is None
         else args.reference.grid
     )
     aligned: dict[Map, Map] = {}
     warpings = {}
-    for own in by_grid(layers).values():
-        with located(f'layer "{own[0].name}"'):
+    for own in group_by_grid(layers).values():
+        with locate_errors(f'layer "{own[0].name}"'):
             if moved := _move(own, grid):
                 aligned |= zip(own, moved, strict=True)
             else:
@@ -77,7 +82,9 @@ def align(args: Align) -> Stack:
     resampled = [layer for own in warpings.values() for layer in own]
     # A method that is given for one layer alone, or that counts or picks cells, is meant for it.
     is_open = args.method == "auto" or (len(layers) > 1 and args.method in ("bilinear", "cubic"))
-    if is_open and (doubtful := [layer.name for layer in resampled if possible_codes(layer) is not None]):
+    if is_open and (
+        doubtful := [layer.name for layer in resampled if find_possible_codes(layer) is not None]
+    ):
         remedy = "List the layers of classes in the setting categorical, or give false if there are none."
         raise ask_what_they_hold(doubtful, remedy)
     for warping, own in warpings.items():
@@ -88,21 +95,21 @@ def align(args: Align) -> Stack:
 def _move(layers: list[Map], grid: Grid) -> list[Map] | None:
     """Layers whose cells line up with the grid's keep their values, whatever they hold."""
     own = layers[0].grid
-    if not own.differences(grid):
+    if not own.list_differences(grid):
         return relocate(layers, grid) if own != grid and own.detail <= grid.detail else layers
     if not (own.is_placed and grid.is_placed) or bool(own.crs) != bool(grid.crs):
         raise ToolboxError(
             "it cannot be aligned, as it or the new grid has no CRS or no location. Give a CRS with the "
             "reader option crs."
         )
-    if misfits(grid, own):
+    if list_misfits(grid, own):
         return None
     from toolbox.spatial.ground import turn_of
     from toolbox.spatial.seams import Extent
 
     turn = turn_of(own.wkt)
     wanted = Extent(*grid.bounds).pad(-1e-9)
-    copies = wanted.copies_over(Extent(*own.bounds), turn)
+    copies = wanted.repeat_over(Extent(*own.bounds), turn)
     return Shifting(layers, grid, wrap=True).maps() if copies == [wanted] or (copies and own.wraps) else None
 
 

@@ -10,9 +10,9 @@ from toolbox.registry.tool import Foresight
 from toolbox.values import Cells, Map, Stack
 from toolbox.values.masks import as_floats, from_floats
 from toolbox.values.per_cell import PerCell
-from toolbox.values.raster.description import check_comparable, common_facts
+from toolbox.values.raster.description import check_comparable, find_common_facts
 from toolbox.values.raster.maps import Layers
-from toolbox.values.raster.units import is_temperature, is_unit, same_units
+from toolbox.values.raster.units import are_same_units, is_temperature, is_unit
 
 
 class Calc(Args):
@@ -25,7 +25,7 @@ class Calc(Args):
 
 
 def _foresee(args: Calc) -> Foresight:
-    outline = Outline.joined(args.layers)
+    outline = Outline.from_parts(args.layers)
     if outline.names:
         Expression(args.expression, outline.names, "layer")
     return {"map": Outline((args.name,), outline.grid)}
@@ -44,7 +44,7 @@ def calc(args: Calc) -> Map:
     that only picks among layers, with where, fill, min or max, keeps their units and classes. A sum or
     difference keeps their units, except for temperatures.
     """
-    stack = Stack.joined(args.layers)
+    stack = Stack.from_parts(args.layers)
     formula = Expression(args.expression, stack.names, "layer")
     if np.asarray(formula(dict.fromkeys(formula.names, np.zeros(1)))).dtype.kind != "f":
         raise ToolboxError("a map holds numbers, but the expression gives text. Use codes.")
@@ -52,30 +52,30 @@ def calc(args: Calc) -> Map:
         check_comparable([stack[name] for name in compared])
     dtype = np.dtype(np.uint8 if formula.is_condition else np.float64)
 
-    def computed(*layers: Cells) -> Cells:
+    def compute_cells(*layers: Cells) -> Cells:
         values = formula(dict(zip(formula.names, map(as_floats, layers), strict=False)))
         return from_floats(np.broadcast_to(values, layers[0].shape), dtype)
 
     used = [stack[name] for name in formula.names]
-    result = Map(PerCell(computed, *used or stack.layers[:1]), None, args.name, dtype)
+    result = Map(PerCell(compute_cells, *used or stack.layers[:1]), None, args.name, dtype)
     if formula.is_condition:
         return replace(result, nodata=255, holds="truth")
     if not formula.picked:
-        return replace(result, units=_units_of_sum([stack[name] for name in formula.added]))
-    return replace(result, **_facts_of_picked([stack[name] for name in formula.picked]))
+        return replace(result, units=_find_units_of_sum([stack[name] for name in formula.added]))
+    return replace(result, **_find_facts_of_picked([stack[name] for name in formula.picked]))
 
 
-def _units_of_sum(layers: list[Map]) -> str | None:
+def _find_units_of_sum(layers: list[Map]) -> str | None:
     """A temperature loses its units, as adding a number is how it is converted."""
     units = [layer.units for layer in layers if layer.units]
     if not units or not is_unit(units[0]) or is_temperature(units[0]):
         return None
-    return units[0] if all(same_units(units[0], other) for other in units) else None
+    return units[0] if all(are_same_units(units[0], other) for other in units) else None
 
 
-def _facts_of_picked(layers: list[Map]) -> dict[str, Any]:
+def _find_facts_of_picked(layers: list[Map]) -> dict[str, Any]:
     """A formula that only picks among layers gives numbers that mean what theirs do."""
     if all(layer.is_categorical for layer in layers) or not any(layer.is_categorical for layer in layers):
-        facts = common_facts(layers)
+        facts = find_common_facts(layers)
         return facts | {"holds": None} if facts.get("holds") == "truth" else facts
     return {}

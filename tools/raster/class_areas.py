@@ -45,7 +45,7 @@ def _add_up(zones: Any, codes: Any, areas: Any) -> ClassAreas:
     return ClassAreas(zone_codes[zone], class_codes[own], totals[totals > 0])
 
 
-def class_columns(layer: Map, found: ClassAreas, zones: Any) -> dict[str, Any]:
+def make_class_columns(layer: Map, found: ClassAreas, zones: Any) -> dict[str, Any]:
     """A column for each class that has a name or occurs. Codes that share a name share a column."""
     codes = _list_codes(layer, found, len(zones))
     areas = np.zeros((len(codes), len(zones)))

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from toolbox import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Captions, Outline, tool
-from toolbox.spatial.seams import Extent, shortest_span
+from toolbox.spatial.seams import Extent, find_shortest_span
 from toolbox.tools.raster.shifting import Shifting
 from toolbox.values import Block, Cells, Grid, Map, Operation, Stack, Table, Window
 from toolbox.values.places import crs_of
@@ -28,7 +28,7 @@ class Clip(Args):
     crosses the antimeridian."""
 
     @model_validator(mode="after")
-    def _one_area(self) -> Self:
+    def _check_one_area(self) -> Self:
         if len(self.given("polygons", "bounds")) != 1:
             raise ToolboxError('give either the input "polygons" or the setting bounds.')
         return self
@@ -42,30 +42,31 @@ class Clip(Args):
 )
 def clip(args: Clip) -> Stack:
     """Cut a raster down to an area. Its cells stay where they are."""
-    from toolbox.spatial.burning import shape_rows
-    from toolbox.spatial.placing import shapes_on
+    from toolbox.spatial.burning import burn_shape_rows
+    from toolbox.spatial.placing import place_shapes_on
 
     layers, shapes = args.stack.layers, None
     if args.polygons is not None:
-        shapes = shapes_on(args.polygons, args.stack.grid)
+        shapes = place_shapes_on(args.polygons, args.stack.grid)
         layers = relocate(layers, args.stack.grid.with_crs(crs_of(args.polygons)))
     own = layers[0].grid
     extents = _stretches_of(args.bounds, own) if shapes is None else _bounds_of(shapes)
-    window = _window_over(own, extents)
+    window = _find_window_over(own, extents)
     if window is None:
         raise ToolboxError(
-            f"the bounds miss the stack, whose own are {names.listed(f'{b:.8g}' for b in own.bounds)}. Check "
+            "the bounds miss the stack, whose own are "
+            f"{names.format_list(f'{b:.8g}' for b in own.bounds)}. Check "
             "their order."
         )
     grid = own.part(window)
     layers = Shifting(layers, grid, wrap=True).maps()
     if shapes is not None:
         crosses_seam = window.left < 0 or window.left + window.width > own.width
-        shapes = shapes_on(args.polygons, grid) if crosses_seam else shapes
+        shapes = place_shapes_on(args.polygons, grid) if crosses_seam else shapes
     elif len(extents) > 1 and not own.wraps:  # the bounds meet both ends of the grid, and not what is between
-        shapes = _boxes_over(grid, extents)
+        shapes = _make_boxes_over(grid, extents)
     if shapes is not None:
-        within = _Within(layers, shape_rows(shapes, grid))
+        within = _Within(layers, burn_shape_rows(shapes, grid))
         layers = [layer.remake(within, i) for i, layer in enumerate(layers)]
     return Stack(layers, dimension=args.stack.dimension)
 
@@ -76,11 +77,11 @@ def _bounds_of(shapes: Any) -> list[Extent]:
     return [Extent(*bounds) for bounds in shapely.bounds(shapely.get_parts(shapes)).tolist()]
 
 
-def _boxes_over(grid: Grid, extents: list[Extent]) -> Any:
+def _make_boxes_over(grid: Grid, extents: list[Extent]) -> Any:
     """Each covers the whole cells that an extent reaches into."""
     import shapely
 
-    windows = filter(None, map(grid.window_over, extents))
+    windows = filter(None, map(grid.find_window_over, extents))
     return np.array([shapely.box(*grid.part(window).bounds) for window in windows])
 
 
@@ -94,17 +95,17 @@ def _stretches_of(bounds: Any, grid: Grid) -> list[Extent]:
     wanted = wanted._replace(
         east=min(wanted.east + turn * (wanted.east < wanted.west), wanted.west + 2 * turn)
     )
-    return wanted.copies_over(Extent(*grid.bounds), turn)
+    return wanted.repeat_over(Extent(*grid.bounds), turn)
 
 
-def _window_over(grid: Grid, extents: list[Extent]) -> Window | None:
+def _find_window_over(grid: Grid, extents: list[Extent]) -> Window | None:
     """On a world map it may run on across the seam, so that what belongs together stays together."""
     if not extents:
         return None
     wests, souths, easts, norths = np.array(extents).T
-    window = grid.window_over((np.nanmin(wests), np.nanmin(souths), np.nanmax(easts), np.nanmax(norths)))
+    window = grid.find_window_over((np.nanmin(wests), np.nanmin(souths), np.nanmax(easts), np.nanmax(norths)))
     if window and grid.wraps and window.width == grid.width:
-        west, east = shortest_span(wests[np.isfinite(wests)], easts[np.isfinite(wests)], 360)
+        west, east = find_shortest_span(wests[np.isfinite(wests)], easts[np.isfinite(wests)], 360)
         left, right = np.round(grid.positions([west, east], [0, 0])[1], 6)
         if (width := int(np.ceil(right) - np.floor(left))) < grid.width:
             return window._replace(left=int(np.floor(left)), width=width)

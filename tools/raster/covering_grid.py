@@ -8,23 +8,23 @@ from rasterio.errors import RasterioError
 
 from toolbox import feedback
 from toolbox.errors import ToolboxError
-from toolbox.spatial.extents import extent_in, locate_cells
+from toolbox.spatial.extents import locate_cells, project_extent
 from toolbox.spatial.ground import ground_of
 from toolbox.spatial.seams import Extent
 from toolbox.values import Grid
-from toolbox.values.crs import as_grid_crs, parse_crs, same_crs
+from toolbox.values.crs import as_grid_crs, is_same_crs, parse_crs
 
 _MOST_CELLS, _EDGE_STEPS = 2**40, 1440
 _WIDEST_METRES = 6e7  # of any world map
 
 
-def covering_grid(source: Grid, crs: str | int | None, cell_size: float | None) -> Grid:
+def make_covering_grid(source: Grid, crs: str | int | None, cell_size: float | None) -> Grid:
     """Its edges are multiples of the cell size. Across the antimeridian, its longitudes go on beyond 180."""
     if crs and not source.crs:
         raise ToolboxError("the first input has no CRS to start from. Give it with the reader option crs.")
     target = as_grid_crs(parse_crs(crs)) if crs else source.crs
-    extent = _extent(source, target.to_wkt()) if crs and target else Extent(*source.bounds)
-    size = cell_size or _like_size(source, target.to_wkt() if target else "", extent)
+    extent = _find_extent(source, target.to_wkt()) if crs and target else Extent(*source.bounds)
+    size = cell_size or _choose_cell_size(source, target.to_wkt() if target else "", extent)
     edges = np.round(np.array(extent) / size, 6)
     (west, south), (east, north) = np.floor(edges[:2]), np.ceil(edges[2:])
     if target and (turn := ground_of(target.to_wkt()).turn):  # no place is in it twice
@@ -39,11 +39,11 @@ def covering_grid(source: Grid, crs: str | int | None, cell_size: float | None) 
     )
 
 
-def _extent(source: Grid, crs: str) -> Extent:
+def _find_extent(source: Grid, crs: str) -> Extent:
     """A world is more than a local or polar projection can show. It is then cut to the CRS's area of use."""
-    extent, ground = extent_in(source, crs, _EDGE_STEPS), ground_of(crs)
-    lattice = np.array(source.positions(*source.lattice()))
-    if ground.crs.is_projected and (usable := _usable_part(source, crs)):
+    extent, ground = project_extent(source, crs, _EDGE_STEPS), ground_of(crs)
+    lattice = np.array(source.positions(*source.sample_lattice()))
+    if ground.crs.is_projected and (usable := _find_usable_part(source, crs)):
         is_lost = np.isnan(locate_cells(source, lattice, crs)) & ~np.isnan(
             locate_cells(source, lattice, "EPSG:4326")
         )
@@ -51,32 +51,32 @@ def _extent(source: Grid, crs: str) -> Extent:
             feedback.note(
                 "The new CRS cannot show all of the first input, so the grid covers its area of use."
             )
-            extent = extent_in(usable, crs, _EDGE_STEPS)
+            extent = project_extent(usable, crs, _EDGE_STEPS)
     if not extent:
         raise ToolboxError("the first input has no place in the new CRS. Check both.")
     return extent
 
 
-def _usable_part(source: Grid, crs: str) -> Grid | None:
+def _find_usable_part(source: Grid, crs: str) -> Grid | None:
     """One cell of lon/lat that covers what lies of the source in the area of use of a CRS."""
-    code, own = as_grid_crs(crs).to_authority(), extent_in(source, "EPSG:4326")
+    code, own = as_grid_crs(crs).to_authority(), project_extent(source, "EPSG:4326")
     area = parse_crs(":".join(code)).area_of_use if code else None
     if not (area and own):
         return None
     use = Extent(area.west, area.south, area.east + 360 * (area.east < area.west), area.north)
-    if not (copies := own.copies_over(use, 360)):
+    if not (copies := own.repeat_over(use, 360)):
         return None
     west, east = max(use.west, copies[0].west), min(use.east, copies[-1].east)
     south, north = max(use.south, own.south), min(use.north, own.north)
     return Grid(1, 1, Affine(east - west, 0, west, 0, south - north, north), as_grid_crs(parse_crs(4326)))
 
 
-def _like_size(source: Grid, crs: str, extent: Extent) -> float:
+def _choose_cell_size(source: Grid, crs: str, extent: Extent) -> float:
     """GDAL's choice. That is lost at a seam or a pole, where the source's typical cell sets it."""
     assert source.wkt
-    if same_crs(source.wkt, crs):
+    if is_same_crs(source.wkt, crs):
         return float(np.hypot(*np.subtract(extent[2:], extent[:2])) / np.hypot(*source.shape))
-    typical = float(np.sqrt(abs(np.prod(_typical_steps(source, crs)))))
+    typical = float(np.sqrt(abs(np.prod(_measure_typical_steps(source, crs)))))
     try:
         size = warp.calculate_default_transform(source.crs, crs, source.width, source.height, *source.bounds)[
             0
@@ -86,9 +86,11 @@ def _like_size(source: Grid, crs: str, extent: Extent) -> float:
     return float(size) if 0.5 < size / typical < 2 else typical
 
 
-def _typical_steps(source: Grid, crs: str) -> tuple[float, float]:
+def _measure_typical_steps(source: Grid, crs: str) -> tuple[float, float]:
     """How long a cell is in another CRS, down and across."""
-    positions = np.array(source.positions(*source.lattice())).clip(0, np.array(source.shape)[:, None] - 1)
+    positions = np.array(source.positions(*source.sample_lattice())).clip(
+        0, np.array(source.shape)[:, None] - 1
+    )
     here, below, beside = (
         locate_cells(source, positions + step, crs) for step in ([[0], [0]], [[1], [0]], [[0], [1]])
     )

@@ -10,7 +10,7 @@ from toolbox.registry import Args, Outline, tool
 from toolbox.values import Block, Cells, Grid, Map, Operation, Prepared, Support, Window, stream
 from toolbox.values.blocks import plan_windows
 from toolbox.values.masks import is_chosen
-from toolbox.values.per_cell import PerCell, selection
+from toolbox.values.per_cell import PerCell, make_selection
 from toolbox.values.raster.support import as_states, states_of
 
 Measure = Callable[[Window, Any], Any]
@@ -35,7 +35,7 @@ class Distance(Args):
 def distance(args: Distance) -> Map:
     """Metres from each cell to the nearest cell that is not zero. A cell without a value stays so."""
     return Map(
-        _Measuring(args.map, args.limit),
+        _DistanceOperation(args.map, args.limit),
         None,
         f"{args.map.name}_distance",
         np.dtype(np.float64),
@@ -44,15 +44,20 @@ def distance(args: Distance) -> Map:
     )
 
 
-class _Measuring(Operation):
+class _DistanceOperation(Operation):
     """The nearest such cell is always on the edge of a patch, so only those are held in memory."""
 
     is_costly = True
 
     def __init__(self, layer: Map, limit: float | None) -> None:
-        from toolbox.spatial.ground import plane_unit
+        from toolbox.spatial.ground import find_plane_unit
 
-        self.grid, self.parents, self.limit, self.unit = layer.grid, [layer], limit, plane_unit(layer.grid)
+        self.grid, self.parents, self.limit, self.unit = (
+            layer.grid,
+            [layer],
+            limit,
+            find_plane_unit(layer.grid),
+        )
         self.measure = Prepared(self._prepare)
 
     def carry_states(self, output: None) -> Operation:
@@ -60,11 +65,11 @@ class _Measuring(Operation):
         (states,) = states_of(self.parents)
         own = Map(self, None, "metres", np.dtype(np.float64))
         marks = [
-            selection("state", partial(np.less_equal, s), states, None)
+            make_selection("state", partial(np.less_equal, s), states, None)
             for s in (Support.REVIEW, Support.OUTSIDE)
         ]
-        to_marks = [own.remake(_Measuring(mark, np.inf)) for mark in marks]
-        return _StatesWithin(_worst_within, states, own, *to_marks)
+        to_marks = [own.remake(_DistanceOperation(mark, np.inf)) for mark in marks]
+        return _StatesWithin(_find_worst_within, states, own, *to_marks)
 
     def _prepare(self) -> Measure:
         def edges(block: Block) -> Any:
@@ -72,14 +77,14 @@ class _Measuring(Operation):
             is_set[1:-1, 1:-1] &= ~(
                 is_set[:-2, 1:-1] & is_set[2:, 1:-1] & is_set[1:-1, :-2] & is_set[1:-1, 2:]
             )
-            return _positions(block.window, is_set)
+            return _find_positions(block.window, is_set)
 
         marks = np.hstack(
             [found for _, found in stream(edges, plan_windows(self.parents), "Finding edges", True)]
         )
         if marks.size:
             is_plane = self.unit and not self.grid.is_rotated
-            return (_on_a_plane if is_plane else _in_space)(self.grid, self.unit, marks)
+            return (_make_plane_measure if is_plane else _make_space_measure)(self.grid, self.unit, marks)
         if self.limit is None:
             raise ToolboxError(
                 f'"{self.parents[0].name}" is zero everywhere, so there is nothing to measure to. Check it, '
@@ -101,24 +106,24 @@ class _StatesWithin(PerCell):
         return ()
 
 
-def _worst_within(states: Cells, metres: Cells, to_review: Cells, to_outside: Cells) -> Cells:
+def _find_worst_within(states: Cells, metres: Cells, to_review: Cells, to_outside: Cells) -> Cells:
     reach = metres.filled(0) * (1 + 1e-9)
     within = 1 + (to_review.data <= reach) + (to_outside.data <= reach)
     return as_states(within * ~np.ma.getmaskarray(states))
 
 
-def _positions(window: Window, chosen: Any) -> Any:
+def _find_positions(window: Window, chosen: Any) -> Any:
     return np.add(np.divmod(np.flatnonzero(chosen), window.width), [[window.top], [window.left]])
 
 
-def _on_a_plane(grid: Grid, unit: float, marks: Any) -> Measure:
+def _make_plane_measure(grid: Grid, unit: float, marks: Any) -> Measure:
     from toolbox.tools.methods.distance_transform import Marks
 
     own = Marks(marks[0], marks[1], abs(grid.transform.e) * unit, abs(grid.transform.a) * unit)
     return lambda window, wanted: own.distances(*window)
 
 
-def _in_space(grid: Grid, unit: float, marks: Any) -> Measure:
+def _make_space_measure(grid: Grid, unit: float, marks: Any) -> Measure:
     from toolbox.spatial.ground import ground_of
     from toolbox.tools.methods.nearest import Index
 
@@ -126,17 +131,20 @@ def _in_space(grid: Grid, unit: float, marks: Any) -> Measure:
 
     def points(positions: Any) -> Any:
         x, y = grid.coordinates(*(positions + 0.5))
-        return ground.in_space(x, y).T if ground else np.stack([x, y]) * unit
+        return ground.to_space(x, y).T if ground else np.stack([x, y]) * unit
 
     records = points(marks)
     records = records[:, np.isfinite(records).all(axis=0)]
     if not records.size:
         raise ToolboxError("all cells that are not zero lie off the earth. Check the map's CRS.")
-    index = Index.of_points(records, are_distinct=True)
+    index = Index.from_points(records, are_distinct=True)
 
     def measure(window: Window, wanted: Any) -> Any:
-        metres, straight = np.empty(window.shape), index.nearest(points(_positions(window, wanted)), 1.0)[0]
-        metres[wanted] = ground.arc(straight) if ground else straight
+        metres, straight = (
+            np.empty(window.shape),
+            index.nearest(points(_find_positions(window, wanted)), 1.0)[0],
+        )
+        metres[wanted] = ground.to_arc(straight) if ground else straight
         return metres
 
     return measure

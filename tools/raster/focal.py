@@ -59,9 +59,9 @@ def _check_meaning(layer: Map, statistic: str, is_chosen: bool) -> None:
 
 class _Disks(FixedTiles):
     def __init__(self, layer: Map, radius: float) -> None:
-        from toolbox.spatial.ground import ground_of, regular_unit
+        from toolbox.spatial.ground import find_regular_unit, ground_of
 
-        self.grid, self.parents, self.unit = layer.grid, [layer], regular_unit(layer.grid)
+        self.grid, self.parents, self.unit = layer.grid, [layer], find_regular_unit(layer.grid)
         self.radius = radius * (1 + 1e-9)
         self.ground = ground_of(self.grid.wkt) if self.grid.wkt and not self.unit else None
         shortest_row = abs(self.grid.transform.e) * (self.unit or 110_500)
@@ -82,7 +82,7 @@ class _Disks(FixedTiles):
             lambda cells: as_states(cells.filled(0)), Map(disks, "max", "states", np.dtype(np.float64))
         )
 
-    def _reach(self, window: Window) -> Any:
+    def _compute_reach(self, window: Window) -> Any:
         """(row, row offset): the cells to each side, or -1."""
         grid, t = self.grid, self.grid.transform
         rows, offsets = (
@@ -96,48 +96,48 @@ class _Disks(FixedTiles):
             sides = np.sqrt(np.abs(spare)) / abs(t.a * self.unit)
         else:
             ours, theirs = (
-                self.ground.in_space(
+                self.ground.to_space(
                     np.zeros(at.shape), grid.coordinates(np.clip(at, 0, grid.height - 1) + 0.5, 0)[1]
                 )
                 for at in (rows, rows + offsets)
             )
-            spare = self.ground.chord(self.radius) ** 2 - ((ours - theirs) ** 2).sum(axis=-1)
+            spare = self.ground.to_chord(self.radius) ** 2 - ((ours - theirs) ** 2).sum(axis=-1)
             half_sine = np.sqrt(np.abs(spare) / (4 * ours[..., 0] * theirs[..., 0]))
             sides = np.degrees(2 * np.arcsin(np.minimum(half_sine, 1))) / abs(t.a)
         widest = (grid.width - 1) // 2 if grid.wraps else grid.width - 1
         return np.where(spare < 0, -1, np.minimum(sides, widest)).astype(np.int64)
 
     def compute_tile(self, block: Block, statistic: str) -> Cells:
-        from toolbox.tools.methods.disks import disk_maxima, disk_sums
+        from toolbox.tools.methods.disks import find_disk_maxima, sum_disks
 
-        reach, (top, left, height, width) = self._reach(block.window), block.window
+        reach, (top, left, height, width) = self._compute_reach(block.window), block.window
         margin = int(reach.max())
         around = Window(top - self.rows, left - margin, height + 2 * self.rows, width + 2 * margin)
         values = as_floats(block.read_window(self.parents[0], around, wrap=True))
         present = np.isfinite(values)
         if statistic == "majority":
-            found = self._majorities(np.where(present, values, 0), present, reach, margin)
+            found = self._find_majorities(np.where(present, values, 0), present, reach, margin)
         elif statistic in ("min", "max"):
             sign = 1 if statistic == "max" else -1
-            found = sign * disk_maxima(np.where(present, sign * values, -np.inf), reach, margin)
+            found = sign * find_disk_maxima(np.where(present, sign * values, -np.inf), reach, margin)
         else:
             # Deviations keep the running sums small, and whole numbers exact.
             level = np.round(values[present].mean()) if statistic == "sd" and present.any() else 0
             values = np.where(present, values - level, 0)
-            found = disk_sums(present * 1.0 if statistic == "count" else values, reach, margin)
+            found = sum_disks(present * 1.0 if statistic == "count" else values, reach, margin)
             if statistic in ("mean", "sd"):
-                count = np.maximum(disk_sums(present * 1.0, reach, margin), 1)
+                count = np.maximum(sum_disks(present * 1.0, reach, margin), 1)
                 found /= count
             if statistic == "sd":
-                found = np.sqrt(np.maximum(disk_sums(values**2, reach, margin) / count - found**2, 0))
+                found = np.sqrt(np.maximum(sum_disks(values**2, reach, margin) / count - found**2, 0))
         return np.ma.MaskedArray(found, ~present[self.rows : self.rows + height, margin : margin + width])
 
-    def _majorities(self, values: Any, present: Any, reach: Any, margin: int) -> Any:
-        from toolbox.tools.methods.disks import disk_majorities
+    def _find_majorities(self, values: Any, present: Any, reach: Any, margin: int) -> Any:
+        from toolbox.tools.methods.disks import find_disk_majorities
 
         layer = self.parents[0]
         if layer.dtype.kind == "f" and (values % 1).any():
             raise ToolboxError(f'"{layer.name}" has fractions, which have no majority. Reclassify it first.')
         codes, positions = positions_of(as_codes(values.ravel()))
         classes = np.where(present, positions.reshape(values.shape), -1)
-        return codes[disk_majorities(classes, len(codes), reach, margin)].astype(layer.dtype)
+        return codes[find_disk_majorities(classes, len(codes), reach, margin)].astype(layer.dtype)

@@ -4,11 +4,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Name, Outline, tool
 from toolbox.registry.tool import Foresight
-from toolbox.spatial.seams import Extent, shortest_span
-from toolbox.tools.raster.shifting import Layout, Shifting, corner_of, misfits
+from toolbox.spatial.seams import Extent, find_shortest_span
+from toolbox.tools.raster.shifting import Shifting, TileLayout, corner_of, list_misfits
 from toolbox.values import (
     Block,
     Cells,
@@ -19,7 +19,7 @@ from toolbox.values import (
     Window,
 )
 from toolbox.values.exact import refuse_rounding
-from toolbox.values.raster.description import common_facts
+from toolbox.values.raster.description import find_common_facts
 from toolbox.values.raster.maps import relocate
 from toolbox.values.raster.support import as_states, states_of
 
@@ -46,17 +46,20 @@ def mosaic(args: Mosaic) -> Stack:
         raise ToolboxError('it needs at least one tile, and "name" applies only to tiles of one layer.')
     first, own = args.tiles[0], max((tile.grid for tile in args.tiles), key=lambda grid: grid.detail)
     grids = [tile.grid for tile in args.tiles]
-    grid, places = _round_the_earth(grids, own) or (_covering(grids, own), [[each] for each in grids])
+    grid, places = _wrap_round_the_earth(grids, own) or (
+        _make_covering_grid(grids, own),
+        [[each] for each in grids],
+    )
     shifted = []
     for number, (tile, copies) in enumerate(zip(args.tiles, places, strict=True), start=1):
-        with located(f"tile {number}"):
+        with locate_errors(f"tile {number}"):
             layers = tile.layers if len(tile) == len(first) == 1 else [tile[name] for name in first.names]
             shifted += [Shifting(layers if at == tile.grid else relocate(layers, at), grid) for at in copies]
-    joining, layers = _Joining(shifted, args.overlap), []
+    joining, layers = _MosaicOperation(shifted, args.overlap), []
     for i, layer in enumerate(first.layers):
         parts = [tile.parents[i] for tile in shifted]
-        with located(f'layer "{layer.name}"'):
-            facts = common_facts(parts)
+        with locate_errors(f'layer "{layer.name}"'):
+            facts = find_common_facts(parts)
         if args.overlap == "mean":
             if facts.get("holds") == "classes":
                 raise ToolboxError(
@@ -71,13 +74,13 @@ def mosaic(args: Mosaic) -> Stack:
     return Stack(layers, dimension=first.dimension)
 
 
-def _covering(grids: Sequence[Grid], own: Grid) -> Grid:
+def _make_covering_grid(grids: Sequence[Grid], own: Grid) -> Grid:
     starts = np.array([corner_of(grid, own) for grid in grids])
     start, end = starts.min(axis=0), (starts + [grid.shape for grid in grids]).max(axis=0)
     return own.part(Window(*start.tolist(), *(end - start).tolist()))
 
 
-def _round_the_earth(grids: Sequence[Grid], own: Grid) -> tuple[Grid, list[list[Grid]]] | None:
+def _wrap_round_the_earth(grids: Sequence[Grid], own: Grid) -> tuple[Grid, list[list[Grid]]] | None:
     """The mosaic's grid and the places of each tile on it, if longitudes must wrap.
 
     They must if a meridian would be there twice, or if the tiles lie within a hemisphere across the seam.
@@ -86,7 +89,7 @@ def _round_the_earth(grids: Sequence[Grid], own: Grid) -> tuple[Grid, list[list[
         return None
     turn, cell = 2 * np.pi / own.crs.units_factor[1], own.transform.a
     wests, _, easts, _ = np.array([grid.bounds for grid in grids]).T
-    west, east = shortest_span(wests, easts, turn)
+    west, east = find_shortest_span(wests, easts, turn)
     plain = easts.max() - wests.min()
     if plain < turn + cell / 2 and not east - west < min(plain, turn / 2 + cell) - cell / 2:
         return None
@@ -94,29 +97,29 @@ def _round_the_earth(grids: Sequence[Grid], own: Grid) -> tuple[Grid, list[list[
         west, east = wests.min(), wests.min() + turn
     span = Extent(west + cell / 2, -np.inf, east - cell / 2, np.inf)
     places = [
-        [grid.move_east(copy.west - grid.bounds[0]) for copy in Extent(*grid.bounds).copies_over(span, turn)]
+        [grid.move_east(copy.west - grid.bounds[0]) for copy in Extent(*grid.bounds).repeat_over(span, turn)]
         for grid in grids
     ]
     every = [grid for copies in places for grid in copies]
     among = replace(every[0], crs=own.crs)
-    if not all(places) or any(misfits(grid, among) for grid in every):
+    if not all(places) or any(list_misfits(grid, among) for grid in every):
         return None
-    whole = _covering(every, among)
+    whole = _make_covering_grid(every, among)
     left = round((west - whole.bounds[0]) / cell)
     return whole.part(Window(0, left, whole.height, round((east - west) / cell))), places
 
 
-class _Joining(Operation):
+class _MosaicOperation(Operation):
     def __init__(self, tiles: Sequence[Shifting], overlap: str) -> None:
         self.grid, self.tiles, self.overlap = tiles[0].grid, tiles[:: -1 if overlap == "last" else 1], overlap
         self.parents = [layer for tile in tiles for layer in tile.parents]
-        self.layout = Layout(self.tiles)
+        self.layout = TileLayout(self.tiles)
 
     def sources_of(self, output: tuple[int, np.dtype[Any]]) -> Sequence[Map]:
         return [tile.parents[output[0]] for tile in self.tiles]
 
     def carry_states(self, output: tuple[int, np.dtype[Any]]) -> Operation:
-        return _JoiningStates(
+        return _MosaicStates(
             [tile.maps()[output[0]] for tile in self.tiles], self.layout, self.overlap in ("first", "last")
         )
 
@@ -140,10 +143,10 @@ class _Joining(Operation):
         )
 
 
-class _JoiningStates(Operation):
+class _MosaicStates(Operation):
     """Where one tile wins, its state. Elsewhere the worst of all."""
 
-    def __init__(self, tiles: Sequence[Map], layout: Layout, has_winner: bool) -> None:
+    def __init__(self, tiles: Sequence[Map], layout: TileLayout, has_winner: bool) -> None:
         self.grid, self.tiles, self.has_winner = tiles[0].grid, tiles, has_winner
         self.parents, self.layout = [*tiles, *states_of(tiles)], layout
 

@@ -7,7 +7,7 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, NamesOf, Number, Outline, tool
 from toolbox.values import Category, Map, Stack, Table
 from toolbox.values.columns import as_exact_numbers, as_labels
-from toolbox.values.masks import from_floats, lookup, narrowest
+from toolbox.values.masks import choose_narrowest_type, from_floats, make_lookup
 from toolbox.values.per_cell import PerCell
 from toolbox.values.places import crs_of
 from toolbox.values.raster.description import Holds
@@ -34,11 +34,11 @@ class Rasterize(Args):
 )
 def rasterize(args: Rasterize) -> Map:
     """Turn shapes into a map."""
-    from toolbox.spatial.burning import shape_rows
-    from toolbox.spatial.placing import shapes_on
+    from toolbox.spatial.burning import burn_shape_rows
+    from toolbox.spatial.placing import place_shapes_on
 
-    shapes = shapes_on(args.table, args.reference.grid)
-    rows = shape_rows(shapes, args.reference.grid.with_crs(crs_of(args.table)), args.all_touched)
+    shapes = place_shapes_on(args.table, args.reference.grid)
+    rows = burn_shape_rows(shapes, args.reference.grid.with_crs(crs_of(args.table)), args.all_touched)
     if args.column is None:
         inside = PerCell(lambda found: np.ma.MaskedArray((~found.mask).view(np.uint8)), rows)
         return Map(inside, None, "inside", np.dtype(np.uint8), 255, holds="truth")
@@ -53,8 +53,8 @@ def rasterize(args: Rasterize) -> Map:
             dict(enumerate(Category(str(label)) for label in labels)),
         )
     values = np.append(numbers, np.nan if args.fill is None else args.fill)
-    dtype, nodata = narrowest(values)
-    looked_up = PerCell(lookup(from_floats(values, dtype)), rows)
+    dtype, nodata = choose_narrowest_type(values)
+    looked_up = PerCell(make_lookup(from_floats(values, dtype)), rows)
     kinds: dict[str, Holds] = {"category": "classes", "bool": "truth"}
     return Map(
         looked_up,

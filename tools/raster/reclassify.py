@@ -7,7 +7,7 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Captions, ClassesOf, Name, Number, Outline, tool
 from toolbox.values import Category, Cells, Map
 from toolbox.values.exact import refuse_rounding
-from toolbox.values.masks import from_floats, lookup, narrowest
+from toolbox.values.masks import choose_narrowest_type, from_floats, make_lookup
 from toolbox.values.per_cell import PerCell
 
 Range = Annotated[
@@ -54,11 +54,11 @@ def reclassify(args: Reclassify) -> Map:
     ]
     other = args.other if isinstance(args.other, float) else np.nan
     results = np.array([*classes.values(), *(new for _, _, new in ranges), other], np.float64)
-    dtype, nodata = narrowest(results)
+    dtype, nodata = choose_narrowest_type(results)
     if args.other == "keep":
         dtype, nodata = np.result_type(dtype, args.map.dtype), None
 
-    def mapped(values: Any) -> Any:
+    def map_values(values: Any) -> Any:
         """Python's floats compare in the map's own type, so 0.1 matches a float32 0.1."""
         found = values.astype(np.float64) if args.other == "keep" else np.full(values.shape, other)
         for (low, high, _), new in reversed(list(zip(ranges, results[len(classes) :], strict=False))):
@@ -74,22 +74,25 @@ def reclassify(args: Reclassify) -> Map:
 
     # A map of bytes or words is looked up in a table of all that it can hold.
     own = args.map.dtype
-    entries = own.itemsize <= 2 and lookup(
-        from_floats(mapped(np.arange(256**own.itemsize).astype(own)), dtype)
+    entries = own.itemsize <= 2 and make_lookup(
+        from_floats(map_values(np.arange(256**own.itemsize).astype(own)), dtype)
     )
 
-    def reclassified(cells: Cells) -> Cells:
+    def reclassify_cells(cells: Cells) -> Cells:
         refuse_rounding(cells, f'"{args.map.name}"')
-        found = entries(cells) if entries else from_floats(mapped(cells.data), dtype)
+        found = entries(cells) if entries else from_floats(map_values(cells.data), dtype)
         return np.ma.MaskedArray(found.data, found.mask | np.ma.getmaskarray(cells))
 
-    facts = _facts(args, classes, results)
-    return Map(PerCell(reclassified, args.map), None, args.map.name, dtype, nodata, **facts)
+    facts = _derive_facts(args, classes, results)
+    return Map(PerCell(reclassify_cells, args.map), None, args.map.name, dtype, nodata, **facts)
 
 
-def _facts(args: Reclassify, classes: dict[float, float | None], results: Any) -> dict[str, Any]:
+def _derive_facts(args: Reclassify, classes: dict[float, float | None], results: Any) -> dict[str, Any]:
     """Values that no rule names keep their meaning. New ones are classes if they have labels."""
-    layer, labels = args.map, {_number(code): Category(label) for code, label in (args.labels or {}).items()}
+    layer, labels = (
+        args.map,
+        {_parse_code(code): Category(label) for code, label in (args.labels or {}).items()},
+    )
     facts = {"time": layer.time, "variable": layer.variable, "categories": labels}
     if args.other != "keep" or (layer.categories and layer.categories.keys() <= classes.keys()):
         return facts
@@ -116,7 +119,7 @@ def _facts(args: Reclassify, classes: dict[float, float | None], results: Any) -
     }
 
 
-def _number(code: str) -> int:
+def _parse_code(code: str) -> int:
     if not code.lstrip("-").isdecimal():
         raise ToolboxError(f'labels name whole numbers, as in {{1: forest}}, not "{code}".')
     return int(code)

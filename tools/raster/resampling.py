@@ -36,14 +36,14 @@ class Resampling(FixedTiles):
         (position, dtype), work = output, np.result_type(output[1], np.float32)
         layer = self.parents[position]
 
-        def resampled(window: Window, part: Grid) -> Any:
+        def resample_part(window: Window, part: Grid) -> Any:
             if self.method == "sum" and not self.warping.needs_gathering:
-                return self._summed(block, layer, window, part)
+                return self._resample_sum(block, layer, window, part)
             return self._resample(
                 block, as_floats(block.read_window(layer, window, wrap=True), work), window, part
             )
 
-        return from_floats(self._fill_tile(block, resampled, ()), dtype)
+        return from_floats(self._fill_tile(block, resample_part, ()), dtype)
 
     def _resample(self, block: Block, values: Any, window: Window, part: Grid) -> Any:
         if self.warping.needs_gathering and self.method not in _AT_A_POINT:
@@ -57,9 +57,11 @@ class Resampling(FixedTiles):
 
     def _fill_tile(self, block: Block, resampled: Any, bands: tuple[int, ...]) -> Any:
         warping, shape = self.warping, (*bands, *block.window.shape)
-        near = warping.within_reach(block.window)
+        near = warping.clip_to_reach(block.window)
         part = self.grid.part(near or block.window)
-        window = near and block.once((warping, "under"), partial(warping.window_under, part, warping.margin))
+        window = near and block.once(
+            (warping, "under"), partial(warping.find_window_under, part, warping.margin)
+        )
         if not (near and window):
             return np.full(shape, np.nan)
         found = resampled(window, part)
@@ -71,7 +73,7 @@ class Resampling(FixedTiles):
         whole[..., *block.window.slices_of(near)] = found
         return whole
 
-    def _summed(self, block: Block, layer: Map, window: Window, part: Grid) -> Any:
+    def _resample_sum(self, block: Block, layer: Map, window: Window, part: Grid) -> Any:
         """The mean, with zeros around and in the gaps, times the source cells in each new one.
 
         GDAL's own sum smears a column over the tile where edges meet (OSGeo/gdal#13539).
@@ -83,7 +85,7 @@ class Resampling(FixedTiles):
         mean, share = (
             self.warping.warp(v, window, part, "average") for v in (np.where(known, values, 0), known * 1.0)
         )
-        return np.where(share > _NO_WEIGHT, mean * self.warping.cells_under(part), np.nan)
+        return np.where(share > _NO_WEIGHT, mean * self.warping.count_cells_under(part), np.nan)
 
 
 class _ResamplingStates(Resampling):
@@ -93,10 +95,10 @@ class _ResamplingStates(Resampling):
         return ()
 
     def compute_tile(self, block: Block, output: Any) -> Cells:
-        def resampled(window: Window, part: Grid) -> Any:
+        def resample_part(window: Window, part: Grid) -> Any:
             states = block.read_window(self.parents[0], window, wrap=True)
             marks = np.array([as_floats(states >= state) for state in (Support.REVIEW, Support.OUTSIDE)])
             return self._resample(block, marks, window, part)
 
-        review, outside = np.abs(self._fill_tile(block, resampled, (2,)))
+        review, outside = np.abs(self._fill_tile(block, resample_part, (2,)))
         return as_states(np.select([outside > _NO_WEIGHT, review > _NO_WEIGHT, review >= 0], [3, 2, 1], 0))

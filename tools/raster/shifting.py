@@ -13,9 +13,9 @@ def corner_of(grid: Grid, among: Grid) -> tuple[int, int]:
     return round(float(row)), round(float(column))
 
 
-def misfits(grid: Grid, among: Grid) -> list[str]:
+def list_misfits(grid: Grid, among: Grid) -> list[str]:
     """What keeps a grid's cells from lining up with those of another."""
-    return among.part(Window(*corner_of(grid, among), *grid.shape)).differences(grid)
+    return among.part(Window(*corner_of(grid, among), *grid.shape)).list_differences(grid)
 
 
 class Shifting(Operation):
@@ -24,14 +24,14 @@ class Shifting(Operation):
     def __init__(self, layers: Sequence[Map], grid: Grid, wrap: bool = False) -> None:
         self.grid, self.parents, self.wrap = grid, layers, wrap
         self.offset = corner_of(grid, layers[0].grid)
-        if differences := misfits(grid, layers[0].grid):
+        if differences := list_misfits(grid, layers[0].grid):
             raise ToolboxError(
                 f"its cells do not line up with the first's: they differ in {' and '.join(differences)}. Use "
                 "raster.align first."
             )
 
     def compute(self, block: Block, position: int) -> Cells:
-        return block.read_window(self.parents[position], self._moved(block.window), self.wrap)
+        return block.read_window(self.parents[position], self._move_window(block.window), self.wrap)
 
     def sources_of(self, position: int) -> Sequence[Map]:
         return [self.parents[position]]
@@ -42,11 +42,11 @@ class Shifting(Operation):
     def maps(self) -> list[Map]:
         return [layer.remake(self, i) for i, layer in enumerate(self.parents)]
 
-    def _moved(self, window: Window) -> Window:
+    def _move_window(self, window: Window) -> Window:
         return window._replace(top=window.top + self.offset[0], left=window.left + self.offset[1])
 
 
-class Layout:
+class TileLayout:
     """Where tiles lie on the grid that they are shifted to."""
 
     def __init__(self, tiles: Sequence[Shifting]) -> None:

@@ -7,7 +7,7 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.values import Block, Cells, Map, Stack, Window
 from toolbox.values.masks import as_floats, from_floats
-from toolbox.values.raster.units import metres_in, names_something
+from toolbox.values.raster.units import names_something, to_metres
 from toolbox.values.tiles import FixedTiles
 
 Measure = Literal["slope", "aspect", "northness", "eastness", "tpi", "tri", "curvature"]
@@ -36,7 +36,7 @@ def terrain(args: Terrain) -> Stack:
     A model should get northness and eastness rather than aspect, in which 359 lies far from 1. Flat ground
     has no aspect, and a northness and an eastness of 0.
     """
-    measuring = _Measuring(args.map)
+    measuring = _TerrainOperation(args.map)
     units = {"slope": "degrees", "aspect": "degrees", "tpi": "m", "tri": "m"}
     return Stack(
         [
@@ -46,14 +46,14 @@ def terrain(args: Terrain) -> Stack:
     )
 
 
-def _metres_per_height(heights: Map, plane_unit: float) -> float:
+def _find_metres_per_height(heights: Map, plane_unit: float) -> float:
     """Heights that do not say are metres, unless the CRS is in feet: then they are as often in feet."""
     if heights.is_categorical:
         raise ToolboxError(
             f'"{heights.name}" holds classes, and terrain needs heights. If it does hold heights, read it '
             "with the option categorical: false."
         )
-    if heights.units and (metres := metres_in(heights.units)):
+    if heights.units and (metres := to_metres(heights.units)):
         return metres
     if names_something(heights.units):
         raise ToolboxError(f'the heights are in "{heights.units}", which is no known length. {_GIVE_UNITS}')
@@ -62,32 +62,32 @@ def _metres_per_height(heights: Map, plane_unit: float) -> float:
     return 1.0
 
 
-class _Measuring(FixedTiles):
+class _TerrainOperation(FixedTiles):
     halo = 1
 
     def __init__(self, heights: Map) -> None:
-        from toolbox.spatial.ground import ground_of, regular_unit
+        from toolbox.spatial.ground import find_regular_unit, ground_of
 
-        self.grid, self.parents, self.unit = heights.grid, [heights], regular_unit(heights.grid)
-        self.metres = _metres_per_height(heights, self.unit)
+        self.grid, self.parents, self.unit = heights.grid, [heights], find_regular_unit(heights.grid)
+        self.metres = _find_metres_per_height(heights, self.unit)
         self.turned = None
         """The ground of a projection whose y axis does not point north, or whose x does not point east."""
         if self.grid.wkt and (ground := ground_of(self.grid.wkt)).crs.is_projected:
-            x, y = self.grid.lattice()
-            off = [ground.bearings(x, y, np.full(x.shape, way)) - way for way in (0, 90)]
+            x, y = self.grid.sample_lattice()
+            off = [ground.to_bearings(x, y, np.full(x.shape, way)) - way for way in (0, 90)]
             self.turned = ground if (np.abs((np.array(off) + 180) % 360 - 180) > _NEAR_NORTH).any() else None
 
     def compute_tile(self, block: Block, name: str) -> Cells:
-        return block.once((self, "tile", name), lambda: self._measured(block, name))
+        return block.once((self, "tile", name), lambda: self._measure(block, name))
 
-    def _measured(self, block: Block, name: str) -> Cells:
+    def _measure(self, block: Block, name: str) -> Cells:
         from landschaft import surface
 
         if name in ("northness", "eastness"):
             aspect = np.radians(self.compute_tile(block, "aspect").data)
             facing = (np.cos if name == "northness" else np.sin)(aspect)
             return from_floats(np.where(self._is_flat(block), 0, facing))
-        heights = block.once(self, lambda: self._heights(block))
+        heights = block.once(self, lambda: self._read_heights(block))
         top, left, height, width = block.window
         west, south, east, north = np.array(
             self.grid.part(Window(top - 1, left - 1, height + 2, width + 2)).bounds
@@ -106,12 +106,12 @@ class _Measuring(FixedTiles):
             values = np.where(self._is_flat(block), np.nan, values)
             if self.turned:
                 x, y = self.grid.centres(block.window).reshape(2, *values.shape)
-                values = self.turned.bearings(x, y, values)
+                values = self.turned.to_bearings(x, y, values)
         return from_floats(values)
 
     def _is_flat(self, block: Block) -> Any:
         return self.compute_tile(block, "slope").data < _FLAT
 
-    def _heights(self, block: Block) -> Any:
+    def _read_heights(self, block: Block) -> Any:
         heights = as_floats(block.read_around(self.parents[0], self.halo))
         return heights if self.metres == 1 else heights * self.metres

@@ -11,13 +11,13 @@ from rasterio import warp
 from rasterio.enums import Resampling
 
 from toolbox.errors import ToolboxError
-from toolbox.spatial.extents import extent_in, locate_cells
-from toolbox.spatial.ground import reprojected, turn_of
-from toolbox.spatial.places import Places, extent_text
+from toolbox.spatial.extents import locate_cells, project_extent
+from toolbox.spatial.ground import reproject_xy, turn_of
+from toolbox.spatial.places import Places, format_extent
 from toolbox.spatial.seams import Extent, wrap
 from toolbox.tools.methods.binning import reduce_bins
 from toolbox.values import Block, Grid, Window
-from toolbox.values.crs import LOCAL, same_crs
+from toolbox.values.crs import LOCAL, is_same_crs
 
 _MARGIN = 0.02
 _BULGE = 0.002  # by which an edge may curve beyond the places at which it is measured
@@ -30,23 +30,25 @@ class Warping:
 
     def __init__(self, source: Grid, grid: Grid) -> None:
         self.source, self.grid = source, grid
-        self.is_reprojected = bool(grid.crs and self.source.crs and not same_crs(grid.crs, self.source.crs))
+        self.is_reprojected = bool(
+            grid.crs and self.source.crs and not is_same_crs(grid.crs, self.source.crs)
+        )
         self.turn, self.own_turn = (turn_of(g.wkt) for g in (self.source, grid))
-        self.reach = extent_in(self.source, grid.wkt)
+        self.reach = project_extent(self.source, grid.wkt)
         """Of the source, in the coordinates of the new grid."""
-        near = self.within_reach(Window(0, 0, *grid.shape))
-        if not (shared := near and self.window_under(grid.part(near), 0)):
+        near = self.clip_to_reach(Window(0, 0, *grid.shape))
+        if not (shared := near and self.find_window_under(grid.part(near), 0)):
             ours, theirs = np.array(self.reach or [np.nan] * 4), np.array(grid.bounds)
             raise ToolboxError(
-                f"it does not overlap the new grid. It spans {extent_text(ours[::2], ours[1::2])}, and the "
-                f"grid {extent_text(theirs[::2], theirs[1::2])}. Check their CRS."
+                f"it does not overlap the new grid. It spans {format_extent(ours[::2], ours[1::2])}, and the "
+                f"grid {format_extent(theirs[::2], theirs[1::2])}. Check their CRS."
             )
         steps = self._measure_steps(shared)
         lengths = np.hypot(*steps.swapaxes(0, 1))
         self.scales = np.median(lengths, axis=1).tolist() if lengths.size else [1.0, 1.0]
         """Source cells along one new cell, across and down. Near a pole, one may span all longitudes."""
-        askew = np.abs([steps[0, 1], steps[1, 0]]) * self._cell_sides()[::-1, None]
-        along = np.abs([steps[0, 0], steps[1, 1]]) * self._cell_sides()[:, None]
+        askew = np.abs([steps[0, 1], steps[1, 0]]) * self._measure_cell_sides()[::-1, None]
+        along = np.abs([steps[0, 0], steps[1, 1]]) * self._measure_cell_sides()[:, None]
         is_turned = (askew > np.tan(np.radians(_ASKEW_DEGREES)) * along).any()
         self.is_distorted = bool(is_turned or self._crosses_seam())
         """Whether a new cell is no upright box among the source's cells."""
@@ -59,66 +61,68 @@ class Warping:
         """Whether the new grid lies across that of a cylindrical source. GDAL knows only that of lon/lat."""
         if not (self.is_reprojected and self.turn) or (self.source.crs and self.source.crs.is_geographic):
             return False
-        under = extent_in(self.grid, self.source.wkt)
+        under = project_extent(self.grid, self.source.wkt)
         return bool(under and max(-under.west, under.east) >= self.turn / 2 * (1 - _BULGE))
 
-    def _cell_sides(self) -> Any:
+    def _measure_cell_sides(self) -> Any:
         t = self.source.transform
         return np.hypot([t.a, t.b], [t.d, t.e])
 
     def _measure_steps(self, shared: Window) -> Any:
         """(across or down, source column or row, place): where one new cell leads, over what both cover."""
-        own = Places(np.array(self.source.part(shared).lattice()), self.source.wkt).on(self.grid)
+        own = Places(np.array(self.source.part(shared).sample_lattice()), self.source.wkt).on(self.grid)
         rows, columns = self.grid.positions(*own)
         is_shared = (rows >= 0) & (rows <= self.grid.height) & (columns >= 0) & (columns <= self.grid.width)
         if not is_shared.any():
-            rows, columns = self.grid.positions(*self.grid.lattice())
+            rows, columns = self.grid.positions(*self.grid.sample_lattice())
             is_shared = np.isfinite(rows)
         start = np.array([rows, columns])[:, is_shared].clip(0, np.array(self.grid.shape)[:, None] - 1)
-        here, *ends = (self._in_source(start + step) for step in ([[0], [0]], [[0], [1]], [[1], [0]]))
-        steps = np.array([self._in_cells(end - here) for end in ends])
+        here, *ends = (self._to_source(start + step) for step in ([[0], [0]], [[0], [1]], [[1], [0]]))
+        steps = np.array([self._to_cells(end - here) for end in ends])
         return steps[..., np.isfinite(steps).all(axis=(0, 1))]
 
-    def _in_source(self, positions: Any) -> Any:
+    def _to_source(self, positions: Any) -> Any:
         xy = np.array(self.grid.coordinates(*positions))
-        return reprojected(xy, self.grid.wkt, self.source.wkt) if self.grid.wkt and self.source.wkt else xy
+        return reproject_xy(xy, self.grid.wkt, self.source.wkt) if self.grid.wkt and self.source.wkt else xy
 
-    def _in_cells(self, steps: Any) -> Any:
+    def _to_cells(self, steps: Any) -> Any:
         """From steps in the source's x and y to its columns and rows, the short way round."""
         t = self.source.transform
         across = wrap(steps[0], -self.turn / 2, self.turn) if self.turn else steps[0]
         return np.array(Grid(1, 1, Affine(t.a, t.b, 0, t.d, t.e, 0)).positions(across, steps[1]))[::-1]
 
-    def within_reach(self, window: Window) -> Window | None:
+    def clip_to_reach(self, window: Window) -> Window | None:
         """The part of a window that the source may cover. Far from it, its projection means nothing."""
         part = self.grid.part(window)
         copies = (
-            self.reach.pad(_MARGIN).copies_over(Extent(*part.bounds), self.own_turn) if self.reach else []
+            self.reach.pad(_MARGIN).repeat_over(Extent(*part.bounds), self.own_turn) if self.reach else []
         )
-        near = part.window_over(copies[0]._replace(east=copies[-1].east), 2) if copies else None
+        near = part.find_window_over(copies[0]._replace(east=copies[-1].east), 2) if copies else None
         return near and near._replace(top=window.top + near.top, left=window.left + near.left)
 
-    def window_under(self, part: Grid, margin: int) -> Window | None:
+    def find_window_under(self, part: Grid, margin: int) -> Window | None:
         """The source's cells under a part of the new grid."""
-        if not (under := extent_in(part, self.source.wkt)):
+        if not (under := project_extent(part, self.source.wkt)):
             return None
         under, own = under.pad(_BULGE * self.is_reprojected), Extent(*self.source.bounds)
         if self.source.wraps:  # the window runs on across the seam
-            rows = self.source.window_over(own._replace(south=under.south, north=under.north), margin)
+            rows = self.source.find_window_over(own._replace(south=under.south, north=under.north), margin)
             left, right = self.source.positions([under.west, under.east], [under.north] * 2)[1]
             left, right = int(np.floor(left)) - margin, int(np.ceil(right)) + margin
             return rows and rows._replace(left=left, width=right - left)
-        copies = under.copies_over(own.pad(_MARGIN), self.turn)
-        return self.source.window_over(copies[0]._replace(east=copies[-1].east), margin) if copies else None
+        copies = under.repeat_over(own.pad(_MARGIN), self.turn)
+        return (
+            self.source.find_window_over(copies[0]._replace(east=copies[-1].east), margin) if copies else None
+        )
 
     def warp(self, values: Any, window: Window, part: Grid, method: str) -> Any:
         """NaN is no value. `values` may have a first axis of bands."""
         source, found = self.source.part(window), []
-        shifts = self._shifts(source, part)
+        shifts = self._find_shifts(source, part)
         # GDAL's own idea of which cells it needs is lost at poles and seams.
         extra = max(source.shape) if self.is_distorted else 0
         for shift in shifts:
-            grids = self._for_gdal(source.move_east(shift), part)
+            grids = self._describe_for_gdal(source.move_east(shift), part)
             found.append(_reproject(values, *grids, method, self.scales, SOURCE_EXTRA=extra))
         return _first_of(found, (*values.shape[:-2], *part.shape))
 
@@ -134,13 +138,13 @@ class Warping:
             window.height * pieces, width * pieces, source.transform @ Affine.scale(1 / pieces), source.crs
         )
 
-        def owners() -> Any:
+        def find_owners() -> Any:
             numbers = np.arange(count, dtype=np.float32).reshape(part.shape)
-            grids = self._for_gdal(part, fine)
+            grids = self._describe_for_gdal(part, fine)
             found = _reproject(numbers, *grids, "nearest", [1, 1], SOURCE_EXTRA=max(part.shape))
             return np.nan_to_num(found, copy=False, nan=count).astype(np.int64).ravel()
 
-        bins, found = block.once((self, window), owners), []
+        bins, found = block.once((self, window), find_owners), []
         for band in values.reshape(-1, *window.shape)[..., :width]:
             split = band if pieces == 1 else band.repeat(pieces, 0).repeat(pieces, 1)
             found.append(reduce_bins(split.ravel(), bins, count, method))
@@ -150,13 +154,13 @@ class Warping:
             return _first_of([np.reshape(found, shape) / pieces**2, nearest * 0], shape)
         return _first_of([np.reshape(found, shape), nearest], shape)
 
-    def _for_gdal(self, first: Grid, second: Grid) -> tuple[Grid, Grid]:
+    def _describe_for_gdal(self, first: Grid, second: Grid) -> tuple[Grid, Grid]:
         """Grids in one CRS are given as a plane, so that GDAL transforms nothing."""
         if self.is_reprojected:
             return first, second
         return replace(first, crs=LOCAL), replace(second, crs=LOCAL)
 
-    def _shifts(self, source: Grid, part: Grid) -> list[float]:
+    def _find_shifts(self, source: Grid, part: Grid) -> list[float]:
         """By how much a window must move for its x to be that in which GDAL looks for it."""
         if not self.turn:
             return [0]
@@ -165,7 +169,7 @@ class Warping:
             if source.crs and source.crs.is_geographic and own.east - own.west <= self.turn:
                 return [0]  # GDAL itself wraps longitudes about the middle of such a window
             wanted = Extent(-self.turn / 2, own.south, self.turn / 2, own.north)
-        copies = own.copies_over(wanted._replace(south=own.south, north=own.north), self.turn)
+        copies = own.repeat_over(wanted._replace(south=own.south, north=own.north), self.turn)
         covering = [copy for copy in copies if copy.west <= wanted.west and copy.east >= wanted.east]
         return [self.turn * round((copy.west - own.west) / self.turn) for copy in covering[:1] or copies]
 
@@ -178,14 +182,14 @@ class Warping:
             return False
         return np.isnan(locate_cells(part, np.indices(part.shape) + 0.5, self.source.wkt)[0])
 
-    def cells_under(self, part: Grid) -> Any:
+    def count_cells_under(self, part: Grid) -> Any:
         """How many source cells each new cell covers."""
         corners = np.array(
             self.grid.positions(*part.coordinates(*np.indices((part.height + 1, part.width + 1))))
         )
-        xy = self._in_source(corners)
+        xy = self._to_source(corners)
         falling, rising = (
-            self._in_cells(d) for d in (xy[:, 1:, 1:] - xy[:, :-1, :-1], xy[:, 1:, :-1] - xy[:, :-1, 1:])
+            self._to_cells(d) for d in (xy[:, 1:, 1:] - xy[:, :-1, :-1], xy[:, 1:, :-1] - xy[:, :-1, 1:])
         )
         return np.abs(falling[0] * rising[1] - falling[1] * rising[0]) / 2
 

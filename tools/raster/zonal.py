@@ -8,8 +8,8 @@ from pydantic import model_validator
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, tool
-from toolbox.tools.raster.class_areas import class_columns, merge_class_areas, sum_class_areas
-from toolbox.tools.raster.zones import ONE_KIND, InZones, Zoned, in_each_zone_map
+from toolbox.tools.raster.class_areas import make_class_columns, merge_class_areas, sum_class_areas
+from toolbox.tools.raster.zones import ONE_KIND, InZones, ZoneArgs, group_by_each_zone_map
 from toolbox.values import (
     Block,
     Grid,
@@ -20,10 +20,10 @@ from toolbox.values import (
     Tally,
     later,
 )
-from toolbox.values.columns import extended
+from toolbox.values.columns import add_columns
 from toolbox.values.exact import refuse_rounding
 from toolbox.values.masks import has_value
-from toolbox.values.per_cell import values_map
+from toolbox.values.per_cell import make_values_map
 from toolbox.values.raster.class_evidence import doubt_whole_layers
 from toolbox.values.table.description import Column
 
@@ -40,7 +40,7 @@ class _Layers(Args):
     """The layers to sum up. A layer of classes gives the area of each class."""
 
 
-class Zonal(Zoned, _Layers):
+class Zonal(ZoneArgs, _Layers):
     statistics: list[Statistic] = ["mean"]
     """mean and sd are weighted by area. sum adds the cells' values, and total adds each value times its
     square metres."""
@@ -62,14 +62,14 @@ def zonal(args: Zonal) -> Table:
     """
     grid = args.locate(args.one_grid("stack", "zones"))
     _check_meaning(args, grid)
-    maps = args.zone_maps(grid)
+    maps = args.make_zone_maps(grid)
     wanted: Wanted = {
         **dict.fromkeys(args.stack.layers, args.statistics),
-        **dict.fromkeys(_outside(args.stack), _SHARE),
+        **dict.fromkeys(_map_outside(args.stack), _SHARE),
     }
 
     def part(block: Block) -> list[Sums]:
-        return [_sums(block, grid, zones, wanted) for zones in in_each_zone_map(block, maps)]
+        return [_sum_by_zone(block, grid, zones, wanted) for zones in group_by_each_zone_map(block, maps)]
 
     def merge(parts: list[list[Sums]]) -> list[Sums]:
         found = [sums for part in parts for sums in part]
@@ -78,7 +78,7 @@ def zonal(args: Zonal) -> Table:
     def join(parts: list[list[Sums]]) -> Table:
         if not (merged := merge(parts)):
             raise ToolboxError("no zone covers the centre of a cell. Use larger zones or finer cells.")
-        return _table(merged[0], args, grid, wanted)
+        return _build_table(merged[0], args, grid, wanted)
 
     return later(Tally([*wanted, *maps], part, join, merge, within=maps))
 
@@ -92,21 +92,21 @@ def _check_meaning(args: Zonal, grid: Grid) -> None:
         doubt_whole_layers(layers, remedy)
 
 
-def _outside(stack: Stack) -> list[Map]:
+def _map_outside(stack: Stack) -> list[Map]:
     """1 where a prediction is outside, for each support layer, named after the first layer that has it."""
     first = {states: layer for layer in reversed(stack.layers) if (states := layer.states)}
     return [
-        values_map(f"{layer.name}_outside", lambda cells: (cells == Support.OUTSIDE) * 1.0, states)
+        make_values_map(f"{layer.name}_outside", lambda cells: (cells == Support.OUTSIDE) * 1.0, states)
         for states, layer in reversed(first.items())
     ]
 
 
-def _sums(block: Block, grid: Grid, zones: InZones, wanted: Wanted) -> Sums:
+def _sum_by_zone(block: Block, grid: Grid, zones: InZones, wanted: Wanted) -> Sums:
     """For each zone in the block, figures that can be added up over blocks."""
-    from toolbox.spatial.ground import cell_weights
+    from toolbox.spatial.ground import compute_cell_weights
 
     (inside, found, zone), shape = zones, block.window.shape
-    areas = cell_weights(grid, block.window)
+    areas = compute_cell_weights(grid, block.window)
     area, cells = np.broadcast_to(areas, shape)[inside].ravel(), np.bincount(zone, minlength=len(found))
     whole = cells * areas.item() if areas.size == 1 else np.bincount(zone, area, len(found))
     sums: dict[Any, Any] = {"zone": found, "cells": cells, "area": whole}
@@ -150,7 +150,7 @@ def _merge(parts: list[Sums], layers: list[Map]) -> Sums:
             sums[name] = _find_extremes(statistic, at, figures, len(zones))
             continue
         if statistic == "squares":  # they were taken about each part's own mean
-            apart = _mean(given, layer) - _mean(sums, layer)[at]
+            apart = _compute_mean(given, layer) - _compute_mean(sums, layer)[at]
             figures = figures + given[f"{layer}|weight"] * apart**2
         sums[name] = np.bincount(at, figures).astype(figures.dtype)
     classes = {
@@ -160,7 +160,7 @@ def _merge(parts: list[Sums], layers: list[Map]) -> Sums:
     return {"sums": sums, "classes": classes}
 
 
-def _mean(sums: Mapping[str, Any], layer: str) -> Any:
+def _compute_mean(sums: Mapping[str, Any], layer: str) -> Any:
     return sums[f"{layer}|total"] / np.where(weight := sums[f"{layer}|weight"], weight, 1)
 
 
@@ -170,14 +170,14 @@ def _find_extremes(name: str, at: Any, values: Any, count: int) -> Any:
     return found
 
 
-def _table(merged: Sums, args: Zonal, grid: Grid, wanted: Wanted) -> Table:
+def _build_table(merged: Sums, args: Zonal, grid: Grid, wanted: Wanted) -> Table:
     import pandas as pd
 
     sums, unit = merged["sums"], 1.0 if grid.crs else np.nan
     columns = {"cells": sums["cells"], "area": sums["area"] * unit}
     for position, (layer, statistics) in enumerate(wanted.items()):
         if layer.is_categorical:
-            columns |= class_columns(layer, merged["classes"][position], sums["zone"])
+            columns |= make_class_columns(layer, merged["classes"][position], sums["zone"])
             continue
         weight = np.where(sums[f"{position}|weight"] > 0, sums[f"{position}|weight"], np.nan)
         for name in statistics:
@@ -190,12 +190,14 @@ def _table(merged: Sums, args: Zonal, grid: Grid, wanted: Wanted) -> Table:
             columns[f"{layer.name}_{name}"] = found * (unit if name == "total" else 1)
     table = pd.DataFrame(columns, index=sums["zone"])
     if args.polygons is None:
-        return pd.DataFrame(args.zone_column(table.index.to_numpy())).join(table.reset_index(drop=True))
+        return pd.DataFrame(args.make_zone_column(table.index.to_numpy())).join(table.reset_index(drop=True))
     if empty := len(args.polygons) - len(table):
-        feedback.warn(f"{names.counted(empty, 'polygon')} without the centre of any cell got no statistics.")
+        feedback.warn(
+            f"{names.format_count(empty, 'polygon')} without the centre of any cell got no statistics."
+        )
     table = (
         table.reindex(range(len(args.polygons))).fillna({"cells": 0, "area": 0 * unit}).astype({"cells": int})
     )
     own = ["cells", "area", *(name for name in table if name.endswith("_outside_share"))]
     figures = {name: column.to_numpy() for name, column in table.items()}
-    return extended(args.polygons, figures, dict.fromkeys(own, Column("result")))
+    return add_columns(args.polygons, figures, dict.fromkeys(own, Column("result")))

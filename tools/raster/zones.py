@@ -15,7 +15,7 @@ from toolbox.values.places import crs_of, has_geometry
 _FEW_CODES, _FEW_MAPS = 1024, 4
 
 
-class Zoned(Args):
+class ZoneArgs(Args):
     polygons: Table | None = None
     """Zones as polygons, in any CRS. They may overlap. A cell belongs to those that cover its centre."""
     zones: Map | None = None
@@ -24,7 +24,7 @@ class Zoned(Args):
     """Or nested HEALPix cells of this depth, on WGS84."""
 
     @model_validator(mode="after")
-    def _one_kind_of_zone(self) -> Self:
+    def _check_one_kind_of_zone(self) -> Self:
         if len(self.given("polygons", "zones", "depth")) > 1:
             raise ToolboxError(ONE_KIND)
         return self
@@ -34,24 +34,24 @@ class Zoned(Args):
         has_crs = self.polygons is not None and has_geometry(self.polygons)
         return grid.with_crs(crs_of(self.polygons)) if has_crs else grid
 
-    def zone_maps(self, grid: Grid) -> list[Map]:
+    def make_zone_maps(self, grid: Grid) -> list[Map]:
         """Several where polygons overlap. A polygon's zone is its row."""
         if self.polygons is None:
             healpix = (
                 None if self.depth is None else Map(_Healpix(grid, self.depth), None, "", np.dtype(np.int64))
             )
             return list(filter(None, [self.zones, healpix]))
-        from toolbox.spatial.burning import disjoint_sets, shape_rows
-        from toolbox.spatial.placing import shapes_on
+        from toolbox.spatial.burning import burn_shape_rows, split_into_disjoint_sets
+        from toolbox.spatial.placing import place_shapes_on
 
-        shapes = shapes_on(self.polygons, grid)
+        shapes = place_shapes_on(self.polygons, grid)
         rows = np.arange(len(shapes))
         return [
-            shape_rows(np.where(np.isin(rows, some), shapes, np.array(None)), grid)
-            for some in disjoint_sets(shapes)
+            burn_shape_rows(np.where(np.isin(rows, some), shapes, np.array(None)), grid)
+            for some in split_into_disjoint_sets(shapes)
         ]
 
-    def zone_column(self, codes: Any) -> dict[str, Any]:
+    def make_zone_column(self, codes: Any) -> dict[str, Any]:
         """Under its name, and with the categories' names."""
         named = list(map(self.zones.class_name, codes)) if self.zones and self.zones.categories else codes
         return {"zone" if self.zones else "polygon" if self.depth is None else "healpix": named}
@@ -69,7 +69,7 @@ class InZones(NamedTuple):
     """Of each picked cell's zone among `codes`."""
 
 
-def _in_zones(block: Block, zones: Map) -> InZones | None:
+def _group_by_zone(block: Block, zones: Map) -> InZones | None:
     inside: Any = has_value(block, zones)
     if not inside.any():
         return None
@@ -84,10 +84,12 @@ def _in_zones(block: Block, zones: Map) -> InZones | None:
     return InZones(inside, codes, positions)
 
 
-def in_each_zone_map(block: Block, maps: Sequence[Map]) -> Iterator[InZones]:
+def group_by_each_zone_map(block: Block, maps: Sequence[Map]) -> Iterator[InZones]:
     """Polygons that overlap may make thousands of maps, so the block remembers only the first few."""
     for position, zones in enumerate(maps):
-        if found := _in_zones(block if position < _FEW_MAPS else Block(block.window, block.shared), zones):
+        if found := _group_by_zone(
+            block if position < _FEW_MAPS else Block(block.window, block.shared), zones
+        ):
             yield found
 
 
@@ -100,9 +102,9 @@ class _Healpix(Operation):
     def compute(self, block: Block, output: None) -> Cells:
         from healpix_geo.nested import lonlat_to_healpix
 
-        from toolbox.spatial.ground import reprojected
+        from toolbox.spatial.ground import reproject_xy
 
-        lon, lat = reprojected(self.grid.centres(block.window), self.crs, "EPSG:4326")
+        lon, lat = reproject_xy(self.grid.centres(block.window), self.crs, "EPSG:4326")
         is_off = ~(np.abs(lat) <= 90)
         ids = lonlat_to_healpix(
             np.nan_to_num(lon), np.where(is_off, 0, lat), self.depth, ellipsoid="WGS84", num_threads=1

@@ -7,10 +7,10 @@ import numpy as np
 from toolbox.tools import ml
 from toolbox.tools.ml import validation
 from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.model_tables import learnt_importance, model_charts
+from toolbox.tools.ml.model_tables import make_model_charts, tabulate_learnt_importance
 from toolbox.tools.report import fold_distances, hiding
-from toolbox.tools.report.documents import Section, chart_picture, panel_picture
-from toolbox.tools.report.evidence import Evidence
+from toolbox.tools.report.documents import Section, draw_chart_picture, draw_panel_picture
+from toolbox.tools.report.evidence import ReportEvidence
 from toolbox.tools.report.fold_distances import FoldDistances
 from toolbox.values import Table
 
@@ -36,13 +36,13 @@ class _Test(NamedTuple):
 
     @property
     def error(self) -> float:
-        pooled = _pooled(self.scores)
+        pooled = _select_pooled(self.scores)
         return float(pooled["rmse"] if "rmse" in pooled else 1 - pooled["accuracy"])
 
 
-def find(evidence: Evidence) -> Findings:
+def find(evidence: ReportEvidence) -> Findings:
     model, distances = evidence.model, fold_distances.measure(evidence)
-    independent, across = _independent(evidence), _cross_validated(evidence)
+    independent, across = _evaluate_independently(evidence), _evaluate_across_folds(evidence)
     tests = [test for test in (independent, across) if test]
     brief = [statement for test in tests for statement in test.statements]
     details = [section for test in tests for section in test.sections]
@@ -51,12 +51,12 @@ def find(evidence: Evidence) -> Findings:
             f"Calibration ({found.method}) took the Brier score from {found.before.brier:.3g} to "
             f"{found.after.brier:.3g}."
         )
-        chart = chart_picture(
-            model_charts(model)["Reliability"], "Observed shares against predicted probabilities."
+        chart = draw_chart_picture(
+            make_model_charts(model)["Reliability"], "Observed shares against predicted probabilities."
         )
         details.append(Section("Calibration", [chart], is_page_only=True))
 
-    doubts = _doubts(model, across, independent, distances)
+    doubts = _list_doubts(model, across, independent, distances)
     verdict = [test.statements[0] for test in tests] or [_UNKNOWN]
     verdict += [f"The folds flatter the model: {doubt}." for doubt in doubts]
     trends = [test.trend for test in tests if test.trend is not None]
@@ -72,10 +72,10 @@ def find(evidence: Evidence) -> Findings:
         advice = "quote no accuracy until it is tested on independent records or on folds that match the map"
     folds = [distances.section()] if distances else []
     accuracy = Section("Accuracy", [brief or [_UNKNOWN]])
-    return Findings(verdict, advice, [accuracy, *details, *folds, *_importance(evidence)])
+    return Findings(verdict, advice, [accuracy, *details, *folds, *_build_importance_section(evidence)])
 
 
-def _doubts(
+def _list_doubts(
     model: SingleModel, across: _Test | None, independent: _Test | None, distances: FoldDistances | None
 ) -> list[str]:
     if not across:
@@ -91,56 +91,56 @@ def _doubts(
     return doubts
 
 
-def _cross_validated(evidence: Evidence) -> _Test | None:
+def _evaluate_across_folds(evidence: ReportEvidence) -> _Test | None:
     model = evidence.model
     if not (model.folds and model.heldout):
         return None
-    outputs = {name: table.get() for name, table in validation.outputs(model).items()}
-    statements = [f"Under cross-validation: {_figures(outputs['scores'])}."]
+    outputs = {name: table.get() for name, table in validation.make_outputs(model).items()}
+    statements = [f"Under cross-validation: {_format_scores(outputs['scores'])}."]
     statements += ["That is optimistic, as the model was chosen on the same folds."] * model.is_optimistic
-    sections = [_scores("Cross-validation", outputs, evidence.is_exact)]
+    sections = [_build_scores_section("Cross-validation", outputs, evidence.is_exact)]
     if not model.folds.equals(evidence.rule.measure.folds):
         statements.append("The rule has other folds than these scores, so they do not describe its area.")
         return _Test(outputs["scores"], None, statements, sections)
     profile = ml.error_profile(model=model, rule=evidence.rule)
     statements += profile.trend["statement"].tolist()
-    sections.append(_profile("Error profile", profile, evidence.is_exact))
+    sections.append(_build_profile_section("Error profile", profile, evidence.is_exact))
     return _Test(outputs["scores"], profile.trend.iloc[0], statements, sections)
 
 
-def _independent(evidence: Evidence) -> _Test | None:
+def _evaluate_independently(evidence: ReportEvidence) -> _Test | None:
     args = evidence.args
     if args.table is None:
         return None
     given: dict[str, Any] = {"model": args.model, "table": args.table, "column": args.column}
     scored = ml.score(**given)
-    outputs = {name: _of_member(getattr(scored, name), evidence.label) for name in scored.available}
+    outputs = {name: _select_member(getattr(scored, name), evidence.label) for name in scored.available}
     profile = ml.error_profile(**given, rule=evidence.rule, model_class=args.model_class)
     trend = profile.trend.iloc[0]
-    statements = [f"On independent records: {_figures(outputs['scores'])}.", trend["statement"]]
+    statements = [f"On independent records: {_format_scores(outputs['scores'])}.", trend["statement"]]
     sections = [
-        _scores("Independent scores", outputs, evidence.is_exact),
-        _profile("Independent error profile", profile, evidence.is_exact),
+        _build_scores_section("Independent scores", outputs, evidence.is_exact),
+        _build_profile_section("Independent error profile", profile, evidence.is_exact),
     ]
     return _Test(outputs["scores"], trend, statements, sections)
 
 
-def _of_member(table: Table, label: Any) -> Table:
+def _select_member(table: Table, label: Any) -> Table:
     return table if label is None else table[table["class"] == label].drop(columns="class")
 
 
-def _shown(table: Table) -> Table:
+def _select_shown(table: Table) -> Table:
     """Of many folds, the first ones and the totals."""
     rows = table if len(table) <= _MOST_ROWS else table.iloc[np.r_[: _MOST_ROWS - 3, -3:0]]
     return rows.rename(columns=lambda name: name.replace("_", " "))
 
 
-def _pooled(scores: Table) -> Any:
+def _select_pooled(scores: Table) -> Any:
     return scores[scores["fold"] == "pooled"].iloc[-1]
 
 
-def _figures(scores: Table) -> str:
-    pooled = _pooled(scores)
+def _format_scores(scores: Table) -> str:
+    pooled = _select_pooled(scores)
     labels = {
         "rmse": "RMSE",
         "r2": "R²",
@@ -152,36 +152,38 @@ def _figures(scores: Table) -> str:
     return f"{figures}, on {pooled['n']:,.0f} predictions"
 
 
-def _scores(heading: str, outputs: dict[str, Table], is_exact: bool) -> Section:
+def _build_scores_section(heading: str, outputs: dict[str, Table], is_exact: bool) -> Section:
     scores = outputs["scores"]
-    parts: list[Any] = [_shown(scores if is_exact else hiding.drop_small_folds(scores))]
-    description = f"Predicted against observed values: {_figures(scores)}."
+    parts: list[Any] = [_select_shown(scores if is_exact else hiding.drop_small_folds(scores))]
+    description = f"Predicted against observed values: {_format_scores(scores)}."
     if "confusion" in outputs:
         counts = outputs["confusion"] if is_exact else hiding.hide_small_counts(outputs["confusion"])
-        parts += ["Observed classes against predicted ones:", _shown(counts)]
+        parts += ["Observed classes against predicted ones:", _select_shown(counts)]
     elif is_exact:
-        parts.append(chart_picture(outputs["heldout"], description))
+        parts.append(draw_chart_picture(outputs["heldout"], description))
     elif panel := hiding.group_predictions(outputs["heldout"]):
-        parts.append(panel_picture(panel, description))
+        parts.append(draw_panel_picture(panel, description))
     return Section(heading, parts, is_page_only=True)
 
 
-def _profile(heading: str, profile: Any, is_exact: bool) -> Section:
+def _build_profile_section(heading: str, profile: Any, is_exact: bool) -> Section:
     statements = profile.trend["statement"].tolist()
-    parts = [chart_picture(profile.by_di, f"Error by decile of DI. {statements[0]}")]
+    parts = [draw_chart_picture(profile.by_di, f"Error by decile of DI. {statements[0]}")]
     if profile.by_distance is not None:
         parts.append(
-            chart_picture(profile.by_distance, f"Error by decile of geographic distance. {statements[1]}")
+            draw_chart_picture(
+                profile.by_distance, f"Error by decile of geographic distance. {statements[1]}"
+            )
         )
     by_state = profile.by_state if is_exact else hiding.hide_small_states(profile.by_state)
-    return Section(heading, [*parts, "By support state:", _shown(by_state)], is_page_only=True)
+    return Section(heading, [*parts, "By support state:", _select_shown(by_state)], is_page_only=True)
 
 
-def _importance(evidence: Evidence) -> list[Section]:
+def _build_importance_section(evidence: ReportEvidence) -> list[Section]:
     model = evidence.model
     if not model.importance.any():
         return []
-    table = learnt_importance(model)
+    table = tabulate_learnt_importance(model)
     first = model.names[int(model.importance.argmax())]
     description = f"The predictors ranked by the model's own importance. The first is {first}."
-    return [Section("Importance", [chart_picture(table, description)], is_page_only=True)]
+    return [Section("Importance", [draw_chart_picture(table, description)], is_page_only=True)]

@@ -8,7 +8,7 @@ from toolbox.registry import Name, NamesOf, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools import ml
 from toolbox.tools.ml.kinds import Model
-from toolbox.tools.ml.labelled import Judged, OneClass
+from toolbox.tools.ml.labelled import OneClass, ScoringArgs
 from toolbox.tools.ml.mapped import Mapped
 from toolbox.tools.ml.records import Tagging
 from toolbox.values import Deferred, Folder, Table
@@ -49,16 +49,18 @@ def applicability(args: Applicability) -> Folder:
     nearest_analogue.csv, and the support and DI rasters.
     """
     from toolbox.tools.report import documents, sections
-    from toolbox.tools.report.evidence import Evidence
+    from toolbox.tools.report.evidence import ReportEvidence
 
     label, model = args.member(args.model)
     if args.table is not None:
-        with feedback.silenced():  # scoring reports the same gaps
-            (data,) = Judged(model=args.model, table=args.table, column=args.column).labelled(only=[label])
+        with feedback.silence_notes():  # scoring reports the same gaps
+            (data,) = ScoringArgs(model=args.model, table=args.table, column=args.column).read_labelled(
+                only=[label]
+            )
         data.refuse_if_learnt_from("pass for an independent test")
     rule = ml.aoa(rule=args.rule or model.rule, id=args.id, site=args.site).rule
-    evidence = Evidence(args, label, model, rule)
-    written = Deferred(lambda: sections.all_sections(evidence))
+    evidence = ReportEvidence(args, label, model, rule)
+    written = Deferred(lambda: sections.build_sections(evidence))
     return Folder(
         {
             "domain_of_applicability.tif": evidence.assessing.map("support"),
@@ -68,7 +70,9 @@ def applicability(args: Applicability) -> Folder:
                 lambda: json.dumps(evidence.as_json(), indent=2, ensure_ascii=False) + "\n"
             ),
             "applicability_map.png": evidence.picture,
-            "DOMAIN_OF_APPLICABILITY.md": Deferred(lambda: documents.markdown(evidence.title, written.get())),
-            "report.html": Deferred(lambda: documents.page(evidence.title, written.get())),
+            "DOMAIN_OF_APPLICABILITY.md": Deferred(
+                lambda: documents.render_markdown(evidence.title, written.get())
+            ),
+            "report.html": Deferred(lambda: documents.render_page(evidence.title, written.get())),
         }
     )

@@ -9,21 +9,21 @@ import numpy as np
 import pandas as pd
 
 from toolbox.errors import ToolboxError
-from toolbox.spatial.cell_picking import centres
+from toolbox.spatial.cell_picking import locate_centres
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.methods.support import Reason, State
 from toolbox.tools.ml import analogues
 from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.model_tables import titled
-from toolbox.tools.ml.new_data import Assessing
-from toolbox.tools.ml.prediction import Predicting
+from toolbox.tools.ml.model_tables import make_title
+from toolbox.tools.ml.new_data import AssessmentOperation
+from toolbox.tools.ml.prediction import PredictionOperation
 from toolbox.tools.ml.publishing import describe_publicly, shorten
 from toolbox.tools.ml.rule import Rule
 from toolbox.tools.report import hiding
-from toolbox.tools.report.figure import applicability_figure
+from toolbox.tools.report.figure import draw_applicability_figure
 from toolbox.values import Block, Cells, Deferred, Grid, Table, Tally
 from toolbox.values.per_cell import PerCell
-from toolbox.values.picture import thinned
+from toolbox.values.picture import read_thinned
 from toolbox.values.thinning import thin
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def name_of(folds: Folds) -> str:
     return re.sub(r"; W = [^)]*", "", folds.description)
 
 
-def compass_zones(grid: Grid, rows: Any, columns: Any) -> Any:
+def assign_compass_zones(grid: Grid, rows: Any, columns: Any) -> Any:
     """In which ninth of the map's extent some positions lie, from the north-west row by row."""
     (west, south, east, north), (x, y) = grid.bounds, grid.coordinates(rows, columns)
     down = north - y if grid.is_placed else y
@@ -49,18 +49,23 @@ def _raise_to(floor: float, di: Cells) -> Cells:
     return np.ma.MaskedArray(np.maximum(di.data, floor), di.mask)
 
 
-class Evidence:
+class ReportEvidence:
     def __init__(self, args: "Applicability", label: Any, model: SingleModel, rule: Rule) -> None:
         self.args, self.label, self.model, self.rule = args, label, model, rule
-        self.subject = model.target.name if label is None else f"the potential of {titled(args.model, label)}"
+        self.subject = (
+            model.target.name if label is None else f"the potential of {make_title(args.model, label)}"
+        )
         self.title = args.title or f"Domain of applicability: {self.subject}"
         self.grid = grid = args.check()
         if args.landscape and label is None:
             raise ToolboxError('"landscape" applies only to a model per class. Remove it.')
         self.origin = rule.measure.records.origin
-        read, ruled = args.readers(label, model, rule, grid)
+        read, ruled = args.make_readers(label, model, rule, grid)
         self.cells = read.cells
-        self.assessing, predicting = Assessing(ruled, lambda: rule), Predicting(model, read)
+        self.assessing, predicting = (
+            AssessmentOperation(ruled, lambda: rule),
+            PredictionOperation(model, read),
+        )
         self.prediction = (
             predicting.map() if label is None else replace(predicting.probabilities()[1], name=self.subject)
         )
@@ -74,15 +79,15 @@ class Evidence:
         while -(-grid.height // self.step) * -(-grid.width // self.step) > args.max_rows:
             self.step += 1
         self.coverage = self.assessing.tally(lambda found: found, by_predictor=True)
-        self.images = thinned([self.prediction, states], lambda images: images)
+        self.images = read_thinned([self.prediction, states], lambda images: images)
         self.zones = Tally([states], self._count_zones, lambda parts: np.sum(parts, axis=0))
-        self.analogues = Tally([states], self._sample, self._analogue_table)
+        self.analogues = Tally([states], self._sample, self._tabulate_analogues)
         self.sites = (
-            analogues.site_tally(self.origin, self.assessing.map("analogue"))
+            analogues.tally_sites(self.origin, self.assessing.map("analogue"))
             if "site" in self.origin.tags
             else None
         )
-        self.picture = Deferred(lambda: applicability_figure(self.prediction, states, self.images.get()))
+        self.picture = Deferred(lambda: draw_applicability_figure(self.prediction, states, self.images.get()))
         self.assessing.tallies = [
             *self.assessing.tallies,
             self.coverage,
@@ -91,7 +96,7 @@ class Evidence:
             *filter(None, [self.sites]),
         ]
 
-    def correlated_groups(self) -> list[list[str]]:
+    def find_correlated_groups(self) -> list[list[str]]:
         """Numeric predictors in the distance that are linked by strong correlations."""
         from scipy.sparse.csgraph import connected_components
 
@@ -111,7 +116,7 @@ class Evidence:
                 "name": p.name,
                 "type": "categorical" if p.levels else "number",
                 "units": p.units,
-                "levels": p.level_names() or None,
+                "levels": p.list_level_names() or None,
             }
             for p in measure.records.predictors
         ]
@@ -134,7 +139,7 @@ class Evidence:
             "training_di_quantiles": dict(
                 zip(map(str, quantiles), found if self.is_exact else map(shorten, found), strict=True)
             ),
-            "correlated_groups": self.correlated_groups(),
+            "correlated_groups": self.find_correlated_groups(),
             "coverage": self.coverage.get().as_json(),
             "nearest_analogue_step": self.step,
             "model": self.model.settings,
@@ -144,7 +149,9 @@ class Evidence:
     def _count_zones(self, block: Block) -> Any:
         """The cells that are outside, in each ninth of the map."""
         rows, columns = np.nonzero(block.read(self.assessing.map("support")).data == State.outside)
-        zones = compass_zones(self.grid, rows + block.window.top + 0.5, columns + block.window.left + 0.5)
+        zones = assign_compass_zones(
+            self.grid, rows + block.window.top + 0.5, columns + block.window.left + 0.5
+        )
         return np.bincount(zones, minlength=9)
 
     def _sample(self, block: Block) -> list[Any]:
@@ -157,12 +164,12 @@ class Evidence:
         has_data = kept[1] != State.no_data
         return [layer[has_data] for layer in kept]
 
-    def _analogue_table(self, parts: list[list[Any]]) -> Table:
+    def _tabulate_analogues(self, parts: list[list[Any]]) -> Table:
         order = np.argsort(np.concatenate([part[0] for part in parts]))
         cell, state, flags, di, analogue, limiting = (
             np.concatenate(layer)[order] for layer in zip(*parts, strict=True)
         )
-        places = centres(self.grid, cell)
+        places = locate_centres(self.grid, cell)
         reasons = {
             bits: " ".join(r.name for r in Reason if r.bit & bits) or "none" for bits in np.unique(flags)
         }
@@ -176,7 +183,7 @@ class Evidence:
                 "di": di,
                 "distance": di * self.described["mean_distance"],
                 "analogue": analogue,
-                **analogues.columns(self.origin, np.ma.MaskedArray(analogue), measured),
+                **analogues.make_columns(self.origin, np.ma.MaskedArray(analogue), measured),
                 "limiting": np.array([*self.rule.names, None], object)[limiting],
                 "reasons": pd.Series(flags).map(reasons),
             }

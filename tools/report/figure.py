@@ -5,14 +5,14 @@ from matplotlib import rc_context
 
 from toolbox.tools.methods.support import State
 from toolbox.values import Cells, Map
-from toolbox.values.picture import AS_TEXT, draw_map, map_figure, png
+from toolbox.values.picture import AS_TEXT, draw_map, make_map_figure, to_png
 
 _HATCH_PIXELS = 600  # along the map, about as many as the picture has
 
 
-def applicability_figure(prediction: Map, states: Map, images: Cells) -> bytes:
+def draw_applicability_figure(prediction: Map, states: Map, images: Cells) -> bytes:
     with rc_context(AS_TEXT):
-        figure, (first, second, third) = map_figure(prediction.grid, 3)
+        figure, (first, second, third) = make_map_figure(prediction.grid, 3)
         draw_map(first, "Prediction", prediction, images[0])
         draw_map(second, "Support", states, images[1])
         draw_map(third, "Prediction, hatched where outside", prediction, images[0])
@@ -26,4 +26,4 @@ def applicability_figure(prediction: Map, states: Map, images: Cells) -> bytes:
         third.imshow(
             veil, extent=third.images[0].get_extent(), aspect=third.get_aspect(), interpolation="nearest"
         )
-    return png(figure)
+    return to_png(figure)

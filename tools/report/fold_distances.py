@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from toolbox import names
-from toolbox.spatial.cell_picking import centres
+from toolbox.spatial.cell_picking import locate_centres
 from toolbox.spatial.distances import can_measure
 from toolbox.tools.cv.distances import compare
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.neighbours import MUCH_NEARER
-from toolbox.tools.report.documents import Section, chart_picture
-from toolbox.tools.report.evidence import Evidence, name_of
+from toolbox.tools.report.documents import Section, draw_chart_picture
+from toolbox.tools.report.evidence import ReportEvidence, name_of
 from toolbox.values import Table
-from toolbox.values.picture import thinning_step
+from toolbox.values.picture import choose_thinning_step
 
 _MOST_PLACES = 5000
 
@@ -52,20 +52,20 @@ class FoldDistances(NamedTuple):
             )
         text = (
             f"There are {len(self.folds):,} folds, from {name_of(self.folds)}. {verdict} The area between "
-            f"the two curves is W = {names.figure(self.summary['w'].iloc[-1])} m."
+            f"the two curves is W = {names.format_number(self.summary['w'].iloc[-1])} m."
         )
-        return Section("Folds", [text, chart_picture(self.distances, description)])
+        return Section("Folds", [text, draw_chart_picture(self.distances, description)])
 
 
-def measure(evidence: Evidence) -> FoldDistances | None:
+def measure(evidence: ReportEvidence) -> FoldDistances | None:
     """For the folds that gave the scores, or else for those of the threshold."""
     grid, model = evidence.grid, evidence.model
     records = (model.records.origin if model.folds else evidence.origin).places
     rows, columns = np.nonzero(~np.ma.getmaskarray(evidence.images.get()[1]))
     if not (records and grid.is_placed and len(rows) and np.isfinite(records.xy).all()):
         return None
-    cells = np.random.default_rng(0).permutation((rows * grid.width + columns) * thinning_step(grid))
-    places, folds = centres(grid, cells[:_MOST_PLACES]), model.folds or evidence.rule.measure.folds
+    cells = np.random.default_rng(0).permutation((rows * grid.width + columns) * choose_thinning_step(grid))
+    places, folds = locate_centres(grid, cells[:_MOST_PLACES]), model.folds or evidence.rule.measure.folds
     if not can_measure(records, places):
         return None
     found = compare(records, places, folds)

@@ -9,7 +9,7 @@ from toolbox.spatial.cell_drawing import draw
 from toolbox.tools.ml.cases import CellReader
 from toolbox.tools.ml.publishing import FEW_RECORDS, shorten
 from toolbox.tools.ml.rule import Rule
-from toolbox.tools.sample.suggest import JudgedCells
+from toolbox.tools.sample.suggest import AssessedCells
 from toolbox.values import Table
 from toolbox.values.charts import Panel, Series
 
@@ -26,7 +26,7 @@ def choose_floor(rule: Rule, reader: CellReader) -> float:
     drawn = draw(reader.grid, reader.layers, _SAMPLED_CELLS, 1, reader.cells)
     if not len(drawn.cells):
         return 0.0
-    di, cells = JudgedCells(rule, reader, drawn).di, np.sum(drawn.weights(_SAMPLED_CELLS) / drawn.areas)
+    di, cells = AssessedCells(rule, reader, drawn).di, np.sum(drawn.weights(_SAMPLED_CELLS) / drawn.areas)
     inside = float(np.mean(di <= rule.threshold))
     _warn_of_bare_plots(rule, inside, cells)
     share = max(min(CROWD * len(rule.measure.records) / cells, _MOST_OF_MAP), inside * _LEAST_OF_INSIDE)
@@ -40,7 +40,7 @@ def _warn_of_bare_plots(rule: Rule, inside: float, cells: float) -> None:
     places = np.unique(records.origin.places.xy if records.origin.places else records.values, axis=1).shape[1]
     if 0 < inside < _SMALL_SHARE and inside * cells < _BARE_CROWD * places:
         feedback.warn(
-            f"Only about {names.counted(round(inside * cells), 'cell')} are inside, for records at "
+            f"Only about {names.format_count(round(inside * cells), 'cell')} are inside, for records at "
             f"{places:,} places, so the states themselves may show the plots. If those are confidential, do "
             "not publish this report or the support layer. Spatial folds, as of cv.blocks, give a wider area."
         )

@@ -7,16 +7,16 @@ import pandas as pd
 from scipy import ndimage
 
 from toolbox import feedback, names
-from toolbox.names import percent
+from toolbox.names import format_percent
 from toolbox.tools import sample
 from toolbox.tools.methods.support import Reason, State
-from toolbox.tools.ml.analogues import site_statement
+from toolbox.tools.ml.analogues import describe_sites
 from toolbox.tools.ml.publishing import FEW_RECORDS
 from toolbox.tools.report import accuracy
 from toolbox.tools.report.documents import Picture, Section
-from toolbox.tools.report.evidence import CORRELATED, Evidence, compass_zones, name_of
-from toolbox.values.crs import crs_name
-from toolbox.values.picture import thinning_step
+from toolbox.tools.report.evidence import CORRELATED, ReportEvidence, assign_compass_zones, name_of
+from toolbox.values.crs import describe_crs
+from toolbox.values.picture import choose_thinning_step
 
 _COMPASS = (
     "north-west",
@@ -46,54 +46,54 @@ _LIMITS = [
 ]
 
 
-def all_sections(evidence: Evidence) -> list[Section]:
-    judged = accuracy.find(evidence)
+def build_sections(evidence: ReportEvidence) -> list[Section]:
+    findings = accuracy.find(evidence)
     return [
-        _summary(evidence, judged.verdict),
-        _states(evidence),
-        _coverage(evidence),
-        _where(evidence),
-        *_next_samples(evidence),
-        _basis(evidence),
-        *judged.sections,
-        Section("Use policy", [[f"Supported: use the prediction, and {judged.advice}.", *_POLICY]]),
+        _build_summary_section(evidence, findings.verdict),
+        _build_states_section(evidence),
+        _build_coverage_section(evidence),
+        _build_where_section(evidence),
+        *_build_next_samples_section(evidence),
+        _build_basis_section(evidence),
+        *findings.sections,
+        Section("Use policy", [[f"Supported: use the prediction, and {findings.advice}.", *_POLICY]]),
         Section("Limits", [_LIMITS]),
     ]
 
 
-def _entries(evidence: Evidence, by: str) -> dict[str, Any]:
+def _list_entries(evidence: ReportEvidence, by: str) -> dict[str, Any]:
     return {entry["name"]: entry for entry in evidence.coverage.get().entries if entry["by"] == by}
 
 
-def _area(square_metres: float, evidence: Evidence) -> str:
+def _format_area(square_metres: float, evidence: ReportEvidence) -> str:
     """In one unit throughout the report."""
-    whole = sum(entry["area"] for entry in _entries(evidence, "state").values())
+    whole = sum(entry["area"] for entry in _list_entries(evidence, "state").values())
     unit, scale = ("km²", 1e6) if whole >= 1e9 else ("ha", 1e4)
-    return f"{names.figure(square_metres / scale)} {unit}"
+    return f"{names.format_number(square_metres / scale)} {unit}"
 
 
-def _in_crs(evidence: Evidence) -> str:
-    return f" ({crs_name(evidence.grid.crs)})" if evidence.grid.crs else ""
+def _describe_crs_used(evidence: ReportEvidence) -> str:
+    return f" ({describe_crs(evidence.grid.crs)})" if evidence.grid.crs else ""
 
 
-def _summary(evidence: Evidence, verdict: list[str]) -> Section:
-    states, coverage = _entries(evidence, "state"), evidence.coverage.get()
+def _build_summary_section(evidence: ReportEvidence, verdict: list[str]) -> Section:
+    states, coverage = _list_entries(evidence, "state"), evidence.coverage.get()
     if not coverage.with_data:
         return Section("Summary", ["No cell has a value for every predictor, so there is no prediction."])
-    supported, review, outside = (percent(states[state.name]["share"]) for state in list(State)[:3])
+    supported, review, outside = (format_percent(states[state.name]["share"]) for state in list(State)[:3])
     whole = "area" if coverage.has_area else "cells"
     shares = (
         f"Of the {whole} with data, {supported} is supported, {review} needs review and {outside} is outside."
     )
     description = (
         f"Three maps of {evidence.subject}: the prediction, its support, and the prediction again with the "
-        f"{outside} that is outside hatched. {_whereabouts(evidence)}"
+        f"{outside} that is outside hatched. {_describe_whereabouts(evidence)}"
     )
     picture = Picture(evidence.picture.get(), description, "applicability_map.png")
     return Section("Summary", [[*verdict, shares], picture])
 
 
-def _states(evidence: Evidence) -> Section:
+def _build_states_section(evidence: ReportEvidence) -> Section:
     rule = evidence.rule
     meanings = [
         f"DI up to {rule.review_threshold:.3g}, and every predictor within its training range",
@@ -119,27 +119,30 @@ def _states(evidence: Evidence) -> Section:
     return Section("States", [text, table])
 
 
-def _coverage(evidence: Evidence) -> Section:
+def _build_coverage_section(evidence: ReportEvidence) -> Section:
     def line(entry: dict[str, Any], what: str) -> str:
-        amount = names.counted(entry["cells"], "cell")
-        amount += "" if entry["area"] is None else f", {_area(entry['area'], evidence)}"
+        amount = names.format_count(entry["cells"], "cell")
+        amount += "" if entry["area"] is None else f", {_format_area(entry['area'], evidence)}"
         return (
             f"{what}: {amount}."
             if entry["share"] is None
-            else f"{what}: {percent(entry['share'])} ({amount})."
+            else f"{what}: {format_percent(entry['share'])} ({amount})."
         )
 
-    reasons = _entries(evidence, "reason")
+    reasons = _list_entries(evidence, "reason")
     parts: list[Any] = [
         "By state:",
-        [line(e, name.replace("_", " ").capitalize()) for name, e in _entries(evidence, "state").items()],
+        [
+            line(e, name.replace("_", " ").capitalize())
+            for name, e in _list_entries(evidence, "state").items()
+        ],
     ]
     found = [
         line(reasons[r.name], f"{r.meaning[0].upper() + r.meaning[1:]}, {r.name}")
         for r in list(Reason)[1:]
         if reasons[r.name]["cells"]
     ]
-    beyond = sorted(_entries(evidence, "predictor").values(), key=lambda entry: -entry["cells"])
+    beyond = sorted(_list_entries(evidence, "predictor").values(), key=lambda entry: -entry["cells"])
     parts += ["By the first reason that applies:", found] if found else []
     if beyond[0]["cells"]:
         parts += [
@@ -149,7 +152,7 @@ def _coverage(evidence: Evidence) -> Section:
     return Section("Coverage", parts)
 
 
-def _whereabouts(evidence: Evidence) -> str:
+def _describe_whereabouts(evidence: ReportEvidence) -> str:
     outside = evidence.zones.get()
     if not outside.any():
         return "No cell is outside."
@@ -161,48 +164,54 @@ def _whereabouts(evidence: Evidence) -> str:
     return f"Most outside cells lie in the {zones}."
 
 
-def _where(evidence: Evidence) -> Section:
-    grid, parts = evidence.grid, [_whereabouts(evidence)]
+def _build_where_section(evidence: ReportEvidence) -> Section:
+    grid, parts = evidence.grid, [_describe_whereabouts(evidence)]
     patches, count = ndimage.label(evidence.images.get()[1].filled(0) == State.outside, np.ones((3, 3)))
     if not count:
         return Section("Where the unsupported parts lie", parts)
-    step, sizes, boxes = thinning_step(grid), np.bincount(patches.ravel())[1:], ndimage.find_objects(patches)
+    step, sizes, boxes = (
+        choose_thinning_step(grid),
+        np.bincount(patches.ravel())[1:],
+        ndimage.find_objects(patches),
+    )
     lines = []
     for i in np.argsort(-sizes, kind="stable")[:3]:
         rows, columns = (
             np.minimum([s.start * step, s.stop * step], n) for s, n in zip(boxes[i], grid.shape, strict=True)
         )
         x, y = np.sort(grid.coordinates(rows.repeat(2), np.tile(columns, 2)))[:, [0, -1]]
-        zone = _COMPASS[compass_zones(grid, rows.mean(), columns.mean())]
-        size = "about " * (step > 1) + names.counted(int(sizes[i]) * step**2, "cell")
+        zone = _COMPASS[assign_compass_zones(grid, rows.mean(), columns.mean())]
+        size = "about " * (step > 1) + names.format_count(int(sizes[i]) * step**2, "cell")
         lines.append(
             f"{size.capitalize()} in the {zone}: x {x[0]:.7g} to {x[1]:.7g}, y {y[0]:.7g} to {y[1]:.7g}."
         )
     return Section(
-        "Where the unsupported parts lie", [*parts, f"The largest patches{_in_crs(evidence)}:", lines]
+        "Where the unsupported parts lie",
+        [*parts, f"The largest patches{_describe_crs_used(evidence)}:", lines],
     )
 
 
-def _next_samples(evidence: Evidence) -> list[Section]:
-    if not _entries(evidence, "state")["outside"]["cells"]:
+def _build_next_samples_section(evidence: ReportEvidence) -> list[Section]:
+    if not _list_entries(evidence, "state")["outside"]["cells"]:
         return []
-    with feedback.silenced():
+    with feedback.silence_notes():
         places = sample.suggest(
             rule=evidence.rule, predictors=evidence.args.predictors, cells=evidence.cells, n=5
         )
     lines = [
         f"x {point.x:.7g}, y {point.y:.7g}: about "
-        f"{_area(added, evidence) if evidence.grid.crs else names.counted(round(added), 'cell')}."
+        f"{_format_area(added, evidence) if evidence.grid.crs else names.format_count(round(added), 'cell')}."
         for point, added in zip(places.geometry, places["added_area"], strict=True)
     ]
     text = (
-        f"New field samples at these places{_in_crs(evidence)} would bring the most area inside, each beyond "
+        f"New field samples at these places{_describe_crs_used(evidence)} would bring the most area "
+        "inside, each beyond "
         "those before it. The tool sample.suggest gives more, and can keep to where there is access."
     )
     return [Section("Where to sample next", [text, lines])] if lines else []
 
 
-def _basis(evidence: Evidence) -> Section:
+def _build_basis_section(evidence: ReportEvidence) -> Section:
     rule, measure = evidence.rule, evidence.rule.measure
     part_of_map = "The map played no part in it."
     if "NNDM" in measure.folds.description:
@@ -216,7 +225,7 @@ def _basis(evidence: Evidence) -> Section:
         f"{len(measure.folds):,} folds from {name_of(measure.folds)}. {part_of_map}",
         f"The distance is {measure.distance.capitalize()}, and the weights are {measure.weights_from}.",
     ]
-    for group in evidence.correlated_groups():
+    for group in evidence.find_correlated_groups():
         effect = (
             "so what they share counts several times in the distance"
             if measure.distance == "euclidean"
@@ -227,7 +236,7 @@ def _basis(evidence: Evidence) -> Section:
             f"{', '.join(group)}."
         )
     if evidence.sites and len(evidence.sites.get()):
-        facts.append(site_statement(evidence.sites.get()))
+        facts.append(describe_sites(evidence.sites.get()))
     rows = (
         "every cell with data"
         if evidence.step == 1
@@ -249,7 +258,7 @@ def _basis(evidence: Evidence) -> Section:
         {
             "predictor": name,
             "weight": weight,
-            heading: names.listed(scaling[name]["levels"], 8)
+            heading: names.format_list(scaling[name]["levels"], 8)
             if "levels" in scaling[name]
             else f"{scaling[name]['min']:.{digits}g} to {scaling[name]['max']:.{digits}g}",
         }

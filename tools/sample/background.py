@@ -4,13 +4,13 @@ import numpy as np
 from pydantic import Field
 
 from toolbox import feedback
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Name, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.cell_drawing import NOTHING_TO_DRAW, draw
-from toolbox.spatial.cell_picking import centres, values_at
-from toolbox.spatial.places import Places, located_table
-from toolbox.tools.sample.points import describe_layers, layer_columns, located_cells
+from toolbox.spatial.cell_picking import locate_centres, read_values_at
+from toolbox.spatial.places import Places, make_located_table
+from toolbox.tools.sample.points import describe_layers, locate_cells, make_layer_columns
 from toolbox.values import Map, Stack, Table
 from toolbox.values.places import split_multipoints
 from toolbox.values.table.description import TableDescription, describe_table
@@ -51,13 +51,13 @@ def background(args: Background) -> Table:
     presence.
     """
     grid = args.one_grid("stack", "cells")
-    seen, places = np.empty(0, np.int64), centres(grid, np.empty(0, np.int64))
+    seen, places = np.empty(0, np.int64), locate_centres(grid, np.empty(0, np.int64))
     if args.presences is not None:
         if args.column in args.stack.names:
             raise ToolboxError(f'a layer is named "{args.column}" too. Change the setting column.')
-        with located('input "presences"'):
+        with locate_errors('input "presences"'):
             presences = split_multipoints(args.presences)
-            seen, own = located_cells(presences, grid), Places.required(presences)
+            seen, own = locate_cells(presences, grid), Places.require_from(presences)
             places = Places(own.on(grid), grid.wkt or own.crs)
     found = draw(grid, args.stack.layers, args.n, args.seed, args.cells, seen)
     drawn = found.cells
@@ -66,12 +66,13 @@ def background(args: Background) -> Table:
     if len(drawn) < args.n:
         feedback.warn(f"Only {len(drawn):,} cells can be drawn, not {args.n:,}, so all of them are used.")
     marks = {} if args.presences is None else {args.column: np.repeat([1, 0], [len(seen), len(drawn)])}
-    xy = np.hstack([places.xy, centres(grid, drawn).xy])
+    xy = np.hstack([places.xy, locate_centres(grid, drawn).xy])
     values = [
-        np.ma.concatenate(pair) for pair in zip(values_at(args.stack.layers, seen), found.values, strict=True)
+        np.ma.concatenate(pair)
+        for pair in zip(read_values_at(args.stack.layers, seen), found.values, strict=True)
     ]
-    columns = marks | layer_columns(args.stack, np.append(seen, drawn), values)
+    columns = marks | make_layer_columns(args.stack, np.append(seen, drawn), values)
     table = describe_table(
-        located_table(columns, Places(xy, places.crs)), TableDescription(describe_layers(args.stack))
+        make_located_table(columns, Places(xy, places.crs)), TableDescription(describe_layers(args.stack))
     )
     return table if args.presences is None else mark_draw(table, "background", args.column)

@@ -10,16 +10,16 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Needs, Only, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.cell_drawing import NOTHING_TO_DRAW, draw, draw_strata
-from toolbox.spatial.cell_picking import Ints, centres
-from toolbox.spatial.places import located_table
+from toolbox.spatial.cell_picking import Ints, locate_centres
+from toolbox.spatial.places import make_located_table
 from toolbox.tools import raster
-from toolbox.tools.sample.points import describe_layers, layer_columns
+from toolbox.tools.sample.points import describe_layers, make_layer_columns
 from toolbox.values import Block, Map, Stack, Table, stream
 from toolbox.values.blocks import expect_more_passes, plan_windows
 from toolbox.values.columns import label_of
 from toolbox.values.masks import is_chosen, is_complete
-from toolbox.values.per_cell import selection
-from toolbox.values.raster.maps import joined_names
+from toolbox.values.per_cell import make_selection
+from toolbox.values.raster.maps import join_names
 from toolbox.values.table.description import TableDescription, describe_table
 from toolbox.values.table.drawing import mark_draw
 
@@ -55,9 +55,7 @@ class Sample(Args):
 
 def _foresee(args: Sample) -> Foresight:
     return {
-        "table": Outline(
-            joined_names([*filter(None, [args.target]), args.stack]), predictors=args.stack.names
-        )
+        "table": Outline(join_names([*filter(None, [args.target]), args.stack]), predictors=args.stack.names)
     }
 
 
@@ -71,7 +69,7 @@ def cells(args: Sample) -> Table:
     stack = Stack([*filter(None, [args.target]), *args.stack.layers])
     grid, mask = args.one_grid("stack", "target", "cells"), args.cells
     if args.within and args.target:
-        mask = selection(
+        mask = make_selection(
             "chosen", partial(np.greater_equal, args.within), raster.distance(map=args.target), mask
         )
     sizes: dict[Any, Any] = {}
@@ -80,19 +78,19 @@ def cells(args: Sample) -> Table:
         found = draw(grid, stack.layers, args.n, args.seed, mask)
         drawn, values, area = found.cells, found.values, found.whole
     elif args.design == "systematic":
-        drawn, area = _lattice(args, stack, mask)
+        drawn, area = _draw_lattice(args, stack, mask)
     else:
         found, sizes = draw_strata(grid, stack.layers, args.n, args.seed, mask, args.design == "stratified")
         if not sizes:
             raise ToolboxError(NOTHING_TO_DRAW)
-        wanted = _counts(args, sizes)[np.searchsorted(list(sizes), found.strata)]
+        wanted = _allocate_counts(args, sizes)[np.searchsorted(list(sizes), found.strata)]
         chosen = found.where(found.ranks() < wanted)
         drawn, values, area = chosen.cells, chosen.values, found.whole
     if not len(drawn):
         raise ToolboxError(NOTHING_TO_DRAW)
     if len(drawn) < 0.9 * args.n:
         feedback.warn(f"Only {len(drawn):,} cells can be drawn under this design, not {args.n:,}.")
-    table = located_table(layer_columns(stack, drawn, values), centres(grid, drawn))
+    table = make_located_table(make_layer_columns(stack, drawn, values), locate_centres(grid, drawn))
     table = describe_table(table, TableDescription(describe_layers(stack)))
     if args.target is None:
         return table
@@ -107,13 +105,13 @@ def cells(args: Sample) -> Table:
     )
 
 
-def _extent(stack: Stack, mask: Map | None) -> tuple[float, float]:
+def _measure_extent(stack: Stack, mask: Map | None) -> tuple[float, float]:
     """The cells that can be drawn, and their area."""
-    from toolbox.spatial.ground import cell_weights
+    from toolbox.spatial.ground import compute_cell_weights
 
     def count(block: Block) -> tuple[int, float]:
         usable = is_complete(block, stack.layers, is_chosen(block, mask))
-        return int(usable.sum()), float((cell_weights(stack.grid, block.window) * usable).sum())
+        return int(usable.sum()), float((compute_cell_weights(stack.grid, block.window) * usable).sum())
 
     parts = stream(count, plan_windows(stack.layers), "Counting cells", may_travel=True)
     cells, area = np.sum([found for _, found in parts], axis=0)
@@ -122,13 +120,13 @@ def _extent(stack: Stack, mask: Map | None) -> tuple[float, float]:
     return cells, area
 
 
-def _counts(args: Sample, sizes: dict[Any, Any]) -> Ints:
+def _allocate_counts(args: Sample, sizes: dict[Any, Any]) -> Ints:
     """A class with too few cells makes the whole sample smaller, so that the design holds."""
     available, areas = np.array(list(sizes.values())).T
     shares = areas / areas.sum()
     feedback.note(
         "Shares of the area: "
-        f"{names.listed(f'{label_of(v)}: {s:.2%}' for v, s in zip(sizes, shares, strict=True))}."
+        f"{names.format_list(f'{label_of(v)}: {s:.2%}' for v, s in zip(sizes, shares, strict=True))}."
     )
     if args.design == "balanced":
         shares = np.full(len(sizes), 1 / len(sizes))
@@ -141,12 +139,12 @@ def _counts(args: Sample, sizes: dict[Any, Any]) -> Ints:
     return np.maximum(1, np.round(shares * min(args.n, *(available / shares)))).astype(np.int64)
 
 
-def _lattice(args: Sample, stack: Stack, mask: Map | None) -> tuple[Ints, float]:
+def _draw_lattice(args: Sample, stack: Stack, mask: Map | None) -> tuple[Ints, float]:
     """Cells in every n-th row, with longer steps where cells are smaller; and the area that they cover."""
-    from toolbox.spatial.ground import cell_weights
+    from toolbox.spatial.ground import compute_cell_weights
 
     expect_more_passes(stack.layers)
-    count, area = _extent(stack, mask)
+    count, area = _measure_extent(stack, mask)
     step, (down, across) = max(1.0, np.sqrt(count / args.n)), np.random.default_rng(args.seed).random(2)
 
     def is_hit(positions: Any, spacing: Any, start: float) -> Any:
@@ -154,7 +152,7 @@ def _lattice(args: Sample, stack: Stack, mask: Map | None) -> tuple[Ints, float]
 
     def pick(block: Block) -> Ints:
         rows, columns = np.ogrid[block.window.slices]
-        spacing = step * (area / count) / cell_weights(stack.grid, block.window).clip(1e-30)
+        spacing = step * (area / count) / compute_cell_weights(stack.grid, block.window).clip(1e-30)
         chosen = is_hit(rows, step, down) & is_hit(columns, spacing, across) & is_chosen(block, mask)
         return (rows * stack.grid.width + columns)[is_complete(block, stack.layers, chosen)]
 

@@ -5,19 +5,19 @@ import numpy as np
 
 from toolbox import feedback, names
 from toolbox.errors import ToolboxError
-from toolbox.memory import memory_limit
+from toolbox.memory import find_memory_limit
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
-from toolbox.spatial.cell_picking import Ints, cells_at, centres, values_at
-from toolbox.spatial.places import Places, extent_text
+from toolbox.spatial.cell_picking import Ints, find_cells_at, locate_centres, read_values_at
+from toolbox.spatial.places import Places, format_extent
 from toolbox.values import Cells, Grid, Map, Stack, Table
-from toolbox.values.columns import as_column, extended
+from toolbox.values.columns import add_columns, as_column
 from toolbox.values.places import (
     are_points,
-    attribute_names,
     crs_of,
     has_geometry,
-    points_at,
+    list_attribute_names,
+    make_points,
     split_multipoints,
 )
 from toolbox.values.table.description import Column, describe_table, description_of
@@ -50,43 +50,43 @@ def points(args: Points) -> Table:
     """
     table, grid = split_multipoints(args.table), args.stack.grid
     if has_geometry(table) and not are_points(table) and table.geom_type.str.contains("Polygon").any():
-        table = _cell_points(table, grid, len(table.columns) + len(args.stack))
+        table = _make_cell_points(table, grid, len(table.columns) + len(args.stack))
     table = describe_table(
-        table.copy(deep=False), description_of(table).with_role("carried", attribute_names(table))
+        table.copy(deep=False), description_of(table).with_role("carried", list_attribute_names(table))
     )
-    records = extended(
-        table, layer_columns(args.stack, located_cells(table, grid)), describe_layers(args.stack)
+    records = add_columns(
+        table, make_layer_columns(args.stack, locate_cells(table, grid)), describe_layers(args.stack)
     )
     return records if records.crs or not grid.crs else records.set_crs(grid.wkt)
 
 
-def _cell_points(polygons: Table, grid: Grid, columns: int) -> Table:
+def _make_cell_points(polygons: Table, grid: Grid, columns: int) -> Table:
     import shapely
 
-    from toolbox.spatial.burning import cells_within
-    from toolbox.spatial.placing import shapes_on
+    from toolbox.spatial.burning import find_cells_within
+    from toolbox.spatial.placing import place_shapes_on
 
-    shapes = shapes_on(polygons, grid)
+    shapes = place_shapes_on(polygons, grid)
     _refuse_too_many(
         np.nansum(shapely.area(shapely.clip_by_rect(shapes, *grid.bounds))) / abs(grid.transform.determinant),
         columns,
     )
-    points = [centres(grid, cells_within(shape, grid)).xy for shape in shapes]
+    points = [locate_centres(grid, find_cells_within(shape, grid)).xy for shape in shapes]
     lone = [i for i, xy in enumerate(points) if not xy.size]
     for i, xy in zip(lone, shapely.bounds(shapely.point_on_surface(shapes[lone]))[:, :2], strict=True):
         points[i] = xy[:, None]
     rows = np.repeat(np.arange(len(polygons)), [xy.shape[1] for xy in points])
-    records = extended(
-        polygons[attribute_names(polygons)].iloc[rows].reset_index(drop=True),
+    records = add_columns(
+        polygons[list_attribute_names(polygons)].iloc[rows].reset_index(drop=True),
         {"polygon": rows},
         {"polygon": Column("group")},
     )
-    return records.set_geometry(points_at(np.hstack(points), grid.wkt or crs_of(polygons)))
+    return records.set_geometry(make_points(np.hstack(points), grid.wkt or crs_of(polygons)))
 
 
 def _refuse_too_many(cells: float, columns: int) -> None:
     needed = cells * (_BYTES_PER_RECORD + 8 * columns)
-    if needed > 2**28 and needed > (limit := memory_limit()):
+    if needed > 2**28 and needed > (limit := find_memory_limit()):
         raise ToolboxError(
             f"the polygons cover about {cells:,.0f} cells. A record for each needs {needed / 1e9:,.1f} GB of "
             f"memory or more, and there are {limit / 1e9:,.1f} GB. Draw some cells with sample.cells, or sum "
@@ -94,36 +94,40 @@ def _refuse_too_many(cells: float, columns: int) -> None:
         )
 
 
-def located_cells(table: Table, grid: Grid) -> Ints:
-    places = Places.required(table)
+def locate_cells(table: Table, grid: Grid) -> Ints:
+    places = Places.require_from(table)
     if not are_points(table):
         raise ToolboxError("the table holds other shapes, and this needs points. Take their centroids.")
-    cells = cells_at(grid, places)
+    cells = find_cells_at(grid, places)
     outside = int((cells < 0).sum())
     if not outside:
         return cells
-    fits_swapped = (cells_at(grid, Places(places.xy[::-1], places.crs)) >= 0).sum() > len(cells) - outside
+    fits_swapped = (find_cells_at(grid, Places(places.xy[::-1], places.crs)) >= 0).sum() > len(
+        cells
+    ) - outside
     hint = " They would fit with x and y swapped: longitude comes first." * bool(fits_swapped)
     if outside == len(cells):
-        if places.crs and (cells_at(grid, Places(places.xy, None)) >= 0).any():
+        if places.crs and (find_cells_at(grid, Places(places.xy, None)) >= 0).any():
             hint = (
                 " They would fit as they are: if their own CRS is wrong, give the reader option assign_crs."
             )
-        corners = grid.lattice()
+        corners = grid.sample_lattice()
         raise ToolboxError(
-            f"no point lies on the stack. The points span {extent_text(*places.to_crs(grid.crs).xy)}, and "
-            f"the stack {extent_text(*corners)}.{hint or ' Check their crs.'}"
+            f"no point lies on the stack. The points span {format_extent(*places.to_crs(grid.crs).xy)}, and "
+            f"the stack {format_extent(*corners)}.{hint or ' Check their crs.'}"
         )
     feedback.warn(f"{outside:,} of {len(cells):,} points lie outside the stack or have no location.{hint}")
     return cells
 
 
-def layer_columns(stack: Stack, cells: Ints, read: Sequence[Any] | None = None) -> dict[str, Any]:
+def make_layer_columns(stack: Stack, cells: Ints, read: Sequence[Any] | None = None) -> dict[str, Any]:
     """`read` has the layers' values in those cells, if they are known."""
-    values = values_at(stack.layers, cells) if read is None else [np.ma.asarray(each) for each in read]
+    values = read_values_at(stack.layers, cells) if read is None else [np.ma.asarray(each) for each in read]
     if gaps := int((np.any([np.ma.getmaskarray(found) for found in values], axis=0) & (cells >= 0)).sum()):
-        feedback.warn(f"{names.counted(gaps, 'point')} on a cell where a layer has no data.")
-    return {layer.name: layer_column(layer, found) for layer, found in zip(stack.layers, values, strict=True)}
+        feedback.warn(f"{names.format_count(gaps, 'point')} on a cell where a layer has no data.")
+    return {
+        layer.name: make_layer_column(layer, found) for layer, found in zip(stack.layers, values, strict=True)
+    }
 
 
 def describe_layers(stack: Stack) -> dict[str, Column]:
@@ -139,7 +143,7 @@ def describe_layers(stack: Stack) -> dict[str, Column]:
     }
 
 
-def layer_column(layer: Map, values: Cells) -> Any:
+def make_layer_column(layer: Map, values: Cells) -> Any:
     import pandas as pd
 
     if not layer.categories:

@@ -7,27 +7,27 @@ from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
-from toolbox.spatial.cell_drawing import NOTHING_TO_DRAW, Drawn, draw
-from toolbox.spatial.cell_picking import Ints, centres
-from toolbox.spatial.places import located_table
-from toolbox.tools.methods.covering import Placed, greedy_cover
+from toolbox.spatial.cell_drawing import NOTHING_TO_DRAW, DrawnCells, draw
+from toolbox.spatial.cell_picking import Ints, locate_centres
+from toolbox.spatial.places import make_located_table
+from toolbox.tools.methods.covering import Placed, cover_greedily
 from toolbox.tools.methods.support import State
 from toolbox.tools.ml.assessment import Assessment
 from toolbox.tools.ml.cases import Cases, CellReader
-from toolbox.tools.ml.class_maps import lacking
+from toolbox.tools.ml.class_maps import map_lacking
 from toolbox.tools.ml.kinds import Model, Rule
 from toolbox.tools.ml.labelled import OneClass
 from toolbox.tools.ml.mapped import check_landscape
-from toolbox.tools.ml.new_data import over_rows
+from toolbox.tools.ml.new_data import run_over_rows
 from toolbox.tools.ml.predictors import Floats, find_predictors, with_levels
-from toolbox.tools.sample.points import layer_column
+from toolbox.tools.sample.points import make_layer_column
 from toolbox.values import Map, Stack, Table
 from toolbox.values.chart_columns import (
-    need_numbers,
+    require_numbers,
     sort_along,
 )
-from toolbox.values.charts import Panel, Series, add_background, chart
-from toolbox.values.per_cell import selection
+from toolbox.values.charts import Panel, Series, add_background, declare_chart
+from toolbox.values.per_cell import make_selection
 
 _CELLS, _VALUES, _MOST_OUTSIDE, _MOST_CANDIDATES = 200_000, 5_000_000, 20_000, 2500
 
@@ -81,17 +81,17 @@ def suggest(args: Suggest) -> Table:
     grid, cells = args.one_grid("predictors", "cells", "access", "landscape"), args.cells
     check_landscape(args.model, args.landscape)
     if args.model and args.landscape:
-        cells = lacking(args.landscape, args.member(args.model)[0], cells)
+        cells = map_lacking(args.landscape, args.member(args.model)[0], cells)
     reader = CellReader(rule.measure.records.predictors, args.predictors, None, None, grid)
     count = min(_CELLS, _VALUES // len(reader.layers))
     drawn = draw(grid, reader.layers, count, args.seed, cells)
     if not len(drawn.cells):
         raise ToolboxError(NOTHING_TO_DRAW)
-    wanted = candidates = JudgedCells(rule, reader, drawn)
+    wanted = candidates = AssessedCells(rule, reader, drawn)
     areas = drawn.weights(count)
     if args.access:
-        reachable = selection("access", lambda access: access != 0, args.access, cells)
-        candidates = JudgedCells(rule, reader, draw(grid, reader.layers, count // 4, args.seed, reachable))
+        reachable = make_selection("access", lambda access: access != 0, args.access, cells)
+        candidates = AssessedCells(rule, reader, draw(grid, reader.layers, count // 4, args.seed, reachable))
         if not len(candidates.cells):
             raise ToolboxError('"access" is zero wherever the predictors have a value. Check it.')
     rng = np.random.default_rng(args.seed)
@@ -102,36 +102,37 @@ def suggest(args: Suggest) -> Table:
         (rng.random(len(candidates.di)), -np.where(candidates.is_outside, np.inf, candidates.di))
     )
     tried = order[:_MOST_CANDIDATES]
-    chosen, added = greedy_cover(
-        candidates.placed(tried), wanted.placed(some), areas[some] * outside_area / (areas[some].sum() or 1),
+    chosen, added = cover_greedily(
+        candidates.place_in_space(tried), wanted.place_in_space(some),
+        areas[some] * outside_area / (areas[some].sum() or 1),
         rule.threshold * rule.mean_distance, args.n,
     )  # fmt: skip
     _report(added, outside_area, grid.crs is not None)
     at, rank = tried[chosen], np.arange(1, len(chosen) + 1)
     columns = {"rank": rank, "added_area": added, "total_area": np.cumsum(added), "di": candidates.di[at]}
     for layer, values in zip(reader.layers, candidates.stored, strict=True):
-        columns[layer.name + "_input" * (layer.name in columns)] = layer_column(
+        columns[layer.name + "_input" * (layer.name in columns)] = make_layer_column(
             layer, np.ma.asarray(values[at])
         )
-    table = located_table(columns, centres(grid, candidates.cells[at]))
-    _gains.attach(table, has_area=grid.crs is not None)
+    table = make_located_table(columns, locate_centres(grid, candidates.cells[at]))
+    _chart_gains.attach(table, has_area=grid.crs is not None)
     return add_background(table, ["total_area"], outside_area=float(outside_area))
 
 
-@chart("sample.suggest")
-def _gains(table: Table, has_area: bool, outside_area: float | None = None) -> list[Panel]:
+@declare_chart("sample.suggest")
+def _chart_gains(table: Table, has_area: bool, outside_area: float | None = None) -> list[Panel]:
     table, ranks = sort_along(table, "rank")
     scale, label = (1e4, "hectares") if has_area else (1, "cells")
     if outside_area:
         scale, label = outside_area / 100, "% of the outside area"
-    series = [Series(x=[0.0, *ranks], y=[0.0, *need_numbers(table, "total_area") / scale])]
+    series = [Series(x=[0.0, *ranks], y=[0.0, *require_numbers(table, "total_area") / scale])]
     return [Panel(style="lines", series=series, x_label="new samples", y_label=f"{label} brought in")]
 
 
-class JudgedCells:
+class AssessedCells:
     """Some complete cells, with the rule's verdict on each."""
 
-    def __init__(self, rule: Rule, reader: CellReader, drawn: Drawn) -> None:
+    def __init__(self, rule: Rule, reader: CellReader, drawn: DrawnCells) -> None:
         self.rule, self.cells, self.stored = rule, drawn.cells, drawn.values
         triples = zip(reader.predictors, reader.layers, self.stored, strict=True)
         self.values = np.array([p.from_layer(layer, found) for p, layer, found in triples], np.float64)
@@ -140,10 +141,10 @@ class JudgedCells:
             verdict = Assessment(rule, Cases.complete(self.values[:, rows]))
             return verdict.di, verdict.support == State.outside
 
-        parts = over_rows(len(self.cells), assess, "Measuring applicability")
+        parts = run_over_rows(len(self.cells), assess, "Measuring applicability")
         self.di, self.is_outside = map(np.concatenate, zip(*parts, strict=True))
 
-    def placed(self, rows: Ints) -> Placed:
+    def place_in_space(self, rows: Ints) -> Placed:
         """Their points in the rule's space; their categories as stored; and which of those are unseen."""
         measure = self.rule.measure
         indexed, chosen = (
@@ -151,7 +152,7 @@ class JudgedCells:
             measure.is_categorical,
         )
         codes = np.array([found[rows] for found in self.stored], np.float64)[chosen]
-        return measure.space.embedded(indexed), codes, indexed[chosen] < 0
+        return measure.space.embed(indexed), codes, indexed[chosen] < 0
 
 
 def _report(added: Floats, outside_area: float, has_area: bool) -> None:
@@ -159,9 +160,9 @@ def _report(added: Floats, outside_area: float, has_area: bool) -> None:
         feedback.note("Nothing was found outside, so no place is suggested.")
         return
     gained, whole = (
-        names.figure(amount / (1e4 if has_area else 1)) for amount in (added.sum(), outside_area)
+        names.format_number(amount / (1e4 if has_area else 1)) for amount in (added.sum(), outside_area)
     )
     unit = "ha" if has_area else "cells"
     feedback.note(
-        f"{names.counted(len(added), 'place')} would bring {gained} of the {whole} {unit} outside in."
+        f"{names.format_count(len(added), 'place')} would bring {gained} of the {whole} {unit} outside in."
     )

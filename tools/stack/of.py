@@ -12,9 +12,9 @@ class Of(Args):
 @tool(
     "stack.of",
     Of,
-    foresee=lambda args: {"stack": Outline.joined(args.layers)},
+    foresee=lambda args: {"stack": Outline.from_parts(args.layers)},
     keywords=["combine", "bands", "composite"],
 )
 def of(args: Of) -> Stack:
     """One stack from several maps and stacks."""
-    return Stack.joined(args.layers)
+    return Stack.from_parts(args.layers)

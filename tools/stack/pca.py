@@ -5,13 +5,13 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from toolbox import feedback, names
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.values import Block, Cells, Stack, Table, stream
 from toolbox.values.blocks import expect_more_passes, plan_windows
 from toolbox.values.masks import as_floats, from_floats, is_chosen, is_complete
-from toolbox.values.per_cell import values_map
+from toolbox.values.per_cell import make_values_map
 
 
 class Pca(Args):
@@ -52,8 +52,8 @@ def _foresee(args: Pca) -> Foresight:
 @tool("stack.pca", Pca, foresee=_foresee, keywords=["principal components", "dimension reduction"])
 def pca(args: Pca) -> Components:
     """Principal components of the cells where all layers have a value."""
-    loadings, variance = _fitted(args) if args.loadings is None else (args.loadings, None)
-    with located('input "loadings"'):
+    loadings, variance = _fit_components(args) if args.loadings is None else (args.loadings, None)
+    with locate_errors('input "loadings"'):
         for column in ("layer", "mean", "scale", "pc1"):
             names.find(column, loadings.columns, "column")
     axes = loadings.filter(regex=r"^pc\d+$")
@@ -61,7 +61,7 @@ def pca(args: Pca) -> Components:
         raise ToolboxError(f"there are only {len(axes.columns)} components. Lower the setting components.")
     layers, centre = [args.stack[name] for name in loadings["layer"]], loadings["mean"].to_numpy(float)
 
-    def projected(weights: Any, *cells: Cells) -> Cells:
+    def project(weights: Any, *cells: Cells) -> Cells:
         total = np.zeros(cells[0].shape)
         for each, mean, weight in zip(cells, centre, weights, strict=True):
             term = as_floats(each)
@@ -72,22 +72,23 @@ def pca(args: Pca) -> Components:
 
     weights = axes.div(loadings["scale"], axis=0).iloc[:, : args.components]
     maps = [
-        values_map(name, partial(projected, column.to_numpy(float)), *layers)
+        make_values_map(name, partial(project, column.to_numpy(float)), *layers)
         for name, column in weights.items()
     ]
     return Components(components=Stack(maps), loadings=loadings, variance=variance)
 
 
-def _fitted(args: Pca) -> tuple[Table, Table]:
+def _fit_components(args: Pca) -> tuple[Table, Table]:
     import pandas as pd
 
     layers = args.stack.layers
     if classes := [layer.name for layer in layers if layer.is_categorical]:
         raise ToolboxError(
-            f"{names.quoted(classes)} holds classes, which have no components. Drop it with stack.select."
+            f"{names.quote_names(classes)} holds classes, which have no components. "
+            "Drop it with stack.select."
         )
 
-    def moments(block: Block) -> tuple[int, Any, Any] | None:
+    def compute_moments(block: Block) -> tuple[int, Any, Any] | None:
         usable = is_complete(block, layers, is_chosen(block, None))
         if not usable.any():
             return None
@@ -98,7 +99,9 @@ def _fitted(args: Pca) -> tuple[Table, Table]:
         return values.shape[1], mean, values @ values.T
 
     expect_more_passes(layers)
-    parts = [found for _, found in stream(moments, plan_windows(layers), "Finding components") if found]
+    parts = [
+        found for _, found in stream(compute_moments, plan_windows(layers), "Finding components") if found
+    ]
     if sum(count for count, _, _ in parts) < 2:
         raise ToolboxError("fewer than two cells have a value in every layer. Look for an empty layer.")
     counts, means, products = map(np.array, zip(*parts, strict=True))

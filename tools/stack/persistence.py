@@ -13,7 +13,7 @@ from toolbox.values import Cells, Map, Stack
 from toolbox.values.columns import label_of
 from toolbox.values.masks import Truths
 from toolbox.values.per_cell import PerCell
-from toolbox.values.raster.description import common_facts
+from toolbox.values.raster.description import find_common_facts
 
 
 class Persistence(Args):
@@ -46,23 +46,24 @@ class Change(Outputs):
 )
 def persistence(args: Persistence) -> Change:
     """Where and when one group of classes gave way to another, and both held for some years."""
-    by_year = dict(sorted({_year(layer.name): layer for layer in args.stack.layers}.items()))
+    by_year = dict(sorted({_parse_year(layer.name): layer for layer in args.stack.layers}.items()))
     years, before, after = list(by_year), args.years_before, args.years_after
     if len(years) != len(args.stack) or years != list(range(years[0], years[-1] + 1)):
         raise ToolboxError(
-            f"it needs one layer for each year, without gaps, but has {names.listed(args.stack.names)}. Add "
+            "it needs one layer for each year, without gaps, "
+            f"but has {names.format_list(args.stack.names)}. Add "
             "or drop some."
         )
     if before + after > len(years):
         raise ToolboxError(f"{before} years before and {after} after do not fit in {len(years)}. Lower them.")
-    legend = replace(args.stack.layers[0], **common_facts(args.stack.layers))
+    legend = replace(args.stack.layers[0], **find_common_facts(args.stack.layers))
     groups = [
         [code for name in group for code in legend.codes_of(name)] for group in (args.earlier, args.later)
     ]
     if set(groups[0]) & set(groups[1]):
         raise ToolboxError("a class is both earlier and later. List it once.")
 
-    def first_year(*layers: Cells) -> Cells:
+    def find_first_year(*layers: Cells) -> Cells:
         """0 where there is no change."""
         gaps = np.array([np.ma.getmaskarray(cells) for cells in layers])
         old, new = (np.array([_is_in(cells, group) for cells in layers]) | gaps for group in groups)
@@ -74,19 +75,19 @@ def persistence(args: Persistence) -> Change:
             is_open |= is_possible
         return np.ma.MaskedArray(found, is_open & (found == 0))
 
-    def held(*layers: Cells) -> Cells:
+    def find_held(*layers: Cells) -> Cells:
         gaps = np.array([np.ma.getmaskarray(cells) for cells in layers])
         is_possible = (np.array([_is_in(cells, groups[0]) for cells in layers]) | gaps).all(axis=0)
         return np.ma.MaskedArray(is_possible.view(np.uint8), is_possible & gaps.any(axis=0))
 
     byte, word = np.dtype(np.uint8), np.dtype(np.uint16)
-    first = Map(PerCell(first_year, *by_year.values()), None, "first", word)
+    first = Map(PerCell(find_first_year, *by_year.values()), None, "first", word)
     return Change(
         changed=Map(
             PerCell(lambda found: (found > 0).astype(byte), first), None, "changed", byte, 255, holds="truth"
         ),
         year=Map(PerCell(_without_zeros, first), None, "year", word, 0),
-        stayed=Map(PerCell(held, *by_year.values()), None, "stayed", byte, 255, holds="truth"),
+        stayed=Map(PerCell(find_held, *by_year.values()), None, "stayed", byte, 255, holds="truth"),
     )
 
 
@@ -101,7 +102,7 @@ def _is_in(cells: Cells, codes: list[float]) -> Truths:
     )
 
 
-def _year(name: str) -> int:
+def _parse_year(name: str) -> int:
     found = re.findall(r"(?<!\d)[12]\d{3}(?!\d)", name)
     if len(found) != 1:
         raise ToolboxError(f'the layer "{name}" must have one year in its name. Use stack.rename.')

@@ -10,7 +10,7 @@ from toolbox.values import Cells, Map, Stack
 from toolbox.values.masks import as_floats, from_floats
 from toolbox.values.per_cell import PerCell
 from toolbox.values.raster.class_evidence import doubt_whole_layers
-from toolbox.values.raster.description import common_facts
+from toolbox.values.raster.description import find_common_facts
 
 _RUNNING = {"mean": np.add, "sum": np.add, "min": np.minimum, "max": np.maximum}
 
@@ -32,28 +32,33 @@ class Reduce(Args):
 )
 def reduce(args: Reduce) -> Map:
     """One map from a statistic over all layers."""
-    facts = _facts(args)
-    method = _running if args.statistic in _RUNNING and not args.skip_missing else _of_all
+    facts = _derive_facts(args)
+    method = (
+        _reduce_layer_by_layer
+        if args.statistic in _RUNNING and not args.skip_missing
+        else _reduce_all_at_once
+    )
     reducing = PerCell(lambda *layers: from_floats(method(args, layers)), *args.stack.layers)
     return Map(reducing, None, args.statistic, np.dtype(np.float64), **facts)
 
 
-def _facts(args: Reduce) -> dict[str, Any]:
+def _derive_facts(args: Reduce) -> dict[str, Any]:
     layers, picks = args.stack.layers, args.statistic in ("min", "max")
     if args.statistic == "count":
         return {"holds": "values"}
     if not picks and (classes := [layer.name for layer in layers if layer.is_categorical]):
         raise ToolboxError(
-            f"{names.quoted(classes[:5])} holds classes, whose codes have no {args.statistic}. Drop it with "
+            f"{names.quote_names(classes[:5])} holds classes, whose codes have no {args.statistic}. "
+            "Drop it with "
             "stack.select, or read it with the option categorical: false."
         )
     if not args.given("statistic"):
         doubt_whole_layers(layers, "If they are measurements, set statistic to mean.")
-    facts = common_facts(layers)
+    facts = find_common_facts(layers)
     return facts if picks else {"holds": "values", "units": facts.get("units")}
 
 
-def _running(args: Reduce, layers: Sequence[Cells]) -> Any:
+def _reduce_layer_by_layer(args: Reduce, layers: Sequence[Cells]) -> Any:
     """Layer by layer, which stays in the processor's cache."""
     found = as_floats(layers[0])
     for cells in layers[1:]:
@@ -61,7 +66,7 @@ def _running(args: Reduce, layers: Sequence[Cells]) -> Any:
     return found / len(layers) if args.statistic == "mean" else found
 
 
-def _of_all(args: Reduce, layers: Sequence[Cells]) -> Any:
+def _reduce_all_at_once(args: Reduce, layers: Sequence[Cells]) -> Any:
     values: Any = np.array([as_floats(cells) for cells in layers])
     if args.skip_missing or args.statistic == "count":
         values = np.ma.masked_invalid(values, copy=False)

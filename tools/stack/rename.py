@@ -16,7 +16,7 @@ class Rename(Args):
     """The new name for each old one; or a list of new names for all layers, in order."""
 
 
-def _new_names(args: Rename) -> tuple[str, ...] | None:
+def _make_new_names(args: Rename) -> tuple[str, ...] | None:
     old = args.stack.names
     if not old:
         return None
@@ -25,7 +25,8 @@ def _new_names(args: Rename) -> tuple[str, ...] | None:
         return tuple(new.get(name, name) for name in old)
     if len(args.names) != len(old):
         raise ToolboxError(
-            f"there are {len(args.names)} names for {len(old)} layers ({names.listed(old)}). Give one for "
+            f"there are {len(args.names)} names for {len(old)} layers ({names.format_list(old)}). "
+            "Give one for "
             "each."
         )
     return tuple(args.names)
@@ -34,7 +35,7 @@ def _new_names(args: Rename) -> tuple[str, ...] | None:
 @tool(
     "stack.rename",
     Rename,
-    foresee=lambda args: {"stack": Outline(_new_names(args), args.stack.grid)},
+    foresee=lambda args: {"stack": Outline(_make_new_names(args), args.stack.grid)},
     keywords=["band names"],
 )
 def rename(args: Rename) -> Stack:
@@ -42,6 +43,6 @@ def rename(args: Rename) -> Stack:
     return Stack(
         [
             replace(layer, name=name)
-            for layer, name in zip(args.stack.layers, _new_names(args) or (), strict=True)
+            for layer, name in zip(args.stack.layers, _make_new_names(args) or (), strict=True)
         ]
     )

@@ -4,7 +4,7 @@ from toolbox import names
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.values import Stack
-from toolbox.values.raster.maps import Layers, joined_names
+from toolbox.values.raster.maps import Layers, join_names
 
 
 class Replace(Args):
@@ -15,7 +15,7 @@ class Replace(Args):
 
 
 def _foresee(args: Replace) -> Foresight:
-    for name in (args.stack.names and joined_names(args.layers)) or ():
+    for name in (args.stack.names and join_names(args.layers)) or ():
         names.find(name, args.stack.names, "layer to replace named")
     return {"stack": Outline(args.stack.names, args.stack.grid)}
 
@@ -25,7 +25,7 @@ def replace(args: Replace) -> Stack:
     """A stack with some layers exchanged, such as this year's for last year's, or a scenario's."""
     new = {
         names.find(layer.name, args.stack.names, "layer to replace named"): layer
-        for layer in Stack.joined(args.layers).layers
+        for layer in Stack.from_parts(args.layers).layers
     }
     return Stack(
         [dataclasses.replace(new.get(layer.name, layer), name=layer.name) for layer in args.stack.layers]

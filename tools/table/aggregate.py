@@ -8,7 +8,7 @@ from toolbox.registry import Args, Captions, Name, Names, NamesOf, tool
 from toolbox.spatial.places import Places
 from toolbox.values import Table
 from toolbox.values.columns import as_numbers
-from toolbox.values.places import are_points, attribute_names, crs_of, has_geometry, points_at
+from toolbox.values.places import are_points, crs_of, has_geometry, list_attribute_names, make_points
 from toolbox.values.table.description import Column, TableDescription, describe_table, description_of
 
 Statistic = Literal["mean", "sum", "min", "max", "sd", "median", "count", "first"]
@@ -42,18 +42,18 @@ def _describe(args: Aggregate, by: list[str]) -> TableDescription:
 def aggregate(args: Aggregate) -> Table:
     """A row for each group, with the count of its records. A group gets the centre of their locations."""
     table = args.table.reset_index(drop=True)
-    by = [names.find(name, attribute_names(table), "column") for name in args.by]
+    by = [names.find(name, list_attribute_names(table), "column") for name in args.by]
     if not by:
         raise ToolboxError('"by" names no column. Give the key.')
     keys = [table[name] for name in by]
 
-    def grouped(column: Any) -> Any:
+    def group_column(column: Any) -> Any:
         return column.groupby(keys, dropna=False, observed=True)
 
-    result = grouped(keys[0]).size().rename("records").to_frame()
+    result = group_column(keys[0]).size().rename("records").to_frame()
     for given, statistic in args.columns.items():
         column = table[
-            names.find(given, [name for name in attribute_names(table) if name not in by], "column")
+            names.find(given, [name for name in list_attribute_names(table) if name not in by], "column")
         ]
         if statistic not in ("first", "count") and as_numbers(column) is None:
             raise ToolboxError(f'"{column.name}" holds text, which has no {statistic}. Use first or count.')
@@ -64,21 +64,24 @@ def aggregate(args: Aggregate) -> Table:
                     f'the weights "{args.weights}" must be numbers of 0 or more. Correct them.'
                 )
             result[column.name] = (
-                grouped(column * weights).sum(min_count=1) / grouped((column * 0 + 1) * weights).sum()
+                group_column(column * weights).sum(min_count=1)
+                / group_column((column * 0 + 1) * weights).sum()
             )
         else:
             options = {"min_count": 1} if statistic == "sum" else {}
-            result[column.name] = getattr(grouped(column), {"sd": "std"}.get(statistic, statistic))(**options)
+            result[column.name] = getattr(group_column(column), {"sd": "std"}.get(statistic, statistic))(
+                **options
+            )
     result = describe_table(result.reset_index(), _describe(args, by))
     if not has_geometry(table):
         return result
-    from toolbox.spatial.centres import centres_of_groups, centres_of_shapes
-    from toolbox.spatial.placing import valid_shapes
+    from toolbox.spatial.centres import find_group_centres, find_shape_centres
+    from toolbox.spatial.placing import make_valid_shapes
 
-    groups, crs = grouped(keys[0]).ngroup().to_numpy(), crs_of(table)
+    groups, crs = group_column(keys[0]).ngroup().to_numpy(), crs_of(table)
     if are_points(table):
-        centres = centres_of_groups(Places.required(table).xy, groups, crs)
+        centres = find_group_centres(Places.require_from(table).xy, groups, crs)
     else:
-        shapes = table[[table.geometry.name]].set_geometry(valid_shapes(table))
-        centres = centres_of_shapes(np.asarray(shapes.dissolve(groups).geometry.array), crs)
-    return result.set_geometry(points_at(centres), crs=table.crs)
+        shapes = table[[table.geometry.name]].set_geometry(make_valid_shapes(table))
+        centres = find_shape_centres(np.asarray(shapes.dissolve(groups).geometry.array), crs)
+    return result.set_geometry(make_points(centres), crs=table.crs)

@@ -7,7 +7,7 @@ from toolbox.registry import Args, Captions, Name, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.values import Table
 from toolbox.values.columns import as_exact_numbers
-from toolbox.values.places import attribute_names
+from toolbox.values.places import list_attribute_names
 from toolbox.values.table.description import Column, Role, describe_table, description_of
 
 
@@ -35,9 +35,9 @@ def calc(args: Calc) -> Table:
     table, described = args.table.copy(deep=False), description_of(args.table)
     for name, text in args.columns.items():
         roles = {
-            described[source].role for source in Expression(text, attribute_names(table), "column").names
+            described[source].role for source in Expression(text, list_attribute_names(table), "column").names
         }
-        table[name] = evaluated(text, table)
+        table[name] = evaluate_on_table(text, table)
         # What is computed from a column that is no predictor is none either.
         role: Role | None = (
             "predictor" if roles == {"predictor"} else "carried" if roles - {None, "predictor"} else None
@@ -46,8 +46,8 @@ def calc(args: Calc) -> Table:
     return describe_table(table, described)
 
 
-def evaluated(text: str, table: Table) -> Any:
-    formula, columns = Expression(text, attribute_names(table), "column"), {}
+def evaluate_on_table(text: str, table: Table) -> Any:
+    formula, columns = Expression(text, list_attribute_names(table), "column"), {}
     for name in formula.names:
         numbers = as_exact_numbers(table[name])
         columns[name] = (

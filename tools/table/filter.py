@@ -5,7 +5,7 @@ from toolbox.errors import ToolboxError
 from toolbox.expressions import Expression
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
-from toolbox.tools.table.calc import evaluated
+from toolbox.tools.table.calc import evaluate_on_table
 from toolbox.values import Table
 
 
@@ -25,7 +25,7 @@ def _foresee(args: Filter) -> Foresight:
 @tool("table.filter", Filter, foresee=_foresee, keywords=["subset", "query", "select rows"])
 def filter(args: Filter) -> Table:
     """The records for which a condition holds. Those for which a gap leaves it open are dropped."""
-    holds = evaluated(args.where, args.table)
+    holds = evaluate_on_table(args.where, args.table)
     if holds.dtype.kind != "f":
         raise ToolboxError(f'"{args.where}" is text, and no condition. Compare it with something.')
     kept, unknown = np.abs(holds) > 0, int(np.isnan(holds).sum())

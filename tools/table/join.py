@@ -1,12 +1,12 @@
 from typing import Annotated, Literal
 
 from toolbox import feedback, names
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Captions, Name, Names, NamesOf, tool
 from toolbox.values import Table
-from toolbox.values.columns import as_labels, extended
+from toolbox.values.columns import add_columns, as_labels
 from toolbox.values.exact import is_rounded
-from toolbox.values.places import attribute_names, has_geometry
+from toolbox.values.places import has_geometry, list_attribute_names
 from toolbox.values.table.description import describe_table, description_of
 
 
@@ -33,24 +33,26 @@ def join(args: Join) -> Table:
     pairs = args.on if isinstance(args.on, dict) else {name: name for name in args.on}
     if not pairs:
         raise ToolboxError('"on" names no column. Give the key.')
-    with located('input "table"'):
-        ours = _keys(args.table, list(pairs))
-    with located('input "other"'):
-        theirs = _keys(args.other, list(pairs.values()))
+    with locate_errors('input "table"'):
+        ours = _make_keys(args.table, list(pairs))
+    with locate_errors('input "other"'):
+        theirs = _make_keys(args.other, list(pairs.values()))
     other, theirs = args.other[theirs.notna().all(axis=1).to_numpy()], theirs.dropna()
     index = pd.MultiIndex.from_frame(theirs)
     if index.has_duplicates:
-        twice = names.listed((" ".join(key) for key in index[index.duplicated()].unique()), 5)
+        twice = names.format_list((" ".join(key) for key in index[index.duplicated()].unique()), 5)
         raise ToolboxError(
             f'"other" has several rows for the keys {twice}. Use table.aggregate first, or swap the tables.'
         )
     rows = index.get_indexer(pd.MultiIndex.from_frame(ours))
     if (rows < 0).any():
-        lacking = names.listed(ours[rows < 0].drop_duplicates().fillna("(empty)").agg(" ".join, axis=1), 5)
+        lacking = names.format_list(
+            ours[rows < 0].drop_duplicates().fillna("(empty)").agg(" ".join, axis=1), 5
+        )
         if (rows < 0).all():
             raise ToolboxError(
                 f"no key matches. The table has {lacking}, and the other "
-                f"{names.listed(map(' '.join, index), 5)}."
+                f"{names.format_list(map(' '.join, index), 5)}."
             )
         feedback.warn(f"{(rows < 0).sum():,} of {len(rows):,} records have no match ({lacking}).")
     added = other.reset_index(drop=True)
@@ -58,16 +60,18 @@ def join(args: Join) -> Table:
         if is_rounded(column.dropna().to_numpy()).any():  # A gap would make it a float.
             added[name] = column.convert_dtypes()
     added = added.reindex(rows)
-    columns = {name: added[name].array for name in attribute_names(other) if name not in theirs}
-    joined = extended(args.table, columns, {name: description_of(other)[name] for name in columns})
-    if (described := description_of(joined)).named("predictor"):  # no map has the other columns
-        joined = describe_table(joined, described.with_role("carried", attribute_names(joined)))
+    columns = {name: added[name].array for name in list_attribute_names(other) if name not in theirs}
+    joined = add_columns(args.table, columns, {name: description_of(other)[name] for name in columns})
+    if (described := description_of(joined)).list_columns_with_role(
+        "predictor"
+    ):  # no map has the other columns
+        joined = describe_table(joined, described.with_role("carried", list_attribute_names(joined)))
     if has_geometry(other) and not has_geometry(args.table):
         joined = joined.set_geometry(added.geometry.array)
     return joined[rows >= 0] if args.unmatched == "drop" else joined
 
 
-def _keys(table: Table, columns: list[str]) -> Table:
+def _make_keys(table: Table, columns: list[str]) -> Table:
     """As text, so that 7, 7.0 and "7" are one key."""
     import pandas as pd
 

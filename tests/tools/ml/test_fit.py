@@ -281,7 +281,7 @@ def test_maps_without_a_complete_cell_are_refused(drivers, layers):
 def test_a_fit_too_large_for_memory_is_refused_before_its_cells_are_read(monkeypatch):
     from toolbox.tools.ml import memory
 
-    monkeypatch.setattr(memory, "memory_limit", lambda: 2**28)
+    monkeypatch.setattr(memory, "find_memory_limit", lambda: 2**28)
     layer = np.random.default_rng(0).random((1700, 1700), "float32")
     data = {"predictors": {"a": layer}, "target": layer + 1}
     with pytest.raises(tb.ToolboxError, match="a fit on 2,890,000 records needs .* the setting sample"):
@@ -298,7 +298,7 @@ def test_cancelling_stops_the_fit_itself(plots, method):
     watcher = feedback.Watcher()
     threading.Timer(0.3, setattr, (watcher, "is_cancelled", True)).start()
     endless = {"n_estimators" if method == "random_forest" else "max_iter": 10**6}
-    with pytest.raises(feedback.Cancelled), feedback.watched(watcher):
+    with pytest.raises(feedback.Cancelled), feedback.report_to(watcher):
         ml.fit(table=plots, method=method, **endless)
 
 

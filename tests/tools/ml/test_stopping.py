@@ -40,10 +40,10 @@ def test_a_forest_stops_within_its_first_trees(monkeypatch, way, count):
         sizes.append((tree := grow(grower, *given)).node_count)
         return tree
 
-    monkeypatch.setattr(forest.Grower, "_tree", grow_once_stopped)
+    monkeypatch.setattr(forest.Grower, "_grow_tree", grow_once_stopped)
     monkeypatch.setattr(forest.Grower, "stop", lambda grower: (stop(grower), stopped.set()))
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(60_000, 3)), columns=["a", "b", "y"])
-    with feedback.watched(watcher), tb.use_threads(count), pytest.raises(way):
+    with feedback.report_to(watcher), tb.use_threads(count), pytest.raises(way):
         ml.fit(table=table, column="y")
     assert 0 < len(sizes) <= count
     assert set(sizes) == {1}
@@ -73,13 +73,13 @@ def test_an_error_ends_the_work_on_other_threads():
         has_begun.set()
         try:
             for _ in range(100 * PATIENCE):
-                feedback.checkpoint()
+                feedback.check_cancelled()
                 time.sleep(0.01)
         except feedback.Cancelled:
             ends.append(item)
 
     with tb.use_threads(2), pytest.raises(tb.ToolboxError):
-        list(threads.each(work, [0, 1]))
+        list(threads.map_in_threads(work, [0, 1]))
     assert ends == [1]
 
 
@@ -93,8 +93,8 @@ def test_a_cancel_ends_the_workers_of_folds(monkeypatch, tmp_path):
     class OnceBegun(feedback.Watcher):
         is_cancelled = property(lambda self: any(tmp_path.iterdir()), lambda self, value: None)
 
-    with feedback.watched(OnceBegun()), tb.use_threads(2), pytest.raises(feedback.Cancelled):
-        list(processes.each(partial(wait, tmp_path), range(6)))
+    with feedback.report_to(OnceBegun()), tb.use_threads(2), pytest.raises(feedback.Cancelled):
+        list(processes.map_in_processes(partial(wait, tmp_path), range(6)))
     assert not any(psutil.pid_exists(int(file.name)) for file in tmp_path.iterdir())
 
 

@@ -14,11 +14,11 @@ from urllib.request import Request, urlopen
 import numpy as np
 from PIL import Image
 
-from toolbox.editor.maps.frame import Tile, locate, tile_width
+from toolbox.editor.maps.frame import Tile, compute_tile_width, locate
 from toolbox.errors import ToolboxError
 from toolbox.spatial.ground import ground_of
 from toolbox.spatial.seams import wrap
-from toolbox.versions import versions
+from toolbox.versions import list_versions
 
 _WEB_MERCATOR, _EQUATOR = "EPSG:3857", 2 * np.pi * 6_378_137
 _SIDE, _DEEPEST, _MOST_TILES = 256, 20, 12
@@ -33,7 +33,7 @@ def draw_base_map(address: str, tile: Tile) -> Image.Image:
         raise ToolboxError(
             "a base map needs to know where on earth this map lies. Give its CRS with the reader option crs."
         )
-    east, north = locate(tile.grid, tile.positions(tile_width(tile.grid)), _WEB_MERCATOR) / _EQUATOR
+    east, north = locate(tile.grid, tile.positions(compute_tile_width(tile.grid)), _WEB_MERCATOR) / _EQUATOR
     is_covered = np.abs(north) < 0.5
     pixels = np.zeros((*north.shape, 4), np.uint8)
     if is_covered.any():
@@ -89,7 +89,7 @@ def _find_tile(address: str, z: int, x: int, y: int) -> Image.Image | None:
 def _fetch(address: str, z: int, x: int, y: int) -> Image.Image | None:
     fields = {"z": z, "x": x, "y": y, "-y": 2**z - 1 - y, "s": "a", "r": ""}
     url = re.sub(r"\{(-?\w)\}", lambda field: str(fields.get(field[1], field[0])), address)
-    headers = {"User-Agent": f"geoml-toolbox/{versions()['geoml-toolbox']}"}
+    headers = {"User-Agent": f"geoml-toolbox/{list_versions()['geoml-toolbox']}"}
     try:
         with urlopen(Request(url, headers=headers), timeout=_SECONDS) as answer:
             content = answer.read(_MOST_BYTES)

@@ -7,7 +7,7 @@ import numpy as np
 
 from toolbox.values import Cells
 from toolbox.values.raster.description import Description
-from toolbox.values.raster.palette import colours
+from toolbox.values.raster.palette import assign_colours
 
 Ramp = Literal["viridis", "magma", "cividis", "turbo", "Greys", "Blues", "YlGn", "YlOrRd", "RdBu", "BrBG"]
 
@@ -28,10 +28,10 @@ class Stretch:
         with np.errstate(over="ignore", invalid="ignore"):
             shares = (values.astype(np.float64) - self.low) / ((self.high - self.low) or 1)
         steps = (np.clip(np.nan_to_num(shares), 0, 1) * 255).astype(np.uint8)
-        return _ramp_colours(self.ramp)[255 - steps if self.is_reversed else steps]
+        return _make_ramp_colours(self.ramp)[255 - steps if self.is_reversed else steps]
 
 
-def _ramp_colours(ramp: str) -> Any:
+def _make_ramp_colours(ramp: str) -> Any:
     from matplotlib import colormaps
 
     return colormaps[ramp](np.arange(256), bytes=True)
@@ -40,7 +40,7 @@ def _ramp_colours(ramp: str) -> Any:
 def list_ramps() -> dict[str, list[str]]:
     """Some colours along each, as #RRGGBB."""
     return {
-        ramp: ["#" + bytes(colour[:3]).hex() for colour in _ramp_colours(ramp)[::17]]
+        ramp: ["#" + bytes(colour[:3]).hex() for colour in _make_ramp_colours(ramp)[::17]]
         for ramp in get_args(Ramp)
     }
 
@@ -49,7 +49,7 @@ def paint(layer: Description, cells: Cells, stretch: Stretch) -> Any:
     """Red, green, blue and alpha along a last axis. What has no value is clear."""
     is_gap = np.ma.getmaskarray(cells) | np.isnan(cells.data)
     if layer.is_categorical:
-        palette = colours(layer, np.unique(cells.data[~is_gap & np.isfinite(cells.data)]))
+        palette = assign_colours(layer, np.unique(cells.data[~is_gap & np.isfinite(cells.data)]))
         table = np.array(
             [[*bytes.fromhex(colour[1:]), 255] for colour in (*palette.values(), "#999999")], np.uint8
         )
@@ -72,7 +72,7 @@ def describe_values(layer: Description, values: Any) -> dict[str, Any]:
     }
     if layer.is_categorical:
         codes = np.unique(values)
-        palette = list(colours(layer, codes[:_MOST_IN_LEGEND]).items())
+        palette = list(assign_colours(layer, codes[:_MOST_IN_LEGEND]).items())
         unnamed = np.count_nonzero(~np.isin(codes, list(layer.categories)))
         named = [{"name": layer.class_name(c), "colour": colour} for c, colour in palette[:_MOST_IN_LEGEND]]
         return found | {"categories": named, "more": len(layer.categories) + int(unnamed) - len(named)}

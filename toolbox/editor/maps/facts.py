@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from toolbox.editor.maps.colouring import describe_values, list_ramps
-from toolbox.editor.maps.frame import find_cells, locate, tile_width
+from toolbox.editor.maps.frame import compute_tile_width, find_cells, locate
 from toolbox.editor.maps.sample import sample_values
 from toolbox.errors import ToolboxError
 from toolbox.spatial.ground import ground_of
 from toolbox.values import Block, Grid, Map, Stack, Window, stream
-from toolbox.values.blocks import lineage
+from toolbox.values.blocks import trace_lineage
 from toolbox.values.raster.titles import find_main_layer, title_layers
 
 _NUDGE = 0.01  # of a cell
@@ -36,7 +36,7 @@ def _describe_grid(grid: Grid) -> dict[str, Any]:
         "text": str(grid),
         "height": grid.height,
         "width": grid.width,
-        "tileWidth": tile_width(grid),
+        "tileWidth": compute_tile_width(grid),
         "transform": grid.transform[:6] if grid.is_placed else None,
         "isLonLat": bool(grid.crs and grid.crs.is_geographic),
     }
@@ -51,7 +51,7 @@ def measure_column(grid: Grid, row: float, column: float) -> dict[str, Any]:
     if ground.is_local:
         return {"length": width * ground.unit, "unit": "m"}
     row, column = np.clip([row, column], 0.5, np.subtract(grid.shape, 0.5))
-    ends = ground.in_space(*grid.coordinates(np.full(2, row), column + np.array([0, _NUDGE])))
+    ends = ground.to_space(*grid.coordinates(np.full(2, row), column + np.array([0, _NUDGE])))
     return {"length": float(np.linalg.norm(ends[1] - ends[0])) / _NUDGE, "unit": "m"}
 
 
@@ -61,12 +61,12 @@ def inspect(raster: Map | Stack, layer: Map, view: Grid, at: tuple[float, float]
     row, column = find_cells(view, np.array(at)[:, None], grid)[:, 0].tolist()
     if row < 0:
         return None
-    judge = layer.states or layer
+    assessed_layer = layer.states or layer
 
     def look(block: Block) -> dict[str, Any]:
         values = [_read_value(block, each) for each in raster.layers]
         # Behind an operation that moves cells, the same row and column are another place.
-        behind = lineage([judge], until=lambda operation: not operation.is_per_cell)
+        behind = trace_lineage([assessed_layer], until=lambda operation: not operation.is_per_cell)
         operations = dict.fromkeys(each.operation for each in reversed(behind))
         verdicts = list(filter(None, (operation.explain(block) for operation in operations)))
         if layer.states and (state := block.read(layer.states)[0, 0]) is not np.ma.masked:

@@ -12,12 +12,12 @@ from toolbox.spatial.places import Places
 from toolbox.spatial.seams import wrap
 from toolbox.values import Grid, Window
 from toolbox.values.blocks import TILE
-from toolbox.values.crs import same_crs
+from toolbox.values.crs import is_same_crs
 
 _WIDEST = 5
 
 
-def tile_width(grid: Grid) -> int:
+def compute_tile_width(grid: Grid) -> int:
     """In pixels on the screen, such that a metre is as long across as it is down."""
     return round(TILE / float(np.clip(grid.aspect, 1 / _WIDEST, _WIDEST)))
 
@@ -55,7 +55,7 @@ class Tile:
 def locate(grid: Grid, positions: Any, crs: str | None) -> Any:
     """The x and y in a CRS of rows and columns. NaN where they are off the earth."""
     x, y = grid.coordinates(*positions)
-    if not (crs and grid.wkt) or same_crs(grid.wkt, crs):
+    if not (crs and grid.wkt) or is_same_crs(grid.wkt, crs):
         return np.array([x, y])
     own = ground_of(grid.wkt)
     is_past_pole = own.crs.is_geographic & (np.abs(y * own.unit) > np.pi / 2)
@@ -64,7 +64,7 @@ def locate(grid: Grid, positions: Any, crs: str | None) -> Any:
 
 def find_cells(view: Grid, positions: Any, grid: Grid) -> Any:
     """The rows and columns of the cells of a grid that lie at positions of the view. -1 where none does."""
-    if grid.differences(view):
+    if grid.list_differences(view):
         if not (view.is_placed and grid.is_placed):
             raise ToolboxError(
                 "these maps differ in size, and one has no coordinates, so they cannot share a view."

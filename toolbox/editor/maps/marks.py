@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 from PIL import Image, ImageDraw
 
-from toolbox.editor.maps.frame import Tile, tile_width
+from toolbox.editor.maps.frame import Tile, compute_tile_width
 from toolbox.values.blocks import TILE
 
 _FINE = 2  # pixels of the picture to one of the screen, which smooths the edges
@@ -19,7 +19,7 @@ class Sheet:
     """Places are given as columns and rows of the tile's grid."""
 
     def __init__(self, tile: Tile) -> None:
-        self.size = np.array([tile_width(tile.grid), TILE]) * _FINE
+        self.size = np.array([compute_tile_width(tile.grid), TILE]) * _FINE
         self.scale, self.corner = self.size / tile.span, self.size * [tile.x, tile.y]
         self.picture = Image.new("RGBA", tuple(self.size.tolist()))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from toolbox.editor.maps.memory import recall
 from toolbox.values import Block, Cells, Map, Window, stream
-from toolbox.values.blocks import lineage, plan_windows
+from toolbox.values.blocks import plan_windows, trace_lineage
 from toolbox.values.thinning import read_thinned
 
 _WANTED, _TOO_FEW = 2**16, 100
@@ -33,12 +33,12 @@ def _sample(layer: Map) -> Any:
     if count <= (_WANTED if is_costly else _MOST_READ):
         return _scan(layer, plan_windows([layer]))
     # All that lies behind an operation that looks at other cells is computed in full, however few are kept.
-    in_full = [each for each in lineage([layer]) if not each.operation.is_per_cell]
+    in_full = [each for each in trace_lineage([layer]) if not each.operation.is_per_cell]
     if count <= (_MOST_COMPUTED if _is_costly(in_full) else _MOST_READ):
         step = isqrt(count // _WANTED) + 1
-        values = _finite(read_thinned([layer], Window(0, 0, height, width), step)[0])
+        values = _keep_finite(read_thinned([layer], Window(0, 0, height, width), step)[0])
     else:
-        values = _scan(layer, _patches(height, width))
+        values = _scan(layer, _spread_patches(height, width))
     # A small island, or a rare value among zeros, can lie between the places that were tried.
     if layer.is_categorical:
         has_missed = not (values.size or layer.categories)
@@ -49,10 +49,10 @@ def _sample(layer: Map) -> Any:
 
 
 def _is_costly(maps: Sequence[Map]) -> bool:
-    return any(each.operation.is_costly for each in lineage(maps))
+    return any(each.operation.is_costly for each in trace_lineage(maps))
 
 
-def _patches(height: int, width: int) -> list[Window]:
+def _spread_patches(height: int, width: int) -> list[Window]:
     """Evenly from edge to edge."""
     tall, wide = min(_PATCH, height), min(_PATCH, width)
     tops, lefts = (
@@ -67,7 +67,7 @@ def _scan(layer: Map, windows: Sequence[Window]) -> Any:
     every = max(1, sum(window.height * window.width for window in windows) // (4 * _WANTED))
 
     def pick(block: Block) -> tuple[Any, Any]:
-        values = _finite(block.read(layer))
+        values = _keep_finite(block.read(layer))
         if layer.is_categorical or not values.size:
             return np.empty(0, values.dtype), np.unique(values)
         # A fixed step could fall in with the width of the block, and see only a few columns.
@@ -80,6 +80,6 @@ def _scan(layer: Map, windows: Sequence[Window]) -> Any:
     return rare if layer.is_categorical or not rare.size else np.append(some, rare[[0, -1]])
 
 
-def _finite(cells: Cells) -> Any:
+def _keep_finite(cells: Cells) -> Any:
     values = cells.compressed()
     return values[np.isfinite(values)]

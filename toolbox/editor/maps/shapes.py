@@ -10,10 +10,10 @@ from toolbox.editor.maps.frame import Tile, place_points
 from toolbox.editor.maps.marks import Sheet
 from toolbox.editor.maps.memory import recall
 from toolbox.errors import ToolboxError
-from toolbox.spatial.places import Places, extent_text
-from toolbox.spatial.placing import shapes_on
+from toolbox.spatial.places import Places, format_extent
+from toolbox.spatial.placing import place_shapes_on
 from toolbox.values import Grid, Table
-from toolbox.values.places import NO_LOCATIONS, crs_of, has_geometry, plain_xy
+from toolbox.values.places import NO_LOCATIONS, crs_of, get_plain_xy, has_geometry
 
 _POINT, _POLYGON = shapely.GeometryType.POINT, shapely.GeometryType.POLYGON
 
@@ -26,8 +26,9 @@ def draw_shapes(table: Table, colour: str, tile: Tile) -> Image.Image:
     lines = recall(table, ("lines", grid), lambda: _place_lines(table, grid))
     if not len(lines) and not ((points >= 0) & (points <= grid.shape[::-1])).all(axis=1).any():
         raise ToolboxError(
-            f"no record lies on this map. They span {extent_text(*Places.required(table).xy)}, and the map "
-            f"{extent_text(*grid.lattice())}. Check their crs."
+            f"no record lies on this map. They span {format_extent(*Places.require_from(table).xy)}, "
+            "and the map "
+            f"{format_extent(*grid.sample_lattice())}. Check their crs."
         )
     sheet.draw_lines(lines, ink)
     sheet.draw_dots(points, np.broadcast_to(ink, (len(points), 4)))
@@ -43,7 +44,7 @@ def _split(table: Table) -> Any:
 
 
 def _place_points(table: Table, grid: Grid) -> Any:
-    if (xy := plain_xy(table)) is None:
+    if (xy := get_plain_xy(table)) is None:
         parts = _split(table)
         xy = shapely.get_coordinates(parts[shapely.get_type_id(parts) == _POINT]).T
     points = place_points(Places(xy, crs_of(table)), grid)
@@ -54,7 +55,7 @@ def _place_lines(table: Table, grid: Grid) -> Any:
     """In columns and rows. As outlines, even polygons that are invalid can be shown."""
     import geopandas
 
-    parts = _split(table) if plain_xy(table) is None else np.empty(0, object)
+    parts = _split(table) if get_plain_xy(table) is None else np.empty(0, object)
     kinds = shapely.get_type_id(parts)
     lines = np.append(
         parts[(kinds != _POINT) & (kinds != _POLYGON)], shapely.boundary(parts[kinds == _POLYGON])
@@ -62,5 +63,5 @@ def _place_lines(table: Table, grid: Grid) -> Any:
     lines = lines[shapely.is_valid(lines) & ~shapely.is_empty(lines)]
     if not len(lines):
         return lines
-    placed = shapes_on(geopandas.GeoDataFrame(geometry=lines, crs=crs_of(table)), grid)
+    placed = place_shapes_on(geopandas.GeoDataFrame(geometry=lines, crs=crs_of(table)), grid)
     return shapely.transform(placed, lambda xy: np.array(grid.positions(*xy.T))[::-1].T)

@@ -17,10 +17,10 @@ from toolbox.values.thinning import read_thinned
 def draw_tile(layer: Map, states: Map | None, tile: Tile, stretch: Stretch) -> Image.Image:
     """With `states`, what is outside is hatched."""
     maps = [layer, *filter(None, [states])]
-    read = _read_warped if tile.grid.differences(layer.grid) else _read_own
-    cells, *judged = recall(layer, (tile, len(maps)), lambda: read(maps, tile))
+    read = _read_warped if tile.grid.list_differences(layer.grid) else _read_own
+    cells, *state_cells = recall(layer, (tile, len(maps)), lambda: read(maps, tile))
     pixels = paint(layer, cells, stretch)
-    for found in judged:
+    for found in state_cells:
         is_outside = found.filled(0) == Support.OUTSIDE
         is_line = np.add.outer(np.arange(TILE), np.arange(TILE)) % 8 < 2
         pixels[is_outside] = pixels[is_outside] * 0.3 + 255 * 0.7
@@ -28,14 +28,14 @@ def draw_tile(layer: Map, states: Map | None, tile: Tile, stretch: Stretch) -> I
     return Image.fromarray(pixels)
 
 
-def _no_cells(maps: Sequence[Map]) -> Cells:
+def _make_empty_cells(maps: Sequence[Map]) -> Cells:
     dtype = np.result_type(*(each.dtype for each in maps), np.uint8)
     return np.ma.MaskedArray(np.zeros((len(maps), TILE, TILE), dtype), True)
 
 
 def _read_own(maps: Sequence[Map], tile: Tile) -> Cells:
     """(map, row, column), with a cell for each pixel."""
-    pixels, scale = _no_cells(maps), max(1, TILE // tile.span)
+    pixels, scale = _make_empty_cells(maps), max(1, TILE // tile.span)
     if tile.window:
         cells = np.ma.stack(read_thinned(maps, tile.window, max(1, tile.span // TILE)))
         cells = cells.repeat(scale, 1).repeat(scale, 2)
@@ -45,7 +45,7 @@ def _read_own(maps: Sequence[Map], tile: Tile) -> Cells:
 
 def _read_warped(maps: Sequence[Map], tile: Tile) -> Cells:
     """Each pixel takes the cell under its centre, or one within a pixel of that where cells are smaller."""
-    grid, pixels = maps[0].grid, _no_cells(maps)
+    grid, pixels = maps[0].grid, _make_empty_cells(maps)
     at = find_cells(tile.grid, tile.positions(), grid)
     is_west = at[1] < grid.width // 2
     # A tile on the seam of a world needs both of its ends, and nothing between them.

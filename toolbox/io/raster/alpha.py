@@ -34,15 +34,15 @@ def apply_alpha(array: Any, layers: list[Map]) -> list[Map]:
     """The layers of a `DataArray` of bands, masked by its alpha band if it has one."""
     if array.ndim != 3 or "band" not in array.indexes or len(layers) < 2:
         return layers
-    number = _alpha_of_source(array.encoding)
+    number = _find_alpha_of_source(array.encoding)
     bands = zip(array["band"].to_numpy().tolist(), layers, strict=True)
     alpha = next((layer for band, layer in bands if band == number), None)
     if alpha is None:
         return layers
-    return [layer.remake(PerCell(_where_opaque, layer, alpha)) for layer in layers if layer is not alpha]
+    return [layer.remake(PerCell(_mask_transparent, layer, alpha)) for layer in layers if layer is not alpha]
 
 
-def _alpha_of_source(encoding: Any) -> int | None:
+def _find_alpha_of_source(encoding: Any) -> int | None:
     """rioxarray does not keep the roles of bands, but it names the file that has them."""
     source = str(encoding.get("source", ""))
     if "rasterio_dtype" in encoding and Path(source).is_file():
@@ -51,7 +51,7 @@ def _alpha_of_source(encoding: Any) -> int | None:
     return None
 
 
-def _where_opaque(cells: Cells, alpha: Cells) -> Cells:
+def _mask_transparent(cells: Cells, alpha: Cells) -> Cells:
     return np.ma.MaskedArray(cells.data, np.ma.getmaskarray(cells) | (alpha.filled(0) == 0))
 
 

@@ -16,7 +16,7 @@ _ROUNDING = 2e-7  # of single precision
 LOOKED_AT = 256  # cells along each axis of a sample
 
 
-def numbers_in(value: Any) -> list[Any]:
+def parse_numbers(value: Any) -> list[Any]:
     """GDAL gives a list as text, such as {1,2,3}."""
     if value is None:
         return []
@@ -27,11 +27,11 @@ def numbers_in(value: Any) -> list[Any]:
         return []
 
 
-def valid_range(attributes: Mapping[str, Any]) -> tuple[float, float]:
-    both = numbers_in(attributes.get("valid_range"))
+def read_valid_range(attributes: Mapping[str, Any]) -> tuple[float, float]:
+    both = parse_numbers(attributes.get("valid_range"))
     low, high = both if len(both) == 2 else (-np.inf, np.inf)
     low, high = (
-        numbers_in(attributes.get(k)) or [end] for k, end in (("valid_min", low), ("valid_max", high))
+        parse_numbers(attributes.get(k)) or [end] for k, end in (("valid_min", low), ("valid_max", high))
     )
     return (low[0], high[0]) if low[0] < high[0] else (-np.inf, np.inf)
 
@@ -61,9 +61,9 @@ def describe(
     units = units.strip() if isinstance(units, str) else None
     is_measured = decoding.is_scaled or is_unit(units)
     missing = [
-        v for key in ("_FillValue", "missing_value", "nodata") for v in numbers_in(attributes.get(key))
+        v for key in ("_FillValue", "missing_value", "nodata") for v in parse_numbers(attributes.get(key))
     ]
-    flags = numbers_in(attributes.get("flag_values"))
+    flags = parse_numbers(attributes.get("flag_values"))
     decoding = decoding.with_missing(missing)
     if flags and not is_measured and (categorical is False or decoding.stored_type.kind == "f"):
         # Flags that are classes name all values. So it is the other values that show measurements.
@@ -74,7 +74,9 @@ def describe(
         # Such flags are land and coast among concentrations of sea ice, for example.
         decoding, flags = decoding.with_missing(flags), []
     facts = from_tag(attributes.get(TAG))
-    legend = legend.over(_flag_legend(flags, attributes.get("flag_meanings"))).over(Legend.of(facts))
+    legend = legend.lay_over(_make_flag_legend(flags, attributes.get("flag_meanings"))).lay_over(
+        Legend.of(facts)
+    )
     is_thematic = flags or "flag_masks" in attributes or attributes.get("LAYER_TYPE") == "thematic"
     if decoding.is_scaled:
         facts["holds"], legend = "values", Legend()
@@ -85,7 +87,7 @@ def describe(
     return decoding, facts | legend.facts() | {"units": units or facts.get("units")}
 
 
-def _flag_legend(flags: list[float], meanings: Any) -> Legend:
+def _make_flag_legend(flags: list[float], meanings: Any) -> Legend:
     if not flags or meanings is None:
         return Legend()
     words = (

@@ -6,9 +6,9 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from toolbox.io.raster.gdal_file import open_dataset
-from toolbox.io.raster.sidecars import PAM, beside
+from toolbox.io.raster.sidecars import PAM, make_sidecar_path
 from toolbox.values import Category, Grid, Map
-from toolbox.values.crs import same_crs
+from toolbox.values.crs import is_same_crs
 
 _HIGHEST_CODE = 65_535  # The list of names has an entry for every code from 0.
 
@@ -16,10 +16,10 @@ _HIGHEST_CODE = 65_535  # The list of names has an entry for every code from 0.
 def keep_crs(grid: Grid, raster: Path) -> None:
     """GDAL drops a CRS that GeoTIFF cannot hold if its sidecars are switched off or cannot be written."""
     with open_dataset(raster) as written:
-        if not grid.crs or (written.crs and same_crs(written.crs, grid.crs)):
+        if not grid.crs or (written.crs and is_same_crs(written.crs, grid.crs)):
             return
-    with _editing(raster) as root:
-        _child(root, "SRS").text = grid.crs.to_wkt(version="WKT2_2019")
+    with _edit_sidecar(raster) as root:
+        _ensure_child(root, "SRS").text = grid.crs.to_wkt(version="WKT2_2019")
 
 
 def write_categories(layers: Sequence[Map], raster: Path) -> None:
@@ -31,17 +31,19 @@ def write_categories(layers: Sequence[Map], raster: Path) -> None:
     }
     if not named:
         return
-    with _editing(raster) as root:
+    with _edit_sidecar(raster) as root:
         for band, categories in named.items():
-            entries = ElementTree.SubElement(_child(root, "PAMRasterBand", band=str(band)), "CategoryNames")
+            entries = ElementTree.SubElement(
+                _ensure_child(root, "PAMRasterBand", band=str(band)), "CategoryNames"
+            )
             for code in range(max(categories) + 1):
                 name = categories.get(code, Category("")).name
                 ElementTree.SubElement(entries, "Category").text = "".join(max(c, " ") for c in name)
 
 
 @contextmanager
-def _editing(raster: Path) -> Iterator[ElementTree.Element]:
-    path = beside(raster, PAM)
+def _edit_sidecar(raster: Path) -> Iterator[ElementTree.Element]:
+    path = make_sidecar_path(raster, PAM)
     try:
         root = ElementTree.parse(path).getroot() if path.exists() else ElementTree.Element("PAMDataset")
     except ElementTree.ParseError:
@@ -51,7 +53,7 @@ def _editing(raster: Path) -> Iterator[ElementTree.Element]:
     ElementTree.ElementTree(root).write(path, encoding="utf-8")
 
 
-def _child(root: ElementTree.Element, tag: str, **attributes: str) -> ElementTree.Element:
+def _ensure_child(root: ElementTree.Element, tag: str, **attributes: str) -> ElementTree.Element:
     """The one that is there, or else a new one."""
     for element in root.findall(tag):
         if attributes.items() <= element.attrib.items():

@@ -24,7 +24,7 @@ _TINY = float(np.finfo(np.float32).tiny)
 _WHOLE_SHARE = 0.25  # Measurements are seldom whole by chance.
 
 
-class Fit(NamedTuple):
+class TypeFit(NamedTuple):
     """How some cells of one layer fit the type. Only float32 needs more than the first field."""
 
     lost: float | None = None
@@ -38,8 +38,8 @@ class Fit(NamedTuple):
     rounded: float | None = None
     """A whole one that float32 changes."""
 
-    def join(self, other: "Fit") -> "Fit":
-        return Fit(
+    def join(self, other: "TypeFit") -> "TypeFit":
+        return TypeFit(
             other.lost if self.lost is None else self.lost,
             max(self.peak, other.peak),
             self.large + other.large,
@@ -84,7 +84,7 @@ class CellType:
         wider = np.dtype(f"i{2 * self.dtype.itemsize}")
         return CellType(wider, _choose_nodata(wider, None))
 
-    def store(self, layer: Map, cells: Cells, band: NDArray[Any]) -> Fit:
+    def store(self, layer: Map, cells: Cells, band: NDArray[Any]) -> TypeFit:
         """Fills `band`, which has this type."""
         values, missing = cells.data, np.ma.getmaskarray(cells)
         if self.dtype.kind != "f" and values.dtype.kind == "f":
@@ -97,13 +97,13 @@ class CellType:
             is_lost = (band != values) | (band == self.nodata)
             if values.dtype.kind == "f":  # A cast may stop at the highest integer, which rounds to the value.
                 is_lost |= values >= float(np.iinfo(self.dtype).max + 1)
-            return Fit(_first(values[is_lost & ~missing]))
+            return TypeFit(_take_first(values[is_lost & ~missing]))
         if self.dtype == np.float64:
             refuse_rounding(
                 cells, f'"{layer.name}"', "Save that layer in a file of its own, without a dtype."
             )
         return (
-            Fit()
+            TypeFit()
             if self.dtype == np.float64 or np.can_cast(values.dtype, self.dtype)
             else _fit_float32(cells, band)
         )
@@ -122,25 +122,25 @@ def _choose_nodata(dtype: np.dtype[Any], wanted: int | None) -> int:
     return wanted if wanted is not None and low <= wanted <= high else int(low or high)
 
 
-def _fit_float32(cells: Cells, band: NDArray[np.float32]) -> Fit:
+def _fit_float32(cells: Cells, band: NDArray[np.float32]) -> TypeFit:
     peak = float(max(np.fmax.reduce(band, axis=None, initial=0), -np.fmin.reduce(band, axis=None, initial=0)))
     if _TINY <= peak < _LARGE:
-        return Fit(peak=peak)
+        return TypeFit(peak=peak)
     is_known = ~np.isnan(band) & np.isfinite(cells.data)
     values, stored = cells.data[is_known], band[is_known]
     sizes = np.abs(values, dtype=np.float64)
     large = values[sizes > _LARGE]
     if values.dtype.kind != "f":
-        return Fit(_first(large[is_rounded(large, np.float32)]))
+        return TypeFit(_take_first(large[is_rounded(large, np.float32)]))
     is_whole = large == np.rint(large)
-    return Fit(
-        _first(values[np.isinf(stored)]),
+    return TypeFit(
+        _take_first(values[np.isinf(stored)]),
         float(sizes.max(initial=0)),
         len(large),
         int(is_whole.sum()),
-        _first(large[is_whole & (large != stored[sizes > _LARGE])]),
+        _take_first(large[is_whole & (large != stored[sizes > _LARGE])]),
     )
 
 
-def _first(values: NDArray[Any]) -> Any:
+def _take_first(values: NDArray[Any]) -> Any:
     return values[0].item() if values.size else None

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from rasterio.crs import CRS
 
 from toolbox.errors import ToolboxError
-from toolbox.io.raster.attributes import numbers_in
+from toolbox.io.raster.attributes import parse_numbers
 from toolbox.values import Grid
 from toolbox.values.crs import as_grid_crs, could_be_degrees
-from toolbox.values.raster.units import metres_in
+from toolbox.values.raster.units import to_metres
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -61,8 +61,8 @@ def place(array: "xr.DataArray", stated: CRS | None, has_stated_crs: bool) -> Pl
 
     They are converted to the units of the `stated` CRS, if the user gave one.
     """
-    mapping = _grid_mapping(array)
-    crs, stored = _crs_of(mapping, array.attrs, has_stated_crs), numbers_in(mapping.get("GeoTransform"))
+    mapping = _find_grid_mapping(array)
+    crs, stored = _crs_of(mapping, array.attrs, has_stated_crs), parse_numbers(mapping.get("GeoTransform"))
     transform = Affine.from_gdal(*stored) if len(stored) == 6 else None
     axes = {}
     for name, axis in sorted(array.coords.items(), key=lambda item: -item[1].ndim):
@@ -73,7 +73,7 @@ def place(array: "xr.DataArray", stated: CRS | None, has_stated_crs: bool) -> Pl
         x, y = axes["lon"], axes["lat"]
         if could_be_degrees(x.to_numpy() / 2, y.to_numpy()):
             if crs and not crs.is_geographic and transform:
-                return _by_transform(array, transform, crs)
+                return _place_by_transform(array, transform, crs)
             crs = crs if crs and crs.is_geographic and not has_plane else CRS.from_epsg(4326)
     elif has_plane:
         x, y = axes["x"], axes["y"]
@@ -83,29 +83,29 @@ def place(array: "xr.DataArray", stated: CRS | None, has_stated_crs: bool) -> Pl
             )
     else:
         return _without_known_axes(array, transform, stated or crs)
-    return _by_coordinates(x, y, transform, stated or crs)
+    return _place_by_coordinates(x, y, transform, stated or crs)
 
 
-def _spatial_dimensions(array: "xr.DataArray") -> tuple[Hashable, Hashable]:
+def _find_spatial_dimensions(array: "xr.DataArray") -> tuple[Hashable, Hashable]:
     roles = {role_of(name, {}): name for name in array.dims}
     return roles.get("y", roles.get("lat", array.dims[-2])), roles.get("x", roles.get("lon", array.dims[-1]))
 
 
-def _by_transform(array: "xr.DataArray", transform: Affine | None, crs: CRS | None) -> Placement:
-    rows, columns = _spatial_dimensions(array)
+def _place_by_transform(array: "xr.DataArray", transform: Affine | None, crs: CRS | None) -> Placement:
+    rows, columns = _find_spatial_dimensions(array)
     return Placement(
         (rows, columns), Grid(array.sizes[rows], array.sizes[columns], transform or Affine.identity(), crs)
     )
 
 
 def _without_known_axes(array: "xr.DataArray", transform: Affine | None, crs: CRS | None) -> Placement:
-    rows, columns = _spatial_dimensions(array)
+    rows, columns = _find_spatial_dimensions(array)
     if all(name in array.coords and array[name].dtype.kind in "iuf" for name in (rows, columns)):
-        return _by_coordinates(array[columns], array[rows], transform, crs)
-    return _by_transform(array, transform, crs)
+        return _place_by_coordinates(array[columns], array[rows], transform, crs)
+    return _place_by_transform(array, transform, crs)
 
 
-def _grid_mapping(array: "xr.DataArray") -> Mapping[Any, Any]:
+def _find_grid_mapping(array: "xr.DataArray") -> Mapping[Any, Any]:
     named = str(array.attrs.get("grid_mapping") or array.encoding.get("grid_mapping") or "").split(":")[0]
     return next((array[name].attrs for name in (named, *MAPPING_NAMES) if name in array.coords), {})
 
@@ -135,14 +135,14 @@ def _crs_of(mapping: Mapping[Any, Any], attributes: Mapping[Any, Any], is_stated
         raise ToolboxError(f"its grid mapping gives no CRS ({error}). Give it with the option crs.") from None
 
 
-def _by_coordinates(
+def _place_by_coordinates(
     x: "xr.DataArray", y: "xr.DataArray", stored: Affine | None, crs: CRS | None
 ) -> Placement:
     x, y = (axis[(0,) * (axis.ndim - 2)] for axis in (x, y))  # some models repeat them for each time step
     if x.ndim == y.ndim == 1 and x.dims != y.dims:
         (width, west), (height, north) = (
-            _fit_axis(_in_crs_units(x, crs, True), x, stored.a if stored else None),
-            _fit_axis(_in_crs_units(y, crs, False), y, stored.e if stored else None),
+            _fit_axis(_to_crs_units(x, crs, True), x, stored.a if stored else None),
+            _fit_axis(_to_crs_units(y, crs, False), y, stored.e if stored else None),
         )
         transform = Affine(width, 0, west, 0, height, north)
         return Placement((y.dims[0], x.dims[0]), Grid(y.size, x.size, transform, crs))
@@ -150,9 +150,9 @@ def _by_coordinates(
         if np.ptp(x.to_numpy()[0]) == 0:  # x runs down the rows
             x = x.transpose()
         y = y.transpose(*x.dims)
-        xs, ys = _in_crs_units(x, crs, True), _in_crs_units(y, crs, False)
+        xs, ys = _to_crs_units(x, crs, True), _to_crs_units(y, crs, False)
         if not (np.ptp(xs, axis=0).any() or np.ptp(ys, axis=1).any()):
-            return _by_coordinates(x[0], y[:, 0], stored, crs)
+            return _place_by_coordinates(x[0], y[:, 0], stored, crs)
         if grid := _fit_plane(xs, ys, crs):
             return Placement((x.dims[0], x.dims[1]), grid)
     raise ToolboxError(
@@ -162,7 +162,7 @@ def _by_coordinates(
     )
 
 
-def _in_crs_units(axis: "xr.DataArray", crs: CRS | None, is_x: bool) -> NDArray[np.float64]:
+def _to_crs_units(axis: "xr.DataArray", crs: CRS | None, is_x: bool) -> NDArray[np.float64]:
     values = axis.to_numpy().astype(np.float64)
     values = values * axis.attrs.get("scale_factor", 1) + axis.attrs.get("add_offset", 0)
     if crs and crs.is_geographic:
@@ -174,7 +174,7 @@ def _in_crs_units(axis: "xr.DataArray", crs: CRS | None, is_x: bool) -> NDArray[
         raise ToolboxError(
             f'the coordinates "{axis.name}" are angles of a sensor. Regrid it onto a map grid.'
         )
-    metres = metres_in(units) if units else None
+    metres = to_metres(units) if units else None
     factor = metres / (crs.units_factor[1] if crs else 1) if metres else 1
     return values if abs(factor - 1) < 1e-5 else values * factor
 
@@ -192,8 +192,8 @@ def _fit_axis(
         # Single precision blurs the cell size, which is nearly always a plain fraction such as 1/120.
         rounding = float(np.spacing(np.float32(np.abs(centres).max())))
         step, first = np.polyfit(counts, centres, 1).tolist()
-        plain = _plain_fraction(step, 2 * rounding / counts[-1])
-        start = _plain_fraction(float(np.mean(centres - plain * counts)), rounding / 2)
+        plain = _find_plain_fraction(step, 2 * rounding / counts[-1])
+        start = _find_plain_fraction(float(np.mean(centres - plain * counts)), rounding / 2)
         if np.abs(start + plain * counts - centres).max() <= 1.5 * rounding:
             step, first = plain, start
     if not step or not np.abs(first + step * counts - centres).max() <= _OFF_BY_CELLS * abs(step) + rounding:
@@ -202,7 +202,7 @@ def _fit_axis(
     return step, first - step / 2
 
 
-def _plain_fraction(value: float, slack: float) -> float:
+def _find_plain_fraction(value: float, slack: float) -> float:
     """The fraction with the smallest denominator, roughly, that is within `slack` of the value."""
     limits = (1, 10, 120, 1200, 7200, _FINEST_FRACTION)
     fractions = (float(Fraction(value).limit_denominator(limit)) for limit in limits)

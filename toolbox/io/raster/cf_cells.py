@@ -16,7 +16,7 @@ from toolbox.io.raster.cf_axes import Placement
 from toolbox.io.raster.gdal_file import DAMAGED, opening
 from toolbox.values import Block, Window
 from toolbox.values.blocks import TILE
-from toolbox.values.raster.sources import Decoding, Source
+from toolbox.values.raster.sources import Decoding, RasterSource
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -46,7 +46,7 @@ class _OpenStore:
             self.tree.close()
 
 
-class Variable(Source):
+class Variable(RasterSource):
     def __init__(
         self,
         array: "xr.DataArray",
@@ -72,20 +72,22 @@ class Variable(Source):
     def read_stored(self, block: Block, window: Window, step: Position) -> NDArray[Any]:
         *depths, height, width = self.chunk
         if height * width <= TILE * TILE:
-            first, depths = self._steps_with(step, depths, window.height * window.width)
+            first, depths = self._find_steps_in_chunk(step, depths, window.height * window.width)
             values = block.once((self, "from", first), partial(self._load, block, first, depths, window))
             return values[*map(sub, step, first)]
         # A large chunk serves many blocks, so a row of them is kept for the layers of this variable.
-        first, depths = self._steps_with(step, depths, height * width)
+        first, depths = self._find_steps_in_chunk(step, depths, height * width)
         values = np.empty(window.shape, self.decodings[step].stored_type)
         row_bytes = len(self.decodings) * height * self.grid.width * values.itemsize
-        kept = block.shared.latest_for(self, min(2 * row_bytes, _MOST_KEPT_BYTES))
-        for tile in self.stored.tiles_under(window, height, width):
+        kept = block.shared.reserve_latest(self, min(2 * row_bytes, _MOST_KEPT_BYTES))
+        for tile in self.stored.find_tiles_under(window, height, width):
             whole = kept.get((first, tile), partial(self._load, block, first, depths, tile))
             values[window.slices_of(tile)] = whole[*map(sub, step, first), *tile.slices_of(window)]
         return values
 
-    def _steps_with(self, step: Position, depths: list[int], cells: int) -> tuple[Position, list[int]]:
+    def _find_steps_in_chunk(
+        self, step: Position, depths: list[int], cells: int
+    ) -> tuple[Position, list[int]]:
         """The first and the number of the steps that share a chunk with this one, as far as they fit."""
         if math.prod(depths) * cells > _MOST_AT_ONCE:
             depths = [

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toolbox.confinement import allowed, is_confined
+from toolbox.confinement import is_confined, require_allowed
 from toolbox.errors import ToolboxError
 from toolbox.io.raster.cf_cells import Store
 from toolbox.io.raster.cf_layers import from_datasets
@@ -33,7 +33,7 @@ def open_cf_file(path: Path, options: StackOptions) -> list[Map]:
     if path.is_dir():
         _check_store(path)
     path = path.absolute()
-    reopen = partial(_reopen, path, _version(path))
+    reopen = partial(_reopen, path, _read_version(path))
     with _open(path) as tree:
         if path.is_file():
             _refuse_short_classic(path, tree)
@@ -45,7 +45,7 @@ def _check_store(folder: Path) -> None:
     """A Zarr array may name Python's pickle as its codec, which would run code from the store."""
     for parent, folders, files in os.walk(folder, followlinks=True):
         for name in (*folders, *files) if is_confined() else ():
-            allowed(Path(parent, name))
+            require_allowed(Path(parent, name))
         for name in {".zarray", "zarr.json"}.intersection(files):
             try:
                 header = json.loads(Path(parent, name).read_bytes())
@@ -69,12 +69,12 @@ def _open(path: Path, **more: Any) -> Any:
         raise ToolboxError(f"it holds no variables with named dimensions, or {DAMAGED} ({error})") from None
 
 
-def _version(path: Path) -> tuple[int, int] | None:
+def _read_version(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
 
 
 def _reopen(path: Path, version: tuple[int, int] | None) -> Any:
-    if _version(path) != version:
+    if _read_version(path) != version:
         raise ToolboxError(f"{path} {CHANGED if path.exists() else 'is not there. Restore it.'}")
     return _open(path, create_default_indexes=False)
 

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.io.raster.alpha import apply_alpha
 from toolbox.io.raster.attributes import (
     LOOKED_AT,
     describe,
     has_fractions,
-    numbers_in,
-    valid_range,
+    parse_numbers,
+    read_valid_range,
     widen_range,
 )
 from toolbox.io.raster.cf_axes import MAPPING_NAMES, has_axes, place, role_of
@@ -24,10 +24,10 @@ from toolbox.io.raster.cf_cells import Position, Store, Variable
 from toolbox.io.raster.cf_steps import name_layer, steps_of
 from toolbox.io.raster.legends import Legend
 from toolbox.io.raster.options import StackOptions
-from toolbox.provenance import came_from
+from toolbox.provenance import record_sources
 from toolbox.values import Map
 from toolbox.values.raster.description import TAG
-from toolbox.values.raster.sources import Decoding, working_type
+from toolbox.values.raster.sources import Decoding, choose_working_type
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -54,23 +54,23 @@ def from_xarray(value: Any, options: StackOptions) -> list[Map]:
         return from_datasets([(value, None)], options)
     if value.ndim < 2:
         raise ToolboxError(f"a DataArray must have at least 2 dimensions, not {value.dims}.")
-    return _layers(value, options, None, None)
+    return _make_layers(value, options, None, None)
 
 
 def from_datasets(datasets: "Sequence[tuple[xr.Dataset, Store | None]]", options: StackOptions) -> list[Map]:
-    arrays = [(array, store) for dataset, store in datasets for array in _variables(dataset)]
+    arrays = [(array, store) for dataset, store in datasets for array in _list_variables(dataset)]
     arrays = [(array, store) for array, store in arrays if has_axes(array)] or arrays
     layers = []
     for array, store in arrays:
-        with located(f'variable "{array.name}"'):
-            layers += _layers(array, options, store, len(arrays))
+        with locate_errors(f'variable "{array.name}"'):
+            layers += _make_layers(array, options, store, len(arrays))
     return layers
 
 
-def _variables(dataset: "xr.Dataset") -> "list[xr.DataArray]":
+def _list_variables(dataset: "xr.Dataset") -> "list[xr.DataArray]":
     """Those that hold cells, each with all that locates it among its coordinates."""
 
-    def named_by(*keys: str) -> set[str]:
+    def list_named_by(*keys: str) -> set[str]:
         facts = (
             facts for variable in dataset.variables.values() for facts in (variable.attrs, variable.encoding)
         )
@@ -82,7 +82,10 @@ def _variables(dataset: "xr.Dataset") -> "list[xr.DataArray]":
         # A layer may be named lat too, but its own dimensions then have coordinates.
         return role_of(name, array.attrs) is not None and not set(array.dims) & set(dataset.coords)
 
-    mappings, bounds = {*named_by("grid_mapping"), *MAPPING_NAMES}, named_by("bounds", "climatology")
+    mappings, bounds = (
+        {*list_named_by("grid_mapping"), *MAPPING_NAMES},
+        list_named_by("bounds", "climatology"),
+    )
     dataset = dataset.set_coords([name for name, array in dataset.data_vars.items() if locates(name, array)])
     shared = {
         key: value for key, value in dataset.attrs.items() if key.startswith(("proj", "crs", "missing_"))
@@ -97,7 +100,7 @@ def _variables(dataset: "xr.Dataset") -> "list[xr.DataArray]":
     ]
 
 
-def _layers(
+def _make_layers(
     array: "xr.DataArray", options: StackOptions, store: Store | None, variables: int | None
 ) -> list[Map]:
     """`variables` is how many the data set has, or None for an array on its own."""
@@ -107,9 +110,9 @@ def _layers(
     is_range_stale = not store and _is_range_stale(array)
     decodings, described = {}, {}
     for step in steps_of(array, placement.dimensions):
-        attributes = _attributes(array, step.band)
+        attributes = _collect_attributes(array, step.band)
         name = name_layer(array, step, attributes.get("long_name"), variables)
-        decoding = _decoding(
+        decoding = _make_decoding(
             array, attributes, f'{store.path}, layer "{name}",' if store else f'the array "{name}"'
         )
         if is_range_stale:
@@ -126,7 +129,7 @@ def _layers(
         described[step.position] = name, facts
     source = Variable(array, placement, decodings, store)
     if opened_from := array.encoding.get("source"):
-        came_from(source, [Path(str(opened_from)).absolute()])
+        record_sources(source, [Path(str(opened_from)).absolute()])
     layers = [
         Map(source, position, name, decodings[position].dtype, decodings[position].spare_code, **facts)
         for position, (name, facts) in described.items()
@@ -140,7 +143,7 @@ def _sample(array: "xr.DataArray", spatial: Sequence[Any], position: Position, d
     return array.isel(some | dict(zip(others, position, strict=True))).to_numpy().astype(decoding.stored_type)
 
 
-def _attributes(array: "xr.DataArray", band: Any) -> dict[str, Any]:
+def _collect_attributes(array: "xr.DataArray", band: Any) -> dict[str, Any]:
     """Those of one layer. rioxarray lists some for all bands of the file, even after bands are dropped."""
     attributes = dict(array.attrs)
     for plural, singular in _FOR_EACH_BAND.items():
@@ -157,24 +160,24 @@ def _attributes(array: "xr.DataArray", band: Any) -> dict[str, Any]:
     return attributes
 
 
-def _decoding(array: "xr.DataArray", attributes: dict[str, Any], place: str) -> Decoding:
-    dtype = working_type(array.dtype, place)
+def _make_decoding(array: "xr.DataArray", attributes: dict[str, Any], place: str) -> Decoding:
+    dtype = choose_working_type(array.dtype, place)
     if str((array.encoding | attributes).get("_Unsigned")).lower() == "true":
         size = np.dtype(array.encoding.get("dtype", dtype)).itemsize
         dtype = np.dtype(f"u{size}") if dtype.kind == "i" else dtype
         for key in attributes.keys() & _STORED_NUMBERS:
-            attributes[key] = [value % 256**size for value in numbers_in(attributes[key])]
-    scale, offset = _packing(attributes)
+            attributes[key] = [value % 256**size for value in parse_numbers(attributes[key])]
+    scale, offset = _read_packing(attributes)
     unwritten = (_NETCDF_FILL,) if dtype.kind == "f" and "_FillValue" not in attributes else ()
-    decoding = Decoding(place, dtype, None, unwritten, _valid_stored(array, attributes), scale, offset)
-    if (unpacked := _packing(array.encoding)) == (1, 0):
+    decoding = Decoding(place, dtype, None, unwritten, _find_stored_range(array, attributes), scale, offset)
+    if (unpacked := _read_packing(array.encoding)) == (1, 0):
         return decoding
     # xarray has unpacked the cells, but not the flags among them.
-    flags = numbers_in(attributes.pop("flag_values", None))
+    flags = parse_numbers(attributes.pop("flag_values", None))
     return decoding.with_missing([flag * unpacked[0] + unpacked[1] for flag in flags])
 
 
-def _packing(attributes: Mapping[Any, Any]) -> tuple[float, float]:
+def _read_packing(attributes: Mapping[Any, Any]) -> tuple[float, float]:
     """A scale of 0.1 in single precision is meant as 0.1."""
     found = (
         np.ravel(attributes.get(key, usual))[0] for key, usual in (("scale_factor", 1), ("add_offset", 0))
@@ -183,18 +186,18 @@ def _packing(attributes: Mapping[Any, Any]) -> tuple[float, float]:
     return scale, offset
 
 
-def _valid_stored(array: "xr.DataArray", attributes: Mapping[str, Any]) -> tuple[float, float]:
+def _find_stored_range(array: "xr.DataArray", attributes: Mapping[str, Any]) -> tuple[float, float]:
     """The valid range in the numbers that the array holds, whether or not xarray has unpacked them.
 
     CF gives it in packed numbers, but a range of floats on packed integers is in real units.
     """
-    ends = np.array(valid_range(attributes), np.float64)
+    ends = np.array(read_valid_range(attributes), np.float64)
     given = next((attributes[key] for key in _RANGES if key in attributes), 0)
     on_disk = np.dtype(array.encoding.get("dtype", array.dtype))
     is_from_text = "rasterio_dtype" in array.encoding  # rioxarray reads any list in a tag as floats
     is_float = has_fractions(ends) if is_from_text else np.asarray(given).dtype.kind == "f"
     is_real = is_float and on_disk.kind in "iu"
-    scale, offset = _packing(attributes if is_real else array.encoding)
+    scale, offset = _read_packing(attributes if is_real else array.encoding)
     return widen_range((ends - offset) / scale if is_real else ends * scale + offset)
 
 
@@ -203,5 +206,5 @@ def _is_range_stale(array: "xr.DataArray") -> bool:
     if array.encoding or not array.attrs.keys() & _RANGES:
         return False
     some = array[tuple(slice(None, None, 1 + size // _LOOKED_AT) for size in array.shape)].to_numpy()
-    low, high = _valid_stored(array, array.attrs)
+    low, high = _find_stored_range(array, array.attrs)
     return bool(((some < low) | (some > high)).sum() > ((low <= some) & (some <= high)).sum())

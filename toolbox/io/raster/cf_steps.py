@@ -74,7 +74,7 @@ def _dates_of(axis: "xr.DataArray") -> list[str] | None:
     else:
         return None
     for length in (10, 16):  # to the day, and to the minute
-        if not names.repeated(short := [moment[:length] for moment in moments]):
+        if not names.find_repeated(short := [moment[:length] for moment in moments]):
             return short or None
     return list(moments)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from toolbox import feedback, names
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.io.raster import sidecars
 from toolbox.io.raster.gdal_layers import open_with_gdal
 from toolbox.io.raster.options import StackOptions
@@ -33,9 +33,9 @@ def attach_support(layers: list[Map], beside: Sidecars, tags: dict[str, str]) ->
                 + _WITHOUT_IT
             )
         return layers
-    with located(name):
+    with locate_errors(name):
         bands, _ = open_with_gdal(Sidecars(found[0], are_wanted=False), StackOptions(nodata="none"))
-        if differences := bands[0].grid.differences(layers[0].grid):
+        if differences := bands[0].grid.list_differences(layers[0].grid):
             raise ToolboxError(
                 f"it is not on the grid of its map: they differ in {' and '.join(differences)}. Remove it, "
                 + _WITHOUT_IT
@@ -64,7 +64,7 @@ def refuse_lost_support(array: Any) -> None:
 
 
 def _as_support_layer(band: Map, file: str) -> Map:
-    def checked(cells: Cells) -> Cells:
+    def check_states(cells: Cells) -> Cells:
         codes = np.where(cells.mask | (cells.data == NO_STATE), 0, cells.data)
         if not np.isin(codes, [0, *STATES]).all():
             raise ToolboxError(
@@ -72,7 +72,7 @@ def _as_support_layer(band: Map, file: str) -> Map:
             )
         return as_states(codes)
 
-    return Map(PerCell(checked, band), None, "support", np.dtype(np.uint8), NO_STATE, categories=STATES)
+    return Map(PerCell(check_states, band), None, "support", np.dtype(np.uint8), NO_STATE, categories=STATES)
 
 
 def _read_report(beside: Sidecars) -> tuple[Sequence[Any], bool]:
@@ -95,20 +95,22 @@ def report_of(support: Support, name: str) -> Tally[dict[str, Any]]:
     of this map each state covers."""
     if support.report:
         return support.report
-    from toolbox.spatial.ground import cell_areas
+    from toolbox.spatial.ground import compute_cell_areas
 
     layers = support.states.layers
 
     def count(block: Block) -> Any:
-        areas = np.broadcast_to(cell_areas(layers[0].grid, block.window), block.window.shape)
+        areas = np.broadcast_to(compute_cell_areas(layers[0].grid, block.window), block.window.shape)
         where = ([block.read(layer).filled(0) == state for state in STATES] for layer in layers)
         return np.array([[(np.count_nonzero(at), areas.sum(where=at)) for at in own] for own in where])
 
-    def report(parts: list[Any]) -> dict[str, Any]:
+    def make_report(parts: list[Any]) -> dict[str, Any]:
         has_area = layers[0].grid.crs is not None
         found = {
             layer.name: {
-                "state": _coverage(totals, has_area, name if len(layers) == 1 else f"{name}, {layer.name}")
+                "state": _summarise_coverage(
+                    totals, has_area, name if len(layers) == 1 else f"{name}, {layer.name}"
+                )
             }
             for layer, totals in zip(layers, np.sum(parts, axis=0), strict=True)
         }
@@ -119,10 +121,10 @@ def report_of(support: Support, name: str) -> Tally[dict[str, Any]]:
             "coverage": found[layers[0].name] if isinstance(support.states, Map) else found,
         }
 
-    return Tally(layers, count, report)
+    return Tally(layers, count, make_report)
 
 
-def _coverage(totals: Any, has_area: bool, subject: str) -> dict[str, Any]:
+def _summarise_coverage(totals: Any, has_area: bool, subject: str) -> dict[str, Any]:
     """From the cells and the area of each state."""
     amounts = totals[:, int(has_area)]
     coverage = {
@@ -134,6 +136,8 @@ def _coverage(totals: Any, has_area: bool, subject: str) -> dict[str, Any]:
         for state, (cells, area), amount in zip(STATES.values(), totals, amounts, strict=True)
     }
     if amounts.any():
-        shares = (f"{names.percent(figures['share'] or 0)} {state}" for state, figures in coverage.items())
+        shares = (
+            f"{names.format_percent(figures['share'] or 0)} {state}" for state, figures in coverage.items()
+        )
         feedback.note(f"Support of {subject}: {', '.join(shares)}.")
     return coverage

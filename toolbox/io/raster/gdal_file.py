@@ -25,7 +25,7 @@ from toolbox.threads import make_lock
 from toolbox.values import Block, Cells, Grid, Window, gdal_cache
 from toolbox.values.blocks import TILE
 from toolbox.values.latest import between_passes
-from toolbox.values.raster.sources import Decoding, Source
+from toolbox.values.raster.sources import Decoding, RasterSource
 
 DAMAGED = "the file is damaged or truncated. Copy or export it again."
 CHANGED = "has changed since it was opened. Read it again."
@@ -51,7 +51,7 @@ def address_of(source: Path | Url) -> str:
     return remote.PREFIX + source.address if isinstance(source, Url) else str(source)
 
 
-class RasterFile(Source):
+class RasterFile(RasterSource):
     """The bands of one GDAL data set. The band `alpha` and the file `mask` are 0 where there is no data."""
 
     def __init__(
@@ -90,20 +90,20 @@ class RasterFile(Source):
         if not self.is_read_again:
             return decode()
         return between_passes.get(
-            (self._token, block.once(self._token, self._versions), band, block.window), decode
+            (self._token, block.once(self._token, self._read_versions), band, block.window), decode
         )
 
-    def _versions(self) -> tuple[int, ...]:
+    def _read_versions(self) -> tuple[int, ...]:
         return tuple(file.stat().st_mtime_ns for file in self.files if file.exists())
 
     def read_stored(self, block: Block, window: Window, band: int) -> NDArray[Any]:
         try:
             dataset = block.shared.handles.get(self, self._reopen)
-            gdal_cache.before_reading(self._tile_bytes)
-            values = self._band(block, dataset, window, band)
+            gdal_cache.prepare_to_read(self._tile_bytes)
+            values = self._read_band(block, dataset, window, band)
             masks = [dataset.read_masks(band, window=window.ranges)] if self.needs_mask[band - 1] else []
             if self.alpha:
-                masks.append(self._band(block, dataset, window, self.alpha))
+                masks.append(self._read_band(block, dataset, window, self.alpha))
             if self.mask:
                 file = block.shared.handles.get(
                     self.mask, partial(open_dataset, address_of(self.mask), driver="GTiff")
@@ -117,10 +117,10 @@ class RasterFile(Source):
             raise ToolboxError(f"{self.path}: {DAMAGED} ({error.__cause__ or error})") from None
         return np.ma.MaskedArray(values, ~np.all(masks, axis=0)) if masks else values
 
-    def _band(self, block: Block, dataset: Any, window: Window, band: int) -> Any:
+    def _read_band(self, block: Block, dataset: Any, window: Window, band: int) -> Any:
         if self._has_one_type and self.count * window.height * window.width <= _MOST_AT_ONCE:
             return self._with_others(block, dataset, window, band)
-        return self._stored(block, dataset, window, [band])[0]
+        return self._read_stored(block, dataset, window, [band])[0]
 
     def _with_others(self, block: Block, dataset: Any, window: Window, band: int) -> Any:
         """In one call with the bands that earlier blocks used, as a call costs rasterio time for each band.
@@ -135,16 +135,16 @@ class RasterFile(Source):
             if self.is_interleaved and len(calls) > 1:
                 guess = set(range(1, self.count + 1))
             bands = sorted(guess.difference(*calls))
-            calls.append(dict(zip(bands, self._stored(block, dataset, window, bands), strict=True)))
+            calls.append(dict(zip(bands, self._read_stored(block, dataset, window, bands), strict=True)))
         return next(read[band] for read in calls if band in read)
 
-    def _stored(self, block: Block, dataset: Any, window: Window, bands: list[int]) -> Any:
+    def _read_stored(self, block: Block, dataset: Any, window: Window, bands: list[int]) -> Any:
         """Windows that cut through tiles share them, where GDAL would decode each once for every thread."""
         height, width = dataset.block_shapes[0]
         if not self._shares_tiles or self.stored.is_whole_tiles(window, height, width):
             return dataset.read(bands, window=window.ranges)
         values = np.empty((len(bands), *window.shape), dataset.dtypes[bands[0] - 1])
-        for tile in self.stored.tiles_under(window, height, width):
+        for tile in self.stored.find_tiles_under(window, height, width):
             whole = block.shared.decoded.get(
                 (self, tile, *bands), partial(dataset.read, bands, window=tile.ranges)
             )

@@ -41,7 +41,7 @@ def read_header(dataset: Any, beside: Sidecars) -> tuple[Grid, dict[int, Band]]:
     symlink. So it is applied here.
     """
     grid = Grid(dataset.height, dataset.width, dataset.transform, dataset.crs or None)
-    bands = dict(_bands(dataset))
+    bands = dict(_describe_bands(dataset))
     if dataset.driver != "GTiff":
         for element in _as_vrt(dataset).findall("VRTRasterBand"):
             bands[int(element.attrib["band"])].legend = legends.from_xml(element)
@@ -54,11 +54,11 @@ def read_header(dataset: Any, beside: Sidecars) -> tuple[Grid, dict[int, Band]]:
     if dataset.count == 1 and (tables := beside.read(sidecars.ATTRIBUTES)):
         code_page = next(iter(beside.read(sidecars.CODE_PAGE)), None)
         legend = legends.from_dbf(tables[0], code_page, beside.name(sidecars.ATTRIBUTES))
-        bands[1].legend = bands[1].legend.over(legend)
+        bands[1].legend = bands[1].legend.lay_over(legend)
     return _complete_grid(grid, dataset, beside), bands
 
 
-def _bands(dataset: Any) -> Iterator[tuple[int, Band]]:
+def _describe_bands(dataset: Any) -> Iterator[tuple[int, Band]]:
     # A file that was converted from netCDF has the attributes of its variable among the tags of the file.
     shared = dataset.tags() if dataset.count == 1 else {}
     shared = {key: value for key, value in shared.items() if key.startswith(("flag_", "missing_", "_Fill"))}
@@ -92,7 +92,7 @@ def _apply_pam(root: ElementTree.Element, grid: Grid, bands: dict[int, Band]) ->
             )
             band.attributes |= {item.get("key", ""): item.text for item in items}
             band.attributes |= {"units": units} if (units := element.findtext("UnitType")) else {}
-            band.legend = legends.from_xml(element).over(band.legend)
+            band.legend = legends.from_xml(element).lay_over(band.legend)
     if text := root.findtext("GeoTransform"):
         grid = replace(grid, transform=Affine.from_gdal(*map(float, text.split(","))))
     return replace(grid, crs=CRS.from_wkt(text)) if (text := root.findtext("SRS")) else grid

@@ -13,7 +13,7 @@ from toolbox.errors import ToolboxError
 from toolbox.io.links import check_raster
 from toolbox.io.raster import remote, sidecars
 from toolbox.io.raster.alpha import find_alpha
-from toolbox.io.raster.attributes import LOOKED_AT, describe, has_fractions, valid_range, widen_range
+from toolbox.io.raster.attributes import LOOKED_AT, describe, has_fractions, read_valid_range, widen_range
 from toolbox.io.raster.gdal_file import DAMAGED, RasterFile, address_of, open_dataset
 from toolbox.io.raster.gdal_header import Band, read_header
 from toolbox.io.raster.options import StackOptions
@@ -30,20 +30,20 @@ def open_with_gdal(beside: Sidecars, options: StackOptions) -> tuple[list[Map], 
         remote.check_geotiff(source)
         try:
             with open_dataset(address_of(source), driver="GTiff") as dataset:
-                return _layers(dataset, beside, source.path.stem, options), dataset.tags()
+                return _make_layers(dataset, beside, source.path.stem, options), dataset.tags()
         except RasterioError:
             raise ToolboxError(DAMAGED) from None
     check_raster(source)
     try:
-        with open_dataset(_best_path(source)) as dataset:
+        with open_dataset(_choose_path(source)) as dataset:
             if dataset.count:
-                return _layers(dataset, beside, source.stem, options), dataset.tags()
+                return _make_layers(dataset, beside, source.stem, options), dataset.tags()
             variables = dataset.subdatasets
         layers = []
         for address in variables:
             with open_dataset(address) as dataset:
                 name = address.rpartition(":")[2].strip("/")
-                layers += _layers(dataset, beside, name, options, prefix=f"{name}_")
+                layers += _make_layers(dataset, beside, name, options, prefix=f"{name}_")
     except RasterioError as error:
         if source.suffix.lower() in TABLE_ENDINGS:
             raise ToolboxError(
@@ -54,18 +54,22 @@ def open_with_gdal(beside: Sidecars, options: StackOptions) -> tuple[list[Map], 
     return layers, {}
 
 
-def _best_path(path: Path) -> Path:
+def _choose_path(path: Path) -> Path:
     """Of a symlink and its target, the one beside which GDAL finds a header, a world file or a mask."""
 
-    def files_found(place: Path) -> int:
+    def count_files_found(place: Path) -> int:
         with suppress(RasterioError), open_dataset(place) as dataset:
             return sum(not file.endswith(".aux.xml") for file in dataset.files)
         return 0
 
-    return max(path.absolute(), path.resolve(), key=files_found) if path.is_symlink() else path.resolve()
+    return (
+        max(path.absolute(), path.resolve(), key=count_files_found) if path.is_symlink() else path.resolve()
+    )
 
 
-def _layers(dataset: Any, beside: Sidecars, name: str, options: StackOptions, prefix: str = "") -> list[Map]:
+def _make_layers(
+    dataset: Any, beside: Sidecars, name: str, options: StackOptions, prefix: str = ""
+) -> list[Map]:
     for number, stored in zip(dataset.indexes, dataset.dtypes, strict=True):
         if stored.startswith("complex"):  # first, as numpy does not know all these types
             raise ToolboxError(f"band {number} holds complex numbers. Export their amplitude.")
@@ -82,7 +86,7 @@ def _layers(dataset: Any, beside: Sidecars, name: str, options: StackOptions, pr
             dtypes[number],
             options.nodata,
             declared,
-            _valid_stored(band, dtypes[number]),
+            _find_stored_range(band, dtypes[number]),
             scale=band.scale,
             offset=band.offset,
         )
@@ -98,17 +102,19 @@ def _layers(dataset: Any, beside: Sidecars, name: str, options: StackOptions, pr
         or (band.attributes.get("NETCDF_VARNAME", name) if len(bands) == 1 else f"{prefix}{number}")
         for number, band in bands.items()
     }
-    if twice := names.repeated(labels.values()):
-        feedback.note(f"More than one band is named {names.quoted(twice)}, so each gets its number added.")
+    if twice := names.find_repeated(labels.values()):
+        feedback.note(
+            f"More than one band is named {names.quote_names(twice)}, so each gets its number added."
+        )
         labels = {
             number: f"{label}_{number}" if label in twice else label for number, label in labels.items()
         }
     return [Map(file, n, labels[n], d.dtype, d.spare_code, **facts[n]) for n, d in decodings.items()]
 
 
-def _valid_stored(band: Band, dtype: np.dtype[Any]) -> tuple[float, float]:
+def _find_stored_range(band: Band, dtype: np.dtype[Any]) -> tuple[float, float]:
     """A range is in stored numbers, unless it has fractions that the band cannot store."""
-    ends = np.array(valid_range(band.attributes))
+    ends = np.array(read_valid_range(band.attributes))
     is_real = dtype.kind in "iu" and has_fractions(ends)
     return widen_range((ends - band.offset) / band.scale if is_real else ends)
 

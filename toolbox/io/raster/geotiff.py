@@ -9,20 +9,20 @@ import rasterio.shutil
 from numpy.typing import NDArray
 from rasterio._err import CPLE_BaseError
 
-from toolbox.errors import located
+from toolbox.errors import locate_errors
 from toolbox.io.raster.aux_writing import keep_crs, write_categories
-from toolbox.io.raster.cell_types import CellType, DType, Fit
+from toolbox.io.raster.cell_types import CellType, DType, TypeFit
 from toolbox.io.raster.companions import PREDICTED
 from toolbox.io.raster.gdal_file import open_dataset
-from toolbox.io.raster.sidecars import PAM, beside
-from toolbox.io.raster.tiles import TileFile, compressed
+from toolbox.io.raster.sidecars import PAM, make_sidecar_path
+from toolbox.io.raster.tiles import TileFile, compress_tiles
 from toolbox.io.raster.waiting_rows import WaitingRows
-from toolbox.threads import library_thread_count
+from toolbox.threads import count_library_threads
 from toolbox.values import Block, Map, Stack, Window
 from toolbox.values.blocks import TILE
-from toolbox.values.gdal_cache import small_gdal_cache
+from toolbox.values.gdal_cache import limit_gdal_cache
 from toolbox.values.raster.description import TAG, as_tag
-from toolbox.values.raster.palette import colours
+from toolbox.values.raster.palette import assign_colours
 
 Encoded = tuple[list[bytes] | NDArray[Any], list[tuple[Any, ...]]]
 """A block's compressed tiles, or its cells if it is a thin band of rows; and how each layer fits the type."""
@@ -32,14 +32,14 @@ class GeoTiff:
     def __init__(self, raster: Map | Stack, path: Path, dtype: DType | None, is_cog: bool) -> None:
         self.layers, self.grid, self.path = raster.layers, raster.grid, path
         self.is_cog, self.is_predicted = is_cog, raster.support is not None
-        self.type = CellType.choose(self.layers, dtype, bool(self._palette()))
+        self.type = CellType.choose(self.layers, dtype, bool(self._make_palette()))
         self._may_average = all(layer.dtype.kind == "f" and not layer.is_categorical for layer in self.layers)
         self._start()
 
     def _start(self) -> None:
         self._file: TileFile | None = None
         self._waiting: WaitingRows | None = None
-        self._fits = [Fit()] * len(self.layers)
+        self._fits = [TypeFit()] * len(self.layers)
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker only encodes."""
@@ -50,13 +50,13 @@ class GeoTiff:
         stored, fits = np.empty((len(self.layers), *block.window.shape), self.type.dtype), []
         for band, layer in zip(stored, self.layers, strict=True):
             cells = block.read(layer)
-            with located(self.path.name):
+            with locate_errors(self.path.name):
                 fit = self.type.store(layer, cells, band)
                 if self.type.is_stated and fit.lost is not None:
                     raise self.type.refuse(layer, fit.lost)
             fits.append(tuple(fit))
         is_whole = self.grid.is_whole_tiles(block.window, TILE, TILE)
-        return compressed(stored, self.type.nodata) if is_whole else stored, fits
+        return compress_tiles(stored, self.type.nodata) if is_whole else stored, fits
 
     def widen_if_needed(self) -> bool:
         """After the last block: whether the type lost something, so that all blocks must come again."""
@@ -64,7 +64,7 @@ class GeoTiff:
             if (value := fit.find_loss(layer)) is None:
                 continue
             if self.type.is_stated:
-                with located(self.path.name):
+                with locate_errors(self.path.name):
                     raise self.type.refuse(layer, value)
             self.type, self._may_average = self.type.widen(), False
             self._start()
@@ -74,7 +74,7 @@ class GeoTiff:
     def write(self, window: Window, block: Encoded, has_room: bool) -> None:
         """Takes the blocks in order. Thin bands of rows wait for whole tiles, in memory if it has room."""
         self._file, (encoded, fits) = self._file or self._create(), block
-        self._fits = [known.join(Fit(*fit)) for known, fit in zip(self._fits, fits, strict=True)]
+        self._fits = [known.join(TypeFit(*fit)) for known, fit in zip(self._fits, fits, strict=True)]
         if isinstance(encoded, list):
             self._file.add(window, encoded)
             return
@@ -87,7 +87,7 @@ class GeoTiff:
             rows, self._waiting = self._waiting, None
             for left, cells in rows.take():
                 place = Window(bottom - cells.shape[1], left, *cells.shape[1:])
-                self._file.add(place, compressed(cells, self.type.nodata))
+                self._file.add(place, compress_tiles(cells, self.type.nodata))
 
     def finish(self) -> None:
         assert self._file
@@ -105,14 +105,14 @@ class GeoTiff:
         """GDAL makes a COG only as a copy, which streams. Whole numbers may be classes, so none are mixed."""
         are_values = self.type.dtype.kind == "f" and self._may_average
         plain = self.path.replace(self.path.with_name(f".plain-{self.path.name}"))
-        if (sidecar := beside(self.path, PAM)).exists():
-            sidecar.replace(beside(plain, PAM))
+        if (sidecar := make_sidecar_path(self.path, PAM)).exists():
+            sidecar.replace(make_sidecar_path(plain, PAM))
         try:
-            with small_gdal_cache():
+            with limit_gdal_cache():
                 rasterio.shutil.copy(
                     plain, self.path, driver="COG", compress="deflate", level=1, blocksize=TILE,
                     bigtiff="if_safer", resampling="average" if are_values else "nearest",
-                    num_threads=library_thread_count(),
+                    num_threads=count_library_threads(),
                 )  # fmt: skip
                 with open_dataset(plain) as ours, open_dataset(self.path) as copy:
                     for window in self.grid.windows(TILE, TILE):
@@ -124,10 +124,10 @@ class GeoTiff:
         except CPLE_BaseError as error:
             raise OSError(error) from None
         plain.unlink()
-        beside(plain, PAM).unlink(missing_ok=True)
+        make_sidecar_path(plain, PAM).unlink(missing_ok=True)
 
     def _create(self) -> TileFile:
-        grid, palette, dtype = self.grid, self._palette(), self.type.dtype
+        grid, palette, dtype = self.grid, self._make_palette(), self.type.dtype
         # TIFF has room for a palette only with one band of 8 or 16 bits.
         has_palette = (
             dtype.name in ("uint8", "uint16")
@@ -155,6 +155,6 @@ class GeoTiff:
                 )
         return TileFile(self.path, len(self.layers), grid)
 
-    def _palette(self) -> dict[int, str]:
+    def _make_palette(self) -> dict[int, str]:
         first, *others = self.layers
-        return colours(first, first.palette) if first.is_categorical and not others else {}
+        return assign_colours(first, first.palette) if first.is_categorical and not others else {}

@@ -18,7 +18,7 @@ class Legend(NamedTuple):
     names: dict[int, str] = {}
     colours: dict[int, str] = {}
 
-    def over(self, other: "Legend") -> "Legend":
+    def lay_over(self, other: "Legend") -> "Legend":
         return Legend(self.names or other.names, other.colours | self.colours)
 
     @classmethod
@@ -43,7 +43,7 @@ def from_palette(entries: Mapping[int, Sequence[int]]) -> Legend:
     if any(all(rgb == (abs(end - code),) * 3 for code, rgb in used.items()) for end in (0, 255)):
         return Legend()
     is_padded = len(colours) - len(used) > 1
-    return Legend({}, {code: _hex(rgb) for code, rgb in (used if is_padded else colours).items()})
+    return Legend({}, {code: _to_hex(rgb) for code, rgb in (used if is_padded else colours).items()})
 
 
 def from_xml(band: ElementTree.Element) -> Legend:
@@ -51,9 +51,9 @@ def from_xml(band: ElementTree.Element) -> Legend:
     listed = enumerate(band.findall("CategoryNames/Category"))
     entries = enumerate(band.findall("ColorTable/Entry"))
     palette = from_palette({code: [int(entry.get(f"c{i}", 0)) for i in "123"] for code, entry in entries})
-    legend = Legend({code: entry.text for code, entry in listed if entry.text}).over(palette)
+    legend = Legend({code: entry.text for code, entry in listed if entry.text}).lay_over(palette)
     table = band.find("GDALRasterAttributeTable")
-    return legend if table is None else _from_columns(_columns_of(table)).over(legend)
+    return legend if table is None else _from_columns(_columns_of(table)).lay_over(legend)
 
 
 def _columns_of(table: ElementTree.Element) -> dict[str, list[Any]]:
@@ -111,5 +111,5 @@ def _is_name(cell: Any) -> bool:
     return isinstance(cell, str) and bool(cell.strip()) and not cell.startswith("#")
 
 
-def _hex(rgb: Sequence[int]) -> str:
+def _to_hex(rgb: Sequence[int]) -> str:
     return "#" + bytes(rgb).hex().upper()

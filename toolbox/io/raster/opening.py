@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from toolbox import names
-from toolbox.errors import ToolboxError, located
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.io.raster import sidecars
 from toolbox.io.raster.cf_file import NETCDF_ENDINGS, is_netcdf, is_zarr, open_cf_file
 from toolbox.io.raster.cf_layers import from_xarray, is_xarray
@@ -18,14 +18,14 @@ from toolbox.io.raster.options import (
     MapOptions,
     StackOptions,
     add_height_units,
-    plain_crs,
-    state_crs,
-    state_meaning,
+    declare_crs,
+    declare_meaning,
+    with_plain_crs,
 )
 from toolbox.io.raster.sidecars import Sidecars
-from toolbox.paths import Url, expand_home, reading
+from toolbox.paths import Url, expand_home, guard_reading
 from toolbox.values import Grid, Map, Stack
-from toolbox.values.arrays import placed_map
+from toolbox.values.arrays import place_array
 from toolbox.values.raster.maps import name_steps
 
 GEOTIFF = ".tif", ".tiff"
@@ -47,11 +47,12 @@ def read_stack(source: Any, **options: Any) -> Stack:
     """
     if isinstance(source, Stack) and not options:
         return source
-    chosen = StackOptions.checked(plain_crs(options), "option")
+    chosen = StackOptions.from_given(with_plain_crs(options), "option")
     layers = _open(source, chosen)
-    with located(_place_of(source)):
+    with locate_errors(_place_of(source)):
         return Stack(
-            state_meaning(layers, chosen), dimension=source.dimension if isinstance(source, Stack) else "band"
+            declare_meaning(layers, chosen),
+            dimension=source.dimension if isinstance(source, Stack) else "band",
         )
 
 
@@ -61,10 +62,10 @@ def read_map(source: Any, **options: Any) -> Map:
     band: the layer to take from a file with several: its name, or its number from 1.
     The other options are those of `read_stack`.
     """
-    chosen = MapOptions.checked(plain_crs(options), "option")
+    chosen = MapOptions.from_given(with_plain_crs(options), "option")
     layers = _open(source, chosen)
-    with located(_place_of(source)):
-        return _pick(state_meaning(layers, chosen), chosen.band)
+    with locate_errors(_place_of(source)):
+        return _pick(declare_meaning(layers, chosen), chosen.band)
 
 
 def is_array(value: object) -> bool:
@@ -77,7 +78,7 @@ def _place_of(source: Any) -> str:
 
 def _open(source: Any, options: StackOptions) -> list[Map]:
     if is_array(source):  # first, as a Dataset is a mapping too
-        return _checked(_open_array(source, options), options)
+        return _check_layers(_open_array(source, options), options)
     if isinstance(source, Mapping):
         parts = {key: _open(part, options) for key, part in source.items()}
         return [
@@ -88,12 +89,12 @@ def _open(source: Any, options: StackOptions) -> list[Map]:
     if isinstance(source, list | tuple):
         return name_steps([layer for part in source for layer in _open(part, options)])
     if isinstance(source, Map | Stack):
-        layers = state_crs(list(source.layers), options)
+        layers = declare_crs(list(source.layers), options)
         return add_height_units(layers) if options.crs else layers
     if url := Url.of(source):
-        with located(str(url)):
+        with locate_errors(str(url)):
             return _open_file(url, options)
-    with reading(source) as path:
+    with guard_reading(source) as path:
         return (
             _open_folder(path, options) if path.is_dir() and not is_zarr(path) else _open_file(path, options)
         )
@@ -109,7 +110,7 @@ def _open_array(array: Any, options: StackOptions) -> list[Map]:
             f"a numpy array must have 2 dimensions, not {array.ndim}. Predictors are matched "
             "by name, so give a stack as {name: 2-D array}."
         )
-    return [placed_map(array, Grid(*array.shape), "map", options.nodata)]
+    return [place_array(array, Grid(*array.shape), "map", options.nodata)]
 
 
 def find_raster_files(paths: Iterable[Path]) -> list[Path]:
@@ -121,7 +122,9 @@ def find_raster_files(paths: Iterable[Path]) -> list[Path]:
 
 def drop_companions(files: list[Path]) -> list[Path]:
     """The support that lies beside a prediction is read with it, and is no layer of its own."""
-    companions = {sidecars.beside(file, sidecars.STATES) for file in files if file.suffix.lower() in GEOTIFF}
+    companions = {
+        sidecars.make_sidecar_path(file, sidecars.STATES) for file in files if file.suffix.lower() in GEOTIFF
+    }
     return [file for file in files if file not in companions]
 
 
@@ -134,7 +137,7 @@ def list_folder(folder: Path) -> list[Path]:
 def _open_folder(folder: Path, options: StackOptions) -> list[Map]:
     layers = []
     for file in list_folder(folder):
-        with located(file.name):
+        with locate_errors(file.name):
             found = _open_file(file, options)
         layers += [replace(found[0], name=file.stem)] if len(found) == 1 else found
     return name_steps(layers)
@@ -142,19 +145,19 @@ def _open_folder(folder: Path, options: StackOptions) -> list[Map]:
 
 def _open_file(source: Path | Url, options: StackOptions) -> list[Map]:
     if isinstance(source, Path) and (source.is_dir() or is_netcdf(source)):
-        return _checked(open_cf_file(source, options), options)
+        return _check_layers(open_cf_file(source, options), options)
     beside = Sidecars(source, are_wanted=not options.sidecars)
     layers, tags = open_with_gdal(beside, options)
     is_geotiff = (source.path if isinstance(source, Url) else source).suffix.lower() in GEOTIFF
     if layers and is_geotiff and not options.support:
         layers = attach_support(layers, beside, tags)
-    return _checked(layers, options)
+    return _check_layers(layers, options)
 
 
-def _checked(layers: list[Map], options: StackOptions) -> list[Map]:
+def _check_layers(layers: list[Map], options: StackOptions) -> list[Map]:
     if not layers:
         raise ToolboxError("it holds no raster layer.")
-    return add_height_units(state_crs(layers, options))
+    return add_height_units(declare_crs(layers, options))
 
 
 def _pick(layers: list[Map], band: int | str | None) -> Map:
@@ -162,7 +165,7 @@ def _pick(layers: list[Map], band: int | str | None) -> Map:
     if band is None:
         if len(layers) > 1:
             raise ToolboxError(
-                f"a map is one layer, but this has {len(layers)}: {names.listed(known)}. "
+                f"a map is one layer, but this has {len(layers)}: {names.format_list(known)}. "
                 "Choose one with the option band."
             )
         return layers[0]

@@ -9,9 +9,9 @@ from toolbox import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Captions, Crs, Name, Names, NamesOf
 from toolbox.values import Grid, Map
-from toolbox.values.crs import as_grid_crs, crs_name, height_unit, parse_crs
+from toolbox.values.crs import as_grid_crs, describe_crs, find_height_unit, parse_crs
 from toolbox.values.gaps import StatedNoData
-from toolbox.values.raster.maps import by_grid, relocate, state_classes
+from toolbox.values.raster.maps import declare_classes, group_by_grid, relocate
 from toolbox.values.raster.units import names_something
 
 
@@ -42,11 +42,11 @@ class MapOptions(StackOptions):
     """The layer to take from a file with several: its name, or its number from 1."""
 
 
-def state_crs(layers: list[Map], options: StackOptions) -> list[Map]:
+def declare_crs(layers: list[Map], options: StackOptions) -> list[Map]:
     """The layers of one file or array, in the CRS that the user gave, and with no meridian twice."""
     stated = options.stated_crs
     located: dict[Map, Map] = {}
-    for grid, own in by_grid(layers).items():
+    for grid, own in group_by_grid(layers).items():
         if options.crs is not None:
             grid = replace(grid, crs=stated)
         _check_place(grid, is_stated=stated is not None)
@@ -60,7 +60,7 @@ def state_crs(layers: list[Map], options: StackOptions) -> list[Map]:
 
 def add_height_units(layers: list[Map]) -> list[Map]:
     """Layers without units take those of the vertical axis of their CRS, as GDAL has it for a GeoTIFF."""
-    units = {grid: height_unit(grid.wkt) for grid in {layer.grid for layer in layers} if grid.wkt}
+    units = {grid: find_height_unit(grid.wkt) for grid in {layer.grid for layer in layers} if grid.wkt}
     return [
         replace(layer, units=unit)
         if (unit := units.get(layer.grid))
@@ -74,30 +74,31 @@ def add_height_units(layers: list[Map]) -> list[Map]:
 def _check_place(grid: Grid, is_stated: bool) -> None:
     if grid.crs and not grid.is_placed:
         raise ToolboxError(
-            f"it has a CRS ({crs_name(grid.crs)}) but no transform, so its cells have no location. Export it "
+            f"it has a CRS ({describe_crs(grid.crs)}) but no transform, so its cells have no location. "
+            "Export it "
             'again with its georeferencing, or read it as a bare array with the option crs: "none".'
         )
     if is_stated and grid.crs and grid.crs.is_geographic and not grid.could_be_degrees:
-        bounds = names.listed(f"{edge:.8g}" for edge in grid.bounds)
+        bounds = names.format_list(f"{edge:.8g}" for edge in grid.bounds)
         raise ToolboxError(
             f"the option crs says degrees, but its bounds are {bounds}. Give the CRS that it is in. To "
             "reproject it, use raster.align."
         )
 
 
-def state_meaning(layers: list[Map], options: StackOptions) -> list[Map]:
+def declare_meaning(layers: list[Map], options: StackOptions) -> list[Map]:
     """The layers with the user's word on their units, classes and support."""
     known = [layer.name for layer in layers]
     units = dict.fromkeys(known, options.units) if isinstance(options.units, str) else options.units or {}
     units = {names.find(name, known, "layer"): unit for name, unit in units.items()}
     layers = [replace(layer, units=units[layer.name]) if layer.name in units else layer for layer in layers]
     if options.categorical:
-        layers = state_classes(layers, options.categorical)
+        layers = declare_classes(layers, options.categorical)
     elif options.categorical is not None:
         layers = [replace(layer, holds="values", categories={}, palette={}) for layer in layers]
     return [layer.with_support(None) if options.support and layer.support else layer for layer in layers]
 
 
-def plain_crs(options: dict[str, Any]) -> dict[str, Any]:
+def with_plain_crs(options: dict[str, Any]) -> dict[str, Any]:
     """In Python, a crs may be an object of pyproj or rasterio."""
     return {name: value.to_wkt() if hasattr(value, "to_wkt") else value for name, value in options.items()}

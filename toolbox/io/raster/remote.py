@@ -40,7 +40,7 @@ def check_geotiff(url: Url) -> dict[str, Any]:
     }
 
 
-def beside(url: Url, pattern: str) -> Url:
+def make_sidecar_url(url: Url, pattern: str) -> Url:
     """The address of a sidecar, with the same login and query."""
     parts = urlsplit(url.address)
     path = PurePosixPath(parts.path)
@@ -61,7 +61,7 @@ def fetch_sidecar(url: Url, whole: bool = True) -> bytes | None:
     return content if status == 200 and not is_error_page else None
 
 
-def sidecar_mark(url: Url) -> list[Any]:
+def fingerprint_sidecar(url: Url) -> list[Any]:
     """What changes when the sidecar does, or comes or goes."""
     status, headers, start = _get(url.address, _START_BYTES, {})
     marks = [headers.get(name) for name in ("ETag", "Last-Modified", "Content-Length")]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from toolbox.confinement import allowed
+from toolbox.confinement import require_allowed
 from toolbox.io.raster import remote
 from toolbox.paths import Url, name_beside
 
@@ -15,7 +15,7 @@ STATES, REPORT = "{base}.support.tif", "{base}.support.json"
 ALL = PAM, ATTRIBUTES, CODE_PAGE, MASK, WORLD, PROJECTION, STATES, REPORT
 
 
-def beside(path: Path, pattern: str) -> Path:
+def make_sidecar_path(path: Path, pattern: str) -> Path:
     return path.with_name(name_beside(path, pattern))
 
 
@@ -29,17 +29,21 @@ class Sidecars:
 
     def find(self, pattern: str) -> Sequence[Path | Url]:
         if isinstance(self.source, Url):
-            url = remote.beside(self.source, pattern)
+            url = remote.make_sidecar_url(self.source, pattern)
             return [url] if self.are_wanted and remote.fetch_sidecar(url, whole=False) is not None else []
         places = [self.source.absolute(), *[self.source.resolve()] * self.source.is_symlink()]
-        found = [allowed(file) for place in places if (file := beside(place, pattern)).is_file()]
+        found = [
+            require_allowed(file) for place in places if (file := make_sidecar_path(place, pattern)).is_file()
+        ]
         self.files += found
         return found
 
     def read(self, pattern: str) -> list[bytes]:
         if not isinstance(self.source, Url):
             return [Path(str(file)).read_bytes() for file in self.find(pattern)]
-        content = remote.fetch_sidecar(remote.beside(self.source, pattern)) if self.are_wanted else None
+        content = (
+            remote.fetch_sidecar(remote.make_sidecar_url(self.source, pattern)) if self.are_wanted else None
+        )
         return [] if content is None else [content]
 
     def name(self, pattern: str) -> str:

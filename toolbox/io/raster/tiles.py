@@ -19,11 +19,11 @@ from toolbox.values.blocks import TILE
 logging.getLogger("tifffile").addFilter(lambda record: "GDAL_NODATA" not in record.getMessage())
 
 
-def compressed(cells: NDArray[Any], nodata: float) -> list[bytes]:
+def compress_tiles(cells: NDArray[Any], nodata: float) -> list[bytes]:
     """The tiles of (band, row, column) cells, in that order."""
     from isal import isal_zlib
 
-    def tiles() -> Iterator[NDArray[Any]]:
+    def cut_tiles() -> Iterator[NDArray[Any]]:
         for band in cells:
             for window in Grid(*band.shape).windows(TILE, TILE):
                 tile = band[window.slices]
@@ -32,7 +32,7 @@ def compressed(cells: NDArray[Any], nodata: float) -> list[bytes]:
                     tile[: window.height, : window.width] = band[window.slices]
                 yield np.ascontiguousarray(tile)
 
-    return [isal_zlib.compress(tile.data.cast("B"), 1) for tile in tiles()]
+    return [isal_zlib.compress(tile.data.cast("B"), 1) for tile in cut_tiles()]
 
 
 class TileFile:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pyarrow.parquet
 
-from toolbox.io.delimited import column_names
+from toolbox.io.delimited import read_column_names
 from toolbox.io.table.formats import TEXT_ENDINGS, WORKBOOK_ENDINGS
-from toolbox.io.table.packed import tables_in_zip, unpacked
+from toolbox.io.table.packed import list_tables_in_zip, unpack_table
 from toolbox.io.table.sheets import choose_part
-from toolbox.io.table.workbook import workbook_columns, workbook_sheets
-from toolbox.io.tables import reading_parquet, vector_layers
+from toolbox.io.table.workbook import list_workbook_sheets, read_workbook_columns
+from toolbox.io.tables import explain_parquet_errors, open_vector_layers
 
 _SINGLE = (*TEXT_ENDINGS, ".parquet", ".shp", ".geojson", ".fgb", ".mif")
 """The formats that hold one table."""
@@ -17,41 +17,41 @@ _SINGLE = (*TEXT_ENDINGS, ".parquet", ".shp", ".geojson", ".fgb", ".mif")
 
 def list_sheets(path: Path) -> list[str]:
     """All that the option `sheet` can name: sheets, layers, or the files in a zip and their sheets."""
-    members = tables_in_zip(path)
+    members = list_tables_in_zip(path)
     if len(members) < 2:
-        return _sheets_in(path, None)
+        return _list_sheets_in(path, None)
     found = []
     for member in members:
-        inner = [] if member.lower().endswith(_SINGLE) else _sheets_in(path, member)
+        inner = [] if member.lower().endswith(_SINGLE) else _list_sheets_in(path, member)
         found += [f"{member}/{sheet}" for sheet in inner] if len(inner) > 1 else [member]
     return found
 
 
-def _sheets_in(path: Path, member: str | None) -> list[str]:
+def _list_sheets_in(path: Path, member: str | None) -> list[str]:
     if path.name.lower().removesuffix(".gz").endswith(_SINGLE):
         return []
-    with unpacked(path, member) as (file, _):
+    with unpack_table(path, member) as (file, _):
         if file.suffix.lower() in WORKBOOK_ENDINGS:
-            return workbook_sheets(file)
+            return list_workbook_sheets(file)
         if file.suffix.lower() in _SINGLE:
             return []
-        with vector_layers(file) as layers:
+        with open_vector_layers(file) as layers:
             return layers
 
 
 def list_columns(path: Path, sheet: str | None, separator: str | None, encoding: str | None) -> list[str]:
     """Those of attributes, and of plain coordinates."""
-    if (known := column_names(path, sheet, separator, encoding)) is not None:
+    if (known := read_column_names(path, sheet, separator, encoding)) is not None:
         return list(known)
-    with unpacked(path, sheet) as (file, part):
+    with unpack_table(path, sheet) as (file, part):
         if file.suffix.lower() in WORKBOOK_ENDINGS:
-            return workbook_columns(file, part)
+            return read_workbook_columns(file, part)
         if file.suffix.lower() == ".parquet":
-            with reading_parquet():
+            with explain_parquet_errors():
                 fields = pyarrow.parquet.read_schema(file)
             return [f.name for f in fields if f.type != "binary" and not f.name.startswith("__index_level")]
         import pyogrio
 
-        with vector_layers(file) as layers:
+        with open_vector_layers(file) as layers:
             layer = choose_part(layers, part, "layer")
             return list(pyogrio.read_info(file, layer=layer, encoding=encoding)["fields"])

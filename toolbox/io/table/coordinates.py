@@ -36,11 +36,13 @@ class Coordinates(NamedTuple):
 def guess_coordinates(table: Table) -> Coordinates | None:
     """The pair of columns whose names and values fit best. None if there is none, or two fit equally."""
     described = description_of(table)
-    if described.named("x") and described.named("y"):
-        return Coordinates(described.named("x")[0], described.named("y")[0], described.crs)
+    if described.list_columns_with_role("x") and described.list_columns_with_role("y"):
+        return Coordinates(
+            described.list_columns_with_role("x")[0], described.list_columns_with_role("y")[0], described.crs
+        )
     ranked: dict[tuple[int, bool, bool], list[Coordinates]] = {}
     for line, axes in enumerate(_AXES):
-        easts, norths = (_columns_for(axis, table) for axis in axes)
+        easts, norths = (_find_axis_columns(axis, table) for axis in axes)
         for (x, rest), (y, other_rest) in product(easts.items(), norths.items()):
             if rest != other_rest:
                 continue
@@ -52,7 +54,7 @@ def guess_coordinates(table: Table) -> Coordinates | None:
     return best[0] if len(best) == 1 else None
 
 
-def _columns_for(axis: str, table: Table) -> dict[str, str]:
+def _find_axis_columns(axis: str, table: Table) -> dict[str, str]:
     """The columns of numbers that are named for an axis, each with the rest of its name."""
     pattern = re.compile(rf"\b({_FILLER})(?:{axis})({_FILLER})\b")
     found = {}

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from toolbox.confinement import allowed
+from toolbox.confinement import require_allowed
 from toolbox.errors import ToolboxError
 from toolbox.values.table.description import KEY, TableDescription, parse_description
 
@@ -67,14 +67,14 @@ def _parse(path: Path, embedded: str | None, parse: Callable[[str], T]) -> T:
     sidecar = Path(f"{path}{SIDECAR}")
     try:
         return parse(
-            (allowed(sidecar).read_text(encoding="utf-8") if sidecar.is_file() else embedded) or "{}"
+            (require_allowed(sidecar).read_text(encoding="utf-8") if sidecar.is_file() else embedded) or "{}"
         )
     except ValueError:
         where = sidecar.name if sidecar.is_file() else "the description in it"
         raise ToolboxError(f"{where} is damaged. Remove that, or save the table again.") from None
 
 
-def text_in_layer(path: Path, layer: str) -> str | None:
+def read_text_in_layer(path: Path, layer: str) -> str | None:
     import pyogrio
 
     if path.suffix.lower() == ".geojson":
@@ -88,5 +88,5 @@ def text_in_layer(path: Path, layer: str) -> str | None:
     return noted.removeprefix(KEY) if noted.startswith(KEY) else items.get(KEY)
 
 
-def text_in_workbook(book: Any) -> str | None:
+def read_text_in_workbook(book: Any) -> str | None:
     return "".join(str(row[0])[1:-1] for row in book[HIDDEN_SHEET].values) if HIDDEN_SHEET in book else None

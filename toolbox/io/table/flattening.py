@@ -7,7 +7,7 @@ import pandas as pd
 from toolbox.errors import ToolboxError
 from toolbox.spatial.places import Places
 from toolbox.values.columns import name_columns
-from toolbox.values.places import are_points, has_geometry, plain_xy
+from toolbox.values.places import are_points, get_plain_xy, has_geometry
 from toolbox.values.table.description import Column, Role, TableDescription
 
 
@@ -23,7 +23,7 @@ def _with_index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
         labels = table.index.get_level_values(level)
         if given is None and (labels.dtype.kind in "iu" or labels.empty):
             continue
-        name = free_name("index", plain) if given is None else str(given)
+        name = find_free_name("index", plain) if given is None else str(given)
         if name not in plain:
             plain.insert(position, name, labels)
             position += 1
@@ -34,7 +34,7 @@ def _with_index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
 
 def _with_active_shapes(table: pd.DataFrame) -> pd.DataFrame:
     """pandas keeps a column of shapes where it forgets that they locate the records."""
-    shapes = _shape_columns(table)
+    shapes = _list_shape_columns(table)
     if not shapes or getattr(table, "active_geometry_name", None) in shapes:
         return table
     from geopandas import GeoDataFrame
@@ -44,7 +44,7 @@ def _with_active_shapes(table: pd.DataFrame) -> pd.DataFrame:
     return located
 
 
-def _shape_columns(table: pd.DataFrame) -> list[str]:
+def _list_shape_columns(table: pd.DataFrame) -> list[str]:
     return [str(name) for name, dtype in table.dtypes.items() if dtype.name == "geometry"]
 
 
@@ -52,7 +52,7 @@ def spell_other_shapes(
     table: pd.DataFrame, described: TableDescription
 ) -> tuple[pd.DataFrame, TableDescription]:
     """Only Parquet holds more than one column of shapes. Elsewhere the others become WKT."""
-    others = [name for name in _shape_columns(table) if name != table.active_geometry_name]
+    others = [name for name in _list_shape_columns(table) if name != table.active_geometry_name]
     for name in others:
         if table[name].crs not in (None, table.crs):
             raise ToolboxError(
@@ -63,7 +63,7 @@ def spell_other_shapes(
     return table, described.with_role("carried", others)
 
 
-def free_name(name: str, table: pd.DataFrame) -> str:
+def find_free_name(name: str, table: pd.DataFrame) -> str:
     while name in map(str.lower, table):
         name += "_"
     return name
@@ -77,13 +77,13 @@ def flatten_shapes(table: pd.DataFrame, described: TableDescription) -> tuple[pd
         return table, described
     if not are_points(table):
         return table.to_wkt(rounding_precision=-1), described.with_role("carried", [table.geometry.name])
-    flat, axes = pd.DataFrame(table).drop(columns=table.geometry.name), list(Places.required(table).xy)
-    if plain_xy(table) is None and table.has_z.any():
+    flat, axes = pd.DataFrame(table).drop(columns=table.geometry.name), list(Places.require_from(table).xy)
+    if get_plain_xy(table) is None and table.has_z.any():
         axes.append(table.geometry.z)
     prefix = "geometry_" if set("xyz"[: len(axes)]) & set(flat) else ""
     roles: tuple[Role, ...] = "x", "y", "carried"
     for position, (axis, role, values) in enumerate(zip("xyz", roles, axes, strict=False)):
-        name = free_name(prefix + axis, flat) if prefix else axis
+        name = find_free_name(prefix + axis, flat) if prefix else axis
         flat.insert(position, name, values)
         described = described.with_columns({name: Column(role)})
     return flat, replace(described, crs=table.crs and table.crs.to_string())

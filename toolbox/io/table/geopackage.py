@@ -17,16 +17,16 @@ def is_geopackage(path: Path) -> bool:
     return path.suffix.lower() == ".gpkg" and path.is_file()
 
 
-def other_layers(package: Path) -> list[str]:
+def list_other_layers(package: Path) -> list[str]:
     """All its tables but the one of its own name: layers, rasters, styles and projects."""
     with _open_alone(package) as database:
-        return _other_tables(database, package.stem)
+        return _list_other_tables(database, package.stem)
     return []  # it is damaged, or no GeoPackage
 
 
 def add_other_layers(new: Path, package: Path) -> bool:
     """Gives the `new` file all else that `package` holds, and says whether there was any."""
-    if not (others := other_layers(package)):
+    if not (others := list_other_layers(package)):
         return False
     import pyogrio
     from pyogrio.errors import DataLayerError, DataSourceError
@@ -50,11 +50,13 @@ def add_other_layers(new: Path, package: Path) -> bool:
         raise OSError(str(error)) from None
     if any(saved[fact] != info[fact] for fact in ("features", "capabilities", "layer_metadata")):
         raise OSError("the new layer did not arrive whole")
-    feedback.note(f'{package.name} keeps {names.quoted(others)}. The table is its layer "{package.stem}".')
+    feedback.note(
+        f'{package.name} keeps {names.quote_names(others)}. The table is its layer "{package.stem}".'
+    )
     return True
 
 
-def _other_tables(database: sqlite3.Connection, own: str) -> list[str]:
+def _list_other_tables(database: sqlite3.Connection, own: str) -> list[str]:
     tables = [
         row[0] for row in database.execute("select name from sqlite_master where type in ('table', 'view')")
     ]

@@ -16,9 +16,9 @@ _YEAR = re.compile(r"(1[89]|2[01])\d\d")
 Row = Sequence[str]
 
 
-def header_position(rows: Sequence[Row]) -> int:
+def find_header(rows: Sequence[Row]) -> int:
     """The first row that fills half of the columns, unless the next is a fuller row of names."""
-    counts = [filled(row) for row in rows]
+    counts = [count_filled(row) for row in rows]
     if not any(counts):
         raise ToolboxError("it is empty. It needs a header row and records.")
     usual = max(statistics.multimode(count for count in counts if count))
@@ -43,10 +43,10 @@ def header_position(rows: Sequence[Row]) -> int:
     return position
 
 
-def header_names(row: Row) -> list[str]:
+def make_header_names(row: Row) -> list[str]:
     header = [re.sub(f"^'({FORMULA_START})", r"\1", " ".join(cell.split())) for cell in row]
-    if twice := names.repeated(name for name in header if name):
-        raise ToolboxError(f"more than one column is named {names.quoted(twice)}. Rename one.")
+    if twice := names.find_repeated(name for name in header if name):
+        raise ToolboxError(f"more than one column is named {names.quote_names(twice)}. Rename one.")
     return header
 
 
@@ -55,7 +55,7 @@ def are_names(row: Row) -> bool:
     return all(_YEAR.fullmatch(cell.strip()) for cell in row if is_number(cell))
 
 
-def filled(row: Row) -> int:
+def count_filled(row: Row) -> int:
     return sum(map(bool, map(str.strip, row)))
 
 

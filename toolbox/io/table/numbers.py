@@ -30,7 +30,7 @@ _FIRST_ROWS = 200
 Mask = NDArray[np.bool_]
 
 
-def _number(decimal: str) -> str:
+def _make_number_pattern(decimal: str) -> str:
     grouping = f"([{_OTHER[decimal]}]|{_SPACES})"
     whole = rf"(\d+|[1-9]\d{{0,2}}({grouping}\d{{3}})+)"
     return rf"(?i)^[-+{_MINUS}]?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?|inf(inity)?)$"
@@ -78,7 +78,7 @@ class NumberReader:
             truths = pc.equal(cells, "true")
             return truths if present.all() else truths.cast(pa.float64())
         cells, stored = self._without_stored(name, cells), self.stored.get(name, False)
-        fits = {mark: _matches(cells, _number(mark)) | stored for mark in self.decimal or ".,"}
+        fits = {mark: _matches(cells, _make_number_pattern(mark)) | stored for mark in self.decimal or ".,"}
         is_number = np.any(list(fits.values()), axis=0)
         if 2 * is_number.sum() <= present.sum() and present.any():
             return None
@@ -141,7 +141,7 @@ class NumberReader:
         """Each mark that some cell has as a sure decimal mark, and how many columns have it by habit."""
         shown: Counter[str] = Counter()
         for name, column in self.columns.items():
-            shown.update(_sure_marks(self._without_stored(name, column)))
+            shown.update(_find_sure_marks(self._without_stored(name, column)))
         return shown
 
     def _opens_with_commas(self) -> bool:
@@ -149,7 +149,7 @@ class NumberReader:
         chunks = [chunk for start in starts for chunk in getattr(start, "chunks", [start])]
         if not _contains(pa.chunked_array(chunks, pa.large_string()), ",").any():  # quick on a wide table
             return False
-        return any(_contains(start, ",").any() and _sure_marks(start).get(",") for start in starts)
+        return any(_contains(start, ",").any() and _find_sure_marks(start).get(",") for start in starts)
 
 
 def _holds_ids(column: Any) -> bool:
@@ -162,12 +162,12 @@ def _holds_ids(column: Any) -> bool:
     return bool(_matches(longer, r"(?i)^0(\d+|x[\da-f]+)$").any() and not _matches(column, _FRACTION).any())
 
 
-def _sure_marks(column: Any) -> dict[str, bool]:
+def _find_sure_marks(column: Any) -> dict[str, bool]:
     """The marks that can only be decimal marks, and whether each is too frequent to be a slip."""
     present = len(column) - column.null_count
     if column.type == pa.float64():
         return {".": bool(pc.sum(pc.not_equal(pc.floor(column), column)).as_py() > 1)}
-    point, comma = (_matches(column, _number(mark)) for mark in ".,")
+    point, comma = (_matches(column, _make_number_pattern(mark)) for mark in ".,")
     if 2 * (point | comma).sum() <= present:
         return {}
     counts = {".": (point & ~comma).sum(), ",": (comma & ~point).sum()}

@@ -14,8 +14,8 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 from isal import igzip, isal_zlib
 
 from toolbox import names
-from toolbox.confinement import confined_to, is_confined
-from toolbox.errors import ToolboxError, located
+from toolbox.confinement import confine_to, is_confined
+from toolbox.errors import ToolboxError, locate_errors
 from toolbox.io.table.formats import PACKED_ENDINGS, UNPACKED_ENDINGS
 
 _MOST_BYTES = 2**30
@@ -32,7 +32,7 @@ _NOTES = re.compile(r"(?i)(read_?me|licen[cs]e|citations?|rights|copyright)([\W_
 
 
 @contextmanager
-def unpacked(path: Path, sheet: str | None) -> Iterator[tuple[Path, str | None]]:
+def unpack_table(path: Path, sheet: str | None) -> Iterator[tuple[Path, str | None]]:
     """The file to read, which is `path` unless that is packed, and the sheet to choose in it."""
     if path.suffix.lower() not in PACKED_ENDINGS:
         yield path, sheet
@@ -52,11 +52,11 @@ def unpacked(path: Path, sheet: str | None) -> Iterator[tuple[Path, str | None]]
             yield path, sheet
             return
         # The unpacked files get the same checks as any others, and may read only each other.
-        with confined_to([folder]) if is_confined() else nullcontext(), located(file.name):
+        with confine_to([folder]) if is_confined() else nullcontext(), locate_errors(file.name):
             yield file, sheet
 
 
-def tables_in_zip(path: Path) -> list[str]:
+def list_tables_in_zip(path: Path) -> list[str]:
     """The list is empty for any other file, and for a damaged one."""
     if path.suffix.lower() != ".zip":
         return []
@@ -104,16 +104,16 @@ def _unpack_zip(path: Path, folder: Path, sheet: str | None) -> tuple[Path, str 
             # With other methods, zipfile does not stop at the stated size.
             if info.flag_bits & 1 or info.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
                 raise ToolboxError(f'"{name}" has a password or an unusual compression. Unpack it first.')
-            with archive.open(info) as packed, (folder / _file_name(name)).open("wb") as plain:
+            with archive.open(info) as packed, (folder / _strip_folders(name)).open("wb") as plain:
                 shutil.copyfileobj(packed, plain, _CHUNK)
-    return folder / _file_name(chosen), sheet
+    return folder / _strip_folders(chosen), sheet
 
 
 def _name(info: ZipInfo) -> PurePosixPath:
     return PurePosixPath(info.filename.replace("\\", "/"))
 
 
-def _file_name(name: PurePosixPath) -> str:
+def _strip_folders(name: PurePosixPath) -> str:
     """The name without its folders or drive, so that the file lands in the temporary folder."""
     return name.name.replace(":", "_")
 
@@ -141,16 +141,18 @@ def _choose_table(tables: list[PurePosixPath], sheet: str | None) -> tuple[PureP
             if sheet.startswith(f"{name}/"):
                 return name, sheet.removeprefix(f"{name}/")
         for spell in (str, lambda name: name.name):
-            named = [name for name in tables if names.plain(spell(name)) == names.plain(sheet)]
+            named = [
+                name for name in tables if names.simplify_name(spell(name)) == names.simplify_name(sheet)
+            ]
             if len(named) == 1:
                 return named[0], None
     if len(likely) == 1:
         return likely[0], sheet
     if sheet is None:
         raise ToolboxError(
-            f"it holds {len(likely):,} tables: {names.listed(likely)}. Choose one with the option sheet."
+            f"it holds {len(likely):,} tables: {names.format_list(likely)}. Choose one with the option sheet."
         )
-    named = [name for name in tables if names.plain(name.stem) == names.plain(sheet)]
+    named = [name for name in tables if names.simplify_name(name.stem) == names.simplify_name(sheet)]
     if len(named) != 1:
-        raise ToolboxError(names.unknown(sheet, map(str, tables), "table"))
+        raise ToolboxError(names.describe_unknown(sheet, map(str, tables), "table"))
     return named[0], None

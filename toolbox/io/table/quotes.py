@@ -13,12 +13,12 @@ from toolbox.io.table.header import ROWS_LOOKED_AT, Row, is_number
 BARE_MISSING = "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"
 """What programs that quote all their text write, without quotes, for a missing value."""
 QUOTED = "\ue000"
-"""`marked_rows` puts this before each cell that was in quotes."""
+"""`read_marked_rows` puts this before each cell that was in quotes."""
 _QUOTES_LOOKED_AT = 1000
 _IN_QUOTES = r'"[^"]*+(?:""[^"]*+)*+"'
 
 
-def first_rows(text: str, separator: str, quoting: bool = True) -> tuple[list[list[str]], list[int]]:
+def read_first_rows(text: str, separator: str, quoting: bool = True) -> tuple[list[list[str]], list[int]]:
     """The first rows, and the line on which each ends."""
     reader = csv.reader(
         io.StringIO(text, newline=""),
@@ -36,16 +36,18 @@ def first_rows(text: str, separator: str, quoting: bool = True) -> tuple[list[li
     return rows, ends
 
 
-def marked_rows(text: str, separator: str) -> list[list[str]]:
+def read_marked_rows(text: str, separator: str) -> list[list[str]]:
     cell = rf"(?<![^{re.escape(separator)}\r\n]) *{_IN_QUOTES}"
-    return first_rows(re.sub(cell, lambda found: f'"{QUOTED}{found[0].lstrip()[1:]}', text), separator)[0]
+    return read_first_rows(re.sub(cell, lambda found: f'"{QUOTED}{found[0].lstrip()[1:]}', text), separator)[
+        0
+    ]
 
 
 def quotes_enclose_cells(text: str, start: str, separator: str) -> bool:
     """False for a file between tabs whose quotes are part of its text. `start` is its first lines."""
     if '"' not in text:
         return True
-    width = _usual_width(start, separator)
+    width = _find_usual_width(start, separator)
     edge = rf"[^{re.escape(separator)}\r\n]"
     # A whole cell in quotes fills the group. Any other quote is a stray.
     quotes = re.compile(rf'"(?:(?<!{edge}")(?<!{edge} ")([^"]*+(?:""[^"]*+)*+)" *(?!{edge}))?')
@@ -55,7 +57,7 @@ def quotes_enclose_cells(text: str, start: str, separator: str) -> bool:
         end = found.end()
         if found[1] is None:
             strays += 1
-        elif records := _records_swallowed(text, found, separator, width):
+        elif records := _count_swallowed_records(text, found, separator, width):
             swallowing.append((found.start(), records))
         else:
             enclosed += 1
@@ -72,14 +74,14 @@ def quotes_enclose_cells(text: str, start: str, separator: str) -> bool:
     return True
 
 
-def _usual_width(start: str, separator: str) -> int:
+def _find_usual_width(start: str, separator: str) -> int:
     """The number of columns, from lines without quotes if there are any, as a quoted cell may span lines."""
     lines = [line for line in start.splitlines() if separator in line]
     plain = [line.count(separator) for line in lines if '"' not in line]
     return 1 + max(statistics.multimode(plain) or [line.count(separator) for line in lines] or [0])
 
 
-def _records_swallowed(text: str, cell: re.Match[str], separator: str, width: int) -> int:
+def _count_swallowed_records(text: str, cell: re.Match[str], separator: str, width: int) -> int:
     """How many lines a quoted cell spoils that are whole records if its quotes are text."""
     if separator not in cell[1] and "\n" not in cell[1]:
         return 0
@@ -89,10 +91,10 @@ def _records_swallowed(text: str, cell: re.Match[str], separator: str, width: in
     return whole if max(widths) == width > 1 and whole >= min(2, len(widths)) else 0
 
 
-def columns_of_quoted_text(rows: Sequence[Row], separator: str) -> list[int]:
+def find_quoted_columns(rows: Sequence[Row], separator: str) -> list[int]:
     """The columns in which a bare NA is missing, because text would have been quoted.
 
-    `rows` are the header and the first records, from `marked_rows`.
+    `rows` are the header and the first records, from `read_marked_rows`.
     """
     header, *records = rows or [[]]
 

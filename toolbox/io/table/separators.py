@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from toolbox.errors import ToolboxError
 from toolbox.io.table import spaces
-from toolbox.io.table.header import Row, are_names, filled, is_number
-from toolbox.io.table.quotes import first_rows
+from toolbox.io.table.header import Row, are_names, count_filled, is_number
+from toolbox.io.table.quotes import read_first_rows
 
 _SEPARATORS = "\t;|,"
 _WITH_COMMA = re.compile(r" *[-+\u2212]?([\d. ]*,\d+|\d{1,3}(,\d{3})+(\.\d*)?)([eE][-+]?\d+)? *")
 _ROWS_COMPARED = 20
 
 
-class _Fit(NamedTuple):
+class _SeparatorScore(NamedTuple):
     """How well a separator splits a file. Lower is better, and earlier fields count first."""
 
     lacks_header: bool
@@ -37,11 +37,11 @@ def find_separator(start: str) -> str:
     }
     best = min(fits, key=fits.__getitem__, default=None)
     if best is None:
-        return " " if spaces.separate_columns(start) else ","
+        return " " if spaces.are_separators(start) else ","
     if best == "," and " " in start and (spaced := _fit(spaces.as_tabs(start), "\t")):
         # The commas may be decimal marks.
         is_better = spaced.first_line < fits[best].first_line and spaced.leftovers <= fits[best].leftovers
-        if is_better and spaced.leftovers < 0.5 and spaces.separate_columns(start):
+        if is_better and spaced.leftovers < 0.5 and spaces.are_separators(start):
             return " "
     tied = [each.replace("\t", "tab") for each in fits if fits[each] == fits[best]]
     if len(tied) > 1 and best != "\t":  # text holds tabs far more rarely than it holds the others
@@ -52,17 +52,20 @@ def find_separator(start: str) -> str:
     return best
 
 
-def _is_tidier(fit: _Fit, other: _Fit) -> bool:
+def _is_tidier(fit: _SeparatorScore, other: _SeparatorScore) -> bool:
     """Where two separators split the same rows, what they leave in the cells decides."""
     return fit.first_line == other.first_line and fit.leftovers + 0.25 < other.leftovers
 
 
-def _fit(start: str, separator: str) -> _Fit | None:
+def _fit(start: str, separator: str) -> _SeparatorScore | None:
     """None if it leaves most rows whole."""
-    rows, ends = first_rows(start, separator)
+    rows, ends = read_first_rows(start, separator)
     if separator == "\t" and len(rows) < start.count("\n") / 2:  # a stray quote may have joined them
-        rows, ends = first_rows(start, separator, quoting=False)
-    ends, rows = [end for end, row in zip(ends, rows, strict=True) if filled(row)], [*filter(filled, rows)]
+        rows, ends = read_first_rows(start, separator, quoting=False)
+    ends, rows = (
+        [end for end, row in zip(ends, rows, strict=True) if count_filled(row)],
+        [*filter(count_filled, rows)],
+    )
     widths = [len(row) for row in rows]
     split = [width for width in widths if width > 1]
     if 2 * len(split) <= len(widths):
@@ -77,7 +80,7 @@ def _fit(start: str, separator: str) -> _Fit | None:
     others = re.compile(f"[{_SEPARATORS.replace(separator, '')}]")
     cells = [cell for row in rows[first:][:_ROWS_COMPARED] for cell in row]
     leftovers = [cell for cell in cells if others.search(cell) and not _WITH_COMMA.fullmatch(cell)]
-    return _Fit(
+    return _SeparatorScore(
         lacks_header=not _has_name_above_numbers(rows[first : first + 4]),
         first_line=ends[first],
         leftovers=len(leftovers) / len(cells),

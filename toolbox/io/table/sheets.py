@@ -11,7 +11,7 @@ def choose_part(parts: Sequence[str], chosen: str | None, what: str) -> str:
         return names.find(chosen, parts, what)
     if len(parts) != 1:
         raise ToolboxError(
-            f"it has {names.counted(len(parts), what)} with data: {names.listed(parts)}. "
+            f"it has {names.format_count(len(parts), what)} with data: {names.format_list(parts)}. "
             "Choose one with the option sheet."
         )
     return parts[0]

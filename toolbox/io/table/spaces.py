@@ -16,12 +16,12 @@ def as_tabs(text: str) -> str:
     return "\n".join("\t".join(_CELL.findall(line) if '"' in line else line.split()) for line in lines)
 
 
-def separate_columns(start: str) -> bool:
+def are_separators(start: str) -> bool:
     """Whether the spaces in these first lines lie between columns, and not inside one column of text."""
     rows = [line.split("\t") for line in as_tabs(start).split("\n") if line]
     if len(rows) < 2 or statistics.mode(map(len, reversed(rows))) < 2:
         return False
-    header, *records = rows[first_table_row(rows) :]
+    header, *records = rows[find_first_table_row(rows) :]
     if len(header) < 2 or not records:
         return False
     has_numbers = 2 * sum(any(map(is_number, row)) for row in records) > len(records)
@@ -38,7 +38,7 @@ def separate_columns(start: str) -> bool:
     )
 
 
-def first_table_row(rows: Sequence[Row]) -> int:
+def find_first_table_row(rows: Sequence[Row]) -> int:
     """Titles have spaces too, so the header is the first row of names that is as wide as the records."""
     usual = statistics.mode([len(row) for row in reversed(rows) if row] or [0])
     for i, row in enumerate(rows):

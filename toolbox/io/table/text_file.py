@@ -13,24 +13,24 @@ from numpy.typing import NDArray
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.io.cells import Cells, by_column, named_columns, typed_table
-from toolbox.io.delimited import Layout
+from toolbox.io.cells import TextCells, name_columns, parse_table, split_into_columns
+from toolbox.io.delimited import TextLayout
 from toolbox.io.table.quotes import BARE_MISSING, without_bare_missing
 
 Split = tuple[list[Any], NDArray[np.int64]]
 """The records' cells by column, and their line numbers."""
 
 
-def read_text_table(layout: Layout, decimal: str | None, text: Sequence[str]) -> pd.DataFrame:
+def read_text_table(layout: TextLayout, decimal: str | None, text: Sequence[str]) -> pd.DataFrame:
     expects_points = decimal == "." or (decimal is None and layout.separator != ";")
     listed = {names.match(name, layout.header) for name in text}
     fractions = {i for i in layout.fractions if expects_points and layout.header[i] not in listed}
     columns, lines = _split_with_arrow(layout, fractions) or _split_with_csv(layout)
-    cells = Cells(named_columns(layout.header, columns), lines, layout.separator)
-    return typed_table(cells, decimal, text)
+    cells = TextCells(name_columns(layout.header, columns), lines, layout.separator)
+    return parse_table(cells, decimal, text)
 
 
-def _split_with_arrow(layout: Layout, fractions: set[int]) -> Split | None:
+def _split_with_arrow(layout: TextLayout, fractions: set[int]) -> Split | None:
     """Ten times as fast, but only for even rows and tidy quotes. `fractions` become floats if all are so."""
     text, start = layout.text, layout.records_start
     has_quotes = layout.quoting and text.find('"', start) >= 0
@@ -65,7 +65,7 @@ def _split_with_arrow(layout: Layout, fractions: set[int]) -> Split | None:
     return list(columns.values()), layout.header_end + 1 + np.arange(len(table))
 
 
-def _split_with_csv(layout: Layout) -> Split:
+def _split_with_csv(layout: TextLayout) -> Split:
     records = layout.text[layout.records_start :]
     columns, lines = _split_records(records, layout)
     if layout.quoted_text and any(missing in records for missing in BARE_MISSING):
@@ -74,7 +74,7 @@ def _split_with_csv(layout: Layout) -> Split:
     return columns, lines
 
 
-def _split_records(records: str, layout: Layout) -> Split:
+def _split_records(records: str, layout: TextLayout) -> Split:
     reader = csv.reader(
         io.StringIO(records, newline=""),
         delimiter=layout.separator,
@@ -95,8 +95,8 @@ def _split_records(records: str, layout: Layout) -> Split:
     for line, row in zip(lines, rows, strict=True) if layout.is_spaced else ():
         if row and len(row) != width:
             raise ToolboxError(
-                f"line {line} has {names.counted(len(row), 'value')} between spaces, but the header has "
+                f"line {line} has {names.format_count(len(row), 'value')} between spaces, but the header has "
                 f"{width}. Write NA for a missing value and put text with spaces in quotes. If spaces do "
                 "not separate the columns, give the option separator."
             )
-    return by_column(rows, width), np.array(lines, np.int64)
+    return split_into_columns(rows, width), np.array(lines, np.int64)

@@ -33,7 +33,7 @@ def ends_in_total(table: pd.DataFrame, label: str = "") -> bool:
         return True
     if texts and not own and not label:
         return False
-    return sum(map(_evidence, columns)) >= _ENOUGH_EVIDENCE
+    return sum(map(_weigh_evidence, columns)) >= _ENOUGH_EVIDENCE
 
 
 def _is_new(column: pd.Series) -> bool:
@@ -47,17 +47,17 @@ def _adds_up(column: NDArray[np.float64]) -> bool:
     miss = abs(total - float(column[-1]))
     if not math.isfinite(miss) or miss > 0.05 * abs(total):
         return False
-    return miss <= max(_TOLERANCE * abs(total), _rounding_error(column))
+    return miss <= max(_TOLERANCE * abs(total), _estimate_rounding_error(column))
 
 
-def _rounding_error(column: NDArray[np.float64]) -> float:
+def _estimate_rounding_error(column: NDArray[np.float64]) -> float:
     """How far a sum may be off because a spreadsheet saved its cells with few decimals."""
     values = column[~np.isnan(column)]
     decimals = next((n for n in range(4) if np.array_equal(values.round(n), values)), 0)
     return 10.0**-decimals * math.sqrt(len(values)) * 0.6 if decimals else 0.0
 
 
-def _evidence(column: NDArray[np.float64]) -> int:
+def _weigh_evidence(column: NDArray[np.float64]) -> int:
     """The terms of the sum plus its digits. A short sum such as 1 + 2 = 3 happens by chance."""
     terms = np.count_nonzero(np.nan_to_num(column[:-1]))
     digits = len(f"{abs(column[-1]):.2e}".partition("e")[0].replace(".", "").rstrip("0"))

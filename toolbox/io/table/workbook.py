@@ -11,51 +11,55 @@ import numpy as np
 import pandas as pd
 
 from toolbox.errors import ToolboxError
-from toolbox.io.cells import Cells, by_column, named_columns, typed_table
-from toolbox.io.table.descriptions import find_text_columns, text_in_workbook
-from toolbox.io.table.header import ROWS_LOOKED_AT, header_names, header_position
+from toolbox.io.cells import TextCells, name_columns, parse_table, split_into_columns
+from toolbox.io.table.descriptions import find_text_columns, read_text_in_workbook
+from toolbox.io.table.header import ROWS_LOOKED_AT, find_header, make_header_names
 from toolbox.io.table.packed import check_unpacked_size
 from toolbox.io.table.sheets import choose_part
 from toolbox.values.table.description import KEY
 
 
 def read_workbook(path: Path, sheet: str | None, decimal: str | None, text: Sequence[str]) -> pd.DataFrame:
-    values, description = _values(path, sheet)
+    values, description = _read_values(path, sheet)
     rows = _as_text(values)
-    position = header_position(rows[:ROWS_LOOKED_AT])
-    header, records = header_names(rows[position]), values[position + 1 :]
-    columns = named_columns(header, by_column(rows[position + 1 :], len(header)))
+    position = find_header(rows[:ROWS_LOOKED_AT])
+    header, records = make_header_names(rows[position]), values[position + 1 :]
+    columns = name_columns(header, split_into_columns(rows[position + 1 :], len(header)))
     stored = {
         name: np.array([i < len(row) and type(row[i]) in (int, float) for row in records], bool)
         for i, name in enumerate(header)
         if name
     }
     text = [*text, *find_text_columns(path, description, columns)]
-    table = typed_table(Cells(columns, position + 2 + np.arange(len(records)), stored=stored), decimal, text)
+    table = parse_table(
+        TextCells(columns, position + 2 + np.arange(len(records)), stored=stored), decimal, text
+    )
     table.attrs[KEY] = description
     return table
 
 
-def workbook_sheets(path: Path) -> list[str]:
+def list_workbook_sheets(path: Path) -> list[str]:
     """Those with data."""
     with _open_book(path) as book:
-        return _filled_sheets(book)
+        return _list_filled_sheets(book)
 
 
-def workbook_columns(path: Path, sheet: str | None) -> list[str]:
-    rows = _as_text(_values(path, sheet, ROWS_LOOKED_AT)[0])
-    return [name for name in header_names(rows[header_position(rows)]) if name]
+def read_workbook_columns(path: Path, sheet: str | None) -> list[str]:
+    rows = _as_text(_read_values(path, sheet, ROWS_LOOKED_AT)[0])
+    return [name for name in make_header_names(rows[find_header(rows)]) if name]
 
 
 def _as_text(values: list[Sequence[Any]]) -> list[list[str]]:
     return [["" if cell is None else str(cell) for cell in row] for row in values]
 
 
-def _values(path: Path, sheet: str | None, most: int | None = None) -> tuple[list[Sequence[Any]], str | None]:
+def _read_values(
+    path: Path, sheet: str | None, most: int | None = None
+) -> tuple[list[Sequence[Any]], str | None]:
     """The first rows of the sheet, and the description that the workbook holds."""
     with _open_book(path) as book:
-        page = book[choose_part(book.sheetnames if sheet else _filled_sheets(book), sheet, "sheet")]
-        return list(islice(page.values, most)), text_in_workbook(book)
+        page = book[choose_part(book.sheetnames if sheet else _list_filled_sheets(book), sheet, "sheet")]
+        return list(islice(page.values, most)), read_text_in_workbook(book)
 
 
 @contextmanager
@@ -74,7 +78,7 @@ def _open_book(path: Path) -> Iterator[Any]:
         raise ToolboxError(f"it is no Excel workbook, or is damaged ({error}). Save it again.") from None
 
 
-def _filled_sheets(book: Any) -> list[str]:
+def _list_filled_sheets(book: Any) -> list[str]:
     """The visible sheets that hold a table, or else those that hold anything."""
     visible = [page for page in book.worksheets if page.sheet_state == "visible"]
     filled = [page for page in visible if any(map(any, page.values))]

@@ -20,7 +20,7 @@ _GRADUAL = 0.25  # the step between neighbours, as a share of that between any t
 _CLIFFS = 1 / 3  # the share of all steps
 
 
-def possible_codes(layer: Map) -> NDArray[Any] | None:
+def find_possible_codes(layer: Map) -> NDArray[Any] | None:
     """The distinct values in a sample of the layer, if they could be codes. None if they plainly are not.
 
     Measurements have fractions, or hardly repeat, or have many values that change gradually or all the time.
@@ -33,12 +33,16 @@ def possible_codes(layer: Map) -> NDArray[Any] | None:
         if cells.dtype.kind == "f" and (cells.compressed() != np.round(cells.compressed())).any():
             return None
         pieces.append(cells)
-        if len(pieces) == 1 and len(np.unique(cells.compressed())) > _FEW_CODES and _codes_in(pieces) is None:
+        if (
+            len(pieces) == 1
+            and len(np.unique(cells.compressed())) > _FEW_CODES
+            and _find_codes(pieces) is None
+        ):
             return None
-    return _codes_in(pieces) if pieces else None
+    return _find_codes(pieces) if pieces else None
 
 
-def _codes_in(pieces: list[Cells]) -> NDArray[Any] | None:
+def _find_codes(pieces: list[Cells]) -> NDArray[Any] | None:
     codes, counts = np.unique(np.concatenate([cells.compressed() for cells in pieces]), return_counts=True)
     if len(codes) < 2 or 2 * len(codes) > counts.sum():
         return None
@@ -55,13 +59,15 @@ def doubt_whole_layers(layers: Sequence[Map], remedy: str) -> None:
 
 def could_be_several_classes(layer: Map, fewest: int = 2) -> bool:
     """Whether its mean could be nonsense. That of 0 and 1 is a share, whatever they stand for."""
-    codes = possible_codes(layer)
+    codes = find_possible_codes(layer)
     return codes is not None and len(codes) >= fewest and codes.tolist() != [0, 1]
 
 
 def ask_what_they_hold(layers: list[str], remedy: str) -> ToolboxError:
     subject = (
-        f"the layer {names.quoted(layers)} holds" if len(layers) == 1 else f"{names.quoted(layers)} hold"
+        f"the layer {names.quote_names(layers)} holds"
+        if len(layers) == 1
+        else f"{names.quote_names(layers)} hold"
     )
     return ToolboxError(
         f"{subject} whole numbers that could be codes of classes or measurements, and the result depends on "

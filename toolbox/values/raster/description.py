@@ -10,7 +10,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.values.raster.units import same_units
+from toolbox.values.raster.units import are_same_units
 
 Holds = Literal["values", "classes", "truth"]
 """Measurements; codes of classes; or the 1 and 0 of a condition, whose mean is a share."""
@@ -78,9 +78,9 @@ def check_comparable(layers: Sequence[Description]) -> None:
     for first, second in combinations(distinct.values(), 2):
         by_name: dict[str, list[int]] = {}
         for code, name in second.items():
-            by_name.setdefault(names.plain(name), []).append(code)
+            by_name.setdefault(names.simplify_name(name), []).append(code)
         for code, name in first.items():
-            elsewhere = by_name.get(names.plain(name), [])
+            elsewhere = by_name.get(names.simplify_name(name), [])
             if code not in elsewhere and (elsewhere or code in second):
                 there = f"is code {elsewhere[0]}" if elsewhere else f'that code is "{second[code]}"'
                 raise ToolboxError(
@@ -89,7 +89,7 @@ def check_comparable(layers: Sequence[Description]) -> None:
                 )
 
 
-def common_facts(layers: Sequence[Description]) -> dict[str, Any]:
+def find_common_facts(layers: Sequence[Description]) -> dict[str, Any]:
     """The facts of a map that takes its numbers from all these layers.
 
     It is an error if they contradict each other about what a number means.
@@ -99,7 +99,7 @@ def common_facts(layers: Sequence[Description]) -> dict[str, Any]:
     categories: dict[int, Category] = {}
     palette: dict[int, str] = {}
     for layer in layers:
-        if layer.units and not same_units(layer.units, facts["units"]):
+        if layer.units and not are_same_units(layer.units, facts["units"]):
             raise ToolboxError(
                 f"one layer is in {facts['units']} and another in {layer.units}. Convert one with "
                 "raster.calc, or correct it with the reader option units."

@@ -29,11 +29,11 @@ def to_xarray(raster: Raster) -> "xr.DataArray":
         if raster.dimension == "class" and all(name.lstrip("-").isdecimal() for name in labels):
             labels = [int(name) for name in labels]
         array = xr.DataArray(
-            values, {raster.dimension: labels, **_coordinates(grid)}, (raster.dimension, "y", "x")
+            values, {raster.dimension: labels, **_make_coordinates(grid)}, (raster.dimension, "y", "x")
         )
         array.attrs = {f"{TAG}_{layer.name}": as_tag(layer) for layer in described}
     else:
-        array = xr.DataArray(values[0], _coordinates(grid), ("y", "x"), name=stack.names[0])
+        array = xr.DataArray(values[0], _make_coordinates(grid), ("y", "x"), name=stack.names[0])
         for layer in described:
             array.attrs = {TAG: as_tag(layer)} | ({"units": layer.units} if layer.units else {})
     if grid.is_placed:
@@ -43,7 +43,7 @@ def to_xarray(raster: Raster) -> "xr.DataArray":
     return array
 
 
-def _coordinates(grid: Grid) -> dict[str, Any]:
+def _make_coordinates(grid: Grid) -> dict[str, Any]:
     if not grid.is_placed:
         return {}
     rows, columns = np.arange(grid.height) + 0.5, np.arange(grid.width) + 0.5

@@ -11,14 +11,14 @@ import numpy as np
 
 from toolbox import names
 from toolbox.errors import ToolboxError
-from toolbox.provenance import came_from, marks_of
+from toolbox.provenance import marks_of, record_sources
 from toolbox.values.base import Cells, Value
-from toolbox.values.blocks import Block, Operation, lineage, plan_windows, stream
-from toolbox.values.chains import upstream_first
+from toolbox.values.blocks import Block, Operation, plan_windows, stream, trace_lineage
+from toolbox.values.chains import sort_upstream_first
 from toolbox.values.exact import keep_exact, refuse_rounding
-from toolbox.values.grid import Grid, shared_grid
+from toolbox.values.grid import Grid, require_shared_grid
 from toolbox.values.raster.description import Description
-from toolbox.values.raster.support import Restated, Support, find_support, glance_at
+from toolbox.values.raster.support import Support, WithOwnSupport, find_support, glance_at
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -42,15 +42,15 @@ class Raster(Value):
         """A picture, with the support beside it if this is a prediction."""
         from matplotlib import pyplot
 
-        from toolbox.values.picture import picture
+        from toolbox.values.picture import draw_picture
 
-        return picture(self, pyplot.figure).get()
+        return draw_picture(self, pyplot.figure).get()
 
     @property
     def files(self) -> list[Path]:
         """Those that its cells and its support are read from."""
         states = self.support.states.layers if self.support else ()
-        maps = lineage([*states, *reversed(self.layers)])
+        maps = trace_lineage([*states, *reversed(self.layers)])
         return list(dict.fromkeys(file for map in maps for file in map.operation.files))
 
     def _read(self, side: int | None) -> Cells:
@@ -97,10 +97,12 @@ class Map(Description, Raster):
 
     @cached_property
     def support(self) -> Support | None:  # type: ignore[override]
-        def unknown_sources(map: Map) -> Iterator[Map]:
+        def list_unknown_sources(map: Map) -> Iterator[Map]:
             return (each for each in map.operation.sources_of(map.output) if "support" not in vars(each))
 
-        for source in upstream_first(self, unknown_sources)[:-1]:  # so that a long chain needs no recursion
+        for source in sort_upstream_first(self, list_unknown_sources)[
+            :-1
+        ]:  # so that a long chain needs no recursion
             source.support  # noqa: B018
         return find_support(self)
 
@@ -114,7 +116,7 @@ class Map(Description, Raster):
         return replace(self, operation=operation, output=output, **changes)
 
     def with_support(self, support: Support | None) -> "Map":
-        return self.remake(Restated(self, self.grid, support))
+        return self.remake(WithOwnSupport(self, self.grid, support))
 
     @property
     def grid(self) -> Grid:  # type: ignore[override]
@@ -149,7 +151,7 @@ class Map(Description, Raster):
         """The one class that has this category name or number."""
         if len(codes := self.codes_of(given)) > 1:
             raise ToolboxError(
-                f'"{given}" names the codes {names.listed(map(str, codes))}. Give one of them.'
+                f'"{given}" names the codes {names.format_list(map(str, codes))}. Give one of them.'
             )
         return codes[0]
 
@@ -160,14 +162,14 @@ class Map(Description, Raster):
 
     def __repr__(self) -> str:
         labels = (f"{code} {category.name}" for code, category in self.categories.items())
-        legend = f"\n  categories: {names.listed(labels)}" if self.categories else ""
+        legend = f"\n  categories: {names.format_list(labels)}" if self.categories else ""
         facts = ", ".join(
             filter(None, [str(self.dtype), self.units, self.time, "with support" if self.support else None])
         )
         return f'Map "{self.name}" ({facts})\n  {self.grid}{legend}'
 
 
-def by_grid(layers: Sequence[Map]) -> dict[Grid, list[Map]]:
+def group_by_grid(layers: Sequence[Map]) -> dict[Grid, list[Map]]:
     groups: dict[Grid, list[Map]] = {}
     for layer in layers:
         groups.setdefault(layer.grid, []).append(layer)
@@ -184,12 +186,12 @@ def relocate(layers: Sequence[Map], grid: Grid) -> list[Map]:
     return [
         layer
         if layer.grid is grid
-        else layer.remake(Restated(layer, grid, layer.support and supports[layer.support]))
+        else layer.remake(WithOwnSupport(layer, grid, layer.support and supports[layer.support]))
         for layer in layers
     ]
 
 
-def state_classes(layers: Sequence[Map], listed: Sequence[str] | bool) -> list[Map]:
+def declare_classes(layers: Sequence[Map], listed: Sequence[str] | bool) -> list[Map]:
     """The listed layers hold classes, or all, or none. Others that have not said hold measurements."""
     known = [layer.name for layer in layers]
     listed = known * listed if isinstance(listed, bool) else listed
@@ -211,12 +213,12 @@ class Stack(Raster):
     ) -> None:
         if not layers:
             raise ToolboxError("a stack needs at least one layer.")
-        if twice := names.repeated(layer.name for layer in layers):
+        if twice := names.find_repeated(layer.name for layer in layers):
             raise ToolboxError(
-                f"more than one layer is named {names.quoted(twice)}. Predictors are matched by "
+                f"more than one layer is named {names.quote_names(twice)}. Predictors are matched by "
                 "name, so give each layer its own."
             )
-        self.grid = shared_grid({f'layer "{layer.name}"': layer.grid for layer in layers})
+        self.grid = require_shared_grid({f'layer "{layer.name}"': layer.grid for layer in layers})
         lacking = [layer for layer in layers if layer.grid.detail < self.grid.detail]
         completed = dict(zip(lacking, relocate(lacking, self.grid), strict=True))
         self.layers = tuple(completed.get(layer, layer) for layer in layers)
@@ -231,11 +233,11 @@ class Stack(Raster):
         if self._own_support or len(supports) == 1:
             return self._own_support or self.layers[0].support
         states = [replace(layer.states, name=layer.name) for layer in self.layers if layer.states]
-        return Support.combined(Stack(states, dimension=self.dimension), filter(None, supports))
+        return Support.combine(Stack(states, dimension=self.dimension), filter(None, supports))
 
     @classmethod
-    def joined(cls, parts: "Sequence[Stack] | Mapping[str, Stack]") -> "Stack":
-        return cls(named_layers(parts))
+    def from_parts(cls, parts: "Sequence[Stack] | Mapping[str, Stack]") -> "Stack":
+        return cls(name_layers(parts))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -247,7 +249,7 @@ class Stack(Raster):
 
     def __getitem__(self, name: str | int) -> Map:
         layer = self.layers[self.names.index(names.find(str(name), self.names, "layer"))]
-        return came_from(layer, origins=marks_of(self))
+        return record_sources(layer, origins=marks_of(self))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
@@ -256,23 +258,23 @@ class Stack(Raster):
         return len(self.layers)
 
     def __repr__(self) -> str:
-        return f"Stack of {names.counted(len(self), 'layer')}: {names.listed(self)}\n  {self.grid}"
+        return f"Stack of {names.format_count(len(self), 'layer')}: {names.format_list(self)}\n  {self.grid}"
 
 
 Layers = list[Stack] | dict[str, Stack]
 """Several maps and stacks. A key renames a single layer, and goes before each name of several."""
 
 
-def joined_names(parts: Any) -> tuple[str, ...] | None:
+def join_names(parts: Any) -> tuple[str, ...] | None:
     """Of `Layers`, or of their outlines. None unless all are known.
 
     Names that clash in a list are not known yet, as the layers may be time steps that get others.
     """
-    found = _given_names(parts)
-    return None if found and not isinstance(parts, Mapping) and names.repeated(found) else found
+    found = _list_given_names(parts)
+    return None if found and not isinstance(parts, Mapping) and names.find_repeated(found) else found
 
 
-def _given_names(parts: Any) -> tuple[str, ...] | None:
+def _list_given_names(parts: Any) -> tuple[str, ...] | None:
     keyed = list(parts.items() if isinstance(parts, Mapping) else ((None, part) for part in parts))
     if not all(part.names for _, part in keyed):
         return None
@@ -283,11 +285,11 @@ def _given_names(parts: Any) -> tuple[str, ...] | None:
     )
 
 
-def named_layers(parts: "Sequence[Stack] | Mapping[str, Stack]") -> list[Map]:
+def name_layers(parts: "Sequence[Stack] | Mapping[str, Stack]") -> list[Map]:
     layers = [
         layer for part in (parts.values() if isinstance(parts, Mapping) else parts) for layer in part.layers
     ]
-    if (known := joined_names(parts)) is None:
+    if (known := join_names(parts)) is None:
         return name_steps(layers)
     named = zip(layers, known, strict=True)
     return [layer if layer.name == name else replace(layer, name=name) for layer, name in named]
@@ -297,7 +299,7 @@ def name_steps(layers: list[Map]) -> list[Map]:
     """Time steps from several files are named as those of one: by date, and by variable if there are more."""
     variables = Counter(layer.variable for layer in layers if layer.variable)
 
-    def named(layer: Map) -> Map:
+    def with_name(layer: Map) -> Map:
         if not (layer.variable and layer.time):
             return layer
         name = layer.time if layer.name == layer.variable and variables[layer.variable] > 1 else layer.name
@@ -305,4 +307,4 @@ def name_steps(layers: list[Map]) -> list[Map]:
             name = f"{layer.variable}_{name}"
         return layer if name == layer.name else replace(layer, name=name)
 
-    return [named(layer) for layer in layers]
+    return [with_name(layer) for layer in layers]

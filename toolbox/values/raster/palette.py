@@ -13,18 +13,20 @@ _FIRST = (
 _GOLDEN = 0.618034
 
 
-def colours(layer: Description, found: Iterable[float] = ()) -> dict[int, str]:
+def assign_colours(layer: Description, found: Iterable[float] = ()) -> dict[int, str]:
     """As #RRGGBB, by ascending code: for the named codes, and for those `found` among the cells."""
-    named = {code: c.colour or _colour(i) for i, (code, c) in enumerate(sorted(layer.categories.items()))}
+    named = {
+        code: c.colour or _pick_colour(i) for i, (code, c) in enumerate(sorted(layer.categories.items()))
+    }
     others = {
-        code: layer.palette.get(code) or _colour(len(named) + abs(code))
+        code: layer.palette.get(code) or _pick_colour(len(named) + abs(code))
         for code in map(int, found)
         if code not in named
     }
     return dict(sorted((named | others).items()))
 
 
-def _colour(position: int) -> str:
+def _pick_colour(position: int) -> str:
     if position < len(_FIRST):
         return _FIRST[position]
     rgb = hls_to_rgb(position * _GOLDEN % 1, 0.35 + 0.15 * (position % 3), 0.6)

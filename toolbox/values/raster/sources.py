@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 from toolbox.errors import ToolboxError
 from toolbox.values.base import Cells
 from toolbox.values.blocks import Block, Operation
-from toolbox.values.gaps import Stated, StatedNoData, far_below, gaps, unexplained_gap
+from toolbox.values.gaps import (
+    Stated,
+    StatedNoData,
+    find_gaps,
+    find_likely_nodata,
+    make_unexplained_gap_error,
+)
 from toolbox.values.grid import Grid, Window
 
 _NEARBY = 64  # cells
@@ -60,20 +66,20 @@ class Decoding:
         values, mask = np.asarray(stored), np.ma.getmask(stored)
         if self.valid != (-np.inf, np.inf):
             mask = mask | (values < self.valid[0]) | (values > self.valid[1])
-        return np.ma.MaskedArray(values, gaps(values, mask, self.missing, self.stated, self.place))
+        return np.ma.MaskedArray(values, find_gaps(values, mask, self.missing, self.stated, self.place))
 
     def find_void(self, cells: Cells) -> float | None:
         """A stored value that seems to mean missing, though nobody has said so."""
         if "none" in self.stated or (self.offset and self.missing):
             return None
-        value = far_below(cells.data, cells.mask)
+        value = find_likely_nodata(cells.data, cells.mask)
         # Numbers that are packed with an offset may fill their type, and a whole block may lie at its ends.
         if value and self.offset and not value < cells.max() < max(-value, 2**15) - 2:
             return None
         return value
 
 
-class Source(Operation):
+class RasterSource(Operation):
     def __init__(self, stored: Grid, decodings: Mapping[Any, Decoding]) -> None:
         self.stored, self.grid, self.decodings = stored, stored.upright(), decodings
 
@@ -82,16 +88,16 @@ class Source(Operation):
         """The numbers in a window of the `stored` grid. They may come masked."""
 
     def compute(self, block: Block, output: Hashable) -> Cells:
-        decoding, cells = self.decodings[output], self._upright(block, output)
+        decoding, cells = self.decodings[output], self._read_upright(block, output)
         if value := decoding.find_void(cells):
-            nearby = self._upright(block.at(self.grid.widen(block.window, _NEARBY)), output)
+            nearby = self._read_upright(block.at(self.grid.widen(block.window, _NEARBY)), output)
             if decoding.find_void(nearby):
-                raise unexplained_gap(decoding.place, value, decoding.stated)
+                raise make_unexplained_gap_error(decoding.place, value, decoding.stated)
         if not decoding.is_scaled:
             return cells
         return np.ma.MaskedArray(cells.data * np.float64(decoding.scale) + decoding.offset, cells.mask)
 
-    def _upright(self, block: Block, output: Hashable) -> Cells:
+    def _read_upright(self, block: Block, output: Hashable) -> Cells:
         top, left, height, width = block.window
         down, across = self.stored.directions
         window = Window(
@@ -103,7 +109,7 @@ class Source(Operation):
         return self.decodings[output].masked(self.read_stored(block, window, output)[::down, ::across])
 
 
-def working_type(dtype: np.dtype[Any], place: str) -> np.dtype[Any]:
+def choose_working_type(dtype: np.dtype[Any], place: str) -> np.dtype[Any]:
     """The type in which an array of this type is read."""
     if dtype.kind not in "biuf":
         raise ToolboxError(f"{place} must hold numbers.")

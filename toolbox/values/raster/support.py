@@ -47,7 +47,7 @@ class Support:
     """The content of NAME.support.json, where a tool knows more than the rules and the states tell."""
 
     @classmethod
-    def combined(cls, states: "Map | Stack", sources: Iterable["Support"]) -> "Support":
+    def combine(cls, states: "Map | Stack", sources: Iterable["Support"]) -> "Support":
         sources = list(sources)
         rules = dict.fromkeys(rule for source in sources for rule in source.rules)
         return cls(states, tuple(rules), any(source.is_masking for source in sources))
@@ -84,7 +84,7 @@ def glance_at(support: Support) -> None:
         warn_if_mostly_outside(float(np.mean(found == Support.OUTSIDE)), "Support of a sample of cells")
 
 
-class Restated(Operation):
+class WithOwnSupport(Operation):
     """The cells of a layer with a support of their own, or on a grid that says more about where they lie."""
 
     is_per_cell = True
@@ -98,7 +98,7 @@ class Restated(Operation):
 
 def find_support(layer: "Map") -> Support | None:
     operation = layer.operation
-    if isinstance(operation, Restated):
+    if isinstance(operation, WithOwnSupport):
         return operation.support
     sources = [source for source in operation.sources_of(layer.output) if source.support]
     supports = tuple(dict.fromkeys(source.support for source in sources if source.support))
@@ -109,7 +109,7 @@ def find_support(layer: "Map") -> Support | None:
     if key not in operation.supports:
         carrying = operation.carry_states(layer.output) or _WorstState(layer, sources)
         states = replace(states_of(sources)[0], operation=carrying, output=0, name="support")
-        operation.supports.setdefault(key, Support.combined(states, supports))
+        operation.supports.setdefault(key, Support.combine(states, supports))
     return operation.supports[key]
 
 
@@ -118,7 +118,7 @@ def states_of(layers: Iterable["Map"]) -> list["Map"]:
     return list(dict.fromkeys(layer.states for layer in layers if layer.states))
 
 
-def worst(states: Iterable[Cells]) -> Cells:
+def take_worst_state(states: Iterable[Cells]) -> Cells:
     """Cell by cell. There is no state only where none of them has one."""
     return as_states(reduce(np.maximum, (np.ma.filled(cells, 0) for cells in states)))
 
@@ -133,7 +133,7 @@ class _WorstState(Operation):
     """For a result that takes each cell from the same cell of its sources, and from a halo around that."""
 
     def __init__(self, result: "Map", sources: Sequence["Map"]) -> None:
-        if any(source.grid.differences(result.grid) for source in sources):
+        if any(source.grid.list_differences(result.grid) for source in sources):
             raise ToolboxError(
                 f'"{result.name}" comes from a prediction on another grid, and its tool does not say how the '
                 "support follows. Predict with support: none, or give its operation a method carry_states."
@@ -148,11 +148,13 @@ class _WorstState(Operation):
         return ()
 
     def compute(self, block: Block, output: int) -> Cells:
-        found = worst(map(block.read, self.states))
+        found = take_worst_state(map(block.read, self.states))
         if self.halo:
             from scipy.ndimage import maximum_filter
 
-            around = worst(block.read_around(states, self.halo) for states in self.states).filled(0)
+            around = take_worst_state(block.read_around(states, self.halo) for states in self.states).filled(
+                0
+            )
             inner = slice(self.halo, -self.halo)
             found = as_states(maximum_filter(around, 2 * self.halo + 1)[inner, inner] * ~found.mask)
         if self.result:

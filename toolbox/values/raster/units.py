@@ -33,52 +33,56 @@ _SLACK = 1e-5  # the survey foot and the international one count as one
 def is_unit(text: str | None) -> bool:
     """Whether the text is a unit of measurement, and no word such as "class" or "land cover"."""
     plain = re.sub(_SUBSTANCE, "", text or "")
-    return names_something(text) and (text in _COMMON or _parsed(plain) is not None)
+    return names_something(text) and (text in _COMMON or _parse_unit(plain) is not None)
 
 
 def is_temperature(unit: str) -> bool:
-    parsed = _parsed(unit)
+    parsed = _parse_unit(unit)
     return parsed is not None and bool(parsed.is_compatible_with("K"))
 
 
 def names_something(text: str | None) -> bool:
     """Whether it is more than a way to say that there is no unit."""
-    return names.plain(text or "") not in _NO_UNITS
+    return names.simplify_name(text or "") not in _NO_UNITS
 
 
 @cache
-def same_units(a: str, b: str) -> bool:
+def are_same_units(a: str, b: str) -> bool:
     if a == b or not (names_something(a) or names_something(b)):
         return True
-    first, second = _parsed(a), _parsed(b)
+    first, second = _parse_unit(a), _parse_unit(b)
     if first is None or second is None or not first.is_compatible_with(second):
-        return names.plain(a) == names.plain(b)
-    converted = (_registry().convert(number, first, second) for number in (1.0, 100.0))
+        return names.simplify_name(a) == names.simplify_name(b)
+    converted = (_load_registry().convert(number, first, second) for number in (1.0, 100.0))
     return all(math.isclose(x, y, rel_tol=_SLACK) for x, y in zip(converted, (1, 100), strict=True))
 
 
-def metres_in(unit: str) -> float | None:
+def to_metres(unit: str) -> float | None:
     """None unless it is a unit of length."""
-    if names.plain(unit) in _METRES:
+    if names.simplify_name(unit) in _METRES:
         return 1.0
-    parsed = _parsed(unit) or _parsed(unit.lower())
-    return float(_registry().convert(1.0, parsed, "m")) if parsed and parsed.is_compatible_with("m") else None
+    parsed = _parse_unit(unit) or _parse_unit(unit.lower())
+    return (
+        float(_load_registry().convert(1.0, parsed, "m"))
+        if parsed and parsed.is_compatible_with("m")
+        else None
+    )
 
 
 @cache
-def _registry() -> Any:
+def _load_registry() -> Any:
     from pint import UnitRegistry
 
     return UnitRegistry()
 
 
 @cache
-def _parsed(text: str) -> Any:
+def _parse_unit(text: str) -> Any:
     # Letter case matters in symbols, such as Mg and mg, but not in words.
     text = re.sub(r"[A-Za-z]{5,}|(?i:foot|feet)", lambda word: word[0].lower(), text.strip())
     for spelling, usual in _SPELLINGS.items():
         text = re.sub(spelling, usual, text, flags=re.IGNORECASE)
     try:
-        return _registry().parse_units(text) if len(text) <= _LONGEST else None
+        return _load_registry().parse_units(text) if len(text) <= _LONGEST else None
     except Exception:  # pint's parser raises errors of many kinds on free text
         return None

@@ -64,7 +64,7 @@ class TableDescription:
     def __getitem__(self, name: str) -> Column:
         return self.columns.get(name, Column())
 
-    def named(self, role: Role) -> list[str]:
+    def list_columns_with_role(self, role: Role) -> list[str]:
         return [name for name, column in self.columns.items() if column.role == role]
 
     def with_columns(self, columns: Mapping[str, Column]) -> "TableDescription":
@@ -82,12 +82,12 @@ class TableDescription:
         """For a table that now has these columns."""
         names, found = tuple(names), self
         if len(names) == len(self.order) < 2 * len(set(names) & set(self.order)):
-            found = self.rename(self._renamed(names))
+            found = self.rename(self._follow_renames(names))
         return replace(
             found, columns={name: c for name, c in found.columns.items() if name in names}, order=names
         )
 
-    def _renamed(self, names: tuple[str, ...]) -> dict[str, str]:
+    def _follow_renames(self, names: tuple[str, ...]) -> dict[str, str]:
         """By position. New names at the end may be new columns, so those never become known predictors."""
         pairs = list(enumerate(zip(self.order, names, strict=True)))
         changed = [(at, old, new) for at, (old, new) in pairs if old != new]
@@ -107,16 +107,16 @@ def describe_table(table: Table, description: TableDescription) -> Table:
     description = replace(description, order=()).fit_to(table.columns)
     table.attrs = {key: value for key, value in table.attrs.items() if key != KEY}
     if description.columns or description.draw:
-        table.attrs[KEY] = _adapter().dump_json(description, exclude_defaults=True).decode()
+        table.attrs[KEY] = _make_adapter().dump_json(description, exclude_defaults=True).decode()
     return table
 
 
 @lru_cache(maxsize=32)
 def parse_description(text: str) -> TableDescription:
     """Raises a `ValueError` for text that is none."""
-    return _adapter().validate_json(text)
+    return _make_adapter().validate_json(text)
 
 
 @cache
-def _adapter() -> Any:
+def _make_adapter() -> Any:
     return TypeAdapter(TableDescription)
