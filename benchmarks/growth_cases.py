@@ -165,7 +165,7 @@ def boost_in_a_child(records: int) -> None:
 
 def interrupt_forest(records: int) -> str:
     """Ctrl-C comes while the first trees grow."""
-    from toolbox import feedback
+    from toolbox.base import feedback
 
     watcher, sent = feedback.Watcher(), []
 

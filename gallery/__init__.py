@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from toolbox import names
-from toolbox.confinement import confine_to, require_allowed
+from toolbox.base import names
+from toolbox.base.confinement import confine_to, require_allowed
 from toolbox.errors import ToolboxError
 from toolbox.gallery import data
 from toolbox.schemas import render_graph_file_schema

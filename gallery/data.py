@@ -11,7 +11,7 @@ from rasterio.crs import CRS
 
 from toolbox.io import read_map, read_stack, save
 from toolbox.values import Category, Grid, Map, Stack
-from toolbox.values.arrays import place_array
+from toolbox.values.raster.arrays import place_array
 
 
 def write_plum_island(folder: Path) -> None:

@@ -19,7 +19,7 @@ from scipy.ndimage import gaussian_filter
 from sklearn import ensemble
 
 import toolbox as tb
-from toolbox.values.arrays import place_array
+from toolbox.values.raster.arrays import place_array
 
 ROOT = Path(__file__).resolve().parents[1]
 UTM = {"crs": "EPSG:32618", "transform": Affine(30, 0, 500_000, 0, -30, 4_600_000)}

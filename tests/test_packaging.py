@@ -65,7 +65,7 @@ def test_a_clone_without_symlinks_works_where_nothing_else_can_be_written_to(tmp
     for file in (
         clone / "toolbox/tools",
         clone / "toolbox/gallery",
-        clone / "tools/methods/__pycache__",
+        clone / "tools/methods/kernels/__pycache__",
         blocked,
     ):
         file.write_text("../tools")

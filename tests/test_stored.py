@@ -10,7 +10,7 @@ from helpers import ROOT, filled
 
 import toolbox as tb
 from toolbox import graph
-from toolbox.tools.ml import model_file, rule_file
+from toolbox.tools.ml.files import model_file, rule_file
 
 FOLDERS = sorted((ROOT / "tests/stored").iterdir())
 DERIVED = ["lower", "upper"]

@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
-from toolbox.cluster import use_cluster
+from toolbox.base import feedback
 from toolbox.errors import GraphError, ToolboxError, ToolboxWarning
-from toolbox.execution import run, run_each
 from toolbox.io import read_map, read_model, read_stack, read_table, save
-from toolbox.plotting import plot
-from toolbox.threads import use_threads
+from toolbox.parallel.cluster import use_cluster
+from toolbox.parallel.threads import use_threads
+from toolbox.plotting.plot import plot
+from toolbox.run.execution import run, run_each
 from toolbox.values import Grid, Map, Stack
 
 # In a clone, `tools` and `gallery` lie beside this folder, and git on Windows makes no symlinks to them.
@@ -21,6 +22,7 @@ __all__ = [
     "Stack",
     "ToolboxError",
     "ToolboxWarning",
+    "feedback",
     "plot",
     "read_map",
     "read_model",

@@ -9,14 +9,16 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from toolbox import execution, graph, names
 from toolbox import gallery as examples
+from toolbox import graph
+from toolbox.base import names
 from toolbox.cache import Cache
 from toolbox.errors import ToolboxError, ToolboxWarning
 from toolbox.new_command import new
-from toolbox.reference import describe_tool, tabulate
 from toolbox.registry import find_tool, load_tools
+from toolbox.registry.help import describe_tool, tabulate
 from toolbox.registry.schema import as_json, build_tool_schema
+from toolbox.run import execution
 from toolbox.schemas import render_graph_file_schema
 
 app = typer.Typer(

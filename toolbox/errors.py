@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from toolbox.open_files import explain_lack_of_files, is_out_of_files
+from toolbox.base.open_files import explain_lack_of_files, is_out_of_files
 
 # The login of a URL, or its query. GDAL often quotes only the part after the last slash.
 _SECRETS = re.compile(r"(?<=:[/\\])([/\\]?)[^/\\\s]*:[^/\\\s]*@|(?<=\S)\?[\w%.&-]+=[^\s\"']*(?<![:,.)])")

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from toolbox.graph import FORMAT
 from toolbox.io.saving import SaveOptions
-from toolbox.reference import render_reference_page
 from toolbox.registry import load_tools
+from toolbox.registry.help import render_reference_page
 from toolbox.registry.schema import as_json, build_graph_schema, build_tool_schema
 
 

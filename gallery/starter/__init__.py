@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from toolbox import feedback, names
-from toolbox.confinement import require_allowed
+from toolbox.base import feedback, names
+from toolbox.base.confinement import require_allowed
 from toolbox.errors import ToolboxError
 from toolbox.gallery.starter.layers import read_layers
 from toolbox.gallery.starter.links import as_file_name, make_link_from

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
+from toolbox.base.paths import AnyPath, Url, guard_reading
 from toolbox.errors import ToolboxError
 from toolbox.gallery.starter.request import LayerRequest, OpenQuestion
 from toolbox.io import read_stack
 from toolbox.io.raster.cf_file import is_zarr
 from toolbox.io.raster.opening import drop_companions, find_raster_files, list_folder
 from toolbox.io.table.formats import has_table_ending
-from toolbox.paths import AnyPath, Url, guard_reading
 from toolbox.values import Grid, Map, Stack
 from toolbox.values.grid import Window
 from toolbox.values.raster.class_evidence import find_possible_codes

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from toolbox.paths import Url
+from toolbox.base.paths import Url
 
 
 def as_file_name(text: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.gallery.starter.layers import File, LayerInput
 from toolbox.gallery.starter.links import as_file_name
 from toolbox.gallery.starter.records import RecordInput

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.gallery.starter.request import OpenQuestion, Request
 from toolbox.io import read_table
@@ -14,9 +14,9 @@ from toolbox.io.table.coordinates import guess_coordinates
 from toolbox.spatial.cell_picking import find_cells_at
 from toolbox.spatial.places import Places, format_extent
 from toolbox.values import Grid, Table
-from toolbox.values.columns import as_labels
 from toolbox.values.crs import could_be_degrees, describe_crs, parse_crs
-from toolbox.values.places import are_points, has_geometry, list_attribute_names
+from toolbox.values.table.columns import as_labels
+from toolbox.values.table.geometry import are_points, has_geometry, list_attribute_names
 
 _PLACING = "x", "y", "crs"
 _LON_LAT = "EPSG:4326"

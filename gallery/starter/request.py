@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from toolbox.base.paths import AnyPath
 from toolbox.errors import ToolboxError
-from toolbox.paths import AnyPath
 
 Task = Literal["auto", "classes", "values"]
 Subject = Literal[

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.gallery.starter.links import make_absolute_link
 from toolbox.gallery.starter.recipe import Recipe
@@ -11,7 +11,7 @@ from toolbox.gallery.starter.request import OpenQuestion
 from toolbox.graph.check import make_partial_plan
 from toolbox.graph.document import Document
 from toolbox.graph.parts import Source
-from toolbox.session import Result, Session
+from toolbox.run.session import Result, Session
 
 _MOST_CELLS, _MANY_POINTS = 20_000, 5000
 _PLACE = re.compile(r'^.*?:\d+, (?:node|input) "\w+"(?: \([\w.]+\))?: ', re.MULTILINE)

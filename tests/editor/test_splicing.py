@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 
 import toolbox as tb
 from toolbox import gallery
-from toolbox.editor.editing import Edit, apply_edits
+from toolbox.editor.text.editing import Edit, apply_edits
 from toolbox.graph.writing import as_yaml
 
 GRAPH = """\

@@ -16,7 +16,7 @@ import toolbox as tb
 from toolbox.tools.methods.forest import Grower
 from toolbox.tools.methods.nearest import Index
 from toolbox.tools.methods.trees import Trees
-from toolbox.values.packed_tables import pack_table, unpack_table
+from toolbox.values.table.packing import pack_table, unpack_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning")
 

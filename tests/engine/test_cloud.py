@@ -13,7 +13,7 @@ import rasterio.shutil
 from helpers import UTM, filled, write_band, write_raster, write_sidecar
 
 import toolbox as tb
-from toolbox.confinement import confine_to
+from toolbox.base.confinement import confine_to
 from toolbox.values import Category
 
 pytestmark = pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning")

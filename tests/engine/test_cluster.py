@@ -13,7 +13,8 @@ from distributed import Client
 from helpers import write_raster
 
 import toolbox as tb
-from toolbox import cluster, gallery
+from toolbox import gallery
+from toolbox.parallel import cluster
 from toolbox.tools import cv, ml, raster
 
 pytestmark = pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning")

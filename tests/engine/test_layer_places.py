@@ -17,7 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.control import GroundControlPoint
 
 import toolbox as tb
-from toolbox.confinement import confine_to
+from toolbox.base.confinement import confine_to
 from toolbox.tools import cv, geostat, ml, raster, sample, stack
 
 pytestmark = pytest.mark.usefixtures("here")

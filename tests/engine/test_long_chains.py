@@ -14,9 +14,9 @@ from scipy.ndimage import maximum_filter
 import toolbox as tb
 from toolbox.tools import ml, raster
 from toolbox.values import Map, Operation
-from toolbox.values.chains import pickle_chains
+from toolbox.values.blocks.chains import pickle_chains
+from toolbox.values.blocks.fixed_tiles import FixedTiles
 from toolbox.values.per_cell import make_values_map
-from toolbox.values.tiles import FixedTiles
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -97,7 +97,7 @@ class Spreading(FixedTiles):
 
 
 def test_diamonds_of_neighbourhoods_compute_each_tile_once(monkeypatch):
-    monkeypatch.setattr("toolbox.values.passes._LATEST_BYTES", 256)  # two tiles, as on a huge map
+    monkeypatch.setattr("toolbox.values.blocks.passes._LATEST_BYTES", 256)  # two tiles, as on a huge map
     expected, computed = np.random.default_rng(0).random((12, 12)), Counter()
     value = placed({"v": expected})["v"]
     for _ in range(30):

@@ -16,7 +16,7 @@ from helpers import shared
 from pandas.testing import assert_frame_equal
 
 import toolbox as tb
-from toolbox.confinement import confine_to
+from toolbox.base.confinement import confine_to
 from toolbox.editor.workspace import Workspace
 from toolbox.graph.check import make_plan
 

@@ -14,7 +14,7 @@ import toolbox as tb
 from toolbox.cache.packing import pack, unpack
 from toolbox.registry import find_kind_holding
 from toolbox.tools import cv, geostat, ml, sample
-from toolbox.values.charts import chart_of
+from toolbox.values.table.charts import chart_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning")
 

@@ -9,9 +9,9 @@ from pydantic import AfterValidator, BaseModel
 
 from toolbox import gallery
 from toolbox.editor.answers import make_response, mend_text
-from toolbox.editor.editing import Edit, apply_edits
 from toolbox.editor.reading import read_text
-from toolbox.editor.runner import Runner
+from toolbox.editor.runs.runner import Runner
+from toolbox.editor.text.editing import Edit, apply_edits
 from toolbox.editor.watching import Watch
 from toolbox.editor.workspace import Workspace
 from toolbox.errors import ToolboxError
@@ -22,7 +22,7 @@ from toolbox.graph.script import as_script
 from toolbox.io.saving import SaveOptions, endings_of
 from toolbox.registry import Args, load_kinds, load_tools
 from toolbox.registry.schema import build_fields_schema, build_tool_schema
-from toolbox.session import Session
+from toolbox.run.session import Session
 
 
 class TextRequest(BaseModel):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from toolbox import feedback
+from toolbox.base import feedback
 from toolbox.errors import ToolboxError
 from toolbox.io import read_stack
 from toolbox.io.raster.opening import GEOTIFF

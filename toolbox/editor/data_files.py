@@ -8,7 +8,8 @@ from typing import Any
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, TypeAdapter
 
-from toolbox.confinement import is_allowed
+from toolbox.base.confinement import is_allowed
+from toolbox.base.paths import Url, guard_reading
 from toolbox.editor.answers import make_response
 from toolbox.editor.crs_offers import search_crs
 from toolbox.editor.file_facts import describe_file
@@ -19,7 +20,6 @@ from toolbox.graph.parts import RECORD, map_leaves
 from toolbox.io.raster.cf_file import is_zarr
 from toolbox.io.raster.opening import RASTER_ENDINGS
 from toolbox.io.table.formats import has_table_ending
-from toolbox.paths import Url, guard_reading
 
 _MOST_LISTED = 2000
 

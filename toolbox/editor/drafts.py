@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from toolbox.cache import compute_digest, find_cache_folder
-from toolbox.editor.graph_file import replace_file
+from toolbox.editor.text.graph_file import replace_file
 
 
 @dataclass(frozen=True)

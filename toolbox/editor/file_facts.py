@@ -4,16 +4,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from toolbox import feedback
+from toolbox.base import feedback
+from toolbox.base.paths import guard_reading
 from toolbox.editor.crs_offers import find_crs_of_neighbours
 from toolbox.errors import ToolboxError
 from toolbox.io import read_model, read_stack, read_table
 from toolbox.io.table.coordinates import guess_coordinates
-from toolbox.paths import guard_reading
 from toolbox.registry import load_kinds
 from toolbox.spatial.places import Places, format_extent
 from toolbox.values.crs import could_be_degrees
-from toolbox.values.places import has_geometry, list_attribute_names
+from toolbox.values.table.geometry import has_geometry, list_attribute_names
 
 NO_CRS = (
     "The coordinates have no CRS, so they cannot be placed on a map. Choose the one that they are in, or "
@@ -72,8 +72,8 @@ def _describe_raster(path: Path, found: FileFacts) -> None:
 
 
 def _describe_table(path: Path, found: FileFacts) -> None:
-    from toolbox.io.locations import with_locations
     from toolbox.io.table.contents import list_sheets
+    from toolbox.io.table.locations import with_locations
 
     with guard_reading(path):
         sheets = list_sheets(path)

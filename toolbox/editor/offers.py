@@ -10,9 +10,10 @@ from typing import Any
 from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
+from toolbox.base.paths import guard_reading
 from toolbox.editor.answers import make_response
-from toolbox.editor.runner import Runner
+from toolbox.editor.runs.runner import Runner
 from toolbox.editor.view import get_known_value, list_names
 from toolbox.editor.workspace import Workspace
 from toolbox.errors import ToolboxError
@@ -20,10 +21,9 @@ from toolbox.graph.check import Plan, make_partial_plan
 from toolbox.graph.document import Document
 from toolbox.graph.parts import Input, Source, list_leaves
 from toolbox.io import read_stack
-from toolbox.paths import guard_reading
 from toolbox.registry import Outline
 from toolbox.registry.schema import build_fields_schema
-from toolbox.session import Session
+from toolbox.run.session import Session
 
 
 class OffersRequest(BaseModel):

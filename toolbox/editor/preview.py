@@ -5,8 +5,8 @@ from typing import Any
 from toolbox.editor.rows import PAGE
 from toolbox.registry import find_kind_holding
 from toolbox.values import Folder, Table
-from toolbox.values.charts import chart_of, has_chart
-from toolbox.values.places import has_geometry
+from toolbox.values.table.charts import chart_of, has_chart
+from toolbox.values.table.geometry import has_geometry
 
 
 def describe(value: Any) -> dict[str, Any]:
@@ -34,7 +34,7 @@ def find_charted_tables(value: Any) -> dict[str, Table]:
 
 
 def render_chart(table: Table, is_large: bool) -> bytes:
-    from toolbox.values.chart_drawing import draw
-    from toolbox.values.picture import to_png
+    from toolbox.plotting.charts import draw
+    from toolbox.plotting.maps import to_png
 
     return to_png(draw(chart_of(table)), fineness=2.5 if is_large else 1)

@@ -11,7 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from PIL import Image
 from pydantic import FiniteFloat
 
-from toolbox import feedback
+from toolbox.base import feedback
 from toolbox.editor import preview
 from toolbox.editor.answers import make_response
 from toolbox.editor.exact import keep_exact
@@ -19,7 +19,7 @@ from toolbox.editor.maps import base_map, facts, records, sample, shapes, tiles
 from toolbox.editor.maps.colouring import Stretch
 from toolbox.editor.maps.frame import Tile
 from toolbox.editor.rows import read_page
-from toolbox.editor.runner import Runner
+from toolbox.editor.runs.runner import Runner
 from toolbox.errors import ToolboxError
 from toolbox.registry import load_kinds
 from toolbox.values import Grid, Map, Stack

@@ -5,13 +5,13 @@ import re
 from pathlib import Path
 from typing import Any
 
-from toolbox.editor.runner import Runner
-from toolbox.editor.stored import Stored
+from toolbox.editor.runs.runner import Runner
+from toolbox.editor.runs.stored import Stored
 from toolbox.editor.view import build_view
 from toolbox.errors import GraphError, ToolboxError
 from toolbox.graph.check import make_partial_plan
 from toolbox.graph.document import Document
-from toolbox.session import Session
+from toolbox.run.session import Session
 
 
 def read_text(graph: Path, text: str, runner: Runner) -> tuple[dict[str, Any], list[Path]]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from toolbox.spatial.places import Places
 from toolbox.values import Table
-from toolbox.values.places import list_attribute_names
+from toolbox.values.table.geometry import list_attribute_names
 
 PAGE = 50
 _AXES = "(x)", "(y)"

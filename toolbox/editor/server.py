@@ -17,17 +17,17 @@ from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from toolbox.confinement import confine_to
+from toolbox.base.confinement import confine_to
+from toolbox.base.paths import require_existing
 from toolbox.editor.answers import make_response
 from toolbox.editor.api import make_graph_routes
 from toolbox.editor.data_files import make_file_routes
 from toolbox.editor.offers import offer_routes
 from toolbox.editor.preview_routes import make_preview_routes
-from toolbox.editor.runner import Runner
+from toolbox.editor.runs.runner import Runner
 from toolbox.editor.starter_routes import make_starter_routes
 from toolbox.editor.workspace import Conflict, Workspace
 from toolbox.errors import ToolboxError, ToolboxWarning
-from toolbox.paths import require_existing
 
 PAGE = Path(__file__).with_name("page")
 

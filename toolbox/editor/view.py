@@ -8,8 +8,8 @@ from toolbox.graph.parts import Source, list_leaves
 from toolbox.graph.writing import as_yaml
 from toolbox.io.table.descriptions import read_description
 from toolbox.registry import load_kinds
-from toolbox.session import Session
-from toolbox.values.places import list_attribute_names
+from toolbox.run.session import Session
+from toolbox.values.table.geometry import list_attribute_names
 
 _NO_CRS = (
     "x and y have no CRS, so the records may land in the wrong place. Set crs to a code such as EPSG:32618, "

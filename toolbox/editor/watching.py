@@ -6,7 +6,7 @@ from pathlib import Path
 from threading import Lock
 from uuid import uuid4
 
-from toolbox.confinement import is_allowed
+from toolbox.base.confinement import is_allowed
 
 Marks = dict[Path, tuple[int, ...] | None]
 

@@ -6,11 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from toolbox.base.confinement import is_allowed, require_allowed
 from toolbox.cache import compute_digest
-from toolbox.confinement import is_allowed, require_allowed
 from toolbox.editor.drafts import Draft, find_drafts
-from toolbox.editor.editing import BLANK
-from toolbox.editor.graph_file import read_graph, version_of, write_graph
+from toolbox.editor.text.editing import BLANK
+from toolbox.editor.text.graph_file import read_graph, version_of, write_graph
 from toolbox.errors import ToolboxError
 
 GRAPHS = (".yaml", ".yml")

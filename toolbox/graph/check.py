@@ -6,12 +6,12 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 
-from toolbox import names
+from toolbox.base import names
+from toolbox.base.paths import AnyPath, require_existing
 from toolbox.errors import ToolboxError
 from toolbox.graph.document import Document
 from toolbox.graph.parts import Input, Node, Output, Parts, Source, list_leaves, map_leaves
 from toolbox.io.saving import check_ending
-from toolbox.paths import AnyPath, require_existing
 from toolbox.registry import Kind, Outline, Tool
 
 

@@ -10,10 +10,10 @@ from ruamel.yaml import YAML, MappingNode
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import YAMLError
 
-from toolbox import names
+from toolbox.base import names
+from toolbox.base.paths import AnyPath, expand_home, guard_reading, text_of
 from toolbox.errors import GraphError, ToolboxError
 from toolbox.graph.limits import compose_yaml
-from toolbox.paths import AnyPath, expand_home, guard_reading, text_of
 from toolbox.registry.args import BadArguments
 
 FORMAT = 1

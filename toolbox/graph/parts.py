@@ -7,11 +7,11 @@ from os import PathLike
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, NamedTuple
 
-from toolbox import names
+from toolbox.base import names
+from toolbox.base.paths import Url, expand_home
 from toolbox.errors import ToolboxError
 from toolbox.graph.document import FORMAT, Document, Key
 from toolbox.io.saving import SaveOptions
-from toolbox.paths import Url, expand_home
 from toolbox.registry import Args, Kind, Tool, find_tool
 from toolbox.registry.args import BadArguments
 from toolbox.registry.tool import load_readable_kinds

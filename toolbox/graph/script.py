@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from toolbox.base.paths import Url
 from toolbox.graph.check import Plan
 from toolbox.graph.parts import Source
 from toolbox.graph.writing import as_comment
-from toolbox.paths import Url
 
 _WIDTH = 100
 _READERS = ("map", "stack", "table", "model")

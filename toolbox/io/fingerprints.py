@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from toolbox.confinement import is_allowed
+from toolbox.base.confinement import is_allowed
+from toolbox.base.paths import Url
 from toolbox.errors import without_secrets
 from toolbox.io.change_time import change_time
 from toolbox.io.raster import remote, sidecars
 from toolbox.io.source_files import find_source_files
-from toolbox.paths import Url
 
 Fingerprints = dict[str, dict[str, Any] | None]
 """By path or URL. None is for a source in which a change would not show."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from toolbox import feedback
-from toolbox.confinement import require_allowed
+from toolbox.base import feedback
+from toolbox.base.confinement import require_allowed
 from toolbox.io.staging import make_hidden_name, remove_empty
 
 

@@ -8,17 +8,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
+from toolbox.base.paths import AnyPath, guard_reading
+from toolbox.base.provenance import record_sources, without_sources
 from toolbox.io.raster.opening import is_array, read_map, read_stack
 from toolbox.io.raster.options import MapOptions, StackOptions, with_plain_crs
-from toolbox.paths import AnyPath, guard_reading
-from toolbox.provenance import record_sources, without_sources
 from toolbox.registry import SHEETS, Args, Crs, Kind, Name, Names, NamesOf, Outline, Suggests, register_kind
 from toolbox.values import Folder, Map, Stack, Table
-from toolbox.values.charts import chart_of
-from toolbox.values.columns import name_columns
 from toolbox.values.gaps import NoData
-from toolbox.values.packed_tables import pack_table, unpack_table
+from toolbox.values.table.charts import chart_of
+from toolbox.values.table.columns import name_columns
+from toolbox.values.table.packing import pack_table, unpack_table
 
 PICTURE = (".png", ".pdf", ".svg")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -79,7 +79,7 @@ def read_table(path: AnyPath, **options: Any) -> Table:
     text: columns to read as text even though most of their cells are numbers.
     nodata: as for `read_stack`.
     """
-    from toolbox.io.tables import open_table
+    from toolbox.io.table.opening import open_table
 
     chosen = TableOptions.from_given(with_plain_crs(options), "option")
     with guard_reading(path) as file:
@@ -87,8 +87,8 @@ def read_table(path: AnyPath, **options: Any) -> Table:
 
 
 def _read_table_outline(path: AnyPath, **options: Any) -> Outline:
-    from toolbox.io.delimited import read_column_names
     from toolbox.io.table.descriptions import read_description
+    from toolbox.io.table.text.layout import read_column_names
 
     chosen = TableOptions.from_given(with_plain_crs(options), "option")
     with guard_reading(path) as file:
@@ -111,14 +111,14 @@ def _as_table(value: Any) -> Table | None:
 
 
 def _write_table(table: Table, path: Path) -> None:
-    from toolbox.io.table_writing import write_table
+    from toolbox.io.table.writing import write_table
 
     write_table(without_sources(table), path)
 
 
 def write_chart(table: Table, path: Path) -> None:
-    from toolbox.values.chart_drawing import draw
-    from toolbox.values.picture import write_figure
+    from toolbox.plotting.charts import draw
+    from toolbox.plotting.maps import write_figure
 
     write_figure(draw(chart_of(table)), path)
 

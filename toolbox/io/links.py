@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import rasterio
 
-from toolbox.confinement import is_confined, require_allowed
+from toolbox.base.confinement import is_confined, require_allowed
 from toolbox.errors import ToolboxError
 from toolbox.io.source_files import LINK_TAGS, SNIFFED_BYTES, SourceFile, find_source_files
 

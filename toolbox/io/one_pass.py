@@ -7,14 +7,15 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from toolbox import feedback, threads
+from toolbox.base import feedback
 from toolbox.cache import Log, compute_digest
 from toolbox.errors import ToolboxError
 from toolbox.io.raster.geotiff import GeoTiff
 from toolbox.io.raster.waiting_rows import MOST_BYTES_IN_MEMORY
+from toolbox.parallel import threads
 from toolbox.values import Block, Map, Tally, Window, stream
-from toolbox.values.blocks import TILE, plan_windows
-from toolbox.values.gathering import Gathering
+from toolbox.values.blocks.gathering import Gathering
+from toolbox.values.blocks.operations import TILE, plan_windows
 
 _TRIFLING_SECONDS = 5
 

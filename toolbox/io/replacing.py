@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from zipfile import BadZipFile
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.io.raster import sidecars
 from toolbox.io.source_files import find_same_stem, find_source_files, list_names

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from rasterio.errors import RasterioError
 
-from toolbox import feedback, names
-from toolbox.confinement import require_allowed
+from toolbox.base import feedback, names
+from toolbox.base.confinement import require_allowed
+from toolbox.base.paths import expand_home
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.io.kinds import PICTURE, write_chart
 from toolbox.io.one_pass import Journal, write_together
@@ -24,10 +25,9 @@ from toolbox.io.replacing import InputFiles, find_outdated, refuse_to_replace
 from toolbox.io.staging import Staging
 from toolbox.io.table.descriptions import SIDECAR
 from toolbox.io.table.geopackage import add_other_layers, is_geopackage
-from toolbox.paths import expand_home
 from toolbox.registry import Args, Kind, find_kind_holding
 from toolbox.values import Folder, Map, Stack, Tally, resolve
-from toolbox.values.gdal_cache import limit_gdal_cache
+from toolbox.values.blocks.gdal_cache import limit_gdal_cache
 from toolbox.values.origins import files_behind
 
 
@@ -183,7 +183,7 @@ def _plan_files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
         return
     raster = resolve(value)
     if ending in PICTURE:
-        from toolbox.values.picture import draw_picture, write_figure
+        from toolbox.plotting.maps import draw_picture, write_figure
 
         yield _File(path, path, draw_picture(raster), write_figure)
         return

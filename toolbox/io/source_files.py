@@ -16,7 +16,7 @@ from xml.etree import ElementTree
 import rasterio
 from rasterio.errors import RasterioError
 
-from toolbox.confinement import is_allowed, is_confined
+from toolbox.base.confinement import is_allowed, is_confined
 from toolbox.io.table.descriptions import SIDECAR
 
 LINK_TAGS = "sourcefilename", "sourcedataset", "srcdatasource", "indexdataset", "dataset"

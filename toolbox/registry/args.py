@@ -18,10 +18,10 @@ from pydantic import (
 )
 from pydantic.fields import FieldInfo
 
-from toolbox import names
+from toolbox.base import names
+from toolbox.base.feedback import Note
+from toolbox.base.provenance import get_sources, record_sources
 from toolbox.errors import ToolboxError
-from toolbox.feedback import Note
-from toolbox.provenance import get_sources, record_sources
 from toolbox.registry.hints import Captions
 from toolbox.registry.kinds import Kind, find_kind_for
 from toolbox.values import Deferred, Grid, require_shared_grid

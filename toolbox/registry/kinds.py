@@ -6,9 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from toolbox.base.paths import expand_home
+from toolbox.base.provenance import record_sources
 from toolbox.errors import ToolboxError
-from toolbox.paths import expand_home
-from toolbox.provenance import record_sources
 from toolbox.values import Grid, Value, require_shared_grid
 from toolbox.values.raster.maps import Raster, join_names
 

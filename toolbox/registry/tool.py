@@ -8,9 +8,9 @@ from functools import cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from typing import Any, Generic, ParamSpec, TypeVar, cast, get_type_hints
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
+from toolbox.base.provenance import record_sources
 from toolbox.errors import ToolboxError, locate_errors
-from toolbox.provenance import record_sources
 from toolbox.registry.args import Args, Outputs, Port, ports_of
 from toolbox.registry.kinds import KINDS, Kind, Outline, find_kind_for
 from toolbox.values import resolve

@@ -8,11 +8,11 @@ import shapely
 from pydantic_core import from_json
 from rasterio import features
 
-from toolbox import feedback
-from toolbox.garbage import pause_collection
+from toolbox.base import feedback
+from toolbox.base.garbage import pause_collection
 from toolbox.spatial.cutting import list_simple_parts
 from toolbox.values.base import Cells
-from toolbox.values.blocks import Block, Operation
+from toolbox.values.blocks.operations import Block, Operation
 from toolbox.values.grid import Grid, Window
 from toolbox.values.raster.maps import Map
 

@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
 from toolbox.spatial.cell_picking import Ints
-from toolbox.values.blocks import Block, plan_windows, stream
+from toolbox.values.blocks.operations import Block, plan_windows, stream
 from toolbox.values.exact import refuse_rounding
 from toolbox.values.grid import Grid, Window
-from toolbox.values.masks import Truths, is_chosen, is_complete, positions_of
 from toolbox.values.raster.maps import Map
+from toolbox.values.raster.masks import Truths, is_chosen, is_complete, positions_of
 
 Floats = NDArray[np.float64]
 NOTHING_TO_DRAW = "no cell can be drawn: none has a value in every layer. Look for an empty layer."

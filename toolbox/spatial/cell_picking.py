@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from toolbox.spatial.places import Places
 from toolbox.values.base import Cells
-from toolbox.values.blocks import Block, plan_windows, stream
+from toolbox.values.blocks.operations import Block, plan_windows, stream
 from toolbox.values.grid import Grid
 from toolbox.values.raster.maps import Map
 

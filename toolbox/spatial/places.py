@@ -10,7 +10,7 @@ from toolbox.errors import ToolboxError
 from toolbox.spatial.seams import wrap
 from toolbox.values.base import Table
 from toolbox.values.grid import Grid
-from toolbox.values.places import NO_LOCATIONS, crs_of, get_plain_xy, has_geometry, make_points
+from toolbox.values.table.geometry import NO_LOCATIONS, crs_of, get_plain_xy, has_geometry, make_points
 
 
 @dataclass(frozen=True, eq=False)

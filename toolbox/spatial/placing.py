@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.spatial.cutting import Shapes, cut, edges_of, list_simple_parts, mend, repair
 from toolbox.spatial.extents import JUST_INSIDE, project_extent
@@ -20,7 +20,7 @@ from toolbox.spatial.seams import Extent
 from toolbox.values.base import Table
 from toolbox.values.crs import is_same_crs
 from toolbox.values.grid import Grid
-from toolbox.values.places import NO_LOCATIONS, crs_of, has_geometry, list_attribute_names
+from toolbox.values.table.geometry import NO_LOCATIONS, crs_of, has_geometry, list_attribute_names
 
 _MARGIN = 0.01
 _TIGHTEST_BEND = 1e6  # metres of radius

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 import numpy as np
 from pydantic_core import core_schema
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 
 T = TypeVar("T")
 Cells = np.ma.MaskedArray[Any, Any]

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from toolbox.provenance import Origin, list_files, marks_of
-from toolbox.values.blocks import Operation
-from toolbox.values.chains import parents_of, sort_upstream_first
+from toolbox.base.provenance import Origin, list_files, marks_of
+from toolbox.values.blocks.chains import parents_of, sort_upstream_first
+from toolbox.values.blocks.operations import Operation
 from toolbox.values.raster.maps import Map, Raster
 
 _traced: WeakKeyDictionary[Operation, list[Origin]] = WeakKeyDictionary()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from toolbox.values.base import Cells
-from toolbox.values.blocks import Block, Operation
+from toolbox.values.blocks.operations import Block, Operation
 from toolbox.values.grid import require_shared_grid
 from toolbox.values.raster.maps import Map
 

@@ -1,8 +1,8 @@
 import numpy as np
 
+from toolbox.parallel.threads import limit_openmp_threads
 from toolbox.registry import tool
 from toolbox.spatial.distances import Metric
-from toolbox.threads import limit_openmp_threads
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.recipe import (

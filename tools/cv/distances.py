@@ -1,6 +1,6 @@
 import numpy as np
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Outputs, tool
 from toolbox.spatial.places import Places
@@ -12,13 +12,13 @@ from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.cv.split import Targeted
 from toolbox.tools.methods.knndm import compute_w_statistic
 from toolbox.values import Table
-from toolbox.values.chart_columns import (
+from toolbox.values.table.chart_columns import (
     group_rows,
     make_series,
     require_labels,
     require_numbers,
 )
-from toolbox.values.charts import Panel, Series, declare_chart
+from toolbox.values.table.charts import Panel, Series, declare_chart
 
 PREDICTION = "prediction_to_sample"
 _STEPS_DRAWN = 300

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from toolbox.base.paths import TABLE_ENDINGS
 from toolbox.errors import ToolboxError, locate_errors
-from toolbox.paths import TABLE_ENDINGS
 from toolbox.registry import Kind, find_kind_for, find_kind_holding, register_kind
 from toolbox.spatial.cell_drawing import draw
 from toolbox.spatial.cell_picking import locate_centres
 from toolbox.spatial.places import Places, format_extent
 from toolbox.spatial.seams import Extent, find_shortest_span
 from toolbox.values import Stack, Table, Value
-from toolbox.values.places import crs_of, split_multipoints
+from toolbox.values.table.geometry import crs_of, split_multipoints
 
 _PLACES = 5000
 _STEP = 0.002  # radians

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.values import Cells
-from toolbox.values.columns import Label
+from toolbox.values.table.columns import Label
 
 Ints = NDArray[np.int64]
 

@@ -4,7 +4,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import tool
 from toolbox.tools.cv.folds import Folds, Ints

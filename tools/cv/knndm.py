@@ -4,7 +4,8 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from toolbox import feedback, names, threads
+from toolbox.base import feedback, names
+from toolbox.parallel import threads
 from toolbox.registry import tool
 from toolbox.registry.args import BadArguments
 from toolbox.tools.cv.domain import Domain

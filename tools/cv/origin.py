@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.spatial.places import Places
 from toolbox.tools.cv.folds import Ints
 from toolbox.values import Table
-from toolbox.values.columns import Label, as_labels, as_numbers
-from toolbox.values.places import NO_LOCATIONS
+from toolbox.values.table.columns import Label, as_labels, as_numbers
 from toolbox.values.table.description import TableDescription, description_of
+from toolbox.values.table.geometry import NO_LOCATIONS
 
 
 class Labels(NamedTuple):

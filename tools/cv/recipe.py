@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Outline
 from toolbox.registry.tool import Foresight

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.base.names import format_count
 from toolbox.errors import ToolboxError
-from toolbox.names import format_count
 from toolbox.registry import Kind, register_kind
 from toolbox.tools.cv.folds import Folds, Ints
 from toolbox.tools.cv.origin import Origin

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, Names, NamesOf, Outputs, tool
 from toolbox.spatial.places import Places
@@ -10,16 +10,16 @@ from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.values import Table, later
-from toolbox.values.chart_columns import (
+from toolbox.values.table.chart_columns import (
     require_column,
     require_numbers,
     split_into_panels,
 )
-from toolbox.values.charts import Panel, Series, declare_chart
-from toolbox.values.columns import add_columns, as_labels, as_numbers, make_label_column
-from toolbox.values.places import list_attribute_names
+from toolbox.values.table.charts import Panel, Series, declare_chart
+from toolbox.values.table.columns import add_columns, as_labels, as_numbers, make_label_column
 from toolbox.values.table.description import Column, description_of
-from toolbox.values.table.drawing import describe_random_part
+from toolbox.values.table.draws import describe_random_part
+from toolbox.values.table.geometry import list_attribute_names
 
 _MOST_DRAWN, _MOST_FOLDS_DRAWN = 2000, 20
 

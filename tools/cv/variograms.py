@@ -1,10 +1,10 @@
 """Reads the best fit from the table that `geostat.variogram` gives, or that a user has typed."""
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.tools.methods.variogram import SHAPES, VariogramModel
 from toolbox.values import Table
-from toolbox.values.columns import as_numbers
+from toolbox.values.table.columns import as_numbers
 
 
 def read_first_fit(table: Table) -> VariogramModel:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, NamesOf, Only, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
@@ -17,19 +17,19 @@ from toolbox.tools.cv.variograms import read_first_fit
 from toolbox.tools.geostat.observations import read_observations
 from toolbox.tools.geostat.variogram import describe_fit
 from toolbox.tools.methods.interpolation import Interpolator, Method
-from toolbox.tools.ml.fitting import make_and_report_folds
-from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.new_data import run_over_rows
+from toolbox.tools.ml.applicability.new_data import run_over_rows
+from toolbox.tools.ml.applicability.rule import Measure, build_rule, make_default_folds
+from toolbox.tools.ml.models.cross_fitting import make_and_report_folds
+from toolbox.tools.ml.models.model import SingleModel
+from toolbox.tools.ml.models.prediction import FLOAT
 from toolbox.tools.ml.predict import Policy
-from toolbox.tools.ml.prediction import FLOAT
-from toolbox.tools.ml.predictors import Predictor
-from toolbox.tools.ml.records import Records
-from toolbox.tools.ml.rule import Measure, build_rule, make_default_folds
-from toolbox.tools.ml.target import Target
+from toolbox.tools.ml.records.predictors import Predictor
+from toolbox.tools.ml.records.records import Records
+from toolbox.tools.ml.records.target import Target
 from toolbox.values import Block, Cells, Grid, Map, Operation, Stack, Table
-from toolbox.values.columns import add_columns
-from toolbox.values.masks import from_floats, has_value
 from toolbox.values.per_cell import PerCell
+from toolbox.values.raster.masks import from_floats, has_value
+from toolbox.values.table.columns import add_columns
 
 _MOST_NEIGHBOURS, _MOST_FOR_GLOBAL = 200, 10_000
 

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.spatial.distances import Floats
 from toolbox.spatial.places import Places
 from toolbox.tools.cv.origin import Origin
 from toolbox.values import Table
-from toolbox.values.columns import as_numbers
 from toolbox.values.gaps import refuse_in_training
-from toolbox.values.places import list_attribute_names
+from toolbox.values.table.columns import as_numbers
+from toolbox.values.table.geometry import list_attribute_names
 
 
 def read_observations(table: Table, column: str) -> tuple[Origin, Floats]:

@@ -3,21 +3,22 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from toolbox import feedback, names, threads
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
+from toolbox.parallel import threads
 from toolbox.registry import Args, Name, NamesOf, Needs, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.distances import Floats, Metric
 from toolbox.spatial.places import Places
 from toolbox.tools.geostat.observations import read_observations
 from toolbox.tools.methods import variogram as method
-from toolbox.tools.ml.kinds import Model
+from toolbox.tools.ml.files.kinds import Model
 from toolbox.values import Table
-from toolbox.values.chart_columns import (
+from toolbox.values.table.chart_columns import (
     require_labels,
     require_numbers,
 )
-from toolbox.values.charts import Panel, Series, add_background, declare_chart
+from toolbox.values.table.charts import Panel, Series, add_background, declare_chart
 
 
 class Variogram(Args):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.methods.lanes import compile_kernel
+from toolbox.tools.methods.kernels.lanes import compile_kernel
 
 Ints = NDArray[np.int64]
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.methods.lanes import compile_kernel
+from toolbox.tools.methods.kernels.lanes import compile_kernel
 
 Floats = NDArray[np.float64]
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.tools.methods.grouping import find_distinct_records, order_by_similarity
-from toolbox.tools.methods.lanes import allocate_aligned
-from toolbox.tools.methods.nearest_kernel import WIDTH, BarredRecords, Boxes, search, sum_distances
+from toolbox.tools.methods.kernels.lanes import allocate_aligned
+from toolbox.tools.methods.kernels.nearest_kernel import WIDTH, BarredRecords, Boxes, search, sum_distances
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]

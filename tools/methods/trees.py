@@ -43,8 +43,8 @@ class Trees:
     def sums(self, values: Floats, relevance: Floats | None = None) -> Floats:
         """(output, row). With `relevance`, a scale per predictor, unlike rows are regrouped first."""
         from toolbox.tools.methods.grouping import measure_unlikeness, order_by_similarity
-        from toolbox.tools.methods.lanes import allocate_aligned
-        from toolbox.tools.methods.tree_kernel import LANES, add_trees
+        from toolbox.tools.methods.kernels.lanes import allocate_aligned
+        from toolbox.tools.methods.kernels.tree_kernel import LANES, add_trees
 
         values = np.ascontiguousarray(values)
         count, outputs = values.shape[1], len(self.baseline)

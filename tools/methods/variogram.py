@@ -48,7 +48,7 @@ def compute_empirical(
     points: Floats, values: NDArray[Any], edges: Floats, each: Callable[..., Any] = map
 ) -> EmpiricalVariogram:
     """Floats are values, and anything else is classes. Pairs at one place are left out."""
-    from toolbox.tools.methods.variogram_kernel import sum_pairs
+    from toolbox.tools.methods.kernels.variogram_kernel import sum_pairs
 
     are_classes, order = values.dtype.kind != "f", np.argsort(points[0], kind="stable")
     numbers = np.unique(values, return_inverse=True)[1] * 1.0 if are_classes else values

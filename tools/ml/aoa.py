@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import (
     Args,
@@ -22,15 +22,10 @@ from toolbox.registry import (
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.places import Places, make_located_table
 from toolbox.tools.cv.scheme import Scheme
-from toolbox.tools.ml import analogues, assessment
-from toolbox.tools.ml.coverage import Coverage
-from toolbox.tools.ml.kinds import Model, Rule
-from toolbox.tools.ml.labelled import OneClass
-from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.new_data import AssessmentOperation, NewData, assess_rows
-from toolbox.tools.ml.predictors import Floats, find_predictors
-from toolbox.tools.ml.records import Records, TableSource, Tagging
-from toolbox.tools.ml.rule import (
+from toolbox.tools.ml.applicability import analogues, assessment
+from toolbox.tools.ml.applicability.coverage import Coverage
+from toolbox.tools.ml.applicability.new_data import AssessmentOperation, NewData, assess_rows
+from toolbox.tools.ml.applicability.rule import (
     REVIEW_QUANTILE,
     TAILS,
     Distance,
@@ -40,8 +35,13 @@ from toolbox.tools.ml.rule import (
     make_default_folds,
     read_named_weights,
 )
+from toolbox.tools.ml.files.kinds import Model, Rule
+from toolbox.tools.ml.models.known_records import OneClass
+from toolbox.tools.ml.models.model import SingleModel
+from toolbox.tools.ml.records.predictors import Floats, find_predictors
+from toolbox.tools.ml.records.records import Records, TableSource, Tagging
 from toolbox.values import Map, Stack, Table, later
-from toolbox.values.columns import add_columns, as_column, as_numbers, make_label_column
+from toolbox.values.table.columns import add_columns, as_column, as_numbers, make_label_column
 
 _MAKE_A_RULE = "importance", "cv", "weights", "distance", "review_quantile", "tails"
 

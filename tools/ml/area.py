@@ -4,33 +4,33 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.methods.support import State
+from toolbox.tools.ml.applicability.new_data import AssessmentOperation
 from toolbox.tools.ml.calibrate import Calibrate, calibrate_model
-from toolbox.tools.ml.kinds import Model
-from toolbox.tools.ml.mapped import Mapped, check_landscape
-from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.new_data import AssessmentOperation
-from toolbox.tools.ml.prediction import PredictionOperation
-from toolbox.tools.ml.prevalence import (
+from toolbox.tools.ml.files.kinds import Model
+from toolbox.tools.ml.models.mapped_model import Mapped, check_landscape
+from toolbox.tools.ml.models.model import SingleModel
+from toolbox.tools.ml.models.prediction import PredictionOperation
+from toolbox.tools.ml.models.prevalence import (
     ASK,
     Prevalence,
     refuse_bias,
     require_scores,
 )
-from toolbox.tools.ml.sampled_area import SampledArea
+from toolbox.tools.ml.models.sampled_area import SampledArea
 from toolbox.tools.raster.zones import InZones, ZoneArgs, group_by_each_zone_map
 from toolbox.values import Block, Grid, Map, Prepared, Table, Tally, later
-from toolbox.values.chart_columns import (
+from toolbox.values.raster.masks import has_value
+from toolbox.values.table.chart_columns import (
     group_rows,
     require_numbers,
 )
-from toolbox.values.charts import Panel, Series, declare_chart
-from toolbox.values.masks import has_value
-from toolbox.values.places import list_attribute_names
+from toolbox.values.table.charts import Panel, Series, declare_chart
+from toolbox.values.table.geometry import list_attribute_names
 
 _STATES = [state.name for state in State][:3]
 _FIGURES = ["cells", "area", "mean_di", "expected_area", "area_above_cutoff", "raw_score_sum"]

@@ -3,7 +3,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Outline, tool
 from toolbox.registry.tool import Foresight
@@ -12,15 +12,13 @@ from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import calibration as methods
 from toolbox.tools.methods.calibration import Floats
 from toolbox.tools.methods.scores import compute_brier
-from toolbox.tools.ml.calibration import Calibration, Reliability
-from toolbox.tools.ml.calibration_evidence import PARTS, CalibrationEvidence, draw_random_parts
-from toolbox.tools.ml.design import BIASED, Design, compute_record_weights
-from toolbox.tools.ml.fitting import defer_heldout, make_and_report_folds
-from toolbox.tools.ml.kinds import Model
-from toolbox.tools.ml.labelled import ScoringArgs
-from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.model_tables import make_title
-from toolbox.tools.ml.prevalence import (
+from toolbox.tools.ml.files.kinds import Model
+from toolbox.tools.ml.models.calibration import Calibration, Reliability
+from toolbox.tools.ml.models.calibration_evidence import PARTS, CalibrationEvidence, draw_random_parts
+from toolbox.tools.ml.models.cross_fitting import defer_heldout, make_and_report_folds
+from toolbox.tools.ml.models.known_records import ScoringArgs
+from toolbox.tools.ml.models.model import SingleModel
+from toolbox.tools.ml.models.prevalence import (
     ASK,
     NOT_REPRESENTATIVE,
     Prevalence,
@@ -28,8 +26,10 @@ from toolbox.tools.ml.prevalence import (
     refuse_bias,
     require_scores,
 )
+from toolbox.tools.ml.models.tables import make_title
+from toolbox.tools.ml.records.design import BIASED, Design, compute_record_weights
+from toolbox.tools.ml.records.training import Training
 from toolbox.tools.ml.score import predict_labelled
-from toolbox.tools.ml.training import Training
 from toolbox.values import Table
 
 _FEW_RECORDS = 30

@@ -5,27 +5,28 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from toolbox import cluster, feedback, names, threads
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
+from toolbox.parallel import cluster, threads
 from toolbox.registry import Args, Name, NamesOf, Needs, Outputs, tool
 from toolbox.spatial.distances import Metric
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods.interpolation import METHODS, Interpolator, Method
-from toolbox.tools.ml.fitting import defer_heldout, make_and_report_folds
-from toolbox.tools.ml.kinds import Model
-from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.predictors import Floats
-from toolbox.tools.ml.records import TableSource
-from toolbox.tools.ml.training import Sampling, Training, from_table
-from toolbox.tools.ml.validation import HeldOutPredictions
+from toolbox.tools.ml.files.kinds import Model
+from toolbox.tools.ml.models.cross_fitting import defer_heldout, make_and_report_folds
+from toolbox.tools.ml.models.model import SingleModel
+from toolbox.tools.ml.models.validation import HeldOutPredictions
+from toolbox.tools.ml.records.predictors import Floats
+from toolbox.tools.ml.records.records import TableSource
+from toolbox.tools.ml.records.training import Sampling, Training, from_table
 from toolbox.values import Table
-from toolbox.values.chart_columns import (
+from toolbox.values.table.chart_columns import (
     require_labels,
     require_numbers,
 )
-from toolbox.values.charts import Panel, Series, declare_chart
-from toolbox.values.places import list_attribute_names
+from toolbox.values.table.charts import Panel, Series, declare_chart
+from toolbox.values.table.geometry import list_attribute_names
 
 
 class Compare(Args):

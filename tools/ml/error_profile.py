@@ -3,7 +3,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from toolbox import feedback
+from toolbox.base import feedback
 from toolbox.errors import ToolboxError
 from toolbox.registry import Outputs, tool
 from toolbox.spatial.distances import can_measure
@@ -11,26 +11,26 @@ from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.neighbours import Neighbours
 from toolbox.tools.methods import profiles, support
 from toolbox.tools.methods.support import State
-from toolbox.tools.ml.assessment import Assessment
-from toolbox.tools.ml.cases import CellReader, RowReader
-from toolbox.tools.ml.kinds import Rule
-from toolbox.tools.ml.labelled import OneClass, ScoringArgs
-from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.new_data import AssessmentOperation, run_over_rows
-from toolbox.tools.ml.prediction import FLOAT, mask_outside
-from toolbox.tools.ml.predictors import Floats
+from toolbox.tools.ml.applicability.assessment import Assessment
+from toolbox.tools.ml.applicability.new_data import AssessmentOperation, run_over_rows
+from toolbox.tools.ml.files.kinds import Rule
+from toolbox.tools.ml.models.known_records import OneClass, ScoringArgs
+from toolbox.tools.ml.models.model import SingleModel
+from toolbox.tools.ml.models.prediction import FLOAT, mask_outside
+from toolbox.tools.ml.models.validation import HeldOutPredictions, heldout_of
+from toolbox.tools.ml.records.cases import CellReader, RowReader
+from toolbox.tools.ml.records.predictors import Floats
 from toolbox.tools.ml.score import predict_labelled
-from toolbox.tools.ml.validation import HeldOutPredictions, heldout_of
 from toolbox.values import Cells, Map, Stack, Table
-from toolbox.values.chart_columns import (
+from toolbox.values.per_cell import PerCell
+from toolbox.values.table.chart_columns import (
     count_labels,
     make_series,
     require_labels,
     require_numbers,
     sort_along,
 )
-from toolbox.values.charts import Panel, add_background, declare_chart
-from toolbox.values.per_cell import PerCell
+from toolbox.values.table.charts import Panel, add_background, declare_chart
 
 _MOST_CLASSES_DRAWN = 5
 

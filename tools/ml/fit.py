@@ -3,24 +3,24 @@ from typing import Annotated, Any, Self
 
 from pydantic import model_validator
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Name, Names, NamesOf, Needs, Outline, Outputs, earlier, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
-from toolbox.tools.ml import validation
-from toolbox.tools.ml.cell_sample import CellSource
-from toolbox.tools.ml.fitting import fit_model
-from toolbox.tools.ml.kinds import Model
-from toolbox.tools.ml.learner import Learner
-from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.model_tables import tabulate_learnt_importance
-from toolbox.tools.ml.predictor_columns import choose_predictor_columns
-from toolbox.tools.ml.records import TableSource, Tagging, find_categorical
-from toolbox.tools.ml.target import Task
-from toolbox.tools.ml.training import Sampling, Training, from_maps, from_table
+from toolbox.tools.ml.files.kinds import Model
+from toolbox.tools.ml.learners.settings import Learner
+from toolbox.tools.ml.models import validation
+from toolbox.tools.ml.models.cross_fitting import fit_model
+from toolbox.tools.ml.models.model import SingleModel
+from toolbox.tools.ml.models.tables import tabulate_learnt_importance
+from toolbox.tools.ml.records.cell_sample import CellSource
+from toolbox.tools.ml.records.predictor_columns import choose_predictor_columns
+from toolbox.tools.ml.records.records import TableSource, Tagging, find_categorical
+from toolbox.tools.ml.records.target import Task
+from toolbox.tools.ml.records.training import Sampling, Training, from_maps, from_table
 from toolbox.values import Map, Stack, Table, later
-from toolbox.values.places import list_attribute_names
+from toolbox.values.table.geometry import list_attribute_names
 
 
 class Data(Args):

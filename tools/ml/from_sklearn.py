@@ -5,27 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
+from toolbox.parallel.threads import safe_openmp
 from toolbox.registry import Args, Name, Names
 from toolbox.registry.args import ports_of
-from toolbox.threads import safe_openmp
 from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import extraction
 from toolbox.tools.methods.trees import Floats
-from toolbox.tools.ml.class_weights import weighs_classes
-from toolbox.tools.ml.design import Design
-from toolbox.tools.ml.fitting import choose_executor, make_and_report_folds, predict_heldout
-from toolbox.tools.ml.foreign import ForeignEstimator
-from toolbox.tools.ml.labelled import read_observed
-from toolbox.tools.ml.model import Engine, SingleModel
-from toolbox.tools.ml.records import Records, TableSource
-from toolbox.tools.ml.target import Target
-from toolbox.tools.ml.training import Training
+from toolbox.tools.ml.learners.class_weights import weighs_classes
+from toolbox.tools.ml.learners.foreign import ForeignEstimator
+from toolbox.tools.ml.models.cross_fitting import choose_executor, make_and_report_folds, predict_heldout
+from toolbox.tools.ml.models.known_records import read_observed
+from toolbox.tools.ml.models.model import Engine, SingleModel
+from toolbox.tools.ml.records.design import Design
+from toolbox.tools.ml.records.records import Records, TableSource
+from toolbox.tools.ml.records.target import Target
+from toolbox.tools.ml.records.training import Training
 from toolbox.values import Deferred, Table
-from toolbox.values.columns import label_of
-from toolbox.values.places import list_attribute_names
+from toolbox.values.table.columns import label_of
+from toolbox.values.table.geometry import list_attribute_names
 
 
 class _Import(Args):

@@ -4,16 +4,17 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from toolbox import feedback, names, threads
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
+from toolbox.parallel import threads
 from toolbox.registry import Captions, Name, Names, NamesOf, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.methods import inspection, scores
 from toolbox.tools.methods.trees import Trees
-from toolbox.tools.ml.foreign import ForeignEstimator
-from toolbox.tools.ml.labelled import LabelledRecords, ScoringArgs, check_scoring
-from toolbox.tools.ml.model_tables import make_importance_table, stack_by_class
-from toolbox.tools.ml.predictors import Floats
+from toolbox.tools.ml.learners.foreign import ForeignEstimator
+from toolbox.tools.ml.models.known_records import LabelledRecords, ScoringArgs, check_scoring
+from toolbox.tools.ml.models.tables import make_importance_table, stack_by_class
+from toolbox.tools.ml.records.predictors import Floats
 from toolbox.values import Table
 
 _SHOWN = {

@@ -3,25 +3,26 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from toolbox import feedback, names, threads
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
+from toolbox.parallel import threads
 from toolbox.registry import Args, Name, NamesOf, Outline, QuantileRange, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.methods import inspection
-from toolbox.tools.ml.cases import RowReader
-from toolbox.tools.ml.kinds import Model
-from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.model_tables import make_title
-from toolbox.tools.ml.predictors import Floats, Predictor, find_predictors
+from toolbox.tools.ml.files.kinds import Model
+from toolbox.tools.ml.models.model import SingleModel
+from toolbox.tools.ml.models.tables import make_title
+from toolbox.tools.ml.records.cases import RowReader
+from toolbox.tools.ml.records.predictors import Floats, Predictor, find_predictors
 from toolbox.values import Table
-from toolbox.values.chart_columns import (
+from toolbox.values.table.chart_columns import (
     count_labels,
     make_series,
     require_labels,
     sort_along,
 )
-from toolbox.values.charts import Panel, add_background, declare_chart
-from toolbox.values.columns import label_of
+from toolbox.values.table.charts import Panel, add_background, declare_chart
+from toolbox.values.table.columns import label_of
 
 _ROWS_PER_TASK = 2**15  # fixed, so that the sums do not depend on the number of threads
 _RUG = 200

@@ -5,26 +5,26 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, ClassesOf, Name, Outline, Outputs, earlier, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
-from toolbox.tools.ml import validation
-from toolbox.tools.ml.cases import CellReader
-from toolbox.tools.ml.cell_sample import CellSource, find_category_names
-from toolbox.tools.ml.class_maps import ClassMaps, map_lacking
-from toolbox.tools.ml.class_sample import ClassSampler
-from toolbox.tools.ml.design import Design
-from toolbox.tools.ml.fitting import fit_model
-from toolbox.tools.ml.kinds import Model
-from toolbox.tools.ml.learner import Learner
-from toolbox.tools.ml.model import ModelPerClass, SingleModel
-from toolbox.tools.ml.model_tables import tabulate_learnt_importance
+from toolbox.tools.ml.files.kinds import Model
+from toolbox.tools.ml.learners.settings import Learner
+from toolbox.tools.ml.models import validation
+from toolbox.tools.ml.models.class_maps import ClassMaps, map_lacking
+from toolbox.tools.ml.models.cross_fitting import fit_model
+from toolbox.tools.ml.models.model import ModelPerClass, SingleModel
+from toolbox.tools.ml.models.tables import tabulate_learnt_importance
 from toolbox.tools.ml.predict import Policy
-from toolbox.tools.ml.records import find_categorical
-from toolbox.tools.ml.target import Target
-from toolbox.tools.ml.training import Sampling, Training, report_left_out
+from toolbox.tools.ml.records.cases import CellReader
+from toolbox.tools.ml.records.cell_sample import CellSource, find_category_names
+from toolbox.tools.ml.records.class_sample import ClassSampler
+from toolbox.tools.ml.records.design import Design
+from toolbox.tools.ml.records.records import find_categorical
+from toolbox.tools.ml.records.target import Target
+from toolbox.tools.ml.records.training import Sampling, Training, report_left_out
 from toolbox.values import Map, Stack, Table, later
 from toolbox.values.raster.description import check_comparable
 

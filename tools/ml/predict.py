@@ -5,22 +5,22 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.places import Places
 from toolbox.tools.methods.support import State
-from toolbox.tools.ml import intervals
-from toolbox.tools.ml.class_maps import ClassMaps, predict_class_rows
-from toolbox.tools.ml.companion import make_support
-from toolbox.tools.ml.kinds import Model, Rule
-from toolbox.tools.ml.model import ModelPerClass, SingleModel
-from toolbox.tools.ml.new_data import SUPPORT_OUTPUTS, AssessmentOperation, NewData, assess_rows
-from toolbox.tools.ml.prediction import PredictionOperation, mask_layer, predict_rows
+from toolbox.tools.ml.applicability.new_data import SUPPORT_OUTPUTS, AssessmentOperation, NewData, assess_rows
+from toolbox.tools.ml.applicability.support_layer import make_support
+from toolbox.tools.ml.files.kinds import Model, Rule
+from toolbox.tools.ml.models import intervals
+from toolbox.tools.ml.models.class_maps import ClassMaps, predict_class_rows
+from toolbox.tools.ml.models.model import ModelPerClass, SingleModel
+from toolbox.tools.ml.models.prediction import PredictionOperation, mask_layer, predict_rows
 from toolbox.values import Map, Prepared, Stack, Table
-from toolbox.values.columns import add_columns
 from toolbox.values.per_cell import PerCell
+from toolbox.values.table.columns import add_columns
 
 _ENDS = {"lower": -1, "upper": 1}
 

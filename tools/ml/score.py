@@ -3,11 +3,11 @@ import numpy as np
 from toolbox.registry import Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.places import Places
-from toolbox.tools.ml import validation
-from toolbox.tools.ml.design import Design
-from toolbox.tools.ml.labelled import LabelledRecords, ScoringArgs
-from toolbox.tools.ml.new_data import run_over_rows
-from toolbox.tools.ml.validation import HeldOutPredictions
+from toolbox.tools.ml.applicability.new_data import run_over_rows
+from toolbox.tools.ml.models import validation
+from toolbox.tools.ml.models.known_records import LabelledRecords, ScoringArgs
+from toolbox.tools.ml.models.validation import HeldOutPredictions
+from toolbox.tools.ml.records.design import Design
 from toolbox.values import Table
 
 

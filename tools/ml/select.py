@@ -5,23 +5,23 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import tool
 from toolbox.tools.methods.inspection import draw_shuffles
-from toolbox.tools.ml.fitting import choose_executor, predict_rows_from, refit
-from toolbox.tools.ml.learner import Learner
-from toolbox.tools.ml.predictors import Floats
-from toolbox.tools.ml.search import Candidate, CandidateScorer, Search, Searched
-from toolbox.tools.ml.training import Training
+from toolbox.tools.ml.learners.settings import Learner
+from toolbox.tools.ml.models.cross_fitting import choose_executor, predict_rows_from, refit
+from toolbox.tools.ml.models.search import Candidate, CandidateScorer, Search, Searched
+from toolbox.tools.ml.records.predictors import Floats
+from toolbox.tools.ml.records.training import Training
 from toolbox.values import Table
-from toolbox.values.chart_columns import (
+from toolbox.values.table.chart_columns import (
     make_series,
     require_labels,
     require_numbers,
     sort_along,
 )
-from toolbox.values.charts import Panel, declare_chart
+from toolbox.values.table.charts import Panel, declare_chart
 
 Columns = tuple[int, ...]
 _MOST_FOR_PAIRS, _SHUFFLES = 100, 3

@@ -4,19 +4,19 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Captions, Only, Suggests, tool
 from toolbox.tools.methods.scores import LOSSES
-from toolbox.tools.ml.learner import Learner
-from toolbox.tools.ml.search import Candidate, CandidateScorer, Search, Searched
-from toolbox.tools.ml.training import Training
+from toolbox.tools.ml.learners.settings import Learner
+from toolbox.tools.ml.models.search import Candidate, CandidateScorer, Search, Searched
+from toolbox.tools.ml.records.training import Training
 from toolbox.values import Table
-from toolbox.values.chart_columns import (
+from toolbox.values.table.chart_columns import (
     require_labels,
     require_numbers,
 )
-from toolbox.values.charts import Panel, Series, declare_chart
+from toolbox.values.table.charts import Panel, Series, declare_chart
 
 Values = Annotated[list[bool | int | float | str | None], Field(min_length=1)]
 _GRIDS: dict[str, dict[str, list[Any]]] = {

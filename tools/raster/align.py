@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from toolbox import feedback
+from toolbox.base import feedback
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Crs, Names, NamesOf, Outline, tool
 from toolbox.tools.raster.shifting import Shifting, list_misfits

@@ -4,14 +4,14 @@ from typing import Any
 import numpy as np
 
 from toolbox.errors import ToolboxError
-from toolbox.expressions import Expression
 from toolbox.registry import Args, Name, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.values import Cells, Map, Stack
-from toolbox.values.masks import as_floats, from_floats
+from toolbox.values.expressions import Expression
 from toolbox.values.per_cell import PerCell
 from toolbox.values.raster.description import check_comparable, find_common_facts
 from toolbox.values.raster.maps import Layers
+from toolbox.values.raster.masks import as_floats, from_floats
 from toolbox.values.raster.units import are_same_units, is_temperature, is_unit
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from toolbox.errors import ToolboxError
 from toolbox.values import Map
-from toolbox.values.masks import as_codes, positions_of
+from toolbox.values.raster.masks import as_codes, positions_of
 
 _MOST_AREAS = 2**27
 

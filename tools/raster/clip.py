@@ -4,15 +4,15 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Captions, Outline, tool
 from toolbox.spatial.seams import Extent, find_shortest_span
 from toolbox.tools.raster.shifting import Shifting
 from toolbox.values import Block, Cells, Grid, Map, Operation, Stack, Table, Window
-from toolbox.values.places import crs_of
 from toolbox.values.raster.maps import relocate
 from toolbox.values.raster.support import states_of
+from toolbox.values.table.geometry import crs_of
 
 
 class Clip(Args):

@@ -6,7 +6,7 @@ from rasterio import warp
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import RasterioError
 
-from toolbox import feedback
+from toolbox.base import feedback
 from toolbox.errors import ToolboxError
 from toolbox.spatial.extents import locate_cells, project_extent
 from toolbox.spatial.ground import ground_of

@@ -8,9 +8,9 @@ from pydantic import Field
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.values import Block, Cells, Grid, Map, Operation, Prepared, Support, Window, stream
-from toolbox.values.blocks import plan_windows
-from toolbox.values.masks import is_chosen
+from toolbox.values.blocks.operations import plan_windows
 from toolbox.values.per_cell import PerCell, make_selection
+from toolbox.values.raster.masks import is_chosen
 from toolbox.values.raster.support import as_states, states_of
 
 Measure = Callable[[Window, Any], Any]

@@ -6,11 +6,11 @@ from pydantic import Field
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.values import Block, Cells, Map, Operation, Window
-from toolbox.values.masks import as_codes, as_floats, positions_of
+from toolbox.values.blocks.fixed_tiles import FixedTiles
 from toolbox.values.per_cell import PerCell
 from toolbox.values.raster.class_evidence import ask_what_they_hold, could_be_several_classes
+from toolbox.values.raster.masks import as_codes, as_floats, positions_of
 from toolbox.values.raster.support import as_states, states_of
-from toolbox.values.tiles import FixedTiles
 
 _MOST_CELLS = 2000  # of radius
 

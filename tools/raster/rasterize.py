@@ -2,15 +2,15 @@ from typing import Annotated
 
 import numpy as np
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, NamesOf, Number, Outline, tool
 from toolbox.values import Category, Map, Stack, Table
-from toolbox.values.columns import as_exact_numbers, as_labels
-from toolbox.values.masks import choose_narrowest_type, from_floats, make_lookup
 from toolbox.values.per_cell import PerCell
-from toolbox.values.places import crs_of
 from toolbox.values.raster.description import Holds
+from toolbox.values.raster.masks import choose_narrowest_type, from_floats, make_lookup
+from toolbox.values.table.columns import as_exact_numbers, as_labels
+from toolbox.values.table.geometry import crs_of
 
 
 class Rasterize(Args):

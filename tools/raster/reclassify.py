@@ -7,8 +7,8 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Captions, ClassesOf, Name, Number, Outline, tool
 from toolbox.values import Category, Cells, Map
 from toolbox.values.exact import refuse_rounding
-from toolbox.values.masks import choose_narrowest_type, from_floats, make_lookup
 from toolbox.values.per_cell import PerCell
+from toolbox.values.raster.masks import choose_narrowest_type, from_floats, make_lookup
 
 Range = Annotated[
     list[Number | None], Field(min_length=3, max_length=3), Captions("from", "under", "new value")

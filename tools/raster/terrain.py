@@ -6,9 +6,9 @@ from pydantic import Field
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.values import Block, Cells, Map, Stack, Window
-from toolbox.values.masks import as_floats, from_floats
+from toolbox.values.blocks.fixed_tiles import FixedTiles
+from toolbox.values.raster.masks import as_floats, from_floats
 from toolbox.values.raster.units import names_something, to_metres
-from toolbox.values.tiles import FixedTiles
 
 Measure = Literal["slope", "aspect", "northness", "eastness", "tpi", "tri", "curvature"]
 _NEAR_NORTH = 5  # degrees; a UTM zone stays within 3

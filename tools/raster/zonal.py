@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, tool
 from toolbox.tools.raster.class_areas import make_class_columns, merge_class_areas, sum_class_areas
@@ -20,11 +20,11 @@ from toolbox.values import (
     Tally,
     later,
 )
-from toolbox.values.columns import add_columns
 from toolbox.values.exact import refuse_rounding
-from toolbox.values.masks import has_value
 from toolbox.values.per_cell import make_values_map
 from toolbox.values.raster.class_evidence import doubt_whole_layers
+from toolbox.values.raster.masks import has_value
+from toolbox.values.table.columns import add_columns
 from toolbox.values.table.description import Column
 
 Statistic = Literal["mean", "sd", "min", "max", "sum", "total"]

@@ -9,8 +9,8 @@ from pydantic import Field, model_validator
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args
 from toolbox.values import Block, Cells, Grid, Map, Operation, Table
-from toolbox.values.masks import as_codes, has_value, positions_of
-from toolbox.values.places import crs_of, has_geometry
+from toolbox.values.raster.masks import as_codes, has_value, positions_of
+from toolbox.values.table.geometry import crs_of, has_geometry
 
 _FEW_CODES, _FEW_MAPS = 1024, 4
 

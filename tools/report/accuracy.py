@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from toolbox.tools import ml
-from toolbox.tools.ml import validation
-from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.model_tables import make_model_charts, tabulate_learnt_importance
+from toolbox.tools.ml.models import validation
+from toolbox.tools.ml.models.model import SingleModel
+from toolbox.tools.ml.models.tables import make_model_charts, tabulate_learnt_importance
 from toolbox.tools.report import fold_distances, hiding
 from toolbox.tools.report.documents import Section, draw_chart_picture, draw_panel_picture
 from toolbox.tools.report.evidence import ReportEvidence

@@ -3,14 +3,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from toolbox import feedback
+from toolbox.base import feedback
 from toolbox.registry import Name, NamesOf, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools import ml
-from toolbox.tools.ml.kinds import Model
-from toolbox.tools.ml.labelled import OneClass, ScoringArgs
-from toolbox.tools.ml.mapped import Mapped
-from toolbox.tools.ml.records import Tagging
+from toolbox.tools.ml.files.kinds import Model
+from toolbox.tools.ml.models.known_records import OneClass, ScoringArgs
+from toolbox.tools.ml.models.mapped_model import Mapped
+from toolbox.tools.ml.records.records import Tagging
 from toolbox.values import Deferred, Folder, Table
 
 

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader
 
-from toolbox import names
+from toolbox.base import names
+from toolbox.plotting.charts import draw
+from toolbox.plotting.maps import to_png
 from toolbox.values import Table
-from toolbox.values.chart_drawing import draw
-from toolbox.values.charts import Chart, Panel, chart_of
-from toolbox.values.picture import to_png
+from toolbox.values.table.charts import Chart, Panel, chart_of
 
 
 class Picture(NamedTuple):

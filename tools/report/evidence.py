@@ -9,22 +9,22 @@ import numpy as np
 import pandas as pd
 
 from toolbox.errors import ToolboxError
+from toolbox.plotting.maps import read_thinned
 from toolbox.spatial.cell_picking import locate_centres
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.methods.support import Reason, State
-from toolbox.tools.ml import analogues
-from toolbox.tools.ml.model import SingleModel
-from toolbox.tools.ml.model_tables import make_title
-from toolbox.tools.ml.new_data import AssessmentOperation
-from toolbox.tools.ml.prediction import PredictionOperation
-from toolbox.tools.ml.publishing import describe_publicly, shorten
-from toolbox.tools.ml.rule import Rule
+from toolbox.tools.ml.applicability import analogues
+from toolbox.tools.ml.applicability.new_data import AssessmentOperation
+from toolbox.tools.ml.applicability.publishing import describe_publicly, shorten
+from toolbox.tools.ml.applicability.rule import Rule
+from toolbox.tools.ml.models.model import SingleModel
+from toolbox.tools.ml.models.prediction import PredictionOperation
+from toolbox.tools.ml.models.tables import make_title
 from toolbox.tools.report import hiding
 from toolbox.tools.report.figure import draw_applicability_figure
 from toolbox.values import Block, Cells, Deferred, Grid, Table, Tally
 from toolbox.values.per_cell import PerCell
-from toolbox.values.picture import read_thinned
-from toolbox.values.thinning import thin
+from toolbox.values.raster.thinning import thin
 
 if TYPE_CHECKING:
     from toolbox.tools.report.applicability import Applicability

@@ -3,9 +3,9 @@
 import numpy as np
 from matplotlib import rc_context
 
+from toolbox.plotting.maps import AS_TEXT, draw_map, make_map_figure, to_png
 from toolbox.tools.methods.support import State
 from toolbox.values import Cells, Map
-from toolbox.values.picture import AS_TEXT, draw_map, make_map_figure, to_png
 
 _HATCH_PIXELS = 600  # along the map, about as many as the picture has
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolbox import names
+from toolbox.base import names
+from toolbox.plotting.maps import choose_thinning_step
 from toolbox.spatial.cell_picking import locate_centres
 from toolbox.spatial.distances import can_measure
 from toolbox.tools.cv.distances import compare
@@ -16,7 +17,6 @@ from toolbox.tools.cv.neighbours import MUCH_NEARER
 from toolbox.tools.report.documents import Section, draw_chart_picture
 from toolbox.tools.report.evidence import ReportEvidence, name_of
 from toolbox.values import Table
-from toolbox.values.picture import choose_thinning_step
 
 _MOST_PLACES = 5000
 

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.spatial.cell_drawing import draw
-from toolbox.tools.ml.cases import CellReader
-from toolbox.tools.ml.publishing import FEW_RECORDS, shorten
-from toolbox.tools.ml.rule import Rule
+from toolbox.tools.ml.applicability.publishing import FEW_RECORDS, shorten
+from toolbox.tools.ml.applicability.rule import Rule
+from toolbox.tools.ml.records.cases import CellReader
 from toolbox.tools.sample.suggest import AssessedCells
 from toolbox.values import Table
-from toolbox.values.charts import Panel, Series
+from toolbox.values.table.charts import Panel, Series
 
 CROWD = 25
 """How many cells should share the lowest DI, for each record."""

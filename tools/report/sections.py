@@ -6,17 +6,17 @@ import numpy as np
 import pandas as pd
 from scipy import ndimage
 
-from toolbox import feedback, names
-from toolbox.names import format_percent
+from toolbox.base import feedback, names
+from toolbox.base.names import format_percent
+from toolbox.plotting.maps import choose_thinning_step
 from toolbox.tools import sample
 from toolbox.tools.methods.support import Reason, State
-from toolbox.tools.ml.analogues import describe_sites
-from toolbox.tools.ml.publishing import FEW_RECORDS
+from toolbox.tools.ml.applicability.analogues import describe_sites
+from toolbox.tools.ml.applicability.publishing import FEW_RECORDS
 from toolbox.tools.report import accuracy
 from toolbox.tools.report.documents import Picture, Section
 from toolbox.tools.report.evidence import CORRELATED, ReportEvidence, assign_compass_zones, name_of
 from toolbox.values.crs import describe_crs
-from toolbox.values.picture import choose_thinning_step
 
 _COMPASS = (
     "north-west",

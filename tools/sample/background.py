@@ -3,7 +3,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from toolbox import feedback
+from toolbox.base import feedback
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Name, Outline, tool
 from toolbox.registry.tool import Foresight
@@ -12,9 +12,9 @@ from toolbox.spatial.cell_picking import locate_centres, read_values_at
 from toolbox.spatial.places import Places, make_located_table
 from toolbox.tools.sample.points import describe_layers, locate_cells, make_layer_columns
 from toolbox.values import Map, Stack, Table
-from toolbox.values.places import split_multipoints
 from toolbox.values.table.description import TableDescription, describe_table
-from toolbox.values.table.drawing import mark_draw
+from toolbox.values.table.draws import mark_draw
+from toolbox.values.table.geometry import split_multipoints
 
 
 class Background(Args):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Needs, Only, Outline, tool
 from toolbox.registry.tool import Foresight
@@ -15,13 +15,13 @@ from toolbox.spatial.places import make_located_table
 from toolbox.tools import raster
 from toolbox.tools.sample.points import describe_layers, make_layer_columns
 from toolbox.values import Block, Map, Stack, Table, stream
-from toolbox.values.blocks import expect_more_passes, plan_windows
-from toolbox.values.columns import label_of
-from toolbox.values.masks import is_chosen, is_complete
+from toolbox.values.blocks.operations import expect_more_passes, plan_windows
 from toolbox.values.per_cell import make_selection
 from toolbox.values.raster.maps import join_names
+from toolbox.values.raster.masks import is_chosen, is_complete
+from toolbox.values.table.columns import label_of
 from toolbox.values.table.description import TableDescription, describe_table
-from toolbox.values.table.drawing import mark_draw
+from toolbox.values.table.draws import mark_draw
 
 
 class Sample(Args):

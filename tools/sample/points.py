@@ -3,16 +3,17 @@ from typing import Any
 
 import numpy as np
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
+from toolbox.base.memory import find_memory_limit
 from toolbox.errors import ToolboxError
-from toolbox.memory import find_memory_limit
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.cell_picking import Ints, find_cells_at, locate_centres, read_values_at
 from toolbox.spatial.places import Places, format_extent
 from toolbox.values import Cells, Grid, Map, Stack, Table
-from toolbox.values.columns import add_columns, as_column
-from toolbox.values.places import (
+from toolbox.values.table.columns import add_columns, as_column
+from toolbox.values.table.description import Column, describe_table, description_of
+from toolbox.values.table.geometry import (
     are_points,
     crs_of,
     has_geometry,
@@ -20,7 +21,6 @@ from toolbox.values.places import (
     make_points,
     split_multipoints,
 )
-from toolbox.values.table.description import Column, describe_table, description_of
 
 _BYTES_PER_RECORD = 100  # the least that its place and its cell were measured to need
 

@@ -3,7 +3,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
@@ -12,22 +12,22 @@ from toolbox.spatial.cell_picking import Ints, locate_centres
 from toolbox.spatial.places import make_located_table
 from toolbox.tools.methods.covering import Placed, cover_greedily
 from toolbox.tools.methods.support import State
-from toolbox.tools.ml.assessment import Assessment
-from toolbox.tools.ml.cases import Cases, CellReader
-from toolbox.tools.ml.class_maps import map_lacking
-from toolbox.tools.ml.kinds import Model, Rule
-from toolbox.tools.ml.labelled import OneClass
-from toolbox.tools.ml.mapped import check_landscape
-from toolbox.tools.ml.new_data import run_over_rows
-from toolbox.tools.ml.predictors import Floats, find_predictors, with_levels
+from toolbox.tools.ml.applicability.assessment import Assessment
+from toolbox.tools.ml.applicability.new_data import run_over_rows
+from toolbox.tools.ml.files.kinds import Model, Rule
+from toolbox.tools.ml.models.class_maps import map_lacking
+from toolbox.tools.ml.models.known_records import OneClass
+from toolbox.tools.ml.models.mapped_model import check_landscape
+from toolbox.tools.ml.records.cases import Cases, CellReader
+from toolbox.tools.ml.records.predictors import Floats, find_predictors, with_levels
 from toolbox.tools.sample.points import make_layer_column
 from toolbox.values import Map, Stack, Table
-from toolbox.values.chart_columns import (
+from toolbox.values.per_cell import make_selection
+from toolbox.values.table.chart_columns import (
     require_numbers,
     sort_along,
 )
-from toolbox.values.charts import Panel, Series, add_background, declare_chart
-from toolbox.values.per_cell import make_selection
+from toolbox.values.table.charts import Panel, Series, add_background, declare_chart
 
 _CELLS, _VALUES, _MOST_OUTSIDE, _MOST_CANDIDATES = 200_000, 5_000_000, 20_000, 2500
 

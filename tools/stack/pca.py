@@ -4,14 +4,14 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.values import Block, Cells, Stack, Table, stream
-from toolbox.values.blocks import expect_more_passes, plan_windows
-from toolbox.values.masks import as_floats, from_floats, is_chosen, is_complete
+from toolbox.values.blocks.operations import expect_more_passes, plan_windows
 from toolbox.values.per_cell import make_values_map
+from toolbox.values.raster.masks import as_floats, from_floats, is_chosen, is_complete
 
 
 class Pca(Args):

@@ -6,14 +6,14 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, ClassesOf, Names, Outline, Outputs, tool
 from toolbox.values import Cells, Map, Stack
-from toolbox.values.columns import label_of
-from toolbox.values.masks import Truths
 from toolbox.values.per_cell import PerCell
 from toolbox.values.raster.description import find_common_facts
+from toolbox.values.raster.masks import Truths
+from toolbox.values.table.columns import label_of
 
 
 class Persistence(Args):

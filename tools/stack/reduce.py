@@ -3,14 +3,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.values import Cells, Map, Stack
-from toolbox.values.masks import as_floats, from_floats
 from toolbox.values.per_cell import PerCell
 from toolbox.values.raster.class_evidence import doubt_whole_layers
 from toolbox.values.raster.description import find_common_facts
+from toolbox.values.raster.masks import as_floats, from_floats
 
 _RUNNING = {"mean": np.add, "sum": np.add, "min": np.minimum, "max": np.maximum}
 

@@ -1,7 +1,7 @@
 from dataclasses import replace
 from typing import Annotated
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Captions, Name, Names, NamesOf, Outline, tool
 from toolbox.values import (

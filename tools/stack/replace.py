@@ -1,6 +1,6 @@
 import dataclasses
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.values import Stack

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Names, NamesOf, Outline, tool
 from toolbox.values import Stack

@@ -2,14 +2,14 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Captions, Name, Names, NamesOf, tool
 from toolbox.spatial.places import Places
 from toolbox.values import Table
-from toolbox.values.columns import as_numbers
-from toolbox.values.places import are_points, crs_of, has_geometry, list_attribute_names, make_points
+from toolbox.values.table.columns import as_numbers
 from toolbox.values.table.description import Column, TableDescription, describe_table, description_of
+from toolbox.values.table.geometry import are_points, crs_of, has_geometry, list_attribute_names, make_points
 
 Statistic = Literal["mean", "sum", "min", "max", "sd", "median", "count", "first"]
 

@@ -2,13 +2,13 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from toolbox.expressions import Expression
 from toolbox.registry import Args, Captions, Name, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.values import Table
-from toolbox.values.columns import as_exact_numbers
-from toolbox.values.places import list_attribute_names
+from toolbox.values.expressions import Expression
+from toolbox.values.table.columns import as_exact_numbers
 from toolbox.values.table.description import Column, Role, describe_table, description_of
+from toolbox.values.table.geometry import list_attribute_names
 
 
 class Calc(Args):

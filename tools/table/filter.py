@@ -1,12 +1,12 @@
 import numpy as np
 
-from toolbox import feedback
+from toolbox.base import feedback
 from toolbox.errors import ToolboxError
-from toolbox.expressions import Expression
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.table.calc import evaluate_on_table
 from toolbox.values import Table
+from toolbox.values.expressions import Expression
 
 
 class Filter(Args):

@@ -1,13 +1,13 @@
 from typing import Annotated, Literal
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Captions, Name, Names, NamesOf, tool
 from toolbox.values import Table
-from toolbox.values.columns import add_columns, as_labels
 from toolbox.values.exact import is_rounded
-from toolbox.values.places import has_geometry, list_attribute_names
+from toolbox.values.table.columns import add_columns, as_labels
 from toolbox.values.table.description import describe_table, description_of
+from toolbox.values.table.geometry import has_geometry, list_attribute_names
 
 
 class Join(Args):

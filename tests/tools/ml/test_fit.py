@@ -19,7 +19,7 @@ from helpers import (
 from numpy.testing import assert_allclose, assert_array_equal
 
 import toolbox as tb
-from toolbox import feedback
+from toolbox.base import feedback
 from toolbox.tools import cv, ml
 
 
@@ -279,7 +279,7 @@ def test_maps_without_a_complete_cell_are_refused(drivers, layers):
 
 
 def test_a_fit_too_large_for_memory_is_refused_before_its_cells_are_read(monkeypatch):
-    from toolbox.tools.ml import memory
+    from toolbox.tools.ml.records import memory
 
     monkeypatch.setattr(memory, "find_memory_limit", lambda: 2**28)
     layer = np.random.default_rng(0).random((1700, 1700), "float32")

@@ -16,7 +16,8 @@ import psutil
 import pytest
 
 import toolbox as tb
-from toolbox import feedback, processes, threads
+from toolbox.base import feedback
+from toolbox.parallel import processes, threads
 from toolbox.tools import ml
 from toolbox.tools.methods import forest
 
@@ -103,7 +104,7 @@ import multiprocessing, numpy as np, pandas as pd, toolbox as tb
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from toolbox import processes
+from toolbox.parallel import processes
 from toolbox.tools import cv, ml
 
 rng = np.random.default_rng(0)

@@ -9,9 +9,9 @@ from sklearn import metrics
 from sklearn.model_selection import KFold, cross_val_predict
 
 import toolbox as tb
-from toolbox import processes
+from toolbox.parallel import processes
 from toolbox.tools import cv, ml
-from toolbox.tools.ml.learner import Learner
+from toolbox.tools.ml.learners.settings import Learner
 
 NAMES = ["height", "rain", "soil"]
 

@@ -14,11 +14,11 @@ from urllib.request import Request, urlopen
 import numpy as np
 from PIL import Image
 
+from toolbox.base.versions import list_versions
 from toolbox.editor.maps.frame import Tile, compute_tile_width, locate
 from toolbox.errors import ToolboxError
 from toolbox.spatial.ground import ground_of
 from toolbox.spatial.seams import wrap
-from toolbox.versions import list_versions
 
 _WEB_MERCATOR, _EQUATOR = "EPSG:3857", 2 * np.pi * 6_378_137
 _SIDE, _DEEPEST, _MOST_TILES = 256, 20, 12

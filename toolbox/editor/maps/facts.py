@@ -10,7 +10,7 @@ from toolbox.editor.maps.sample import sample_values
 from toolbox.errors import ToolboxError
 from toolbox.spatial.ground import ground_of
 from toolbox.values import Block, Grid, Map, Stack, Window, stream
-from toolbox.values.blocks import trace_lineage
+from toolbox.values.blocks.operations import trace_lineage
 from toolbox.values.raster.titles import find_main_layer, title_layers
 
 _NUDGE = 0.01  # of a cell

@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Callable, Hashable
 
-from toolbox.values.latest import Array, Latest
+from toolbox.values.blocks.latest import Array, Latest
 
 _latest = Latest(128 * 2**20)
 _owners: set[int] = set()

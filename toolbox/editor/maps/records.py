@@ -12,7 +12,7 @@ from toolbox.editor.maps.memory import recall
 from toolbox.errors import ToolboxError
 from toolbox.spatial.training import Colouring, Learnt, TrainingRecords
 from toolbox.values import Cells, Map
-from toolbox.values.blocks import trace_lineage
+from toolbox.values.blocks.operations import trace_lineage
 
 _NO_VALUE = "#9A9A9A"
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from toolbox.editor.maps.memory import recall
 from toolbox.values import Block, Cells, Map, Window, stream
-from toolbox.values.blocks import plan_windows, trace_lineage
-from toolbox.values.thinning import read_thinned
+from toolbox.values.blocks.operations import plan_windows, trace_lineage
+from toolbox.values.raster.thinning import read_thinned
 
 _WANTED, _TOO_FEW = 2**16, 100
 _MOST_READ, _MOST_COMPUTED = 2**24, 2**20

@@ -13,7 +13,7 @@ from toolbox.errors import ToolboxError
 from toolbox.spatial.places import Places, format_extent
 from toolbox.spatial.placing import place_shapes_on
 from toolbox.values import Grid, Table
-from toolbox.values.places import NO_LOCATIONS, crs_of, get_plain_xy, has_geometry
+from toolbox.values.table.geometry import NO_LOCATIONS, crs_of, get_plain_xy, has_geometry
 
 _POINT, _POLYGON = shapely.GeometryType.POINT, shapely.GeometryType.POLYGON
 

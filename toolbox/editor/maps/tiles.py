@@ -10,8 +10,8 @@ from toolbox.editor.maps.colouring import Stretch, paint
 from toolbox.editor.maps.frame import Tile, find_cells
 from toolbox.editor.maps.memory import recall
 from toolbox.values import Cells, Map, Support, Window
-from toolbox.values.blocks import TILE
-from toolbox.values.thinning import read_thinned
+from toolbox.values.blocks.operations import TILE
+from toolbox.values.raster.thinning import read_thinned
 
 
 def draw_tile(layer: Map, states: Map | None, tile: Tile, stretch: Stretch) -> Image.Image:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from toolbox.confinement import is_confined, require_allowed
+from toolbox.base.confinement import is_confined, require_allowed
 from toolbox.errors import ToolboxError
 from toolbox.io.raster.cf_cells import Store
 from toolbox.io.raster.cf_layers import from_datasets

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from toolbox.base.provenance import record_sources
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.io.raster.alpha import apply_alpha
 from toolbox.io.raster.attributes import (
@@ -24,7 +25,6 @@ from toolbox.io.raster.cf_cells import Position, Store, Variable
 from toolbox.io.raster.cf_steps import name_layer, steps_of
 from toolbox.io.raster.legends import Legend
 from toolbox.io.raster.options import StackOptions
-from toolbox.provenance import record_sources
 from toolbox.values import Map
 from toolbox.values.raster.description import TAG
 from toolbox.values.raster.sources import Decoding, choose_working_type

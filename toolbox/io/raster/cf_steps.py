@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from toolbox import names
+from toolbox.base import names
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.io.raster import sidecars
 from toolbox.io.raster.gdal_layers import open_with_gdal

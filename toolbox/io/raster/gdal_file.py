@@ -16,15 +16,16 @@ from numpy.typing import NDArray
 from rasterio.enums import Interleaving, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
+from toolbox.base.open_files import check_spare_files, explain_lack_of_files, is_out_of_files
+from toolbox.base.paths import Url
 from toolbox.errors import ToolboxError
 from toolbox.io.raster import remote
 from toolbox.io.raster.text_grids import needs_float64
-from toolbox.open_files import check_spare_files, explain_lack_of_files, is_out_of_files
-from toolbox.paths import Url
-from toolbox.threads import make_lock
-from toolbox.values import Block, Cells, Grid, Window, gdal_cache
-from toolbox.values.blocks import TILE
-from toolbox.values.latest import between_passes
+from toolbox.parallel.threads import make_lock
+from toolbox.values import Block, Cells, Grid, Window
+from toolbox.values.blocks import gdal_cache
+from toolbox.values.blocks.latest import between_passes
+from toolbox.values.blocks.operations import TILE
 from toolbox.values.raster.sources import Decoding, RasterSource
 
 DAMAGED = "the file is damaged or truncated. Copy or export it again."

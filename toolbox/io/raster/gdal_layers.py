@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from rasterio.errors import RasterioError
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
+from toolbox.base.paths import TABLE_ENDINGS, Url
 from toolbox.errors import ToolboxError
 from toolbox.io.links import check_raster
 from toolbox.io.raster import remote, sidecars
@@ -18,7 +19,6 @@ from toolbox.io.raster.gdal_file import DAMAGED, RasterFile, address_of, open_da
 from toolbox.io.raster.gdal_header import Band, read_header
 from toolbox.io.raster.options import StackOptions
 from toolbox.io.raster.sidecars import Sidecars
-from toolbox.paths import TABLE_ENDINGS, Url
 from toolbox.values import Map
 from toolbox.values.raster.sources import Decoding
 

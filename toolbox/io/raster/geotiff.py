@@ -17,10 +17,10 @@ from toolbox.io.raster.gdal_file import open_dataset
 from toolbox.io.raster.sidecars import PAM, make_sidecar_path
 from toolbox.io.raster.tiles import TileFile, compress_tiles
 from toolbox.io.raster.waiting_rows import WaitingRows
-from toolbox.threads import count_library_threads
+from toolbox.parallel.threads import count_library_threads
 from toolbox.values import Block, Map, Stack, Window
-from toolbox.values.blocks import TILE
-from toolbox.values.gdal_cache import limit_gdal_cache
+from toolbox.values.blocks.gdal_cache import limit_gdal_cache
+from toolbox.values.blocks.operations import TILE
 from toolbox.values.raster.description import TAG, as_tag
 from toolbox.values.raster.palette import assign_colours
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from toolbox import names
+from toolbox.base import names
+from toolbox.base.paths import Url, expand_home, guard_reading
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.io.raster import sidecars
 from toolbox.io.raster.cf_file import NETCDF_ENDINGS, is_netcdf, is_zarr, open_cf_file
@@ -23,9 +24,8 @@ from toolbox.io.raster.options import (
     with_plain_crs,
 )
 from toolbox.io.raster.sidecars import Sidecars
-from toolbox.paths import Url, expand_home, guard_reading
 from toolbox.values import Grid, Map, Stack
-from toolbox.values.arrays import place_array
+from toolbox.values.raster.arrays import place_array
 from toolbox.values.raster.maps import name_steps
 
 GEOTIFF = ".tif", ".tiff"

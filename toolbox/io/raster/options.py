@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from rasterio.crs import CRS
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Captions, Crs, Name, Names, NamesOf
 from toolbox.values import Grid, Map

@@ -6,9 +6,9 @@ from pathlib import PurePosixPath
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from toolbox.confinement import is_confined
+from toolbox.base.confinement import is_confined
+from toolbox.base.paths import Url, name_beside
 from toolbox.errors import ToolboxError
-from toolbox.paths import Url, name_beside
 
 PREFIX = "/vsicurl/"
 GDAL_SETTINGS = {

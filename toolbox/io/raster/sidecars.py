@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from toolbox.confinement import require_allowed
+from toolbox.base.confinement import require_allowed
+from toolbox.base.paths import Url, name_beside
 from toolbox.io.raster import remote
-from toolbox.paths import Url, name_beside
 
 PAM = "{name}.aux.xml"
 """Where GDAL keeps what a format has no room for."""

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pyarrow.parquet
 
-from toolbox.io.delimited import read_column_names
 from toolbox.io.table.formats import TEXT_ENDINGS, WORKBOOK_ENDINGS
+from toolbox.io.table.opening import explain_parquet_errors, open_vector_layers
 from toolbox.io.table.packed import list_tables_in_zip, unpack_table
 from toolbox.io.table.sheets import choose_part
+from toolbox.io.table.text.layout import read_column_names
 from toolbox.io.table.workbook import list_workbook_sheets, read_workbook_columns
-from toolbox.io.tables import explain_parquet_errors, open_vector_layers
 
 _SINGLE = (*TEXT_ENDINGS, ".parquet", ".shp", ".geojson", ".fgb", ".mif")
 """The formats that hold one table."""

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from toolbox.values.base import Table
-from toolbox.values.columns import as_numbers
 from toolbox.values.crs import could_be_degrees
+from toolbox.values.table.columns import as_numbers
 from toolbox.values.table.description import description_of
 
 _LON_LAT = "EPSG:4326"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from toolbox.confinement import require_allowed
+from toolbox.base.confinement import require_allowed
 from toolbox.errors import ToolboxError
 from toolbox.values.table.description import KEY, TableDescription, parse_description
 

@@ -6,9 +6,9 @@ import pandas as pd
 
 from toolbox.errors import ToolboxError
 from toolbox.spatial.places import Places
-from toolbox.values.columns import name_columns
-from toolbox.values.places import are_points, get_plain_xy, has_geometry
+from toolbox.values.table.columns import name_columns
 from toolbox.values.table.description import Column, Role, TableDescription
+from toolbox.values.table.geometry import are_points, get_plain_xy, has_geometry
 
 
 def flatten_axes(table: pd.DataFrame) -> pd.DataFrame:

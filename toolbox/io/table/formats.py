@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from toolbox.paths import TABLE_ENDINGS
+from toolbox.base.paths import TABLE_ENDINGS
 
 TEXT_ENDINGS = ".csv", ".tsv", ".txt", ".tab"
 WORKBOOK_ENDINGS = ".xlsx", ".xlsm"

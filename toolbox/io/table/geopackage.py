@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from toolbox import feedback, names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 
 _BOOKKEEPING = "gpkg_", "rtree_", "sqlite_"

@@ -13,8 +13,8 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from isal import igzip, isal_zlib
 
-from toolbox import names
-from toolbox.confinement import confine_to, is_confined
+from toolbox.base import names
+from toolbox.base.confinement import confine_to, is_confined
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.io.table.formats import PACKED_ENDINGS, UNPACKED_ENDINGS
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
 
 

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.csv
 from numpy.typing import NDArray
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
-from toolbox.io.cells import TextCells, name_columns, parse_table, split_into_columns
-from toolbox.io.delimited import TextLayout
-from toolbox.io.table.quotes import BARE_MISSING, without_bare_missing
+from toolbox.io.table.text.cell_values import TextCells, name_columns, parse_table, split_into_columns
+from toolbox.io.table.text.layout import TextLayout
+from toolbox.io.table.text.quotes import BARE_MISSING, without_bare_missing
 
 Split = tuple[list[Any], NDArray[np.int64]]
 """The records' cells by column, and their line numbers."""

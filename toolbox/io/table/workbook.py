@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from toolbox.errors import ToolboxError
-from toolbox.io.cells import TextCells, name_columns, parse_table, split_into_columns
 from toolbox.io.table.descriptions import find_text_columns, read_text_in_workbook
-from toolbox.io.table.header import ROWS_LOOKED_AT, find_header, make_header_names
 from toolbox.io.table.packed import check_unpacked_size
 from toolbox.io.table.sheets import choose_part
+from toolbox.io.table.text.cell_values import TextCells, name_columns, parse_table, split_into_columns
+from toolbox.io.table.text.header import ROWS_LOOKED_AT, find_header, make_header_names
 from toolbox.values.table.description import KEY
 
 

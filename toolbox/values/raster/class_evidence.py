@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.values.base import Cells
-from toolbox.values.blocks import TILE, stream
+from toolbox.values.blocks.operations import TILE, stream
 from toolbox.values.raster.maps import Map
 
 _ENOUGH_CELLS = 2**19

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from toolbox import names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.values.raster.units import are_same_units
 

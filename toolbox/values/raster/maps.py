@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from toolbox import names
+from toolbox.base import names
+from toolbox.base.provenance import marks_of, record_sources
 from toolbox.errors import ToolboxError
-from toolbox.provenance import marks_of, record_sources
 from toolbox.values.base import Cells, Value
-from toolbox.values.blocks import Block, Operation, plan_windows, stream, trace_lineage
-from toolbox.values.chains import sort_upstream_first
+from toolbox.values.blocks.chains import sort_upstream_first
+from toolbox.values.blocks.operations import Block, Operation, plan_windows, stream, trace_lineage
 from toolbox.values.exact import keep_exact, refuse_rounding
 from toolbox.values.grid import Grid, require_shared_grid
 from toolbox.values.raster.description import Description
@@ -34,7 +34,7 @@ class Raster(Value):
 
     def to_xarray(self) -> "xr.DataArray":
         """All cells in memory, with coordinates and CRS. Cells without a value are NaN."""
-        from toolbox.values.raster.labelling import to_xarray
+        from toolbox.values.raster.data_arrays import to_xarray
 
         return to_xarray(self)
 
@@ -42,7 +42,7 @@ class Raster(Value):
         """A picture, with the support beside it if this is a prediction."""
         from matplotlib import pyplot
 
-        from toolbox.values.picture import draw_picture
+        from toolbox.plotting.maps import draw_picture
 
         return draw_picture(self, pyplot.figure).get()
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
 from toolbox.values.base import Cells
-from toolbox.values.blocks import Block, Operation
+from toolbox.values.blocks.operations import Block, Operation
 from toolbox.values.gaps import (
     Stated,
     StatedNoData,

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from toolbox import feedback
+from toolbox.base import feedback
 from toolbox.errors import ToolboxError
 from toolbox.values.base import Cells
-from toolbox.values.blocks import Block, Operation, Tally, stream
+from toolbox.values.blocks.operations import Block, Operation, Tally, stream
 from toolbox.values.grid import Grid, Window
 from toolbox.values.raster.description import Category
 

@@ -5,7 +5,7 @@ import re
 from functools import cache
 from typing import Any
 
-from toolbox import names
+from toolbox.base import names
 
 _NO_UNITS = {"", "1", "-", "none", "n/a", "na", "unitless", "dimensionless", "unknown", "class", "classes",
              "category", "categories", "code", "flag", "index", "elevation", "height",

@@ -1,0 +1,1 @@
+"""Runs graphs for the page, and tells it their states."""

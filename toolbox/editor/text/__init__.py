@@ -1,0 +1,1 @@
+"""Changes the text of a graph, and keeps all that was not edited."""

@@ -1,0 +1,1 @@
+"""Spreads work over threads, processes or a cluster."""

@@ -1,0 +1,1 @@
+"""Pictures of maps, and charts of tables. Only this package uses matplotlib."""

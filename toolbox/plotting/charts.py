@@ -1,0 +1,85 @@
+"""Draws a table's chart with matplotlib."""
+
+from collections.abc import Callable
+from itertools import cycle
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from toolbox.plotting.maps import AS_TEXT, arrange_panels
+from toolbox.values.table.charts import Chart, Panel
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
+_MARKERS = "os^Dv"
+_MOST_PANELS, _MOST_BARS, _MOST_IN_LEGEND = 12, 30, 12
+
+
+def draw(chart: Chart, new_figure: Callable[..., Figure] = Figure) -> Figure:
+    panels = [panel for panel in chart.panels if panel.series][:_MOST_PANELS]
+    rows, columns = arrange_panels(len(panels))
+    bars = (
+        min(_MOST_BARS, max(len(panel.series[0].x) for panel in panels)) if panels[0].style == "ranked" else 0
+    )
+    tall = 1.3 + 0.3 * bars if bars else 5.0 if panels[0].style == "places" else 3.8
+    with rc_context(AS_TEXT):
+        figure = new_figure(figsize=(1.2 + 4.6 * columns, tall * rows), layout="constrained")
+        for i, panel in enumerate(panels):
+            axes = figure.add_subplot(rows, columns, i + 1)
+            axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label, axisbelow=True)
+            axes.spines[["top", "right"]].set_visible(False)
+            (_draw_ranked if panel.style == "ranked" else _draw_series)(axes, panel)
+    return figure
+
+
+def _draw_ranked(axes: Axes, panel: Panel) -> None:
+    (series,) = panel.series
+    order = np.argsort(np.nan_to_num(series.y, nan=-np.inf), kind="stable")[-_MOST_BARS:]
+    spread = None if series.spread is None else np.take(series.spread, order)
+    axes.barh(range(len(order)), np.take(series.y, order), 0.7, xerr=spread, color=_COLOURS[5], capsize=3)
+    axes.set_yticks(range(len(order)), [str(series.x[i]) for i in order])
+    axes.axvline(0, color="0.2", linewidth=0.8)
+    axes.grid(axis="x", color="0.9")
+
+
+def _draw_series(axes: Axes, panel: Panel) -> None:
+    for series, colour, marker in zip(panel.series, cycle(_COLOURS), cycle(_MARKERS)):
+        dots = {"marker": marker, "linestyle": "none"}
+        look: dict[str, object] = {
+            "lines": {"marker": marker if len(series.x) <= 25 else "", "markersize": 4},
+            "steps": {"drawstyle": "steps-post"},
+            "dots": dots | {"markersize": 6 if len(series.x) < 50 else 2.5},
+            "places": dots | {"markersize": 4 if len(series.x) < 300 else 1.5},
+        }[series.style or panel.style]  # type: ignore[assignment]
+        axes.plot(series.x, series.y, color=colour, label=series.name, **look)  # type: ignore[arg-type]
+        if series.spread:
+            axes.errorbar(series.x, series.y, series.spread, fmt="none", ecolor=colour, alpha=0.5)
+    if panel.rug:
+        along = axes.get_xaxis_transform()
+        limits = axes.get_xlim()
+        axes.vlines(panel.rug, 0, 0.04, transform=along, color="0.1", alpha=0.35, linewidth=0.8)
+        axes.set_xlim(limits)
+        axes.margins(y=0.12)
+    for name, x in panel.marks.items():
+        axes.axvline(x, color="0.4", linestyle="--", linewidth=1, label=name)
+    if panel.diagonal:
+        axes.plot(panel.diagonal, panel.diagonal, color="0.3", linewidth=1)
+    if panel.is_logarithmic:
+        ticks, ends = [0, 0.001, 0.01, 0.1, 1], (-2e-4, 1.2)
+        for scale, axis in ((axes.set_xscale, axes.xaxis), (axes.set_yscale, axes.yaxis)):
+            scale("symlog", linthresh=0.001, linscale=0.4)
+            axis.set_ticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.set(xlim=ends, ylim=ends)
+    if panel.from_zero:
+        axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
+    if panel.style == "places":
+        axes.set_aspect("equal", "datalim")
+    labels = [x for x in panel.series[0].x if isinstance(x, str)]
+    if sum(max(map(len, label.split("\n"))) + 1 for label in labels) > 50:
+        slanted = [label.replace("\n", " ") for label in labels]
+        axes.set_xticks(labels, slanted, rotation=45, ha="right", rotation_mode="anchor")
+    axes.grid(color="0.9")
+    if 1 < sum(bool(s.name) for s in panel.series) + len(panel.marks) <= _MOST_IN_LEGEND:
+        axes.legend(frameon=panel.style == "places", fontsize="small")

@@ -1,0 +1,23 @@
+"""`tb.plot`"""
+
+from typing import TYPE_CHECKING, Any
+
+from toolbox.registry import find_kind_holding
+from toolbox.values import Map, Stack
+from toolbox.values.table.charts import chart_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def plot(value: Any) -> "Figure":
+    """The picture of a map or stack, or the chart of a model, or of a table that a tool made."""
+    if isinstance(value, Map | Stack):
+        return value.plot()
+    from matplotlib import pyplot
+
+    from toolbox.plotting.charts import draw
+
+    if (kind := find_kind_holding(value)) and kind.charts:
+        value = next(iter(kind.charts(value).values()))
+    return draw(chart_of(value), pyplot.figure)

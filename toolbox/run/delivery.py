@@ -1,0 +1,165 @@
+"""Brings a graph's outputs into a folder: copies what the cache has, and computes the rest."""
+
+import json
+import shutil
+import time
+from contextlib import suppress
+from functools import partial, reduce
+from pathlib import Path
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+from isal.isal_zlib import crc32
+
+from toolbox import cache
+from toolbox.errors import ToolboxError
+from toolbox.graph.parts import RECORD, Output
+from toolbox.io.fingerprints import fingerprint_file
+from toolbox.io.folder_lock import lock_folder
+from toolbox.io.one_pass import Journal
+from toolbox.io.replacing import InputFiles, refuse_to_replace
+from toolbox.io.saving import Copies, RunFiles, save_all, without_sidecars
+from toolbox.io.staging import make_hidden_name
+from toolbox.io.table.geopackage import is_geopackage, list_other_layers
+from toolbox.run.record import is_run_record, run_record
+from toolbox.run.session import Session
+from toolbox.values import Folder
+
+
+class CachedFiles(NamedTuple):
+    """What the cache knows of an output's files."""
+
+    files: list[Path]
+    is_in_place: bool
+    has_copies: bool
+
+
+class Delivery:
+    def __init__(self, session: Session, folder: Path) -> None:
+        self.session, self.plan, self.folder = session, session.plan, folder
+        self.saved: dict[str, list[Path]] = {}
+        """Once it is carried out: the files of each output, by its name."""
+
+    def check_targets(self, *other_inputs: InputFiles) -> None:
+        """Finds, before anything runs, an output that would replace an input or a file of the user's."""
+        files = [o.file for o in self.plan.outputs if self.plan.kind_of(o.source).declared_as is not Folder]
+        targets = [self.folder / file for file in [*map(str, files), RECORD]]
+        refuse_to_replace(targets, InputFiles(self._list_inputs()), *other_inputs)
+        if targets[-1].exists() and not is_run_record(targets[-1]):
+            raise ToolboxError(
+                f"{targets[-1]} is no record of a run, and this run's record would replace it. Move it, or "
+                "choose another output folder."
+            )
+
+    def carry_out(self) -> list[Path]:
+        """The files, without the record of the run."""
+        started = time.time()
+        # The nodes run first, so that a failed or cancelled fit leaves no folder behind.
+        kept = [(output, self.look_up(output)) for output in self.plan.outputs]
+        self.session.compute(o.source for o, known in kept if not (known.is_in_place or known.has_copies))
+        with lock_folder(self.folder) as is_alone:
+            saved = self._save(is_alone, started)
+        self.saved = {str(output.file): saved[self.folder / output.file] for output in self.plan.outputs}
+        return without_sidecars(saved)
+
+    def _save(self, is_alone: bool, started: float) -> dict[Path, list[Path]]:
+        # The next run takes up what a killed one left under this name, so no two may use it at once.
+        name = make_hidden_name(cache.compute_digest(str(self.folder.resolve())) if is_alone else uuid4().hex)
+        outputs = {self.folder / output.file: output for output in self.plan.outputs}
+        copies = {path: found for path, output in outputs.items() if (found := self._find_copies(output))}
+        new = {path: output for path, output in outputs.items() if path not in copies}
+        self.session.compute(output.source for output in new.values())
+        keys = {path: self.key_of(o) for path, o in new.items() if self.session.choose_cache(o.source.name)}
+        journal = Journal(self.folder / f"{name}-blocks", keys if is_alone else {})
+
+        def record() -> bytes:
+            self.session.keys.refuse_changed_files()
+            content = run_record(self.session, started, journal, [outputs[path] for path in copies])
+            return (json.dumps(content, indent=2, default=str) + "\n").encode()
+
+        values = {path: copies.get(path) or self._compute_value(output) for path, output in outputs.items()}
+        kinds = {path: self.plan.kind_of(output.source) for path, output in new.items()}
+        try:
+            saved = save_all(
+                values, kinds, self._list_inputs(), RunFiles(name, journal, self.folder / RECORD, record)
+            )
+            for path in keys:
+                self._keep(new[path], saved[path])
+            journal.remove()
+        finally:
+            self.session.keep(self.plan.nodes)
+        return saved
+
+    def look_up(self, output: Output) -> CachedFiles:
+        """Whether an earlier run has made the output from today's inputs and settings. No copy is read."""
+        store = self.session.choose_cache(output.source.name)
+        found = store.get(self.key_of(output)) if store else None
+        marks = {self.folder / name: entry for name, entry in found[0].items()} if found else {}
+        return CachedFiles(
+            list(marks),
+            bool(marks) and all(_is_in_place(file, mark) for file, (mark, _) in marks.items()),
+            bool(marks) and all(checksum is not None for _, checksum in marks.values()),
+        )
+
+    def _compute_value(self, output: Output) -> dict[str, Any]:
+        return {"from": self.session.value(output.source, output), **output.options.model_dump()}
+
+    def _list_inputs(self) -> list[Path]:
+        sources = (source for name in self.plan.inputs for source in self.session.keys.sources(name))
+        return [self.plan.document.path, *(source for source in sources if isinstance(source, Path))]
+
+    def key_of(self, output: Output) -> str:
+        return cache.compute_digest(
+            self.session.keys.of(output.source), str(output.file), output.options.model_dump()
+        )
+
+    def _keep(self, output: Output, files: list[Path]) -> None:
+        """Of files too large to copy, the cache still knows whether they are in place."""
+        store, key = self.session.choose_cache(output.source.name), self.key_of(output)
+        assert store
+        marks = {}
+        with suppress(OSError, ToolboxError):
+            has_room = store.has_room("files", sum(file.stat().st_size for file in files))
+            for position, file in enumerate(files):
+                checksum = None
+                if has_room and not (is_geopackage(file) and list_other_layers(file)):  # those are the user's
+                    with store.write_atomically(key, str(position)) as copy:
+                        shutil.copy2(file, copy)
+                        checksum = _compute_checksum(copy)
+                marks[file.relative_to(self.folder).as_posix()] = _mark(file), checksum
+            store.put(key, (marks, self.session.notes(output.source.name)))
+
+    def _find_copies(self, output: Output) -> Copies | None:
+        store, key = self.session.choose_cache(output.source.name), self.key_of(output)
+        if not (store and (found := store.get(key))):
+            return None
+        copies = Copies()
+        for position, (name, (mark, checksum)) in enumerate(found[0].items()):
+            target, copy = self.folder / name, store.entry(key) / str(position)
+            try:
+                if _is_in_place(target, mark):
+                    copies[target] = target
+                elif checksum is not None and _compute_checksum(copy) == checksum:
+                    copies[target] = copy
+                else:
+                    return None
+            except OSError:
+                return None
+        self.session.repeat(found[1])
+        return copies
+
+
+def _is_in_place(file: Path, mark: dict[str, Any]) -> bool:
+    with suppress(OSError):
+        return file.is_file() and _mark(file) == mark
+    return False
+
+
+def _mark(file: Path) -> dict[str, Any]:
+    """What a copy shares with its original."""
+    return {name: value for name, value in fingerprint_file(file).items() if name != "changed"}
+
+
+def _compute_checksum(file: Path) -> int:
+    with file.open("rb") as stream:
+        return reduce(lambda so_far, piece: crc32(piece, so_far), iter(partial(stream.read, 2**18), b""), 0)

@@ -1,0 +1,149 @@
+"""Runs a graph: the nodes that its outputs need, then one pass that saves them all."""
+
+import glob
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from toolbox.base import feedback, names
+from toolbox.base.paths import AnyPath, expand_home
+from toolbox.cache import Cache, use_cache
+from toolbox.errors import ToolboxError, locate_errors
+from toolbox.graph import Plan, make_plan
+from toolbox.io.replacing import InputFiles
+from toolbox.parallel.cluster import use_cluster
+from toolbox.parallel.threads import use_threads
+from toolbox.run.delivery import Delivery
+from toolbox.run.keys import compute_code_version
+from toolbox.run.session import Result, Session
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """What a run did. Printing it gives the summary."""
+
+    files: list[Path]
+    notes: list[feedback.Note]
+    seconds: float
+
+    def group_notes(self) -> list[tuple[str, list[feedback.Note]]]:
+        """The notes under their topics, each only where it is first made."""
+        first: dict[tuple[str, bool], feedback.Note] = {}
+        for note in self.notes:
+            first.setdefault((note.text, note.is_warning), note)
+        return [(topic, list(notes)) for topic, notes in groupby(first.values(), lambda n: n.topic or "run")]
+
+    def __repr__(self) -> str:
+        lines: list[str] = []
+        for topic, notes in self.group_notes():
+            lines += [f"{topic}:", *(f"  {'Warning: ' if n.is_warning else ''}{n.text}" for n in notes)]
+        lines.append(f"Written in {self.seconds:.1f} s:")
+        return "\n".join([*lines, *(f"  {file}" for file in self.files)])
+
+
+def run(
+    graph: AnyPath,
+    out: AnyPath | None = None,
+    set: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    cache: bool = True,
+    scheduler: Any = None,
+) -> Run:
+    """Runs a graph file and saves its outputs under `out`: by default, `results` beside the file.
+
+    `set` changes a "node.setting", or replaces an input by its name with a path or a value.
+    Without `cache`, nothing of an earlier run is used. `scheduler` is a Dask client or address.
+    """
+    started = time.perf_counter()
+    delivery = _prepare_delivery(graph, out, "", set or {}, {})
+    delivery.check_targets()
+    with _running(threads, cache, scheduler):
+        return _run_delivery(delivery, started)
+
+
+def run_each(
+    graph: AnyPath,
+    input: str,
+    pattern: AnyPath,
+    out: AnyPath | None = None,
+    set: Mapping[str, Any] | None = None,
+    threads: int | None = None,
+    cache: bool = True,
+    scheduler: Any = None,
+) -> dict[str, Run]:
+    """Runs a graph with each file that matches `pattern` as its `input`, into a folder named after the file.
+
+    All are checked first. What does not depend on that input, such as a fit, is computed once.
+    """
+    results: dict[str, Result] = {}
+    scenarios, prepared = _name_scenarios(pattern), {}
+    all_scenarios = InputFiles(scenarios.values())
+    for name, path in scenarios.items():
+        prepared[name] = _prepare_delivery(graph, out, name, {**(set or {}), input: path}, results)
+        prepared[name].check_targets(all_scenarios)
+    runs = {}
+    with _running(threads, cache, scheduler):
+        for name, delivery in prepared.items():
+            for key in results.keys() - delivery.session.keys.values():
+                del results[key]
+            with locate_errors(str(scenarios[name])):
+                runs[name] = _run_delivery(delivery, time.perf_counter())
+    return runs
+
+
+def _name_scenarios(pattern: AnyPath) -> dict[str, Path]:
+    """Each is named by its path from the folder that they share, without the ending."""
+    # Path.glob takes no absolute pattern, and matches hidden files.
+    matches = glob.glob(str(expand_home(pattern)), recursive=True)  # noqa: PTH207
+    paths = sorted(Path(match).absolute() for match in matches)
+    if not paths:
+        raise ToolboxError(f'no file matches "{pattern}". A pattern starts from the current folder.')
+    shared = os.path.commonpath([path.parent for path in paths])
+    labels = [
+        (path if path.is_dir() else path.with_suffix("")).relative_to(shared).as_posix() for path in paths
+    ]
+    if twice := names.find_repeated(label.casefold() for label in labels):
+        raise ToolboxError(
+            f'"{pattern}" matches several files named "{twice[0]}", whose results would share a folder. Give '
+            "the pattern an ending, such as *.tif."
+        )
+    return dict(zip(labels, paths, strict=True))
+
+
+def _prepare_delivery(
+    graph: AnyPath, out: AnyPath | None, scenario: str, changes: Mapping[str, Any], results: dict[str, Result]
+) -> Delivery:
+    checked = make_plan(graph, changes)
+    if not checked.outputs:
+        raise ToolboxError(f'{graph} has no outputs. Add one, such as "map.tif: predict.map".')
+    folder = checked.default_folder if out is None else expand_home(out)
+    return Delivery(Session(checked, results), folder / scenario)
+
+
+@contextmanager
+def _running(threads: int | None, is_cached: bool, scheduler: Any) -> Iterator[None]:
+    """All scenarios are inside one, because at its end the cache looks at each of its entries."""
+    with (
+        use_threads(threads),
+        use_cluster(scheduler),
+        use_cache(Cache(compute_code_version()) if is_cached else None),
+    ):
+        yield
+
+
+def _run_delivery(delivery: Delivery, started: float) -> Run:
+    with feedback.collect_notes() as notes, delivery.session.locate_failures():
+        files = delivery.carry_out()
+    return summarise(delivery.plan, files, notes, started)
+
+
+def summarise(checked: Plan, files: list[Path], notes: list[feedback.Note], started: float) -> Run:
+    """Puts the notes in the order of the graph. `started` is a reading of `time.perf_counter`."""
+    order = {name: position for position, name in enumerate([*checked.inputs, *checked.nodes])}
+    notes = sorted(notes, key=lambda note: order.get(note.topic, len(order)))
+    return Run(files, notes, time.perf_counter() - started)

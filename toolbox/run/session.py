@@ -1,0 +1,257 @@
+"""Computes the nodes of a graph, and takes from memory or from the cache what is known already."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from itertools import islice
+from operator import or_
+from typing import Any
+
+from toolbox import cache
+from toolbox.base import feedback
+from toolbox.errors import ToolboxError, list_suspects
+from toolbox.graph import Plan
+from toolbox.graph.check import make_absent_output_error
+from toolbox.graph.parts import Input, Node, Output, Source, map_leaves
+from toolbox.run.keys import Keys
+from toolbox.values import Deferred, Folder, Map, Stack, resolve
+from toolbox.values.base import is_ready
+
+_SMALL_BYTES, _CHEAP_BYTES_PER_SECOND = 2**18, 50e6
+
+
+@dataclass
+class Result:
+    outputs: dict[str | None, Any] = field(default_factory=dict)
+    """An input's value is under None."""
+    notes: list[feedback.Note] = field(default_factory=list)
+    """It grows as deferred outputs are computed."""
+    seconds: float = 0.0
+    is_whole: bool = False
+    """Else it has only some outputs, from the cache."""
+    cached: set[str | None] = field(default_factory=set)
+    """The outputs that came from the cache."""
+    kept: set[str | None] = field(default_factory=set)
+    """Those that were offered to it."""
+
+
+class Session:
+    """One version of a graph. Versions that share `results` recompute only what differs."""
+
+    def __init__(self, plan: Plan, results: dict[str, Result] | None = None) -> None:
+        self.plan, self.results = plan, {} if results is None else results
+        self.keys = Keys(plan)
+        self.computed: set[str] = set()
+        """The keys of the parts that were run, and not found in memory or in the cache."""
+        self.running: str | None = None
+        """The part that is being run, for another thread to see."""
+
+    def upstream(self, names: Iterable[str]) -> list[str]:
+        return self.plan.upstream(names)
+
+    def compute(self, wanted: Iterable[Source]) -> None:
+        """A source without an output stands for the whole node. What a cached one came from is not run."""
+        missing = self.find_missing(wanted, self._is_known)
+        try:
+            for name in self.upstream(missing):
+                if name in missing and not self._is_known(Source(name)):  # a twin may have run meanwhile
+                    feedback.check_cancelled()
+                    self.running = name
+                    self._run(name)
+                    self.keep([name, *(source.name for source in self._list_sources(name))])
+        finally:
+            self.running = None
+        feedback.check_cancelled()  # So a cancel that came while a part was running always stops the run.
+
+    def find_missing(self, wanted: Iterable[Source], is_known: Callable[[Source], bool]) -> set[str]:
+        """The parts that have to run to give these sources."""
+        missing, waiting = set(), list(wanted)
+        while waiting:
+            source = waiting.pop()
+            if source.name not in missing and not is_known(source):
+                missing.add(source.name)
+                waiting += self._list_sources(source.name)
+        return missing
+
+    def is_kept(self, source: Source) -> bool:
+        """Whether the cache has that output of a node. It is not read."""
+        store = self.choose_cache(source.name)
+        return store is not None and store.has(self.keys.of(source))
+
+    def find_culprit(self, error: BaseException) -> str | None:
+        """The input or node in whose work an error arose, even if that work was put off until saving."""
+        names = {key: name for name, key in reversed(self.keys.items())} | {name: name for name in self.keys}
+        return next((names[suspect] for suspect in list_suspects(error) if suspect in names), None)
+
+    @contextmanager
+    def locate_failures(self) -> Iterator[None]:
+        """A mistake that shows only when a map's blocks are computed gets the place of its node."""
+        try:
+            yield
+        except ToolboxError as error:
+            name = self.find_culprit(error)
+            if name is None or str(error).startswith(f"{self.plan.document.path}:"):
+                raise
+            with self._file_notes_under(self.plan.nodes.get(name) or self.plan.inputs[name]):
+                raise
+
+    def value(self, source: Source, user: Input | Node | Output) -> Any:
+        """It may still be deferred."""
+        outputs = self.results[self.keys[source.name]].outputs
+        if source.output not in outputs:
+            with self._file_notes_under(user):
+                raise make_absent_output_error(source, self.plan.nodes[source.name].tool)
+        return outputs[source.output]
+
+    def keep(self, names: Iterable[str]) -> None:
+        """Puts into the cache those outputs of these nodes that have been computed by now."""
+        for name in names:
+            result, store = self.results.get(self.keys.get(name, "")), self.choose_cache(name)
+            if not (result and store and name in self.plan.nodes):
+                continue
+            for output, value in list(result.outputs.items()):
+                source = Source(name, output)
+                pack = self.plan.kind_of(source).pack
+                if (
+                    pack
+                    and output not in result.kept
+                    and is_ready(value)
+                    and self._is_worth_keeping(source, result)
+                ):
+                    result.kept.add(output)
+                    with suppress(TypeError, ToolboxError):
+                        store.put(self.keys.of(source), (pack(resolve(value)), self.notes(name)))
+
+    def choose_cache(self, name: str) -> cache.Cache | None:
+        return None if name in self.keys.fleeting else cache.get_current()
+
+    def notes(self, name: str) -> dict[str, list[tuple[str, bool]]]:
+        """Of a part and all before it, by key. A cached result must repeat their warnings."""
+        before = self._ancestries[name]
+        return {
+            key: list(dict.fromkeys((note.text, note.is_warning) for note in self.results[key].notes))
+            for position, key in enumerate(islice(self.keys.values(), before.bit_length()))
+            if key in self.results and self.results[key].notes and before >> position & 1
+        }
+
+    @cached_property
+    def _ancestries(self) -> dict[str, int]:
+        """A bit for the part and each before it, by position in `keys`. Sets would be too large."""
+        found: dict[str, int] = {}
+        for position, name in enumerate(self.keys):
+            found[name] = reduce(
+                or_, (found[source.name] for source in self._list_sources(name)), 1 << position
+            )
+        return found
+
+    @cached_property
+    def _wired(self) -> set[Source]:
+        return {source for node in self.plan.nodes.values() for source in node.sources}
+
+    def list_notes(self, names: Iterable[str]) -> list[feedback.Note]:
+        """All that these parts have said, also in earlier runs and under other names."""
+        results = {name: self.results.get(self.keys[name], Result()) for name in names}
+        return [replace(note, topic=name) for name, result in results.items() for note in result.notes]
+
+    def repeat(self, notes: dict[str, list[tuple[str, bool]]]) -> None:
+        names = {key: name for name, key in reversed(self.keys.items())}
+        for key, found in notes.items():
+            result = self.results.setdefault(key, Result())
+            known = {note.text for note in result.notes}
+            with feedback.file_notes_under(names[key], ""), feedback.collect_notes(result.notes):
+                for text, is_warning in found:
+                    if text not in known:
+                        (feedback.warn if is_warning else feedback.note)(text)
+
+    def _list_sources(self, name: str) -> list[Source]:
+        return (
+            [source for source in self.plan.nodes[name].sources if source] if name in self.plan.nodes else []
+        )
+
+    def _is_worth_keeping(self, source: Source, result: Result) -> bool:
+        """Keeping does not pay for a large table that was quick to make, and that feeds no node."""
+        if source in self._wired:
+            return True
+        value = result.outputs[source.output]
+        seconds = result.seconds + (value.seconds if isinstance(value, Deferred) else 0)
+        return sys.getsizeof(resolve(value)) <= max(_SMALL_BYTES, seconds * _CHEAP_BYTES_PER_SECOND)
+
+    def _is_known(self, source: Source) -> bool:
+        result, node = self.results.get(self.keys[source.name]), self.plan.nodes.get(source.name)
+        if result and result.is_whole:
+            return True
+        outputs = [source.output] if source.output or not node else list(node.tool.outputs)
+        return bool(node) and len(outputs) == 1 and self._recall(Source(source.name, outputs[0])) is not None
+
+    def _recall(self, source: Source) -> Any:
+        key, store, unpack = (
+            self.keys[source.name],
+            self.choose_cache(source.name),
+            self.plan.kind_of(source).unpack,
+        )
+        if key in self.results and source.output in self.results[key].outputs:
+            return self.results[key].outputs[source.output]
+        if not (store and unpack and (found := store.get(self.keys.of(source)))):
+            return None
+        result = self.results.setdefault(key, Result())
+        with self._file_notes_under(self.plan.nodes[source.name]), feedback.collect_notes(result.notes):
+            result.outputs[source.output] = unpack(found[0])
+        result.cached.add(source.output)
+        result.kept.add(source.output)
+        self.repeat(found[1])
+        return result.outputs[source.output]
+
+    def _file_notes_under(self, part: Input | Node | Output) -> AbstractContextManager[None]:
+        return feedback.file_notes_under(part.key[-1], self.plan.document.place(part.key, part.subject))
+
+    def _run(self, name: str) -> None:
+        key = self.keys[name]
+        result, node = self.results.setdefault(key, Result()), self.plan.nodes.get(name)
+        part = node or self.plan.inputs[name]
+        inputs = {
+            port: map_leaves(lambda source: resolve(self.value(source, part)), wire)
+            for port, wire in (node.wires.items() if node else ())
+        }
+        started = time.perf_counter()
+        with self._file_notes_under(part), feedback.collect_notes(result.notes):
+            outputs: dict[Any, Any]
+            if node:
+                outputs = node.tool.run(
+                    inputs | node.settings, lambda output: self._recall(Source(name, output))
+                )
+            else:
+                outputs = {None: _read(self.plan.inputs[name])}
+        result.outputs = outputs | result.outputs
+        result.seconds, result.is_whole = time.perf_counter() - started, True
+        self.computed.add(key)
+        _label_operations(list(_find_maps(outputs.values())), key, is_cached=name not in self.keys.fleeting)
+
+
+def _label_operations(maps: list[Map], node: str, is_cached: bool) -> None:
+    """Those that the node has made. Each is keyed by the way that leads to it from the node's maps."""
+    waiting = [(map.operation, cache.compute_digest(node, position)) for position, map in enumerate(maps)]
+    while waiting:
+        operation, key = waiting.pop()
+        if not operation.node:
+            operation.node, operation.key = node, key if is_cached else ""
+            waiting += [
+                (map.operation, cache.compute_digest(key, i)) for i, map in enumerate(operation.parents)
+            ]
+
+
+def _read(given: Input) -> Any:
+    if given.is_stored and given.kind.read:
+        return given.kind.read(given.source, **given.options)
+    return given.kind.take(given.source)
+
+
+def _find_maps(values: Iterable[Any]) -> Iterator[Map]:
+    for value in values:
+        if isinstance(value, Folder):
+            yield from _find_maps(value.files.values())
+        elif isinstance(value, Map | Stack):
+            yield from value.layers
+            yield from value.support.states.layers if value.support else ()

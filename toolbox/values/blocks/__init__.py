@@ -1,0 +1,1 @@
+"""Computes lazy maps block by block."""

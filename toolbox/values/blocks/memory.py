@@ -1,0 +1,88 @@
+"""What a block has computed, and how it follows a chain of maps that is longer than Python's stack."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from toolbox.base import feedback
+
+T = TypeVar("T")
+
+SHORT, LONG = 8, 64
+"""In steps behind a map. A short chain is followed by plain calls. A long one forgets its earlier results."""
+_MOST_NESTED = 16
+_MOST_PASSING = 64
+_MOST_REPEATS = 4
+
+
+class _TooDeep(BaseException):
+    """Leaves the stack, so that a result is computed from the top. Those that need it start again."""
+
+
+class BlockMemory:
+    """One block and the windows that it reads share it. One thread uses it."""
+
+    def __init__(self) -> None:
+        self.kept: dict[Hashable, Any] = {}
+        self.is_in_long_chain = False
+        self._passing: dict[Hashable, Any] = {}
+        """The steps of a long chain, with the most lately used last."""
+        self._forgotten: Counter[Hashable] = Counter()
+        self._nested = 0
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key in self.kept:
+            return self.kept[key]
+        value: T = self._passing.pop(key) if key in self._passing else make()
+        self._remember(key, value)
+        return value
+
+    def follow(self, key: Hashable, make: Callable[[], T], length: int) -> T:
+        """As `once`, for the end of a chain of `length` steps."""
+        if length <= SHORT or key in self.kept or key in self._passing:
+            return self.once(key, make)
+        if not self._nested:
+            return self._follow_from_top(key, make, length)
+        if self._nested >= _MOST_NESTED:
+            raise _TooDeep(key, make)
+        return self._nest(key, make)
+
+    def _nest(self, key: Hashable, make: Callable[[], T]) -> T:
+        self._nested += 1
+        try:
+            return self.once(key, make)
+        finally:
+            self._nested -= 1
+
+    def _follow_from_top(self, key: Hashable, make: Callable[[], T], length: int) -> T:
+        """Each result that waits has a list of those that are kept for it."""
+        waiting: list[tuple[Hashable, Callable[[], Any], list[Hashable]]] = [(key, make, [])]
+        self.is_in_long_chain = length > LONG
+        try:
+            while waiting:
+                feedback.check_cancelled()
+                step, compute, held = waiting[-1]
+                try:
+                    value = self._nest(step, compute)
+                except _TooDeep as deeper:
+                    waiting[-1][2].append(deeper.args[0])
+                    waiting.append((deeper.args[0], deeper.args[1], []))
+                    continue
+                waiting.pop()
+                for done in held:
+                    self._remember(done, self.kept.pop(done))
+                self._passing.pop(step, None)
+                self.kept[step] = value
+        finally:
+            self.is_in_long_chain = False
+        return self.kept[key]
+
+    def _remember(self, key: Hashable, value: Any) -> None:
+        """What is needed again and again stays, so no result is computed more than a few times."""
+        if not self.is_in_long_chain or self._forgotten[key] >= _MOST_REPEATS:
+            self.kept[key] = value
+            return
+        self._passing[key] = value
+        if len(self._passing) > _MOST_PASSING:
+            del self._passing[oldest := next(iter(self._passing))]
+            self._forgotten[oldest] += 1

@@ -1,0 +1,300 @@
+"""Computes lazy maps block by block.
+
+A block pulls what it needs and remembers it, so outputs share their work and nothing else is done.
+"""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
+from contextlib import closing
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from rasterio.errors import NotGeoreferencedWarning
+
+from toolbox import cache
+from toolbox.base import feedback
+from toolbox.base.stopwatch import Stopwatch
+from toolbox.errors import blame_part
+from toolbox.parallel import cluster, threads
+from toolbox.values.base import Cells, Deferred
+from toolbox.values.blocks.chains import parents_of, pickle_chains, sort_upstream_first
+from toolbox.values.blocks.gathering import Gathering, Merge
+from toolbox.values.blocks.gdal_cache import limit_gdal_cache
+from toolbox.values.blocks.latest import between_passes
+from toolbox.values.blocks.memory import BlockMemory
+from toolbox.values.blocks.passes import Pass, paste_pieces
+from toolbox.values.grid import Grid, Window
+
+if TYPE_CHECKING:
+    from toolbox.values.raster.maps import Map
+    from toolbox.values.raster.support import Support
+
+# rasterio silences this one itself, but not safely when two threads warp or rasterize at once.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=r"rasterio\.(warp|features|env)")
+
+T = TypeVar("T")
+
+TILE = 256
+"""The side of the tiles that are written. Blocks divide it, or are multiples of it."""
+_MOST_TILES_ALONG = 2
+_FEW_MAPS, _MANY_MAPS, _MANY_CELLS = 6, 20, 2**22
+_BLOCK_VALUES = 2**22
+_BLOCKS_PER_TASK = 2  # on a cluster, where each task costs milliseconds
+
+
+class Operation(ABC):
+    """Makes one or more maps on a grid, a block at a time and from any thread."""
+
+    grid: Grid
+    parents: Sequence["Map"] = ()
+    files: Sequence[Path] = ()
+    """Those that it reads itself."""
+    tallies: Sequence["Tally[Any]"] = ()
+    """Gathered whenever one of its maps is saved, for the notes that they make."""
+    is_per_cell = False
+    """Whether each cell follows from the same cell of the parents alone, wherever it lies."""
+    is_costly = False
+    """Whether reading its cells from a disk is much faster than computing them."""
+    is_read_again = False
+    """Whether a source should keep its cells for the next pass."""
+    node = key = ""
+    """In a graph: the key of the node that made it, and its own in the cache."""
+    stored_width = 0
+    """Of the pieces that a source decodes at once: its tiles, or whole rows."""
+    halo = 0
+    """How many cells around each cell it looks at. The support of a prediction follows as far."""
+    chain_steps = 1
+    """What it adds to the length of a chain."""
+    _chain_length = 0
+
+    @property
+    def chain_length(self) -> int:
+        """The number of steps in the longest chain that ends with it."""
+        if not self._chain_length:
+            for step in sort_upstream_first(
+                self, lambda step: (p for p in parents_of(step) if not p._chain_length)
+            ):
+                step._chain_length = step.chain_steps + max(
+                    (parent._chain_length for parent in parents_of(step)), default=0
+                )
+        return self._chain_length
+
+    @abstractmethod
+    def compute(self, block: "Block", output: Any) -> Cells:
+        """The cells of one output in the block's window. Callers do not change them."""
+
+    def sources_of(self, output: Any) -> Sequence["Map"]:
+        """The parents that an output takes its numbers from. It inherits their support."""
+        return self.parents
+
+    def select_windows(self, windows: Sequence[Window]) -> Sequence[Window]:
+        """Those in which a cell may have a value."""
+        return windows
+
+    def carry_states(self, output: Any) -> "Operation | None":
+        """If cells come from elsewhere than their own place and halo: an operation whose output 0 is the
+        worst support state of the cells that each one comes from."""
+        return None
+
+    @cached_property
+    def supports(self) -> dict[Hashable, "Support"]:
+        """Those of its outputs, as far as they were asked for."""
+        return {}
+
+    def explain(self, block: "Block") -> dict[str, Any] | None:
+        """For a block of one cell: how far its value can be trusted, if this operation knows."""
+        return None
+
+
+class Block:
+    """One window of one pass."""
+
+    def __init__(self, window: Window, shared: Pass, beside: "Block | None" = None) -> None:
+        self.window, self.shared = window, shared
+        self.stopwatch: Stopwatch = beside.stopwatch if beside else Stopwatch()
+        self.memory: BlockMemory = beside.memory if beside else BlockMemory()
+
+    def read(self, map: "Map") -> Cells:
+        operation, output = map.operation, map.output
+        return self.result(operation, output, lambda: operation.compute(self, output), are_cells=True)
+
+    def result(
+        self, operation: Operation, name: Hashable, make: Callable[[], T], are_cells: bool = False
+    ) -> T:
+        """As `once`, and if the operation is costly a later run finds it in the cache."""
+
+        def run_timed() -> T:
+            with self.stopwatch.time_step(operation.node), blame_part(operation.node):
+                key = operation.key if operation.is_costly else ""
+                return self.shared.find_kept(key, name, self.window, make, are_cells)
+
+        return self.memory.follow(
+            (self.window, operation, name), run_timed, operation.chain_length if are_cells else 0
+        )
+
+    def put(self, map: "Map", cells: Cells) -> None:
+        self.memory.kept[self.window, map.operation, map.output] = cells
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Work that several outputs of this block share."""
+        return self.memory.once((self.window, key), make)
+
+    def at(self, window: Window) -> "Block":
+        """Another window of this pass, on any grid."""
+        return self if window == self.window else Block(window, self.shared, self)
+
+    def read_window(self, map: "Map", window: Window, wrap: bool = False) -> Cells:
+        """Any window, masked beyond the grid. With `wrap`, columns go on round the earth."""
+        grid, pieces = map.grid, []
+        first, last = window.left // grid.width, (window.left + window.width - 1) // grid.width
+        turns = [-grid.width * count for count in range(first, last + 1)]
+        for turn in turns if wrap and grid.wraps else (0,):
+            top, left = max(window.top, 0), max(window.left + turn, 0)
+            bottom, right = (
+                min(window.top + window.height, grid.height),
+                min(window.left + turn + window.width, grid.width),
+            )
+            if bottom > top and right > left:
+                cells = self.at(Window(top, left, bottom - top, right - left)).read(map)
+                pieces.append((Window(top, left - turn, *cells.shape), cells))
+        return paste_pieces(pieces, window, map.dtype)
+
+    def read_around(self, map: "Map", halo: int) -> Cells:
+        top, left, height, width = self.window
+        around = Window(top - halo, left - halo, height + 2 * halo, width + 2 * halo)
+        return self.read_window(map, around, wrap=True)
+
+
+def trace_lineage(maps: Iterable["Map"], until: Callable[[Operation], bool] = lambda _: False) -> list["Map"]:
+    """The maps and all that they are made from, but not what lies behind an operation that is `until`."""
+    found: dict[Hashable, Map] = {}
+    followed: set[Operation] = set()
+    waiting = list(maps)
+    while waiting:
+        map = waiting.pop()
+        found.setdefault((map.operation, map.output), map)
+        if map.operation not in followed and not until(map.operation):
+            followed.add(map.operation)
+            waiting.extend(map.operation.parents)
+    return list(found.values())
+
+
+def plan_windows(maps: Sequence["Map"], side: int | None = None) -> list[Window]:
+    """Blocks that decode no stored tile or row twice."""
+    grid = maps[0].grid
+    if side is not None:
+        return grid.windows(side, side)
+    sources = trace_lineage(maps, until=lambda operation: operation.stored_width > 0)
+    stored = max(map.operation.stored_width for map in sources)
+    cells = _BLOCK_VALUES // len(sources)
+    widths = (map.operation.stored_width for map in sources if not map.operation.is_costly)
+    if max(widths, default=0) >= grid.width > TILE:
+        rows = max(1, min(max(8, TILE * TILE // grid.width), cells // grid.width))
+        return grid.windows(1 << (rows.bit_length() - 1), grid.width)
+    wide = _MOST_TILES_ALONG * TILE
+    side = wide if (stored >= wide or _is_light(grid, sources)) and wide * wide <= cells else TILE
+    return grid.windows(side, side)
+
+
+def _is_light(grid: Grid, maps: Sequence["Map"]) -> bool:
+    """Whether a block is so little work that larger ones pay, as they spend less of it in Python."""
+    cells = grid.height * grid.width
+    if any(map.operation.is_costly for map in maps):  # these need more blocks, to keep all threads busy
+        return len(maps) <= _FEW_MAPS and cells >= _MANY_CELLS
+    return cells >= _MANY_CELLS // 2
+
+
+def expect_more_passes(maps: Iterable["Map"]) -> None:
+    """For a tool that streams its inputs again. Where decoding is most of its work, they stay if they fit."""
+    stored = [map for map in trace_lineage(maps) if map.operation.files]
+    sizes = [map.dtype.itemsize * map.grid.height * map.grid.width for map in stored]
+    if len(stored) >= _MANY_MAPS and sum(sizes) <= between_passes.most_bytes and not cluster.is_used():
+        for map in stored:
+            map.operation.is_read_again = True
+
+
+def stream(
+    task: Callable[[Block], T], windows: Sequence[Window], label: str, may_travel: bool = False
+) -> Generator[tuple[Window, T], None, None]:
+    """Runs `task` on each window, on all threads, and gives the results in order.
+
+    With `may_travel` it runs on the cluster, if one is used. It must then change nothing but its result.
+    """
+    shared = Pass(cache.get_current())
+
+    def run(window: Window) -> T:
+        return task(Block(window, shared))
+
+    results = (
+        _run_on_cluster(run, windows)
+        if may_travel and cluster.is_used()
+        else threads.map_in_threads(run, windows)
+    )
+    with closing(shared), limit_gdal_cache(), closing(results):
+        yield from feedback.track_progress(zip(windows, results, strict=True), label, len(windows))
+
+
+def compute_cached(operation: Operation, name: Hashable, make: Callable[[], T]) -> T:
+    """Plain data about a costly operation as a whole. A later run finds it in the cache, with its notes."""
+
+    def with_notes() -> tuple[T, list[tuple[str, bool]]]:
+        with feedback.collect_notes(notes):
+            return make(), [(note.text, note.is_warning) for note in notes]
+
+    notes: list[feedback.Note] = []
+    with closing(Pass(cache.get_current())) as shared:
+        found, told = Block(Window(0, 0, 1, 1), shared).result(operation, name, with_notes)
+    for text, is_warning in () if notes else told:
+        (feedback.warn if is_warning else feedback.note)(text)
+    return found
+
+
+def _run_on_cluster(run: Callable[[Window], T], windows: Sequence[Window]) -> Generator[T, None, None]:
+    def run_all(batch: Sequence[Window]) -> list[T]:
+        with limit_gdal_cache():
+            return [run(window) for window in batch]
+
+    batches = [windows[i : i + _BLOCKS_PER_TASK] for i in range(0, len(windows), _BLOCKS_PER_TASK)]
+    with closing(
+        cluster.map_on_cluster(run_all, batches, partial(pickle_chains, step_type=Operation))
+    ) as results:
+        for batch in results:
+            yield from batch
+
+
+class Tally(Deferred[T]):
+    """A value gathered from all blocks. Saved with maps, it is gathered in their pass.
+
+    Large parts need `merge`, so that they do not pile up. With maps that it lies `within`, blocks in which
+    none of those has a value may be left out.
+    """
+
+    def __init__(
+        self,
+        maps: Sequence["Map"],
+        part: Callable[[Block], Any],
+        join: Callable[[list[Any]], T],
+        merge: Merge | None = None,
+        within: Sequence["Map"] = (),
+    ) -> None:
+        super().__init__(self._compute_alone)
+        self.maps, self.part, self._join, self.merge, self._within = maps, part, join, merge, within
+
+    def select_windows(self, windows: Sequence[Window]) -> Sequence[Window]:
+        """Those that it needs, which are at least one."""
+        if not self._within:
+            return windows
+        needed = {window for map in self._within for window in map.operation.select_windows(windows)}
+        return sorted(needed) or windows[:1]
+
+    def settle(self, gathered: Gathering) -> None:
+        self._once(lambda: self._join(gathered.parts))
+
+    def _compute_alone(self) -> T:
+        windows, gathered = self.select_windows(plan_windows(self.maps)), Gathering(self.merge)
+        with closing(stream(self.part, windows, "Summing up", may_travel=True)) as parts:
+            for _, part in parts:
+                gathered.add(part)
+        return self._join(gathered.parts)

@@ -1,0 +1,235 @@
+"""Formulas over named arrays. Python parses them, and only what is listed here is computed.
+
+Every value is a float, or text. NaN is missing, and a condition is 1, 0 or missing.
+"""
+
+import ast
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from toolbox.base import names
+from toolbox.errors import ToolboxError
+from toolbox.values.exact import keep_exact
+
+MOST_CHARACTERS, DEEPEST = 10_000, 200
+
+Step = Callable[[Mapping[str, Any]], Any]
+
+_ARITHMETIC = {
+    ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,
+    ast.FloorDiv: np.floor_divide, ast.Mod: np.mod, ast.Pow: np.power,
+}  # fmt: skip
+_COMPARISONS = {
+    ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal, ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+}  # fmt: skip
+_UNBOUNDED = np.divide, np.floor_divide, np.power, np.exp, np.log, np.log10, np.log1p
+_CONSTANTS = {"nodata": np.nan, "pi": np.pi, "true": 1.0, "false": 0.0}
+_PLAIN = "abs sqrt exp log log10 log1p sin cos tan arctan floor ceil round radians degrees"
+_SAME_SCALE = "abs", "floor", "ceil", "round"
+# & and | bind more tightly than > in Python, which is never what `a > 1 & b < 2` means.
+_WORDS = {"&": " and ", "|": " or ", "~": " not ", "^": "**"}
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) or getattr(value, "dtype", None) == np.dtype(object)
+
+
+def _is_missing(value: Any) -> Any:
+    return np.equal(value, np.array(None)) if _is_text(value) else np.isnan(value)
+
+
+def _without(values: Any, gaps: Any) -> Any:
+    return np.where(gaps, np.nan, values) if np.any(gaps) else values
+
+
+def _keep_finite(values: Any) -> Any:
+    return values if _is_text(values) else _without(np.asarray(values), np.isinf(values))
+
+
+def _wrap_arithmetic(function: np.ufunc) -> Callable[..., Any]:
+    if function in _UNBOUNDED:
+        return lambda *operands: _keep_finite(function(*operands, dtype=np.float64))
+    return lambda *operands: function(*operands, dtype=np.float64)
+
+
+def _as_condition(holds: Any, *operands: Any) -> Any:
+    return reduce(_without, map(_is_missing, operands), np.asarray(holds, np.float64))
+
+
+def _apply_comparison(compare: Any, a: Any, b: Any) -> Any:
+    if _is_text(a) != _is_text(b) or (_is_text(a) and compare not in (np.equal, np.not_equal)):
+        raise TypeError
+    return _as_condition(compare(a, b), a, b)
+
+
+def _make_logical_operator(truth: bool, a: Any, b: Any) -> Any:
+    """`or` for True and `and` for False. One side can decide even if the other is missing."""
+    decides = [np.abs(side) > 0 if truth else side == 0 for side in (a, b)]
+    return np.where(
+        decides[0] | decides[1], float(truth), np.where(np.isnan(a + b), np.nan, float(not truth))
+    )
+
+
+def _choose_where(condition: Any, a: Any, b: Any) -> Any:
+    if _is_text(a) or _is_text(b):
+        return np.where(
+            np.isnan(condition),
+            np.array(None),
+            np.where(condition != 0, np.array(a, object), np.array(b, object)),
+        )
+    return _without(np.where(condition != 0, a, b), np.isnan(condition))
+
+
+_FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
+    **{name: (_wrap_arithmetic(getattr(np, name)), 1) for name in _PLAIN.split()},
+    "min": (np.minimum, 2),
+    "max": (np.maximum, 2),
+    "where": (_choose_where, 3),
+    "missing": (lambda value: _as_condition(_is_missing(value)), 1),
+    "fill": (lambda value, other: np.where(_is_missing(value), other, value), 2),
+}
+
+
+def _sides_of(node: ast.AST) -> list[ast.expr]:
+    match node:
+        case ast.Compare(left, _, rights):
+            return [left, *(item for right in rights for item in getattr(right, "elts", [right]))]
+        case ast.BinOp(left, ast.Sub(), right):
+            return [left, right]
+    return []
+
+
+class Expression:
+    def __init__(self, text: str, known: Iterable[str], what: str) -> None:
+        if len(text) > MOST_CHARACTERS:
+            raise ToolboxError(
+                f"an expression has at most {MOST_CHARACTERS:,} characters. Split it into steps."
+            )
+        self.text, self._known, self._what = text, list(known), what
+        self._quoted: dict[str, str] = {}
+        self.names: list[str] = []
+        """Those that it uses."""
+        try:
+            source = re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'|[&|~^]|\s+""", self._rewrite, text).strip()
+            root = ast.parse(source, mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            raise self._make_error(
+                "cannot be read. Check its brackets, compare with ==, and put a name with spaces in "
+                "`backticks`"
+            ) from None
+        self._step = self._compile(root, 0)
+        self.added: list[str] = list(dict.fromkeys(self._find_picked(root, or_added=True) or ()))
+        """If variables are only picked, added, subtracted or rounded, which keeps their scale: those."""
+        self.is_condition = isinstance(root, ast.Compare | ast.BoolOp) or isinstance(
+            getattr(root, "op", None), ast.Not
+        )
+        self.picked: list[str] = list(dict.fromkeys(self._find_picked(root) or ()))
+        """If every result is a constant or the very value of a variable: those variables."""
+        self.compared = [
+            [name for side in sides for name in self._find_picked(side) or ()]
+            for node in ast.walk(root)
+            if (sides := _sides_of(node))
+        ]
+        """For each comparison or difference: the variables whose very values it sets against each other."""
+
+    def __call__(self, values: Mapping[str, Any]) -> Any:
+        """What has no finite result, such as a division by zero, is missing."""
+        try:
+            with np.errstate(all="ignore"):
+                return _keep_finite(self._step(values))
+        except TypeError:
+            raise self._make_error(
+                "mixes text and numbers. Text can only be compared with text, by ==, != or in"
+            ) from None
+
+    def _make_error(self, cause: str) -> ToolboxError:
+        return ToolboxError(f'the expression "{self.text[:80]}" {cause}.')
+
+    def _rewrite(self, match: re.Match[str]) -> str:
+        if match[0].startswith("`"):
+            self._quoted[stand_in := f"_quoted_{len(self._quoted)}"] = match[0][1:-1]
+            return stand_in
+        return " " if match[0].isspace() else _WORDS.get(match[0], match[0])
+
+    def _compile(self, node: ast.expr, depth: int) -> Step:
+        def compile_call(function: Callable[..., Any], *operands: ast.expr) -> Step:
+            steps = [self._compile(operand, depth + 1) for operand in operands]
+            return lambda values: function(*[step(values) for step in steps])
+
+        def join_sides(truth: bool) -> Callable[..., Any]:
+            return lambda *sides: reduce(lambda a, b: _make_logical_operator(truth, a, b), sides)
+
+        if depth > DEEPEST:
+            raise self._make_error(f"is nested more than {DEEPEST} deep. Split it into steps")
+        match node:
+            case ast.Constant(value=str() | int() | float() as value):
+                constant = (
+                    value
+                    if isinstance(value, str)
+                    else np.float64(min(keep_exact(value, "the expression"), 1e308))
+                )
+                return lambda _: constant
+            case ast.Name(id=name):
+                return self._compile_variable(self._quoted.get(name, name))
+            case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
+                return compile_call(_wrap_arithmetic(_ARITHMETIC[type(sign)]), left, right)
+            case ast.UnaryOp(ast.USub(), operand):
+                return compile_call(np.negative, operand)
+            case ast.UnaryOp(ast.Not(), operand):
+                return compile_call(lambda value: _apply_comparison(np.equal, value, 0.0), operand)
+            case ast.BoolOp(op, sides):
+                return compile_call(join_sides(isinstance(op, ast.Or)), *sides)
+            case ast.Compare(
+                left, [ast.In() | ast.NotIn() as test], [ast.List(items) | ast.Tuple(items)]
+            ) if items:
+                is_in = isinstance(test, ast.In)
+                compare = np.equal if is_in else np.not_equal
+                return compile_call(
+                    lambda x, *others: join_sides(is_in)(*(_apply_comparison(compare, x, o) for o in others)),
+                    left,
+                    *items,
+                )
+            case ast.Compare(left, ops, rights) if all(type(op) in _COMPARISONS for op in ops):
+                tests = [_COMPARISONS[type(op)] for op in ops]
+                return compile_call(
+                    lambda *xs: join_sides(False)(*map(_apply_comparison, tests, xs, xs[1:])), left, *rights
+                )
+            case ast.Call(ast.Name(id=name), arguments, []):
+                function, count = _FUNCTIONS[names.find(name, _FUNCTIONS, "function")]
+                if len(arguments) != count:
+                    raise self._make_error(f"must give {name} {names.format_count(count, 'argument')}")
+                return compile_call(function, *arguments)
+        raise self._make_error(
+            f'holds "{ast.unparse(node)[:40]}", which is no number, name, operator or function'
+        )
+
+    def _find_picked(self, node: ast.expr, or_added: bool = False) -> list[str] | None:
+        match node:
+            case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant()):
+                return []
+            case ast.Name(id=name):
+                return list(filter(None, [names.match(self._quoted.get(name, name), self.names)]))
+            case ast.Call(ast.Name(id=name), arguments) if name.lower() in ("where", "fill", "min", "max"):
+                parts = arguments[-2:]
+            case ast.BinOp(left, ast.Add() | ast.Sub(), right) if or_added:
+                parts = [left, right]
+            case ast.UnaryOp(ast.USub(), operand) if or_added:
+                parts = [operand]
+            case ast.Call(ast.Name(id=name), arguments) if or_added and name.lower() in _SAME_SCALE:
+                parts = arguments
+            case _:
+                return None
+        found = [self._find_picked(part, or_added) for part in parts]
+        return None if None in found else [name for own in found for name in own or ()]
+
+    def _compile_variable(self, name: str) -> Step:
+        if name in _CONSTANTS and not names.match(name, self._known):
+            return lambda _: _CONSTANTS[name]
+        found = names.find(name, self._known, self._what)
+        self.names += [found] * (found not in self.names)
+        return lambda values: _keep_finite(values[found])

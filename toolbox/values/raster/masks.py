@@ -1,0 +1,93 @@
+"""Which cells count, and gaps as NaN."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox.values.base import Cells
+from toolbox.values.blocks.operations import Block
+from toolbox.values.exact import refuse_rounding
+from toolbox.values.raster.maps import Map
+
+Truths = NDArray[np.bool_]
+
+
+def has_value(block: Block, layer: Map) -> Truths:
+    cells = block.read(layer)
+    present = ~np.ma.getmaskarray(cells)
+    return present & np.isfinite(cells.data) if cells.dtype.kind == "f" else present
+
+
+def is_chosen(block: Block, mask: Map | None) -> Truths:
+    """Where the mask has a value that is not zero; everywhere without one."""
+    if mask is None:
+        return np.ones(block.window.shape, bool)
+    cells = block.read(mask)
+    return ~np.ma.getmaskarray(cells) & (cells.data != 0)
+
+
+def is_complete(block: Block, layers: Sequence[Map], among: Truths) -> Truths:
+    """Where all layers have a value. Once no cell is left, no further layer is read."""
+    complete = among.copy()
+    for layer in layers:
+        if complete.any():
+            complete &= has_value(block, layer)
+    return complete
+
+
+def as_floats(cells: Cells, dtype: Any = np.float64) -> NDArray[Any]:
+    """A copy with NaN for no value."""
+    refuse_rounding(cells)
+    values = cells.data.astype(dtype)
+    if np.any(cells.mask):
+        np.copyto(values, np.nan, where=cells.mask)
+    return values
+
+
+def from_floats(values: Any, dtype: Any = np.float64) -> Cells:
+    missing = np.isnan(values)
+    return np.ma.MaskedArray(
+        (values if np.dtype(dtype).kind == "f" else np.where(missing, 0, values)).astype(dtype, copy=False),
+        missing,
+    )
+
+
+def make_lookup(table: Cells) -> Callable[[Cells], Cells]:
+    """Gives the entry of `table` at each cell's value, and no value where the entry has none."""
+    has_gaps = table.mask.any()
+
+    def look_up(cells: Cells) -> Cells:
+        positions = cells.data.astype(np.intp)
+        missing = table.mask.take(positions) if has_gaps else np.zeros(cells.shape, bool)
+        return np.ma.MaskedArray(table.data.take(positions), missing)
+
+    return look_up
+
+
+def as_codes(whole: NDArray[Any]) -> NDArray[Any]:
+    """Whole numbers as int64. Those that are too large for it stay as they are."""
+    if whole.dtype.kind != "i" and whole.size and max(int(whole.max()), -int(whole.min())) >= 2**63:
+        return whole
+    return whole.astype(np.int64)
+
+
+def positions_of(codes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
+    """Ascending values, some of which may not occur, and each code's position among them. Often without a
+    sort."""
+    if codes.dtype.kind in "iu" and (high := int(codes.max())) - (low := int(codes.min())) < len(codes):
+        wide = np.uint64 if codes.dtype == np.uint64 else np.int64
+        positions = np.subtract(codes, low, dtype=wide).astype(np.int64, copy=False)
+        return np.arange(high - low + 1, dtype=wide) + low, positions
+    return np.unique(codes, return_inverse=True)
+
+
+def choose_narrowest_type(values: NDArray[Any]) -> tuple[np.dtype[Any], int | None]:
+    """The smallest type for a map of these numbers, and a code that it has to spare."""
+    known = values[~np.isnan(values)]
+    for dtype in (np.uint8, np.uint16, np.int32):
+        limits = np.iinfo(dtype)
+        if ((known == np.round(known)) & (limits.min <= known) & (known < limits.max)).all():
+            return np.dtype(dtype), int(limits.max)
+    return np.dtype(np.float64), None

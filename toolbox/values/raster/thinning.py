@@ -1,0 +1,52 @@
+"""Every so-manieth cell of a lazy map, without computing the others."""
+
+from collections.abc import Sequence
+
+from toolbox.values.base import Cells
+from toolbox.values.blocks.operations import Block, plan_windows, stream, trace_lineage
+from toolbox.values.blocks.passes import Pass, paste_pieces
+from toolbox.values.grid import Window
+from toolbox.values.raster.maps import Map
+
+
+def thin(cells: Cells, window: Window, step: int) -> Cells:
+    """Of a block, the cells whose row and column on the grid are multiples of `step`."""
+    return cells[-window.top % step :: step, -window.left % step :: step].copy()
+
+
+def merge_thinned(parts: Sequence[tuple[Window, Cells]], whole: Window, step: int) -> Cells:
+    """The thinned blocks of a window whose corner is a multiple of `step`."""
+
+    def thin_window(window: Window) -> Window:
+        top, left = -(-window.top // step), -(-window.left // step)
+        bottom, right = -(-(window.top + window.height) // step), -(-(window.left + window.width) // step)
+        return Window(top, left, bottom - top, right - left)
+
+    return paste_pieces(
+        [(thin_window(window), piece) for window, piece in parts], thin_window(whole), parts[0][1].dtype
+    )
+
+
+def read_thinned(maps: Sequence[Map], window: Window, step: int) -> list[Cells]:
+    """Sources are read in full, and what follows from them cell by cell is computed for the kept cells."""
+    sources = [
+        m for m in trace_lineage(maps, until=lambda op: not op.is_per_cell) if not m.operation.is_per_cell
+    ]
+    height, width = plan_windows(sources)[0].shape
+    bottom, right = window.top + window.height, window.left + window.width
+    pieces = [
+        Window(top, left, min(height, bottom - top), min(width, right - left))
+        for top in range(window.top, bottom, height)
+        for left in range(window.left, right, width)
+    ]
+    parts = list(
+        stream(lambda block: [thin(block.read(m), block.window, step) for m in sources], pieces, "Reading")
+    )
+    kept = [
+        merge_thinned([(piece, found[i]) for piece, found in parts], window, step)
+        for i in range(len(sources))
+    ]
+    block = Block(Window(0, 0, *kept[0].shape), Pass())
+    for source, cells in zip(sources, kept, strict=True):
+        block.put(source, cells)
+    return [block.read(map) for map in maps]

@@ -1,0 +1,161 @@
+"""The charts of tables. A table only names its chart, which is drawn from the rows as they are then."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from importlib import import_module
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from toolbox.errors import ToolboxError
+from toolbox.values.base import Table
+
+KEY = "toolbox.chart"
+"""In a table's attrs, as JSON text."""
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, ser_json_inf_nan="constants")
+
+
+class Series(_Part):
+    x: list[float] | list[str]
+    y: list[float]
+    name: str = ""
+    spread: list[float] | None = None
+    style: Literal["dots"] | None = None
+    """In place of its panel's."""
+
+
+class Panel(_Part):
+    style: Literal["ranked", "lines", "steps", "dots", "places"]
+    """ranked: bars for names, the longest first. places: points on a map."""
+    series: list[Series]
+    x_label: str = ""
+    y_label: str = ""
+    title: str = ""
+    rug: list[float] = []
+    """Values along x at which there are data."""
+    marks: dict[str, float] = {}
+    """Named lines across x."""
+    diagonal: list[float] = []
+    """The ends of a line on which y equals x."""
+    from_zero: bool = False
+    is_logarithmic: bool = False
+    """Along both axes, from a thousandth up."""
+
+
+class Chart(_Part):
+    panels: list[Panel]
+
+
+class _ChartRecipe(_Part):
+    name: str
+    labels: dict[str, Any]
+
+
+class _WithBackground(str):
+    """A recipe, with figures that the chart shows beside the table's own, such as training values.
+
+    Whoever writes the attrs to a file writes only the text. The figures count while the columns that they
+    belong to hold no other values than those with the `checksums`.
+    """
+
+    background: dict[str, Any]
+    checksums: dict[str, list[int]]
+
+    def __deepcopy__(self, _: Any) -> Self:
+        return self
+
+
+class ChartKind:
+    """`draw(table, **labels)` gives the panels. It gets any background as further keywords."""
+
+    def __init__(self, name: str, draw: Callable[..., list[Panel]]) -> None:
+        self.name, self.draw = name, draw
+
+    def attach(self, table: Table, **labels: Any) -> Table:
+        """Changes the table's attrs. `labels` are the names of columns and the words on the chart."""
+        table.attrs[KEY] = _ChartRecipe(name=self.name, labels=labels).model_dump_json()
+        return table
+
+
+_KINDS: dict[str, ChartKind] = {}
+
+
+def declare_chart(name: str) -> Callable[[Callable[..., list[Panel]]], ChartKind]:
+    """Declares a chart as `family.name`. Saved tables have that name, so it never changes."""
+
+    def declare(draw: Callable[..., list[Panel]]) -> ChartKind:
+        _KINDS[name] = ChartKind(name, draw)
+        return _KINDS[name]
+
+    return declare
+
+
+def add_background(table: Table, columns: Sequence[str], **background: Any) -> Table:
+    """For a table with a chart: plain figures that belong to the present values of some columns."""
+    checksums = {name: sorted(_compute_checksums(table, name)) for name in columns}
+    table.attrs = unpack_attributes((table.attrs, {"background": background, "checksums": checksums}))
+    return table
+
+
+def _compute_checksums(table: Table, name: str) -> set[int]:
+    from pandas.util import hash_pandas_object
+
+    return set(hash_pandas_object(table[name], index=False).tolist())
+
+
+def pack_attributes(attributes: Mapping[Any, Any]) -> Any:
+    """A table's attrs as plain data, with the background of its chart."""
+    if isinstance(recipe := attributes.get(KEY), _WithBackground):
+        return {**attributes, KEY: str(recipe)}, vars(recipe)
+    return attributes, None
+
+
+def unpack_attributes(content: Any) -> dict[Any, Any]:
+    attributes, figures = content
+    if not figures:
+        return dict(attributes)
+    recipe = _WithBackground(attributes[KEY])
+    vars(recipe).update(figures)
+    return {**attributes, KEY: recipe}
+
+
+def has_chart(table: Any) -> bool:
+    return KEY in getattr(table, "attrs", ())
+
+
+def chart_of(table: Any) -> Chart:
+    from toolbox.values.table.columns import name_columns
+
+    if not has_chart(table):
+        raise ToolboxError("this table has no chart. Save it as .csv, .xlsx or .parquet.")
+    if table.ndim != 2 or table.empty:
+        raise ToolboxError("a chart needs a table with rows and columns. Keep some of each.")
+    text, table = table.attrs[KEY], name_columns(table)
+    holds = isinstance(text, _WithBackground) and all(
+        _compute_checksums(table, name) <= set(known)
+        for name, known in text.checksums.items()
+        if name in table
+    )
+    try:
+        recipe = _ChartRecipe.model_validate_json(text)
+        panels = _find_kind(recipe.name).draw(table, **recipe.labels, **text.background if holds else {})
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise ToolboxError(
+            f"this table does not fit the chart that it names ({error}). Make it again with its tool."
+        ) from error
+    if not any(series.x for panel in panels for series in panel.series):
+        raise ToolboxError("none of the rows that its chart shows is left in this table. Keep some of them.")
+    return Chart(panels=panels)
+
+
+def _find_kind(name: str) -> ChartKind:
+    """A table from a file may come before the family of its tool is loaded."""
+    if name not in _KINDS and (family := name.partition(".")[0]).isidentifier():
+        with suppress(ImportError):
+            import_module(f"toolbox.tools.{family}")
+    if name not in _KINDS:
+        raise ToolboxError(f'the chart "{name}" of this table is not known. Import the plug-in that made it.')
+    return _KINDS[name]

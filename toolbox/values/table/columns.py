@@ -1,0 +1,113 @@
+"""Between a table's columns, whichever of pandas' types they have, and plain arrays."""
+
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox.base import feedback, names
+from toolbox.errors import ToolboxError
+from toolbox.values.base import Cells, Table
+from toolbox.values.exact import EXACT_BELOW, keep_exact
+from toolbox.values.table.description import Column, describe_table, description_of
+
+Label = bool | int | float | str
+
+
+def as_numbers(column: Any) -> NDArray[np.float64] | None:
+    """Its values with NaN where one is missing; None unless they are numbers or truth values."""
+    if column.dtype.name == "category":
+        levels = as_numbers(column.cat.categories.to_series())
+        return None if levels is None else np.append(levels, np.nan)[column.cat.codes]
+    if column.dtype == object:
+        if not all(isinstance(value, Real | Decimal | np.bool_) for value in column.dropna()):
+            return None
+    elif column.dtype.kind not in "biuf":
+        return None
+    numbers: NDArray[np.float64] = column.to_numpy(np.float64, na_value=np.nan)
+    return numbers
+
+
+def as_exact_numbers(column: Any) -> NDArray[np.float64] | None:
+    """As `as_numbers`, but it refuses to round a whole number."""
+    numbers = as_numbers(column)
+    if numbers is not None and (is_long := np.abs(numbers) >= EXACT_BELOW).any():
+        for value in column[is_long].unique():
+            keep_exact(value, f'the column "{column.name}"', "Make such ids text.")
+    return numbers
+
+
+def name_columns(table: Table) -> Table:
+    """With distinct names that are text. The levels of a name are joined, as in rain_mean."""
+    if not all(type(name) is str for name in table):
+        levels = (name if isinstance(name, tuple) else (name,) for name in table)
+        table = table.set_axis(["_".join(filter(None, map(str, parts))) for parts in levels], axis=1)
+    if twice := names.find_repeated(table.columns):
+        raise ToolboxError(f"more than one column is named {names.quote_names(twice)}. Rename one.")
+    return table
+
+
+def as_labels(column: Any) -> tuple[NDArray[np.int64], list[Label]]:
+    """Each row's position among the sorted distinct values, or -1 if empty; and those values."""
+    positions, found = column.factorize()
+    numbers = as_numbers(found.to_series())
+    distinct: list[Any]
+    if numbers is None:
+        distinct = [str(value).strip() or None for value in found]
+    else:
+        distinct = [label_of(v) if np.isfinite(n) else None for v, n in zip(found, numbers, strict=True)]
+    labels = sorted({label for label in distinct if label is not None})
+    position_of = {label: position for position, label in enumerate(labels)}
+    return np.array([*(position_of.get(label, -1) for label in distinct), -1])[positions], labels
+
+
+def label_of(number: Any) -> int | float:
+    """3.0 as 3, so that a class is named the same from a float and an integer column."""
+    if isinstance(number, bool | np.bool_):
+        return bool(number)
+    return int(number) if number == int(number) else float(number)
+
+
+def as_column(cells: Cells) -> Any:
+    """Whole numbers stay whole where some are missing."""
+    import pandas as pd
+
+    if cells.dtype.kind == "f":
+        return cells.filled(np.nan).astype(np.float64, copy=False)
+    whole = cells.data.astype(np.uint64 if cells.dtype == np.uint64 else np.int64)
+    return pd.arrays.IntegerArray(whole, np.ma.getmaskarray(cells)) if np.ma.is_masked(cells) else whole
+
+
+def add_columns(table: Table, columns: Mapping[str, Any], known: Mapping[str, Column] | None = None) -> Table:
+    """The table with more columns. One of its own that is in the way is kept under another name.
+
+    `known` describes the new columns. By default they are results, which are no predictors.
+    """
+    import pandas as pd
+
+    renamed = {}
+    for name in (name for name in columns if name in table.columns):
+        renamed[name] = f"{name}_input"
+        while renamed[name] in table.columns or renamed[name] in columns:
+            renamed[name] += "_"
+        feedback.warn(f'The table already had a column "{name}", which is now "{renamed[name]}".')
+    added = pd.DataFrame(columns, index=table.index, copy=False)
+    added.attrs = table.attrs  # pandas keeps them only where all parts agree
+    joined = pd.concat([table.rename(columns=renamed) if renamed else table, added], axis=1)
+    known = dict.fromkeys(columns, Column("result")) if known is None else known
+    return describe_table(joined, description_of(table).rename(renamed).with_columns(known))
+
+
+def make_label_column(labels: Sequence[Label], positions: Any) -> Any:
+    """The labels at the positions, which may be masked, in their own type."""
+    import pandas as pd
+
+    at, has_gaps = np.ma.filled(positions, -1), np.ma.is_masked(positions)
+    if not labels or any(isinstance(label, str) for label in labels):
+        return pd.array(list(labels), dtype="str").take(at, allow_fill=True)
+    if has_gaps and all(isinstance(label, int) for label in labels):
+        return pd.array(list(labels)).take(at, allow_fill=True)
+    return np.append(labels, np.nan)[at] if has_gaps else np.array(labels)[at]

@@ -1,0 +1,36 @@
+"""Sums over all pairs of records, without holding the pairs."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox.tools.methods.kernels.lanes import compile_kernel
+
+Floats = NDArray[np.float64]
+_STEPS = 1024
+
+
+@compile_kernel
+def sum_pairs(
+    points: Floats, values: Floats, are_classes: bool, edges: Floats, first: int, step: int
+) -> Floats:
+    """(count, distance or squared difference; bin), of each `step`th record with the later ones.
+
+    The points are sorted along their first dimension.
+    """
+    sums, reach = np.zeros((3, len(edges) - 1)), edges[-1]
+    bin_from = np.searchsorted(edges, np.arange(_STEPS + 1) * (reach / _STEPS) * (1 - 1e-9), side="right") - 1
+    for i in range(first, len(values), step):
+        last = np.searchsorted(points[0], points[0, i] + reach, side="right")
+        apart = np.zeros(last - i - 1)
+        for axis in points:
+            apart += (axis[i + 1 : last] - axis[i]) ** 2
+        for j, distance in enumerate(np.sqrt(apart)):
+            if 0 < distance < reach:
+                at = bin_from[int(distance * (_STEPS / reach))]
+                while distance >= edges[at + 1]:
+                    at += 1
+                gap = values[i + 1 + j] - values[i]
+                sums[0, at] += 1
+                sums[1, at] += distance
+                sums[2, at] += (gap != 0) * 1.0 if are_classes else gap * gap
+    return sums

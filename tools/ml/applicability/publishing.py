@@ -1,0 +1,65 @@
+"""What may be published of a rule. An exact figure of one record would lead a reader to its cell."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from toolbox.tools.ml.applicability.rule import Rule
+from toolbox.tools.ml.records.predictors import Floats
+
+FEW_RECORDS = 5
+"""A figure that rests on fewer is not published as it is."""
+_STEPS_IN_RANGE = 10
+_MARGIN = 0.25  # of a step, so that no limit lands on its record by chance
+
+
+def describe_publicly(rule: Rule) -> dict[str, Any]:
+    """As `Rule.description`. It only informs: states always follow from the exact rule."""
+    described, records = rule.description(), rule.measure.records
+    scaling = {
+        name: _hide_rare_levels(own, row) if "levels" in own else _round_figures(own, row)
+        for (name, own), row in zip(described["scaling"].items(), records.indexed, strict=True)
+    }
+    # A threshold can be the distance of two records, and with all digits only one pair of cells has it.
+    return described | {"mean_distance": shorten(rule.mean_distance), "scaling": scaling}
+
+
+def shorten(number: float, digits: int = 3) -> float:
+    return float(f"{number:.{digits}g}")
+
+
+def _hide_rare_levels(figures: dict[str, Any], positions: Floats) -> dict[str, Any]:
+    """The mean of a level is its share of the records, which gives their count."""
+    is_rare = np.unique(positions, return_counts=True)[1].min() < FEW_RECORDS
+    return {"levels": figures["levels"]} if is_rare else figures
+
+
+def _round_figures(figures: dict[str, float], values: Floats) -> dict[str, float]:
+    step = _choose_step(values)
+    outward = step if (values % 1).any() else max(step, 1)
+    rounded = {"min": 0 - _round_up(-values, outward), "max": _round_up(values, outward)}
+    if len(np.unique(values)) < FEW_RECORDS:  # So few values could be solved from their mean and spread.
+        rounded |= {name: _multiply(round(figures[name] / step), step) for name in ("mean", "sd")}
+    return figures | rounded
+
+
+def _choose_step(values: Floats) -> float:
+    """1, 2 or 5 times a power of ten, and at most a tenth of the range."""
+    most = float(np.ptp(values) or abs(values[0]) or 1) / _STEPS_IN_RANGE
+    power = 10.0 ** math.floor(math.log10(most))
+    return max(factor * power for factor in (1, 2, 5) if factor == 1 or factor * power <= most)
+
+
+def _round_up(values: Floats, step: float) -> float:
+    """To beyond the highest, unless that is round and several records have it, as they have 0 or 100%."""
+    highest = float(values.max())
+    is_shared = np.count_nonzero(values == highest) >= FEW_RECORDS
+    if is_shared and _multiply(round(highest / step), step) == highest:
+        return highest
+    limit = max(_multiply(math.floor(highest / step + _MARGIN) + 1, step), highest)
+    return min(limit, 0.0) if highest <= 0 else limit  # An amount stays on its side of zero.
+
+
+def _multiply(count: int, step: float) -> float:
+    return shorten(count * step, 15)

@@ -1,0 +1,179 @@
+"""A model as a header and plain arrays, for its file and for the cache."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from toolbox.errors import ToolboxError
+from toolbox.tools.methods.trees import LEVELS, NODE, Link, Trees
+from toolbox.tools.ml.files import record_parts as stored
+from toolbox.tools.ml.files.record_parts import Arrays, require, require_array
+from toolbox.tools.ml.learners.settings import Learner
+from toolbox.tools.ml.models.calibration import Calibration
+from toolbox.tools.ml.models.cross_fitting import defer_heldout
+from toolbox.tools.ml.models.model import Model, ModelPerClass, SingleModel
+from toolbox.tools.ml.records.design import Design
+from toolbox.tools.ml.records.target import Target
+from toolbox.tools.ml.records.training import Training
+from toolbox.values import Deferred
+
+FORMAT = 1
+_NODE_FIELDS = NODE.names or ()
+
+
+class _Member(stored.Header):
+    target: Target
+    training: stored.RecordsHeader
+    folds: stored.FoldsHeader | None
+    settings: dict[str, Any]
+    link: Link
+    versions: dict[str, str]
+    design: Design = Design()
+    calibration: Calibration | None = None
+
+
+class _PerClass(stored.Header):
+    target: Target
+    before: str | None
+
+
+class ModelHeader(stored.Header):
+    members: Annotated[list[_Member], Field(min_length=1)]
+    per_class: _PerClass | None
+
+
+def pack_model(model: Model) -> Any:
+    """Unlike a file, the cache keeps the table, whose columns a later cv may name, and fits no folds."""
+    tables = [stored.pack_source(member.records) for member in model.members.values()]
+    header, arrays = take_apart(model, with_heldout=False)
+    return json.dumps(header), arrays, tables
+
+
+def unpack_model(content: Any) -> Model:
+    header, arrays, tables = content
+    return assemble_model(ModelHeader.model_validate(json.loads(header)), arrays, tables)
+
+
+def take_apart(model: Model, with_heldout: bool) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    packed = [_pack(member, with_heldout) for member in model.members.values()]
+    arrays = {f"{i}/{name}": values for i, (_, own) in enumerate(packed) for name, values in own.items()}
+    per_class = None
+    if isinstance(model, ModelPerClass):
+        per_class = {"target": asdict(model.target), "before": model.before}
+    return {
+        "kind": "model",
+        "format": FORMAT,
+        "per_class": per_class,
+        "members": [h for h, _ in packed],
+    }, arrays
+
+
+def _pack(model: SingleModel, with_heldout: bool) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    training, arrays = stored.pack_records(model.records)
+    trees, folds = model.trees, None
+    if not isinstance(trees, Trees):
+        raise ToolboxError(
+            f"a {model.settings['method']} cannot be saved, as a model file holds only trees. Save its rule "
+            "from ml.aoa instead, and keep the estimator yourself."
+        )
+    arrays |= {f"nodes_{field}": trees.nodes[field] for field in _NODE_FIELDS}
+    arrays |= {name: getattr(trees, name) for name in ("roots", "baseline", "level_sets", "by_level")}
+    arrays["importance"] = model.importance
+    if model.observed is not None:
+        arrays["observed"] = model.observed
+    if model.folds:
+        folds, fold_arrays = stored.pack_folds(model.folds)
+        arrays |= fold_arrays
+    if model.heldout and (with_heldout or model.heldout.is_ready or not model.learner):
+        arrays["heldout"] = model.heldout.get()
+    header = {
+        "target": asdict(model.target),
+        "training": training,
+        "folds": folds,
+        "settings": model.settings,
+        "link": trees.link,
+        "versions": model.versions,
+        "design": asdict(model.design),
+        "calibration": model.calibration and asdict(model.calibration),
+    }
+    return header, arrays
+
+
+def assemble_model(header: ModelHeader, arrays: Arrays, tables: Sequence[Any] = ()) -> Model:
+    members = [
+        _unpack(
+            member,
+            {name.removeprefix(f"{i}/"): a for name, a in arrays.items() if name.startswith(f"{i}/")},
+            tables[i] if tables else None,
+        )
+        for i, member in enumerate(header.members)
+    ]
+    if header.per_class is None:
+        (model,) = members
+        return model
+    target = header.per_class.target
+    require(len(set(target.classes)) == len(members) and len(target.labels) in (0, len(members)), "classes")
+    require(target.is_sound, "legend")
+    require(all(m.classes == (0, 1) and m.names == members[0].names for m in members), "members")
+    return ModelPerClass(target, dict(zip(target.classes, members, strict=True)), header.per_class.before)
+
+
+def _unpack(header: _Member, arrays: Arrays, table: Any) -> SingleModel:
+    records, target = stored.unpack_records(header.training, arrays, table), header.target
+    records, classes = replace(records, design=header.design), len(target.classes)
+    require(
+        list(target.classes) == sorted(set(target.classes)) and len(target.labels) in (0, classes), "classes"
+    )
+    require(target.is_sound, "legend")
+    boosted = ("sum", "exp") if not classes else ("logistic",) if classes == 2 else ("softmax",)
+    require(header.link in ("mean", *boosted), "link")
+    observed = require_array(arrays, "observed", np.float64, len(records)) if "observed" in arrays else None
+    require(observed is None or not classes or np.isin(observed, np.arange(classes)).all(), "observed")
+    importance = require_array(arrays, "importance", np.float64, len(records.predictors))
+    by_level = require_array(arrays, "by_level", np.bool_, len(records.predictors)).view(np.uint8) != 0
+    require(all(0 < len(records.predictors[j].levels) < LEVELS for j in np.flatnonzero(by_level)), "by_level")
+    trees = _assemble_trees(arrays, header.link, 1 if header.link == "logistic" else classes or 1, by_level)
+    folds = stored.unpack_folds(header.folds, arrays, len(records)) if header.folds else None
+    heldout = None
+    if folds and observed is not None and "heldout" not in arrays:
+        heldout = defer_heldout(Learner.of(header.settings), Training(records, target, observed), folds)
+    elif folds and observed is not None:
+        responses = require_array(arrays, "heldout", np.float64, classes or 1, len(folds.held))
+        heldout = Deferred.of(responses)
+    require(not header.calibration or header.calibration.is_sound(classes), "calibration")
+    shares = header.design.prevalence
+    require(len(shares) in (0, classes), "design")
+    require(all(0 < share < 1 for share in shares), "design")
+    return SingleModel(
+        records,
+        target,
+        observed,
+        header.settings,
+        trees,
+        importance,
+        folds,
+        heldout,
+        header.versions,
+        header.calibration,
+    )
+
+
+def _assemble_trees(arrays: Arrays, link: Link, outputs: int, by_level: NDArray[np.bool_]) -> Trees:
+    nodes = np.empty(len(arrays["nodes_next"]), NODE)
+    for field in _NODE_FIELDS:
+        nodes[field] = require_array(arrays, f"nodes_{field}", NODE[field], len(nodes))
+    trees = Trees(
+        nodes,
+        require_array(arrays, "roots", np.int64, None),
+        link,
+        require_array(arrays, "baseline", np.float64, outputs),
+        require_array(arrays, "level_sets", np.bool_, None, LEVELS).view(np.uint8) != 0,
+        by_level,
+    )
+    require(trees.is_sound(), "trees")
+    return trees

@@ -1,0 +1,1 @@
+"""The methods that learn a model from records."""

@@ -1,0 +1,80 @@
+"""Any scikit-learn estimator or pipeline, run through its own `predict`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from toolbox.errors import ToolboxError
+from toolbox.parallel.threads import safe_openmp
+from toolbox.tools.methods.trees import Floats, Ints
+from toolbox.tools.ml.records.predictors import Predictor
+
+_UNSEEN = "(unseen)"
+
+
+@dataclass(frozen=True, eq=False)
+class ForeignEstimator:
+    """Answers as `Trees` does. For classes its sums are the probabilities, then the winner."""
+
+    estimator: Any
+    predictors: tuple[Predictor, ...]
+    dtypes: dict[str, Any]
+    """Of the training columns, by the names that the estimator knows."""
+    takes_table: bool
+
+    @property
+    def has_probability(self) -> bool:
+        return hasattr(self.estimator, "predict_proba")
+
+    def inputs(self, values: Floats) -> Any:
+        """The rows as the estimator was given them."""
+        import pandas as pd
+
+        if not self.takes_table and not any(predictor.is_text for predictor in self.predictors):
+            return np.ascontiguousarray(values.T)
+        columns = {}
+        for (name, dtype), predictor, row in zip(self.dtypes.items(), self.predictors, values, strict=True):
+            column: Any = row
+            if predictor.is_text:
+                column = np.array([*predictor.labels, _UNSEEN], object)[row.astype(np.int64)]
+            if dtype.name == "category":
+                column = pd.Categorical.from_codes(dtype.categories.get_indexer(column), dtype=dtype)
+            elif dtype.kind in "iu" and predictor.levels and (row == np.round(row)).all():
+                column = row.astype(np.int64)
+            columns[name] = column
+        return pd.DataFrame(columns) if self.takes_table else pd.DataFrame(columns).to_numpy()
+
+    def sums(self, values: Floats) -> Floats:
+        with safe_openmp():
+            return self._predict(values)
+
+    def _predict(self, values: Floats) -> Floats:
+        classes = getattr(self.estimator, "classes_", None)
+        sums = np.zeros((1 if classes is None else len(classes) + 1, values.shape[1]))
+        if not sums.size:
+            return sums
+        try:
+            x = self.inputs(values)
+            predicted = np.ravel(self.estimator.predict(x))
+            if classes is None:
+                sums[0] = predicted
+            else:
+                sums[-1] = np.searchsorted(classes, predicted)
+                sums[:-1] = (
+                    self.estimator.predict_proba(x).T
+                    if self.has_probability
+                    else sums[-1] == np.arange(len(classes))[:, None]
+                )
+        except (ValueError, TypeError, KeyError) as error:
+            raise ToolboxError(
+                f"{type(self.estimator).__name__} could not predict: {error}. If it met a new category, fit "
+                "it with an encoder that ignores unknown ones."
+            ) from None
+        return sums
+
+    def response(self, sums: Floats) -> Floats:
+        return sums[:-1] if len(sums) > 1 else sums
+
+    def pick_winner(self, sums: Floats) -> Ints:
+        return sums[-1].astype(np.int64)

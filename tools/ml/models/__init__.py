@@ -1,0 +1,1 @@
+"""Fitted models, with their validation, calibration, intervals and predictions."""

@@ -1,0 +1,203 @@
+"""Records with a known target, on which a model is judged or explained."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+from toolbox.base import feedback, names
+from toolbox.errors import ToolboxError, locate_errors
+from toolbox.registry import Args, ClassesOf, Name, NamesOf, Needs
+from toolbox.tools.cv.folds import Ints
+from toolbox.tools.methods import scores
+from toolbox.tools.ml.files.kinds import Model
+from toolbox.tools.ml.models.model import ModelPerClass, SingleModel
+from toolbox.tools.ml.records.cases import RowReader
+from toolbox.tools.ml.records.predictors import Floats, find_predictors
+from toolbox.tools.ml.records.target import Target
+from toolbox.values import Table
+from toolbox.values.table.columns import Label, as_labels, as_numbers
+from toolbox.values.table.geometry import list_attribute_names
+
+
+class LabelledRecords(NamedTuple):
+    """The complete records for one member of a model."""
+
+    label: Any
+    """The member's class, or None."""
+    model: SingleModel
+    values: Floats
+    observed: Floats
+    """A value, or a position among `classes`."""
+    classes: Sequence[Label]
+    """The model's, then any others that were observed."""
+    rows: Ints
+    missing: int
+    """How many more have a target but lack a predictor."""
+    column: str = ""
+    """Of the target, in the table."""
+
+    def count_learnt_from(self) -> int:
+        """How many are training records, if that is more than a coincidence."""
+        model = self.model
+        from pandas import DataFrame, Index, util
+
+        ours, theirs = (
+            Index(util.hash_pandas_object(DataFrame(values.T, copy=False), index=False))
+            for values in (self.values, model.records.values)
+        )
+        # With few distinct rows, as of categories alone, new records equal old ones by chance.
+        is_chance = 2 * theirs.nunique() < len(theirs) and not np.array_equal(ours, theirs)
+        shared = int(ours.isin(theirs).sum())
+        return shared if not is_chance and (2 * shared > len(ours) or shared >= len(theirs)) else 0
+
+    def refuse_if_learnt_from(self, consequence: str) -> None:
+        if shared := self.count_learnt_from():
+            raise ToolboxError(
+                f'{shared:,} records of the "table" are ones that the model learnt from, which would '
+                f"{consequence}. Give other records, or leave the table out and fit with a cv."
+            )
+
+    def warn_if_learnt_from(self, consequence: str) -> None:
+        if shared := self.count_learnt_from():
+            feedback.warn(
+                f"{shared:,} of the {len(self.observed):,} records are training records that the model "
+                f"learnt from, so {consequence}. Hold some out before the fit, with cv.split."
+            )
+
+
+class ScoringArgs(Args):
+    """What the tools that need a known target share."""
+
+    model: Model
+    """The fitted model."""
+    table: Table | None = None
+    """Records with the predictors and the target. Use ones that the model did not learn from."""
+    column: Annotated[Name | None, NamesOf("table")] = None
+    """The target column. By default the model's. For a model per class it holds the classes."""
+    before: Annotated[Name | None, NamesOf("table")] = None
+    """For a model of expansion: the column of earlier classes, so that each class is judged where it was
+    lacking. By default the one named as the earlier map."""
+
+    def foresee_columns(self) -> None:
+        if self.table is not None and self.table.names:
+            find_predictors(self.model.names or (), self.table.names, "table")
+            if self.column:
+                names.find(self.column, self.table.names, "target column")
+
+    def read_labelled(self, only: Sequence[Any] = ()) -> Iterator[LabelledRecords]:
+        """Without a table, each member's own records."""
+        if self.table is None:
+            for label, member in self.model.members.items():
+                if member.observed is None:
+                    raise ToolboxError('the model was imported without its target. Give the input "table".')
+                yield LabelledRecords(
+                    label,
+                    member,
+                    member.records.values,
+                    member.observed,
+                    member.classes,
+                    member.records.origin.rows,
+                    0,
+                )
+            return
+        model, table = self.model, self.table
+        with locate_errors('setting "column"'):
+            name = names.find(self.column or model.target.name, list_attribute_names(table), "target column")
+        observed, classes = read_observed(table[name], model.target)
+        earlier = self._read_earlier_classes(table, name)
+        cases = RowReader(model.predictors, table, None).read(slice(None))
+        for position, (label, member) in enumerate(model.members.items()):
+            if only and label not in only:
+                continue
+            is_known = np.isfinite(observed)
+            if earlier is not None:
+                is_known &= np.isfinite(earlier) & (earlier != position)
+            kept = is_known[cases.positions]
+            rows = cases.positions[kept]
+            if not len(rows):
+                raise ToolboxError(f'no record has both "{name}" and all predictors. Fill the gaps.')
+            truth = observed[rows] if label is None else (observed[rows] == position) * 1.0
+            yield LabelledRecords(
+                label,
+                member,
+                cases.values[:, kept],
+                truth,
+                classes if label is None else member.classes,
+                rows,
+                int(is_known.sum()) - len(rows),
+                name,
+            )
+        if left_out := int((cases.is_gap | ~np.isfinite(observed)).sum()):
+            feedback.warn(
+                f"Left out {left_out:,} of {len(table):,} records with a missing predictor or target."
+            )
+
+    def _read_earlier_classes(self, table: Table, target: str) -> Floats | None:
+        before = self.model.before if isinstance(self.model, ModelPerClass) else None
+        if before is None:
+            if self.before:
+                raise ToolboxError('"before" applies only to a model of expansion. Remove it.')
+            return None
+        name = (
+            names.find(self.before, table.columns, "column")
+            if self.before
+            else names.match(before, table.columns)
+        )
+        if name is None or name == target:
+            raise ToolboxError(
+                "a model of expansion needs each record's earlier class, or else a class that was always "
+                "there counts as a gain. Add that column with sample.points, and name it with the setting "
+                "before."
+            )
+        return read_observed(table[name], self.model.target)[0]
+
+
+class OneClass(Args):
+    model_class: Annotated[Name | None, Needs("model"), ClassesOf("model")] = None
+    """For a model per class: the class whose model is meant."""
+
+    def member(self, model: Model) -> tuple[Any, SingleModel]:
+        members = model.members
+        if self.model_class is not None and None in members:
+            raise ToolboxError('"model_class" applies only to a model per class. Remove it.')
+        if self.model_class is None and len(members) > 1:
+            raise ToolboxError(
+                "this is a model per class. Choose one with the setting model_class: "
+                f"{names.format_list(members)}."
+            )
+        label = (
+            model.classes[model.target.position_of(self.model_class)]
+            if self.model_class
+            else next(iter(members))
+        )
+        return label, members[label]
+
+
+def read_observed(column: Any, target: Target) -> tuple[Floats, list[Label]]:
+    """Values or positions, with NaN for none; and the classes: the target's, then any others."""
+    if not target.classes:
+        numbers = as_numbers(column)
+        if numbers is None:
+            raise ToolboxError(f'the model predicts values, but "{column.name}" holds text. Correct it.')
+        return numbers, []
+    positions, found = as_labels(column)
+    spellings = target.codes, target.labels, target.class_names, target.classes
+    known = {key: i for keys in spellings for i, key in enumerate(keys)}
+    if found and not any(label in known or str(label) in known for label in found):
+        raise ToolboxError(
+            f'"{column.name}" holds {names.format_list(found, 4)}, none of which is a class of the model '
+            f"({names.format_list(target.classes)}). Name the target with the setting column."
+        )
+    others = [label for label in found if label not in known and str(label) not in known]
+    known |= {label: len(target.classes) + i for i, label in enumerate(others)}
+    codes = [known[label if label in known else str(label)] for label in found]
+    return np.array([*codes, np.nan])[positions], [*target.classes, *others]
+
+
+def check_scoring(scoring: str | None, has_classes: bool, for_classes: str, for_values: str) -> str:
+    fitting = scores.FOR_CLASSES if has_classes else scores.FOR_VALUES
+    if scoring and scoring not in fitting:
+        kind = "classes" if has_classes else "values"
+        raise ToolboxError(f"{scoring} cannot score a model of {kind}. Choose from: {', '.join(fitting)}.")
+    return scoring or (for_classes if has_classes else for_values)

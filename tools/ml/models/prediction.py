@@ -1,0 +1,111 @@
+"""A model's predictions, as maps and as columns."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox.parallel.threads import remembered
+from toolbox.spatial.training import TrainingRecords
+from toolbox.tools.methods.support import State
+from toolbox.tools.ml.applicability.new_data import run_over_rows
+from toolbox.tools.ml.learners.foreign import ForeignEstimator
+from toolbox.tools.ml.models.model import SingleModel
+from toolbox.tools.ml.models.shown_records import show_model_records
+from toolbox.tools.ml.records.cases import Cases, CellReader, RowReader
+from toolbox.tools.ml.records.predictors import Floats
+from toolbox.values import Block, Cells, Map, Operation
+from toolbox.values.per_cell import PerCell
+from toolbox.values.table.columns import as_column, make_label_column
+
+FLOAT = np.dtype(np.float64)
+
+
+class Prediction:
+    def __init__(self, model: SingleModel, cases: Cases, sums: Floats | None = None) -> None:
+        self.model, self.cases = model, cases
+        self._sums = model.sums(cases.values) if sums is None else sums
+
+    @remembered
+    def response(self) -> Floats:
+        return self.model.response(self._sums)
+
+    def layer(self, position: int) -> Cells:
+        """The value, or the probability of one class."""
+        return self.cases.spread(self.response[position], np.nan)
+
+    def pick_winner(self, codes: NDArray[Any]) -> Cells:
+        """The most probable class, as its entry in `codes`."""
+        return self.cases.spread(codes[self.model.pick_winner(self._sums)])
+
+
+class PredictionOperation(Operation):
+    is_per_cell = is_costly = True
+
+    def __init__(self, model: SingleModel, reader: CellReader) -> None:
+        self.model, self.reader = model, reader
+        self.grid, self.parents = reader.grid, reader.maps
+        self.codes, self.nodata = model.target.assign_map_codes()
+
+    def sources_of(self, output: int | None) -> Sequence[Map]:
+        return ()  # its support is assessed anew, with that of its predictors
+
+    def compute(self, block: Block, output: int | None) -> Cells:
+        model, cases = self.model, self.reader.read(block)
+        # A calibrated model shares the sums with its raw one.
+        sums = block.once((model.trees, self.reader.key), lambda: model.sums(cases.values))
+        found = block.once(self, lambda: Prediction(model, cases, sums))
+        return found.pick_winner(self.codes) if output is None else found.layer(output)
+
+    def map(self) -> Map:
+        target = self.model.target
+        if not target.classes:
+            return Map(self, 0, target.name, FLOAT, units=target.units, holds="values")
+        return Map(self, None, target.name, self.codes.dtype, self.nodata, categories=target.categories())
+
+    def probabilities(self) -> list[Map]:
+        labels = self.model.target.labels_of_codes
+        if self.model.design.kind == "background":
+            labels = {"0": "background", "1": "presence"} | labels
+        return [
+            Map(self, i, name, FLOAT, holds="values", units=self.model.output, label=labels.get(name))
+            for i, name in enumerate(_list_probable_classes(self.model))
+        ]
+
+    def training_records(self) -> TrainingRecords | None:
+        return show_model_records(self.model)
+
+
+def _list_probable_classes(model: SingleModel) -> list[str]:
+    is_bare = isinstance(model.trees, ForeignEstimator) and not model.trees.has_probability
+    return [] if is_bare else model.target.class_names
+
+
+def mask_layer(layer: Map, states: Map) -> Map:
+    """The layer without a value where it is outside."""
+    return layer.remake(PerCell(mask_outside, layer, states))
+
+
+def mask_outside(cells: Cells, states: NDArray[Any] | None) -> Cells:
+    if states is None:
+        return cells
+    return np.ma.MaskedArray(cells.data, np.ma.getmaskarray(cells) | (np.asarray(states) == State.outside))
+
+
+def predict_rows(model: SingleModel, reader: RowReader, states: NDArray[Any] | None) -> dict[str, Any]:
+    """The columns `prediction` and `p_<class>`. With `states`, rows that are outside get no value."""
+    classes, probable = np.arange(len(model.classes)), _list_probable_classes(model)
+
+    def predict(rows: slice) -> list[Cells]:
+        found = Prediction(model, reader.read(rows))
+        return [
+            found.pick_winner(classes) if model.classes else found.layer(0),
+            *map(found.layer, range(len(probable))),
+        ]
+
+    parts = run_over_rows(len(reader.failed), predict, "Predicting")
+    first, *others = (mask_outside(np.ma.concatenate(p), states) for p in zip(*parts, strict=True))
+    columns = {"prediction": make_label_column(model.classes, first) if model.classes else as_column(first)}
+    named = zip(probable, others, strict=True)
+    return columns | {f"p_{name}": as_column(cells) for name, cells in named}

@@ -1,0 +1,135 @@
+"""What `ml.select` and `ml.tune` share: scoring candidates on folds, and judging the one that is chosen."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from toolbox.base import feedback
+from toolbox.errors import ToolboxError, locate_errors
+from toolbox.registry import Outline, earlier
+from toolbox.registry.tool import Foresight
+from toolbox.tools.cv.folds import Folds, Ints
+from toolbox.tools.cv.scheme import Scheme
+from toolbox.tools.methods import scores
+from toolbox.tools.methods.trees import Floats
+from toolbox.tools.ml.fit import Fit, Fitted, foresee_fit, outputs_of
+from toolbox.tools.ml.learners.settings import Learner
+from toolbox.tools.ml.models.cross_fitting import (
+    choose_executor,
+    fit_on_folds,
+    make_and_report_folds,
+    predict_rows_from,
+    refit,
+)
+from toolbox.tools.ml.models.known_records import check_scoring
+from toolbox.tools.ml.models.model import SingleModel, convert_target_for_folds
+from toolbox.tools.ml.records.training import Training
+from toolbox.values import Deferred, Table
+
+
+class Candidate(NamedTuple):
+    learner: Learner
+    columns: tuple[int, ...]
+
+
+class Searched(Fitted):
+    trials: Table
+    """A row for each candidate, with its mean score over the folds. The scores chose among them, so the best
+    is optimistic. As a picture: their chart."""
+
+
+class Search(Fit):
+    cv: Scheme
+    """The folds on which candidates are scored. Use spatial ones where the records are clustered."""
+    scoring: Literal["accuracy", "balanced_accuracy", "roc_auc", "brier", "rmse", "mae", "r2"] | None = None
+    """Its mean over the folds decides. By default roc_auc for classes, and rmse for values."""
+    nested: bool = False
+    """Search again within each fold, so that the scores are honest. That takes as many times as long as there
+    are folds. Otherwise the scores are labelled optimistic."""
+
+    @abstractmethod
+    def search(self, scorer: "CandidateScorer") -> tuple[Candidate, Table]:
+        """The choice, and the trials."""
+
+    @abstractmethod
+    def describe_choice(self, chosen: Candidate, training: Training) -> str: ...
+
+    def outputs(self) -> Searched:
+        model, trials = earlier("model"), earlier("trials")
+        if model is None or trials is None:
+            model, trials = self._run_search()
+        return Searched(trials=trials, **outputs_of(model))
+
+    def foresee_outputs(self, keeps_predictors: bool) -> Foresight:
+        outputs = {**foresee_fit(self), "trials": Outline()}
+        return outputs if keeps_predictors else dict.fromkeys(outputs, Outline())
+
+    def _run_search(self) -> tuple[SingleModel, Table]:
+        training = self.training()
+        self.check(training.records)
+        folds = make_and_report_folds(self.cv, training.records, training.observed, training.target)
+        assert folds
+        chosen, trials = self.search(CandidateScorer(training, folds, self.scoring))
+        feedback.note(self.describe_choice(chosen, training))
+        settings = self.sampling() | {"estimate": "nested" if self.nested else "optimistic"}
+        model = fit_on_folds(chosen.learner, training.with_columns(chosen.columns), folds, settings)
+        if self.nested:
+            pairs = feedback.track_progress(folds.pairs(len(training.records)), "Nested folds", len(folds))
+            heldout = Deferred.of(np.hstack([self._predict_nested(training, *pair) for pair in pairs]))
+            model = replace(model, heldout=heldout)
+        return model, trials
+
+    def _predict_nested(self, training: Training, train: Ints, test: Ints) -> Floats:
+        inner = training.with_rows(train)
+        with locate_errors("nested"), feedback.silence_notes():
+            folds = self.cv.folds(
+                inner.records.origin, convert_target_for_folds(inner.observed, inner.target)
+            )
+            chosen = self.search(CandidateScorer(inner, folds, self.scoring))[0]
+        return _fit_and_predict(training, chosen, train, test)
+
+
+class CandidateScorer:
+    """Scores candidates on the same folds."""
+
+    def __init__(self, training: Training, folds: Folds, scoring: str | None) -> None:
+        self.training, self.folds = training.without_table(), folds
+        self.scoring = check_scoring(scoring, bool(training.target.classes), "roc_auc", "rmse")
+        self.sign = -1 if self.scoring in scores.LOSSES else 1
+        """Times a score, higher is better."""
+
+    def __call__(self, candidates: Sequence[Candidate]) -> Floats:
+        """(candidate, mean or standard deviation over the folds)"""
+        tasks = [(candidate, fold) for candidate in candidates for fold in range(len(self.folds))]
+        found = choose_executor(candidates[0].learner)(self._score, tasks)
+        by_fold = np.reshape(
+            list(feedback.track_progress(found, "Scoring candidates", len(tasks))), (len(candidates), -1)
+        )
+        if np.isnan(by_fold).all(axis=1).any():
+            raise ToolboxError(
+                f"{self.scoring} is not defined in any fold, as each has one record or one class. Choose "
+                "another scoring, or larger folds."
+            )
+        return np.column_stack([np.nanmean(by_fold, axis=1), np.nanstd(by_fold, axis=1)])
+
+    def score(self, response: Floats, rows: Ints) -> float:
+        return scores.compute_score(self.scoring, self.training.observed[rows], response)
+
+    def _score(self, task: tuple[Candidate, int]) -> float:
+        train, test = self.folds.pair(task[1], len(self.training.records))
+        return self.score(
+            _fit_and_predict(self.training, task[0], train, test, self.scoring == "roc_auc"), test
+        )
+
+
+def _fit_and_predict(
+    training: Training, candidate: Candidate, train: Ints, test: Ints, for_auc: bool = False
+) -> Floats:
+    own = training.with_columns(candidate.columns)
+    return predict_rows_from(partial(refit, candidate.learner, own), own, train, for_auc)(
+        own.records.values[:, test]
+    )

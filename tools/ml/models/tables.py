@@ -1,0 +1,138 @@
+"""Tables and charts about a model, with a part for each class where it is a model per class."""
+
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from toolbox.errors import ToolboxError
+from toolbox.spatial.places import make_located_table
+from toolbox.tools.cv.split import chart_fold_map
+from toolbox.tools.ml.models.model import Model
+from toolbox.tools.ml.records.predictors import Floats
+from toolbox.values import Table
+from toolbox.values.table.chart_columns import (
+    group_rows,
+    require_labels,
+    require_numbers,
+    split_into_panels,
+)
+from toolbox.values.table.charts import Panel, Series, add_background, declare_chart
+from toolbox.values.table.columns import as_numbers, make_label_column
+
+
+def stack_by_class(tables: dict[Any, Table]) -> Table:
+    """The members' tables under each other, with the class first; a single model's as it is."""
+    import pandas as pd
+
+    if None in tables:
+        return tables[None]
+    joined = pd.concat(tables.values(), ignore_index=True).rename(columns={"class": "class_input"})
+    joined.insert(0, "class", np.repeat(list(tables), [len(table) for table in tables.values()]))
+    return joined
+
+
+def make_title(model: Model, label: Any) -> str:
+    """A member's name in a chart or a note."""
+    if label is None:
+        return ""
+    return f"class {dict(zip(model.classes, model.target.labels, strict=False)).get(label, label)}"
+
+
+def make_class_titles(model: Model) -> dict[str, str]:
+    """For the panels of a model per class."""
+    return {str(label): make_title(model, label) for label in model.members if label is not None}
+
+
+def make_importance_table(
+    model: Model,
+    columns: list[str],
+    values: dict[Any, Floats],
+    label: str,
+    spreads: Mapping[Any, Floats] = {},
+) -> Table:
+    import pandas as pd
+
+    table = stack_by_class({c: pd.DataFrame([row], columns=columns) for c, row in values.items()})
+    _chart_importance.attach(table, label=label, titles=make_class_titles(model))
+    shown = list(table.columns[-len(columns) :])
+    known = {make_title(model, c): dict(zip(shown, row.tolist(), strict=True)) for c, row in spreads.items()}
+    return add_background(table, shown, spreads=known) if spreads else table
+
+
+@declare_chart("ml.importance")
+def _chart_importance(
+    table: Table, label: str, titles: dict[str, str], spreads: dict[str, dict[str, float]] | None = None
+) -> list[Panel]:
+    """A panel for each row, and a bar for each column of numbers."""
+    found = {name: as_numbers(table[name]) for name in table if not (titles and name == "class")}
+    bars = {name: numbers for name, numbers in found.items() if numbers is not None}
+    if not bars or (len(table) > 1 and not titles and table.index.dtype.kind not in "iu"):
+        raise ToolboxError("the chart needs a column of numbers for each predictor. Keep the table's shape.")
+    has_classes = titles and "class" in [*table, *table.index.names]
+    labels, panels = require_labels(table, "class") if has_classes else [""] * len(table), []
+    for row, title in enumerate(titles.get(each, each) for each in labels):
+        known = (spreads or {}).get(title, {})
+        spread = [known[name] for name in bars] if bars.keys() <= known.keys() else None
+        series = Series(x=list(bars), y=[numbers[row] for numbers in bars.values()], spread=spread)
+        panels.append(
+            Panel(style="ranked", series=[series], x_label=label + ", ± SD" * bool(spread), title=title)
+        )
+    return panels
+
+
+def tabulate_learnt_importance(model: Model) -> Table:
+    """What the learner itself reports."""
+    members = model.members
+    labels = {"random_forest": "share of the decrease in impurity", "gradient_boosting": "share of the gain"}
+    label = labels.get(next(iter(members.values())).settings.get("method", ""), "share of the importance")
+    return make_importance_table(
+        model, list(model.names), {c: m.importance for c, m in members.items()}, label
+    )
+
+
+def make_model_charts(model: Model) -> dict[str, Table]:
+    import pandas as pd
+
+    reliability, folds = {}, {}
+    for label, member in model.members.items():
+        if (found := member.calibration) and found.before and found.after:
+            reliability[label] = pd.concat(
+                pd.DataFrame({"stage": stage, **asdict(each)})
+                for stage, each in {"before": found.before, "after": found.after}.items()
+            ).assign(prevalence=min(found.prevalence))
+        if member.folds and (places := member.records.origin.places):
+            first = member.folds.arrange_by_record(member.folds.fold, len(member.records))
+            folds[label] = make_located_table({"fold": make_label_column(member.folds.labels, first)}, places)
+            source = member.folds.description
+    titles, charts = make_class_titles(model), {}
+    if reliability:
+        charts["Reliability"] = _chart_reliability.attach(stack_by_class(reliability), titles=titles)
+    charts["Importance"] = tabulate_learnt_importance(model)
+    if folds:
+        charts["Folds"] = chart_fold_map.attach(stack_by_class(folds), source=source, titles=titles)
+    return charts
+
+
+@declare_chart("ml.reliability")
+def _chart_reliability(table: Table, titles: dict[str, str]) -> list[Panel]:
+    return [
+        Panel(
+            style="lines",
+            series=[
+                Series(
+                    x=require_numbers(own, "predicted").tolist(),
+                    y=require_numbers(own, "observed").tolist(),
+                    name=f"{stage}: Brier score {require_numbers(own, 'brier')[0]:.3g}",
+                )
+                for stage, own in group_rows(rows, "stage").items()
+            ],
+            title=title,
+            x_label="predicted probability",
+            y_label="observed share, at the true prevalence",
+            diagonal=[0, 0.001, 1],
+            is_logarithmic=require_numbers(rows, "prevalence")[0] < 0.1,
+        )
+        for title, rows in split_into_panels(table, titles)
+    ]

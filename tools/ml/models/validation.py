@@ -1,0 +1,200 @@
+"""Scores, held-out predictions and confusion counts, from folds or from an independent table."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from toolbox.base import feedback
+from toolbox.spatial.places import Places, make_located_table
+from toolbox.tools.cv.folds import Ints
+from toolbox.tools.methods import scores
+from toolbox.tools.ml.models.calibration_evidence import compute_heldout_response
+from toolbox.tools.ml.models.model import Model, SingleModel
+from toolbox.tools.ml.models.tables import make_class_titles, make_title, stack_by_class
+from toolbox.tools.ml.models.validation_charts import chart_heldout, chart_scores
+from toolbox.tools.ml.records.design import BIASED, compute_record_weights
+from toolbox.tools.ml.records.predictors import Floats
+from toolbox.values import Table, later
+from toolbox.values.table.columns import Label, make_label_column
+from toolbox.values.table.description import Column, TableDescription, describe_table
+
+OUTPUTS = ("scores", "heldout", "confusion")
+
+_TOP_PERCENTS = [1, 5, 10]
+
+
+class HeldOutPredictions(NamedTuple):
+    """Predictions for records that the predicting model did not learn from."""
+
+    model: Any
+    """The `SingleModel`, where there is one."""
+    classes: Sequence[Label]
+    """The model's, then any others that were observed."""
+    observed: Floats
+    response: Floats
+    winner: Ints
+    rows: Ints
+    places: Places | None
+    fold: Ints | None = None
+    """Sorted positions among the model's folds."""
+    missing: int = 0
+    """How many more records have a target but got no prediction."""
+    prevalence: Sequence[float] = ()
+    """The true shares of the classes, where those of the records differ. The metrics are weighted to them."""
+
+    @property
+    def weights(self) -> Floats:
+        return compute_record_weights(self.prevalence, self.observed)
+
+    def metrics(self, chosen: slice = slice(None)) -> dict[str, float]:
+        """A missing prediction is counted, and enters no metric."""
+        has_value = np.isfinite(self.response[:, chosen]).all(axis=0)
+        observed, response = self.observed[chosen][has_value], self.response[:, chosen][:, has_value]
+        counts = {"n": len(observed), "missing": int((~has_value).sum()) + self.missing}
+        if not len(observed):
+            return dict(counts)
+        if not self.classes:
+            errors = response[0] - observed
+            found = (
+                scores.compute_rmse(observed, response[0]),
+                np.abs(errors).mean(),
+                errors.mean(),
+                scores.compute_r2(observed, response[0]),
+            )
+            return dict(zip(("rmse", "mae", "bias", "r2"), found, strict=True)) | counts
+        truth = observed.astype(np.int64)
+        weights = self.weights[chosen][has_value] if self.prevalence else None
+        table = scores.count_confusion(truth, self.winner[chosen][has_value], len(self.classes), weights)
+        recalls, tops = (
+            scores.compute_recalls(table),
+            scores.compute_top_precision(truth, response, _TOP_PERCENTS, weights),
+        )
+        return {
+            "accuracy": np.trace(table) / table.sum(),
+            "balanced_accuracy": np.nanmean(recalls),
+            **{f"accuracy_{name}": recall for name, recall in zip(self.classes, recalls, strict=True)},
+            "kappa": scores.compute_kappa(table),
+            "auc": scores.compute_auc(truth, response, weights),
+            "brier": scores.compute_brier(truth, response, weights),
+            **{f"precision_top_{percent}": top for percent, top in zip(_TOP_PERCENTS, tops, strict=True)},
+            **counts,
+        }
+
+
+def heldout_of(model: SingleModel) -> HeldOutPredictions:
+    """This fits the fold models, the first time."""
+    assert model.folds and model.heldout and model.observed is not None
+    held, origin, response = model.folds.held, model.records.origin, compute_heldout_response(model)
+    places = origin.places and origin.places[held]
+    observed, winner = model.observed[held], response.argmax(axis=0)
+    prevalence = (
+        model.calibration.prevalence
+        if model.calibration and model.design.kind not in BIASED
+        else model.design.true_shares
+    )
+    return HeldOutPredictions(
+        model,
+        model.classes,
+        observed,
+        response,
+        winner,
+        origin.rows[held],
+        places,
+        model.folds.fold,
+        0,
+        prevalence,
+    )
+
+
+def make_outputs(
+    model: Model, get_predictions: Callable[[], Mapping[Any, HeldOutPredictions]] | None = None
+) -> dict[str, Any]:
+    """Each is made when it is asked for. By default they are of the model's own folds."""
+    predictions = get_predictions or (
+        lambda: {label: heldout_of(member) for label, member in model.members.items()}
+    )
+    makers = {"scores": _tabulate_scores, "heldout": _tabulate_heldout} | (
+        {"confusion": _tabulate_confusion} if model.classes else {}
+    )
+    return {name: later(partial(_join_members, make, model, predictions)) for name, make in makers.items()}
+
+
+def _join_members(
+    make: Any, model: Model, predictions: Callable[[], Mapping[Any, HeldOutPredictions]]
+) -> Table:
+    found = predictions()
+    table = stack_by_class(
+        {
+            label: make(member_predictions, make_title(model, label))
+            for label, member_predictions in found.items()
+        }
+    )
+    if make is _tabulate_scores and any(
+        member_predictions.fold is not None for member_predictions in found.values()
+    ):
+        describe_table(table, TableDescription({"fold": Column(is_text=True)}))
+        return chart_scores.attach(table, has_classes=bool(model.classes), titles=make_class_titles(model))
+    return chart_heldout.attach(table) if make is _tabulate_heldout and not model.classes else table
+
+
+def _tabulate_scores(predictions: HeldOutPredictions, title: str) -> Table:
+    import pandas as pd
+
+    pooled, folds = predictions.metrics(), predictions.model.folds
+    shown = ("accuracy", "balanced_accuracy", "auc") if predictions.model.classes else ("rmse", "r2")
+    figures = ", ".join(f"{name} {pooled.get(name, np.nan):.3g}" for name in shown)
+    missing = f"; {pooled['missing']:,} more got no prediction" * bool(pooled["missing"])
+    what = "Held out" if predictions.fold is not None else "On the table"
+    estimate = predictions.model.settings.get("estimate") if predictions.fold is not None else None
+    what += f" ({estimate})" if estimate else ""
+    what += ", weighted to the true prevalence" if predictions.prevalence else ""
+    feedback.note(f"{what}{', ' * bool(title)}{title}: {figures} ({pooled['n']:,} records{missing}).")
+    if predictions.fold is None or folds is None:
+        return pd.DataFrame([{"fold": "pooled", **pooled}])
+    starts = np.searchsorted(predictions.fold, np.arange(len(folds) + 1))
+    each = pd.DataFrame(
+        [predictions.metrics(slice(*ends)) for ends in pairwise(starts)], columns=list(pooled)
+    )
+    table = pd.concat(
+        [each, pd.DataFrame([pooled, each.mean().to_dict(), each.std().to_dict()])], ignore_index=True
+    )
+    table.insert(0, "fold", [*map(str, folds.labels), "pooled", "mean", "sd"])
+    if estimate:
+        table.insert(1, "estimate", estimate)
+    if estimate == "optimistic":
+        feedback.warn("These scores are optimistic, as the model was chosen on the same folds. Set nested.")
+    return table
+
+
+def _tabulate_heldout(predictions: HeldOutPredictions, title: str) -> Table:
+    order, model = np.argsort(predictions.rows, kind="stable"), predictions.model
+    columns: dict[str, Any] = {}
+    if predictions.fold is not None and model.folds:
+        columns["fold"] = make_label_column(model.folds.labels, predictions.fold[order])
+    observed, response = predictions.observed[order], predictions.response[:, order]
+    if model.classes:
+        columns["observed"] = make_label_column(predictions.classes, observed.astype(np.int64))
+        columns["prediction"] = make_label_column(predictions.classes, predictions.winner[order])
+        columns |= {f"p_{name}": row for name, row in zip(model.classes, response, strict=True)}
+    else:
+        columns |= {"observed": observed, "prediction": response[0]}
+    return make_located_table(
+        columns | {"record": predictions.rows[order]}, predictions.places and predictions.places[order]
+    )
+
+
+def _tabulate_confusion(predictions: HeldOutPredictions, title: str) -> Table:
+    import pandas as pd
+
+    counts = scores.count_confusion(
+        predictions.observed.astype(np.int64), predictions.winner, len(predictions.classes)
+    )
+    predicted = {
+        f"predicted_{name}": column for name, column in zip(predictions.classes, counts.T, strict=True)
+    }
+    return pd.DataFrame(
+        {"observed": make_label_column(predictions.classes, np.arange(len(counts))), **predicted}
+    )

@@ -1,0 +1,170 @@
+"""A predictor, and how its values in any table or layer become numbers."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from toolbox.base import names
+from toolbox.errors import ToolboxError
+from toolbox.values import Map
+from toolbox.values.raster.units import are_same_units
+from toolbox.values.table.columns import as_labels, as_numbers, label_of
+
+Floats = NDArray[np.float64]
+
+_MEASUREMENT = re.compile(r"[-+<>~$€£]?\s*(\d*[.,]\d+\s*\D{0,8}|\d+\s*%)")
+
+
+@dataclass(frozen=True)
+class Predictor:
+    name: str
+    levels: tuple[float, ...] = ()
+    """The ascending codes of a categorical predictor. Text is coded by its sorted position."""
+    labels: tuple[str, ...] = ()
+    """The name of each level, where they have names."""
+    is_text: bool = False
+    units: str | None = None
+
+    def from_column(self, column: Any) -> Floats:
+        """NaN where a value is missing."""
+        numbers = as_numbers(column)
+        if numbers is not None and not self.is_text:
+            return numbers
+        positions, found = as_labels(column)
+        if not self.labels and (text := [str(t) for t in found if _as_number(str(t)) is None]):
+            raise ToolboxError(
+                f'the predictor "{self.name}" was numbers in training, but here it holds text such '
+                f'as "{text[0]}". Correct or empty those cells.'
+            )
+        if numbers is not None and found:
+            self._refuse_bare_codes("a column of numbers")
+        return np.array([*(self._find_code(str(label)) for label in found), np.nan])[positions]
+
+    def from_layer(self, layer: Map, values: Floats) -> Floats:
+        """The values of complete cells, recoded where the layer and the training data name them."""
+        if not (self.is_text or (self.labels and layer.categories)):
+            return values
+        found, positions = np.unique(values, return_inverse=True)
+        named = (layer.categories.get(code) for code in found.tolist())
+        labels = (c.name if c else str(label_of(v)) for c, v in zip(named, found, strict=True))
+        return np.array([self._find_code(label) for label in labels], np.float64)[positions]
+
+    def check_layer(self, layer: Map) -> None:
+        if self.is_text and not layer.categories:
+            self._refuse_bare_codes("a layer without category names")
+        if self.units and layer.units and not are_same_units(self.units, layer.units):
+            raise ToolboxError(
+                f'the predictor "{self.name}" was in {self.units} in training, but this layer is in '
+                f"{layer.units}. Convert it with raster.calc, or correct it with the reader option units."
+            )
+
+    def positions(self, codes: Floats) -> Floats:
+        """Of each code among the levels, or -1."""
+        levels = np.array(self.levels)
+        found = np.searchsorted(levels[:-1], codes)
+        return np.where(levels[found] == codes, found, -1.0)
+
+    def list_level_names(self) -> list[str]:
+        return list(self.labels) or [str(label_of(level)) for level in self.levels]
+
+    @cached_property
+    def _codes(self) -> dict[Any, float]:
+        """By label; also by its plain spelling and its number, where those are not ambiguous."""
+        codes: dict[Any, float] = dict(zip(self.labels, self.levels, strict=False))
+        for spelling in (names.simplify_name, _as_number):
+            others = [spelling(label) for label in self.labels]
+            unusable = {None, *names.find_repeated(others)}  # type: ignore[arg-type]
+            pairs = zip(others, self.levels, strict=False)
+            codes = {other: code for other, code in pairs if other not in unusable} | codes
+        return codes
+
+    def _find_code(self, label: str) -> float:
+        number = _as_number(label)
+        for spelling in (label, names.simplify_name(label), number):
+            if spelling in self._codes:
+                return self._codes[spelling]
+        return self.levels[0] - 1 if self.is_text or number is None else number
+
+    def _refuse_bare_codes(self, what: str) -> None:
+        if all(_as_number(label) is None for label in self.labels):
+            raise ToolboxError(
+                f'the predictor "{self.name}" was text in training ({names.format_list(self.labels, 4)}), '
+                f"but here it is {what}. Use the same names or the same codes in both."
+            )
+
+
+def _as_number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def read_training_column(column: Any, is_listed: bool) -> tuple[Floats, list[str] | None]:
+    """Its numbers; or for text, the positions among its sorted labels, and those."""
+    if column.dtype.kind in "mMc":
+        raise ToolboxError(
+            f'the column "{column.name}" holds {column.dtype} values. Turn them into numbers, such '
+            "as the day of the year, or leave the column out with the setting columns."
+        )
+    numbers = as_numbers(column)
+    if numbers is not None:
+        return numbers, None
+    positions, found = as_labels(column)
+    labels = [str(label) for label in found]
+    if not is_listed:
+        _refuse_numbers_as_text(str(column.name), labels)
+    return np.where(positions < 0, np.nan, positions), labels
+
+
+def _refuse_numbers_as_text(name: str, labels: Sequence[str]) -> None:
+    """One stray word, or a unit in each cell, would turn measurements into categories."""
+    words = [label for label in labels if _as_number(label) is None]
+    measured = [label for label in labels if _MEASUREMENT.fullmatch(label)]
+    if 2 * len(measured) > len(labels) or 0 < 4 * len(words) < len(labels):
+        raise ToolboxError(
+            f'the column "{name}" looks like numbers, but is text because of values such as '
+            f'"{(words or labels)[0]}". Make them plain numbers. If they are categories, list the '
+            "column under categorical (for a target, set task to classes)."
+        )
+
+
+def with_levels(values: Floats, predictors: Sequence[Predictor], chosen: Any = None) -> Floats:
+    """The values with positions of levels in place of codes, for all categorical predictors or `chosen`."""
+    chosen = [bool(predictor.levels) for predictor in predictors] if chosen is None else chosen
+    if not any(chosen):
+        return values
+    rows = zip(predictors, values, chosen, strict=True)
+    return np.stack([predictor.positions(row) if is_chosen else row for predictor, row, is_chosen in rows])
+
+
+def merge_predictors(versions: Sequence[Predictor]) -> Predictor:
+    """One predictor as several samples of the same layer saw it."""
+    levels = sorted({level for predictor in versions for level in predictor.levels})
+    named = {level: label for p in versions for level, label in zip(p.levels, p.labels, strict=False)}
+    labels = tuple(named[level] for level in levels) if len(named) == len(levels) else ()
+    return replace(versions[0], levels=tuple(levels), labels=labels)
+
+
+def find_predictors(needed: Iterable[str], available: Iterable[str], where: str) -> list[str]:
+    """What each needed predictor is called among those available."""
+    available = list(available)
+    found = {name: names.match(name, available) for name in needed}
+    present = [name for name in found.values() if name is not None]
+    missing = [name for name, match in found.items() if match is None or present.count(match) > 1]
+    if not missing:
+        return present
+    spare = [name for name in available if name not in present]
+    guesses = [(names.find_nearest_name(name, spare), name) for name in missing]
+    renames = " and ".join(f'"{near}" to "{name}"' for near, name in guesses if near)
+    raise ToolboxError(
+        f"the {where} lacks the predictor{'s' * (len(missing) > 1)} {names.quote_names(missing)}. It has "
+        f"{names.format_list(available, 30)}. "
+        + (f"Rename {renames} if that is meant; else add" if renames else "Add")
+        + " what is missing, or train without it (see the setting columns)."
+    )
