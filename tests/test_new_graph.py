@@ -111,6 +111,18 @@ def test_only_layers_predict_and_none_that_has_the_name_of_the_target(plots):
     assert run_without_pictures()[1].names == ("height", "rain")
 
 
+def test_a_few_codes_enter_as_classes_and_whole_degrees_as_numbers(plots):
+    write("layers/soil.tif", SOIL)
+    write(
+        "warmth.tif", np.add.outer(np.arange(15), np.arange(20) - 9).astype("int16"), CELLS * Affine.scale(2)
+    )
+
+    inputs = new("plots.csv", "layers", "warmth.tif", "--column", "carbon")["inputs"]
+
+    assert inputs["layers"]["categorical"] == ["soil"]
+    assert inputs["layers_2"] == {"stack": "warmth.tif"}
+
+
 def test_presences_are_set_against_a_background(plots):
     plots[plots.carbon > 1].to_file("seen.shp")
 
@@ -141,6 +153,7 @@ def test_longitudes_in_a_workbook_and_files_of_one_name_are_found(plots):
         ("zone.csv layers --column carbon", "--crs", "EPSG:32619"),
         ("plots.csv layers bare.tif --column carbon", "--layers-crs", CRS),
         ("plots.csv gaps.tif --column carbon", "--layers-nodata", "-9999"),
+        ("plots.csv layers rare.tif --column carbon", "--categorical", "none"),
         ("two.gpkg layers --column carbon", "--sheet", "a"),
     ],
 )
@@ -150,6 +163,9 @@ def test_what_is_open_stops_it_and_the_option_that_it_names_settles_it(plots, wo
     table.assign(x=next_zone.x, y=next_zone.y).to_csv("zone.csv", index=False)
     write("bare.tif", RAIN[::2, ::2], CELLS * Affine.scale(2), crs=None)
     write("gaps.tif", np.where(RAIN > 2, -9999, RAIN))
+    rare = SOIL.copy()
+    rare[np.setdiff1d(np.arange(30), ROWS[COLUMNS == 0]), 0] = 3  # No record meets this value.
+    write("rare.tif", rare)
     for layer in "ab":
         plots.to_file("two.gpkg", layer=layer)
 

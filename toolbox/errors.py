@@ -18,6 +18,11 @@ def without_secrets(text: str) -> str:
 class ToolboxError(Exception):
     """A mistake in what the user gave."""
 
+    def __init__(self, *args: object, about: str = "") -> None:
+        super().__init__(*args)
+        self.about = about
+        """The option or setting that would settle it, for an interface that has its own field for that."""
+
     def __str__(self) -> str:
         return without_secrets(super().__str__())
 

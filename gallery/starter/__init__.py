@@ -61,9 +61,3 @@ def _tell_of_layers(recipe: Recipe) -> None:
         )
     if len(layers) > 1:
         feedback.note(f'The layers are aligned to the grid of "{reference.names[0]}": {reference.grid}.')
-    if doubtful := [name for each in layers for name in each.doubtful]:
-        feedback.warn(
-            "Whole numbers that could be codes of classes enter as numbers: "
-            f"{names.format_list(doubtful)}. If "
-            "they are codes, list those layers under categorical."
-        )

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from numpy.typing import NDArray
+
 from toolbox.base import feedback, names
 from toolbox.base.paths import AnyPath, Url, guard_reading
 from toolbox.errors import ToolboxError
@@ -32,8 +34,8 @@ class LayerInput:
     source: list[File] | dict[str, File]
     options: dict[str, Any]
     stack: Stack
-    doubtful: list[str]
-    """The layers of whole numbers that could be classes or measurements, of which nobody has said which."""
+    doubtful: dict[str, NDArray[Any]]
+    """The values of each layer that could hold classes or measurements, if nobody has said which."""
 
     @property
     def files(self) -> list[File]:
@@ -46,13 +48,13 @@ def read_layers(request: LayerRequest) -> list[LayerInput]:
         with feedback.silence_notes():  # the run says it
             inputs = _read_inputs(request)
     except ToolboxError as error:
-        if "option nodata" in str(error):
+        if error.about == "nodata":
             raise OpenQuestion("layers_nodata", str(error)) from None
-        if "option crs" in str(error):
+        if error.about == "crs":
             raise OpenQuestion("layers_crs", str(error)) from None
         raise
     if request.categorical is not None:
-        _declare_classes(inputs, request.categorical)
+        declare_classes(inputs, request.categorical)
     return _put_reference_first(inputs) if len(inputs) > 1 else inputs
 
 
@@ -72,7 +74,8 @@ def _read_inputs(request: LayerRequest) -> list[LayerInput]:
         options = {name: value for name, value in stated.items() if value is not None}
         source = {keys[file]: file for file in group} if keys else group
         stack = read_stack(source, **options)
-        doubtful = [layer.name for layer in stack.layers if find_possible_codes(layer) is not None]
+        codes = {layer.name: find_possible_codes(layer) for layer in stack.layers}
+        doubtful = {name: found for name, found in codes.items() if found is not None}
         inputs.append(LayerInput(source, options, stack, doubtful))
     return inputs
 
@@ -146,13 +149,13 @@ def _group_by_grid(stacks: dict[File, Stack]) -> list[list[File]]:
     return list(groups.values())
 
 
-def _declare_classes(inputs: Sequence[LayerInput], listed: Sequence[str]) -> None:
+def declare_classes(inputs: Sequence[LayerInput], listed: Sequence[str]) -> None:
     known = [name for each in inputs for name in each.stack.names]
     chosen = {names.find(name, known, "layer") for name in listed}
     for each in inputs:
         if each.doubtful or chosen.intersection(each.stack.names):
             classes = [layer.name for layer in each.stack.layers if _holds_classes(layer, chosen)]
-            each.options["categorical"], each.doubtful = classes or False, []
+            each.options["categorical"], each.doubtful = classes or False, {}
 
 
 def _holds_classes(layer: Map, chosen: set[str]) -> bool:

@@ -70,7 +70,8 @@ def find_likely_nodata(values: NDArray[Any], missing: Any) -> float | None:
 def make_unexplained_gap_error(place: str, value: float, stated: Sequence[Any] = ()) -> ToolboxError:
     return ToolboxError(
         f"{place} holds {value}, far below its other values, which usually means missing. "
-        + _advise(value, stated)
+        + _advise(value, stated),
+        about="nodata",
     )
 
 
@@ -126,5 +127,6 @@ def _refuse_stand_ins(
         )
         option = _advise(value, stated)
         raise ToolboxError(
-            f"{place} holds {value}, which usually means missing but is not declared so. {remedy or option}"
+            f"{place} holds {value}, which usually means missing but is not declared so. {remedy or option}",
+            about="" if remedy else "nodata",
         )

@@ -117,7 +117,9 @@ def assign_folds(groups: Ints, k: int, seed: int) -> Ints:
 
 def require_at_least(k: int, count: int, what: str) -> None:
     if count < k:
-        raise ToolboxError(f"{k} folds cannot be made from {names.format_count(count, what)}. Use a lower k.")
+        raise ToolboxError(
+            f"{k} folds cannot be made from {names.format_count(count, what)}. Use a lower k.", about="k"
+        )
 
 
 def make_random_folds(description: str, pairs: Iterable[tuple[Ints, Ints]]) -> Folds:

@@ -114,7 +114,8 @@ def locate_cells(table: Table, grid: Grid) -> Ints:
         corners = grid.sample_lattice()
         raise ToolboxError(
             f"no point lies on the stack. The points span {format_extent(*places.to_crs(grid.crs).xy)}, and "
-            f"the stack {format_extent(*corners)}.{hint or ' Check their crs.'}"
+            f"the stack {format_extent(*corners)}.{hint or ' Check their crs.'}",
+            about="x" if fits_swapped else "crs",
         )
     feedback.warn(f"{outside:,} of {len(cells):,} points lie outside the stack or have no location.{hint}")
     return cells

@@ -27,7 +27,7 @@ function Socket({ port, type }: { port: Port; type: "source" | "target" }) {
   );
 }
 
-function KindLabel({ port }: { port: Port }) {
+export function KindLabel({ port }: { port: Pick<Port, "name" | "kind"> }) {
   return port.kind === port.name ? null : <small style={{ color: colourOf(port.kind) }}>{port.kind}</small>;
 }
 

@@ -53,7 +53,7 @@ export function useKeepInView(nodes: FlowNode[]) {
   }, [nodes, flow]);
 }
 
-/** How many pixels of a graph may be cut off while it counts as whole. A node grows with a problem. */
+/** In pixels. A graph still counts as fitted when a node has grown by a problem or an output. */
 const SLACK = 40;
 
 /**
@@ -65,8 +65,6 @@ export function useFollowRoom() {
   useEffect(() => {
     const canvas = document.querySelector(".react-flow") as Element;
     let room = canvas.getBoundingClientRect();
-    /** The view that was fitted here. While the user has not moved it, it also grows with the room. */
-    let fitted = "";
 
     function follow() {
       const before = room;
@@ -75,16 +73,17 @@ export function useFollowRoom() {
       if (!nodes.length || (room.width === before.width && room.height === before.height)) return;
       const { x, y, zoom } = flow.getViewport();
       const box = boxAround(nodes);
-      const fitsIn = ({ width, height }: DOMRect, slack: number) =>
+      const fitTo = ({ width, height }: DOMRect) =>
+        getViewportForBounds(box, width, height, LEAST_ZOOM, FIT.maxZoom, FIT.padding);
+      const liesIn = ({ width, height }: DOMRect, slack: number) =>
         Math.min(x + box.x * zoom, y + box.y * zoom) >= -slack &&
         x + (box.x + box.width) * zoom <= width + slack &&
         y + (box.y + box.height) * zoom <= height + slack;
+      const fitted = fitTo(before);
+      const wasFitted = Math.hypot(fitted.x - x, fitted.y - y, (fitted.zoom - zoom) * box.width) < SLACK;
       const shown = nodes.filter(({ id }) => id === state().preview?.id);
-      if (fitted === `${[x, y, zoom]}` || (fitsIn(before, SLACK) && !fitsIn(room, 0))) {
-        const next = getViewportForBounds(box, room.width, room.height, LEAST_ZOOM, FIT.maxZoom, FIT.padding);
-        fitted = `${[next.x, next.y, next.zoom]}`;
-        flow.setViewport(next);
-      } else if (shown.length && room.height < before.height) reveal(flow, shown);
+      if (wasFitted || (liesIn(before, SLACK) && !liesIn(room, 0))) flow.setViewport(fitTo(room));
+      else if (shown.length && room.height < before.height) reveal(flow, shown);
     }
 
     const resizing = new ResizeObserver(follow);

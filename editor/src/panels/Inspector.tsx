@@ -1,10 +1,11 @@
 import { useRef } from "react";
 import { useShallow } from "zustand/react/shallow";
+import { KindLabel } from "../canvas/PartNode";
 import { selectionActions, useCommands } from "../commands";
 import { addOutput, rename } from "../edits";
 import { TextBox } from "../forms/TextBox";
 import { IconButton } from "../Icon";
-import { ANY, colourOf, fits, outputsOf } from "../ports";
+import { ANY, fits, outputsOf } from "../ports";
 import { look, statusOf } from "../running";
 import { changePart, latestId } from "../selection";
 import { state, useEditor } from "../store";
@@ -32,7 +33,7 @@ function Outputs({ part }: { part: Part }) {
     .map(({ name, kind, help }) => (
       <div className="output" key={name} title={help}>
         <span>
-          {name} <small style={{ color: colourOf(kind) }}>{kind}</small>
+          {name} <KindLabel port={{ name, kind }} />
         </span>
         <IconButton
           icon="eye"

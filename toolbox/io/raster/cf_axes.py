@@ -79,7 +79,7 @@ def place(array: "xr.DataArray", stated: CRS | None, has_stated_crs: bool) -> Pl
         x, y = axes["x"], axes["y"]
         if x.attrs.get("standard_name") == "grid_longitude" and not (crs or has_stated_crs):
             raise ToolboxError(
-                "its axes have a rotated pole, but no grid mapping. Give it with the option crs."
+                "its axes have a rotated pole, but no grid mapping. Give it with the option crs.", about="crs"
             )
     else:
         return _without_known_axes(array, transform, stated or crs)
@@ -132,7 +132,9 @@ def _crs_of(mapping: Mapping[Any, Any], attributes: Mapping[Any, Any], is_stated
     except (pyproj.exceptions.CRSError, KeyError, ValueError) as error:
         if is_stated:
             return None
-        raise ToolboxError(f"its grid mapping gives no CRS ({error}). Give it with the option crs.") from None
+        raise ToolboxError(
+            f"its grid mapping gives no CRS ({error}). Give it with the option crs.", about="crs"
+        ) from None
 
 
 def _place_by_coordinates(
@@ -158,7 +160,8 @@ def _place_by_coordinates(
     raise ToolboxError(
         f'the coordinates "{x.name}" and "{y.name}" are curvilinear or scattered, and form no regular grid. '
         "Regrid it, for example with cdo remapbil. If it has x and y axes too, give their CRS with the "
-        "option crs."
+        "option crs.",
+        about="crs",
     )
 
 

@@ -82,7 +82,8 @@ def _check_place(grid: Grid, is_stated: bool) -> None:
         bounds = names.format_list(f"{edge:.8g}" for edge in grid.bounds)
         raise ToolboxError(
             f"the option crs says degrees, but its bounds are {bounds}. Give the CRS that it is in. To "
-            "reproject it, use raster.align."
+            "reproject it, use raster.align.",
+            about="crs",
         )
 
 

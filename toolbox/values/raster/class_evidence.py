@@ -15,6 +15,7 @@ from toolbox.values.raster.maps import Map
 
 _ENOUGH_CELLS = 2**19
 _FEW_CODES = 50
+_FEWEST_ON_SCALE = 20
 _PATCHY = 0.15  # the share of neighbours that are equal
 _GRADUAL = 0.25  # the step between neighbours, as a share of that between any two values
 _CLIFFS = 1 / 3  # the share of all steps
@@ -46,7 +47,21 @@ def _find_codes(pieces: list[Cells]) -> NDArray[Any] | None:
     codes, counts = np.unique(np.concatenate([cells.compressed() for cells in pieces]), return_counts=True)
     if len(codes) < 2 or 2 * len(codes) > counts.sum():
         return None
-    return codes if len(codes) <= _FEW_CODES or _lie_in_patches(pieces, codes[counts.argmax()]) else None
+    are_few = len(codes) <= _FEW_CODES and not _form_a_scale(codes, pieces)
+    return codes if are_few or _lie_in_patches(pieces, codes[counts.argmax()]) else None
+
+
+def _form_a_scale(values: NDArray[Any], pieces: list[Cells]) -> bool:
+    """As whole degrees do: hardly a number is skipped, and nine in ten steps between neighbours are small."""
+    span = float(values[-1]) - float(values[0])
+    if len(values) < max(_FEWEST_ON_SCALE, 0.9 * span):
+        return False
+    steps = _find_steps([side.astype(np.float64) for cells in pieces for side in (cells, cells.T)])
+    return bool(steps.any() and np.quantile(steps[steps > 0], 0.9) <= span / 8)
+
+
+def _find_steps(rows: list[Cells]) -> NDArray[Any]:
+    return np.abs(np.concatenate([np.ma.diff(cells).compressed() for cells in rows]))
 
 
 def doubt_whole_layers(layers: Sequence[Map], remedy: str) -> None:
@@ -71,7 +86,8 @@ def ask_what_they_hold(layers: list[str], remedy: str) -> ToolboxError:
     )
     return ToolboxError(
         f"{subject} whole numbers that could be codes of classes or measurements, and the result depends on "
-        f"which. {remedy}"
+        f"which. {remedy}",
+        about="categorical",
     )
 
 
@@ -95,7 +111,7 @@ def _sample(layer: Map) -> Iterator[Cells]:
 def _lie_in_patches(pieces: list[Cells], commonest: Any) -> bool:
     """The commonest value is left out, as it may be a sea of zeros."""
     rows = [np.ma.masked_equal(side.astype(np.float64), commonest) for p in pieces for side in (p, p.T)]
-    steps = np.abs(np.concatenate([np.ma.diff(cells).compressed() for cells in rows]))
+    steps = _find_steps(rows)
     if not steps.any():
         return bool(steps.size)
     values = np.unique(np.concatenate([cells.compressed() for cells in rows[::2]]))

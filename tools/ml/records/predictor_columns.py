@@ -53,7 +53,7 @@ def find_other_columns(table: Table, target: str | None) -> list[str]:
     ]
     found += [name for name in _find_geometry_copies(table) if name not in found and not described[name].role]
     if found:
-        feedback.note(f"No predictors, unless columns lists them: {names.format_list(found)}.")
+        feedback.note(f"Not used as predictors, unless columns lists them: {names.format_list(found)}.")
     return found
 
 

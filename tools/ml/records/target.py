@@ -105,7 +105,8 @@ def is_classes(
         if chosen and len(distinct) > 1 and 2 * np.count_nonzero(counts <= 2) > len(counts):
             raise ToolboxError(
                 f'"{name}" has {len(distinct)} distinct whole numbers, most of them in only one or '
-                "two records, so they may be counts. Set task to values or classes."
+                "two records, so they may be counts. Set task to values or classes.",
+                about="task",
             )
     else:
         chosen = task != "values"
@@ -125,7 +126,8 @@ def refuse_amounts(name: str, values: NDArray[Any], predictors: NDArray[Any]) ->
     if look_like_amounts(values, predictors):
         raise ToolboxError(
             f'"{name}" holds whole numbers from {values.min():g} to {values.max():g} that look like counts '
-            "or other amounts, but could be codes. Set task to values or classes."
+            "or other amounts, but could be codes. Set task to values or classes.",
+            about="task",
         )
 
 
