@@ -10,21 +10,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-<<<<<<< Updated upstream:toolbox/run/execution.py
 from toolbox.base import feedback, names
 from toolbox.base.paths import AnyPath, expand_home
 from toolbox.cache import Cache, use_cache
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.graph import Plan, make_plan
-=======
-from toolbox import feedback, names
-from toolbox.cache import Cache, using
-from toolbox.cluster import use_cluster
-from toolbox.delivery import Delivery
-from toolbox.errors import ToolboxError, located
-from toolbox.graph.check import Plan, survey
-from toolbox.graph.document import Document
->>>>>>> Stashed changes:toolbox/execution.py
 from toolbox.io.replacing import InputFiles
 from toolbox.parallel.cluster import use_cluster
 from toolbox.parallel.threads import use_threads
@@ -70,11 +60,7 @@ def run(
     Without `cache`, nothing of an earlier run is used. `scheduler` is a Dask client or address.
     """
     started = time.perf_counter()
-<<<<<<< Updated upstream:toolbox/run/execution.py
     delivery = _prepare_delivery(graph, out, "", set or {}, {})
-=======
-    delivery = _prepared(Document(graph), out, "", set or {}, {})
->>>>>>> Stashed changes:toolbox/execution.py
     delivery.check_targets()
     with _running(threads, cache, scheduler):
         return _run_delivery(delivery, started)
@@ -95,17 +81,10 @@ def run_each(
     All are checked first. What does not depend on that input, such as a fit, is computed once.
     """
     results: dict[str, Result] = {}
-<<<<<<< Updated upstream:toolbox/run/execution.py
     scenarios, prepared = _name_scenarios(pattern), {}
     all_scenarios = InputFiles(scenarios.values())
     for name, path in scenarios.items():
         prepared[name] = _prepare_delivery(graph, out, name, {**(set or {}), input: path}, results)
-=======
-    scenarios, prepared = _scenarios(pattern), {}
-    document, all_scenarios = Document(graph), InputFiles(scenarios.values())
-    for name, path in scenarios.items():
-        prepared[name] = _prepared(document, out, name, {**(set or {}), input: path}, results)
->>>>>>> Stashed changes:toolbox/execution.py
         prepared[name].check_targets(all_scenarios)
     runs = {}
     with _running(threads, cache, scheduler):
@@ -136,20 +115,12 @@ def _name_scenarios(pattern: AnyPath) -> dict[str, Path]:
     return dict(zip(labels, paths, strict=True))
 
 
-<<<<<<< Updated upstream:toolbox/run/execution.py
 def _prepare_delivery(
     graph: AnyPath, out: AnyPath | None, scenario: str, changes: Mapping[str, Any], results: dict[str, Result]
 ) -> Delivery:
     checked = make_plan(graph, changes)
-=======
-def _prepared(
-    graph: Document, out: AnyPath | None, scenario: str, changes: Mapping[str, Any], results: dict[str, Result]
-) -> Delivery:
-    checked = survey(graph, changes)
-    graph.raise_problems()
->>>>>>> Stashed changes:toolbox/execution.py
     if not checked.outputs:
-        raise ToolboxError(f'{graph.path} has no outputs. Add one, such as "map.tif: predict.map".')
+        raise ToolboxError(f'{graph} has no outputs. Add one, such as "map.tif: predict.map".')
     folder = checked.default_folder if out is None else expand_home(out)
     return Delivery(Session(checked, results), folder / scenario)
 
