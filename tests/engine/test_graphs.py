@@ -216,7 +216,9 @@ def test_check_imports_no_slow_library(graph):
 
 
 def test_long_work_shows_a_bar_with_the_time_left():
-    script = "import time, toolbox.base.feedback as f; [time.sleep(0.06) for _ in f.tracked(range(30), 'Work', 30)]"
+    script = (
+        "import time, toolbox as tb; [time.sleep(0.06) for _ in tb.feedback.tracked(range(30), 'Work', 30)]"
+    )
     terminal = os.environ | {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm"}
 
     shown, piped = (
