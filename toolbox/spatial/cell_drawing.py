@@ -10,15 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Floats, Ints, Truths
 from toolbox.errors import ToolboxError
-from toolbox.spatial.cell_picking import Ints
 from toolbox.values.blocks.operations import Block, plan_windows, stream
 from toolbox.values.exact import refuse_rounding
 from toolbox.values.grid import Grid, Window
 from toolbox.values.raster.maps import Map
-from toolbox.values.raster.masks import Truths, is_chosen, is_complete, positions_of
+from toolbox.values.raster.masks import is_chosen, is_complete, positions_of
 
-Floats = NDArray[np.float64]
 NOTHING_TO_DRAW = "no cell can be drawn: none has a value in every layer. Look for an empty layer."
 _MOST_STRATA = 1000
 _SPARE = 100

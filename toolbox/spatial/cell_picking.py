@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
+from toolbox.array_types import Ints
 from toolbox.spatial.places import Places
 from toolbox.values.base import Cells
 from toolbox.values.blocks.operations import Block, plan_windows, stream
 from toolbox.values.grid import Grid
 from toolbox.values.raster.maps import Map
-
-Ints = NDArray[np.int64]
 
 
 def find_cells_at(grid: Grid, places: Places) -> Ints:

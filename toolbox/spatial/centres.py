@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from toolbox.spatial.ground import Floats, ground_of
+from toolbox.array_types import Floats
+from toolbox.spatial.ground import ground_of
 from toolbox.spatial.seams import Extent, find_shortest_span, wrap
 
 

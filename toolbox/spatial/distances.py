@@ -3,14 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from toolbox.array_types import Floats
 from toolbox.errors import ToolboxError
 from toolbox.spatial.places import Places
 from toolbox.spatial.sphere import EARTH_RADIUS, convert_arc_to_chord, convert_chord_to_arc
 from toolbox.values.crs import NEEDS_CRS, could_be_degrees
-
-Floats = NDArray[np.float64]
 
 
 def can_measure(*places: Places) -> bool:

@@ -10,14 +10,12 @@ from typing import Any
 
 import numpy as np
 import pyproj
-from numpy.typing import NDArray
 
+from toolbox.array_types import Floats
 from toolbox.errors import ToolboxError
 from toolbox.spatial.sphere import EARTH_RADIUS, convert_arc_to_chord, convert_chord_to_arc
 from toolbox.values.crs import NEEDS_CRS, is_same_crs, to_horizontal
 from toolbox.values.grid import Grid, Window
-
-Floats = NDArray[np.float64]
 
 _NEAR_TRUE = 0.01
 _COARSEST_DEGREES = 10

@@ -7,10 +7,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Ints
 from toolbox.values import Cells
 from toolbox.values.table.columns import Label
-
-Ints = NDArray[np.int64]
 
 ARRAYS = ("fold", "held", "starts", "barred")
 

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from toolbox.array_types import Ints
 from toolbox.spatial.places import Places
-from toolbox.tools.cv.folds import Folds, Ints
+from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
 
 

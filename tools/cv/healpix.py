@@ -4,10 +4,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from toolbox.array_types import Ints
 from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import tool
-from toolbox.tools.cv.folds import Folds, Ints
+from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.recipe import (
     Buffered,

@@ -4,12 +4,13 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from toolbox.array_types import Ints
 from toolbox.base import feedback, names
 from toolbox.parallel import threads
 from toolbox.registry import tool
 from toolbox.registry.args import BadArguments
 from toolbox.tools.cv.domain import Domain
-from toolbox.tools.cv.folds import Folds, Ints
+from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.neighbours import Neighbours
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.recipe import (

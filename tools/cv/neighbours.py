@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from toolbox.spatial.distances import Floats, Metric
+from toolbox.array_types import Floats
+from toolbox.spatial.distances import Metric
 from toolbox.spatial.places import Places
 from toolbox.tools.cv.folds import Folds
 

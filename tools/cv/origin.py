@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from toolbox.array_types import Ints
 from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.spatial.places import Places
-from toolbox.tools.cv.folds import Ints
 from toolbox.values import Table
 from toolbox.values.table.columns import Label, as_labels, as_numbers
 from toolbox.values.table.description import TableDescription, description_of

@@ -9,12 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from toolbox.array_types import Ints
 from toolbox.base import names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Outline
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.distances import Metric
-from toolbox.tools.cv.folds import Folds, Ints
+from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.grouping import Grouping
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.scheme import Scheme

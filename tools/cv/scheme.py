@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Ints
 from toolbox.base.names import format_count
 from toolbox.errors import ToolboxError
 from toolbox.registry import Kind, register_kind
-from toolbox.tools.cv.folds import Folds, Ints
+from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
 from toolbox.values import Value
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from toolbox.spatial.distances import Floats, Metric
+from toolbox.array_types import Floats, Ints
+from toolbox.spatial.distances import Metric
 from toolbox.spatial.places import Places
-from toolbox.tools.cv.folds import Ints
 
 
 class Tiling:

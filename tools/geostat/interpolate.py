@@ -4,11 +4,12 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, NamesOf, Only, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
-from toolbox.spatial.distances import Floats, Metric
+from toolbox.spatial.distances import Metric
 from toolbox.spatial.places import Places, format_extent
 from toolbox.tools import ml
 from toolbox.tools.cv.origin import Origin

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
-from toolbox.spatial.distances import Floats
 from toolbox.spatial.places import Places
 from toolbox.tools.cv.origin import Origin
 from toolbox.values import Table

@@ -3,12 +3,13 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.parallel import threads
 from toolbox.registry import Args, Name, NamesOf, Needs, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
-from toolbox.spatial.distances import Floats, Metric
+from toolbox.spatial.distances import Metric
 from toolbox.spatial.places import Places
 from toolbox.tools.geostat.observations import read_observations
 from toolbox.tools.methods import variogram as method

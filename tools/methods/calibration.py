@@ -1,10 +1,9 @@
 """From scores to probabilities. Scores are (class, record), and classes are positions."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+from toolbox.array_types import Floats, Ints
+
 Curve = tuple[tuple[float, ...], tuple[float, ...]]
 """Ascending scores, and the probability at each."""
 

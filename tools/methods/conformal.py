@@ -3,9 +3,8 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from toolbox.array_types import Floats
 
 _KNOTS = np.array([0, 0.01, 0.03, *np.arange(1, 20) / 20, 0.97, 0.99, 1])
 _LEAST_NEAR, _LEAST_SHARE = 80, 0.1

@@ -5,12 +5,9 @@ margin of the largest offset above and below, and of `margin` cells to each side
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
+from toolbox.array_types import Floats, Ints
 from toolbox.tools.methods.kernels.lanes import compile_kernel
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
 
 
 @compile_kernel

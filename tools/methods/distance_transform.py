@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Ints
 from toolbox.tools.methods.kernels.lanes import compile_kernel
-
-Ints = NDArray[np.int64]
 
 
 class Marks:

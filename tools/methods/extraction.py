@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.methods.trees import LEVELS, NODE, Floats, Ints, Link, Trees, lay_out
+from toolbox.array_types import Floats, Ints
+from toolbox.tools.methods.trees import LEVELS, NODE, Link, Trees, lay_out
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Floats
 from toolbox.tools.methods.extraction import Grove, extract_grove
-from toolbox.tools.methods.trees import Floats
 
 _LARGEST = np.iinfo(np.int32).max
 

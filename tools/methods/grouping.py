@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Floats
 from toolbox.tools.methods.kernels.lanes import compile_kernel
-
-Floats = NDArray[np.float64]
 
 _ROW_BITS = (1 << 32) - 1
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from toolbox.array_types import Floats
 
 
 def draw_shuffles(count: int, repeats: int, random_state: int) -> NDArray[np.int64]:

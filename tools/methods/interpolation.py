@@ -6,8 +6,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Floats
 from toolbox.tools.methods import variogram as variograms
-from toolbox.tools.methods.variogram import Floats, VariogramModel
+from toolbox.tools.methods.variogram import VariogramModel
 
 Method = Literal["mean", "nearest", "local_mean", "idw", "kriging"]
 METHODS: tuple[Method, ...] = "mean", "nearest", "local_mean", "idw", "kriging"

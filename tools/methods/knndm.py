@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+from toolbox.array_types import Floats, Ints
 
 _CANDIDATES = 100
 _MOST_FOR_WARD = 6000  # its memory grows with the square

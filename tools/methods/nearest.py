@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Floats, Ints
 from toolbox.tools.methods.grouping import find_distinct_records, order_by_similarity
 from toolbox.tools.methods.kernels.lanes import allocate_aligned
 from toolbox.tools.methods.kernels.nearest_kernel import WIDTH, BarredRecords, Boxes, search, sum_distances
 
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 _NONE = np.empty(0, np.int64)

@@ -1,10 +1,8 @@
 """How a loss changes along another variable."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+from toolbox.array_types import Floats, Ints
 
 _SIGNIFICANT = 0.05
 _LEAST_CORRELATION = 0.05  # with many records, a trend of no use would still be significant

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-Ranks = NDArray[np.int64]
+from toolbox.array_types import Ints
 
 
 def size_of(count: int, sample: float | None) -> int:
@@ -13,24 +12,24 @@ def size_of(count: int, sample: float | None) -> int:
     return count if sample is None else int(sample) if sample >= 1 else round(sample * count)
 
 
-def draw_simple(count: int, sample: float | None, rng: np.random.Generator) -> Ranks:
+def draw_simple(count: int, sample: float | None, rng: np.random.Generator) -> Ints:
     """Sorted ranks among `count` records."""
     wanted = size_of(count, sample)
     return np.arange(count) if wanted >= count else np.sort(rng.choice(count, wanted, replace=False))
 
 
-def draw_balanced(sides: Sequence[Ranks | range], rng: np.random.Generator) -> list[Ranks]:
+def draw_balanced(sides: Sequence[Ints | range], rng: np.random.Generator) -> list[Ints]:
     """Absences and presences, cut to the same size. Presences are drawn first."""
     size = min(map(len, sides))
     picks = [np.sort(rng.choice(len(side), size, replace=False)) for side in sides[::-1]][::-1]
     return [pick if isinstance(side, range) else side[pick] for side, pick in zip(sides, picks, strict=True)]
 
 
-def as_array(ranks: Ranks | range) -> Ranks:
+def as_array(ranks: Ints | range) -> Ints:
     return np.arange(len(ranks)) if isinstance(ranks, range) else ranks
 
 
-def draw_stratified(sizes: Sequence[int], sample: float, rng: np.random.Generator) -> list[Ranks]:
+def draw_stratified(sizes: Sequence[int], sample: float, rng: np.random.Generator) -> list[Ints]:
     """Sorted ranks within each group, in proportion, and at least one from each."""
     share = int(sample) / sum(sizes) if sample >= 1 else sample
     wanted = [min(size, max(1, round(share * size))) for size in sizes]

@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-
+from toolbox.array_types import Floats, Ints
 
 FOR_CLASSES, FOR_VALUES = ("accuracy", "balanced_accuracy", "roc_auc", "brier"), ("r2", "rmse", "mae")
 LOSSES = "brier", "rmse", "mae"

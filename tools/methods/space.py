@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Floats
 from toolbox.tools.methods.covering import Embedded
-from toolbox.tools.methods.nearest import Floats, Index, Mapper
+from toolbox.tools.methods.nearest import Index, Mapper
 
 EXACT_UP_TO = 50_000
 """Records. Beyond, the mean distance is estimated from random pairs."""

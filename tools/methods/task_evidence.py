@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from toolbox.array_types import Floats
 
 _LOOKED_AT, _FEW_PAIRS = 2000, 20
 _ORDERED, _WELL_ORDERED = 0.75, 0.6

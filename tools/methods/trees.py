@@ -6,8 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+from toolbox.array_types import Floats, Ints
 
 NODE = np.dtype([("number", "<f8"), ("next", "<i4"), ("predictor", "<u2"), ("output", "<u2")], align=True)
 """With next > 0, a split: rows go to node `next` of the tree if the predictor is at most `number`

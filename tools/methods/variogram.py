@@ -6,7 +6,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from toolbox.array_types import Floats
+
 Shape = Literal["spherical", "exponential", "gaussian"]
 SHAPES: tuple[Shape, ...] = "spherical", "exponential", "gaussian"
 BINS, MOST_RECORDS = 15, 20_000

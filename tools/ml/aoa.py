@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
+from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import (
@@ -38,7 +39,7 @@ from toolbox.tools.ml.applicability.rule import (
 from toolbox.tools.ml.files.kinds import Model, Rule
 from toolbox.tools.ml.models.known_records import OneClass
 from toolbox.tools.ml.models.model import SingleModel
-from toolbox.tools.ml.records.predictors import Floats, find_predictors
+from toolbox.tools.ml.records.predictors import find_predictors
 from toolbox.tools.ml.records.records import Records, TableSource, Tagging
 from toolbox.values import Map, Stack, Table, later
 from toolbox.values.table.columns import add_columns, as_column, as_numbers, make_label_column

@@ -3,6 +3,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Outline, tool
@@ -10,7 +11,6 @@ from toolbox.registry.tool import Foresight
 from toolbox.tools import cv
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import calibration as methods
-from toolbox.tools.methods.calibration import Floats
 from toolbox.tools.methods.scores import compute_brier
 from toolbox.tools.ml.files.kinds import Model
 from toolbox.tools.ml.models.calibration import Calibration, Reliability

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import model_validator
 
+from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.parallel import cluster, threads
@@ -17,7 +18,6 @@ from toolbox.tools.ml.files.kinds import Model
 from toolbox.tools.ml.models.cross_fitting import defer_heldout, make_and_report_folds
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.validation import HeldOutPredictions
-from toolbox.tools.ml.records.predictors import Floats
 from toolbox.tools.ml.records.records import TableSource
 from toolbox.tools.ml.records.training import Sampling, Training, from_table
 from toolbox.values import Table

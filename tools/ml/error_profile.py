@@ -3,11 +3,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from toolbox.array_types import Floats, Ints
 from toolbox.base import feedback
 from toolbox.errors import ToolboxError
 from toolbox.registry import Outputs, tool
 from toolbox.spatial.distances import can_measure
-from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.neighbours import Neighbours
 from toolbox.tools.methods import profiles, support
 from toolbox.tools.methods.support import State
@@ -19,7 +19,6 @@ from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.prediction import FLOAT, mask_outside
 from toolbox.tools.ml.models.validation import HeldOutPredictions, heldout_of
 from toolbox.tools.ml.records.cases import CellReader, RowReader
-from toolbox.tools.ml.records.predictors import Floats
 from toolbox.tools.ml.score import predict_labelled
 from toolbox.values import Cells, Map, Stack, Table
 from toolbox.values.per_cell import PerCell

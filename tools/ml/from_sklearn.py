@@ -5,15 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from toolbox.array_types import Floats, Ints
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.parallel.threads import safe_openmp
 from toolbox.registry import Args, Name, Names
 from toolbox.registry.args import ports_of
-from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import extraction
-from toolbox.tools.methods.trees import Floats
 from toolbox.tools.ml.learners.class_weights import weighs_classes
 from toolbox.tools.ml.learners.foreign import ForeignEstimator
 from toolbox.tools.ml.models.cross_fitting import choose_executor, make_and_report_folds, predict_heldout

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.parallel import threads
@@ -14,7 +15,6 @@ from toolbox.tools.methods.trees import Trees
 from toolbox.tools.ml.learners.foreign import ForeignEstimator
 from toolbox.tools.ml.models.known_records import LabelledRecords, ScoringArgs, check_scoring
 from toolbox.tools.ml.models.tables import make_importance_table, stack_by_class
-from toolbox.tools.ml.records.predictors import Floats
 from toolbox.values import Table
 
 _SHOWN = {

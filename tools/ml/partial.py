@@ -3,6 +3,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.parallel import threads
@@ -13,7 +14,7 @@ from toolbox.tools.ml.files.kinds import Model
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.tables import make_title
 from toolbox.tools.ml.records.cases import RowReader
-from toolbox.tools.ml.records.predictors import Floats, Predictor, find_predictors
+from toolbox.tools.ml.records.predictors import Predictor, find_predictors
 from toolbox.values import Table
 from toolbox.values.table.chart_columns import (
     count_labels,

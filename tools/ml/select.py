@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
+from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import tool
@@ -12,7 +13,6 @@ from toolbox.tools.methods.inspection import draw_shuffles
 from toolbox.tools.ml.learners.settings import Learner
 from toolbox.tools.ml.models.cross_fitting import choose_executor, predict_rows_from, refit
 from toolbox.tools.ml.models.search import Candidate, CandidateScorer, Search, Searched
-from toolbox.tools.ml.records.predictors import Floats
 from toolbox.tools.ml.records.training import Training
 from toolbox.values import Table
 from toolbox.values.table.chart_columns import (

@@ -5,12 +5,13 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from toolbox.array_types import Ints
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Needs, Only, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.cell_drawing import NOTHING_TO_DRAW, draw, draw_strata
-from toolbox.spatial.cell_picking import Ints, locate_centres
+from toolbox.spatial.cell_picking import locate_centres
 from toolbox.spatial.places import make_located_table
 from toolbox.tools import raster
 from toolbox.tools.sample.points import describe_layers, make_layer_columns

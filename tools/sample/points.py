@@ -3,12 +3,13 @@ from typing import Any
 
 import numpy as np
 
+from toolbox.array_types import Ints
 from toolbox.base import feedback, names
 from toolbox.base.memory import find_memory_limit
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
-from toolbox.spatial.cell_picking import Ints, find_cells_at, locate_centres, read_values_at
+from toolbox.spatial.cell_picking import find_cells_at, locate_centres, read_values_at
 from toolbox.spatial.places import Places, format_extent
 from toolbox.values import Cells, Grid, Map, Stack, Table
 from toolbox.values.table.columns import add_columns, as_column

@@ -3,12 +3,13 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from toolbox.array_types import Floats, Ints
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.cell_drawing import NOTHING_TO_DRAW, DrawnCells, draw
-from toolbox.spatial.cell_picking import Ints, locate_centres
+from toolbox.spatial.cell_picking import locate_centres
 from toolbox.spatial.places import make_located_table
 from toolbox.tools.methods.covering import Placed, cover_greedily
 from toolbox.tools.methods.support import State
@@ -19,7 +20,7 @@ from toolbox.tools.ml.models.class_maps import map_lacking
 from toolbox.tools.ml.models.known_records import OneClass
 from toolbox.tools.ml.models.mapped_model import check_landscape
 from toolbox.tools.ml.records.cases import Cases, CellReader
-from toolbox.tools.ml.records.predictors import Floats, find_predictors, with_levels
+from toolbox.tools.ml.records.predictors import find_predictors, with_levels
 from toolbox.tools.sample.points import make_layer_column
 from toolbox.values import Map, Stack, Table
 from toolbox.values.per_cell import make_selection

@@ -6,13 +6,13 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from toolbox.array_types import Truths
 from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, ClassesOf, Names, Outline, Outputs, tool
 from toolbox.values import Cells, Map, Stack
 from toolbox.values.per_cell import PerCell
 from toolbox.values.raster.description import find_common_facts
-from toolbox.values.raster.masks import Truths
 from toolbox.values.table.columns import label_of
 
 

@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Truths
 from toolbox.values.base import Cells
 from toolbox.values.blocks.operations import Block
 from toolbox.values.exact import refuse_rounding
 from toolbox.values.raster.maps import Map
-
-Truths = NDArray[np.bool_]
 
 
 def has_value(block: Block, layer: Map) -> Truths:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Floats, Ints, Singles
 from toolbox.tools.methods.kernels.lanes import (
     at_most,
     compile_kernel,
@@ -30,10 +31,6 @@ from toolbox.tools.methods.kernels.lanes import (
 WIDTH = 32
 _ROUNDING = 2.0**-24
 _UNDERFLOW = 1e-35
-
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
-Singles = NDArray[np.float32]
 
 
 class Boxes(NamedTuple):

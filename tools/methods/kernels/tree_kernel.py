@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Floats, Ints
 from toolbox.tools.methods.kernels.lanes import (
     at_most,
     compile_kernel,
@@ -26,9 +27,6 @@ from toolbox.tools.methods.kernels.lanes import (
 LANES = 64
 _GROUP_SHIFT = 32  # a visit is one integer: the group above this bit, the node below it
 _NODE_BITS = (1 << _GROUP_SHIFT) - 1
-
-Ints = NDArray[np.int64]
-Floats = NDArray[np.float64]
 
 
 @compile_kernel

@@ -1,11 +1,10 @@
 """Sums over all pairs of records, without holding the pairs."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from toolbox.array_types import Floats
 from toolbox.tools.methods.kernels.lanes import compile_kernel
 
-Floats = NDArray[np.float64]
 _STEPS = 1024
 
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from toolbox.array_types import Ints
 from toolbox.base import feedback
 from toolbox.spatial.distances import Metric, can_measure
 from toolbox.spatial.places import Places
-from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.origin import Origin
 from toolbox.values import Block, Category, Cells, Deferred, Map, Operation, Table, Tally
 from toolbox.values.per_cell import PerCell

@@ -7,13 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Floats
 from toolbox.base import feedback
 from toolbox.parallel.threads import remembered
 from toolbox.tools.methods import support as criteria
 from toolbox.tools.methods.support import Range, Reason, State
 from toolbox.tools.ml.applicability.rule import Rule
 from toolbox.tools.ml.records.cases import Cases
-from toolbox.tools.ml.records.predictors import Floats, with_levels
+from toolbox.tools.ml.records.predictors import with_levels
 from toolbox.values import Category, Cells
 from toolbox.values.raster.support import STATES
 

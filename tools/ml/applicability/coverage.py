@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Floats
 from toolbox.base import feedback
 from toolbox.base.names import format_percent
 from toolbox.tools.methods.support import Range, Reason, State
 from toolbox.tools.ml.applicability.assessment import Assessment
-from toolbox.tools.ml.records.predictors import Floats
 from toolbox.values import Table
 from toolbox.values.raster.support import warn_if_mostly_outside
 

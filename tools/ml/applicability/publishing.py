@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from toolbox.array_types import Floats
 from toolbox.tools.ml.applicability.rule import Rule
-from toolbox.tools.ml.records.predictors import Floats
 
 FEW_RECORDS = 5
 """A figure that rests on fewer is not published as it is."""

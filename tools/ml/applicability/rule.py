@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from toolbox.array_types import Floats, Ints, Truths
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.parallel import threads
 from toolbox.tools import cv
-from toolbox.tools.cv.folds import Folds, Ints
+from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.tiling import Tiling
 from toolbox.tools.methods import support
-from toolbox.tools.ml.records.predictors import Floats
 from toolbox.tools.ml.records.records import Records
 from toolbox.values import Value
 
@@ -42,7 +42,7 @@ class Measure:
     tails: tuple[float, float] = TAILS
 
     @cached_property
-    def is_categorical(self) -> support.Truths:
+    def is_categorical(self) -> Truths:
         return np.array([bool(predictor.levels) for predictor in self.records.predictors])
 
     @cached_property

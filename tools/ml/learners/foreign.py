@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from toolbox.array_types import Floats, Ints
 from toolbox.errors import ToolboxError
 from toolbox.parallel.threads import safe_openmp
-from toolbox.tools.methods.trees import Floats, Ints
 from toolbox.tools.ml.records.predictors import Predictor
 
 _UNSEEN = "(unseen)"

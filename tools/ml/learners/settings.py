@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from toolbox.array_types import Floats
 from toolbox.base import feedback
 from toolbox.errors import ToolboxError
 from toolbox.parallel import threads
@@ -14,7 +15,7 @@ from toolbox.parallel.threads import limit_openmp_threads
 from toolbox.registry import Args, Only
 from toolbox.registry.args import BadArguments
 from toolbox.tools.methods import extraction, forest
-from toolbox.tools.methods.trees import MOST_PREDICTORS, NODE, Floats, Trees
+from toolbox.tools.methods.trees import MOST_PREDICTORS, NODE, Trees
 from toolbox.tools.ml.records.memory import refuse_too_large
 from toolbox.tools.ml.records.records import Records
 

@@ -5,8 +5,9 @@ from typing import Literal
 
 import numpy as np
 
+from toolbox.array_types import Floats
 from toolbox.tools.methods import calibration as method
-from toolbox.tools.methods.calibration import Curve, Floats
+from toolbox.tools.methods.calibration import Curve
 
 
 @dataclass(frozen=True)

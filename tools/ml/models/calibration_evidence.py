@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from toolbox.tools.methods.calibration import Floats, fit_isotonic_curves
+from toolbox.array_types import Floats, Ints
+from toolbox.tools.methods.calibration import fit_isotonic_curves
 from toolbox.tools.ml.models.calibration import Calibration
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.records.design import compute_record_weights
 
-Ints = NDArray[np.int64]
 PARTS = 5
 
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from toolbox import cache
+from toolbox.array_types import Floats, Ints
 from toolbox.base import feedback, names
 from toolbox.parallel import cluster, processes
-from toolbox.tools.cv.folds import ARRAYS, Folds, Ints
+from toolbox.tools.cv.folds import ARRAYS, Folds
 from toolbox.tools.cv.scheme import Scheme
-from toolbox.tools.methods.trees import Floats, Trees
+from toolbox.tools.methods.trees import Trees
 from toolbox.tools.ml.learners.settings import Grown, Learner
 from toolbox.tools.ml.models.model import Engine, SingleModel, compute_engine_sums, convert_target_for_folds
 from toolbox.tools.ml.records.records import Records

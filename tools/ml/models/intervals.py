@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.spatial.cell_picking import locate_centres, read_values_at
-from toolbox.spatial.distances import Floats, can_measure
+from toolbox.spatial.distances import can_measure
 from toolbox.spatial.places import Places
 from toolbox.tools.cv.neighbours import MUCH_NEARER, Neighbours
 from toolbox.tools.methods import conformal

@@ -5,15 +5,15 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
+from toolbox.array_types import Floats, Ints
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, ClassesOf, Name, NamesOf, Needs
-from toolbox.tools.cv.folds import Ints
 from toolbox.tools.methods import scores
 from toolbox.tools.ml.files.kinds import Model
 from toolbox.tools.ml.models.model import ModelPerClass, SingleModel
 from toolbox.tools.ml.records.cases import RowReader
-from toolbox.tools.ml.records.predictors import Floats, find_predictors
+from toolbox.tools.ml.records.predictors import find_predictors
 from toolbox.tools.ml.records.target import Target
 from toolbox.values import Table
 from toolbox.values.table.columns import Label, as_labels, as_numbers

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from toolbox.array_types import Floats, Ints
 from toolbox.base import names
 from toolbox.base.versions import list_versions
 from toolbox.errors import ToolboxError
 from toolbox.tools.cv.folds import Folds
-from toolbox.tools.methods.trees import Floats, Ints, Trees
+from toolbox.tools.methods.trees import Trees
 from toolbox.tools.ml.applicability.rule import (
     Measure,
     Rule,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Floats
 from toolbox.parallel.threads import remembered
 from toolbox.spatial.training import TrainingRecords
 from toolbox.tools.methods.support import State
@@ -14,7 +15,6 @@ from toolbox.tools.ml.learners.foreign import ForeignEstimator
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.shown_records import show_model_records
 from toolbox.tools.ml.records.cases import Cases, CellReader, RowReader
-from toolbox.tools.ml.records.predictors import Floats
 from toolbox.values import Block, Cells, Map, Operation
 from toolbox.values.per_cell import PerCell
 from toolbox.values.table.columns import as_column, make_label_column

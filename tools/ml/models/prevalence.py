@@ -5,10 +5,11 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
+from toolbox.array_types import Floats
 from toolbox.base import names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Captions, ClassesOf, Name
-from toolbox.tools.methods.calibration import Floats, compute_shares
+from toolbox.tools.methods.calibration import compute_shares
 from toolbox.tools.ml.learners.foreign import ForeignEstimator
 from toolbox.tools.ml.models.calibration import Calibration
 from toolbox.tools.ml.models.model import Model, SingleModel

@@ -8,14 +8,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from toolbox.array_types import Floats, Ints
 from toolbox.base import feedback
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Outline, earlier
 from toolbox.registry.tool import Foresight
-from toolbox.tools.cv.folds import Folds, Ints
+from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import scores
-from toolbox.tools.methods.trees import Floats
 from toolbox.tools.ml.fit import Fit, Fitted, foresee_fit, outputs_of
 from toolbox.tools.ml.learners.settings import Learner
 from toolbox.tools.ml.models.cross_fitting import (

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from toolbox.array_types import Floats
 from toolbox.errors import ToolboxError
 from toolbox.spatial.places import make_located_table
 from toolbox.tools.cv.split import chart_fold_map
 from toolbox.tools.ml.models.model import Model
-from toolbox.tools.ml.records.predictors import Floats
 from toolbox.values import Table
 from toolbox.values.table.chart_columns import (
     group_rows,

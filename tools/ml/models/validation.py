@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from toolbox.array_types import Floats, Ints
 from toolbox.base import feedback
 from toolbox.spatial.places import Places, make_located_table
-from toolbox.tools.cv.folds import Ints
 from toolbox.tools.methods import scores
 from toolbox.tools.ml.models.calibration_evidence import compute_heldout_response
 from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.models.tables import make_class_titles, make_title, stack_by_class
 from toolbox.tools.ml.models.validation_charts import chart_heldout, chart_scores
 from toolbox.tools.ml.records.design import BIASED, compute_record_weights
-from toolbox.tools.ml.records.predictors import Floats
 from toolbox.values import Table, later
 from toolbox.values.table.columns import Label, make_label_column
 from toolbox.values.table.description import Column, TableDescription, describe_table

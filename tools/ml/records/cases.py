@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Floats, Ints, Truths
 from toolbox.base import names
 from toolbox.errors import ToolboxError
-from toolbox.tools.cv.folds import Ints
-from toolbox.tools.ml.records.predictors import Floats, Predictor, find_predictors
+from toolbox.tools.ml.records.predictors import Predictor, find_predictors
 from toolbox.values import Block, Cells, Grid, Map, Stack, Support, Table
-from toolbox.values.raster.masks import Truths, is_chosen, is_complete
+from toolbox.values.raster.masks import is_chosen, is_complete
 from toolbox.values.raster.support import states_of
 from toolbox.values.table.columns import as_numbers
 from toolbox.values.table.geometry import list_attribute_names

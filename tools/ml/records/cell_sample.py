@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from toolbox.array_types import Floats, Ints, Truths
 from toolbox.errors import ToolboxError
 from toolbox.spatial.cell_picking import locate_centres
-from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.origin import Origin
-from toolbox.tools.ml.records.predictors import Floats, Predictor
+from toolbox.tools.ml.records.predictors import Predictor
 from toolbox.tools.ml.records.records import Records
 from toolbox.values import Block, Grid, Map, Window, stream
 from toolbox.values.blocks.operations import expect_more_passes, plan_windows
-from toolbox.values.raster.masks import Truths, is_chosen, is_complete
+from toolbox.values.raster.masks import is_chosen, is_complete
 from toolbox.values.table.columns import label_of
 
 _MEASURED = 500  # cells

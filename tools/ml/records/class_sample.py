@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from toolbox.array_types import Floats, Ints, Truths
 from toolbox.base import names
 from toolbox.errors import ToolboxError
-from toolbox.tools.cv.folds import Ints
 from toolbox.tools.methods import sampling
 from toolbox.tools.ml.records.cell_sample import CellSource, join_in_order
 from toolbox.tools.ml.records.memory import refuse_too_large
-from toolbox.tools.ml.records.predictors import Floats
 from toolbox.tools.ml.records.target import MOST_CLASSES
 from toolbox.values import Block, Window, stream
-from toolbox.values.raster.masks import Truths, has_value
+from toolbox.values.raster.masks import has_value
 from toolbox.values.table.columns import label_of
 
 ABSENT, PRESENT, EITHER = 0, 1, None

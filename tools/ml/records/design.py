@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.tools.methods.calibration import Floats, compute_shares
+from toolbox.array_types import Floats
+from toolbox.tools.methods.calibration import compute_shares
 from toolbox.values import Table
 from toolbox.values.table.columns import Label
 from toolbox.values.table.description import Kind, description_of

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.spatial.places import Places
-from toolbox.tools.ml.records.predictors import Floats, find_predictors
+from toolbox.tools.ml.records.predictors import find_predictors
 from toolbox.values import Table
 from toolbox.values.table.description import description_of
 from toolbox.values.table.geometry import list_attribute_names

@@ -7,15 +7,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from toolbox.array_types import Floats
 from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.values import Map
 from toolbox.values.raster.units import are_same_units
 from toolbox.values.table.columns import as_labels, as_numbers, label_of
-
-Floats = NDArray[np.float64]
 
 _MEASUREMENT = re.compile(r"[-+<>~$€£]?\s*(\d*[.,]\d+\s*\D{0,8}|\d+\s*%)")
 

@@ -7,11 +7,11 @@ from typing import Annotated
 
 import numpy as np
 
+from toolbox.array_types import Floats, Ints
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Name, NamesOf
 from toolbox.spatial.distances import Metric
-from toolbox.tools.cv.folds import Ints
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.ml.records.design import Design
 from toolbox.tools.ml.records.predictor_columns import (
@@ -20,7 +20,7 @@ from toolbox.tools.ml.records.predictor_columns import (
     refuse_copies,
     refuse_ids_and_coordinates,
 )
-from toolbox.tools.ml.records.predictors import Floats, Predictor, read_training_column, with_levels
+from toolbox.tools.ml.records.predictors import Predictor, read_training_column, with_levels
 from toolbox.values import Table
 from toolbox.values.gaps import refuse_in_training
 from toolbox.values.table.columns import as_numbers

@@ -8,15 +8,15 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import AfterValidator, Field
 
+from toolbox.array_types import Floats, Ints, Truths
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Names, NamesOf
-from toolbox.tools.cv.folds import Ints
 from toolbox.tools.methods import sampling
 from toolbox.tools.ml.records.cell_sample import CellSource, find_category_names, join_in_order
 from toolbox.tools.ml.records.design import Design
 from toolbox.tools.ml.records.memory import refuse_too_large
-from toolbox.tools.ml.records.predictors import Floats, read_training_column
+from toolbox.tools.ml.records.predictors import read_training_column
 from toolbox.tools.ml.records.records import Records, TableSource
 from toolbox.tools.ml.records.target import (
     MOST_CLASSES,
@@ -28,7 +28,6 @@ from toolbox.tools.ml.records.target import (
 )
 from toolbox.values import Block
 from toolbox.values.raster.description import Holds
-from toolbox.values.raster.masks import Truths
 from toolbox.values.table.columns import as_labels, label_of
 
 

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from toolbox.array_types import Truths
 from toolbox.errors import ToolboxError
 from toolbox.io.table.long_ids import would_be_rounded
 from toolbox.parallel import threads
@@ -26,8 +27,6 @@ _AMBIGUOUS = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _SURELY_GROUPED = r"[.,].*[.,]"
 _OTHER = {".": ",", ",": "."}
 _FIRST_ROWS = 200
-
-Mask = NDArray[np.bool_]
 
 
 def _make_number_pattern(decimal: str) -> str:
@@ -51,7 +50,7 @@ class NumberReader:
         self,
         columns: Mapping[str, Any],
         lines: NDArray[np.int64],
-        stored: Mapping[str, Mask],
+        stored: Mapping[str, Truths],
         separator: str | None,
         decimal: str | None,
     ) -> None:
@@ -102,7 +101,7 @@ class NumberReader:
     def _without_stored(self, name: str, column: Any) -> Any:
         return pc.if_else(self.stored[name], None, column) if name in self.stored else column
 
-    def _refuse_mixed_marks(self, name: str, cells: Any, is_number: Mask) -> None:
+    def _refuse_mixed_marks(self, name: str, cells: Any, is_number: Truths) -> None:
         """Among 1.234 and 1,25, one mark is a slip or else separates thousands, as only 1.234,5 proves."""
         having = [np.flatnonzero(_contains(cells, mark) & is_number) for mark in ".,"]
         if not all(map(len, having)) or (_matches(cells, _SURELY_GROUPED) & is_number).any():
@@ -174,11 +173,11 @@ def _find_sure_marks(column: Any) -> dict[str, bool]:
     return {mark: bool(count >= max(2, present / 10)) for mark, count in counts.items() if count}
 
 
-def _contains(column: Any, text: str) -> Mask:
+def _contains(column: Any, text: str) -> Truths:
     return np.asarray(pc.match_substring(column, text).fill_null(False).to_numpy(False), bool)
 
 
-def _matches(column: Any, pattern: str) -> Mask:
+def _matches(column: Any, pattern: str) -> Truths:
     return np.asarray(pc.match_substring_regex(column, pattern).fill_null(False).to_numpy(False), bool)
 
 
