@@ -38,6 +38,14 @@ def test_a_chain_holds_only_its_latest_steps():
     assert peak() < 30
 
 
+def test_the_steps_of_a_chain_do_not_each_list_all_before_them():
+    steps = [tb.read_map(write_band("v.tif", np.zeros((2, 2))))]
+    with peak_megabytes() as peak:
+        for _ in range(1000):
+            steps.append(add_up(steps[-1], 1))
+    assert peak() < 15
+
+
 def test_support_follows_a_long_chain_into_the_saved_files(model, drivers):
     predicted = ml.predict(model=model, predictors=drivers).map
     tb.save({"first.tif": predicted, "last.tif": add_up(predicted, 400)})

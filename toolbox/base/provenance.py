@@ -36,15 +36,16 @@ class _Sources(str):
 
 
 def record_sources(value: T, files: Iterable[Path] = (), origins: Iterable[Origin] = ()) -> T:
-    files = list(files)
-    if not (origins := [*origins, Origin(files)] if files else list(origins)):
+    files, origins = list(files), list(origins)
+    if not (files or origins):
         return value
+    origin = origins[0] if len(origins) == 1 and not files else Origin(files, origins)
     if isinstance(attrs := getattr(value, "attrs", None), dict):
-        attrs[KEY] = _Sources("\0".join(sorted(map(str, list_files([*origins, *marks_of(value)])))))
+        attrs[KEY] = _Sources("\0".join(sorted(map(str, list_files([origin, *marks_of(value)])))))
     else:
         if id(value) not in _marks:
             weakref.finalize(value, _marks.pop, id(value), None)
-        _marks.setdefault(id(value), set()).update(origins)
+        _marks.setdefault(id(value), set()).add(origin)
     return value
 
 

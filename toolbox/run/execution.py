@@ -14,7 +14,8 @@ from toolbox.base import feedback, names
 from toolbox.base.paths import AnyPath, expand_home
 from toolbox.cache import Cache, use_cache
 from toolbox.errors import ToolboxError, locate_errors
-from toolbox.graph import Plan, make_plan
+from toolbox.graph.check import Plan, make_partial_plan
+from toolbox.graph.document import Document
 from toolbox.io.replacing import InputFiles
 from toolbox.parallel.cluster import use_cluster
 from toolbox.parallel.threads import use_threads
@@ -60,7 +61,7 @@ def run(
     Without `cache`, nothing of an earlier run is used. `scheduler` is a Dask client or address.
     """
     started = time.perf_counter()
-    delivery = _prepare_delivery(graph, out, "", set or {}, {})
+    delivery = _prepare_delivery(Document(graph), out, "", set or {}, {})
     delivery.check_targets()
     with _running(threads, cache, scheduler):
         return _run_delivery(delivery, started)
@@ -82,9 +83,9 @@ def run_each(
     """
     results: dict[str, Result] = {}
     scenarios, prepared = _name_scenarios(pattern), {}
-    all_scenarios = InputFiles(scenarios.values())
+    document, all_scenarios = Document(graph), InputFiles(scenarios.values())
     for name, path in scenarios.items():
-        prepared[name] = _prepare_delivery(graph, out, name, {**(set or {}), input: path}, results)
+        prepared[name] = _prepare_delivery(document, out, name, {**(set or {}), input: path}, results)
         prepared[name].check_targets(all_scenarios)
     runs = {}
     with _running(threads, cache, scheduler):
@@ -116,11 +117,16 @@ def _name_scenarios(pattern: AnyPath) -> dict[str, Path]:
 
 
 def _prepare_delivery(
-    graph: AnyPath, out: AnyPath | None, scenario: str, changes: Mapping[str, Any], results: dict[str, Result]
+    graph: Document,
+    out: AnyPath | None,
+    scenario: str,
+    changes: Mapping[str, Any],
+    results: dict[str, Result],
 ) -> Delivery:
-    checked = make_plan(graph, changes)
+    checked = make_partial_plan(graph, changes)
+    graph.raise_problems()
     if not checked.outputs:
-        raise ToolboxError(f'{graph} has no outputs. Add one, such as "map.tif: predict.map".')
+        raise ToolboxError(f'{graph.path} has no outputs. Add one, such as "map.tif: predict.map".')
     folder = checked.default_folder if out is None else expand_home(out)
     return Delivery(Session(checked, results), folder / scenario)
 
