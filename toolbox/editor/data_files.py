@@ -17,7 +17,7 @@ from toolbox.editor.workspace import GRAPHS, Workspace
 from toolbox.errors import ToolboxError
 from toolbox.graph import parse_value
 from toolbox.graph.parts import RECORD, map_leaves
-from toolbox.io.raster.cf_file import is_zarr
+from toolbox.io.raster.cf.file import is_zarr
 from toolbox.io.raster.opening import RASTER_ENDINGS
 from toolbox.io.table.formats import has_table_ending
 

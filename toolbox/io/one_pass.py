@@ -10,8 +10,8 @@ from typing import Any
 from toolbox.base import feedback
 from toolbox.cache import Log, compute_digest
 from toolbox.errors import ToolboxError
-from toolbox.io.raster.geotiff import GeoTiff
-from toolbox.io.raster.waiting_rows import MOST_BYTES_IN_MEMORY
+from toolbox.io.raster.geotiff.waiting_rows import MOST_BYTES_IN_MEMORY
+from toolbox.io.raster.geotiff.writing import GeoTiff
 from toolbox.parallel import threads
 from toolbox.values import Block, Map, Tally, Window, stream
 from toolbox.values.blocks.gathering import Gathering

@@ -17,9 +17,9 @@ from toolbox.errors import ToolboxError, locate_errors
 from toolbox.io.kinds import PICTURE, write_chart
 from toolbox.io.one_pass import Journal, write_together
 from toolbox.io.raster import sidecars
-from toolbox.io.raster.cell_types import DType
 from toolbox.io.raster.companions import report_of
-from toolbox.io.raster.geotiff import GeoTiff
+from toolbox.io.raster.geotiff.cell_types import DType
+from toolbox.io.raster.geotiff.writing import GeoTiff
 from toolbox.io.raster.opening import GEOTIFF, is_array, read_stack
 from toolbox.io.replacing import InputFiles, find_outdated, refuse_to_replace
 from toolbox.io.staging import Staging

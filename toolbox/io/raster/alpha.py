@@ -11,7 +11,7 @@ import numpy as np
 from rasterio.enums import ColorInterp
 from rasterio.errors import RasterioError
 
-from toolbox.io.raster.gdal_file import open_dataset
+from toolbox.io.raster.gdal.file import open_dataset
 from toolbox.values import Cells, Grid, Map
 from toolbox.values.blocks.operations import TILE
 from toolbox.values.per_cell import PerCell

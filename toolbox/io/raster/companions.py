@@ -10,7 +10,7 @@ import numpy as np
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.io.raster import sidecars
-from toolbox.io.raster.gdal_layers import open_with_gdal
+from toolbox.io.raster.gdal.layers import open_with_gdal
 from toolbox.io.raster.options import StackOptions
 from toolbox.io.raster.sidecars import Sidecars
 from toolbox.values import Block, Cells, Map, Support, Tally

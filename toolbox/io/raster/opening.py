@@ -11,10 +11,10 @@ from toolbox.base import names
 from toolbox.base.paths import Url, expand_home, guard_reading
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.io.raster import sidecars
-from toolbox.io.raster.cf_file import NETCDF_ENDINGS, is_netcdf, is_zarr, open_cf_file
-from toolbox.io.raster.cf_layers import from_xarray, is_xarray
+from toolbox.io.raster.cf.file import NETCDF_ENDINGS, is_netcdf, is_zarr, open_cf_file
+from toolbox.io.raster.cf.layers import from_xarray, is_xarray
 from toolbox.io.raster.companions import attach_support, refuse_lost_support
-from toolbox.io.raster.gdal_layers import open_with_gdal
+from toolbox.io.raster.gdal.layers import open_with_gdal
 from toolbox.io.raster.options import (
     MapOptions,
     StackOptions,

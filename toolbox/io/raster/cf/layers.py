@@ -20,9 +20,9 @@ from toolbox.io.raster.attributes import (
     read_valid_range,
     widen_range,
 )
-from toolbox.io.raster.cf_axes import MAPPING_NAMES, has_axes, place, role_of
-from toolbox.io.raster.cf_cells import Position, Store, Variable
-from toolbox.io.raster.cf_steps import name_layer, steps_of
+from toolbox.io.raster.cf.axes import MAPPING_NAMES, has_axes, place, role_of
+from toolbox.io.raster.cf.cells import Position, Store, Variable
+from toolbox.io.raster.cf.steps import name_layer, steps_of
 from toolbox.io.raster.legends import Legend
 from toolbox.io.raster.options import StackOptions
 from toolbox.values import Map

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.errors import ToolboxError
-from toolbox.io.raster.cf_axes import Placement
-from toolbox.io.raster.gdal_file import DAMAGED, opening
+from toolbox.io.raster.cf.axes import Placement
+from toolbox.io.raster.gdal.file import DAMAGED, opening
 from toolbox.values import Block, Window
 from toolbox.values.blocks.operations import TILE
 from toolbox.values.raster.sources import Decoding, RasterSource

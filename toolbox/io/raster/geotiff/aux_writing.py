@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from xml.etree import ElementTree
 
-from toolbox.io.raster.gdal_file import open_dataset
+from toolbox.io.raster.gdal.file import open_dataset
 from toolbox.io.raster.sidecars import PAM, make_sidecar_path
 from toolbox.values import Category, Grid, Map
 from toolbox.values.crs import is_same_crs

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from rasterio._err import CPLE_BaseError
 
 from toolbox.errors import locate_errors
-from toolbox.io.raster.aux_writing import keep_crs, write_categories
-from toolbox.io.raster.cell_types import CellType, DType, TypeFit
 from toolbox.io.raster.companions import PREDICTED
-from toolbox.io.raster.gdal_file import open_dataset
+from toolbox.io.raster.gdal.file import open_dataset
+from toolbox.io.raster.geotiff.aux_writing import keep_crs, write_categories
+from toolbox.io.raster.geotiff.cell_types import CellType, DType, TypeFit
+from toolbox.io.raster.geotiff.tiles import TileFile, compress_tiles
+from toolbox.io.raster.geotiff.waiting_rows import WaitingRows
 from toolbox.io.raster.sidecars import PAM, make_sidecar_path
-from toolbox.io.raster.tiles import TileFile, compress_tiles
-from toolbox.io.raster.waiting_rows import WaitingRows
 from toolbox.parallel.threads import count_library_threads
 from toolbox.values import Block, Map, Stack, Window
 from toolbox.values.blocks.gdal_cache import limit_gdal_cache

@@ -20,7 +20,7 @@ from toolbox.base.open_files import check_spare_files, explain_lack_of_files, is
 from toolbox.base.paths import Url
 from toolbox.errors import ToolboxError
 from toolbox.io.raster import remote
-from toolbox.io.raster.text_grids import needs_float64
+from toolbox.io.raster.gdal.text_grids import needs_float64
 from toolbox.parallel.threads import make_lock
 from toolbox.values import Block, Cells, Grid, Window
 from toolbox.values.blocks import gdal_cache

@@ -15,8 +15,8 @@ from toolbox.io.links import check_raster
 from toolbox.io.raster import remote, sidecars
 from toolbox.io.raster.alpha import find_alpha
 from toolbox.io.raster.attributes import LOOKED_AT, describe, has_fractions, read_valid_range, widen_range
-from toolbox.io.raster.gdal_file import DAMAGED, RasterFile, address_of, open_dataset
-from toolbox.io.raster.gdal_header import Band, read_header
+from toolbox.io.raster.gdal.file import DAMAGED, RasterFile, address_of, open_dataset
+from toolbox.io.raster.gdal.header import Band, read_header
 from toolbox.io.raster.options import StackOptions
 from toolbox.io.raster.sidecars import Sidecars
 from toolbox.values import Map

@@ -9,9 +9,9 @@ from typing import Any
 
 from toolbox.base.confinement import is_confined, require_allowed
 from toolbox.errors import ToolboxError
-from toolbox.io.raster.cf_cells import Store
-from toolbox.io.raster.cf_layers import from_datasets
-from toolbox.io.raster.gdal_file import CHANGED, DAMAGED, opening
+from toolbox.io.raster.cf.cells import Store
+from toolbox.io.raster.cf.layers import from_datasets
+from toolbox.io.raster.gdal.file import CHANGED, DAMAGED, opening
 from toolbox.io.raster.options import StackOptions
 from toolbox.values import Map
 

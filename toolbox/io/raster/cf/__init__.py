@@ -1,0 +1,1 @@
+"""Reads netCDF files, Zarr stores and arrays through xarray, by the CF conventions."""

@@ -1,0 +1,1 @@
+"""Reads the rasters that GDAL decodes."""
