@@ -13,7 +13,7 @@ from toolbox.errors import ToolboxError
 from toolbox.io.raster.geotiff.waiting_rows import MOST_BYTES_IN_MEMORY
 from toolbox.io.raster.geotiff.writing import GeoTiff
 from toolbox.parallel import threads
-from toolbox.values import Block, Map, Tally, Window, stream
+from toolbox.values import Block, Tally, Window, stream
 from toolbox.values.blocks.gathering import Gathering
 from toolbox.values.blocks.operations import TILE, plan_windows
 
@@ -54,7 +54,7 @@ class Journal:
 def write_together(
     tiffs: Sequence[GeoTiff], wanted: Sequence[Tally[Any]], journal: Journal, outputs: Sequence[Path]
 ) -> None:
-    maps: list[Map] = [
+    maps = [
         *(m for tiff in tiffs for m in tiff.layers),
         *(m for tally in wanted for m in tally.maps),
     ]

@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from toolbox.registry import find_kind_holding
 from toolbox.values import Map, Stack
+from toolbox.values.pictures import draw_value
+from toolbox.values.raster.maps import Raster
 from toolbox.values.table.charts import chart_of
 
 if TYPE_CHECKING:
@@ -21,3 +23,12 @@ def plot(value: Any) -> "Figure":
     if (kind := find_kind_holding(value)) and kind.charts:
         value = next(iter(kind.charts(value).values()))
     return draw(chart_of(value), pyplot.figure)
+
+
+@draw_value.register
+def _draw_raster(raster: Raster) -> Any:
+    from matplotlib import pyplot
+
+    from toolbox.plotting.maps import draw_picture
+
+    return draw_picture(raster, pyplot.figure).get()

@@ -23,8 +23,7 @@ from toolbox.base.feedback import Note
 from toolbox.base.provenance import get_sources, record_sources
 from toolbox.errors import ToolboxError
 from toolbox.registry.hints import Captions
-from toolbox.registry.kinds import Kind, find_kind_for
-from toolbox.values import Deferred, Grid, require_shared_grid
+from toolbox.values import Deferred, Grid, Value, require_shared_grid
 from toolbox.values.exact import keep_exact
 
 Mark = TypeVar("Mark")
@@ -81,31 +80,23 @@ class Needs:
     port: str
 
 
-@dataclass(frozen=True)
-class Port:
-    kind: Kind
-    help: str
-    is_required: bool
-    takes_many: bool
-    """A list of values, or a mapping from names to values."""
-    is_setting_too: bool
-    """It may be given as text, such as the name of a column."""
-
-
-def ports_of(model: type[BaseModel]) -> dict[str, Port]:
-    found = {name: _find_port(field) for name, field in model.model_fields.items()}
-    return {name: port for name, port in found.items() if port}
-
-
-def _find_port(field: FieldInfo) -> Port | None:
+def list_choices(field: FieldInfo) -> list[tuple[Any, bool]]:
+    """List the types that a field allows, apart from None. Each says whether it is in a list or mapping."""
     is_union = get_origin(field.annotation) in (Union, UnionType)
     members = get_args(field.annotation) if is_union else (field.annotation,)
-    members = tuple(member for member in members if member is not NoneType)
-    many = [get_origin(member) in (list, dict) for member in members]
-    kinds = [find_kind_for(get_args(m)[-1] if held else m) for m, held in zip(members, many, strict=True)]
-    if kinds[0] is None:
-        return None
-    return Port(kinds[0], field.description or "", field.is_required(), many[0], None in kinds)
+    return [
+        (get_args(member)[-1], True) if get_origin(member) in (list, dict) else (member, False)
+        for member in members
+        if member is not NoneType
+    ] or [(NoneType, False)]
+
+
+def list_port_names(model: type[BaseModel]) -> list[str]:
+    """List the fields that carry a value, such as a map, and so can be wired."""
+    first_types = {name: list_choices(field)[0][0] for name, field in model.model_fields.items()}
+    return [
+        name for name, first in first_types.items() if isinstance(first, type) and issubclass(first, Value)
+    ]
 
 
 class Args(BaseModel):
@@ -123,7 +114,7 @@ class Args(BaseModel):
     @classmethod
     def from_given(cls, given: Mapping[str, Any], what: str = "setting") -> Self:
         """The arguments, or an error that lists all that is wrong with them."""
-        ports = ports_of(cls)
+        ports = list_port_names(cls)
         plain = {key: value if key in ports else as_plain(value) for key, value in given.items()}
         try:
             return cls(**plain)
@@ -192,7 +183,7 @@ def _list_problems(
         if name not in model.model_fields:
             yield name, names.describe_unknown(name, model.model_fields, what)
             continue
-        role = "input" if name in ports_of(model) else what
+        role = "input" if name in list_port_names(model) else what
         help = " ".join((model.model_fields[name].description or "").split())
         if details[0]["type"] == "missing":
             yield name, f'the {role} "{name}" is missing. {help}'

@@ -4,16 +4,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from toolbox.base.paths import expand_home
 from toolbox.base.provenance import record_sources
 from toolbox.errors import ToolboxError
+from toolbox.registry.args import Args
 from toolbox.values import Grid, Value, require_shared_grid
 from toolbox.values.raster.maps import Raster, join_names
-
-if TYPE_CHECKING:
-    from toolbox.registry.args import Args
 
 
 @dataclass(frozen=True)
@@ -54,7 +52,7 @@ class Kind:
     also_takes_one: tuple[str, ...] = ()
     """Those that may be wired in if they have only one layer."""
     read: Callable[..., Any] | None = None
-    options: "type[Args] | None" = None
+    options: type[Args] | None = None
     """The keywords of `read`."""
     outline: Callable[..., Outline] | None = None
     """Called like `read`, but it must be quick."""

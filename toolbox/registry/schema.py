@@ -3,8 +3,9 @@
 import json
 from typing import Any
 
-from toolbox.registry.args import Args, Needs, Only, Port
+from toolbox.registry.args import Args, Needs, Only
 from toolbox.registry.families import find_listing
+from toolbox.registry.ports import Port
 from toolbox.registry.tool import Tool, load_kinds, load_tools
 
 Schema = dict[str, Any]

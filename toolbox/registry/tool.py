@@ -11,8 +11,9 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast, get_type_hints
 from toolbox.base import feedback, names
 from toolbox.base.provenance import record_sources
 from toolbox.errors import ToolboxError, locate_errors
-from toolbox.registry.args import Args, Outputs, Port, ports_of
+from toolbox.registry.args import Args, Outputs
 from toolbox.registry.kinds import KINDS, Kind, Outline, find_kind_for
+from toolbox.registry.ports import Port, ports_of
 from toolbox.values import resolve
 from toolbox.values.origins import origins_of
 

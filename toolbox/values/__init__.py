@@ -4,8 +4,7 @@ from toolbox.values.base import Cells, Deferred, Folder, Prepared, Table, Value,
 from toolbox.values.blocks.operations import Block, Operation, Tally, stream
 from toolbox.values.grid import Grid, Window, require_shared_grid
 from toolbox.values.raster.description import Category
-from toolbox.values.raster.maps import Map, Stack
-from toolbox.values.raster.support import Support
+from toolbox.values.raster.maps import Map, Stack, Support
 
 __all__ = [
     "Block",

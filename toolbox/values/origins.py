@@ -5,8 +5,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from toolbox.base.provenance import Origin, list_files, marks_of
-from toolbox.values.blocks.chains import parents_of, sort_upstream_first
-from toolbox.values.blocks.operations import Operation
+from toolbox.values.blocks.chains import sort_upstream_first
+from toolbox.values.blocks.operations import Operation, parents_of
 from toolbox.values.raster.maps import Map, Raster
 
 _traced: WeakKeyDictionary[Operation, list[Origin]] = WeakKeyDictionary()

@@ -10,7 +10,7 @@ from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.parallel.threads import safe_openmp
 from toolbox.registry import Args, Name, Names
-from toolbox.registry.args import ports_of
+from toolbox.registry.ports import ports_of
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import extraction
 from toolbox.tools.ml.learners.class_weights import weighs_classes

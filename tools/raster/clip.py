@@ -10,8 +10,7 @@ from toolbox.registry import Args, Captions, Outline, tool
 from toolbox.spatial.seams import Extent, find_shortest_span
 from toolbox.tools.raster.shifting import Shifting
 from toolbox.values import Block, Cells, Grid, Map, Operation, Stack, Table, Window
-from toolbox.values.raster.maps import relocate
-from toolbox.values.raster.support import states_of
+from toolbox.values.raster.maps import relocate, states_of
 from toolbox.values.table.geometry import crs_of
 
 

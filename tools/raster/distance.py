@@ -10,8 +10,9 @@ from toolbox.registry import Args, Outline, tool
 from toolbox.values import Block, Cells, Grid, Map, Operation, Prepared, Support, Window, stream
 from toolbox.values.blocks.operations import plan_windows
 from toolbox.values.per_cell import PerCell, make_selection
+from toolbox.values.raster.maps import states_of
 from toolbox.values.raster.masks import is_chosen
-from toolbox.values.raster.support import as_states, states_of
+from toolbox.values.raster.support import as_states
 
 Measure = Callable[[Window, Any], Any]
 """Metres in a window, at least for the cells that are wanted."""

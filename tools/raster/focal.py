@@ -9,8 +9,9 @@ from toolbox.values import Block, Cells, Map, Operation, Window
 from toolbox.values.blocks.fixed_tiles import FixedTiles
 from toolbox.values.per_cell import PerCell
 from toolbox.values.raster.class_evidence import ask_what_they_hold, could_be_several_classes
+from toolbox.values.raster.maps import states_of
 from toolbox.values.raster.masks import as_codes, as_floats, positions_of
-from toolbox.values.raster.support import as_states, states_of
+from toolbox.values.raster.support import as_states
 
 _MOST_CELLS = 2000  # of radius
 

@@ -20,8 +20,8 @@ from toolbox.values import (
 )
 from toolbox.values.exact import refuse_rounding
 from toolbox.values.raster.description import find_common_facts
-from toolbox.values.raster.maps import relocate
-from toolbox.values.raster.support import as_states, states_of
+from toolbox.values.raster.maps import relocate, states_of
+from toolbox.values.raster.support import as_states
 
 _COMBINE = {"mean": np.add, "min": np.minimum, "max": np.maximum}
 

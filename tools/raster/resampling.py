@@ -9,8 +9,9 @@ import numpy as np
 from toolbox.tools.raster.warping import Warping
 from toolbox.values import Block, Cells, Grid, Map, Operation, Support, Window
 from toolbox.values.blocks.fixed_tiles import FixedTiles
+from toolbox.values.raster.maps import states_of
 from toolbox.values.raster.masks import as_floats, from_floats
-from toolbox.values.raster.support import as_states, states_of
+from toolbox.values.raster.support import as_states
 
 _SOURCE_SIDE = 2048
 _AT_A_POINT = "nearest", "bilinear", "cubic"

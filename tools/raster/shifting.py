@@ -4,7 +4,7 @@ import numpy as np
 
 from toolbox.errors import ToolboxError
 from toolbox.values import Block, Cells, Grid, Map, Operation, Window
-from toolbox.values.raster.support import states_of
+from toolbox.values.raster.maps import states_of
 
 
 def corner_of(grid: Grid, among: Grid) -> tuple[int, int]:

@@ -3,16 +3,13 @@
 import io
 from collections.abc import Callable, Hashable, Iterable
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any, TypeVar
-
-if TYPE_CHECKING:
-    from toolbox.values.blocks.operations import Operation
+from typing import Any, TypeVar
 
 T = TypeVar("T", bound=Hashable)
 
 
 def sort_upstream_first(last: T, before: Callable[[T], Iterable[T]]) -> list[T]:
-    """All that `before` leads to, each after those that it gives for it. The list ends with `last`."""
+    """List all steps that lead to `last`, each after those that `before` gives for it, and then `last`."""
     order, seen, path = [], {last}, [(last, iter(before(last)))]
     while path:
         if (step := next((step for step in path[-1][1] if step not in seen), None)) is None:
@@ -23,21 +20,17 @@ def sort_upstream_first(last: T, before: Callable[[T], Iterable[T]]) -> list[T]:
     return order
 
 
-def parents_of(operation: "Operation") -> list["Operation"]:
-    return [map.operation for map in operation.parents]
-
-
-def pickle_chains(work: Any, step_type: Any) -> bytes:
-    """Pickle recurses into what it has not seen, so it is shown each chain from its start."""
+def pickle_chains(work: Any, step_type: type[Any], before: Callable[[T], Iterable[T]]) -> bytes:
+    """Pickle each chain from its start, because pickle recurses into whatever it has not seen."""
     import cloudpickle
 
-    shown: set[Operation] = set()
+    shown: set[T] = set()
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, value: Any) -> Any:
             if not isinstance(value, step_type) or value in shown:
                 return super().reducer_override(value)
-            chain = sort_upstream_first(value, lambda step: (p for p in parents_of(step) if p not in shown))
+            chain = sort_upstream_first(value, lambda step: (p for p in before(step) if p not in shown))
             shown.update(chain)
             return itemgetter(-1), (chain,)
 

@@ -9,8 +9,9 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
+import numpy as np
 from rasterio.errors import NotGeoreferencedWarning
 
 from toolbox import cache
@@ -19,17 +20,13 @@ from toolbox.base.stopwatch import Stopwatch
 from toolbox.errors import blame_part
 from toolbox.parallel import cluster, threads
 from toolbox.values.base import Cells, Deferred
-from toolbox.values.blocks.chains import parents_of, pickle_chains, sort_upstream_first
+from toolbox.values.blocks.chains import pickle_chains, sort_upstream_first
 from toolbox.values.blocks.gathering import Gathering, Merge
 from toolbox.values.blocks.gdal_cache import limit_gdal_cache
 from toolbox.values.blocks.latest import between_passes
 from toolbox.values.blocks.memory import BlockMemory
 from toolbox.values.blocks.passes import Pass, paste_pieces
 from toolbox.values.grid import Grid, Window
-
-if TYPE_CHECKING:
-    from toolbox.values.raster.maps import Map
-    from toolbox.values.raster.support import Support
 
 # rasterio silences this one itself, but not safely when two threads warp or rasterize at once.
 warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=r"rasterio\.(warp|features|env)")
@@ -44,11 +41,28 @@ _BLOCK_VALUES = 2**22
 _BLOCKS_PER_TASK = 2  # on a cluster, where each task costs milliseconds
 
 
+class Layer(Protocol):
+    """What this package needs to know of a `Map`: one output of an operation."""
+
+    @property
+    def operation(self) -> "Operation": ...
+    @property
+    def output(self) -> Hashable: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def grid(self) -> Grid: ...
+
+
+AnyLayer = TypeVar("AnyLayer", bound=Layer)
+
+
 class Operation(ABC):
     """Makes one or more maps on a grid, a block at a time and from any thread."""
 
     grid: Grid
-    parents: Sequence["Map"] = ()
+    parents: Sequence[Any] = ()
+    """The maps that it reads."""
     files: Sequence[Path] = ()
     """Those that it reads itself."""
     tallies: Sequence["Tally[Any]"] = ()
@@ -85,7 +99,7 @@ class Operation(ABC):
     def compute(self, block: "Block", output: Any) -> Cells:
         """The cells of one output in the block's window. Callers do not change them."""
 
-    def sources_of(self, output: Any) -> Sequence["Map"]:
+    def sources_of(self, output: Any) -> Sequence[Any]:
         """The parents that an output takes its numbers from. It inherits their support."""
         return self.parents
 
@@ -99,13 +113,17 @@ class Operation(ABC):
         return None
 
     @cached_property
-    def supports(self) -> dict[Hashable, "Support"]:
+    def supports(self) -> dict[Hashable, Any]:
         """Those of its outputs, as far as they were asked for."""
         return {}
 
     def explain(self, block: "Block") -> dict[str, Any] | None:
         """For a block of one cell: how far its value can be trusted, if this operation knows."""
         return None
+
+
+def parents_of(operation: Operation) -> list[Operation]:
+    return [map.operation for map in operation.parents]
 
 
 class Block:
@@ -116,7 +134,7 @@ class Block:
         self.stopwatch: Stopwatch = beside.stopwatch if beside else Stopwatch()
         self.memory: BlockMemory = beside.memory if beside else BlockMemory()
 
-    def read(self, map: "Map") -> Cells:
+    def read(self, map: Layer) -> Cells:
         operation, output = map.operation, map.output
         return self.result(operation, output, lambda: operation.compute(self, output), are_cells=True)
 
@@ -134,7 +152,7 @@ class Block:
             (self.window, operation, name), run_timed, operation.chain_length if are_cells else 0
         )
 
-    def put(self, map: "Map", cells: Cells) -> None:
+    def put(self, map: Layer, cells: Cells) -> None:
         self.memory.kept[self.window, map.operation, map.output] = cells
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
@@ -145,7 +163,7 @@ class Block:
         """Another window of this pass, on any grid."""
         return self if window == self.window else Block(window, self.shared, self)
 
-    def read_window(self, map: "Map", window: Window, wrap: bool = False) -> Cells:
+    def read_window(self, map: Layer, window: Window, wrap: bool = False) -> Cells:
         """Any window, masked beyond the grid. With `wrap`, columns go on round the earth."""
         grid, pieces = map.grid, []
         first, last = window.left // grid.width, (window.left + window.width - 1) // grid.width
@@ -161,15 +179,17 @@ class Block:
                 pieces.append((Window(top, left - turn, *cells.shape), cells))
         return paste_pieces(pieces, window, map.dtype)
 
-    def read_around(self, map: "Map", halo: int) -> Cells:
+    def read_around(self, map: Layer, halo: int) -> Cells:
         top, left, height, width = self.window
         around = Window(top - halo, left - halo, height + 2 * halo, width + 2 * halo)
         return self.read_window(map, around, wrap=True)
 
 
-def trace_lineage(maps: Iterable["Map"], until: Callable[[Operation], bool] = lambda _: False) -> list["Map"]:
+def trace_lineage(
+    maps: Iterable[AnyLayer], until: Callable[[Operation], bool] = lambda _: False
+) -> list[AnyLayer]:
     """The maps and all that they are made from, but not what lies behind an operation that is `until`."""
-    found: dict[Hashable, Map] = {}
+    found: dict[Hashable, AnyLayer] = {}
     followed: set[Operation] = set()
     waiting = list(maps)
     while waiting:
@@ -181,7 +201,7 @@ def trace_lineage(maps: Iterable["Map"], until: Callable[[Operation], bool] = la
     return list(found.values())
 
 
-def plan_windows(maps: Sequence["Map"], side: int | None = None) -> list[Window]:
+def plan_windows(maps: Sequence[Layer], side: int | None = None) -> list[Window]:
     """Blocks that decode no stored tile or row twice."""
     grid = maps[0].grid
     if side is not None:
@@ -198,7 +218,7 @@ def plan_windows(maps: Sequence["Map"], side: int | None = None) -> list[Window]
     return grid.windows(side, side)
 
 
-def _is_light(grid: Grid, maps: Sequence["Map"]) -> bool:
+def _is_light(grid: Grid, maps: Sequence[Layer]) -> bool:
     """Whether a block is so little work that larger ones pay, as they spend less of it in Python."""
     cells = grid.height * grid.width
     if any(map.operation.is_costly for map in maps):  # these need more blocks, to keep all threads busy
@@ -206,7 +226,7 @@ def _is_light(grid: Grid, maps: Sequence["Map"]) -> bool:
     return cells >= _MANY_CELLS // 2
 
 
-def expect_more_passes(maps: Iterable["Map"]) -> None:
+def expect_more_passes(maps: Iterable[Layer]) -> None:
     """For a tool that streams its inputs again. Where decoding is most of its work, they stay if they fit."""
     stored = [map for map in trace_lineage(maps) if map.operation.files]
     sizes = [map.dtype.itemsize * map.grid.height * map.grid.width for map in stored]
@@ -258,7 +278,9 @@ def _run_on_cluster(run: Callable[[Window], T], windows: Sequence[Window]) -> Ge
 
     batches = [windows[i : i + _BLOCKS_PER_TASK] for i in range(0, len(windows), _BLOCKS_PER_TASK)]
     with closing(
-        cluster.map_on_cluster(run_all, batches, partial(pickle_chains, step_type=Operation))
+        cluster.map_on_cluster(
+            run_all, batches, partial(pickle_chains, step_type=Operation, before=parents_of)
+        )
     ) as results:
         for batch in results:
             yield from batch
@@ -273,11 +295,11 @@ class Tally(Deferred[T]):
 
     def __init__(
         self,
-        maps: Sequence["Map"],
+        maps: Sequence[Layer],
         part: Callable[[Block], Any],
         join: Callable[[list[Any]], T],
         merge: Merge | None = None,
-        within: Sequence["Map"] = (),
+        within: Sequence[Layer] = (),
     ) -> None:
         super().__init__(self._compute_alone)
         self.maps, self.part, self._join, self.merge, self._within = maps, part, join, merge, within

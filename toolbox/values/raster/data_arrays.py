@@ -1,40 +1,40 @@
 """A map or stack as an xarray `DataArray`, with coordinates and what is known about its layers."""
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from toolbox.values.base import Cells
 from toolbox.values.exact import refuse_rounding
 from toolbox.values.grid import Grid
-from toolbox.values.raster.description import TAG, as_tag
-from toolbox.values.raster.maps import Raster, Stack
+from toolbox.values.raster.description import TAG, Description, as_tag
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-def to_xarray(raster: Raster) -> "xr.DataArray":
+def make_data_array(
+    cells: Cells, grid: Grid, layers: Mapping[str, Description], dimension: str | None
+) -> "xr.DataArray":
+    """Label (layer, row, column) cells. A stack has a `dimension` for its layers, and a map has none."""
     import rioxarray  # noqa: F401 (it adds `.rio`)
     import xarray as xr
 
-    grid, stack = raster.grid, Stack(raster.layers)
-    cells = stack.read()
     values = cells.data
     if values.dtype.kind != "f" and cells.mask.any():
         refuse_rounding(cells, remedy="Use read(), whose masked array needs no NaN for the gaps.")
         values = np.ma.filled(cells.astype(np.result_type(cells.dtype, np.float32)), np.nan)
-    described = [layer for layer in stack.layers if layer.facts()]
-    if isinstance(raster, Stack):
-        labels: list[Any] = list(stack.names)
-        if raster.dimension == "class" and all(name.lstrip("-").isdecimal() for name in labels):
+    described = {name: layer for name, layer in layers.items() if layer.facts()}
+    if dimension is not None:
+        labels: list[Any] = list(layers)
+        if dimension == "class" and all(name.lstrip("-").isdecimal() for name in labels):
             labels = [int(name) for name in labels]
-        array = xr.DataArray(
-            values, {raster.dimension: labels, **_make_coordinates(grid)}, (raster.dimension, "y", "x")
-        )
-        array.attrs = {f"{TAG}_{layer.name}": as_tag(layer) for layer in described}
+        array = xr.DataArray(values, {dimension: labels, **_make_coordinates(grid)}, (dimension, "y", "x"))
+        array.attrs = {f"{TAG}_{name}": as_tag(layer) for name, layer in described.items()}
     else:
-        array = xr.DataArray(values[0], _make_coordinates(grid), ("y", "x"), name=stack.names[0])
-        for layer in described:
+        array = xr.DataArray(values[0], _make_coordinates(grid), ("y", "x"), name=next(iter(layers)))
+        for layer in described.values():
             array.attrs = {TAG: as_tag(layer)} | ({"units": layer.units} if layer.units else {})
     if grid.is_placed:
         array.rio.write_transform(grid.transform, inplace=True)

@@ -1,11 +1,11 @@
 """Maps and stacks. They are lazy: no cell is computed until one is read or saved."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -14,15 +14,39 @@ from toolbox.base.provenance import marks_of, record_sources
 from toolbox.errors import ToolboxError
 from toolbox.values.base import Cells, Value
 from toolbox.values.blocks.chains import sort_upstream_first
-from toolbox.values.blocks.operations import Block, Operation, plan_windows, stream, trace_lineage
+from toolbox.values.blocks.operations import Block, Operation, Tally, plan_windows, stream, trace_lineage
 from toolbox.values.exact import keep_exact, refuse_rounding
 from toolbox.values.grid import Grid, require_shared_grid
+from toolbox.values.pictures import draw_value
+from toolbox.values.raster.data_arrays import make_data_array
 from toolbox.values.raster.description import Description
-from toolbox.values.raster.support import Support, WithOwnSupport, find_support, glance_at
+from toolbox.values.raster.support import OUTSIDE, REVIEW, WorstState, glance_at
 
 if TYPE_CHECKING:
     import xarray as xr
     from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False)
+class Support:
+    """What is saved and shown beside a prediction."""
+
+    REVIEW: ClassVar[int] = REVIEW
+    OUTSIDE: ClassVar[int] = OUTSIDE
+
+    states: "Map | Stack"
+    rules: Sequence[Callable[[], dict[str, Any]]] = ()
+    """Each describes a rule that gave the states. It is called only when the map is saved."""
+    is_masking: bool = False
+    """Whether cells that are outside were given no value."""
+    report: Tally[dict[str, Any]] | None = None
+    """The content of NAME.support.json, where a tool knows more than the rules and the states tell."""
+
+    @classmethod
+    def combine(cls, states: "Map | Stack", sources: Iterable["Support"]) -> "Support":
+        sources = list(sources)
+        rules = dict.fromkeys(rule for source in sources for rule in source.rules)
+        return cls(states, tuple(rules), any(source.is_masking for source in sources))
 
 
 class Raster(Value):
@@ -34,17 +58,13 @@ class Raster(Value):
 
     def to_xarray(self) -> "xr.DataArray":
         """All cells in memory, with coordinates and CRS. Cells without a value are NaN."""
-        from toolbox.values.raster.data_arrays import to_xarray
-
-        return to_xarray(self)
+        layers = {layer.name: layer for layer in self.layers}
+        dimension = self.dimension if isinstance(self, Stack) else None
+        return make_data_array(Stack(self.layers).read(), self.grid, layers, dimension)
 
     def plot(self) -> "Figure":
         """A picture, with the support beside it if this is a prediction."""
-        from matplotlib import pyplot
-
-        from toolbox.plotting.maps import draw_picture
-
-        return draw_picture(self, pyplot.figure).get()
+        return draw_value(self)
 
     @property
     def files(self) -> list[Path]:
@@ -73,7 +93,7 @@ class Raster(Value):
         for _ in stream(fill, plan_windows(self.layers, side), "Computing"):
             pass
         if self.support:
-            glance_at(self.support)
+            glance_at(self.support.states.layers[0])
         nodata = np.nan if values.dtype.kind == "f" else self.layers[0].nodata
         return np.ma.MaskedArray(values, missing, fill_value=nodata)
 
@@ -308,3 +328,48 @@ def name_steps(layers: list[Map]) -> list[Map]:
         return layer if name == layer.name else replace(layer, name=name)
 
     return [with_name(layer) for layer in layers]
+
+
+class WithOwnSupport(Operation):
+    """The cells of a layer with a support of their own, or on a grid that says more about where they lie."""
+
+    is_per_cell = True
+
+    def __init__(self, layer: Map, grid: Grid, support: Support | None) -> None:
+        self.grid, self.parents, self.support = grid, [layer], support
+
+    def compute(self, block: Block, output: None) -> Cells:
+        return block.read(self.parents[0])
+
+
+def find_support(layer: Map) -> Support | None:
+    operation = layer.operation
+    if isinstance(operation, WithOwnSupport):
+        return operation.support
+    sources = [source for source in operation.sources_of(layer.output) if source.support]
+    supports = tuple(dict.fromkeys(source.support for source in sources if source.support))
+    if not supports:
+        return None
+    # Layers that share their support go on sharing it, unless each may have gaps of its own.
+    key = supports, layer.output if operation.is_per_cell else None
+    if key not in operation.supports:
+        carrying = operation.carry_states(layer.output) or _keep_states_in_place(layer, sources)
+        states = replace(states_of(sources)[0], operation=carrying, output=0, name="support")
+        operation.supports.setdefault(key, Support.combine(states, supports))
+    support: Support = operation.supports[key]
+    return support
+
+
+def _keep_states_in_place(result: Map, sources: Sequence[Map]) -> Operation:
+    if any(source.grid.list_differences(result.grid) for source in sources):
+        raise ToolboxError(
+            f'"{result.name}" comes from a prediction on another grid, and its tool does not say how the '
+            "support follows. Predict with support: none, or give its operation a method carry_states."
+        )
+    is_masking = any(source.support.is_masking for source in sources if source.support)
+    return WorstState(result, states_of(sources), is_masking)
+
+
+def states_of(layers: Iterable[Map]) -> list[Map]:
+    """The distinct maps of states of those layers that come from a prediction."""
+    return list(dict.fromkeys(layer.states for layer in layers if layer.states))

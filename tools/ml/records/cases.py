@@ -13,8 +13,8 @@ from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.tools.ml.records.predictors import Predictor, find_predictors
 from toolbox.values import Block, Cells, Grid, Map, Stack, Support, Table
+from toolbox.values.raster.maps import states_of
 from toolbox.values.raster.masks import is_chosen, is_complete
-from toolbox.values.raster.support import states_of
 from toolbox.values.table.columns import as_numbers
 from toolbox.values.table.geometry import list_attribute_names
 
