@@ -21,6 +21,7 @@ import shapely
 from helpers import UTM, write_band
 
 import toolbox as tb
+from toolbox.base.confinement import confine_to
 from toolbox.tools import ml, raster, sample, table
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning")]
@@ -98,6 +99,21 @@ def test_a_tile_is_not_replaced_and_its_change_is_noticed_however_it_is_reached(
         tb.run(write_graph(source))
         assert json.loads(Path("results/run.json").read_text())["outputs"] == {"o.tif": state}
         assert tb.read_map("results/o.tif").read().max() == expected
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there .. is taken before a symlink is followed")
+def test_a_path_that_leaves_by_a_symlink_is_followed_as_the_system_follows_it():
+    Path("outside/deep").mkdir(parents=True)
+    Path("project").mkdir()
+    Path("project/link").symlink_to("../outside/deep")
+    for folder in ("outside", "project"):
+        write_band(f"{folder}/a.tif", ONES)
+    source = write_vrt("project/outer.vrt", Path(write_vrt("project/inner.vrt", "link/../a.tif")).name)
+
+    with pytest.raises(tb.ToolboxError, match="is an input"):
+        tb.save({"outside/a.tif": double(source)})
+    with confine_to([Path("project")]), pytest.raises(tb.ToolboxError, match="outside the project"):
+        tb.read_map(source)
 
 
 def test_a_change_inside_an_archive_behind_a_vrt_is_noticed():

@@ -49,8 +49,8 @@ def find_source_files(sources: Iterable[Path]) -> Iterator[SourceFile]:
     while waiting:
         file = waiting.pop()
         is_given = file in given
-        # It is not resolved, because a symlink has sidecars of its own.
-        file = file._replace(path=Path(os.path.abspath(file.path)))  # noqa: PTH100
+        # Only its folder is resolved, because a symlink has sidecars of its own.
+        file = file._replace(path=Path(os.path.realpath(file.path.parent), file.path.name))
         if file in seen:
             continue
         seen.add(file)
