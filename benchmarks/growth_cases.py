@@ -165,12 +165,10 @@ def boost_in_a_child(records: int) -> None:
 
 def interrupt_forest(records: int) -> str:
     """Ctrl-C comes while the first trees grow."""
-    from toolbox.base import feedback
-
-    watcher, sent = feedback.Watcher(), []
+    table, sent = make_records(records, 10), []
 
     def interrupt() -> None:
-        while (watcher.progress() or {}).get("label") != "Growing trees":
+        while not any(thread.name.startswith("ThreadPool") for thread in threading.enumerate()):
             time.sleep(0.05)
         time.sleep(2)
         sent.append(time.perf_counter())
@@ -179,8 +177,7 @@ def interrupt_forest(records: int) -> str:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt, daemon=True).start()
     try:
-        with feedback.report_to(watcher):
-            ml.fit(table=make_records(records, 10), column="target", n_estimators=20)
+        ml.fit(table=table, column="target", n_estimators=20)
     except KeyboardInterrupt:
         return f"stopped {time.perf_counter() - sent[0]:.1f} s after it"
     raise AssertionError("the fit ended first")

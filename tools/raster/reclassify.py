@@ -14,6 +14,8 @@ Range = Annotated[
     list[Number | None], Field(min_length=3, max_length=3), Captions("from", "under", "new value")
 ]
 
+_FEW_CLASSES = 8  # so many are compared sooner than looked up
+
 
 class Reclassify(Args):
     map: Map
@@ -63,7 +65,10 @@ def reclassify(args: Reclassify) -> Map:
         found = values.astype(np.float64) if args.other == "keep" else np.full(values.shape, other)
         for (low, high, _), new in reversed(list(zip(ranges, results[len(classes) :], strict=False))):
             np.copyto(found, new, where=(values >= low) & (values < high))
-        if classes:
+        if len(classes) <= _FEW_CLASSES:
+            for old, new in reversed(list(zip(classes, results, strict=False))):
+                np.copyto(found, new, where=values == old)
+        else:
             with np.errstate(over="ignore"):
                 codes, first = np.unique(
                     np.array(list(classes), np.result_type(values, 0.0)), return_index=True
