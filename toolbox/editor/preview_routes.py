@@ -98,7 +98,7 @@ def make_preview_routes(runner: Runner) -> APIRouter:
         stretch: Annotated[Stretch, Depends()],
         show: Literal["hatched", "value", "support"] = "hatched",
     ) -> Response:
-        shown = layer.states if show == "support" and layer.states else layer
+        shown = layer.states if show == "support" and layer.states is not None else layer
         hatching = layer.states if show == "hatched" else None
         async with one_tile:  # a tile uses all threads, and the user may have moved on meanwhile
             if await request.is_disconnected():

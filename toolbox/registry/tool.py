@@ -46,7 +46,7 @@ class Tool(Generic[P, R]):
     ) -> None:
         self.keywords = list(keywords)
         self.id, self.args, self.function, self.foresee = id, args, function, foresee
-        self.help = inspect.getdoc(function) or ""
+        self.help, _, self.example = (inspect.getdoc(function) or "").partition("\n\nExample:\n")
         self.summary = " ".join(self.help.split("\n\n")[0].split())
         self.inputs = ports_of(args)
         self.settings = {

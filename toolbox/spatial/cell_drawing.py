@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from toolbox.array_types import Floats, Ints, Truths
 from toolbox.errors import ToolboxError
+from toolbox.values.base import drop_none
 from toolbox.values.blocks.operations import Block, plan_windows, stream
 from toolbox.values.exact import refuse_rounding
 from toolbox.values.grid import Grid, Window
@@ -92,7 +93,7 @@ class _Lottery:
     def run(self) -> tuple[DrawnCells, dict[float, Floats]]:
         sizes: dict[float, Any] = {}
         parts: list[DrawnCells] = []
-        windows, added, whole = plan_windows([*self.layers, *filter(None, [self.mask])]), 0, 0.0
+        windows, added, whole = plan_windows(drop_none(*self.layers, self.mask)), 0, 0.0
         for window, (drawn, found) in stream(self._enter, windows, "Drawing cells"):
             sizes |= {stratum: sizes.get(stratum, 0) + size for stratum, size in found.items()}
             _refuse_values(list(sizes))
@@ -123,7 +124,7 @@ class _Lottery:
         window, usable = block.window, is_complete(block, self.layers, is_chosen(block, self.mask))
         weights, sizes = compute_cell_weights(self.grid, window), {}
         classes = np.broadcast_to(0, window.shape)
-        if self.strata and usable.any():
+        if self.strata is not None and usable.any():
             refuse_rounding(block.read(self.strata), f'"{self.strata.name}"')
             classes = block.read(self.strata).data
             sizes = _measure_classes(classes, weights, usable)
@@ -147,7 +148,7 @@ class _Lottery:
         """Under which no cell of a block can win. A lot is -log(chance) / area."""
         bar = max(self.worst.get(stratum, np.inf) for stratum in sizes or [0])
         least = np.exp(-bar * weights.max()) if bar < np.inf else 0.0
-        if self.strata or weights.size > 1:
+        if self.strata is not None or weights.size > 1:
             return least
         ample = 2 * (self.enough(np.empty(0), 1)[0] + len(self.excluded)) + _SPARE
         return max(least, 1 - ample / max(1, int(np.count_nonzero(usable))))

@@ -88,6 +88,11 @@ def later(compute: Callable[[], T] | Deferred[T]) -> T:
     return cast(T, compute if isinstance(compute, Deferred) else Deferred(compute))
 
 
+def drop_none(*values: T | None) -> list[T]:
+    """List the values that are not None. A map is neither true nor false, so `filter` cannot do this."""
+    return [value for value in values if value is not None]
+
+
 def is_ready(value: Any) -> bool:
     return not isinstance(value, Deferred) or value.is_ready
 

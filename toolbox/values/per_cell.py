@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from toolbox.values.base import Cells
+from toolbox.values.base import Cells, drop_none
 from toolbox.values.blocks.operations import Block, Operation
 from toolbox.values.grid import require_shared_grid
 from toolbox.values.raster.maps import Map
@@ -35,4 +35,4 @@ def make_selection(name: str, holds: Callable[[Cells], Any], layer: Map, mask: M
         conditions = [np.ma.filled(holds(cells), False), *(np.ma.filled(c != 0, False) for c in chosen)]
         return np.ma.MaskedArray(np.logical_and.reduce(conditions).view(np.uint8))
 
-    return Map(PerCell(combine_conditions, layer, *filter(None, [mask])), None, name, np.dtype(np.uint8))
+    return Map(PerCell(combine_conditions, *drop_none(layer, mask)), None, name, np.dtype(np.uint8))

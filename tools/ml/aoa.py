@@ -165,6 +165,15 @@ def aoa(args: Aoa) -> Applicability:
 
     DI, the threshold and LPD are those of the R package CAST. Scaling and thresholds come from the
     training records alone. Where a predictor is missing there is no data, which is not outside.
+
+    Example:
+        >>> import numpy as np
+        >>> from toolbox.tools import ml
+        >>> height, noise = np.random.default_rng(0).random((2, 20, 20))
+        >>> model = ml.fit(predictors={"height": height, "noise": noise}, target=10 * height).model
+        >>> found = ml.aoa(model=model, predictors={"height": height + 5, "noise": noise})
+        >>> (found.support == "outside").mean()
+        1.0
     """
     model = args.member(args.model)[1] if args.model else None
     rule = _make_rule(args, model).report_choices()

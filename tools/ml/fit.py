@@ -126,6 +126,16 @@ def fit(args: Fit) -> Fitted:
     """Fit a random forest or gradient boosting to a table or to maps.
 
     A record with a missing or infinite predictor or target is left out, and counted.
+
+    Example:
+        >>> import pandas as pd
+        >>> from toolbox.tools import cv, ml
+        >>> plots = pd.DataFrame({"height": range(60), "carbon": [h / 2 for h in range(60)]})
+        >>> fitted = ml.fit(table=plots, column="carbon", columns=["height"], cv=cv.random(k=3))
+        >>> fitted.model.names
+        ('height',)
+        >>> len(fitted.heldout)
+        60
     """
     return Fitted(
         **outputs_of(earlier("model") or fit_model(args, args.training(), args.cv, args.sampling()))

@@ -67,6 +67,14 @@ def importance(args: Importance) -> Importances:
 
     Without a table it uses the model's own records, which flatters predictors that the model overfits.
     A model per class gets a row for each class.
+
+    Example:
+        >>> import numpy as np
+        >>> from toolbox.tools import ml
+        >>> height, noise = np.random.default_rng(0).random((2, 20, 20))
+        >>> model = ml.fit(predictors={"height": height, "noise": noise}, target=10 * height).model
+        >>> ml.importance(model=model).importance.iloc[0].idxmax()
+        'height'
     """
     import pandas as pd
 

@@ -56,6 +56,15 @@ def partial(args: Partial) -> Table:
 
     The table has the predictor's value, then value or p_<class> (of two classes, the second only). As a
     picture it shows the curves over a rug of the training values.
+
+    Example:
+        >>> import numpy as np
+        >>> from toolbox.tools import ml
+        >>> height, noise = np.random.default_rng(0).random((2, 20, 20))
+        >>> model = ml.fit(predictors={"height": height, "noise": noise}, target=10 * height).model
+        >>> curve = ml.partial(model=model, predictor="height")
+        >>> round(curve["value"].corr(curve["height"]), 2).item()
+        1.0
     """
     import pandas as pd
 

@@ -100,9 +100,20 @@ def potential(args: Potential) -> Potentials:
 
     Only the sampled cells are held in memory. A class with nothing to learn from is left out with a
     warning, unless it is listed under classes. Potentials do not sum to 1.
+
+    Example:
+        >>> import numpy as np
+        >>> from toolbox.tools import ml
+        >>> height, noise = np.random.default_rng(0).random((2, 20, 20))
+        >>> cover = np.where(height > 0.5, 2, 1)
+        >>> found = ml.potential(landscape=cover, drivers={"height": height, "noise": noise})
+        >>> found.potential.names
+        ('1', '2')
     """
     grid = args.one_grid("landscape", "drivers", "later", "cells")
-    targets = [args.landscape, args.later] if args.later and args.is_expansion else [args.landscape]
+    targets = (
+        [args.landscape, args.later] if args.later is not None and args.is_expansion else [args.landscape]
+    )
     check_comparable(targets)
     layers = sorted(args.drivers.layers, key=lambda layer: layer.name)
     model = earlier("model") or _fit(args, CellSource(grid, layers, targets, args.cells))

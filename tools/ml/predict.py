@@ -94,6 +94,15 @@ def predict(args: Predict) -> Predicted:
 
     Predictors are matched by name, and never clipped to the training range. Where one is missing
     there is no value. Saving a map as NAME.tif also writes NAME.support.tif and NAME.support.json.
+
+    Example:
+        >>> import numpy as np
+        >>> from toolbox.tools import ml
+        >>> height, noise = np.random.default_rng(0).random((2, 20, 20))
+        >>> model = ml.fit(predictors={"height": height, "noise": noise}, target=10 * height).model
+        >>> result = ml.predict(model=model, predictors={"height": height, "noise": noise})
+        >>> round(result.map.mean())
+        5
     """
     if args.interval:
         intervals.check(args.model)

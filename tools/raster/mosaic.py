@@ -157,7 +157,7 @@ class _MosaicStates(Operation):
         found, is_won = np.zeros(block.window.shape, np.uint8), np.zeros(block.window.shape, bool)
         for i, window in self.layout.find_tiles(block.window):
             tile, part, at = self.tiles[i], block.at(window), block.window.slices_of(window)
-            own = part.read(tile.states).filled(0) if tile.states else 0
+            own = part.read(tile.states).filled(0) if tile.states is not None else 0
             np.copyto(found[at], np.maximum(found[at], own), where=~is_won[at], casting="unsafe")
             if self.has_winner:
                 wins = ~np.ma.getmaskarray(part.read(tile)) & ~is_won[at]

@@ -94,7 +94,7 @@ def _check_meaning(args: Zonal, grid: Grid) -> None:
 
 def _map_outside(stack: Stack) -> list[Map]:
     """1 where a prediction is outside, for each support layer, named after the first layer that has it."""
-    first = {states: layer for layer in reversed(stack.layers) if (states := layer.states)}
+    first = {states: layer for layer in reversed(stack.layers) if (states := layer.states) is not None}
     return [
         make_values_map(f"{layer.name}_outside", lambda cells: (cells == Support.OUTSIDE) * 1.0, states)
         for states, layer in reversed(first.items())

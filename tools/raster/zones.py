@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args
 from toolbox.values import Block, Cells, Grid, Map, Operation, Table
+from toolbox.values.base import drop_none
 from toolbox.values.raster.masks import as_codes, has_value, positions_of
 from toolbox.values.table.geometry import crs_of, has_geometry
 
@@ -40,7 +41,7 @@ class ZoneArgs(Args):
             healpix = (
                 None if self.depth is None else Map(_Healpix(grid, self.depth), None, "", np.dtype(np.int64))
             )
-            return list(filter(None, [self.zones, healpix]))
+            return drop_none(self.zones, healpix)
         from toolbox.spatial.burning import burn_shape_rows, split_into_disjoint_sets
         from toolbox.spatial.placing import place_shapes_on
 
@@ -53,8 +54,12 @@ class ZoneArgs(Args):
 
     def make_zone_column(self, codes: Any) -> dict[str, Any]:
         """Under its name, and with the categories' names."""
-        named = list(map(self.zones.class_name, codes)) if self.zones and self.zones.categories else codes
-        return {"zone" if self.zones else "polygon" if self.depth is None else "healpix": named}
+        named = (
+            list(map(self.zones.class_name, codes))
+            if self.zones is not None and self.zones.categories
+            else codes
+        )
+        return {"zone" if self.zones is not None else "polygon" if self.depth is None else "healpix": named}
 
 
 ONE_KIND = 'give one of the inputs "polygons" and "zones", or the setting depth.'

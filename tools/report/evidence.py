@@ -57,7 +57,7 @@ class ReportEvidence:
         )
         self.title = args.title or f"Domain of applicability: {self.subject}"
         self.grid = grid = args.check()
-        if args.landscape and label is None:
+        if args.landscape is not None and label is None:
             raise ToolboxError('"landscape" applies only to a model per class. Remove it.')
         self.origin = rule.measure.records.origin
         read, ruled = args.make_readers(label, model, rule, grid)

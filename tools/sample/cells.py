@@ -16,6 +16,7 @@ from toolbox.spatial.places import make_located_table
 from toolbox.tools import raster
 from toolbox.tools.sample.points import describe_layers, make_layer_columns
 from toolbox.values import Block, Map, Stack, Table, stream
+from toolbox.values.base import drop_none
 from toolbox.values.blocks.operations import expect_more_passes, plan_windows
 from toolbox.values.per_cell import make_selection
 from toolbox.values.raster.maps import join_names
@@ -55,9 +56,7 @@ class Sample(Args):
 
 
 def _foresee(args: Sample) -> Foresight:
-    return {
-        "table": Outline(join_names([*filter(None, [args.target]), args.stack]), predictors=args.stack.names)
-    }
+    return {"table": Outline(join_names([*drop_none(args.target), args.stack]), predictors=args.stack.names)}
 
 
 @tool("sample.cells", Sample, foresee=_foresee, keywords=["stratified", "random points", "extract"])
@@ -67,9 +66,9 @@ def cells(args: Sample) -> Table:
     A model of a balanced sample overstates a rare class: its scores are no probabilities. The table knows how
     it was drawn, so ml.calibrate and ml.area can correct that.
     """
-    stack = Stack([*filter(None, [args.target]), *args.stack.layers])
+    stack = Stack(drop_none(args.target, *args.stack.layers))
     grid, mask = args.one_grid("stack", "target", "cells"), args.cells
-    if args.within and args.target:
+    if args.within and args.target is not None:
         mask = make_selection(
             "chosen", partial(np.greater_equal, args.within), raster.distance(map=args.target), mask
         )

@@ -81,7 +81,7 @@ def suggest(args: Suggest) -> Table:
     rule = args.rule or args.member(args.model)[1].rule  # type: ignore[arg-type]
     grid, cells = args.one_grid("predictors", "cells", "access", "landscape"), args.cells
     check_landscape(args.model, args.landscape)
-    if args.model and args.landscape:
+    if args.model and args.landscape is not None:
         cells = map_lacking(args.landscape, args.member(args.model)[0], cells)
     reader = CellReader(rule.measure.records.predictors, args.predictors, None, None, grid)
     count = min(_CELLS, _VALUES // len(reader.layers))
@@ -90,7 +90,7 @@ def suggest(args: Suggest) -> Table:
         raise ToolboxError(NOTHING_TO_DRAW)
     wanted = candidates = AssessedCells(rule, reader, drawn)
     areas = drawn.weights(count)
-    if args.access:
+    if args.access is not None:
         reachable = make_selection("access", lambda access: access != 0, args.access, cells)
         candidates = AssessedCells(rule, reader, draw(grid, reader.layers, count // 4, args.seed, reachable))
         if not len(candidates.cells):

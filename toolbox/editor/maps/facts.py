@@ -27,7 +27,7 @@ def describe(raster: Map | Stack, position: int | None) -> dict[str, Any]:
         "layer": position,
         **describe_values(layer, sample_values(layer)),
         "ramps": list_ramps(),
-        "states": layer.states and describe_values(layer.states, [])["categories"],
+        "states": None if layer.states is None else describe_values(layer.states, [])["categories"],
     }
 
 
@@ -61,7 +61,7 @@ def inspect(raster: Map | Stack, layer: Map, view: Grid, at: tuple[float, float]
     row, column = find_cells(view, np.array(at)[:, None], grid)[:, 0].tolist()
     if row < 0:
         return None
-    assessed_layer = layer.states or layer
+    assessed_layer = layer if layer.states is None else layer.states
 
     def look(block: Block) -> dict[str, Any]:
         values = [_read_value(block, each) for each in raster.layers]
@@ -69,7 +69,7 @@ def inspect(raster: Map | Stack, layer: Map, view: Grid, at: tuple[float, float]
         behind = trace_lineage([assessed_layer], until=lambda operation: not operation.is_per_cell)
         operations = dict.fromkeys(each.operation for each in reversed(behind))
         verdicts = list(filter(None, (operation.explain(block) for operation in operations)))
-        if layer.states and (state := block.read(layer.states)[0, 0]) is not np.ma.masked:
+        if layer.states is not None and (state := block.read(layer.states)[0, 0]) is not np.ma.masked:
             verdicts = _with_inherited(layer.states.class_name(state), verdicts)
         return {"values": list(zip(title_layers(raster), values, strict=True)), "verdicts": verdicts}
 

@@ -10,13 +10,14 @@ from toolbox.editor.maps.colouring import Stretch, paint
 from toolbox.editor.maps.frame import Tile, find_cells
 from toolbox.editor.maps.memory import recall
 from toolbox.values import Cells, Map, Support, Window
+from toolbox.values.base import drop_none
 from toolbox.values.blocks.operations import TILE
 from toolbox.values.raster.thinning import read_thinned
 
 
 def draw_tile(layer: Map, states: Map | None, tile: Tile, stretch: Stretch) -> Image.Image:
     """With `states`, what is outside is hatched."""
-    maps = [layer, *filter(None, [states])]
+    maps = drop_none(layer, states)
     read = _read_warped if tile.grid.list_differences(layer.grid) else _read_own
     cells, *state_cells = recall(layer, (tile, len(maps)), lambda: read(maps, tile))
     pixels = paint(layer, cells, stretch)

@@ -17,6 +17,7 @@ from toolbox.tools.methods import conformal
 from toolbox.tools.ml.applicability.rule import Rule, build_rule
 from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.records.cases import CellReader
+from toolbox.values.base import drop_none
 
 _PLACES = 20_000
 
@@ -53,7 +54,7 @@ def places_of(reader: CellReader) -> Places | None:
     if not grid.is_placed:
         return None
     cells = np.unique(np.random.default_rng(0).integers(0, grid.height * grid.width, _PLACES))
-    first, *mask = read_values_at([reader.layers[0], *filter(None, [reader.cells])], cells)
+    first, *mask = read_values_at(drop_none(reader.layers[0], reader.cells), cells)
     return locate_centres(grid, cells[~first.mask & (mask[0].filled(0) != 0 if mask else True)])
 
 

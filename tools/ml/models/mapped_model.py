@@ -48,6 +48,6 @@ class Mapped(Args):
         self, label: Any, member: SingleModel, rule: Rule | None, grid: Grid
     ) -> list[CellReader]:
         """Of the cells that count for one member: as it reads them, and as the rule does."""
-        cells = map_lacking(self.landscape, label, self.cells) if self.landscape else self.cells
+        cells = map_lacking(self.landscape, label, self.cells) if self.landscape is not None else self.cells
         each = member.predictors, rule.measure.records.predictors if rule else member.predictors
         return [CellReader(predictors, self.predictors, cells, self.quality, grid) for predictors in each]

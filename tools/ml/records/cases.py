@@ -62,10 +62,10 @@ class CellReader:
         self.predictors, self.layers = predictors, [stack[name] for name in found]
         self.cells, self.quality, self.grid = cells, quality, grid
         self.states = states_of(self.layers)
-        self.maps = [*self.layers, *self.states, *filter(None, (cells, quality))]
+        self.maps = [m for m in (*self.layers, *self.states, cells, quality) if m is not None]
         for predictor, layer in zip(predictors, self.layers, strict=True):
             predictor.check_layer(layer)
-        sources = (m and (m.operation, m.output) for m in (*self.layers, cells, quality))
+        sources = (None if m is None else (m.operation, m.output) for m in (*self.layers, cells, quality))
         self.key = tuple(predictors), *sources
         """Equal for readers that give the same cases, so that two tools share their work."""
 

@@ -16,6 +16,7 @@ from toolbox.tools.cv.origin import Origin
 from toolbox.tools.ml.records.predictors import Predictor
 from toolbox.tools.ml.records.records import Records
 from toolbox.values import Block, Grid, Map, Window, stream
+from toolbox.values.base import drop_none
 from toolbox.values.blocks.operations import expect_more_passes, plan_windows
 from toolbox.values.raster.masks import is_chosen, is_complete
 from toolbox.values.table.columns import label_of
@@ -28,7 +29,7 @@ class CellSource:
 
     def __init__(self, grid: Grid, layers: Sequence[Map], targets: Sequence[Map], cells: Map | None) -> None:
         self.grid, self.layers, self.targets, self.cells = grid, layers, targets, cells
-        self.windows = plan_windows([*layers, *targets, *filter(None, [cells])])
+        self.windows = plan_windows(drop_none(*layers, *targets, cells))
         expect_more_passes(layers)
 
     def usable(self, block: Block) -> Truths:
@@ -37,7 +38,7 @@ class CellSource:
         )
 
     def make_nothing_usable_error(self) -> ToolboxError:
-        within = ', and "cells" is not zero' if self.cells else ""
+        within = ', and "cells" is not zero' if self.cells is not None else ""
         return ToolboxError(
             "no record is complete: there is no cell where the target and every predictor have a "
             f"value{within}. Look for an empty layer, or a wrong nodata value."

@@ -169,7 +169,9 @@ def from_maps(source: CellSource, task: Task, how: Sampling, categorical: set[st
 def report_left_out(source: CellSource, usable: int) -> None:
     size = source.grid.height * source.grid.width
     if usable < size:
-        why = 'with a missing value or outside "cells"' if source.cells else "with a missing value"
+        why = (
+            'with a missing value or outside "cells"' if source.cells is not None else "with a missing value"
+        )
         feedback.note(f"Left out {size - usable:,} of {size:,} cells {why}.")
 
 
