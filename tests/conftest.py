@@ -7,11 +7,25 @@ import matplotlib
 import numpy as np
 import pytest
 import shapely
-from helpers import ROOT, UTM, code_blocks, landscape, patchy, placed, plots_of, shapes_of, write_raster
+import threadpoolctl
+from helpers import (
+    IS_WINE,
+    ROOT,
+    UTM,
+    code_blocks,
+    landscape,
+    patchy,
+    placed,
+    plots_of,
+    shapes_of,
+    write_raster,
+)
 
 from toolbox.tools import sample
 
 matplotlib.use("agg")
+if IS_WINE:  # there, OpenBLAS crashes on several threads, also in a plain product of numpy's
+    threadpoolctl.threadpool_limits(1, "blas")
 
 MOST_WORKERS = 8  # each may hold a browser and a gigabyte
 

@@ -1,5 +1,6 @@
 """Small seeded data sets and plain references that many tests share."""
 
+import ctypes
 import os
 import re
 import subprocess
@@ -23,6 +24,7 @@ from toolbox.values.raster.arrays import place_array
 
 ROOT = Path(__file__).resolve().parents[1]
 UTM = {"crs": "EPSG:32618", "transform": Affine(30, 0, 500_000, 0, -30, 4_600_000)}
+IS_WINE = sys.platform == "win32" and hasattr(ctypes.windll.ntdll, "wine_get_version")
 METHODS = ["random_forest", "gradient_boosting"]
 TASKS = ["two", "many", "values"]
 

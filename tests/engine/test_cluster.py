@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from distributed import Client
-from helpers import write_raster
+from helpers import IS_WINE, write_raster
 
 import toolbox as tb
 from toolbox import gallery
@@ -25,7 +25,7 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 
 @pytest.fixture(scope="module")
 def dask(tmp_path_factory):
-    if sys.platform == "win32" and sys.version_info < (3, 13) and len({time.time() for _ in range(99)}) > 9:
+    if IS_WINE:
         pytest.skip("Dask would wait for ever for Windows' coarse clock, which Wine does not have")
     folder = tmp_path_factory.mktemp("dask")
     file = ["--scheduler-file", folder / "scheduler.json"]

@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import write_band
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import toolbox as tb
 from toolbox.tools import raster
+from toolbox.values.per_cell import PerCell
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -59,3 +61,16 @@ def test_a_console_of_few_letters_stops_nothing_and_spoils_no_file(encoding):
     assert b"does not exist" in command("run", "g.yaml", "--set", "高さ=нет.tif").stderr
     assert command("--help").returncode == 0
     assert "ml.fit" in json.loads(command("tools", "--json").stdout)
+
+
+def test_our_threads_share_no_threads_of_blas_and_give_them_back():
+    def count_blas_threads():
+        return {found["num_threads"] for found in threadpool_info() if found["user_api"] == "blas"}
+
+    counts = set()
+    layer = tb.read_map(np.zeros((8, 8)))
+    watched = PerCell(lambda cells: counts.update(count_blas_threads()) or cells, layer)
+    with threadpool_limits(2, "blas"), tb.use_threads(2):
+        before = count_blas_threads()
+        layer.remake(watched).read(block=4)
+        assert (counts, count_blas_threads()) == ({1} if before else set(), before)

@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 
 from toolbox.base import feedback
 from toolbox.errors import ToolboxError
+from toolbox.parallel.blas import SharedLimit
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -31,6 +32,9 @@ def make_lock() -> Lock:
     if sys.platform != "win32":
         os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
     return lock
+
+
+_one_blas_thread = SharedLimit(make_lock())
 
 
 def _forget_threads() -> None:
@@ -125,7 +129,8 @@ def map_in_threads(
         wait(running)
 
     try:
-        yield from yield_in_order(submit, items, 2 * count, abandon)
+        with _one_blas_thread.hold() if len(items) > 1 else nullcontext():
+            yield from yield_in_order(submit, items, 2 * count, abandon)
     finally:
         _idle[count].append(pool)
 
