@@ -1,6 +1,8 @@
 """Draws maps. A large one is thinned while it streams, so a picture needs little memory."""
 
-from collections.abc import Callable, Sequence
+import textwrap
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +18,7 @@ from matplotlib.ticker import MaxNLocator
 from toolbox.values.base import Cells
 from toolbox.values.blocks.operations import Block, Tally
 from toolbox.values.grid import Grid, Window
+from toolbox.values.raster import thinning
 from toolbox.values.raster.maps import Map, Raster, Stack
 from toolbox.values.raster.palette import assign_colours
 from toolbox.values.raster.thinning import merge_thinned, thin
@@ -23,7 +26,8 @@ from toolbox.values.raster.titles import find_main_layer, title_layers
 
 T = TypeVar("T")
 
-_MOST_PIXELS = 1200
+_MOST_PIXELS, _OVERVIEW_PIXELS = 1200, 400
+_LETTERS_PER_INCH = 10
 _MOST_LAYERS = 12
 _MOST_IN_LEGEND = 20
 _PANEL_INCHES = 5.0
@@ -33,7 +37,26 @@ AS_TEXT: Any = {"text.parse_math": False}
 
 
 def draw_picture(raster: Raster, new_figure: Callable[..., Figure] = Figure) -> Tally[Figure]:
-    """A panel for each of the first layers, then the support if there is any."""
+    """Draw a map or stack from a pass over all its cells."""
+    panels = _list_panels(raster)
+    return read_thinned([layer for _, layer in panels], partial(_draw_panels, panels, new_figure))
+
+
+def draw_overview(raster: Raster) -> Figure:
+    """Draw a small picture under the description of a map or stack, and compute only the cells shown."""
+    panels, step = _list_panels(raster), -(-max(raster.grid.shape) // _OVERVIEW_PIXELS)
+    images = thinning.read_thinned([layer for _, layer in panels], Window(0, 0, *raster.grid.shape), step)
+    figure = _draw_panels(panels, Figure, [np.ma.asarray(image, np.float64) for image in images])
+    width = int(figure.get_figwidth() * _LETTERS_PER_INCH)
+    lines = [textwrap.fill(line.strip(), width) for line in repr(raster).splitlines()]
+    if len(raster.layers) > _MOST_LAYERS:
+        lines.append(f"The first {_MOST_LAYERS} layers are shown.")
+    figure.suptitle("\n".join(lines), x=0.01, horizontalalignment="left", parse_math=False)
+    return figure
+
+
+def _list_panels(raster: Raster) -> list[tuple[str, Map]]:
+    """List the first layers with their titles, and then the support if there is any."""
     prefix = "class " if isinstance(raster, Stack) and raster.dimension == "class" else ""
     # Of two probabilities under one support layer, one only mirrors the other.
     mirrors = prefix and len(raster.layers) == 2 and raster.support and isinstance(raster.support.states, Map)
@@ -46,15 +69,17 @@ def draw_picture(raster: Raster, new_figure: Callable[..., Figure] = Figure) -> 
         states = raster.support.states
         prefix = f"support of {prefix}" if isinstance(states, Stack) else ""
         panels += [(prefix + layer.name, layer) for layer in states.layers[:_MOST_LAYERS]]
+    return panels
 
-    def draw(images: Cells) -> Figure:
-        with rc_context(AS_TEXT):
-            figure, each = make_map_figure(raster.grid, len(panels), new_figure)
-            for axes, (title, layer), image in zip(each, panels, images, strict=True):
-                draw_map(axes, title, layer, image)
-        return figure
 
-    return read_thinned([layer for _, layer in panels], draw)
+def _draw_panels(
+    panels: Sequence[tuple[str, Map]], new_figure: Callable[..., Figure], images: Iterable[Cells]
+) -> Figure:
+    with rc_context(AS_TEXT):
+        figure, each = make_map_figure(panels[0][1].grid, len(panels), new_figure)
+        for axes, (title, layer), image in zip(each, panels, images, strict=True):
+            draw_map(axes, title, layer, image)
+    return figure
 
 
 def choose_thinning_step(grid: Grid) -> int:
@@ -62,7 +87,7 @@ def choose_thinning_step(grid: Grid) -> int:
 
 
 def read_thinned(layers: Sequence[Map], finish: Callable[[Cells], T]) -> Tally[T]:
-    """`finish` of every so-manieth row and column of the layers, as one (layer, row, column) array."""
+    """`finish` of every n-th row and column of the layers, as one (layer, row, column) array."""
     grid = layers[0].grid
     step = choose_thinning_step(grid)
 
@@ -75,7 +100,7 @@ def read_thinned(layers: Sequence[Map], finish: Callable[[Cells], T]) -> Tally[T
             merge_thinned([(Window(*w), found[i]) for w, found in parts], whole, step)
             for i in range(len(layers))
         ]
-        return finish(np.ma.stack([image.astype(np.float64) for image in images]))
+        return finish(np.ma.stack([np.ma.asarray(image, np.float64) for image in images]))
 
     return Tally(layers, part, join)
 

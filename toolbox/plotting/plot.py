@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from toolbox.registry import find_kind_holding
 from toolbox.values import Map, Stack
-from toolbox.values.pictures import draw_value
+from toolbox.values.pictures import draw_thumbnail, draw_value
 from toolbox.values.raster.maps import Raster
 from toolbox.values.table.charts import chart_of
 
@@ -32,3 +32,10 @@ def _draw_raster(raster: Raster) -> Any:
     from toolbox.plotting.maps import draw_picture
 
     return draw_picture(raster, pyplot.figure).get()
+
+
+@draw_thumbnail.register
+def _draw_raster_thumbnail(raster: Raster) -> bytes:
+    from toolbox.plotting.maps import draw_overview, to_png
+
+    return to_png(draw_overview(raster), fineness=0.5)

@@ -5,7 +5,7 @@ Every value is a float, or text. NaN is missing, and a condition is 1, 0 or miss
 
 import ast
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from functools import reduce
 from typing import Any
 
@@ -18,6 +18,16 @@ from toolbox.values.exact import keep_exact
 MOST_CHARACTERS, DEEPEST = 10_000, 200
 
 Step = Callable[[Mapping[str, Any]], Any]
+FindCodes = Callable[[str, str], list[float]]
+"""Gives the codes that a variable has for the name of a class."""
+Terms = list[tuple[str, float | None]]
+"""Variables, each with the size of what it is multiplied by. That is None if it varies."""
+
+NUMPY_FUNCTIONS = (
+    "abs", "sign", "sqrt", "cbrt", "square", "reciprocal", "exp", "exp2", "expm1", "log", "log2", "log10",
+    "log1p", "sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh", "arcsinh", "arccosh",
+    "arctanh", "floor", "ceil", "trunc", "radians", "degrees", "arctan2", "hypot", "fmod", "logaddexp",
+)  # fmt: skip
 
 _ARITHMETIC = {
     ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,
@@ -27,12 +37,13 @@ _COMPARISONS = {
     ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal, ast.Eq: np.equal,
     ast.NotEq: np.not_equal,
 }  # fmt: skip
-_UNBOUNDED = np.divide, np.floor_divide, np.power, np.exp, np.log, np.log10, np.log1p
+_BOUNDED = np.add, np.subtract, np.multiply, np.mod, np.abs, np.sqrt, np.floor, np.ceil, np.rint
 _CONSTANTS = {"nodata": np.nan, "pi": np.pi, "true": 1.0, "false": 0.0}
-_PLAIN = "abs sqrt exp log log10 log1p sin cos tan arctan floor ceil round radians degrees"
-_SAME_SCALE = "abs", "floor", "ceil", "round"
+_SAME_SCALE = "abs", "floor", "ceil", "round", "trunc"
+_PICKING = "where", "fill", "min", "max"
 # & and | bind more tightly than > in Python, which is never what `a > 1 & b < 2` means.
 _WORDS = {"&": " and ", "|": " or ", "~": " not ", "^": "**"}
+_TOKENS = r"""`[^`]*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[&|~^]|\s+"""
 
 
 def _is_text(value: Any) -> bool:
@@ -52,9 +63,11 @@ def _keep_finite(values: Any) -> Any:
 
 
 def _wrap_arithmetic(function: np.ufunc) -> Callable[..., Any]:
-    if function in _UNBOUNDED:
-        return lambda *operands: _keep_finite(function(*operands, dtype=np.float64))
-    return lambda *operands: function(*operands, dtype=np.float64)
+    if function is np.power:  # For numpy, NaN ** 0 and 1 ** NaN are 1.
+        return lambda a, b: _without(_keep_finite(function(a, b, dtype=np.float64)), np.isnan(a + b))
+    if function in _BOUNDED:
+        return lambda *operands: function(*operands, dtype=np.float64)
+    return lambda *operands: _keep_finite(function(*operands, dtype=np.float64))
 
 
 def _as_condition(holds: Any, *operands: Any) -> Any:
@@ -86,7 +99,8 @@ def _choose_where(condition: Any, a: Any, b: Any) -> Any:
 
 
 _FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
-    **{name: (_wrap_arithmetic(getattr(np, name)), 1) for name in _PLAIN.split()},
+    **{name: (_wrap_arithmetic(getattr(np, name)), getattr(np, name).nin) for name in NUMPY_FUNCTIONS},
+    "round": (_wrap_arithmetic(np.rint), 1),
     "min": (np.minimum, 2),
     "max": (np.maximum, 2),
     "where": (_choose_where, 3),
@@ -104,8 +118,24 @@ def _sides_of(node: ast.AST) -> list[ast.expr]:
     return []
 
 
+def _is_condition(node: ast.expr) -> bool:
+    return isinstance(node, ast.Compare | ast.BoolOp) or isinstance(getattr(node, "op", None), ast.Not)
+
+
+def _is_label(node: ast.expr) -> bool:
+    return isinstance(node, ast.Constant) and isinstance(node.value, str)
+
+
 class Expression:
-    def __init__(self, text: str, known: Iterable[str], what: str) -> None:
+    """A parsed formula. With `find_codes`, a variable of codes can be compared with the name of a class."""
+
+    def __init__(
+        self,
+        text: str,
+        known: Iterable[str],
+        what: str,
+        find_codes: FindCodes | None = None,
+    ) -> None:
         if len(text) > MOST_CHARACTERS:
             raise ToolboxError(
                 f"an expression has at most {MOST_CHARACTERS:,} characters. Split it into steps."
@@ -115,19 +145,15 @@ class Expression:
         self.names: list[str] = []
         """Those that it uses."""
         try:
-            source = re.sub(r"""`[^`]*`|"[^"]*"|'[^']*'|[&|~^]|\s+""", self._rewrite, text).strip()
+            source = re.sub(_TOKENS, self._rewrite, text).strip()
             root = ast.parse(source, mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             raise self._make_error(
                 "cannot be read. Check its brackets, compare with ==, and put a name with spaces in "
                 "`backticks`"
             ) from None
-        self._step = self._compile(root, 0)
-        self.added: list[str] = list(dict.fromkeys(self._find_picked(root, or_added=True) or ()))
-        """If variables are only picked, added, subtracted or rounded, which keeps their scale: those."""
-        self.is_condition = isinstance(root, ast.Compare | ast.BoolOp) or isinstance(
-            getattr(root, "op", None), ast.Not
-        )
+        self._root, self._step = root, self._compile(root, 0, find_codes)
+        self.is_condition = _is_condition(root)
         self.picked: list[str] = list(dict.fromkeys(self._find_picked(root) or ()))
         """If every result is a constant or the very value of a variable: those variables."""
         self.compared = [
@@ -156,9 +182,9 @@ class Expression:
             return stand_in
         return " " if match[0].isspace() else _WORDS.get(match[0], match[0])
 
-    def _compile(self, node: ast.expr, depth: int) -> Step:
+    def _compile(self, node: ast.expr, depth: int, find_codes: FindCodes | None) -> Step:
         def compile_call(function: Callable[..., Any], *operands: ast.expr) -> Step:
-            steps = [self._compile(operand, depth + 1) for operand in operands]
+            steps = [self._compile(operand, depth + 1, find_codes) for operand in operands]
             return lambda values: function(*[step(values) for step in steps])
 
         def join_sides(truth: bool) -> Callable[..., Any]:
@@ -166,7 +192,7 @@ class Expression:
 
         if depth > DEEPEST:
             raise self._make_error(f"is nested more than {DEEPEST} deep. Split it into steps")
-        match node:
+        match self._replace_labels(node, find_codes) if find_codes else node:
             case ast.Constant(value=str() | int() | float() as value):
                 constant = (
                     value
@@ -208,24 +234,76 @@ class Expression:
             f'holds "{ast.unparse(node)[:40]}", which is no number, name, operator or function'
         )
 
-    def _find_picked(self, node: ast.expr, or_added: bool = False) -> list[str] | None:
+    def _replace_labels(self, node: ast.expr, find_codes: FindCodes) -> ast.expr:
+        """Turn `cover == "forest"` into a test for the codes that have this name."""
+        match node:
+            case ast.Compare(left, [ast.Eq() | ast.NotEq() as test], [right]):
+                variable, *items = (right, left) if _is_label(left) else (left, right)
+                is_in = isinstance(test, ast.Eq)
+            case ast.Compare(
+                variable, [ast.In() | ast.NotIn() as within], [ast.List(items) | ast.Tuple(items)]
+            ):
+                is_in = isinstance(within, ast.In)
+            case _:
+                return node
+        if not isinstance(variable, ast.Name) or not any(map(_is_label, items)):
+            return node
+        name = names.find(self._quoted.get(variable.id, variable.id), self._known, self._what)
+        codes = [
+            code for item in items if _is_label(item) for code in find_codes(name, ast.literal_eval(item))
+        ]
+        listed = [*(item for item in items if not _is_label(item)), *map(ast.Constant, codes)]
+        return ast.Compare(variable, [ast.In() if is_in else ast.NotIn()], [ast.List(listed, ast.Load())])
+
+    def _find_picked(self, node: ast.expr) -> list[str] | None:
         match node:
             case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant()):
                 return []
             case ast.Name(id=name):
                 return list(filter(None, [names.match(self._quoted.get(name, name), self.names)]))
-            case ast.Call(ast.Name(id=name), arguments) if name.lower() in ("where", "fill", "min", "max"):
-                parts = arguments[-2:]
-            case ast.BinOp(left, ast.Add() | ast.Sub(), right) if or_added:
-                parts = [left, right]
-            case ast.UnaryOp(ast.USub(), operand) if or_added:
-                parts = [operand]
-            case ast.Call(ast.Name(id=name), arguments) if or_added and name.lower() in _SAME_SCALE:
-                parts = arguments
-            case _:
+            case ast.Call(ast.Name(id=name), arguments) if name.lower() in _PICKING:
+                found = [self._find_picked(part) for part in arguments[-2:]]
+                return None if None in found else [name for own in found for name in own or ()]
+        return None
+
+    def find_terms(self, conditions: Container[str]) -> Terms:
+        """Find the variables whose scale reaches the result. Those in `conditions` hold only 1 and 0."""
+
+        def is_switch(node: ast.expr) -> bool:
+            picked = self._find_picked(node) if isinstance(node, ast.Name) else None
+            return _is_condition(node) or any(name in conditions for name in picked or ())
+
+        def measure(node: ast.expr) -> float | None:
+            if is_switch(node):
+                return 1.0
+            if any(isinstance(part, ast.Name) and self._find_picked(part) for part in ast.walk(node)):
                 return None
-        found = [self._find_picked(part, or_added) for part in parts]
-        return None if None in found else [name for own in found for name in own or ()]
+            with np.errstate(all="ignore"):
+                return abs(float(self._compile(node, 0, None)({}))) or None
+
+        def scale(node: ast.expr, by: float | None) -> Terms:
+            return [(name, factor and by and factor * by) for name, factor in collect(node)]
+
+        def collect(node: ast.expr) -> Terms:
+            match node:
+                case _ if is_switch(node):
+                    return []
+                case ast.Name():
+                    return [(name, 1.0) for name in self._find_picked(node) or ()]
+                case ast.UnaryOp(_, operand):
+                    return collect(operand)
+                case ast.BinOp(left, ast.Add() | ast.Sub(), right):
+                    return collect(left) + collect(right)
+                case ast.BinOp(left, ast.Mult(), right):
+                    return scale(left, measure(right)) + scale(right, measure(left))
+                case ast.BinOp(left, ast.Div() | ast.FloorDiv(), right):
+                    return scale(left, (divisor := measure(right)) and 1 / divisor)
+                case ast.Call(ast.Name(id=name), parts) if name.lower() in (*_PICKING, *_SAME_SCALE):
+                    return [term for part in parts[-2:] for term in collect(part)]
+            picked = (self._find_picked(part) for part in ast.walk(node) if isinstance(part, ast.Name))
+            return [(name, None) for own in picked for name in own or ()]
+
+        return collect(self._root)
 
     def _compile_variable(self, name: str) -> Step:
         if name in _CONSTANTS and not names.match(name, self._known):

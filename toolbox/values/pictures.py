@@ -11,3 +11,9 @@ if TYPE_CHECKING:
 def draw_value(value: object) -> "Figure":
     """Draw a value with the function that `toolbox.plotting.plot` has registered for its type."""
     raise NotImplementedError(f"no picture is registered for a {type(value).__name__}")
+
+
+@singledispatch
+def draw_thumbnail(value: object) -> bytes:
+    """Draw the PNG that a notebook shows for a value. It is registered as `draw_value` is."""
+    raise NotImplementedError(f"no thumbnail is registered for a {type(value).__name__}")

@@ -43,8 +43,10 @@ def focal(args: Focal) -> Map:
         return layer.remake(disks, statistic, name=name, holds=layer.holds or "classes")
     if statistic in ("min", "max"):
         return layer.remake(disks, statistic, name=name, dtype=np.dtype(np.float64), nodata=None)
-    units = None if statistic == "count" else layer.units
-    return Map(disks, statistic, name, np.dtype(np.float64), units=units, holds="values")
+    scale: dict[str, Any] = (
+        {} if statistic == "count" else {"units": layer.units, "scaled_from": layer.scaled_from}
+    )
+    return Map(disks, statistic, name, np.dtype(np.float64), holds="values", **scale)
 
 
 def _check_meaning(layer: Map, statistic: str, is_chosen: bool) -> None:

@@ -106,7 +106,11 @@ def _derive_facts(args: Reclassify, classes: dict[float, float | None], results:
         only_trims = all(
             new is None or [low, high] in ([None, new], [new, None]) for low, high, new in args.ranges or ()
         )
-        return facts | {"units": layer.units, "holds": layer.holds} if only_trims and not labels else facts
+        return (
+            facts | {"units": layer.units, "scaled_from": layer.scaled_from, "holds": layer.holds}
+            if only_trims and not labels
+            else facts
+        )
     if (results % 1 > 0).any():
         return facts
 

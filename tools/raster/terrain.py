@@ -1,3 +1,4 @@
+import math
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -13,6 +14,8 @@ from toolbox.values.raster.units import names_something, to_metres
 Measure = Literal["slope", "aspect", "northness", "eastness", "tpi", "tri", "curvature"]
 _NEAR_NORTH = 5  # degrees; a UTM zone stays within 3
 _FLAT = 1e-8  # degrees of slope, which rounding alone can give
+_PER_METRE = 1000, 100, 1 / 0.0254, 1 / 0.3048, 0.001  # mm, cm, inches, feet and km
+_ROUNDED = 0.01  # People write 3.28 for the feet in a metre.
 _GIVE_UNITS = "Give them with the reader option units, such as m or ft."
 
 
@@ -57,9 +60,22 @@ def _find_metres_per_height(heights: Map, plane_unit: float) -> float:
         return metres
     if names_something(heights.units):
         raise ToolboxError(f'the heights are in "{heights.units}", which is no known length. {_GIVE_UNITS}')
+    for units, factor in heights.scaled_from.items():
+        if (metres := to_metres(units)) and not _gives_metres(metres, factor):
+            raise ToolboxError(
+                f'"{heights.name}" was calculated from heights in {units}, which leaves its own units open. '
+                "Give them with the setting units of raster.calc, or with tb.read_map(map, units=...)."
+            )
     if 0 < plane_unit < 1:
         raise ToolboxError(f"the CRS is in feet, and the heights have no units. {_GIVE_UNITS}")
     return 1.0
+
+
+def _gives_metres(metres_per_unit: float, factor: float | None) -> bool:
+    """Whether a factor converts a length to metres, or scales metres without converting them."""
+    if metres_per_unit != 1:
+        return factor is not None and math.isclose(factor, metres_per_unit, rel_tol=_ROUNDED)
+    return factor is None or not any(math.isclose(factor, each, rel_tol=_ROUNDED) for each in _PER_METRE)
 
 
 class _TerrainOperation(FixedTiles):

@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
+from toolbox.errors import ToolboxError
 from toolbox.values.base import Cells
 from toolbox.values.exact import refuse_rounding
 from toolbox.values.grid import Grid
@@ -14,6 +16,18 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
+def fill_gaps(cells: Cells, dtype: DTypeLike | None = None) -> NDArray[Any]:
+    """Turn cells that were read into a plain array, with NaN where there is no value."""
+    if not cells.mask.any():
+        return np.asarray(cells.data, dtype)
+    remedy = "Use read(), whose masked array needs no NaN for the gaps."
+    dtype = np.result_type(cells.dtype, np.float32) if dtype is None else np.dtype(dtype)
+    if dtype.kind in "biu":
+        raise ToolboxError(f"some cells have no value, which an array of {dtype} cannot show. {remedy}")
+    refuse_rounding(cells, remedy=remedy)
+    return np.ma.filled(cells.astype(dtype, copy=False), np.nan)
+
+
 def make_data_array(
     cells: Cells, grid: Grid, layers: Mapping[str, Description], dimension: str | None
 ) -> "xr.DataArray":
@@ -21,10 +35,7 @@ def make_data_array(
     import rioxarray  # noqa: F401 (it adds `.rio`)
     import xarray as xr
 
-    values = cells.data
-    if values.dtype.kind != "f" and cells.mask.any():
-        refuse_rounding(cells, remedy="Use read(), whose masked array needs no NaN for the gaps.")
-        values = np.ma.filled(cells.astype(np.result_type(cells.dtype, np.float32)), np.nan)
+    values = fill_gaps(cells)
     described = {name: layer for name, layer in layers.items() if layer.facts()}
     if dimension is not None:
         labels: list[Any] = list(layers)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from itertools import combinations
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -10,6 +11,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from toolbox.base import names
 from toolbox.errors import ToolboxError
+from toolbox.values.exact import keep_exact
 from toolbox.values.raster.units import are_same_units
 
 Holds = Literal["values", "classes", "truth"]
@@ -35,6 +37,8 @@ class Description:
     palette: Mapping[int, Colour] = field(default_factory=dict)
     """The colours of codes that have no name."""
     units: str | None = None
+    scaled_from: Mapping[str, float | None] = field(default_factory=dict)
+    """If a formula left the units open: those of its layers, each with its factor, or None if that varies."""
     time: str | None = None
     """An ISO date, perhaps with the time of day. It is text, as a model's calendar may have a 30 February."""
     variable: str | None = None
@@ -47,6 +51,31 @@ class Description:
     def facts(self) -> dict[str, Any]:
         """Those that are known, as keywords for another layer."""
         return {fact.name: value for fact in fields(Description) if (value := getattr(self, fact.name))}
+
+    @cached_property
+    def _codes_by_name(self) -> dict[str, list[float]]:
+        codes: dict[str, list[float]] = {}
+        for code, category in self.categories.items():
+            codes.setdefault(category.name, []).append(code)
+        return codes
+
+    def codes_of(self, given: str) -> list[float]:
+        """A class from its number, or all classes that have this category name."""
+        codes = self._codes_by_name
+        if given not in codes and given.lstrip("-").isdecimal():
+            keep_exact(int(given), "the list of classes")
+        try:
+            return codes[given] if given in codes else [float(given)]
+        except ValueError:
+            return codes[names.find(given, codes, "category")]
+
+    def code_of(self, given: str) -> float:
+        """The one class that has this category name or number."""
+        if len(codes := self.codes_of(given)) > 1:
+            raise ToolboxError(
+                f'"{given}" names the codes {names.format_list(map(str, codes))}. Give one of them.'
+            )
+        return codes[0]
 
     def class_name(self, code: float) -> str:
         if code in self.categories:

@@ -1,13 +1,15 @@
 """Maps and stacks. They are lazy: no cell is computed until one is read or saved."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, overload
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
+from rasterio.crs import CRS
 
 from toolbox.base import names
 from toolbox.base.provenance import marks_of, record_sources
@@ -15,11 +17,14 @@ from toolbox.errors import ToolboxError
 from toolbox.values.base import Cells, Value
 from toolbox.values.blocks.chains import sort_upstream_first
 from toolbox.values.blocks.operations import Block, Operation, Tally, plan_windows, stream, trace_lineage
-from toolbox.values.exact import keep_exact, refuse_rounding
+from toolbox.values.exact import refuse_rounding
 from toolbox.values.grid import Grid, require_shared_grid
-from toolbox.values.pictures import draw_value
-from toolbox.values.raster.data_arrays import make_data_array
+from toolbox.values.pictures import draw_thumbnail, draw_value
+from toolbox.values.raster.data_arrays import fill_gaps, make_data_array
 from toolbox.values.raster.description import Description
+from toolbox.values.raster.formulas import Formula, describe_result, parse_formula
+from toolbox.values.raster.operators import Operators, refuse_truth
+from toolbox.values.raster.summaries import Summary, summarise
 from toolbox.values.raster.support import OUTSIDE, REVIEW, WorstState, glance_at
 
 if TYPE_CHECKING:
@@ -49,7 +54,7 @@ class Support:
         return cls(states, tuple(rules), any(source.is_masking for source in sources))
 
 
-class Raster(Value):
+class Raster(Value, Operators["Map"]):
     """What maps and stacks can both do."""
 
     grid: Grid
@@ -65,6 +70,39 @@ class Raster(Value):
     def plot(self) -> "Figure":
         """A picture, with the support beside it if this is a prediction."""
         return draw_value(self)
+
+    def _repr_png_(self) -> bytes:
+        return draw_thumbnail(self)
+
+    @property
+    def crs(self) -> CRS | None:
+        """The coordinate reference system of its grid."""
+        return self.grid.crs
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            raise ValueError(
+                "the cells of a lazy map must be computed, so numpy cannot have them without a copy"
+            )
+        cells = self._read(None)
+        if dtype is None and all(layer.holds == "truth" for layer in self.layers) and not cells.mask.any():
+            dtype = bool
+        return fill_gaps(cells if isinstance(self, Stack) else cells[0], dtype)
+
+    def _as_map(self) -> "Map":
+        if isinstance(self, Map):
+            return self
+        assert isinstance(self, Stack)
+        if len(self) > 1:
+            raise ToolboxError(
+                f"this needs one map, but the stack has the layers {names.format_list(self)}. Take one, as "
+                f'in stack["{self.names[0]}"], or combine them with stack.reduce or raster.calc.'
+            )
+        return self[self.names[0]]
+
+    def _calculate(self, formula: str, operands: Mapping[str, "Map"]) -> "Map":
+        grids = {f'layer "{map.name}" ({i})': map.grid for i, map in enumerate(operands.values(), 1)}
+        return calculate(formula, operands, require_shared_grid(grids))
 
     @property
     def files(self) -> list[Path]:
@@ -150,30 +188,27 @@ class Map(Description, Raster):
     def names(self) -> tuple[str, ...]:
         return (self.name,)
 
+    def min(self) -> float:
+        """Find the lowest value. Like `max` and `mean`, it leaves out cells without a value."""
+        return self._summary.min
+
+    def max(self) -> float:
+        """Find the highest value."""
+        return self._summary.max
+
+    def mean(self) -> float:
+        """Compute the mean of the cells, whatever their areas. For a condition it is the share that holds."""
+        return self._summary.mean
+
     @cached_property
-    def _codes_by_name(self) -> dict[str, list[float]]:
-        codes: dict[str, list[float]] = {}
-        for code, category in self.categories.items():
-            codes.setdefault(category.name, []).append(code)
-        return codes
+    def _summary(self) -> Summary:
+        summary = summarise(self)
+        if self.states is not None:
+            glance_at(self.states)
+        return summary
 
-    def codes_of(self, given: str) -> list[float]:
-        """A class from its number, or all classes that have this category name."""
-        codes = self._codes_by_name
-        if given not in codes and given.lstrip("-").isdecimal():
-            keep_exact(int(given), "the list of classes")
-        try:
-            return codes[given] if given in codes else [float(given)]
-        except ValueError:
-            return codes[names.find(given, codes, "category")]
-
-    def code_of(self, given: str) -> float:
-        """The one class that has this category name or number."""
-        if len(codes := self.codes_of(given)) > 1:
-            raise ToolboxError(
-                f'"{given}" names the codes {names.format_list(map(str, codes))}. Give one of them.'
-            )
-        return codes[0]
+    def __bool__(self) -> bool:
+        refuse_truth()
 
     def read(self, block: int | None = None) -> Cells:
         """A masked (row, column) array. `block` is the side of the pieces that are computed."""
@@ -187,6 +222,13 @@ class Map(Description, Raster):
             filter(None, [str(self.dtype), self.units, self.time, "with support" if self.support else None])
         )
         return f'Map "{self.name}" ({facts})\n  {self.grid}{legend}'
+
+
+def calculate(formula: str, layers: Mapping[str, Map], grid: Grid, name: str = "value") -> Map:
+    """Make the lazy map of a formula over layers that lie on this grid."""
+    expression = parse_formula(formula, layers)
+    operation = Formula(expression, [layers[used] for used in expression.names or list(layers)[:1]], grid)
+    return Map(operation, None, name, operation.dtype, **describe_result(expression, layers))
 
 
 def group_by_grid(layers: Sequence[Map]) -> dict[Grid, list[Map]]:
@@ -252,7 +294,7 @@ class Stack(Raster):
         supports = dict.fromkeys(layer.support for layer in self.layers)
         if self._own_support or len(supports) == 1:
             return self._own_support or self.layers[0].support
-        states = [replace(layer.states, name=layer.name) for layer in self.layers if layer.states]
+        states = [replace(layer.states, name=layer.name) for layer in self.layers if layer.states is not None]
         return Support.combine(Stack(states, dimension=self.dimension), filter(None, supports))
 
     @classmethod
@@ -267,7 +309,14 @@ class Stack(Raster):
         """A masked (layer, row, column) array."""
         return self._read(block)
 
-    def __getitem__(self, name: str | int) -> Map:
+    @overload
+    def __getitem__(self, name: str | int) -> Map: ...
+    @overload
+    def __getitem__(self, name: list[Any] | tuple[str | int, ...]) -> "Stack": ...
+    def __getitem__(self, name: Any) -> "Map | Stack":
+        """Give the layer of this name, or for a list of names a stack of those layers."""
+        if isinstance(name, Collection) and not isinstance(name, str):
+            return Stack([self[str(each)] for each in name], dimension=self.dimension)
         layer = self.layers[self.names.index(names.find(str(name), self.names, "layer"))]
         return record_sources(layer, origins=marks_of(self))
 
@@ -372,4 +421,4 @@ def _keep_states_in_place(result: Map, sources: Sequence[Map]) -> Operation:
 
 def states_of(layers: Iterable[Map]) -> list[Map]:
     """The distinct maps of states of those layers that come from a prediction."""
-    return list(dict.fromkeys(layer.states for layer in layers if layer.states))
+    return list(dict.fromkeys(layer.states for layer in layers if layer.states is not None))

@@ -8,18 +8,17 @@ from numpy.typing import NDArray
 
 from toolbox.array_types import Truths
 from toolbox.values.base import Cells
-from toolbox.values.blocks.operations import Block
+from toolbox.values.blocks.operations import Block, Layer
 from toolbox.values.exact import refuse_rounding
-from toolbox.values.raster.maps import Map
 
 
-def has_value(block: Block, layer: Map) -> Truths:
+def has_value(block: Block, layer: Layer) -> Truths:
     cells = block.read(layer)
     present = ~np.ma.getmaskarray(cells)
     return present & np.isfinite(cells.data) if cells.dtype.kind == "f" else present
 
 
-def is_chosen(block: Block, mask: Map | None) -> Truths:
+def is_chosen(block: Block, mask: Layer | None) -> Truths:
     """Where the mask has a value that is not zero; everywhere without one."""
     if mask is None:
         return np.ones(block.window.shape, bool)
@@ -27,7 +26,7 @@ def is_chosen(block: Block, mask: Map | None) -> Truths:
     return ~np.ma.getmaskarray(cells) & (cells.data != 0)
 
 
-def is_complete(block: Block, layers: Sequence[Map], among: Truths) -> Truths:
+def is_complete(block: Block, layers: Sequence[Layer], among: Truths) -> Truths:
     """Where all layers have a value. Once no cell is left, no further layer is read."""
     complete = among.copy()
     for layer in layers:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from toolbox.base import feedback
-from toolbox.values.base import Cells
+from toolbox.values.base import Cells, drop_none
 from toolbox.values.blocks.operations import Block, Layer, Operation, stream
 from toolbox.values.grid import Window
 from toolbox.values.raster.description import Category
@@ -74,7 +74,7 @@ class WorstState(Operation):
         self.grid, self.halo = result.grid, result.operation.halo
         self.states, self.is_masking, self.is_per_cell = states, is_masking, not self.halo
         self.result = result if result.operation.is_per_cell else None
-        self.parents = [*self.states, *filter(None, [self.result])]
+        self.parents = drop_none(*self.states, self.result)
 
     def sources_of(self, output: Any) -> Sequence[Any]:
         return ()
@@ -89,7 +89,7 @@ class WorstState(Operation):
             )
             inner = slice(self.halo, -self.halo)
             found = as_states(maximum_filter(around, 2 * self.halo + 1)[inner, inner] * ~found.mask)
-        if self.result:
+        if self.result is not None:
             # A cell without a value has no state, unless it lost its value for being outside.
             is_explained = self.is_masking and found.data == OUTSIDE
             found = as_states(found.filled(0) * (~np.ma.getmaskarray(block.read(self.result)) | is_explained))
