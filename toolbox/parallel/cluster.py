@@ -7,7 +7,7 @@ dependencies that would tie them to one worker, and a worker that joins later is
 import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from threading import Lock
@@ -55,20 +55,38 @@ def _connect(scheduler: Any) -> Any:
         ) from None
 
 
+def _pickle(work: Any) -> bytes:
+    import cloudpickle
+
+    return bytes(cloudpickle.dumps(work))
+
+
+class Shipping(NamedTuple):
+    """How work is sent to the workers."""
+
+    items_per_task: int = 1
+    """A task costs milliseconds, so quick items go several at a time."""
+    pickle: Callable[[Any], bytes] = _pickle
+    setting: Callable[[], AbstractContextManager[Any]] = nullcontext
+    """A worker enters it around each task."""
+
+
 def map_on_cluster(
-    work: Callable[[Item], Result], items: Sequence[Item], pickle: Callable[[Any], bytes] | None = None
+    work: Callable[[Item], Result], items: Sequence[Item], shipping: Shipping
 ) -> Generator[Result, None, None]:
-    """The results in order. Only a few are computed ahead, so memory stays flat."""
+    """Yield the results in order. Only a few are computed ahead, so memory stays flat."""
     from concurrent.futures import CancelledError
 
-    import cloudpickle
     from distributed import KilledWorker
 
     if not items:
         return
-    job = _Job(_client.get(), (pickle or cloudpickle.dumps)(work), items)
+    size = shipping.items_per_task
+    batches = [items[start : start + size] for start in range(0, len(items), size)]
+    job = _Job(_client.get(), shipping.pickle((work, shipping.setting)), batches)
     try:
-        yield from map(job.result, range(len(items)))
+        for position in range(len(batches)):
+            yield from job.wait_for(position)
     except KilledWorker:
         raise ToolboxError(
             "a task ended every Dask worker that tried it, most likely for want of memory. Give the workers "
@@ -87,15 +105,15 @@ class _Unknown(NamedTuple):
 
 
 class _Job:
-    def __init__(self, client: Any, content: bytes, items: Sequence[Any]) -> None:
-        self.client, self.items, self.token = client, items, uuid4().hex
+    def __init__(self, client: Any, content: bytes, batches: Sequence[Any]) -> None:
+        self.client, self.batches, self.token = client, batches, uuid4().hex
         self.content = content
         self.futures: dict[int, tuple[Any, int]] = {}
         """By position: the future, and how many deliveries came before it."""
         self.deliveries: Counter[str] = Counter()
         self.threads, self.submitted = 0, 0
 
-    def result(self, position: int) -> Any:
+    def wait_for(self, position: int) -> Any:
         while True:
             self._keep_busy(position)
             future, deliveries = self.futures[position]
@@ -121,7 +139,7 @@ class _Job:
     def _keep_busy(self, position: int) -> None:
         if self.submitted <= position or position % (4 * _AHEAD * max(self.threads, 8)) == 0:
             self._track_workers()
-        while self.submitted < min(len(self.items), position + _AHEAD * max(self.threads, 1)):
+        while self.submitted < min(len(self.batches), position + _AHEAD * max(self.threads, 1)):
             self._submit(self.submitted)
             self.submitted += 1
 
@@ -147,7 +165,7 @@ class _Job:
                 )
 
     def _submit(self, position: int) -> None:
-        future = self.client.submit(_run, self.token, self.items[position], pure=False)
+        future = self.client.submit(_run, self.token, self.batches[position], pure=False)
         self.futures[position] = future, max(self.deliveries.values(), default=0)
 
 
@@ -184,7 +202,7 @@ def _forget(token: str) -> None:
     _parcels.pop(token, None)
 
 
-def _run(token: str, item: Any) -> Any:
+def _run(token: str, batch: Sequence[Any]) -> Any:
     import cloudpickle
     from distributed import get_worker
 
@@ -195,5 +213,6 @@ def _run(token: str, item: Any) -> Any:
         parcel.used = time.monotonic()
         if isinstance(parcel.content, bytes):
             parcel.content = cloudpickle.loads(parcel.content)
-    with use_threads(1), locate_errors(f"on the Dask worker {address}"):
-        return parcel.content(item)
+    work, setting = parcel.content
+    with use_threads(1), locate_errors(f"on the Dask worker {address}"), setting():
+        return [work(item) for item in batch]

@@ -13,29 +13,31 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _START_SECONDS = 1.8  # a worker imports scikit-learn and numba
-_forgone = 0.0
-"""The seconds that processes would have saved so far. They stay up for the next call."""
 _idle: defaultdict[int, list[Any]] = defaultdict(list)
+"""Pools whose workers are up, by their size."""
 _IDLE_SECONDS = 300
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
 
-def map_in_processes(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """The results in order. `work` and its data are copied to the workers."""
-    global _forgone
+def map_in_processes(
+    work: Callable[[Item], Result], items: Sequence[Item], rounds: int = 1
+) -> Iterator[Result]:
+    """Yield the results in order. Items run here until their pace shows that workers would save time.
+
+    `work` and its data are copied to the workers. `rounds` is the number of such calls that are expected.
+    """
     # A daemon may have no children, and a forked process has its parent's pools without their threads.
     is_alone = is_forked() or multiprocessing.current_process().daemon
-    saving, done, seconds = 0 if is_alone else 1 - 1 / count_threads(), 0, 0.0
-    while done < len(items):
-        left = len(items) - done
-        if saving and left > 1 and _forgone + left * seconds * saving > _START_SECONDS:
-            _forgone = max(_forgone, 2 * _START_SECONDS)
+    count = 1 if is_alone else count_threads()
+    seconds_per_item = 0.0
+    for done, item in enumerate(items):
+        seconds_saved = (len(items) * rounds - done) * seconds_per_item * (1 - 1 / count)
+        if count > 1 and len(items) - done > 1 and (_idle[count] or seconds_saved > _START_SECONDS):
             yield from _run_on_workers(work, items[done:])
             return
         started = time.perf_counter()
-        result = work(items[done])
-        seconds, done = time.perf_counter() - started, done + 1
-        _forgone += seconds * saving
+        result = work(item)
+        seconds_per_item = time.perf_counter() - started
         yield result
 
 

@@ -4,7 +4,7 @@ from toolbox.registry.args import Args, Name, Names, Needs, Number, Only, Output
 from toolbox.registry.families import describe_family
 from toolbox.registry.hints import SHEETS, Captions, ClassesOf, Crs, NamesOf, Suggests
 from toolbox.registry.kinds import Kind, Outline, find_kind_for, find_kind_holding, register_kind
-from toolbox.registry.tool import Tool, earlier, find_tool, load_kinds, load_tools, tool
+from toolbox.registry.tool import Tool, find_tool, load_kinds, load_tools, tool
 
 __all__ = [
     "SHEETS",
@@ -26,7 +26,6 @@ __all__ = [
     "Suggests",
     "Tool",
     "describe_family",
-    "earlier",
     "find_kind_for",
     "find_kind_holding",
     "find_tool",

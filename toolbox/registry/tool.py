@@ -3,7 +3,6 @@
 import inspect
 import logging
 from collections.abc import Callable, Container, Mapping, Sequence
-from contextvars import ContextVar
 from functools import cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from typing import Any, Generic, ParamSpec, TypeVar, cast, get_type_hints
@@ -25,13 +24,6 @@ Foresight = Mapping[str, Outline]
 """The outputs that a tool will have, and what is known of them."""
 
 _TOOLS: dict[str, "Tool[..., Any]"] = {}
-_recall: ContextVar[Callable[[str], Any] | None] = ContextVar("recall", default=None)
-
-
-def earlier(output: str) -> Any:
-    """Inside a tool: that output from an earlier run of its node, or None. Its others may follow from it."""
-    recall = _recall.get()
-    return recall(output) if recall else None
 
 
 class Tool(Generic[P, R]):
@@ -39,7 +31,7 @@ class Tool(Generic[P, R]):
         self,
         id: str,
         args: type[Args],
-        function: Callable[[Any], R],
+        function: Callable[..., R],
         output: str | None,
         foresee: Callable[[Any], Foresight] | None,
         keywords: Sequence[str],
@@ -59,27 +51,26 @@ class Tool(Generic[P, R]):
             self.outputs = {output or kind.name: Port(kind, self.summary, True, False, False)}
         else:
             self.outputs = ports_of(returned)
+        parameters = list(inspect.signature(function).parameters)[1:]
+        self.reusable = [name for name in parameters if name in self.outputs]
+        """The outputs that its function takes back from an earlier run, so as not to make them again."""
         self.__name__ = function.__name__
 
     def __call__(self, *positional: P.args, **given: P.kwargs) -> R:
         with feedback.file_notes_under(self.id, self.id):
             if positional:
                 raise ToolboxError(f"give each argument by name: {', '.join(self.args.model_fields)}.")
-            return cast(R, resolve(self._call(given, None)))
+            return cast(R, resolve(self._call(given, {})))
 
-    def run(self, given: Mapping[str, Any], recall: Callable[[str], Any] | None = None) -> dict[str, Any]:
-        """The outputs that apply, by name. Those that are deferred stay so."""
-        result = self._call(given, recall)
+    def run(self, given: Mapping[str, Any], reused: Mapping[str, Any] = {}) -> dict[str, Any]:
+        """Give the outputs that apply, by name. Deferred ones stay so. `reused` has some of `reusable`."""
+        result = self._call(given, reused)
         return result.available if isinstance(result, Outputs) else dict.fromkeys(self.outputs, result)
 
-    def _call(self, given: Mapping[str, Any], recall: Callable[[str], Any] | None) -> R:
+    def _call(self, given: Mapping[str, Any], reused: Mapping[str, Any]) -> R:
         with feedback.collect_notes() as notes:
             taken = {name: self._take(name, value) for name, value in given.items()}
-            token = _recall.set(recall)
-            try:
-                result = self.function(self.args.from_given(self._present(taken), "argument"))
-            finally:
-                _recall.reset(token)
+            result = self.function(self.args.from_given(self._present(taken), "argument"), **reused)
         if isinstance(result, Outputs):
             result._notes = notes
         origins = origins_of([taken.get(name) for name in self.inputs])
@@ -128,6 +119,9 @@ def tool(
     A single output is named `output`, or else after its kind. `foresee` lets a graph check find
     mistakes early: it gets the arguments with an `Outline` for each input. `keywords` are further words
     by which users search for the tool.
+
+    The function may have further parameters that are named after outputs, with the default None. A graph's
+    run passes those outputs in if the cache has them, so that the others can follow from them.
     """
 
     def declare(function: Callable[[A], R]) -> Tool[P, R]:

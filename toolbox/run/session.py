@@ -219,9 +219,8 @@ class Session:
         with self._file_notes_under(part), feedback.collect_notes(result.notes):
             outputs: dict[Any, Any]
             if node:
-                outputs = node.tool.run(
-                    inputs | node.settings, lambda output: self._recall(Source(name, output))
-                )
+                cached = {output: self._recall(Source(name, output)) for output in node.tool.reusable}
+                outputs = node.tool.run(inputs | node.settings, cached)
             else:
                 outputs = {None: _read(self.plan.inputs[name])}
         result.outputs = outputs | result.outputs

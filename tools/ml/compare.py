@@ -8,7 +8,7 @@ from pydantic import model_validator
 from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
-from toolbox.parallel import cluster, threads
+from toolbox.parallel import spread
 from toolbox.registry import Args, Name, NamesOf, Needs, Outputs, tool
 from toolbox.spatial.distances import Metric
 from toolbox.tools.cv.folds import Folds
@@ -154,8 +154,7 @@ def _interpolate_across_folds(
     rows = (observed == np.arange(classes)[:, None]) * 1.0 if classes else observed[None]
     work = partial(_interpolate_fold, points, rows, metric.metres if metric else abs, folds)
     tasks = [(method, fold) for method in methods for fold in range(len(folds))]
-    each = cluster.map_on_cluster if cluster.is_used() else threads.map_in_threads
-    found = list(feedback.track_progress(each(work, tasks), "Interpolating", len(tasks)))
+    found = list(feedback.track_progress(spread(work, tasks), "Interpolating", len(tasks)))
     return {m: np.hstack(found[i * len(folds) : (i + 1) * len(folds)]) for i, m in enumerate(methods)}
 
 

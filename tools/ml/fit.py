@@ -5,7 +5,7 @@ from pydantic import model_validator
 
 from toolbox.base import names
 from toolbox.errors import ToolboxError, locate_errors
-from toolbox.registry import Args, Name, Names, NamesOf, Needs, Outline, Outputs, earlier, tool
+from toolbox.registry import Args, Name, Names, NamesOf, Needs, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.ml.files.kinds import Model
@@ -122,7 +122,7 @@ def foresee_fit(args: Fit) -> Foresight:
     foresee=foresee_fit,
     keywords=["classification", "regression", "train", "random forest", "boosting"],
 )
-def fit(args: Fit) -> Fitted:
+def fit(args: Fit, *, model: SingleModel | None = None) -> Fitted:
     """Fit a random forest or gradient boosting to a table or to maps.
 
     A record with a missing or infinite predictor or target is left out, and counted.
@@ -137,9 +137,7 @@ def fit(args: Fit) -> Fitted:
         >>> len(fitted.heldout)
         60
     """
-    return Fitted(
-        **outputs_of(earlier("model") or fit_model(args, args.training(), args.cv, args.sampling()))
-    )
+    return Fitted(**outputs_of(model or fit_model(args, args.training(), args.cv, args.sampling())))
 
 
 def outputs_of(model: SingleModel) -> dict[str, Any]:

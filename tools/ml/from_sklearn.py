@@ -15,7 +15,7 @@ from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import extraction
 from toolbox.tools.ml.learners.class_weights import weighs_classes
 from toolbox.tools.ml.learners.foreign import ForeignEstimator
-from toolbox.tools.ml.models.cross_fitting import choose_executor, make_and_report_folds, predict_heldout
+from toolbox.tools.ml.models.cross_fitting import make_and_report_folds, predict_heldout
 from toolbox.tools.ml.models.known_records import read_observed
 from toolbox.tools.ml.models.model import Engine, SingleModel
 from toolbox.tools.ml.records.design import Design
@@ -103,9 +103,7 @@ def _import_estimator(estimator: Any, args: _Import) -> SingleModel:
     if folds and observed is not None:
         training = Training(records, target, observed)
         heldout = Deferred(
-            lambda: predict_heldout(
-                lambda rows: _refit(own, training, rows), choose_executor(None), training, folds
-            )
+            lambda: predict_heldout(lambda rows: _refit(own, training, rows), "in turn", training, folds)
         )
     settings = {
         "method": type(estimator).__name__,

@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
-from toolbox.registry import Args, ClassesOf, Name, Outline, Outputs, earlier, tool
+from toolbox.registry import Args, ClassesOf, Name, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.ml.files.kinds import Model
@@ -95,7 +95,7 @@ def _foresee(args: Potential) -> Foresight:
 
 
 @tool("ml.potential", Potential, foresee=_foresee, keywords=["suitability", "land change", "transition"])
-def potential(args: Potential) -> Potentials:
+def potential(args: Potential, *, model: ModelPerClass | None = None) -> Potentials:
     """The potential of each land class, from one model per class.
 
     Only the sampled cells are held in memory. A class with nothing to learn from is left out with a
@@ -116,7 +116,7 @@ def potential(args: Potential) -> Potentials:
     )
     check_comparable(targets)
     layers = sorted(args.drivers.layers, key=lambda layer: layer.name)
-    model = earlier("model") or _fit(args, CellSource(grid, layers, targets, args.cells))
+    model = model or _fit(args, CellSource(grid, layers, targets, args.cells))
 
     def reader(cells: Map | None) -> CellReader:
         return CellReader(model.predictors, args.drivers, cells, None, grid)

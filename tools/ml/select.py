@@ -1,6 +1,6 @@
 from functools import partial
 from itertools import combinations
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -8,10 +8,12 @@ from pydantic import Field
 from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
+from toolbox.parallel import spread
 from toolbox.registry import tool
 from toolbox.tools.methods.inspection import draw_shuffles
 from toolbox.tools.ml.learners.settings import Learner
-from toolbox.tools.ml.models.cross_fitting import choose_executor, predict_rows_from, refit
+from toolbox.tools.ml.models.cross_fitting import choose_how_fits_run, predict_rows_from, refit
+from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.search import Candidate, CandidateScorer, Search, Searched
 from toolbox.tools.ml.records.training import Training
 from toolbox.values import Table
@@ -28,6 +30,7 @@ _MOST_FOR_PAIRS, _SHUFFLES = 100, 3
 
 
 class Select(Search):
+    usual_rounds: ClassVar[int] = 4
     order: Literal["pairs", "importance"] = "pairs"
     """pairs: start from the best pair, and add the best predictor while the score improves, as CAST's ffs
     does. importance: add them in the order of their held-out permutation importance, which takes far fewer
@@ -82,12 +85,12 @@ class Select(Search):
     foresee=lambda args: args.foresee_outputs(keeps_predictors=False),
     keywords=["feature selection", "variable selection"],
 )
-def select(args: Select) -> Searched:
+def select(args: Select, *, model: SingleModel | None = None, trials: Table | None = None) -> Searched:
     """Fit a model on the fewest predictors that do about as well as any, by forward selection.
 
     Under spatial folds this drops predictors that only tell the model where a record lies.
     """
-    return args.outputs()
+    return args.outputs(model, trials)
 
 
 def _select_forward(count: int, best_of: Any, merit: Any) -> list[Columns]:
@@ -105,7 +108,7 @@ def _select_forward(count: int, best_of: Any, merit: Any) -> list[Columns]:
 def _rank_by_importance(scorer: CandidateScorer, learner: Learner) -> Columns:
     """On held-out records, as the learner's own importance favours what it can memorise."""
     folds = range(len(scorer.folds))
-    found = choose_executor(learner)(partial(_score_shuffled, scorer, learner), folds)
+    found = spread(partial(_score_shuffled, scorer, learner), folds, choose_how_fits_run(learner))
     merits = np.nansum(list(feedback.track_progress(found, "Ranking predictors", len(folds))), axis=0)
     return tuple(np.argsort(scorer.sign * merits, kind="stable").tolist())
 

@@ -9,6 +9,7 @@ from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Captions, Only, Suggests, tool
 from toolbox.tools.methods.scores import LOSSES
 from toolbox.tools.ml.learners.settings import Learner
+from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.search import Candidate, CandidateScorer, Search, Searched
 from toolbox.tools.ml.records.training import Training
 from toolbox.values import Table
@@ -94,12 +95,12 @@ class Tune(Search):
     foresee=lambda args: args.foresee_outputs(keeps_predictors=True),
     keywords=["hyperparameters", "grid search"],
 )
-def tune(args: Tune) -> Searched:
+def tune(args: Tune, *, model: SingleModel | None = None, trials: Table | None = None) -> Searched:
     """Fit a model with the settings that score best on the folds.
 
     The candidates, their scores and the choice equal those of scikit-learn's searches.
     """
-    return args.outputs()
+    return args.outputs(model, trials)
 
 
 @declare_chart("ml.tune")

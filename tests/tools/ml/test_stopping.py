@@ -85,7 +85,7 @@ def test_an_error_ends_the_work_on_other_threads():
 
 
 def test_a_cancel_ends_the_workers_of_folds(monkeypatch, tmp_path):
-    monkeypatch.setattr(processes, "_forgone", 99.0)
+    monkeypatch.setattr(processes, "_START_SECONDS", -1.0)
 
     def wait(folder, item):
         Path(folder, str(os.getpid())).touch()

@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import geopandas as gpd
 import numpy as np
 import pandas as pd
@@ -73,7 +75,7 @@ def test_scores_equal_scikit_learn_on_the_same_folds(layers, method, task):
 def test_folds_fitted_in_other_processes_give_the_same(monkeypatch, plots):
     def heldout(seconds_to_start):
         monkeypatch.setattr(processes, "_START_SECONDS", seconds_to_start)
-        monkeypatch.setattr(processes, "_forgone", 0.0)
+        monkeypatch.setattr(processes, "_idle", defaultdict(list))
         with tb.use_threads(2):
             return ml.fit(table=plots, method="gradient_boosting", max_iter=5, cv=cv.random()).heldout
 

@@ -18,7 +18,7 @@ from toolbox import cache
 from toolbox.base import feedback
 from toolbox.base.stopwatch import Stopwatch
 from toolbox.errors import blame_part
-from toolbox.parallel import cluster, threads
+from toolbox.parallel import cluster, spread
 from toolbox.values.base import Cells, Deferred
 from toolbox.values.blocks.chains import pickle_chains, sort_upstream_first
 from toolbox.values.blocks.gathering import Gathering, Merge
@@ -247,11 +247,9 @@ def stream(
     def run(window: Window) -> T:
         return task(Block(window, shared))
 
-    results = (
-        _run_on_cluster(run, windows)
-        if may_travel and cluster.is_used()
-        else threads.map_in_threads(run, windows)
-    )
+    pickle = partial(pickle_chains, step_type=Operation, before=parents_of)
+    shipping = cluster.Shipping(_BLOCKS_PER_TASK, pickle, limit_gdal_cache)
+    results = spread(run, windows, may_travel=may_travel, shipping=shipping)
     with closing(shared), limit_gdal_cache(), closing(results):
         yield from feedback.track_progress(zip(windows, results, strict=True), label, len(windows))
 
@@ -269,21 +267,6 @@ def compute_cached(operation: Operation, name: Hashable, make: Callable[[], T]) 
     for text, is_warning in () if notes else told:
         (feedback.warn if is_warning else feedback.note)(text)
     return found
-
-
-def _run_on_cluster(run: Callable[[Window], T], windows: Sequence[Window]) -> Generator[T, None, None]:
-    def run_all(batch: Sequence[Window]) -> list[T]:
-        with limit_gdal_cache():
-            return [run(window) for window in batch]
-
-    batches = [windows[i : i + _BLOCKS_PER_TASK] for i in range(0, len(windows), _BLOCKS_PER_TASK)]
-    with closing(
-        cluster.map_on_cluster(
-            run_all, batches, partial(pickle_chains, step_type=Operation, before=parents_of)
-        )
-    ) as results:
-        for batch in results:
-            yield from batch
 
 
 class Tally(Deferred[T]):

@@ -1,6 +1,6 @@
 """Fits a model, and the models of its folds when their predictions are asked for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from toolbox import cache
 from toolbox.array_types import Floats, Ints
 from toolbox.base import feedback, names
-from toolbox.parallel import cluster, processes
+from toolbox.parallel import Locally, spread
 from toolbox.tools.cv.folds import ARRAYS, Folds
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods.trees import Trees
@@ -62,7 +62,7 @@ def defer_heldout(learner: Learner, training: Training, folds: Folds) -> Deferre
     bare = training.without_table()
 
     def compute() -> Floats:
-        return predict_heldout(partial(refit, learner, bare), choose_executor(learner), bare, folds)
+        return predict_heldout(partial(refit, learner, bare), choose_how_fits_run(learner), bare, folds)
 
     described = (
         learner.collect_learner_settings(),
@@ -73,15 +73,9 @@ def defer_heldout(learner: Learner, training: Training, folds: Folds) -> Deferre
     return Deferred(lambda: cache.memoise(compute, described, *arrays))
 
 
-def choose_executor(learner: Learner | None) -> Callable[..., Iterable[Any]]:
-    """How to run many fits. A forest keeps all threads busy by itself."""
-    return (
-        cluster.map_on_cluster
-        if cluster.is_used()
-        else map
-        if not learner or learner.is_forest
-        else processes.map_in_processes
-    )
+def choose_how_fits_run(learner: Learner) -> Locally:
+    """A forest keeps all threads busy by itself, while boosting holds the GIL."""
+    return "in turn" if learner.is_forest else "processes"
 
 
 def refit(learner: Learner, training: Training, rows: Ints) -> Engine:
@@ -115,10 +109,8 @@ def _count_training_classes(folds: Folds, positions: Ints, classes: int) -> Ints
     return np.bincount(positions, minlength=classes) - barred.reshape(-1, classes)
 
 
-def predict_heldout(
-    fit: Refit, each: Callable[..., Iterable[Any]], training: Training, folds: Folds
-) -> Floats:
-    responses = each(partial(_predict_fold, fit, training, folds), range(len(folds)))
+def predict_heldout(fit: Refit, locally: Locally, training: Training, folds: Folds) -> Floats:
+    responses = spread(partial(_predict_fold, fit, training, folds), range(len(folds)), locally)
     return np.hstack(list(feedback.track_progress(responses, "Fitting folds", len(folds))))
 
 

@@ -4,14 +4,15 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from toolbox.array_types import Floats, Ints
 from toolbox.base import feedback
 from toolbox.errors import ToolboxError, locate_errors
-from toolbox.registry import Outline, earlier
+from toolbox.parallel import spread
+from toolbox.registry import Outline
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.scheme import Scheme
@@ -19,7 +20,7 @@ from toolbox.tools.methods import scores
 from toolbox.tools.ml.fit import Fit, Fitted, foresee_fit, outputs_of
 from toolbox.tools.ml.learners.settings import Learner
 from toolbox.tools.ml.models.cross_fitting import (
-    choose_executor,
+    choose_how_fits_run,
     fit_on_folds,
     make_and_report_folds,
     predict_rows_from,
@@ -43,6 +44,8 @@ class Searched(Fitted):
 
 
 class Search(Fit):
+    usual_rounds: ClassVar[int] = 1
+    """About how many sets of candidates one search scores."""
     cv: Scheme
     """The folds on which candidates are scored. Use spatial ones where the records are clustered."""
     scoring: Literal["accuracy", "balanced_accuracy", "roc_auc", "brier", "rmse", "mae", "r2"] | None = None
@@ -58,8 +61,8 @@ class Search(Fit):
     @abstractmethod
     def describe_choice(self, chosen: Candidate, training: Training) -> str: ...
 
-    def outputs(self) -> Searched:
-        model, trials = earlier("model"), earlier("trials")
+    def outputs(self, model: SingleModel | None, trials: Table | None) -> Searched:
+        """Search, unless the cache had both the model and the trials."""
         if model is None or trials is None:
             model, trials = self._run_search()
         return Searched(trials=trials, **outputs_of(model))
@@ -73,7 +76,8 @@ class Search(Fit):
         self.check(training.records)
         folds = make_and_report_folds(self.cv, training.records, training.observed, training.target)
         assert folds
-        chosen, trials = self.search(CandidateScorer(training, folds, self.scoring))
+        rounds = self.usual_rounds * (1 + len(folds) if self.nested else 1)
+        chosen, trials = self.search(CandidateScorer(training, folds, self.scoring, rounds))
         feedback.note(self.describe_choice(chosen, training))
         settings = self.sampling() | {"estimate": "nested" if self.nested else "optimistic"}
         model = fit_on_folds(chosen.learner, training.with_columns(chosen.columns), folds, settings)
@@ -96,8 +100,9 @@ class Search(Fit):
 class CandidateScorer:
     """Scores candidates on the same folds."""
 
-    def __init__(self, training: Training, folds: Folds, scoring: str | None) -> None:
-        self.training, self.folds = training.without_table(), folds
+    def __init__(self, training: Training, folds: Folds, scoring: str | None, rounds: int = 1) -> None:
+        """`rounds` is about how often it will be called."""
+        self.training, self.folds, self.rounds = training.without_table(), folds, rounds
         self.scoring = check_scoring(scoring, bool(training.target.classes), "roc_auc", "rmse")
         self.sign = -1 if self.scoring in scores.LOSSES else 1
         """Times a score, higher is better."""
@@ -105,7 +110,7 @@ class CandidateScorer:
     def __call__(self, candidates: Sequence[Candidate]) -> Floats:
         """(candidate, mean or standard deviation over the folds)"""
         tasks = [(candidate, fold) for candidate in candidates for fold in range(len(self.folds))]
-        found = choose_executor(candidates[0].learner)(self._score, tasks)
+        found = spread(self._score, tasks, choose_how_fits_run(candidates[0].learner), rounds=self.rounds)
         by_fold = np.reshape(
             list(feedback.track_progress(found, "Scoring candidates", len(tasks))), (len(candidates), -1)
         )
