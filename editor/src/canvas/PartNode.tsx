@@ -49,7 +49,11 @@ function Badge({ part }: { part: Part }) {
   const isReady = (state === "done" || state === "cached") && part.section === "nodes";
   return (
     <>
-      <span className={`badge ${state}`} data-state={state} title={warns ? "It has a warning" : undefined}>
+      <span
+        className={`badge ${state} ${warns ? "warns" : ""}`}
+        data-state={state}
+        title={warns ? "It has a warning" : undefined}
+      >
         {warns && "⚠ "}
         {state}
         {share !== undefined && ` ${Math.round(100 * share)}%`}

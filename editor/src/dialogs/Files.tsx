@@ -13,13 +13,15 @@ type Listing = { path: string; parent: string | null; roots: string[]; entries: 
 
 type BrowserProps = { wants: (type: string) => boolean; chosen?: string[]; onPick: (entry: Entry) => void };
 
+const nameOf = (folder: string) =>
+  folder === "." ? state().registry.project : folder.split("/").at(-1) || folder;
+
 /** The files of the project. `chosen` has the paths to mark. */
 export function Browser({ wants, chosen, onPick }: BrowserProps) {
   const [folder, setFolder] = useState(state().path?.replace(/\/?[^/]*$/, "") || ".");
   const { data, error } = useFetched<Listing>(address("files", { path: folder }));
   const entries = data?.entries.filter(({ type }) => type === "folder" || wants(type)) ?? [];
-  const name = folder === "." ? state().registry.project : (folder.split("/").at(-1) ?? "");
-  const asStack = { name, path: folder, type: "folder", bytes: 0 };
+  const asStack = { name: nameOf(folder), path: folder, type: "folder", bytes: 0 };
   const root = data?.roots.findLast((each) => `${folder}/`.startsWith(`${each}/`)) ?? ".";
   return (
     <div className="browser">
@@ -27,9 +29,16 @@ export function Browser({ wants, chosen, onPick }: BrowserProps) {
         <button type="button" disabled={!data?.parent} onClick={() => setFolder(data?.parent ?? ".")}>
           ↑ Up
         </button>
-        {data?.roots.map((root) => (
-          <button type="button" className="bare" key={root} onClick={() => setFolder(root)}>
-            {root === "." ? state().registry.project : root}
+        {data?.roots.map((each) => (
+          <button
+            type="button"
+            className="bare"
+            key={each}
+            title={each}
+            aria-pressed={data.roots.length > 1 && each === root}
+            onClick={() => setFolder(each)}
+          >
+            {nameOf(each)}
           </button>
         ))}
         <span className="quiet" title={folder}>

@@ -50,12 +50,30 @@ function Outputs({ part }: { part: Part }) {
     ));
 }
 
-function Details({ part }: { part: Part }) {
-  const status = useEditor(
+function Notes({ part, warnings }: { part: Part; warnings: boolean }) {
+  const texts = useEditor(
     useShallow((now) =>
-      (statusOf(part, now)?.notes ?? []).map((note) => `${note.warning ? "⚠ " : ""}${note.text}`),
+      (statusOf(part, now)?.notes ?? []).flatMap((note) => (note.warning === warnings ? note.text : [])),
     ),
   );
+  return (
+    texts.length > 0 && (
+      <>
+        {!warnings && <h3>From its last run</h3>}
+        <ul className="notes">
+          {[...new Set(texts)].map((text) => (
+            <li key={text} className={warnings ? "warning" : ""}>
+              {warnings && "⚠ "}
+              {text}
+            </li>
+          ))}
+        </ul>
+      </>
+    )
+  );
+}
+
+function Details({ part }: { part: Part }) {
   const failure = useEditor((now) => statusOf(part, now)?.message);
   const help = state().registry.tools[part.tool ?? ""]?.description;
   return (
@@ -70,19 +88,12 @@ function Details({ part }: { part: Part }) {
         {help && <p className="quiet">{help}</p>}
       </header>
       <Actions />
-      {status.length > 0 && (
-        <ul className="notes">
-          {[...new Set(status)].map((text) => (
-            <li key={text} className={text.startsWith("⚠") ? "warning" : ""}>
-              {text}
-            </li>
-          ))}
-        </ul>
-      )}
+      <Notes part={part} warnings />
       <Settings part={part} />
       <Wiring part={part} />
       {part.section !== "outputs" && <h3>Outputs</h3>}
       <Outputs part={part} />
+      <Notes part={part} warnings={false} />
       {part.section === "nodes" && (
         <>
           <h3>Note</h3>
