@@ -158,7 +158,8 @@ def kills(study: Study) -> None:
     words = [TOOLBOX, "run", study.graph]
     whole, expected = command(*words, **study.environment)[0], study.result()
     counting = (
-        "import os, sys; from toolbox.cli import main; from toolbox.io.raster.geotiff.writing import GeoTiff as G; "
+        "import os, sys; from toolbox.cli import main; "
+        "from toolbox.io.raster.geotiff.writing import GeoTiff as G; "
         "old = G.encode\ndef encode(self, block): os.write(2, b'.' * (len(self.layers) > 1)); "
         "return old(self, block)\nG.encode = encode; main()"
     )

@@ -14,9 +14,9 @@ from toolbox.base.paths import AnyPath, Url, guard_reading
 from toolbox.errors import ToolboxError
 from toolbox.gallery.starter.request import LayerRequest, OpenQuestion
 from toolbox.io import read_stack
-from toolbox.io.raster.cf.file import is_zarr
+from toolbox.io.raster.formats.zarr import is_zarr
 from toolbox.io.raster.opening import drop_companions, find_raster_files, list_folder
-from toolbox.io.table.formats import has_table_ending
+from toolbox.io.table.packed import has_table_ending
 from toolbox.values import Grid, Map, Stack
 from toolbox.values.grid import Window
 from toolbox.values.raster.class_evidence import find_possible_codes

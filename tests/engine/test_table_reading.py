@@ -17,6 +17,7 @@ from pandas.testing import assert_frame_equal
 
 import toolbox as tb
 from toolbox.base.confinement import confine_to
+from toolbox.editor.data_files import list_folder
 from toolbox.editor.workspace import Workspace
 from toolbox.graph.check import make_plan
 
@@ -276,7 +277,7 @@ def test_the_editor_lists_the_formats(tmp_path):
     tables = ["a.csv.gz", "b.zip", "c.mif", "d.tab"]
     for name in [*tables, "c.mid", "e.tar.gz"]:
         Path(name).touch()
-    entries = Workspace(tmp_path).listing(".")["entries"]
+    entries = list_folder(Workspace(tmp_path), ".")["entries"]
     assert {entry["name"]: entry["type"] for entry in entries} == dict.fromkeys(tables, "table")
 
 

@@ -13,7 +13,6 @@ from toolbox.base.confinement import require_allowed
 from toolbox.errors import ToolboxError, locate_errors
 
 AnyPath = str | PathLike[str]
-TABLE_ENDINGS = ".csv", ".xlsx", ".parquet", ".gpkg", ".shp", ".geojson", ".fgb", ".tab", ".mif"
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,7 +10,7 @@ import numpy as np
 from toolbox.base import feedback
 from toolbox.errors import ToolboxError
 from toolbox.io import read_stack
-from toolbox.io.raster.opening import GEOTIFF
+from toolbox.io.formats import GEOTIFF
 from toolbox.spatial.places import Places
 from toolbox.values.crs import describe_crs
 

@@ -17,9 +17,9 @@ from toolbox.editor.workspace import GRAPHS, Workspace
 from toolbox.errors import ToolboxError
 from toolbox.graph import parse_value
 from toolbox.graph.parts import RECORD, map_leaves
-from toolbox.io.raster.cf.file import is_zarr
-from toolbox.io.raster.opening import RASTER_ENDINGS
-from toolbox.io.table.formats import has_table_ending
+from toolbox.io.formats import list_endings
+from toolbox.io.raster.formats.zarr import is_zarr
+from toolbox.io.table.packed import has_table_ending
 
 _MOST_LISTED = 2000
 
@@ -111,7 +111,7 @@ def _move_link(workspace: Workspace, link: Any, folder: Path, graph: str) -> Any
 def _guess_file_type(file: Path) -> str | None:
     types = {
         "graph": GRAPHS,
-        "raster": RASTER_ENDINGS,
+        "raster": list_endings("raster"),
         "model": (".model",),
         "rule": (".json",),
     }

@@ -11,6 +11,7 @@ from pydantic import AfterValidator
 from toolbox.base import feedback, names
 from toolbox.base.paths import AnyPath, guard_reading
 from toolbox.base.provenance import record_sources, without_sources
+from toolbox.io.formats import PICTURE, list_saved_endings, list_usual_endings
 from toolbox.io.raster.opening import is_array, read_map, read_stack
 from toolbox.io.raster.options import MapOptions, StackOptions, with_plain_crs
 from toolbox.registry import SHEETS, Args, Crs, Kind, Name, Names, NamesOf, Outline, Suggests, register_kind
@@ -20,7 +21,6 @@ from toolbox.values.table.charts import chart_of
 from toolbox.values.table.columns import name_columns
 from toolbox.values.table.packing import pack_table, unpack_table
 
-PICTURE = (".png", ".pdf", ".svg")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -87,8 +87,8 @@ def read_table(path: AnyPath, **options: Any) -> Table:
 
 
 def _read_table_outline(path: AnyPath, **options: Any) -> Outline:
+    from toolbox.io.table.contents import read_column_names
     from toolbox.io.table.descriptions import read_description
-    from toolbox.io.table.text.layout import read_column_names
 
     chosen = TableOptions.from_given(with_plain_crs(options), "option")
     with guard_reading(path) as file:
@@ -162,11 +162,12 @@ register_kind(
         holds=_is_table,
         convert=_as_table,
         read=read_table,
+        endings=list_usual_endings("table"),
         options=TableOptions,
         outline=_read_table_outline,
         pack=pack_table,
         unpack=unpack_table,
-        writers=dict.fromkeys((".csv", ".xlsx", ".parquet", ".gpkg", ".geojson"), _write_table)
+        writers=dict.fromkeys(list_saved_endings("table"), _write_table)
         | dict.fromkeys(PICTURE, write_chart),
     )
 )

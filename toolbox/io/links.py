@@ -1,6 +1,5 @@
 """Under confinement, refuses a file that would make GDAL read from somewhere else."""
 
-import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,24 +9,11 @@ import rasterio
 
 from toolbox.base.confinement import is_confined, require_allowed
 from toolbox.errors import ToolboxError
+from toolbox.io.formats import FORMATS
 from toolbox.io.source_files import LINK_TAGS, SNIFFED_BYTES, SourceFile, find_source_files
 
 # Each keeps its cells in the file or a sidecar. Others describe web services, or name further files.
-_SELF_CONTAINED = [
-    "GTiff", "AAIGrid", "ENVI", "EHdr", "HFA", "netCDF", "HDF5", "HDF5Image", "JP2OpenJPEG", "PNG", "JPEG",
-    "RST", "SAGA", "RRASTER", "GRIB",
-]  # fmt: skip
-_VECTOR_STARTS = (
-    b"SQLite format 3",
-    b"\x00\x00\x27\x0a",
-    b"fgb",
-    b"{",
-)  # GeoPackage, shapefile, FlatGeobuf, GeoJSON
-_MAPINFO_STARTS = {".tab": b"!table", ".mif": b"version"}
-# A view and a seamless table name other tables, and a raster or a linked table names its source.
-_MAPINFO_LINK = re.compile(rb'(?i)create\s+view|open\s+table|isseamless|\bfile\s*"')
-_MARKUP = re.compile(rb"(?i)<[?a-z]")  # which another of GDAL's drivers may take up
-_LONGEST_MAPINFO_HEADER = 2**16
+_SELF_CONTAINED = [driver for row in FORMATS for driver in row.drivers]
 _PLAIN_VRT = None, "vrtsourcedrasterband"
 _SPECIAL_TAGS = "subclass", "openoptions", "mdarray", "array"
 
@@ -36,38 +22,17 @@ def check_raster(path: Path) -> None:
     for file in _list_allowed_files(path):
         if file.role == "sidecar":
             _check_sidecar(file.path)
-        elif b"<vrtdataset" in _start(file.path)[:SNIFFED_BYTES].lower():
+        elif b"<vrtdataset" in read_start(file.path)[:SNIFFED_BYTES].lower():
             _check_vrt(file.path)
         else:
             _check_self_contained(file.path)
 
 
-def check_vector(path: Path) -> None:
-    if not is_confined():
-        return
-    start = _start(path) if path.is_file() else b""
-    is_wrapper = b"<ogrvrt" in start.lower() or b"gdal_streamed_alg" in start
-    start = start.lstrip(b"\xef\xbb\xbf \t\r\n")
-    if path.suffix.lower() in _MAPINFO_STARTS and not is_wrapper:
-        _check_mapinfo(path, start)
-    elif is_wrapper or not start.startswith(_VECTOR_STARTS):
-        raise ToolboxError("the editor does not open this format. Save it as CSV, GeoPackage or GeoJSON.")
+def check_linked_files(path: Path) -> None:
     list(_list_allowed_files(path))
 
 
-def _check_mapinfo(path: Path, start: bytes) -> None:
-    ending = path.suffix.lower()
-    is_plain = start.lower().startswith(_MAPINFO_STARTS[ending]) and not _MARKUP.search(start)
-    if ending == ".tab":
-        is_plain &= path.stat().st_size <= _LONGEST_MAPINFO_HEADER and not _MAPINFO_LINK.search(start)
-    if not is_plain:
-        raise ToolboxError(
-            "the editor opens only a MapInfo table that holds its own records and names no other file. "
-            "Save it as GeoPackage."
-        )
-
-
-def _start(path: Path) -> bytes:
+def read_start(path: Path) -> bytes:
     with require_allowed(path).open("rb") as file:
         return file.read(2**16)
 

@@ -1,17 +1,18 @@
-"""Writes GeoTIFFs and gathers tallies in one pass over the blocks, which a later run can take up again."""
+"""Writes rasters and gathers tallies in one pass over the blocks, which a later run can take up again."""
 
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
 from toolbox.base import feedback
 from toolbox.cache import Log, compute_digest
 from toolbox.errors import ToolboxError
+from toolbox.io.raster.formats import BlockWriter
 from toolbox.io.raster.geotiff.waiting_rows import MOST_BYTES_IN_MEMORY
-from toolbox.io.raster.geotiff.writing import GeoTiff
 from toolbox.parallel import threads
 from toolbox.values import Block, Tally, Window, stream
 from toolbox.values.blocks.gathering import Gathering
@@ -52,33 +53,33 @@ class Journal:
 
 
 def write_together(
-    tiffs: Sequence[GeoTiff], wanted: Sequence[Tally[Any]], journal: Journal, outputs: Sequence[Path]
+    files: Sequence[BlockWriter], wanted: Sequence[Tally[Any]], journal: Journal, outputs: Sequence[Path]
 ) -> None:
     maps = [
-        *(m for tiff in tiffs for m in tiff.layers),
+        *(m for file in files for m in file.layers),
         *(m for tally in wanted for m in tally.maps),
     ]
     known = list(dict.fromkeys([*(tally for map in maps for tally in map.operation.tallies), *wanted]))
     tallies, windows = [tally for tally in known if not tally.is_ready], plan_windows(maps)
-    if not tiffs:
+    if not files:
         windows = sorted({window for tally in tallies for window in tally.select_windows(windows)})
-    details = [tally.is_ready for tally in known], [(tiff.path.name, repr(tiff.type)) for tiff in tiffs]
+    details = [tally.is_ready for tally in known], [(file.path.name, repr(file.type)) for file in files]
     log = journal.log(outputs, *details) if len(windows) > 1 else None
 
     def compute(block: Block) -> Any:
-        found = [tiff.encode(block) for tiff in tiffs], [tally.part(block) for tally in tallies]
+        found = [file.encode(block) for file in files], [tally.part(block) for tally in tallies]
         return found, block.stopwatch.seconds
 
     parts = [Gathering(tally.merge) for tally in tallies]
-    row_bytes = sum(len(tiff.layers) * tiff.type.dtype.itemsize * tiff.grid.width for tiff in tiffs)
+    row_bytes = sum(len(file.layers) * file.type.dtype.itemsize * file.grid.width for file in files)
     with closing(_stream_blocks(compute, windows, journal, log)) as blocks:
         for window, (encoded, counted) in blocks:
-            for tiff, stored in zip(tiffs, encoded, strict=True):
-                tiff.write(window, stored, has_room=TILE * row_bytes <= MOST_BYTES_IN_MEMORY)
+            for file, stored in zip(files, encoded, strict=True):
+                file.write(window, stored, has_room=TILE * row_bytes <= MOST_BYTES_IN_MEMORY)
             for gathered, part in zip(parts, counted, strict=True):
                 gathered.add(part)
-    again = [tiff for tiff in tiffs if tiff.widen_if_needed()]
-    for _ in threads.map_in_threads(GeoTiff.finish, [tiff for tiff in tiffs if tiff not in again]):
+    again = [file for file in files if file.widen_if_needed()]
+    for _ in threads.map_in_threads(methodcaller("finish"), [file for file in files if file not in again]):
         pass
     for tally, gathered in zip(tallies, parts, strict=True):
         tally.settle(gathered)

@@ -5,30 +5,25 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from zipfile import BadZipFile
 
-from toolbox.base import names
 from toolbox.errors import ToolboxError
+from toolbox.io.formats import FORMATS, GEOTIFF, find_saved_format, find_writer
 from toolbox.io.raster import sidecars
 from toolbox.io.source_files import find_same_stem, find_source_files, list_names
-from toolbox.io.table.descriptions import HIDDEN_SHEET, SIDECAR
+from toolbox.io.table.descriptions import SIDECAR
 
 # These follow a file's whole name, as in a.tif.ovr.
 _OWN = (
     SIDECAR, ".aux.xml", ".aux", ".vat.dbf", ".vat.cpg", ".msk", ".msk.ovr", ".ovr", ".ovr.aux.xml", ".rrd",
     "-wal", "-shm", "-journal",
 )  # fmt: skip
-# These follow its stem, and can belong only to a file with that ending.
-_BY_ENDING = {
-    ".tif": (".tfw", ".tifw"),
-    ".tiff": (".tfw", ".tiffw"),
-    ".png": (".pgw", ".pngw"),
-    ".csv": (".csvt",),
-}
 # These follow the stem of a raster, and may belong to another file of that stem, such as a shapefile.
 _SHARED = ".aux", ".rrd", ".wld", ".prj", ".vat.dbf", ".vat.cpg"
-_RASTERS = ".tif", ".tiff", ".png"
-_WITHOUT_SHARED = ".json", ".yaml", ".yml", ".model", ".parquet", ".xlsx", ".gpkg", ".geojson", ".qml", ".xml"
+_RASTERS = [ending for row in FORMATS if row.drivers for ending in row.saved_as]
+_WITHOUT_SHARED = (
+    *(ending for row in FORMATS if row.holds == "table" and not row.sidecars for ending in row.saved_as),
+    ".json", ".yaml", ".yml", ".model", ".qml", ".xml",
+)  # fmt: skip
 
 
 class InputFiles:
@@ -68,23 +63,7 @@ def refuse_to_replace(targets: Iterable[Path], *inputs: InputFiles) -> None:
             )
         if not target.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH):
             raise ToolboxError(f"{target} is read-only. Choose another name, or allow writing to it.")
-        if target.suffix.lower() == ".xlsx" and len(sheets := _read_sheet_names(target)) > 1:
-            raise ToolboxError(
-                f"{target} has the sheets {names.quote_names(sheets)}, and saving would leave only one. "
-                "Choose "
-                "another name, or delete the workbook first."
-            )
-
-
-def _read_sheet_names(workbook: Path) -> list[str]:
-    from openpyxl.reader.excel import ExcelReader
-
-    with suppress(OSError, KeyError, ValueError, BadZipFile), workbook.open("rb") as file:
-        reader = ExcelReader(file, read_only=True)
-        reader.read_manifest()
-        reader.read_workbook()
-        return [sheet.name for sheet in reader.parser.sheets if sheet.name != HIDDEN_SHEET]
-    return []
+        find_writer(target).check_replaceable(target)
 
 
 def find_outdated(targets: Iterable[Path]) -> Iterator[Path]:
@@ -92,7 +71,7 @@ def find_outdated(targets: Iterable[Path]) -> Iterator[Path]:
     targets, listing = list(targets), cache(list_names)
     for target in list(targets):
         report = sidecars.make_sidecar_path(target, sidecars.REPORT)
-        if target.suffix.lower() in (".tif", ".tiff") and report.exists():
+        if target.suffix.lower() in GEOTIFF and report.exists():
             targets.append(states := sidecars.make_sidecar_path(target, sidecars.STATES))
             yield from (states, report)
     replaced = set(targets)
@@ -107,8 +86,8 @@ def _find_describing_files(target: Path, namesakes: list[Path], replaced: set[Pa
     others = [file for file in namesakes if file not in replaced and not _is_same(file, target)]
     if any(file.name.lower() == target.name.lower() for file in others):
         endings = {file: rest for file, rest in endings.items() if file.name.startswith(target.stem)}
-    own = {ending + rest for rest in _OWN}.union(_BY_ENDING.get(ending, ()))
-    own -= {rest for file in others for rest in _BY_ENDING.get(endings.get(file, ""), ())}
+    own = {ending + rest for rest in _OWN}.union(_list_sidecar_endings(ending))
+    own -= {rest for file in others for rest in _list_sidecar_endings(endings.get(file, ""))}
     unclaimed = {*own, *_SHARED, *_WITHOUT_SHARED}
     has_rival = any(
         endings.get(file, "").count(".") == 1 and endings[file] not in unclaimed for file in others
@@ -116,6 +95,12 @@ def _find_describing_files(target: Path, namesakes: list[Path], replaced: set[Pa
     if ending in _RASTERS and target.exists() and not has_rival:
         own.update(_SHARED)
     return [file for file, rest in endings.items() if rest in own]
+
+
+def _list_sidecar_endings(ending: str) -> list[str]:
+    """List the endings that follow a stem and can belong only to a file with this ending."""
+    row = find_saved_format(ending)
+    return [pattern.format(ending=ending) for pattern in row.sidecars] if row else []
 
 
 def _is_same(file: Path, target: Path) -> bool:

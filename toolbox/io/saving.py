@@ -14,17 +14,16 @@ from toolbox.base import feedback, names
 from toolbox.base.confinement import require_allowed
 from toolbox.base.paths import expand_home
 from toolbox.errors import ToolboxError, locate_errors
-from toolbox.io.kinds import PICTURE, write_chart
+from toolbox.io.formats import GEOTIFF, PICTURE, find_writer, list_saved_endings
+from toolbox.io.kinds import write_chart
 from toolbox.io.one_pass import Journal, write_together
 from toolbox.io.raster import sidecars
 from toolbox.io.raster.companions import report_of
 from toolbox.io.raster.geotiff.cell_types import DType
-from toolbox.io.raster.geotiff.writing import GeoTiff
-from toolbox.io.raster.opening import GEOTIFF, is_array, read_stack
+from toolbox.io.raster.opening import is_array, read_stack
 from toolbox.io.replacing import InputFiles, find_outdated, refuse_to_replace
 from toolbox.io.staging import Staging
 from toolbox.io.table.descriptions import SIDECAR
-from toolbox.io.table.geopackage import add_other_layers, is_geopackage
 from toolbox.registry import Args, Kind, find_kind_holding
 from toolbox.values import Folder, Map, Stack, Tally, resolve
 from toolbox.values.blocks.gdal_cache import limit_gdal_cache
@@ -57,7 +56,7 @@ class _File:
     path: Path
     value: Any
     write: Callable[[Any, Path], Any] | None = None
-    """None for a GeoTIFF, which is written as its blocks come."""
+    """None for a raster, which is written as its blocks come."""
     options: SaveOptions = field(default_factory=SaveOptions)
     is_in_place: bool = False
 
@@ -76,7 +75,7 @@ def endings_of(kind: Kind) -> tuple[str, ...]:
     if kind.declared_as is Folder:
         return ("",)
     return (
-        (*GEOTIFF, *PICTURE)
+        list_saved_endings("raster", "picture")
         if kind.declared_as in (Map, Stack)
         else (*kind.writers, *PICTURE * bool(kind.charts))
     )
@@ -117,7 +116,7 @@ def save_all(
         ):
             staged = {file.path: staging.place(file.path) for file in new}
             _write(new, staged, journal)
-            shared = [p for p in filter(is_geopackage, staged) if add_other_layers(staged[p], p)]
+            shared = [path for path in staged if find_writer(path).copy_kept_parts(path, staged[path])]
             if run:
                 staging.place(require_allowed(run.record)).write_bytes(run.content())
             feedback.check_cancelled()
@@ -171,7 +170,7 @@ def _plan_files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
     if isinstance(value, Folder):
         for name, part in value.files.items():
             if isinstance(part, Map | Stack):
-                yield from _plan_geotiff_files(path, path / name, part, SaveOptions())
+                yield from _plan_raster_files(path, path / name, part, SaveOptions())
             else:
                 yield _File(path, path / name, part, _write_part)
         return
@@ -187,10 +186,10 @@ def _plan_files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
 
         yield _File(path, path, draw_picture(raster), write_figure)
         return
-    yield from _plan_geotiff_files(path, path, raster, chosen)
+    yield from _plan_raster_files(path, path, raster, chosen)
 
 
-def _plan_geotiff_files(
+def _plan_raster_files(
     output: Path, path: Path, raster: Map | Stack, options: SaveOptions
 ) -> Iterator[_File]:
     yield _File(output, path, raster, options=options)
@@ -222,10 +221,12 @@ def _write(files: list[_File], staged: Mapping[Path, Path], journal: Journal) ->
         elif isinstance(file.value, Tally) and not file.value.is_ready:
             by_grid.setdefault(file.value.maps[0].grid.shape, []).append(file)
     for together in by_grid.values():
-        tiffs = [
-            GeoTiff(f.value, staged[f.path], f.options.dtype, f.options.cog) for f in together if not f.write
+        rasters = [
+            find_writer(f.path).make_writer(f.value, staged[f.path], f.options.dtype, f.options.cog)
+            for f in together
+            if not f.write
         ]
-        write_together(tiffs, [f.value for f in together if f.write], journal, [f.output for f in together])
+        write_together(rasters, [f.value for f in together if f.write], journal, [f.output for f in together])
     for file in files:
         if file.write:
             value = resolve(file.value)

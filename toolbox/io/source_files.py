@@ -17,6 +17,7 @@ import rasterio
 from rasterio.errors import RasterioError
 
 from toolbox.base.confinement import is_allowed, is_confined
+from toolbox.io.formats import GEOTIFF, list_saved_endings
 from toolbox.io.table.descriptions import SIDECAR
 
 LINK_TAGS = "sourcefilename", "sourcedataset", "srcdatasource", "indexdataset", "dataset"
@@ -24,8 +25,7 @@ SNIFFED_BYTES = 2**10  # as far as GDAL looks to tell a format
 _LINKING_ROOTS = b"<vrtdataset", b"<ogrvrt", b"<gdaltileindexdataset"
 _INDEX_ENDINGS = ".gti.gpkg", ".gti.fgb", ".gti.parquet"
 _NO_SIDECARS = (
-    ".csv", ".geojson", ".gpkg", ".json", ".model", ".parquet", ".pdf", ".png", ".svg", ".tif", ".tiff",
-    ".xlsx", ".yaml", ".yml", ".py", ".log",
+    *list_saved_endings("table", "raster", "picture"), ".json", ".model", ".yaml", ".yml", ".py", ".log",
 )  # fmt: skip
 _WRAPPER = re.compile(r"(?i)vrt://|/vsi(zip|gzip|tar|7z|rar)/")
 _REMOTE = re.compile(r"(?i)/vsi|[a-z]{2}://")
@@ -114,7 +114,7 @@ def _find_linked(file: SourceFile, asks_gdal: bool) -> Iterator[SourceFile]:
         return
     elif file.role == "index" or path.name.lower().endswith(_INDEX_ENDINGS):
         yield from _find_tiles_in_index(path)
-    elif asks_gdal and path.suffix.lower() not in (".tif", ".tiff"):
+    elif asks_gdal and path.suffix.lower() not in GEOTIFF:
         with (
             suppress(RasterioError),
             warnings.catch_warnings(action="ignore"),

@@ -52,6 +52,8 @@ class Kind:
     also_takes_one: tuple[str, ...] = ()
     """Those that may be wired in if they have only one layer."""
     read: Callable[..., Any] | None = None
+    endings: tuple[str, ...] = ()
+    """The endings that show that a file holds this kind."""
     options: type[Args] | None = None
     """The keywords of `read`."""
     outline: Callable[..., Outline] | None = None

@@ -16,11 +16,11 @@ from toolbox.errors import ToolboxError
 from toolbox.graph.parts import RECORD, Output
 from toolbox.io.fingerprints import fingerprint_file
 from toolbox.io.folder_lock import lock_folder
+from toolbox.io.formats import find_writer
 from toolbox.io.one_pass import Journal
 from toolbox.io.replacing import InputFiles, refuse_to_replace
 from toolbox.io.saving import Copies, RunFiles, save_all, without_sidecars
 from toolbox.io.staging import make_hidden_name
-from toolbox.io.table.geopackage import is_geopackage, list_other_layers
 from toolbox.run.record import is_run_record, run_record
 from toolbox.run.session import Session
 from toolbox.values import Folder
@@ -122,7 +122,7 @@ class Delivery:
             has_room = store.has_room("files", sum(file.stat().st_size for file in files))
             for position, file in enumerate(files):
                 checksum = None
-                if has_room and not (is_geopackage(file) and list_other_layers(file)):  # those are the user's
+                if has_room and not find_writer(file).list_kept_parts(file):  # Those are the user's.
                     with store.write_atomically(key, str(position)) as copy:
                         shutil.copy2(file, copy)
                         checksum = _compute_checksum(copy)

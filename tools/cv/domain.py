@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from toolbox.base.paths import TABLE_ENDINGS
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Kind, find_kind_for, find_kind_holding, register_kind
 from toolbox.spatial.cell_drawing import draw
@@ -17,7 +16,6 @@ from toolbox.values.table.geometry import crs_of, split_multipoints
 
 _PLACES = 5000
 _STEP = 0.002  # radians
-_VECTOR_FILES = (*TABLE_ENDINGS, ".json")
 
 
 class Domain(Value):
@@ -103,9 +101,9 @@ def _spread_points_inside(polygons: Table, seed: int) -> Any:
 def _as_domain(given: Any) -> Domain | None:
     if isinstance(given, Domain):
         return None
-    is_file = isinstance(given, str | Path) and Path(given).suffix.lower() in _VECTOR_FILES
     table, stack = find_kind_for(Table), find_kind_for(Stack)
     assert table and stack
+    is_file = isinstance(given, str | Path) and Path(given).suffix.lower() in (*table.endings, ".json")
     return Domain((table if is_file or find_kind_holding(given) is table else stack).take(given))
 
 

@@ -10,11 +10,12 @@ import numpy as np
 from toolbox.base import names
 from toolbox.base.paths import Url, expand_home, guard_reading
 from toolbox.errors import ToolboxError, locate_errors
+from toolbox.io.formats import GEOTIFF, find_reader, list_endings
 from toolbox.io.raster import sidecars
-from toolbox.io.raster.cf.file import NETCDF_ENDINGS, is_netcdf, is_zarr, open_cf_file
 from toolbox.io.raster.cf.layers import from_xarray, is_xarray
-from toolbox.io.raster.companions import attach_support, refuse_lost_support
-from toolbox.io.raster.gdal.layers import open_with_gdal
+from toolbox.io.raster.companions import refuse_lost_support
+from toolbox.io.raster.formats.geotiff import GeoTiffFile
+from toolbox.io.raster.formats.zarr import is_zarr
 from toolbox.io.raster.options import (
     MapOptions,
     StackOptions,
@@ -23,14 +24,9 @@ from toolbox.io.raster.options import (
     declare_meaning,
     with_plain_crs,
 )
-from toolbox.io.raster.sidecars import Sidecars
 from toolbox.values import Grid, Map, Stack
 from toolbox.values.raster.arrays import place_array
 from toolbox.values.raster.maps import name_steps
-
-GEOTIFF = ".tif", ".tiff"
-RASTER_ENDINGS = {*GEOTIFF, *NETCDF_ENDINGS, ".zarr", ".asc", ".img", ".vrt", ".bil", ".dat", ".grd", ".sdat",
-                  ".rst", ".jp2", ".flt"}  # fmt: skip
 
 
 def read_stack(source: Any, **options: Any) -> Stack:
@@ -114,10 +110,9 @@ def _open_array(array: Any, options: StackOptions) -> list[Map]:
 
 
 def find_raster_files(paths: Iterable[Path]) -> list[Path]:
-    """Those among them that hold layers, in order."""
-    return drop_companions(
-        [p for p in sorted(paths) if p.suffix.lower() in RASTER_ENDINGS and p.name[0] != "."]
-    )
+    """List the files that hold layers, in order."""
+    endings = list_endings("raster")
+    return drop_companions([p for p in sorted(paths) if p.suffix.lower() in endings and p.name[0] != "."])
 
 
 def drop_companions(files: list[Path]) -> list[Path]:
@@ -144,14 +139,8 @@ def _open_folder(folder: Path, options: StackOptions) -> list[Map]:
 
 
 def _open_file(source: Path | Url, options: StackOptions) -> list[Map]:
-    if isinstance(source, Path) and (source.is_dir() or is_netcdf(source)):
-        return _check_layers(open_cf_file(source, options), options)
-    beside = Sidecars(source, are_wanted=not options.sidecars)
-    layers, tags = open_with_gdal(beside, options)
-    is_geotiff = (source.path if isinstance(source, Url) else source).suffix.lower() in GEOTIFF
-    if layers and is_geotiff and not options.support:
-        layers = attach_support(layers, beside, tags)
-    return _check_layers(layers, options)
+    handler = GeoTiffFile() if isinstance(source, Url) else find_reader("raster", source)
+    return _check_layers(handler.read(source, options), options)
 
 
 def _check_layers(layers: list[Map], options: StackOptions) -> list[Map]:

@@ -10,11 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from toolbox.errors import ToolboxError
+from toolbox.io.table.formats import CellLimits
 
-_VECTOR = ".gpkg", ".geojson"
-_WHOLE_BELOW = {".xlsx": 10**15, ".gpkg": 2**63, ".geojson": 2**63}
-_NO_TEXT = {".xlsx": r"[\x00-\x08\x0b\x0c\x0e-\x1f]", ".gpkg": r"\x00", ".geojson": r"\x00"}
-_EXCEL_CHARACTERS, _EXCEL_FIRST_YEAR = 32_767, 1900
 _PLAIN_OBJECTS = {
     "string": "str", "boolean": "boolean", "floating": "float64", "timedelta": "timedelta64[ns]",
     "empty": "str",
@@ -22,12 +19,12 @@ _PLAIN_OBJECTS = {
 _USE_PARQUET = "Drop it, or save the table as .parquet."
 
 
-def convert_columns(table: pd.DataFrame, ending: str) -> pd.DataFrame:
-    """For a table with a plain index and distinct names. Columns of shapes are left as they are."""
+def convert_columns(table: pd.DataFrame, limits: CellLimits) -> pd.DataFrame:
+    """The table must have a plain index and distinct names. Columns of shapes are left as they are."""
     converted = table.copy(deep=False)
     for name, column in table.items():
         try:
-            if column.dtype.name != "geometry" and (new := _convert(column, ending)) is not column:
+            if column.dtype.name != "geometry" and (new := _convert(column, limits)) is not column:
                 converted[name] = new
         except UnicodeError:
             raise ToolboxError(
@@ -38,74 +35,74 @@ def convert_columns(table: pd.DataFrame, ending: str) -> pd.DataFrame:
     return converted
 
 
-def _convert(column: pd.Series, ending: str) -> pd.Series:
+def _convert(column: pd.Series, limits: CellLimits) -> pd.Series:
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        return _convert_categories(column, ending)
+        return _convert_categories(column, limits)
     if isinstance(dtype, pd.SparseDtype):
-        return _convert(column.sparse.to_dense(), ending)
+        return _convert(column.sparse.to_dense(), limits)
     if isinstance(dtype, pd.ArrowDtype):
         is_number = dtype.kind in "biuf"
         plain = pd.array(np.zeros(1, dtype.numpy_dtype)).dtype if is_number else object
-        return _convert(column.astype(plain), ending)
+        return _convert(column.astype(plain), limits)
     if isinstance(dtype, pd.StringDtype):
-        return _check_text(column, ending)
+        return _check_text(column, limits)
     if dtype.kind == "m" or isinstance(dtype, pd.IntervalDtype | pd.PeriodDtype):
-        return column if ending == ".parquet" else _as_text(column)
+        return column if limits.has_all_types else _as_text(column)
     if dtype.kind == "M":
-        return _convert_times(column, ending)
+        return _convert_times(column, limits)
     if dtype.kind in "biuf":
-        return _convert_numbers(column, ending)
-    return _convert_objects(column.astype(object), ending)
+        return _convert_numbers(column, limits)
+    return _convert_objects(column.astype(object), limits)
 
 
-def _convert_categories(column: pd.Series, ending: str) -> pd.Series:
+def _convert_categories(column: pd.Series, limits: CellLimits) -> pd.Series:
     levels = column.cat.categories.to_series(index=range(len(column.cat.categories)))
     is_label = isinstance(levels.dtype, pd.IntervalDtype | pd.PeriodDtype)
-    levels = _as_text(levels) if is_label else _convert(levels, ending)
+    levels = _as_text(levels) if is_label else _convert(levels, limits)
     if isinstance(levels.dtype, pd.StringDtype) and levels.is_unique:
         return column.cat.rename_categories(levels.array)
     values = levels.convert_dtypes() if levels.dtype.kind in "biu" and column.hasnans else levels
     return pd.Series(values.array.take(column.cat.codes.to_numpy(), allow_fill=True))
 
 
-def _convert_numbers(column: pd.Series, ending: str) -> pd.Series:
-    if column.dtype.kind in "iu" and (limit := _WHOLE_BELOW.get(ending)) and column.notna().any():
+def _convert_numbers(column: pd.Series, limits: CellLimits) -> pd.Series:
+    if column.dtype.kind in "iu" and (limit := limits.whole_below) and column.notna().any():
         return _as_text(column) if max(int(column.max()), -int(column.min()) - 1) >= limit else column
     if column.dtype.kind != "f":
         return column
-    if ending == ".geojson" and np.isinf(column).any():
-        raise ToolboxError(f"holds infinity, which GeoJSON cannot hold. {_USE_PARQUET}")
+    if not limits.has_infinity and np.isinf(column).any():
+        raise ToolboxError(f"holds infinity, which {limits.name} cannot hold. {_USE_PARQUET}")
     # The shortest digits of a large float32 are those of another whole number.
-    is_large = column.dtype.itemsize == 4 and ending != ".parquet" and (column.abs() > 2**24).any()
+    is_large = column.dtype.itemsize == 4 and not limits.has_all_types and (column.abs() > 2**24).any()
     return column.astype("float64") if is_large or column.dtype.itemsize not in (4, 8) else column
 
 
-def _convert_times(column: pd.Series, ending: str) -> pd.Series:
-    """Excel and GDAL count in milliseconds. Excel knows no time zone, and a GeoPackage only UTC."""
-    if ending not in (".xlsx", *_VECTOR):
-        return column
+def _convert_times(column: pd.Series, limits: CellLimits) -> pd.Series:
     times = column.dt
-    is_finer = (times.microsecond % 1000 + times.nanosecond > 0).any()
-    if is_finer or (ending == ".xlsx" and (times.tz or (times.year < _EXCEL_FIRST_YEAR).any())):
+    if (
+        (limits.counts_milliseconds and (times.microsecond % 1000 + times.nanosecond > 0).any())
+        or (limits.time_zones == "none" and times.tz)
+        or (limits.first_year and (times.year < limits.first_year).any())
+    ):
         return _as_text(column)
-    return times.tz_convert("UTC") if times.tz and ending == ".gpkg" else column
+    return times.tz_convert("UTC") if times.tz and limits.time_zones == "utc" else column
 
 
-def _convert_objects(column: pd.Series, ending: str) -> pd.Series:
+def _convert_objects(column: pd.Series, limits: CellLimits) -> pd.Series:
     column = column.where(column.notna(), None)
     holds = pd.api.types.infer_dtype(column)
     if holds in _PLAIN_OBJECTS:
-        return _convert(column.astype(_PLAIN_OBJECTS[holds]), ending)
+        return _convert(column.astype(_PLAIN_OBJECTS[holds]), limits)
     values = [_as_plain(value) for value in column]
     with suppress(pa.ArrowException, OverflowError, TypeError):
         # Arrow finds one type for them all, which counts only if no value changes.
         if (typed := pa.array(values)).to_pylist() == values:
             if pa.types.is_integer(typed.type) or pa.types.is_floating(typed.type):
-                return _convert(pd.Series(pd.arrays.ArrowExtensionArray(typed)), ending)
-            if ending == ".parquet" and "struct<>" not in str(typed.type):
+                return _convert(pd.Series(pd.arrays.ArrowExtensionArray(typed)), limits)
+            if limits.has_all_types and "struct<>" not in str(typed.type):
                 return pd.Series(values, dtype=object)
-    return _check_text(pd.Series([_spell(value) for value in values], dtype="str"), ending)
+    return _check_text(pd.Series([_spell(value) for value in values], dtype="str"), limits)
 
 
 def _as_plain(value: Any) -> Any:
@@ -154,11 +151,12 @@ def _as_text(column: pd.Series) -> pd.Series:
     return column.astype(object).astype("str").mask(column.isna())
 
 
-def _check_text(column: pd.Series, ending: str) -> pd.Series:
-    if ending in _NO_TEXT and column.str.contains(_NO_TEXT[ending]).any():
+def _check_text(column: pd.Series, limits: CellLimits) -> pd.Series:
+    if limits.refused_characters and column.str.contains(limits.refused_characters).any():
         raise ToolboxError(f"holds control characters, which this format cannot hold. {_USE_PARQUET}")
-    if ending == ".xlsx" and (column.str.len() > _EXCEL_CHARACTERS).any():
+    if limits.longest_text and (column.str.len() > limits.longest_text).any():
         raise ToolboxError(
-            f"holds text of over {_EXCEL_CHARACTERS:,} characters, too long for Excel. {_USE_PARQUET}"
+            f"holds text of over {limits.longest_text:,} characters, too long for {limits.name}. "
+            f"{_USE_PARQUET}"
         )
     return column

@@ -1,57 +1,59 @@
 """Lists the sheets and the columns of a table's file, without reading its records."""
 
-from pathlib import Path
+from functools import lru_cache
+from pathlib import Path, PurePath
 
-import pyarrow.parquet
-
-from toolbox.io.table.formats import TEXT_ENDINGS, WORKBOOK_ENDINGS
-from toolbox.io.table.opening import explain_parquet_errors, open_vector_layers
-from toolbox.io.table.packed import list_tables_in_zip, unpack_table
-from toolbox.io.table.sheets import choose_part
-from toolbox.io.table.text.layout import read_column_names
-from toolbox.io.table.workbook import list_workbook_sheets, read_workbook_columns
-
-_SINGLE = (*TEXT_ENDINGS, ".parquet", ".shp", ".geojson", ".fgb", ".mif")
-"""The formats that hold one table."""
+from toolbox.io.fingerprints import fingerprint_file
+from toolbox.io.formats import list_handlers
+from toolbox.io.table.formats import Reading, find_table_reader
+from toolbox.io.table.packed import is_packed, list_tables_in_zip, unpack_table
 
 
 def list_sheets(path: Path) -> list[str]:
-    """All that the option `sheet` can name: sheets, layers, or the files in a zip and their sheets."""
+    """List all that the option `sheet` can name: sheets, layers, or the files in a zip and their sheets."""
     members = list_tables_in_zip(path)
     if len(members) < 2:
         return _list_sheets_in(path, None)
     found = []
     for member in members:
-        inner = [] if member.lower().endswith(_SINGLE) else _list_sheets_in(path, member)
+        inner = _list_sheets_in(path, member)
         found += [f"{member}/{sheet}" for sheet in inner] if len(inner) > 1 else [member]
     return found
 
 
 def _list_sheets_in(path: Path, member: str | None) -> list[str]:
-    if path.name.lower().removesuffix(".gz").endswith(_SINGLE):
+    """Nothing is unpacked where the name already shows that the file holds one table."""
+    handlers = list_handlers("table", PurePath((member or path.name).lower().removesuffix(".gz")).suffix)
+    if handlers and not any(handler.has_sheets for handler in handlers):
         return []
     with unpack_table(path, member) as (file, _):
-        if file.suffix.lower() in WORKBOOK_ENDINGS:
-            return list_workbook_sheets(file)
-        if file.suffix.lower() in _SINGLE:
-            return []
-        with open_vector_layers(file) as layers:
-            return layers
+        handler = find_table_reader(file)
+        return handler.list_sheets(file) if handler.has_sheets else []
 
 
 def list_columns(path: Path, sheet: str | None, separator: str | None, encoding: str | None) -> list[str]:
-    """Those of attributes, and of plain coordinates."""
+    """List the columns of attributes and of plain coordinates."""
     if (known := read_column_names(path, sheet, separator, encoding)) is not None:
         return list(known)
     with unpack_table(path, sheet) as (file, part):
-        if file.suffix.lower() in WORKBOOK_ENDINGS:
-            return read_workbook_columns(file, part)
-        if file.suffix.lower() == ".parquet":
-            with explain_parquet_errors():
-                fields = pyarrow.parquet.read_schema(file)
-            return [f.name for f in fields if f.type != "binary" and not f.name.startswith("__index_level")]
-        import pyogrio
+        return find_table_reader(file).list_columns(file, Reading(part, separator, encoding))
 
-        with open_vector_layers(file) as layers:
-            layer = choose_part(layers, part, "layer")
-            return list(pyogrio.read_info(file, layer=layer, encoding=encoding)["fields"])
+
+def read_column_names(
+    path: Path, sheet: str | None, separator: str | None, encoding: str | None
+) -> tuple[str, ...] | None:
+    """List the columns if the format tells them quickly, whether it is packed or not. Else return None."""
+    if not (is_packed(path) or find_table_reader(path).has_quick_columns):
+        return None
+    fingerprint = tuple(fingerprint_file(path).values())
+    return _read_cached_column_names(path.absolute(), fingerprint, Reading(sheet, separator, encoding))
+
+
+@lru_cache(maxsize=32)
+def _read_cached_column_names(path: Path, _fingerprint: object, reading: Reading) -> tuple[str, ...] | None:
+    """The editor asks at every edit, so the file is read again only when it has changed."""
+    with unpack_table(path, reading.sheet) as (file, part):
+        handler = find_table_reader(file)
+        if not handler.has_quick_columns:
+            return None
+        return tuple(handler.list_columns(file, reading._replace(sheet=part)))

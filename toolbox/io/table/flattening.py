@@ -6,7 +6,7 @@ import pandas as pd
 
 from toolbox.errors import ToolboxError
 from toolbox.spatial.places import Places
-from toolbox.values.table.columns import name_columns
+from toolbox.values.table.columns import find_free_name, name_columns
 from toolbox.values.table.description import Column, Role, TableDescription
 from toolbox.values.table.geometry import are_points, get_plain_xy, has_geometry
 
@@ -23,7 +23,7 @@ def _with_index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
         labels = table.index.get_level_values(level)
         if given is None and (labels.dtype.kind in "iu" or labels.empty):
             continue
-        name = find_free_name("index", plain) if given is None else str(given)
+        name = find_free_name("index", _list_lower_names(plain)) if given is None else str(given)
         if name not in plain:
             plain.insert(position, name, labels)
             position += 1
@@ -42,6 +42,11 @@ def _with_active_shapes(table: pd.DataFrame) -> pd.DataFrame:
     located = GeoDataFrame(pd.DataFrame(table), geometry="geometry" if "geometry" in shapes else shapes[0])
     located.attrs = table.attrs
     return located
+
+
+def _list_lower_names(table: pd.DataFrame) -> list[str]:
+    """Some formats ignore letter case, so a name that we add must differ in more than that."""
+    return [name.lower() for name in table]
 
 
 def _list_shape_columns(table: pd.DataFrame) -> list[str]:
@@ -63,12 +68,6 @@ def spell_other_shapes(
     return table, described.with_role("carried", others)
 
 
-def find_free_name(name: str, table: pd.DataFrame) -> str:
-    while name in map(str.lower, table):
-        name += "_"
-    return name
-
-
 def flatten_shapes(table: pd.DataFrame, described: TableDescription) -> tuple[pd.DataFrame, TableDescription]:
     """Points as the first columns, x and y, and z if they have one; other shapes as WKT."""
     if not all(name.strip() for name in table):
@@ -83,7 +82,7 @@ def flatten_shapes(table: pd.DataFrame, described: TableDescription) -> tuple[pd
     prefix = "geometry_" if set("xyz"[: len(axes)]) & set(flat) else ""
     roles: tuple[Role, ...] = "x", "y", "carried"
     for position, (axis, role, values) in enumerate(zip("xyz", roles, axes, strict=False)):
-        name = find_free_name(prefix + axis, flat) if prefix else axis
+        name = find_free_name(prefix + axis, _list_lower_names(flat)) if prefix else axis
         flat.insert(position, name, values)
         described = described.with_columns({name: Column(role)})
     return flat, replace(described, crs=table.crs and table.crs.to_string())

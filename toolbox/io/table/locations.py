@@ -6,6 +6,7 @@ import pandas as pd
 from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.values.crs import parse_crs
+from toolbox.values.table.columns import rename_clashing
 from toolbox.values.table.geometry import has_geometry, make_points
 
 
@@ -38,7 +39,8 @@ def with_locations(table: pd.DataFrame, x: str | None, y: str | None, crs: str |
             "Check the crs, and whether x and y are swapped."
         )
     points = make_points(np.stack([east, north]), system)
-    table = table.drop(columns=columns).rename(columns={"geometry": "geometry_input"})
+    table = table.drop(columns=columns)
+    table = table.rename(columns=rename_clashing(table.columns, ["geometry"]))
     return geopandas.GeoDataFrame(table, geometry=points, copy=False)
 
 

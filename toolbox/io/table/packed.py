@@ -16,7 +16,7 @@ from isal import igzip, isal_zlib
 from toolbox.base import names
 from toolbox.base.confinement import confine_to, is_confined
 from toolbox.errors import ToolboxError, locate_errors
-from toolbox.io.table.formats import PACKED_ENDINGS, UNPACKED_ENDINGS
+from toolbox.io.formats import list_endings
 
 _MOST_BYTES = 2**30
 _CHUNK = 2**20
@@ -31,10 +31,19 @@ _DAMAGE: tuple[Any, ...] = (
 _NOTES = re.compile(r"(?i)(read_?me|licen[cs]e|citations?|rights|copyright)([\W_].*)?")
 
 
+def is_packed(path: Path) -> bool:
+    return path.suffix.lower() in (".zip", ".gz")
+
+
+def has_table_ending(path: Path) -> bool:
+    name = Path(path.stem) if path.suffix.lower() == ".gz" else path
+    return name.suffix.lower() in list_endings("table") or path.suffix.lower() == ".zip"
+
+
 @contextmanager
 def unpack_table(path: Path, sheet: str | None) -> Iterator[tuple[Path, str | None]]:
-    """The file to read, which is `path` unless that is packed, and the sheet to choose in it."""
-    if path.suffix.lower() not in PACKED_ENDINGS:
+    """Yield the file to read, which is `path` unless that is packed, and the sheet to choose in it."""
+    if not is_packed(path):
         yield path, sheet
         return
     with TemporaryDirectory(prefix="toolbox-") as name:
@@ -77,13 +86,13 @@ def check_unpacked_size(size: int) -> None:
 def _unpack_gzip(path: Path, folder: Path) -> Path:
     with igzip.open(path) as packed:
         size = 0
-        while chunk := packed.read(_CHUNK):  # the size that a gzip file states wraps round at 4 GiB
+        while chunk := packed.read(_CHUNK):  # The size that a gzip file states wraps round at 4 GiB.
             size += len(chunk)
             check_unpacked_size(size)
     ending = Path(path.stem).suffix.lower()
     if ending == ".tar":
         raise ToolboxError("it is a tar archive. Unpack it, and give the table that it holds.")
-    file = folder / (path.stem if ending in UNPACKED_ENDINGS else f"{path.stem}.txt")
+    file = folder / (path.stem if ending in list_endings("table") else f"{path.stem}.txt")
     with igzip.open(path) as packed, file.open("wb") as plain:
         shutil.copyfileobj(packed, plain, _CHUNK)
     return file
@@ -120,7 +129,7 @@ def _strip_folders(name: PurePosixPath) -> str:
 
 def _is_table(name: PurePosixPath) -> bool:
     is_hidden = name.name.startswith(".") or "__MACOSX" in name.parts
-    return name.suffix.lower() in UNPACKED_ENDINGS and not is_hidden
+    return name.suffix.lower() in list_endings("table") and not is_hidden
 
 
 def _belongs_to(name: PurePosixPath, table: PurePosixPath) -> bool:

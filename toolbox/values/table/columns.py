@@ -1,6 +1,6 @@
 """Between a table's columns, whichever of pandas' types they have, and plain arrays."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -81,6 +81,23 @@ def as_column(cells: Cells) -> Any:
     return pd.arrays.IntegerArray(whole, np.ma.getmaskarray(cells)) if np.ma.is_masked(cells) else whole
 
 
+def find_free_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def rename_clashing(own: Iterable[str], ours: Collection[str]) -> dict[str, str]:
+    """Find a new name for each of the user's columns that has the name of one of ours.
+
+    >>> rename_clashing(["plot", "class"], ["class", "area"])
+    {'class': 'class_input'}
+    """
+    own = list(own)
+    taken = {*own, *ours}
+    return {name: find_free_name(f"{name}_input", taken) for name in own if name in ours}
+
+
 def add_columns(table: Table, columns: Mapping[str, Any], known: Mapping[str, Column] | None = None) -> Table:
     """The table with more columns. One of its own that is in the way is kept under another name.
 
@@ -88,12 +105,9 @@ def add_columns(table: Table, columns: Mapping[str, Any], known: Mapping[str, Co
     """
     import pandas as pd
 
-    renamed = {}
-    for name in (name for name in columns if name in table.columns):
-        renamed[name] = f"{name}_input"
-        while renamed[name] in table.columns or renamed[name] in columns:
-            renamed[name] += "_"
-        feedback.warn(f'The table already had a column "{name}", which is now "{renamed[name]}".')
+    renamed = rename_clashing(table.columns, columns)
+    for old, new in renamed.items():
+        feedback.warn(f'The table already had a column "{old}", which is now "{new}".')
     added = pd.DataFrame(columns, index=table.index, copy=False)
     added.attrs = table.attrs  # pandas keeps them only where all parts agree
     joined = pd.concat([table.rename(columns=renamed) if renamed else table, added], axis=1)

@@ -9,8 +9,9 @@ import numpy as np
 from rasterio.errors import RasterioError
 
 from toolbox.base import feedback, names
-from toolbox.base.paths import TABLE_ENDINGS, Url
+from toolbox.base.paths import Url
 from toolbox.errors import ToolboxError
+from toolbox.io.formats import list_usual_endings
 from toolbox.io.links import check_raster
 from toolbox.io.raster import remote, sidecars
 from toolbox.io.raster.alpha import find_alpha
@@ -45,7 +46,7 @@ def open_with_gdal(beside: Sidecars, options: StackOptions) -> tuple[list[Map], 
                 name = address.rpartition(":")[2].strip("/")
                 layers += _make_layers(dataset, beside, name, options, prefix=f"{name}_")
     except RasterioError as error:
-        if source.suffix.lower() in TABLE_ENDINGS:
+        if source.suffix.lower() in list_usual_endings("table"):
             raise ToolboxError(
                 "it holds a table or shapes, and a map is needed here. Use an input that takes a table, or "
                 "make a map of it with raster.rasterize."

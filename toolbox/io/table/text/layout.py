@@ -3,17 +3,12 @@
 import io
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
 from toolbox.base.paths import text_of
 from toolbox.errors import ToolboxError
-from toolbox.io.fingerprints import fingerprint_file
-from toolbox.io.table.formats import PACKED_ENDINGS, TEXT_ENDINGS, is_delimited
-from toolbox.io.table.packed import unpack_table
 from toolbox.io.table.text import quotes, spaces
-from toolbox.io.table.text.header import FORMULA_START as FORMULA_START
 from toolbox.io.table.text.header import ROWS_LOOKED_AT, count_filled, find_header, make_header_names
 from toolbox.io.table.text.separators import find_separator
 
@@ -77,32 +72,6 @@ def layout_of(path: Path, separator: str | None, encoding: str | None) -> TextLa
         fractions=[i for i in found if header[i]],
         quoted_text=quotes.find_quoted_columns(marked[position:], separator),
     )
-
-
-def read_column_names(
-    path: Path, sheet: str | None, separator: str | None, encoding: str | None
-) -> tuple[str, ...] | None:
-    """The names in the header of a text table, packed or not. None for any other format."""
-    if path.suffix.lower() not in TEXT_ENDINGS + PACKED_ENDINGS:
-        return None
-    return _read_cached_column_names(
-        path.absolute(), tuple(fingerprint_file(path).values()), sheet, separator, encoding
-    )
-
-
-@lru_cache(maxsize=32)
-def _read_cached_column_names(
-    path: Path,
-    fingerprint: tuple[object, ...],
-    sheet: str | None,
-    separator: str | None,
-    encoding: str | None,
-) -> tuple[str, ...] | None:
-    """The editor asks at every edit, so the file is read again only when it has changed."""
-    with unpack_table(path, sheet) as (file, _):
-        if not is_delimited(file):
-            return None
-        return tuple(name for name in layout_of(file, separator, encoding).header if name)
 
 
 def _read_first_lines(text: str) -> list[str]:

@@ -1,33 +1,58 @@
-"""Saves a table into a GeoPackage that exists. It may hold other layers, and a GIS may have it open."""
+"""GeoPackage. The description lies in the layer's metadata.
+
+One that is saved into may hold other layers, which stay, and a GIS may have it open.
+"""
 
 import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
+from toolbox.io.table.formats.vector import Vector, read_layer_description, write_layer
+from toolbox.values.base import Table
+from toolbox.values.table.columns import find_free_name
+from toolbox.values.table.description import KEY
+from toolbox.values.table.geometry import list_attribute_names
 
 _BOOKKEEPING = "gpkg_", "rtree_", "sqlite_"
 _PATIENCE_SECONDS = 0.5
 
 
-def is_geopackage(path: Path) -> bool:
-    return path.suffix.lower() == ".gpkg" and path.is_file()
+class GeoPackage(Vector):
+    limits = replace(Vector.limits, time_zones="utc")
+
+    def read_description(self, path: Path, layer: str) -> str | None:
+        return read_layer_description(path, layer)
+
+    def write(self, table: Table, path: Path, description: str | None) -> None:
+        # It would take a column named fid or geom, in any letter case, for one of its own.
+        taken = [name.lower() for name in list_attribute_names(table)]
+        own = {"FID": find_free_name("fid", taken), "GEOMETRY_NAME": find_free_name("geom", taken)}
+        metadata = {KEY: description} if description else None
+        write_layer(table, path, "GPKG", layer_options=own, layer_metadata=metadata)
+
+    def list_kept_parts(self, path: Path) -> list[str]:
+        """List all its tables but the one of its own name: layers, rasters, styles and projects."""
+        if path.is_file():
+            with _open_alone(path) as database:
+                return _list_other_tables(database, path.stem)
+        return []  # It does not exist, is damaged, or is no GeoPackage.
+
+    def copy_kept_parts(self, old: Path, new: Path) -> bool:
+        if others := self.list_kept_parts(old):
+            _merge_packages(old, new)
+            feedback.note(
+                f'{old.name} keeps {names.quote_names(others)}. The table is its layer "{old.stem}".'
+            )
+        return bool(others)
 
 
-def list_other_layers(package: Path) -> list[str]:
-    """All its tables but the one of its own name: layers, rasters, styles and projects."""
-    with _open_alone(package) as database:
-        return _list_other_tables(database, package.stem)
-    return []  # it is damaged, or no GeoPackage
-
-
-def add_other_layers(new: Path, package: Path) -> bool:
-    """Gives the `new` file all else that `package` holds, and says whether there was any."""
-    if not (others := list_other_layers(package)):
-        return False
+def _merge_packages(package: Path, new: Path) -> None:
+    """Make `new` a copy of `package` that has the layer which `new` held."""
     import pyogrio
     from pyogrio.errors import DataLayerError, DataSourceError
 
@@ -50,10 +75,6 @@ def add_other_layers(new: Path, package: Path) -> bool:
         raise OSError(str(error)) from None
     if any(saved[fact] != info[fact] for fact in ("features", "capabilities", "layer_metadata")):
         raise OSError("the new layer did not arrive whole")
-    feedback.note(
-        f'{package.name} keeps {names.quote_names(others)}. The table is its layer "{package.stem}".'
-    )
-    return True
 
 
 def _list_other_tables(database: sqlite3.Connection, own: str) -> list[str]:
