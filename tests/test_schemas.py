@@ -12,8 +12,9 @@ from toolbox import gallery
 from toolbox.schemas import generate_files
 
 
-def test_the_schemas_and_the_tool_reference_are_current():
-    files = [*(ROOT / "schemas").iterdir(), ROOT / "docs/tools.md"]
+def test_the_schemas_the_stubs_and_the_tool_reference_are_current():
+    files = [*(ROOT / "schemas").iterdir(), ROOT / "docs/tools.md", ROOT / "toolbox/__init__.pyi"]
+    files += ROOT.glob("tools/*/__init__.pyi")
     stored = {file.relative_to(ROOT).as_posix(): file.read_text(encoding="utf-8") for file in files}
     assert stored == generate_files(), "run: python dev.py generate"
 

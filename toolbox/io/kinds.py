@@ -13,10 +13,12 @@ from toolbox.base.paths import AnyPath, guard_reading
 from toolbox.base.provenance import record_sources, without_sources
 from toolbox.io.formats import PICTURE, list_saved_endings, list_usual_endings
 from toolbox.io.raster.opening import is_array, read_map, read_stack
-from toolbox.io.raster.options import MapOptions, StackOptions, with_plain_crs
+from toolbox.io.raster.options import MapOptions, StackOptions
 from toolbox.registry import SHEETS, Args, Crs, Kind, Name, Names, NamesOf, Outline, Suggests, register_kind
+from toolbox.registry.signatures import show_options
 from toolbox.values import Folder, Map, Stack, Table
 from toolbox.values.gaps import NoData
+from toolbox.values.python_types import MapLike, StackLike, TableLike
 from toolbox.values.table.charts import chart_of
 from toolbox.values.table.columns import name_columns
 from toolbox.values.table.packing import pack_table, unpack_table
@@ -67,21 +69,21 @@ class TableOptions(Args):
     """Columns to read as text even though most of their cells are numbers."""
 
 
+@show_options(TableOptions)
 def read_table(path: AnyPath, **options: Any) -> Table:
     """A DataFrame from CSV, Excel, Parquet or a vector file, packed or not; with locations, a GeoDataFrame.
 
-    x, y, crs: the columns of the coordinates, and their reference system.
-    assign_crs: for a file of shapes whose own CRS is wrong, the one that its coordinates are really in.
-    sheet: the sheet of a workbook, the layer of a GeoPackage or the file in a zip.
-    separator: "tab", "space" or a sign such as ";", where the file does not show it.
-    encoding: such as "cp1250", if the text is not UTF-8, UTF-16 or Windows-1252.
-    decimal: "." or ",", where the numbers do not show it.
-    text: columns to read as text even though most of their cells are numbers.
-    nodata: as for `read_stack`.
+    Example:
+        >>> from pathlib import Path
+        >>> import toolbox as tb
+        >>> _ = Path("example.csv").write_text("east,north,carbon\\n450015,4499985,2.5\\n")
+        >>> plots = tb.read_table("example.csv", x="east", y="north", crs="EPSG:32618")
+        >>> plots.geometry.x.tolist()
+        [450015.0]
     """
     from toolbox.io.table.opening import open_table
 
-    chosen = TableOptions.from_given(with_plain_crs(options), "option")
+    chosen = TableOptions.from_given(options, "option")
     with guard_reading(path) as file:
         return record_sources(open_table(file, **chosen.model_dump()), [file.resolve()])
 
@@ -90,7 +92,7 @@ def _read_table_outline(path: AnyPath, **options: Any) -> Outline:
     from toolbox.io.table.contents import read_column_names
     from toolbox.io.table.descriptions import read_description
 
-    chosen = TableOptions.from_given(with_plain_crs(options), "option")
+    chosen = TableOptions.from_given(options, "option")
     with guard_reading(path) as file:
         columns = read_column_names(file, chosen.sheet, chosen.separator, chosen.encoding)
         if columns is None:
@@ -137,6 +139,7 @@ register_kind(
     Kind(
         "map",
         Map,
+        given_as=MapLike,
         convert=lambda value: read_map(value) if _is_raster(value) else None,
         also_takes_one=("stack",),
         read=read_map,
@@ -148,6 +151,7 @@ register_kind(
     Kind(
         "stack",
         Stack,
+        given_as=StackLike,
         convert=lambda value: read_stack(value) if _is_raster(value) else None,
         also_takes=("map",),
         read=read_stack,
@@ -160,6 +164,7 @@ register_kind(
         "table",
         Table,
         holds=_is_table,
+        given_as=TableLike,
         convert=_as_table,
         read=read_table,
         endings=list_usual_endings("table"),

@@ -65,6 +65,14 @@ def save(outputs: Mapping[Any, Any]) -> list[Path]:
     """Saves {path: value} and returns the files, with the support layer of each prediction.
 
     For options, give a value as {"from": value, "dtype": "float64"}.
+
+    Example:
+        >>> import numpy as np
+        >>> import toolbox as tb
+        >>> height = tb.read_map(np.eye(2))
+        >>> files = tb.save({"example.tif": height * 2, "example.png": height})
+        >>> [file.name for file in files]
+        ['example.tif', 'example.png']
     """
     if not isinstance(outputs, Mapping) or not all(isinstance(p, str | PathLike) for p in outputs):
         raise ToolboxError('save takes a mapping from paths to values: {"carbon.tif": result.map}.')

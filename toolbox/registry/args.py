@@ -164,6 +164,8 @@ class BadArguments(ToolboxError):
 
 def as_plain(value: Any) -> Any:
     """Numpy and pandas objects as Python's own, so that a count stays an integer."""
+    if hasattr(value, "to_wkt"):  # It is a CRS of rasterio or pyproj.
+        return value.to_wkt()
     if isinstance(value, Mapping) or hasattr(value, "to_dict"):
         return {as_plain(key): as_plain(item) for key, item in value.items()}
     if isinstance(value, np.generic) or hasattr(value, "tolist"):
@@ -206,6 +208,10 @@ class Outputs(BaseModel):
     def __getattribute__(self, name: str) -> Any:
         value = super().__getattribute__(name)
         return record_sources(value.get(), get_sources(value)) if isinstance(value, Deferred) else value
+
+    def __dir__(self) -> list[str]:
+        """Completion offers the outputs, without the many methods of pydantic."""
+        return [*type(self).model_fields, "notes"]
 
     @property
     def available(self) -> dict[str, Any]:

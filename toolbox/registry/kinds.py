@@ -47,6 +47,8 @@ class Kind:
     """Tells a value of this kind, where `declared_as` cannot."""
     convert: Callable[[Any], Any] | None = None
     """Makes the value from another Python object; gives None if it cannot."""
+    given_as: Any = None
+    """The type of all that `convert` and `read` take. Signatures show it."""
     also_takes: tuple[str, ...] = ()
     """Other kinds that may be wired into a port of this one."""
     also_takes_one: tuple[str, ...] = ()

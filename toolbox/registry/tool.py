@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Container, Mapping, Sequence
 from functools import cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
-from typing import Any, Generic, ParamSpec, TypeVar, cast, get_type_hints
+from typing import Any, Generic, ParamSpec, Self, TypeVar, cast, get_type_hints
 
 from toolbox.base import feedback, names
 from toolbox.base.provenance import record_sources
@@ -13,6 +13,7 @@ from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry.args import Args, Outputs
 from toolbox.registry.kinds import KINDS, Kind, Outline, find_kind_for
 from toolbox.registry.ports import Port, ports_of
+from toolbox.registry.signatures import EXAMPLE, list_keywords, write_docstring
 from toolbox.values import resolve
 from toolbox.values.origins import origins_of
 
@@ -38,7 +39,7 @@ class Tool(Generic[P, R]):
     ) -> None:
         self.keywords = list(keywords)
         self.id, self.args, self.function, self.foresee = id, args, function, foresee
-        self.help, _, self.example = (inspect.getdoc(function) or "").partition("\n\nExample:\n")
+        self.help = (inspect.getdoc(function) or "").partition(EXAMPLE)[0]
         self.summary = " ".join(self.help.split("\n\n")[0].split())
         self.inputs = ports_of(args)
         self.settings = {
@@ -54,7 +55,8 @@ class Tool(Generic[P, R]):
         parameters = list(inspect.signature(function).parameters)[1:]
         self.reusable = [name for name in parameters if name in self.outputs]
         """The outputs that its function takes back from an earlier run, so as not to make them again."""
-        self.__name__ = function.__name__
+        self.__name__ = self.__qualname__ = function.__name__
+        self.__module__, self.__wrapped__, self._returned = function.__module__, function, returned
 
     def __call__(self, *positional: P.args, **given: P.kwargs) -> R:
         with feedback.file_notes_under(self.id, self.id):
@@ -95,12 +97,15 @@ class Tool(Generic[P, R]):
 
     @property
     def __doc__(self) -> str:  # type: ignore[override]
-        fields = self.args.model_fields.items()
-        return "\n".join([self.help, "", *(f"{name}: {f.description}" for name, f in fields)])
+        return write_docstring(inspect.getdoc(self.function) or "", self.args.model_fields, self._returned)
 
     @property
     def __signature__(self) -> inspect.Signature:
-        return inspect.signature(self.args).replace(return_annotation=inspect.Signature.empty)
+        return inspect.Signature(list_keywords(self.args.model_fields), return_annotation=self._returned)
+
+    def __get__(self, owner: object, owner_type: type | None = None) -> Self:
+        """With this method, `help` takes a tool for a function and shows its signature."""
+        return self
 
     def __repr__(self) -> str:
         return f"<tool {self.id}: {self.summary}>"

@@ -12,6 +12,7 @@ from toolbox.spatial.cell_picking import locate_centres
 from toolbox.spatial.places import Places, format_extent
 from toolbox.spatial.seams import Extent, find_shortest_span
 from toolbox.values import Stack, Table, Value
+from toolbox.values.python_types import StackLike, TableLike
 from toolbox.values.table.geometry import crs_of, split_multipoints
 
 _PLACES = 5000
@@ -107,4 +108,12 @@ def _as_domain(given: Any) -> Domain | None:
     return Domain((table if is_file or find_kind_holding(given) is table else stack).take(given))
 
 
-register_kind(Kind("domain", Domain, convert=_as_domain, also_takes=("map", "stack", "table")))
+register_kind(
+    Kind(
+        "domain",
+        Domain,
+        convert=_as_domain,
+        given_as=StackLike | TableLike,
+        also_takes=("map", "stack", "table"),
+    )
+)

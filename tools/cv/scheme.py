@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import TypeAliasType
 
 from toolbox.array_types import Ints
 from toolbox.base.names import format_count
@@ -115,4 +116,13 @@ def _as_scheme(given: Any) -> Scheme | None:
     return Pairs(list(given)) if isinstance(given, Iterable) else None
 
 
-register_kind(Kind("cv", Scheme, convert=_as_scheme))
+class Splitter(Protocol):
+    """A cross-validator of scikit-learn."""
+
+    @property
+    def get_n_splits(self) -> Any: ...
+
+
+SchemeLike = TypeAliasType("SchemeLike", Scheme | Splitter | Iterable[tuple[Any, Any]])
+
+register_kind(Kind("cv", Scheme, convert=_as_scheme, given_as=SchemeLike))

@@ -22,28 +22,30 @@ from toolbox.io.raster.options import (
     add_height_units,
     declare_crs,
     declare_meaning,
-    with_plain_crs,
 )
+from toolbox.registry.signatures import show_options
 from toolbox.values import Grid, Map, Stack
+from toolbox.values.python_types import StackLike
 from toolbox.values.raster.arrays import place_array
 from toolbox.values.raster.maps import name_steps
 
 
-def read_stack(source: Any, **options: Any) -> Stack:
+@show_options(StackOptions)
+def read_stack(source: StackLike, **options: Any) -> Stack:
     """Named layers from a file, a URL, a folder, an array, a list of these, or {name: one of these}.
 
     No cell is read yet.
 
-    nodata: undeclared values that mean missing, one or a list; or "none" if a value such as -9999 is real.
-    crs: the reference system that the cells are in, where the file has none or a wrong one.
-    units: of all layers, or {layer: units}.
-    categorical: True or False for all layers, or a list of those that hold classes.
-    support: "none" to read a prediction without its support layer.
-    sidecars: "none" to ask for no file beside a URL.
+    Example:
+        >>> import numpy as np
+        >>> import toolbox as tb
+        >>> drivers = tb.read_stack({"height": np.eye(2), "rain": np.ones((2, 2))}, units={"height": "m"})
+        >>> drivers.names, drivers["height"].units
+        (('height', 'rain'), 'm')
     """
     if isinstance(source, Stack) and not options:
         return source
-    chosen = StackOptions.from_given(with_plain_crs(options), "option")
+    chosen = StackOptions.from_given(options, "option")
     layers = _open(source, chosen)
     with locate_errors(_place_of(source)):
         return Stack(
@@ -52,13 +54,18 @@ def read_stack(source: Any, **options: Any) -> Stack:
         )
 
 
-def read_map(source: Any, **options: Any) -> Map:
+@show_options(MapOptions)
+def read_map(source: StackLike, **options: Any) -> Map:
     """One layer. No cell is read yet.
 
-    band: the layer to take from a file with several: its name, or its number from 1.
-    The other options are those of `read_stack`.
+    Example:
+        >>> import numpy as np
+        >>> import toolbox as tb
+        >>> height = tb.read_map(np.array([[1, 2], [6, -1]]), nodata=-1)
+        >>> height.mean(), (height * 2).max()
+        (3.0, 12.0)
     """
-    chosen = MapOptions.from_given(with_plain_crs(options), "option")
+    chosen = MapOptions.from_given(options, "option")
     layers = _open(source, chosen)
     with locate_errors(_place_of(source)):
         return _pick(declare_meaning(layers, chosen), chosen.band)

@@ -1,7 +1,7 @@
 """The options of the raster readers, which state or correct what a file says about its layers."""
 
 from dataclasses import replace
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from rasterio.crs import CRS
 
@@ -98,8 +98,3 @@ def declare_meaning(layers: list[Map], options: StackOptions) -> list[Map]:
     elif options.categorical is not None:
         layers = [replace(layer, holds="values", categories={}, palette={}) for layer in layers]
     return [layer.with_support(None) if options.support and layer.support else layer for layer in layers]
-
-
-def with_plain_crs(options: dict[str, Any]) -> dict[str, Any]:
-    """In Python, a crs may be an object of pyproj or rasterio."""
-    return {name: value.to_wkt() if hasattr(value, "to_wkt") else value for name, value in options.items()}
