@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
+from toolbox.parallel.rows import run_over_rows
 from toolbox.registry import Args, Name, NamesOf, Only, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.distances import Metric
@@ -18,12 +19,11 @@ from toolbox.tools.cv.variograms import read_first_fit
 from toolbox.tools.geostat.observations import read_observations
 from toolbox.tools.geostat.variogram import describe_fit
 from toolbox.tools.methods.interpolation import Interpolator, Method
-from toolbox.tools.ml.applicability.new_data import run_over_rows
 from toolbox.tools.ml.applicability.rule import Measure, build_rule, make_default_folds
+from toolbox.tools.ml.models.arguments import Policy
 from toolbox.tools.ml.models.cross_fitting import make_and_report_folds
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.prediction import FLOAT
-from toolbox.tools.ml.predict import Policy
 from toolbox.tools.ml.records.predictors import Predictor
 from toolbox.tools.ml.records.records import Records
 from toolbox.tools.ml.records.target import Target

@@ -113,8 +113,8 @@ def _read_values(args: Variogram) -> tuple[str, Places, Floats]:
         origin, values = read_observations(args.table, args.column)
         return f'"{origin.target}"', origin.require_places(), values
     assert args.model
-    model = args.model.members.get(None)
-    if not model or model.classes or not (model.folds and model.heldout) or model.observed is None:
+    model = args.model.first_member
+    if model.classes or not (model.folds and model.heldout) or model.observed is None:
         raise ToolboxError("residuals need a model of values with held-out predictions. Fit one with a cv.")
     held, record = np.unique(model.folds.held, return_inverse=True)
     predicted = np.bincount(record, model.heldout.get()[0]) / np.bincount(record)

@@ -37,7 +37,7 @@ from toolbox.tools.ml.applicability.rule import (
     read_named_weights,
 )
 from toolbox.tools.ml.files.kinds import Model, Rule
-from toolbox.tools.ml.models.known_records import OneClass
+from toolbox.tools.ml.models.arguments import OneClass
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.records.predictors import find_predictors
 from toolbox.tools.ml.records.records import Records, TableSource, Tagging
@@ -175,7 +175,7 @@ def aoa(args: Aoa) -> Applicability:
         >>> (found.support == "outside").mean()
         1.0
     """
-    model = args.member(args.model)[1] if args.model else None
+    model = args.model.choose_member(args.model_class)[1] if args.model else None
     rule = _make_rule(args, model).report_choices()
     outputs: dict[str, Any] = {"rule": rule, "training": later(lambda: _tabulate_training(rule, args.lpd))}
     if args.compare:

@@ -9,10 +9,10 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.methods.support import State
-from toolbox.tools.ml.applicability.new_data import AssessmentOperation
 from toolbox.tools.ml.calibrate import Calibrate, calibrate_model
 from toolbox.tools.ml.files.kinds import Model
-from toolbox.tools.ml.models.mapped_model import Mapped, check_landscape
+from toolbox.tools.ml.models.arguments import Mapped
+from toolbox.tools.ml.models.landscape import require_landscape
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.prediction import PredictionOperation
 from toolbox.tools.ml.models.prevalence import (
@@ -23,7 +23,7 @@ from toolbox.tools.ml.models.prevalence import (
 )
 from toolbox.tools.ml.models.sampled_area import SampledArea
 from toolbox.tools.raster.zones import InZones, ZoneArgs, group_by_each_zone_map
-from toolbox.values import Block, Grid, Map, Prepared, Table, Tally, later
+from toolbox.values import Block, Grid, Map, Table, Tally, later
 from toolbox.values.raster.masks import has_value
 from toolbox.values.table.chart_columns import (
     group_rows,
@@ -73,7 +73,7 @@ def area(args: Area) -> Table:
         raise ToolboxError(
             '"predictors" has no CRS, so the area of a cell is not known. Give it with the reader option crs.'
         )
-    check_landscape(model, args.landscape)
+    require_landscape(model, args.landscape)
     model.check_rule(args.rule)
     model = _correct_scores(args)
     classes = [
@@ -141,16 +141,15 @@ def _correct_scores(args: Area) -> Model:
 
 
 def _list_classes(args: Area, label: Any, model: SingleModel, grid: Grid) -> list[_Class]:
-    read, ruled = args.make_readers(label, model, args.rule, grid)
-    assessing = AssessmentOperation(ruled, Prepared(lambda: args.rule or model.rule).get)
-    assessing.tallies = []  # the table says more
-    corrected, raw = (
-        PredictionOperation(each, read).probabilities() for each in (model, model.with_calibration(None))
-    )
-    chosen = dict(enumerate(model.classes)) if label is None else {1: label}
-    named = dict(zip(args.model.classes, args.model.target.labels, strict=False))
+    predicting, assessing = args.map_member(label, model, args.rule, grid)
+    assessing.tallies = []  # The table says more than the usual note on coverage would.
+    corrected = predicting.probabilities()
+    raw = PredictionOperation(model.with_calibration(None), predicting.reader).probabilities()
     support_and_di = assessing.map("support"), assessing.map("di")
-    return [_Class(named.get(c, c), model, corrected[i], raw[i], *support_and_di) for i, c in chosen.items()]
+    return [
+        _Class(args.model.target.name_class(c), model, corrected[row], raw[row], *support_and_di)
+        for row, c in args.model.list_outputs(label).items()
+    ]
 
 
 def _sum_by_zone(block: Block, classes: list[_Class], zones: InZones, cutoff: float) -> tuple[Any, Any]:

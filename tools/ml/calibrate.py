@@ -26,10 +26,8 @@ from toolbox.tools.ml.models.prevalence import (
     refuse_bias,
     require_scores,
 )
-from toolbox.tools.ml.models.tables import make_title
 from toolbox.tools.ml.records.design import BIASED, Design, compute_record_weights
 from toolbox.tools.ml.records.training import Training
-from toolbox.tools.ml.score import predict_labelled
 from toolbox.values import Table
 
 _FEW_RECORDS = 30
@@ -68,7 +66,7 @@ def calibrate(args: Calibrate) -> Model:
 def calibrate_model(args: Calibrate) -> Model:
     members = {}
     for label, member in args.model.members.items():
-        with locate_errors(make_title(args.model, label)):
+        with locate_errors(args.model.make_title(label)):
             members[label] = member.with_calibration(
                 _fit_calibration(args, label, _with_folds(args, member.with_calibration(None)))
             )
@@ -108,7 +106,7 @@ def _fit_calibration(args: Calibrate, label: Any, model: SingleModel) -> Calibra
         raise ToolboxError(
             'isotonic needs held-out predictions. Fit with a cv, or give an independent "table".'
         )
-    prevalence, of_table = args.read_stated(args.model, label), _find_table_design(args, label)
+    prevalence, of_table = args.read_stated(args.model, label), _find_table_design(args)
     area = None
     if prevalence is None and not args.representative:
         # An independent sample that we drew says more about the map than the training records do.
@@ -127,7 +125,7 @@ def _fit_calibration(args: Calibrate, label: Any, model: SingleModel) -> Calibra
     evidence = (
         CalibrationEvidence.from_folds(model)
         if args.table is None
-        else _gather_independent_evidence(args, label, model, args.table)
+        else _gather_independent_evidence(args, label, model)
     )
     if prevalence is None:
         observed = model.observed if args.table is None or evidence is None else evidence.observed
@@ -139,30 +137,28 @@ def _fit_calibration(args: Calibrate, label: Any, model: SingleModel) -> Calibra
         found = _add_reliability(
             evidence, prevalence, make_prior_shift(model, prevalence) if method == "prior" else None
         )
-    _report(found, model, make_title(args.model, label))
+    _report(found, model, args.model.make_title(label))
     return replace(found, area=area, is_from_folds=args.table is None)
 
 
-def _find_table_design(args: Calibrate, label: Any) -> Design:
-    if args.table is None or label is not None:
+def _find_table_design(args: Calibrate) -> Design:
+    if args.table is None:
         return Design()
     column = names.find(args.column or args.model.target.name, args.table.columns, "target column")
-    design = Design.from_table(args.table, column, args.model.classes)
+    design = args.model.read_design(args.table, column, args.model.classes)
     if design.kind in BIASED:
         raise ToolboxError('the "table" has paired absences or background points. Give a random sample.')
     return design
 
 
-def _gather_independent_evidence(
-    args: Calibrate, label: Any, model: SingleModel, table: Table
-) -> CalibrationEvidence:
+def _gather_independent_evidence(args: Calibrate, label: Any, model: SingleModel) -> CalibrationEvidence:
     (data,) = args.read_labelled(only=[label])
     data.refuse_if_learnt_from("make it overconfident")
     if others := data.classes[len(model.classes) :]:
         raise ToolboxError(
             f'the "table" has classes that the model lacks: {names.format_list(others)}. Drop them.'
         )
-    scores = predict_labelled(data._replace(model=model), table).response
+    scores = args.predict_labelled(data._replace(model=model)).response
     return CalibrationEvidence(scores, data.observed.astype(np.int64), draw_random_parts(len(data.observed)))
 
 

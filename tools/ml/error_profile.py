@@ -6,20 +6,21 @@ import numpy as np
 from toolbox.array_types import Floats, Ints
 from toolbox.base import feedback
 from toolbox.errors import ToolboxError
+from toolbox.parallel.rows import run_over_rows
 from toolbox.registry import Outputs, tool
 from toolbox.spatial.distances import can_measure
 from toolbox.tools.cv.neighbours import Neighbours
 from toolbox.tools.methods import profiles, support
 from toolbox.tools.methods.support import State
 from toolbox.tools.ml.applicability.assessment import Assessment
-from toolbox.tools.ml.applicability.new_data import AssessmentOperation, run_over_rows
+from toolbox.tools.ml.applicability.new_data import AssessmentOperation
 from toolbox.tools.ml.files.kinds import Rule
-from toolbox.tools.ml.models.known_records import OneClass, ScoringArgs
+from toolbox.tools.ml.models.arguments import OneClass
+from toolbox.tools.ml.models.known_records import ScoringArgs
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.prediction import FLOAT, mask_outside
 from toolbox.tools.ml.models.validation import HeldOutPredictions, heldout_of
 from toolbox.tools.ml.records.cases import CellReader, RowReader
-from toolbox.tools.ml.score import predict_labelled
 from toolbox.values import Cells, Map, Stack, Table
 from toolbox.values.per_cell import PerCell
 from toolbox.values.table.chart_columns import (
@@ -75,13 +76,13 @@ def error_profile(args: ErrorProfile) -> Profile:
     """
     import pandas as pd
 
-    label, model = args.member(args.model)
+    label, model = args.model.choose_member(args.model_class)
     rule = args.rule or model.rule
     if args.table is None:
         predictions, found = _from_folds(model, rule)
     else:
         (data,) = args.read_labelled(only=[label])
-        predictions = predict_labelled(data, args.table)
+        predictions = args.predict_labelled(data)
         found = _assess_situation(model, rule, args.table.iloc[predictions.rows], predictions)
     if not np.isfinite(predictions.response).all():
         raise ToolboxError("the model gave no prediction for some complete records. Check its estimator.")
@@ -253,10 +254,9 @@ class _Errors:
     def _make_labels(self) -> dict[str, Any]:
         shown = {"rmse": "RMSE", "mae": "MAE"}
         if self.classes:
-            named = dict(zip(self.classes, self.target.labels, strict=False))
             each = self.classes if len(self.classes) <= _MOST_CLASSES_DRAWN else ()
             shown = {"error": "all", "balanced_error": "balanced"} | {
-                f"error_{c}": f"class {named.get(c, c)}" for c in each
+                f"error_{c}": f"class {self.target.name_class(c)}" for c in each
             }
         return {"shown": shown, "y_label": "share wrong" if self.classes else "error"}
 

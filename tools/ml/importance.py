@@ -14,7 +14,7 @@ from toolbox.tools.methods import inspection, scores
 from toolbox.tools.methods.trees import Trees
 from toolbox.tools.ml.learners.foreign import ForeignEstimator
 from toolbox.tools.ml.models.known_records import LabelledRecords, ScoringArgs, check_scoring
-from toolbox.tools.ml.models.tables import make_importance_table, stack_by_class
+from toolbox.tools.ml.models.tables import make_importance_table
 from toolbox.values import Table
 
 _SHOWN = {
@@ -96,8 +96,10 @@ def importance(args: Importance) -> Importances:
     table = make_importance_table(args.model, list(groups), means, f"{label} when shuffled", spreads)
     return Importances(
         importance=table.rename_axis(columns=label),
-        sd=stack_by_class({c: pd.DataFrame([spread], columns=list(groups)) for c, spread in spreads.items()}),
-        repeats=stack_by_class({c: number_repeats(loss) for c, loss in losses.items()}),
+        sd=args.model.join_tables(
+            {c: pd.DataFrame([spread], columns=list(groups)) for c, spread in spreads.items()}
+        ),
+        repeats=args.model.join_tables({c: number_repeats(loss) for c, loss in losses.items()}),
     )
 
 

@@ -12,7 +12,6 @@ from toolbox.registry.tool import Foresight
 from toolbox.tools.methods import inspection
 from toolbox.tools.ml.files.kinds import Model
 from toolbox.tools.ml.models.model import SingleModel
-from toolbox.tools.ml.models.tables import make_title
 from toolbox.tools.ml.records.cases import RowReader
 from toolbox.tools.ml.records.predictors import Predictor, find_predictors
 from toolbox.values import Table
@@ -81,13 +80,9 @@ def partial(args: Partial) -> Table:
     curves: dict[str, Floats] = {}
     for label, member in model.members.items():
         means = _compute_means(member, records[label], j, grid)
-        if label is not None:
-            curves[f"p_{label}"] = means[1]
-        elif not model.classes:
-            curves["value"] = means[0]
-        else:
-            named = [(f"p_{name}", mean) for name, mean in zip(model.target.class_names, means, strict=True)]
-            curves = dict(named[1:] if len(named) == 2 else named)
+        outputs = {row: f"p_{c}" for row, c in model.list_outputs(label).items()} or {0: "value"}
+        # Of two classes, the first is only the rest.
+        curves |= {name: means[row] for row, name in outputs.items() if row or len(means) != 2}
     shown: list[Any] = grid.tolist()
     if predictor.levels:
         named_levels = dict(zip(predictor.levels, predictor.labels, strict=False))
@@ -142,8 +137,8 @@ def _compute_means(model: SingleModel, values: Floats, j: int, grid: Floats) -> 
 def _add_chart(table: Table, model: Model, j: int, grid: Floats) -> Table:
     predictor, (column, *curves) = model.predictors[j], table.columns
     training = np.concatenate([member.records.values[j] for member in model.members.values()])
-    classes = [make_title(model, c) for c in model.classes[-len(curves) :]] or [""]
-    output = next(iter(model.members.values())).output
+    classes = [f"class {model.target.name_class(c)}" for c in model.classes[-len(curves) :]] or [""]
+    output = model.first_member.output
     what = f"{output} of {classes[0]}" if len(curves) == 1 else output
     levels = dict(zip(require_labels(table, column), grid.tolist(), strict=True)) if predictor.levels else {}
     named = dict(zip(predictor.levels, predictor.list_level_names(), strict=True))

@@ -13,11 +13,13 @@ from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.ml.files.kinds import Model
 from toolbox.tools.ml.learners.settings import Learner
 from toolbox.tools.ml.models import validation
-from toolbox.tools.ml.models.class_maps import ClassMaps, map_lacking
+from toolbox.tools.ml.models.arguments import Policy
+from toolbox.tools.ml.models.class_maps import ClassMaps
 from toolbox.tools.ml.models.cross_fitting import fit_model
-from toolbox.tools.ml.models.model import ModelPerClass, SingleModel
+from toolbox.tools.ml.models.landscape import map_lacking
+from toolbox.tools.ml.models.model import SingleModel
+from toolbox.tools.ml.models.per_class import ModelPerClass
 from toolbox.tools.ml.models.tables import tabulate_learnt_importance
-from toolbox.tools.ml.predict import Policy
 from toolbox.tools.ml.records.cases import CellReader
 from toolbox.tools.ml.records.cell_sample import CellSource, find_category_names
 from toolbox.tools.ml.records.class_sample import ClassSampler

@@ -1,6 +1,6 @@
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -15,8 +15,10 @@ from toolbox.tools.ml.applicability.new_data import SUPPORT_OUTPUTS, AssessmentO
 from toolbox.tools.ml.applicability.support_layer import make_support
 from toolbox.tools.ml.files.kinds import Model, Rule
 from toolbox.tools.ml.models import intervals
+from toolbox.tools.ml.models.arguments import Policy
 from toolbox.tools.ml.models.class_maps import ClassMaps, predict_class_rows
-from toolbox.tools.ml.models.model import ModelPerClass, SingleModel
+from toolbox.tools.ml.models.model import SingleModel
+from toolbox.tools.ml.models.per_class import ModelPerClass
 from toolbox.tools.ml.models.prediction import PredictionOperation, mask_layer, predict_rows
 from toolbox.values import Map, Prepared, Stack, Table
 from toolbox.values.per_cell import PerCell
@@ -28,12 +30,6 @@ _ENDS = {"lower": -1, "upper": 1}
 class _Model(Args):
     model: Model
     """What to predict with."""
-
-
-class Policy(Args):
-    support: Literal["flag", "mask", "none"] = "flag"
-    """flag: predict everywhere, and say where that is supported. mask: also give no value where it is
-    outside. none: no support layer."""
 
 
 class Predict(Policy, NewData, _Model):
@@ -106,9 +102,10 @@ def predict(args: Predict) -> Predicted:
     """
     if args.interval:
         intervals.check(args.model)
+    args.model.check_rule(args.rule)
     if isinstance(args.model, ModelPerClass):
         return _predict_per_class(args, args.model)
-    model = args.model.members[None]
+    model = args.model.first_member
     return _predict_maps(args, model) if args.table is None else Predicted(table=_predict_table(args, model))
 
 
@@ -153,11 +150,9 @@ def _predict_table(args: Predict, model: SingleModel) -> Table:
 
 
 def _predict_per_class(args: Predict, model: ModelPerClass) -> Predicted:
-    model.check_rule(args.rule)
     if args.table is not None:
         columns = predict_class_rows(model, args.make_row_reader(model.predictors), args.support)
         return Predicted(table=add_columns(args.table, columns))
-    first, *_ = model.members.values()
-    reader = args.make_cell_reader(replace(first.records, predictors=model.predictors))
+    reader = args.make_cell_reader(replace(model.first_member.records, predictors=model.predictors))
     maps = ClassMaps(model, reader, dict.fromkeys(model.classes, reader), args.support)
     return Predicted(probability=maps.probability(), **maps.map_winner())

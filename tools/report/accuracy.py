@@ -114,7 +114,9 @@ def _evaluate_independently(evidence: ReportEvidence) -> _Test | None:
         return None
     given: dict[str, Any] = {"model": args.model, "table": args.table, "column": args.column}
     scored = ml.score(**given)
-    outputs = {name: _select_member(getattr(scored, name), evidence.label) for name in scored.available}
+    outputs = {
+        name: args.model.select_rows(getattr(scored, name), evidence.label) for name in scored.available
+    }
     profile = ml.error_profile(**given, rule=evidence.rule, model_class=args.model_class)
     trend = profile.trend.iloc[0]
     statements = [f"On independent records: {_format_scores(outputs['scores'])}.", trend["statement"]]
@@ -123,10 +125,6 @@ def _evaluate_independently(evidence: ReportEvidence) -> _Test | None:
         _build_profile_section("Independent error profile", profile, evidence.is_exact),
     ]
     return _Test(outputs["scores"], trend, statements, sections)
-
-
-def _select_member(table: Table, label: Any) -> Table:
-    return table if label is None else table[table["class"] == label].drop(columns="class")
 
 
 def _select_shown(table: Table) -> Table:

@@ -8,8 +8,8 @@ from toolbox.registry import Name, NamesOf, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools import ml
 from toolbox.tools.ml.files.kinds import Model
-from toolbox.tools.ml.models.known_records import OneClass, ScoringArgs
-from toolbox.tools.ml.models.mapped_model import Mapped
+from toolbox.tools.ml.models.arguments import Mapped, OneClass
+from toolbox.tools.ml.models.known_records import ScoringArgs
 from toolbox.tools.ml.records.records import Tagging
 from toolbox.values import Deferred, Folder, Table
 
@@ -51,7 +51,7 @@ def applicability(args: Applicability) -> Folder:
     from toolbox.tools.report import documents, sections
     from toolbox.tools.report.evidence import ReportEvidence
 
-    label, model = args.member(args.model)
+    label, model = args.model.choose_member(args.model_class)
     if args.table is not None:
         with feedback.silence_notes():  # scoring reports the same gaps
             (data,) = ScoringArgs(model=args.model, table=args.table, column=args.column).read_labelled(

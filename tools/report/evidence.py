@@ -8,18 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from toolbox.errors import ToolboxError
 from toolbox.plotting.maps import read_thinned
 from toolbox.spatial.cell_picking import locate_centres
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.methods.support import Reason, State
 from toolbox.tools.ml.applicability import analogues
-from toolbox.tools.ml.applicability.new_data import AssessmentOperation
 from toolbox.tools.ml.applicability.publishing import describe_publicly, shorten
 from toolbox.tools.ml.applicability.rule import Rule
 from toolbox.tools.ml.models.model import SingleModel
-from toolbox.tools.ml.models.prediction import PredictionOperation
-from toolbox.tools.ml.models.tables import make_title
 from toolbox.tools.report import hiding
 from toolbox.tools.report.figure import draw_applicability_figure
 from toolbox.values import Block, Cells, Deferred, Grid, Table, Tally
@@ -52,27 +48,20 @@ def _raise_to(floor: float, di: Cells) -> Cells:
 class ReportEvidence:
     def __init__(self, args: "Applicability", label: Any, model: SingleModel, rule: Rule) -> None:
         self.args, self.label, self.model, self.rule = args, label, model, rule
-        self.subject = (
-            model.target.name if label is None else f"the potential of {make_title(args.model, label)}"
-        )
-        self.title = args.title or f"Domain of applicability: {self.subject}"
         self.grid = grid = args.check()
-        if args.landscape is not None and label is None:
-            raise ToolboxError('"landscape" applies only to a model per class. Remove it.')
         self.origin = rule.measure.records.origin
-        read, ruled = args.make_readers(label, model, rule, grid)
-        self.cells = read.cells
-        self.assessing, predicting = (
-            AssessmentOperation(ruled, lambda: rule),
-            PredictionOperation(model, read),
-        )
-        self.prediction = (
-            predicting.map() if label is None else replace(predicting.probabilities()[1], name=self.subject)
-        )
+        predicting, self.assessing = args.map_member(label, model, rule, grid)
+        self.cells = predicting.reader.cells
+        if title := args.model.make_title(label):
+            self.subject = f"the potential of {title}"
+            self.prediction = replace(predicting.probabilities()[1], name=self.subject)
+        else:
+            self.subject, self.prediction = model.target.name, predicting.map()
+        self.title = args.title or f"Domain of applicability: {self.subject}"
         states, di = self.assessing.map("support"), self.assessing.map("di")
         self.is_exact = args.locations == "exact"
         self.described = rule.description() if self.is_exact else describe_publicly(rule)
-        self.floor = 0.0 if self.is_exact else hiding.choose_floor(rule, ruled)
+        self.floor = 0.0 if self.is_exact else hiding.choose_floor(rule, self.assessing.reader)
         self.di = di.remake(PerCell(partial(_raise_to, self.floor), di), name="dissimilarity index")
 
         self.step = 1

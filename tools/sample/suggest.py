@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 from toolbox.array_types import Floats, Ints
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
+from toolbox.parallel.rows import run_over_rows
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.cell_drawing import NOTHING_TO_DRAW, DrawnCells, draw
@@ -14,11 +15,8 @@ from toolbox.spatial.places import make_located_table
 from toolbox.tools.methods.covering import Placed, cover_greedily
 from toolbox.tools.methods.support import State
 from toolbox.tools.ml.applicability.assessment import Assessment
-from toolbox.tools.ml.applicability.new_data import run_over_rows
 from toolbox.tools.ml.files.kinds import Model, Rule
-from toolbox.tools.ml.models.class_maps import map_lacking
-from toolbox.tools.ml.models.known_records import OneClass
-from toolbox.tools.ml.models.mapped_model import check_landscape
+from toolbox.tools.ml.models.arguments import OneClass
 from toolbox.tools.ml.records.cases import Cases, CellReader
 from toolbox.tools.ml.records.predictors import find_predictors, with_levels
 from toolbox.tools.sample.points import make_layer_column
@@ -78,11 +76,9 @@ def suggest(args: Suggest) -> Table:
     little. On a large map the areas are estimated from up to 200,000 random cells. Without a CRS they are
     counts of cells.
     """
-    rule = args.rule or args.member(args.model)[1].rule  # type: ignore[arg-type]
-    grid, cells = args.one_grid("predictors", "cells", "access", "landscape"), args.cells
-    check_landscape(args.model, args.landscape)
-    if args.model and args.landscape is not None:
-        cells = map_lacking(args.landscape, args.member(args.model)[0], cells)
+    rule = args.rule or args.model.choose_member(args.model_class)[1].rule  # type: ignore[union-attr]
+    grid = args.one_grid("predictors", "cells", "access", "landscape")
+    cells = args.choose_cells(args.model, args.landscape, args.cells)
     reader = CellReader(rule.measure.records.predictors, args.predictors, None, None, grid)
     count = min(_CELLS, _VALUES // len(reader.layers))
     drawn = draw(grid, reader.layers, count, args.seed, cells)

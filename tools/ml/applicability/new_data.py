@@ -8,7 +8,7 @@ from pydantic import model_validator
 
 from toolbox.base import feedback
 from toolbox.errors import ToolboxError, locate_errors
-from toolbox.parallel import threads
+from toolbox.parallel.rows import run_over_rows
 from toolbox.registry import Args, Name, NamesOf, find_kind_for
 from toolbox.spatial.cell_picking import find_cells_at
 from toolbox.spatial.places import Places
@@ -34,7 +34,6 @@ T = TypeVar("T")
 
 SUPPORT_OUTPUTS = ("di", "support", "reason")
 """Those that come with every prediction."""
-_LEAST_ROWS, _MOST_ROWS = 256, 2**18  # per task: in more rows, more are alike
 
 
 class NewData(Args):
@@ -153,11 +152,6 @@ class AssessmentOperation(Operation):
             lambda block: self.count(block, by_predictor),
             lambda parts: finish(Coverage(parts, self.names)),
         )
-
-
-def run_over_rows(count: int, work: Callable[[slice], T], label: str) -> list[T]:
-    parts = threads.split_among_threads(count, _LEAST_ROWS, _MOST_ROWS)
-    return list(feedback.track_progress(threads.map_in_threads(work, parts), label, len(parts)))
 
 
 def assess_rows(

@@ -16,7 +16,8 @@ from toolbox.tools.ml.files.record_parts import Arrays, require, require_array
 from toolbox.tools.ml.learners.settings import Learner
 from toolbox.tools.ml.models.calibration import Calibration
 from toolbox.tools.ml.models.cross_fitting import defer_heldout
-from toolbox.tools.ml.models.model import Model, ModelPerClass, SingleModel
+from toolbox.tools.ml.models.model import Model, SingleModel
+from toolbox.tools.ml.models.per_class import ModelPerClass
 from toolbox.tools.ml.records.design import Design
 from toolbox.tools.ml.records.target import Target
 from toolbox.tools.ml.records.training import Training

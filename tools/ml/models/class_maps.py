@@ -10,7 +10,8 @@ import numpy as np
 from toolbox.tools.ml.applicability.new_data import SUPPORT_OUTPUTS, AssessmentOperation, assess_rows
 from toolbox.tools.ml.applicability.rule import Rule
 from toolbox.tools.ml.applicability.support_layer import make_support, make_support_per_class
-from toolbox.tools.ml.models.model import ModelPerClass, SingleModel
+from toolbox.tools.ml.models.model import SingleModel
+from toolbox.tools.ml.models.per_class import ModelPerClass
 from toolbox.tools.ml.models.prediction import (
     FLOAT,
     PredictionOperation,
@@ -20,7 +21,7 @@ from toolbox.tools.ml.models.prediction import (
 )
 from toolbox.tools.ml.records.cases import CellReader, RowReader
 from toolbox.values import Cells, Map, Prepared, Stack
-from toolbox.values.per_cell import PerCell, make_selection
+from toolbox.values.per_cell import PerCell
 from toolbox.values.table.columns import as_column, make_label_column
 
 
@@ -99,11 +100,6 @@ class ClassMaps:
 
     def _mask_layer(self, layer: Map, states: Map) -> Map:
         return mask_layer(layer, states) if self.policy == "mask" else layer
-
-
-def map_lacking(landscape: Map, value: int, cells: Map | None = None) -> Map:
-    """1 where the map does not have the class, and `cells` is not zero."""
-    return make_selection("lacking", lambda classes: np.ma.filled(classes != value, True), landscape, cells)
 
 
 def _pick_winning(codes: Any, *layers: Cells) -> Cells:

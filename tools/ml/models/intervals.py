@@ -37,11 +37,11 @@ class Interval(NamedTuple):
 def check(model: Model) -> None:
     if model.classes:
         raise ToolboxError("an interval needs a model of values. For classes, use ml.calibrate.")
-    if not model.members[None].heldout:
+    if not model.first_member.heldout:
         raise ToolboxError(
             "an interval needs held-out predictions, and the model has none. Fit it with a cv."
         )
-    if model.members[None].is_optimistic:
+    if model.first_member.is_optimistic:
         raise ToolboxError(
             "the model was chosen on its own folds, so their errors would give too narrow an interval. Set "
             "nested in ml.select or ml.tune."

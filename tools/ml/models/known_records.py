@@ -8,10 +8,12 @@ import numpy as np
 from toolbox.array_types import Floats, Ints
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
-from toolbox.registry import Args, ClassesOf, Name, NamesOf, Needs
+from toolbox.parallel.rows import run_over_rows
+from toolbox.registry import Args, Name, NamesOf
+from toolbox.spatial.places import Places
 from toolbox.tools.methods import scores
-from toolbox.tools.ml.files.kinds import Model
-from toolbox.tools.ml.models.model import ModelPerClass, SingleModel
+from toolbox.tools.ml.models.model import Model, SingleModel
+from toolbox.tools.ml.models.validation import HeldOutPredictions
 from toolbox.tools.ml.records.cases import RowReader
 from toolbox.tools.ml.records.predictors import find_predictors
 from toolbox.tools.ml.records.target import Target
@@ -24,21 +26,21 @@ class LabelledRecords(NamedTuple):
     """The complete records for one member of a model."""
 
     label: Any
-    """The member's class, or None."""
+    """The member's label."""
     model: SingleModel
     values: Floats
     observed: Floats
     """A value, or a position among `classes`."""
     classes: Sequence[Label]
-    """The model's, then any others that were observed."""
+    """The model's classes, then any others that were observed."""
     rows: Ints
     missing: int
     """How many more have a target but lack a predictor."""
     column: str = ""
-    """Of the target, in the table."""
+    """The table's target column."""
 
     def count_learnt_from(self) -> int:
-        """How many are training records, if that is more than a coincidence."""
+        """Count those that are training records, if that is more than a coincidence."""
         model = self.model
         from pandas import DataFrame, Index, util
 
@@ -86,7 +88,7 @@ class ScoringArgs(Args):
                 names.find(self.column, self.table.names, "target column")
 
     def read_labelled(self, only: Sequence[Any] = ()) -> Iterator[LabelledRecords]:
-        """Without a table, each member's own records."""
+        """Read the records for each member, or for `only` some. Without a table they are its own."""
         if self.table is None:
             for label, member in self.model.members.items():
                 if member.observed is None:
@@ -117,13 +119,11 @@ class ScoringArgs(Args):
             rows = cases.positions[kept]
             if not len(rows):
                 raise ToolboxError(f'no record has both "{name}" and all predictors. Fill the gaps.')
-            truth = observed[rows] if label is None else (observed[rows] == position) * 1.0
             yield LabelledRecords(
                 label,
                 member,
                 cases.values[:, kept],
-                truth,
-                classes if label is None else member.classes,
+                *model.convert_observed(label, observed[rows], classes),
                 rows,
                 int(is_known.sum()) - len(rows),
                 name,
@@ -133,8 +133,29 @@ class ScoringArgs(Args):
                 f"Left out {left_out:,} of {len(table):,} records with a missing predictor or target."
             )
 
+    def predict_labelled(self, data: LabelledRecords) -> HeldOutPredictions:
+        """Predict for records that `read_labelled` took from the table."""
+        assert self.table is not None
+        data.warn_if_learnt_from("the errors are too low")
+        model, places = data.model, Places.of(self.table)
+        design = self.model.read_design(self.table, data.column, model.target.labels or data.classes)
+        sums = np.hstack(
+            run_over_rows(len(data.rows), lambda rows: model.sums(data.values[:, rows]), "Predicting")
+        )
+        return HeldOutPredictions(
+            model,
+            data.classes,
+            data.observed,
+            model.response(sums),
+            model.pick_winner(sums),
+            data.rows,
+            places and places[data.rows],
+            missing=data.missing,
+            prevalence=design.true_shares,
+        )
+
     def _read_earlier_classes(self, table: Table, target: str) -> Floats | None:
-        before = self.model.before if isinstance(self.model, ModelPerClass) else None
+        before = self.model.before
         if before is None:
             if self.before:
                 raise ToolboxError('"before" applies only to a model of expansion. Remove it.')
@@ -153,29 +174,11 @@ class ScoringArgs(Args):
         return read_observed(table[name], self.model.target)[0]
 
 
-class OneClass(Args):
-    model_class: Annotated[Name | None, Needs("model"), ClassesOf("model")] = None
-    """For a model per class: the class whose model is meant."""
-
-    def member(self, model: Model) -> tuple[Any, SingleModel]:
-        members = model.members
-        if self.model_class is not None and None in members:
-            raise ToolboxError('"model_class" applies only to a model per class. Remove it.')
-        if self.model_class is None and len(members) > 1:
-            raise ToolboxError(
-                "this is a model per class. Choose one with the setting model_class: "
-                f"{names.format_list(members)}."
-            )
-        label = (
-            model.classes[model.target.position_of(self.model_class)]
-            if self.model_class
-            else next(iter(members))
-        )
-        return label, members[label]
-
-
 def read_observed(column: Any, target: Target) -> tuple[Floats, list[Label]]:
-    """Values or positions, with NaN for none; and the classes: the target's, then any others."""
+    """Read a column as values or as positions of classes, with NaN for a gap.
+
+    The classes that it also returns are those of the target, then any others.
+    """
     if not target.classes:
         numbers = as_numbers(column)
         if numbers is None:

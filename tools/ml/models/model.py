@@ -1,6 +1,7 @@
 """Fitted models: what predicts, and the records from which its applicability follows."""
 
-from collections.abc import Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,6 +12,7 @@ from toolbox.array_types import Floats, Ints
 from toolbox.base import names
 from toolbox.base.versions import list_versions
 from toolbox.errors import ToolboxError
+from toolbox.parallel.threads import remembered
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.methods.trees import Trees
 from toolbox.tools.ml.applicability.rule import (
@@ -27,38 +29,91 @@ from toolbox.tools.ml.records.design import Design
 from toolbox.tools.ml.records.predictors import Predictor, merge_predictors, with_levels
 from toolbox.tools.ml.records.records import Records
 from toolbox.tools.ml.records.target import Target
-from toolbox.values import Deferred, Value
+from toolbox.values import Deferred, Table, Value
 from toolbox.values.table.columns import Label
 
 Engine = Trees | ForeignEstimator
 
 
-class Model(Value):
-    """One model, or one for each class."""
+class Model(Value, ABC):
+    """A fitted model, as tools take it: a `SingleModel`, or a `ModelPerClass`.
+
+    A tool works on each of `members`. It asks the model what a member's label means, and so it need not
+    know which of the two it has.
+    """
 
     target: Target
+    before: str | None = None
+    """For a model of expansion, the name of the earlier map."""
 
     @property
+    @abstractmethod
     def members(self) -> Mapping[Any, "SingleModel"]:
-        """By class. A single model is its own only member, under None."""
-        raise NotImplementedError
+        """The fitted models by their label. A single model is its own only member, with the label None."""
 
+    @abstractmethod
     def with_members(self, members: Mapping[Any, "SingleModel"]) -> "Model":
-        return replace(self, models=members) if isinstance(self, ModelPerClass) else members[None]
+        """Make the same kind of model from other members, which have the same labels."""
 
+    @abstractmethod
+    def choose_member(self, model_class: str | None) -> tuple[Any, "SingleModel"]:
+        """Find the label and the member that the setting `model_class` names."""
+
+    @abstractmethod
+    def make_title(self, label: Any) -> str:
+        """Name a member in a chart or a note. A single model needs no name."""
+
+    @abstractmethod
+    def list_outputs(self, label: Any) -> dict[int, Label]:
+        """List the model's classes that a member predicts, by their row in its response."""
+
+    @abstractmethod
+    def convert_observed(
+        self, label: Any, observed: Floats, classes: Sequence[Label]
+    ) -> tuple[Floats, Sequence[Label]]:
+        """Convert observations of the model's target, and their classes, to those of a member."""
+
+    @abstractmethod
+    def read_design(self, table: Table, column: str, classes: Sequence[Label]) -> Design:
+        """Find what the draw of a table says about the classes that the members predict."""
+
+    @abstractmethod
+    def join_tables(self, tables: Mapping[Any, Table]) -> Table:
+        """Make one table from a table for each member."""
+
+    @abstractmethod
+    def select_rows(self, table: Table, label: Any) -> Table:
+        """Take one member's table back out of what `join_tables` made."""
+
+    @abstractmethod
     def check_rule(self, rule: Rule | None) -> None:
-        if rule and isinstance(self, ModelPerClass):
-            raise ToolboxError('a model per class judges each class by its own rule. Remove "rule".')
+        """Refuse a rule that cannot take the place of the model's own."""
+
+    def fit_folds(self) -> None:
+        """Fit the models of the folds, unless the held-out predictions are known already."""
+        for member in self.members.values():
+            if member.heldout:
+                member.heldout.get()
+
+    @property
+    def first_member(self) -> "SingleModel":
+        """It stands for all members in what they share, such as the learner."""
+        return next(iter(self.members.values()))
+
+    @property
+    def titles(self) -> dict[str, str]:
+        """The titles of the members that have one, by their label as text."""
+        return {str(label): title for label in self.members if (title := self.make_title(label))}
 
     @property
     def predictors(self) -> tuple[Predictor, ...]:
-        """With the levels of all members."""
+        """The predictors, each with the levels that any member knows."""
         each = zip(*(member.records.predictors for member in self.members.values()), strict=True)
         return tuple(map(merge_predictors, each))
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Of the predictors."""
+        """The names of the predictors."""
         return tuple(predictor.name for predictor in self.predictors)
 
     @property
@@ -68,6 +123,8 @@ class Model(Value):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SingleModel(Model):
+    """One fitted learner, with the records that it learnt from."""
+
     records: Records
     target: Target
     observed: Floats | None
@@ -82,10 +139,43 @@ class SingleModel(Model):
     versions: dict[str, str] = field(default_factory=list_versions)
     calibration: Calibration | None = None
     """It applies to predictions. `heldout` stays as the trees gave it."""
+    uncalibrated: "SingleModel | None" = None
+    """The model that `with_calibration` made this one from. The two have one rule, which is made once."""
 
     @property
     def members(self) -> Mapping[Any, "SingleModel"]:
         return {None: self}
+
+    def with_members(self, members: Mapping[Any, "SingleModel"]) -> Model:
+        return members[None]
+
+    def choose_member(self, model_class: str | None) -> tuple[Any, "SingleModel"]:
+        if model_class is not None:
+            raise ToolboxError('"model_class" applies only to a model per class. Remove it.')
+        return None, self
+
+    def make_title(self, label: Any) -> str:
+        return ""
+
+    def list_outputs(self, label: Any) -> dict[int, Label]:
+        return dict(enumerate(self.classes))
+
+    def convert_observed(
+        self, label: Any, observed: Floats, classes: Sequence[Label]
+    ) -> tuple[Floats, Sequence[Label]]:
+        return observed, classes
+
+    def read_design(self, table: Table, column: str, classes: Sequence[Label]) -> Design:
+        return Design.from_table(table, column, classes)
+
+    def join_tables(self, tables: Mapping[Any, Table]) -> Table:
+        return tables[None]
+
+    def select_rows(self, table: Table, label: Any) -> Table:
+        return table
+
+    def check_rule(self, rule: Rule | None) -> None:
+        """It takes any rule."""
 
     @property
     def learner(self) -> Learner | None:
@@ -112,10 +202,9 @@ class SingleModel(Model):
         return self.response(sums).argmax(axis=0) if self.calibration else self.trees.pick_winner(sums)
 
     def with_calibration(self, calibration: Calibration | None) -> "SingleModel":
-        """With the same rule, which is then made only once."""
-        model = replace(self, calibration=calibration)
-        vars(model)["_rule"] = self._rule
-        return model
+        """Replace the calibration, or remove it with None."""
+        raw = self.uncalibrated or (replace(self, calibration=None) if self.calibration else self)
+        return replace(raw, calibration=calibration, uncalibrated=raw) if calibration else raw
 
     @property
     def design(self) -> Design:
@@ -140,18 +229,11 @@ class SingleModel(Model):
         """Whether its predictors or settings were chosen on the folds of its held-out predictions."""
         return self.settings.get("estimate") == "optimistic"
 
-    @property
+    @remembered
     def rule(self) -> Rule:
-        """The rule that follows from the model alone."""
-        if not self._rule:
-            self._rule.append(self._make_own_rule())
-        return self._rule[0]
-
-    @cached_property
-    def _rule(self) -> list[Rule]:
-        return []
-
-    def _make_own_rule(self) -> Rule:
+        """The applicability rule that follows from the model alone."""
+        if self.uncalibrated:
+            return self.uncalibrated.rule
         folds = self.folds or make_default_folds(self.records)
         return build_rule(Measure(self.records, folds, *derive_model_weights(self.importance)))
 
@@ -185,25 +267,3 @@ def compute_engine_sums(
     if not isinstance(engine, Trees):
         return engine.sums(values)
     return engine.sums(with_levels(values, predictors, engine.by_level), relevance)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ModelPerClass(Model):
-    """Each member tells its class (1) from the rest (0). Their probabilities do not sum to 1."""
-
-    target: Target
-    models: Mapping[Label, SingleModel]
-    before: str | None
-    """For expansion, the name of the earlier map: a member knows only cells that lacked its class."""
-
-    @property
-    def members(self) -> Mapping[Any, SingleModel]:
-        return self.models
-
-    def __repr__(self) -> str:
-        what = "presence" if self.before is None else "expansion"
-        sizes = (f"{name} ({len(model.records):,} records)" for name, model in self.models.items())
-        return (
-            f"Model per class of {what}: {names.format_list(sizes)}\n  predictors: "
-            f"{names.format_list(self.names)}"
-        )

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.array_types import Floats
+from toolbox.parallel.rows import run_over_rows
 from toolbox.parallel.threads import remembered
 from toolbox.spatial.training import TrainingRecords
 from toolbox.tools.methods.support import State
-from toolbox.tools.ml.applicability.new_data import run_over_rows
 from toolbox.tools.ml.learners.foreign import ForeignEstimator
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.shown_records import show_model_records

@@ -40,24 +40,25 @@ class Prevalence(Args):
         return self
 
     def read_stated(self, model: Model, label: Any) -> Floats | None:
-        """For the classes of one member."""
+        """Find the stated shares of one member's classes, or None if the setting says nothing of them."""
         given = self.prevalence
         if given is None:
             return None
+        member, listed = model.members[label], names.format_list(model.classes)
         with locate_errors('setting "prevalence"'):
             if not isinstance(given, dict):
-                if len(model.classes) != (2 if label is None else 1):
-                    raise ToolboxError(f"give a share for each class: {names.format_list(model.classes)}.")
+                if len(model.members) > 1 or len(member.classes) != 2:
+                    raise ToolboxError(f"give a share for each class: {listed}.")
                 return np.array([1 - given, given])
-            found = {model.target.position_of(name): share for name, share in given.items()}
-            if label is not None:
-                share = found.get(model.classes.index(label))
-                return None if share is None else np.array([1 - share, share])
-            if len(model.classes) == 2 and len(found) == 1:
-                ((position, share),) = found.items()
-                found[1 - position] = 1 - share
-            if len(found) < len(model.classes) or abs(sum(found.values()) - 1) > 0.01:
-                raise ToolboxError(f"it needs shares that sum to 1, for {names.format_list(model.classes)}.")
+            stated = {model.classes[model.target.position_of(name)]: share for name, share in given.items()}
+            found = {row: stated[c] for row, c in model.list_outputs(label).items() if c in stated}
+            if not found:
+                return None
+            if len(member.classes) == 2 and len(found) == 1:
+                ((row, share),) = found.items()
+                found[1 - row] = 1 - share
+            if len(found) < len(member.classes) or abs(sum(found.values()) - 1) > 0.01:
+                raise ToolboxError(f"it needs shares that sum to 1, for {listed}.")
             return np.array([share for _, share in sorted(found.items())]) / sum(found.values())
 
 

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-import numpy as np
-
 from toolbox.array_types import Floats
 from toolbox.errors import ToolboxError
 from toolbox.spatial.places import make_located_table
@@ -22,29 +20,6 @@ from toolbox.values.table.charts import Panel, Series, add_background, declare_c
 from toolbox.values.table.columns import as_numbers, make_label_column
 
 
-def stack_by_class(tables: dict[Any, Table]) -> Table:
-    """The members' tables under each other, with the class first; a single model's as it is."""
-    import pandas as pd
-
-    if None in tables:
-        return tables[None]
-    joined = pd.concat(tables.values(), ignore_index=True).rename(columns={"class": "class_input"})
-    joined.insert(0, "class", np.repeat(list(tables), [len(table) for table in tables.values()]))
-    return joined
-
-
-def make_title(model: Model, label: Any) -> str:
-    """A member's name in a chart or a note."""
-    if label is None:
-        return ""
-    return f"class {dict(zip(model.classes, model.target.labels, strict=False)).get(label, label)}"
-
-
-def make_class_titles(model: Model) -> dict[str, str]:
-    """For the panels of a model per class."""
-    return {str(label): make_title(model, label) for label in model.members if label is not None}
-
-
 def make_importance_table(
     model: Model,
     columns: list[str],
@@ -54,10 +29,10 @@ def make_importance_table(
 ) -> Table:
     import pandas as pd
 
-    table = stack_by_class({c: pd.DataFrame([row], columns=columns) for c, row in values.items()})
-    _chart_importance.attach(table, label=label, titles=make_class_titles(model))
+    table = model.join_tables({c: pd.DataFrame([row], columns=columns) for c, row in values.items()})
+    _chart_importance.attach(table, label=label, titles=model.titles)
     shown = list(table.columns[-len(columns) :])
-    known = {make_title(model, c): dict(zip(shown, row.tolist(), strict=True)) for c, row in spreads.items()}
+    known = {model.make_title(c): dict(zip(shown, row.tolist(), strict=True)) for c, row in spreads.items()}
     return add_background(table, shown, spreads=known) if spreads else table
 
 
@@ -86,7 +61,7 @@ def tabulate_learnt_importance(model: Model) -> Table:
     """What the learner itself reports."""
     members = model.members
     labels = {"random_forest": "share of the decrease in impurity", "gradient_boosting": "share of the gain"}
-    label = labels.get(next(iter(members.values())).settings.get("method", ""), "share of the importance")
+    label = labels.get(model.first_member.settings.get("method", ""), "share of the importance")
     return make_importance_table(
         model, list(model.names), {c: m.importance for c, m in members.items()}, label
     )
@@ -106,12 +81,12 @@ def make_model_charts(model: Model) -> dict[str, Table]:
             first = member.folds.arrange_by_record(member.folds.fold, len(member.records))
             folds[label] = make_located_table({"fold": make_label_column(member.folds.labels, first)}, places)
             source = member.folds.description
-    titles, charts = make_class_titles(model), {}
+    titles, charts = model.titles, {}
     if reliability:
-        charts["Reliability"] = _chart_reliability.attach(stack_by_class(reliability), titles=titles)
+        charts["Reliability"] = _chart_reliability.attach(model.join_tables(reliability), titles=titles)
     charts["Importance"] = tabulate_learnt_importance(model)
     if folds:
-        charts["Folds"] = chart_fold_map.attach(stack_by_class(folds), source=source, titles=titles)
+        charts["Folds"] = chart_fold_map.attach(model.join_tables(folds), source=source, titles=titles)
     return charts
 
 

@@ -13,7 +13,6 @@ from toolbox.spatial.places import Places, make_located_table
 from toolbox.tools.methods import scores
 from toolbox.tools.ml.models.calibration_evidence import compute_heldout_response
 from toolbox.tools.ml.models.model import Model, SingleModel
-from toolbox.tools.ml.models.tables import make_class_titles, make_title, stack_by_class
 from toolbox.tools.ml.models.validation_charts import chart_heldout, chart_scores
 from toolbox.tools.ml.records.design import BIASED, compute_record_weights
 from toolbox.values import Table, later
@@ -125,9 +124,9 @@ def _join_members(
     make: Any, model: Model, predictions: Callable[[], Mapping[Any, HeldOutPredictions]]
 ) -> Table:
     found = predictions()
-    table = stack_by_class(
+    table = model.join_tables(
         {
-            label: make(member_predictions, make_title(model, label))
+            label: make(member_predictions, model.make_title(label))
             for label, member_predictions in found.items()
         }
     )
@@ -135,7 +134,7 @@ def _join_members(
         member_predictions.fold is not None for member_predictions in found.values()
     ):
         describe_table(table, TableDescription({"fold": Column(is_text=True)}))
-        return chart_scores.attach(table, has_classes=bool(model.classes), titles=make_class_titles(model))
+        return chart_scores.attach(table, has_classes=bool(model.classes), titles=model.titles)
     return chart_heldout.attach(table) if make is _tabulate_heldout and not model.classes else table
 
 

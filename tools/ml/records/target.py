@@ -68,6 +68,10 @@ class Target:
         named = zip(self.class_names, self.labels, strict=False)
         return {name: label for name, label in named if label != name}
 
+    def name_class(self, value: Label) -> Label:
+        """Give the name that the target map had for a class, or else the class itself."""
+        return dict(zip(self.classes, self.labels, strict=False)).get(value, value)
+
     def position_of(self, name: str) -> int:
         """Of a class that a user names, by its value or its category name."""
         known = {each: i for spelling in (self.labels, self.class_names) for i, each in enumerate(spelling)}

@@ -1,0 +1,70 @@
+"""Inputs and settings that several tools share, in this family and in others."""
+
+from typing import Annotated, Any, Literal, NamedTuple
+
+from toolbox.registry import Args, ClassesOf, Name, Needs
+from toolbox.tools.ml.applicability.new_data import AssessmentOperation
+from toolbox.tools.ml.applicability.rule import Rule
+from toolbox.tools.ml.models.landscape import require_landscape, select_cells
+from toolbox.tools.ml.models.model import Model, SingleModel
+from toolbox.tools.ml.models.prediction import PredictionOperation
+from toolbox.tools.ml.records.cases import CellReader
+from toolbox.tools.ml.records.predictors import find_predictors
+from toolbox.values import Grid, Map, Prepared, Stack
+
+
+class Policy(Args):
+    support: Literal["flag", "mask", "none"] = "flag"
+    """flag: predict everywhere, and say where that is supported. mask: also give no value where it is
+    outside. none: no support layer."""
+
+
+class OneClass(Args):
+    model_class: Annotated[Name | None, Needs("model"), ClassesOf("model")] = None
+    """For a model per class: the class whose model is meant."""
+
+    def choose_cells(self, model: Model | None, landscape: Map | None, cells: Map | None) -> Map | None:
+        """Narrow `cells` to those that count for the chosen member of a model of expansion."""
+        require_landscape(model, landscape)
+        label = model.choose_member(self.model_class)[0] if model and landscape else None
+        return select_cells(model, label, landscape, cells)
+
+
+class MemberOnMap(NamedTuple):
+    """The operations that predict with one member of a model, and assess its support."""
+
+    predicting: PredictionOperation
+    assessing: AssessmentOperation
+
+
+class Mapped(Args):
+    model: Model
+    """The fitted model."""
+    predictors: Stack
+    """The layers that the map is made from."""
+    rule: Rule | None = None
+    """The applicability rule. By default the model's own."""
+    cells: Map | None = None
+    """Count only where this map is not zero."""
+    quality: Map | None = None
+    """Zero, or no value, marks a cell that failed upstream checks."""
+    landscape: Map | None = None
+    """For a model of expansion: the map of classes. Cells that have a class already are left out for it."""
+
+    def check(self, *more_maps: str) -> Grid:
+        if self.model.names and self.predictors.names:
+            find_predictors(self.model.names, self.predictors.names, "stack")
+        return self.one_grid("predictors", "cells", "quality", "landscape", *more_maps)
+
+    def map_member(self, label: Any, member: SingleModel, rule: Rule | None, grid: Grid) -> MemberOnMap:
+        """Set up a member over the cells that count for it. Without a `rule` it uses its own."""
+        cells = select_cells(self.model, label, self.landscape, self.cells)
+        read, ruled = (
+            CellReader(predictors, self.predictors, cells, self.quality, grid)
+            for predictors in (
+                member.predictors,
+                rule.measure.records.predictors if rule else member.predictors,
+            )
+        )
+        assessing = AssessmentOperation(ruled, Prepared(lambda: rule or member.rule).get)
+        return MemberOnMap(PredictionOperation(member, read), assessing)
