@@ -16,6 +16,7 @@ from toolbox.tools import ml, raster
 from toolbox.values import Map, Operation
 from toolbox.values.blocks.chains import pickle_chains
 from toolbox.values.blocks.fixed_tiles import FixedTiles
+from toolbox.values.blocks.operations import parents_of
 from toolbox.values.per_cell import make_values_map
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -63,7 +64,8 @@ def test_a_chain_that_no_tool_has_seen_finds_its_support(model, drivers):
 def test_a_long_chain_travels_to_a_worker(model, drivers):
     value = add_up(ml.predict(model=model, predictors=drivers).map, 400)
     for sent in (value, value.states):
-        assert_array_equal(filled(cloudpickle.loads(pickle_chains(sent, Operation))), filled(sent))
+        content = pickle_chains(sent, Operation, parents_of)
+        assert_array_equal(filled(cloudpickle.loads(content)), filled(sent))
 
 
 def test_the_start_of_a_long_chain_is_not_replaced():

@@ -30,7 +30,7 @@ def test_a_forest_stops_within_its_first_trees(monkeypatch, way, count):
     if way is KeyboardInterrupt and sys.platform == "win32":
         pytest.skip("Windows sends no Ctrl-C to one process")
     watcher, stopped, sizes = feedback.Watcher(), Event(), []
-    grow, stop, first = forest.Grower._tree, forest.Grower.stop, iter([True])
+    grow, stop, first = forest.Grower._grow_tree, forest.Grower.stop, iter([True])
 
     def grow_once_stopped(grower, *given):
         if next(first, False):
