@@ -31,7 +31,8 @@ def try_out(recipe: Recipe) -> None:
         if not has_folds:
             del plan.nodes["fit"].wires["cv"]
         session = Session(plan, results)
-        session.compute([Source(node)])
+        with session.activate():
+            session.compute([Source(node)])
         return results[session.keys[node]].outputs
 
     try:

@@ -1,6 +1,5 @@
 """Which files a value in memory came from, so that saving it never replaces one of them."""
 
-import weakref
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,20 +8,39 @@ from typing import Any, Self, TypeVar
 T = TypeVar("T")
 
 KEY = "toolbox.sources"
-"""In a table's attrs, which pandas hands on to the tables that are made from it."""
+"""Where a table keeps its sources in `attrs`, which pandas hands on to the tables that are made from it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Origin:
+    """Some files, and the origins before them. So each step of a long chain lists only its own files."""
+
     files: Sequence[Path]
     earlier: Sequence["Origin"] = ()
 
+    def __deepcopy__(self, _: Any) -> Self:
+        return self
 
-_marks: dict[int, set[Origin]] = {}  # by id, because not every value has a hash
+    def __reduce__(self) -> Any:
+        # The paths of this computer mean nothing on another, and pickle would recurse along the chain.
+        return Origin, ((),)
+
+
+class Traced(list[Origin]):
+    """Origins that were worked out from a value's parts. In a pickled copy they are None, and unknown."""
+
+    def __reduce__(self) -> Any:
+        return type(None), ()
+
+
+class HasOrigins:
+    """Something that can be made from files."""
+
+    _origins: frozenset[Origin] = frozenset()
 
 
 class _Sources(str):
-    """Paths, parted by NUL. It is text, so that pandas can store it with a table."""
+    """Paths with NUL between them. It is text, so that pandas can store it with a table."""
 
     def __eq__(self, other: object) -> bool:
         # `concat` drops all attrs, and so the description too, unless those of its parts are equal.
@@ -36,28 +54,23 @@ class _Sources(str):
 
 
 def record_sources(value: T, files: Iterable[Path] = (), origins: Iterable[Origin] = ()) -> T:
-    files, origins = list(files), list(origins)
-    if not (files or origins):
+    """Note on a value that it was made from these files, and from the files of these origins."""
+    files = list(files)
+    if not (origins := [*origins, Origin(files)] if files else list(origins)):
         return value
-    origin = origins[0] if len(origins) == 1 and not files else Origin(files, origins)
+    origins = [*origins, *get_origins(value)]
     if isinstance(attrs := getattr(value, "attrs", None), dict):
-        attrs[KEY] = _Sources("\0".join(sorted(map(str, list_files([origin, *marks_of(value)])))))
-    else:
-        if id(value) not in _marks:
-            weakref.finalize(value, _marks.pop, id(value), None)
-        _marks.setdefault(id(value), set()).add(origin)
+        attrs[KEY] = _Sources("\0".join(sorted(map(str, list_files(origins)))))
+    elif hasattr(value, "__dict__"):  # Many values are frozen, and a plug-in's may be of any class.
+        vars(value)["_origins"] = frozenset(origins)
     return value
 
 
-def marks_of(value: object) -> list[Origin]:
-    """What `record_sources` was told about it."""
+def get_origins(value: object) -> list[Origin]:
+    """Give what `record_sources` has noted on a value."""
     if isinstance(found := getattr(value, "attrs", {}).get(KEY), _Sources):
         return [Origin([Path(file) for file in found.split("\0")])]
-    return list(_marks.get(id(value), ()))
-
-
-def get_sources(value: object) -> frozenset[Path]:
-    return list_files(marks_of(value))
+    return list(getattr(value, "_origins", ()))
 
 
 def list_files(origins: Iterable[Origin]) -> frozenset[Path]:
@@ -70,7 +83,7 @@ def list_files(origins: Iterable[Origin]) -> frozenset[Path]:
 
 
 def without_sources(table: Any) -> Any:
-    """For a file or the cache, in which the paths of this computer have no place."""
+    """Copy a table for a file or the cache, in which the paths of this computer have no place."""
     plain = table.copy(deep=False)
     plain.attrs.pop(KEY, None)
     return plain

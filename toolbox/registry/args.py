@@ -20,7 +20,7 @@ from pydantic.fields import FieldInfo
 
 from toolbox.base import names
 from toolbox.base.feedback import Note
-from toolbox.base.provenance import get_sources, record_sources
+from toolbox.base.provenance import get_origins, record_sources
 from toolbox.errors import ToolboxError
 from toolbox.registry.hints import Captions
 from toolbox.values import Deferred, Grid, Value, require_shared_grid
@@ -207,7 +207,9 @@ class Outputs(BaseModel):
 
     def __getattribute__(self, name: str) -> Any:
         value = super().__getattribute__(name)
-        return record_sources(value.get(), get_sources(value)) if isinstance(value, Deferred) else value
+        return (
+            record_sources(value.get(), origins=get_origins(value)) if isinstance(value, Deferred) else value
+        )
 
     def __dir__(self) -> list[str]:
         """Completion offers the outputs, without the many methods of pydantic."""

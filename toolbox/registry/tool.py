@@ -15,7 +15,7 @@ from toolbox.registry.kinds import KINDS, Kind, Outline, find_kind_for
 from toolbox.registry.ports import Port, ports_of
 from toolbox.registry.signatures import EXAMPLE, list_keywords, write_docstring
 from toolbox.values import resolve
-from toolbox.values.origins import origins_of
+from toolbox.values.origins import trace_origins
 
 P = ParamSpec("P")
 A = TypeVar("A", bound=Args)
@@ -75,7 +75,7 @@ class Tool(Generic[P, R]):
             result = self.function(self.args.from_given(self._present(taken), "argument"), **reused)
         if isinstance(result, Outputs):
             result._notes = notes
-        origins = origins_of([taken.get(name) for name in self.inputs])
+        origins = trace_origins([taken.get(name) for name in self.inputs])
         for value in result.available.values() if isinstance(result, Outputs) else [result]:
             record_sources(value, origins=origins)
         return result

@@ -143,7 +143,7 @@ def _running(threads: int | None, is_cached: bool, scheduler: Any) -> Iterator[N
 
 
 def _run_delivery(delivery: Delivery, started: float) -> Run:
-    with feedback.collect_notes() as notes, delivery.session.locate_failures():
+    with feedback.collect_notes() as notes, delivery.session.activate():
         files = delivery.carry_out()
     return summarise(delivery.plan, files, notes, started)
 

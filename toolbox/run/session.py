@@ -17,8 +17,10 @@ from toolbox.graph import Plan
 from toolbox.graph.check import make_absent_output_error
 from toolbox.graph.parts import Input, Node, Output, Source, map_leaves
 from toolbox.run.keys import Keys
-from toolbox.values import Deferred, Folder, Map, Stack, resolve
+from toolbox.run.labelling import label_operations
+from toolbox.values import Deferred, resolve
 from toolbox.values.base import is_ready
+from toolbox.values.blocks.labels import Label, Labels, use_labels
 
 _SMALL_BYTES, _CHEAP_BYTES_PER_SECOND = 2**18, 50e6
 
@@ -35,7 +37,9 @@ class Result:
     cached: set[str | None] = field(default_factory=set)
     """The outputs that came from the cache."""
     kept: set[str | None] = field(default_factory=set)
-    """Those that were offered to it."""
+    """The outputs that were offered to the cache."""
+    labels: Labels = field(default_factory=dict)
+    """The labels of the operations that it made."""
 
 
 class Session:
@@ -48,6 +52,7 @@ class Session:
         """The keys of the parts that were run, and not found in memory or in the cache."""
         self.running: str | None = None
         """The part that is being run, for another thread to see."""
+        self._labels: dict[bytes, Label] = {}
 
     def upstream(self, names: Iterable[str]) -> list[str]:
         return self.plan.upstream(names)
@@ -87,10 +92,16 @@ class Session:
         return next((names[suspect] for suspect in list_suspects(error) if suspect in names), None)
 
     @contextmanager
-    def locate_failures(self) -> Iterator[None]:
-        """A mistake that shows only when a map's blocks are computed gets the place of its node."""
+    def activate(self) -> Iterator[None]:
+        """All work on its values happens inside, as maps are computed long after their nodes have run.
+
+        Blocks then know their cache keys, and a mistake that they find gets the place of its node.
+        """
+        results = (self.results[key] for key in self.keys.values() if key in self.results)
+        self._labels = {identity: label for each in results for identity, label in each.labels.items()}
         try:
-            yield
+            with use_labels(self._labels):
+                yield
         except ToolboxError as error:
             name = self.find_culprit(error)
             if name is None or str(error).startswith(f"{self.plan.document.path}:"):
@@ -223,34 +234,17 @@ class Session:
                 outputs = node.tool.run(inputs | node.settings, cached)
             else:
                 outputs = {None: _read(self.plan.inputs[name])}
+        # Nodes after this one may already use outputs that came from the cache, so those stay.
         result.outputs = outputs | result.outputs
+        result.labels = label_operations(
+            result.outputs.values(), key, self._labels, name not in self.keys.fleeting
+        )
         result.seconds, result.is_whole = time.perf_counter() - started, True
+        self._labels.update(result.labels)
         self.computed.add(key)
-        _label_operations(list(_find_maps(outputs.values())), key, is_cached=name not in self.keys.fleeting)
-
-
-def _label_operations(maps: list[Map], node: str, is_cached: bool) -> None:
-    """Those that the node has made. Each is keyed by the way that leads to it from the node's maps."""
-    waiting = [(map.operation, cache.compute_digest(node, position)) for position, map in enumerate(maps)]
-    while waiting:
-        operation, key = waiting.pop()
-        if not operation.node:
-            operation.node, operation.key = node, key if is_cached else ""
-            waiting += [
-                (map.operation, cache.compute_digest(key, i)) for i, map in enumerate(operation.parents)
-            ]
 
 
 def _read(given: Input) -> Any:
     if given.is_stored and given.kind.read:
         return given.kind.read(given.source, **given.options)
     return given.kind.take(given.source)
-
-
-def _find_maps(values: Iterable[Any]) -> Iterator[Map]:
-    for value in values:
-        if isinstance(value, Folder):
-            yield from _find_maps(value.files.values())
-        elif isinstance(value, Map | Stack):
-            yield from value.layers
-            yield from value.support.states.layers if value.support else ()

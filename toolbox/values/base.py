@@ -9,12 +9,13 @@ import numpy as np
 from pydantic_core import core_schema
 
 from toolbox.base import feedback, names
+from toolbox.base.provenance import HasOrigins
 
 T = TypeVar("T")
 Cells = np.ma.MaskedArray[Any, Any]
 
 
-class Value:
+class Value(HasOrigins):
     """A type that a port can carry."""
 
     @classmethod
@@ -34,7 +35,7 @@ else:
 __all__ = ["Cells", "Deferred", "Folder", "Prepared", "Table", "Value", "is_ready", "later", "resolve"]
 
 
-class Deferred(Generic[T]):
+class Deferred(HasOrigins, Generic[T]):
     """A value that is computed once, on first use, from any thread."""
 
     def __init__(self, compute: Callable[[], T]) -> None:

@@ -62,7 +62,7 @@ class Job:
         try:
             with feedback.report_to(self._watcher), use_cache(Cache(compute_code_version())):
                 self._wait_for(ahead)
-                with self.session.locate_failures():
+                with self.session.activate():
                     self._work()
             self._end("done")
         except feedback.Cancelled:

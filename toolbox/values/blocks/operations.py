@@ -3,19 +3,21 @@
 A block pulls what it needs and remembers it, so outputs share their work and nothing else is done.
 """
 
+import os
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from contextlib import closing
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from rasterio.errors import NotGeoreferencedWarning
 
 from toolbox import cache
 from toolbox.base import feedback
+from toolbox.base.provenance import HasOrigins, Origin, Traced, get_origins
 from toolbox.base.stopwatch import Stopwatch
 from toolbox.errors import blame_part
 from toolbox.parallel import cluster, spread
@@ -23,6 +25,7 @@ from toolbox.values.base import Cells, Deferred
 from toolbox.values.blocks.chains import pickle_chains, sort_upstream_first
 from toolbox.values.blocks.gathering import Gathering, Merge
 from toolbox.values.blocks.gdal_cache import limit_gdal_cache
+from toolbox.values.blocks.labels import Label, get_labels
 from toolbox.values.blocks.latest import between_passes
 from toolbox.values.blocks.memory import BlockMemory
 from toolbox.values.blocks.passes import Pass, paste_pieces
@@ -37,6 +40,7 @@ TILE = 256
 """The side of the tiles that are written. Blocks divide it, or are multiples of it."""
 _MOST_TILES_ALONG = 2
 _FEW_MAPS, _MANY_MAPS, _MANY_CELLS = 6, 20, 2**22
+_UNLABELLED = Label()
 _BLOCK_VALUES = 2**22
 _BLOCKS_PER_TASK = 2  # on a cluster, where each task costs milliseconds
 
@@ -57,7 +61,7 @@ class Layer(Protocol):
 AnyLayer = TypeVar("AnyLayer", bound=Layer)
 
 
-class Operation(ABC):
+class Operation(HasOrigins, ABC):
     """Makes one or more maps on a grid, a block at a time and from any thread."""
 
     grid: Grid
@@ -73,8 +77,8 @@ class Operation(ABC):
     """Whether reading its cells from a disk is much faster than computing them."""
     is_read_again = False
     """Whether a source should keep its cells for the next pass."""
-    node = key = ""
-    """In a graph: the key of the node that made it, and its own in the cache."""
+    identity: bytes
+    """What a run knows it by, also on another computer."""
     stored_width = 0
     """Of the pieces that a source decodes at once: its tiles, or whole rows."""
     halo = 0
@@ -82,6 +86,12 @@ class Operation(ABC):
     chain_steps = 1
     """What it adds to the length of a chain."""
     _chain_length = 0
+    _traced: Traced | None = None
+
+    def __new__(cls, *_: Any, **__: Any) -> Self:
+        operation = super().__new__(cls)  # A subclass need not call an `__init__` of ours.
+        operation.identity = os.urandom(16)
+        return operation
 
     @property
     def chain_length(self) -> int:
@@ -94,6 +104,18 @@ class Operation(ABC):
                     (parent._chain_length for parent in parents_of(step)), default=0
                 )
         return self._chain_length
+
+    def trace_origins(self) -> Sequence[Origin]:
+        """Give the origins of its own files and of all before it. Each step of a chain is traced once."""
+        if self._traced is None:
+            for step in sort_upstream_first(
+                self, lambda step: (p for p in parents_of(step) if p._traced is None)
+            ):
+                earlier = get_origins(step)
+                for parent in step.parents:
+                    earlier += [*get_origins(parent), *parent.operation.trace_origins()]
+                step._traced = Traced([Origin(step.files, earlier)] if step.files or earlier else [])
+        return self._traced or []
 
     @abstractmethod
     def compute(self, block: "Block", output: Any) -> Cells:
@@ -144,9 +166,11 @@ class Block:
         """As `once`, and if the operation is costly a later run finds it in the cache."""
 
         def run_timed() -> T:
-            with self.stopwatch.time_step(operation.node), blame_part(operation.node):
-                key = operation.key if operation.is_costly else ""
-                return self.shared.find_kept(key, name, self.window, make, are_cells)
+            node, key = self.shared.labels.get(operation.identity, _UNLABELLED)
+            with self.stopwatch.time_step(node), blame_part(node):
+                return self.shared.find_kept(
+                    key if operation.is_costly else "", name, self.window, make, are_cells
+                )
 
         return self.memory.follow(
             (self.window, operation, name), run_timed, operation.chain_length if are_cells else 0
@@ -242,7 +266,7 @@ def stream(
 
     With `may_travel` it runs on the cluster, if one is used. It must then change nothing but its result.
     """
-    shared = Pass(cache.get_current())
+    shared = Pass(cache.get_current(), get_labels())
 
     def run(window: Window) -> T:
         return task(Block(window, shared))
@@ -262,7 +286,7 @@ def compute_cached(operation: Operation, name: Hashable, make: Callable[[], T]) 
             return make(), [(note.text, note.is_warning) for note in notes]
 
     notes: list[feedback.Note] = []
-    with closing(Pass(cache.get_current())) as shared:
+    with closing(Pass(cache.get_current(), get_labels())) as shared:
         found, told = Block(Window(0, 0, 1, 1), shared).result(operation, name, with_notes)
     for text, is_warning in () if notes else told:
         (feedback.warn if is_warning else feedback.note)(text)

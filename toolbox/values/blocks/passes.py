@@ -9,6 +9,7 @@ import numpy as np
 from toolbox.cache import Cache, Log, compute_digest
 from toolbox.values.base import Cells
 from toolbox.values.blocks.handles import Handles
+from toolbox.values.blocks.labels import Labels
 from toolbox.values.blocks.latest import Latest
 from toolbox.values.blocks.shelf import Shelf
 from toolbox.values.grid import Window
@@ -19,8 +20,8 @@ _MOST_SURPLUS = 16  # times the cells that are wanted, beyond which reading cost
 
 
 class Pass:
-    def __init__(self, cache: Cache | None = None) -> None:
-        self.cache = cache
+    def __init__(self, cache: Cache | None = None, labels: Labels | None = None) -> None:
+        self.cache, self.labels = cache, labels or {}
         self.handles = Handles()
         self._logs: dict[Hashable, Log] = {}
         self._lock = Lock()
@@ -35,7 +36,7 @@ class Pass:
         self._own_latest: dict[Hashable, Latest] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _make_worker_pass, (self.cache,)
+        return _make_worker_pass, (self.cache, self.labels)
 
     def reserve_latest(self, owner: Hashable, most_bytes: int) -> Latest:
         """Room for the decoded pieces of one source, if it knows how much it needs."""
@@ -63,9 +64,9 @@ class Pass:
         self.shelf.close()
 
 
-def _make_worker_pass(cache: Cache | None) -> Pass:
+def _make_worker_pass(cache: Cache | None, labels: Labels) -> Pass:
     """It uses the run's cache if they share a disk."""
-    return Pass(cache if cache and cache.folder.is_dir() else None)
+    return Pass(cache if cache and cache.folder.is_dir() else None, labels)
 
 
 def _cut_from(log: Log, window: Window) -> Cells | None:

@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from rasterio.crs import CRS
 
 from toolbox.base import names
-from toolbox.base.provenance import marks_of, record_sources
+from toolbox.base.provenance import get_origins, record_sources
 from toolbox.errors import ToolboxError
 from toolbox.values.base import Cells, Value
 from toolbox.values.blocks.chains import sort_upstream_first
@@ -318,7 +318,7 @@ class Stack(Raster):
         if isinstance(name, Collection) and not isinstance(name, str):
             return Stack([self[str(each)] for each in name], dimension=self.dimension)
         layer = self.layers[self.names.index(names.find(str(name), self.names, "layer"))]
-        return record_sources(layer, origins=marks_of(self))
+        return record_sources(layer, origins=get_origins(self))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names)
