@@ -24,7 +24,8 @@ export type Schema = {
   "x-keywords"?: string[];
   "x-listing"?: { group: string; rank: number[] };
   "x-kind"?: string;
-  "x-only"?: Record<string, string>;
+  "x-only"?: Record<string, string | string[]>;
+  "x-variants"?: Record<string, Record<string, Schema>>;
   "x-needs"?: string;
   "x-outputs"?: Record<string, Schema>;
 };

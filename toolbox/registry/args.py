@@ -65,12 +65,23 @@ QuantileRange = Annotated[
 ]
 
 
-@dataclass(frozen=True)
 class Only:
-    """Marks a setting that applies only when another has this value."""
+    """Marks a setting that applies only when another has one of these values."""
+
+    def __init__(self, setting: str, *values: str) -> None:
+        self.setting, self.values = setting, values
+
+    def __str__(self) -> str:
+        return " or ".join(self.values)
+
+
+@dataclass(frozen=True, eq=False)
+class Variants:
+    """Marks a setting whose type, default or help depends on the value of another."""
 
     setting: str
-    value: str
+    models: Mapping[str, type["Args"]]
+    """For each value, the model that declares the marked setting."""
 
 
 @dataclass(frozen=True)
@@ -112,22 +123,28 @@ class Args(BaseModel):
     )
 
     @classmethod
+    def specialise(cls, given: Mapping[str, Any]) -> type[Self]:
+        """Return the model that checks these arguments. An override can add settings that plug-ins bring."""
+        return cls
+
+    @classmethod
     def from_given(cls, given: Mapping[str, Any], what: str = "setting") -> Self:
         """The arguments, or an error that lists all that is wrong with them."""
         ports = list_port_names(cls)
         plain = {key: value if key in ports else as_plain(value) for key, value in given.items()}
+        model = cls.specialise(plain)
         try:
-            return cls(**plain)
+            return model(**plain)
         except ValidationError as error:
-            raise BadArguments(dict(_list_problems(cls, error, what, plain))) from None
+            raise BadArguments(dict(_list_problems(model, error, what, plain))) from None
 
     @model_validator(mode="after")
     def _check_settings_apply(self) -> Self:
         problems = {
-            name: f'"{name}" is a setting for {only.setting} {only.value}, but {only.setting} is '
+            name: f'"{name}" is a setting for {only.setting} {only}, but {only.setting} is '
             f"{getattr(self, only.setting)}. Remove it, or change {only.setting}."
             for name, only in self.find_marked(Only).items()
-            if name in self.model_fields_set and getattr(self, only.setting) != only.value
+            if name in self.model_fields_set and getattr(self, only.setting) not in only.values
         }
         problems |= {
             name: f'"{name}" applies only with the input "{needs.port}". Remove it.'
@@ -180,6 +197,8 @@ def _list_problems(
 ) -> Iterator[tuple[str, str]]:
     by_name: dict[str, list[Any]] = {}
     for detail in error.errors():
+        if not detail["loc"]:  # A validator of the whole model names no argument.
+            raise ToolboxError(detail["msg"].removeprefix("Value error, ")) from None
         by_name.setdefault(str(detail["loc"][0]), []).append(detail)
     for name, details in by_name.items():
         if name not in model.model_fields:

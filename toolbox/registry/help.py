@@ -7,7 +7,10 @@ from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import Any, get_args, get_origin
 
+from pydantic.fields import FieldInfo
+
 from toolbox.registry import Only, Tool, load_tools
+from toolbox.registry.args import Variants
 
 Rows = dict[str, tuple[str, str]]
 """By name: a few words on its type or default, and its help."""
@@ -61,10 +64,11 @@ def _build_sections(tool: Tool[..., Any]) -> dict[str, Rows]:
     }
     settings = {}
     for name, field in tool.settings.items():
-        only, choices = tool.args.find_marked(Only).get(name), _list_choices(field.annotation)
-        default = "required" if field.is_required() else f"default: {json.dumps(field.default)}"
-        about = [f"{only.value} only" if only else "", choices and f"takes {choices}", default]
-        settings[name] = "; ".join(filter(None, about)), field.description or ""
+        if variants := tool.args.find_marked(Variants).get(name):
+            for value, model in variants.models.items():
+                settings[f"{name} ({value})"] = _describe_setting(model.model_fields[name], None)
+        else:
+            settings[name] = _describe_setting(field, tool.args.find_marked(Only).get(name))
     outputs = {name: (port.kind.name, port.help) for name, port in tool.outputs.items()}
     sections = {"Input": inputs, "Setting": settings, "Output": outputs}
     return {
@@ -72,6 +76,13 @@ def _build_sections(tool: Tool[..., Any]) -> dict[str, Rows]:
         for title, rows in sections.items()
         if rows
     }
+
+
+def _describe_setting(field: FieldInfo, only: Only | None) -> tuple[str, str]:
+    choices = _list_choices(field.annotation)
+    default = "required" if field.is_required() else f"default: {json.dumps(field.default)}"
+    about = [f"{only} only" if only else "", choices and f"takes {choices}", default]
+    return "; ".join(filter(None, about)), field.description or ""
 
 
 def _list_choices(annotation: Any) -> str:

@@ -25,6 +25,8 @@ class Outline:
     """All that it is read from, such as the sources of a VRT."""
     predictors: tuple[str, ...] | None = None
     """Of a table that was sampled from layers: the columns that are predictors by default."""
+    code: tuple[type, ...] = ()
+    """The classes that it depends on besides its tool or reader. A change of their code renews it."""
 
     @classmethod
     def from_parts(cls, parts: Any) -> "Outline":

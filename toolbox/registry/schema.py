@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from toolbox.registry.args import Args, Needs, Only
+from toolbox.registry.args import Args, Needs, Only, Variants
 from toolbox.registry.families import find_listing
 from toolbox.registry.ports import Port
 from toolbox.registry.tool import Tool, load_kinds, load_tools
@@ -92,8 +92,24 @@ def build_fields_schema(args: type[Args], chosen: list[str] | None = None) -> Sc
         field["description"] = " ".join(field.get("description", "").split())
         if "anyOf" in field:  # a port that is a setting too has an empty choice for the port
             field["anyOf"] = [choice for choice in field["anyOf"] if choice]
+        if variants := args.find_marked(Variants).get(name):
+            field = fields[name] = _build_variants_schema(name, field, variants)
         if only := args.find_marked(Only).get(name):
-            field["x-only"] = {only.setting: only.value}
+            field["x-only"] = {only.setting: list(only.values) if only.values[1:] else only.values[0]}
         if needs := args.find_marked(Needs).get(name):
             field["x-needs"] = needs.port
     return _build_closed_object(fields, [name for name in whole.get("required", []) if name in fields])
+
+
+def _build_variants_schema(name: str, usual: Schema, variants: Variants) -> Schema:
+    """Accept what any variant accepts. A form shows only the variant that applies."""
+    each = {
+        value: build_fields_schema(model, [name])["properties"][name]
+        for value, model in variants.models.items()
+    }
+    return {
+        "anyOf": [choice for variant in each.values() for choice in variant.get("anyOf", [variant])],
+        "default": usual.get("default"),
+        "description": usual["description"],
+        "x-variants": {variants.setting: each},
+    }

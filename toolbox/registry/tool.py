@@ -7,6 +7,8 @@ from functools import cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from typing import Any, Generic, ParamSpec, Self, TypeVar, cast, get_type_hints
 
+from pydantic.fields import FieldInfo
+
 from toolbox.base import feedback, names
 from toolbox.base.provenance import record_sources
 from toolbox.errors import ToolboxError, locate_errors
@@ -38,15 +40,10 @@ class Tool(Generic[P, R]):
         keywords: Sequence[str],
     ) -> None:
         self.keywords = list(keywords)
-        self.id, self.args, self.function, self.foresee = id, args, function, foresee
+        self.id, self._args, self.function, self.foresee = id, args, function, foresee
         self.help = (inspect.getdoc(function) or "").partition(EXAMPLE)[0]
         self.summary = " ".join(self.help.split("\n\n")[0].split())
         self.inputs = ports_of(args)
-        self.settings = {
-            name: field
-            for name, field in args.model_fields.items()
-            if name not in self.inputs or self.inputs[name].is_setting_too
-        }
         returned = get_type_hints(function)["return"]
         if kind := find_kind_for(returned):
             self.outputs = {output or kind.name: Port(kind, self.summary, True, False, False)}
@@ -57,6 +54,19 @@ class Tool(Generic[P, R]):
         """The outputs that its function takes back from an earlier run, so as not to make them again."""
         self.__name__ = self.__qualname__ = function.__name__
         self.__module__, self.__wrapped__, self._returned = function.__module__, function, returned
+
+    @property
+    def args(self) -> type[Args]:
+        """The model of its arguments, with the settings that plug-ins add."""
+        return self._args.specialise({})
+
+    @property
+    def settings(self) -> dict[str, FieldInfo]:
+        return {
+            name: field
+            for name, field in self.args.model_fields.items()
+            if name not in self.inputs or self.inputs[name].is_setting_too
+        }
 
     def __call__(self, *positional: P.args, **given: P.kwargs) -> R:
         with feedback.file_notes_under(self.id, self.id):
@@ -148,6 +158,13 @@ def _load(family: EntryPoint) -> None:
         family.load()
     except Exception as error:  # one broken plug-in must not stop the other tools
         logging.getLogger("toolbox").warning('The tool family "%s" did not load: %r', family.name, error)
+
+
+def load_plug_ins() -> None:
+    """Import the families that are not part of the toolbox, as they may add to our tools."""
+    for family in _find_families():
+        if not family.module.startswith("toolbox."):
+            _load(family)
 
 
 def load_tools() -> dict[str, Tool[..., Any]]:

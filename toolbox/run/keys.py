@@ -1,7 +1,6 @@
 """Names each result by all that it depends on. The name and the place of a node play no part."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable
 from functools import cache
 from importlib import import_module
@@ -11,12 +10,12 @@ from typing import Any
 from toolbox.base.paths import Url
 from toolbox.base.versions import list_versions
 from toolbox.cache import compute_digest
+from toolbox.cache.plug_in_code import THIS_PROCESS, identify_code
 from toolbox.errors import ToolboxError
 from toolbox.graph import Plan
 from toolbox.graph.parts import Input, Source, list_leaves, map_leaves
 from toolbox.io.fingerprints import Fingerprints, take_fingerprints
 from toolbox.registry.args import as_plain
-from toolbox.run.plug_in_code import THIS_PROCESS, compute_plug_in_version
 
 
 class Keys(dict[str, str]):
@@ -38,7 +37,8 @@ class Keys(dict[str, str]):
             if name not in broken and all(source and source.name in self for source in node.sources):
                 wires = {port: map_leaves(self.of, wire) for port, wire in sorted(node.wires.items())}
                 settings = sorted(as_plain(node.settings).items())
-                self[name] = compute_digest(node.tool.id, self._code_of(node.tool.function), settings, wires)
+                code = self._identify_code(name, node.tool.function)
+                self[name] = compute_digest(node.tool.id, code, settings, wires)
                 self.fleeting |= {name for source in node.sources if source.name in self.fleeting}
 
     def of(self, source: Source) -> str:
@@ -56,6 +56,11 @@ class Keys(dict[str, str]):
         own = (item for item in list_leaves(given.source) if isinstance(item, Path | Url))
         return [*known, *(item for item in own if not (known and isinstance(item, Path) and item.is_dir()))]
 
+    def _identify_code(self, name: str, function: Callable[..., Any]) -> list[Any]:
+        """Identify the code of a tool or reader, and the code that its outlines name."""
+        outlines = (outline for source, outline in self.plan.outlines.items() if source.name == name)
+        return [self._code_of(each) for each in (function, *(c for o in outlines for c in o.code))]
+
     def _make_input_key(self, name: str, given: Input) -> str:
         marks = self.fingerprints[name] = take_fingerprints(self.sources(name))
         is_stored = all(isinstance(item, Path | Url) for item in list_leaves(given.source))
@@ -67,22 +72,16 @@ class Keys(dict[str, str]):
                 return str(item.absolute() if isinstance(item, Path) else item)
             return THIS_PROCESS, id(item)
 
-        reader = self._code_of(getattr(given.kind.read, "func", given.kind.read) or compute_code_version)
+        reader = self._identify_code(
+            name, getattr(given.kind.read, "func", given.kind.read) or compute_code_version
+        )
         return compute_digest(
             reader, given.kind.name, given.options, map_leaves(identify, given.source), marks
         )
 
 
-def _code_of(function: Callable[..., Any]) -> Any:
-    """One that a script or a notebook declares may be declared again at any time."""
-    module = function.__module__
-    if module not in sys.modules or module == "__main__":
-        return THIS_PROCESS, id(function)
-    return (
-        compute_code_version()
-        if module.startswith("toolbox.")
-        else (compute_code_version(), compute_plug_in_version(module))
-    )
+def _code_of(declared: Callable[..., Any]) -> Any:
+    return compute_code_version(), identify_code(declared)
 
 
 @cache

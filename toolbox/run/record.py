@@ -92,7 +92,8 @@ def is_run_record(path: Path) -> bool:
 
 
 def _list_defaults(node: Any) -> dict[str, Any]:
-    return {name: field.default for name, field in node.tool.settings.items() if not field.is_required()}
+    fields = node.tool.args.specialise(node.settings).model_fields
+    return {name: fields[name].default for name in node.tool.settings if not fields[name].is_required()}
 
 
 def _place(item: Any) -> str:

@@ -140,12 +140,12 @@ def _predict(args: Interpolate, model: SingleModel, **data: Any) -> Any:
 
 
 class _Engine:
-    """Answers as `Trees` does."""
+    """Answers as the estimator of a model does."""
 
     def __init__(self, interpolator: Interpolator) -> None:
         self.interpolator = interpolator
 
-    def sums(self, values: Floats) -> Floats:
+    def sums(self, values: Floats, relevance: Floats | None = None) -> Floats:
         return self.interpolator.predict(values)[None]
 
     def response(self, sums: Floats) -> Floats:

@@ -9,6 +9,8 @@ from toolbox.tools.ml.error_profile import error_profile
 from toolbox.tools.ml.fit import fit
 from toolbox.tools.ml.from_sklearn import from_sklearn
 from toolbox.tools.ml.importance import importance
+from toolbox.tools.ml.learners.protocol import Learner, Packed, TrainingData
+from toolbox.tools.ml.learners.registry import register_learner
 from toolbox.tools.ml.partial import partial
 from toolbox.tools.ml.potential import potential
 from toolbox.tools.ml.predict import predict
@@ -17,8 +19,24 @@ from toolbox.tools.ml.select import select
 from toolbox.tools.ml.tune import tune
 
 __all__ = [
-    "aoa", "area", "calibrate", "compare", "error_profile", "fit", "from_sklearn", "importance", "partial",
-    "potential", "predict", "score", "select", "tune",
+    "Learner",
+    "Packed",
+    "TrainingData",
+    "aoa",
+    "area",
+    "calibrate",
+    "compare",
+    "error_profile",
+    "fit",
+    "from_sklearn",
+    "importance",
+    "partial",
+    "potential",
+    "predict",
+    "register_learner",
+    "score",
+    "select",
+    "tune",
 ]  # fmt: skip
 
 describe_family(

@@ -12,6 +12,10 @@ from toolbox.tools.ml.error_profile import Profile as _Profile
 from toolbox.tools.ml.fit import Fitted as _Fitted
 from toolbox.tools.ml.from_sklearn import from_sklearn as from_sklearn
 from toolbox.tools.ml.importance import Importances
+from toolbox.tools.ml.learners.protocol import Learner as Learner
+from toolbox.tools.ml.learners.protocol import Packed as Packed
+from toolbox.tools.ml.learners.protocol import TrainingData as TrainingData
+from toolbox.tools.ml.learners.registry import register_learner as register_learner
 from toolbox.tools.ml.models.model import Model
 from toolbox.tools.ml.models.search import Searched as _Searched
 from toolbox.tools.ml.potential import Potentials as _Potentials
@@ -26,7 +30,7 @@ from toolbox.values.raster.maps import Stack
 from typing import Any
 from typing import Literal
 
-__all__ = ['aoa', 'area', 'calibrate', 'compare', 'error_profile', 'fit', 'from_sklearn', 'importance', 'partial', 'potential', 'predict', 'score', 'select', 'tune']
+__all__ = ['Learner', 'Packed', 'TrainingData', 'aoa', 'area', 'calibrate', 'compare', 'error_profile', 'fit', 'from_sklearn', 'importance', 'partial', 'potential', 'predict', 'register_learner', 'score', 'select', 'tune']
 
 class Applicability(_Applicability):
     di: Map | Any
@@ -216,6 +220,7 @@ def potential(
     sample: float | None = None,
     stratify: bool = False,
     seed: int = 1,
+    support: Literal['flag', 'mask', 'none'] = 'flag',
     method: Literal['random_forest', 'gradient_boosting'] = 'random_forest',
     random_state: int = 0,
     max_depth: int | None = None,
@@ -229,7 +234,6 @@ def potential(
     max_leaf_nodes: int | None = 31,
     l2_regularization: float = 0.0,
     max_bins: int = 255,
-    support: Literal['flag', 'mask', 'none'] = 'flag',
 ) -> Potentials: ...
 
 def predict(
@@ -268,6 +272,10 @@ def select(
     sample: float | None = None,
     stratify: bool = False,
     seed: int = 1,
+    scoring: Literal['accuracy', 'balanced_accuracy', 'roc_auc', 'brier', 'r2', 'rmse', 'mae'] | None = None,
+    nested: bool = False,
+    order: Literal['pairs', 'importance'] = 'pairs',
+    tolerance: float = 0.01,
     method: Literal['random_forest', 'gradient_boosting'] = 'random_forest',
     random_state: int = 0,
     max_depth: int | None = None,
@@ -281,10 +289,6 @@ def select(
     max_leaf_nodes: int | None = 31,
     l2_regularization: float = 0.0,
     max_bins: int = 255,
-    scoring: Literal['accuracy', 'balanced_accuracy', 'roc_auc', 'brier', 'r2', 'rmse', 'mae'] | None = None,
-    nested: bool = False,
-    order: Literal['pairs', 'importance'] = 'pairs',
-    tolerance: float = 0.01,
 ) -> Searched: ...
 
 def tune(
@@ -303,6 +307,11 @@ def tune(
     sample: float | None = None,
     stratify: bool = False,
     seed: int = 1,
+    scoring: Literal['accuracy', 'balanced_accuracy', 'roc_auc', 'brier', 'r2', 'rmse', 'mae'] | None = None,
+    nested: bool = False,
+    grid: Mapping[Any, Collection[bool | int | float | str | None]] | None = None,
+    candidates: Literal['grid', 'random'] = 'grid',
+    n_iter: int = 10,
     method: Literal['random_forest', 'gradient_boosting'] = 'random_forest',
     random_state: int = 0,
     max_depth: int | None = None,
@@ -316,9 +325,4 @@ def tune(
     max_leaf_nodes: int | None = 31,
     l2_regularization: float = 0.0,
     max_bins: int = 255,
-    scoring: Literal['accuracy', 'balanced_accuracy', 'roc_auc', 'brier', 'r2', 'rmse', 'mae'] | None = None,
-    nested: bool = False,
-    grid: Mapping[Any, Collection[bool | int | float | str | None]] | None = None,
-    candidates: Literal['grid', 'random'] = 'grid',
-    n_iter: int = 10,
 ) -> Searched: ...

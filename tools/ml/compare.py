@@ -15,6 +15,7 @@ from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods.interpolation import METHODS, Interpolator, Method
 from toolbox.tools.ml.files.kinds import Model
+from toolbox.tools.ml.learners.fitting import check_training
 from toolbox.tools.ml.models.cross_fitting import defer_heldout, make_and_report_folds
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.validation import HeldOutPredictions
@@ -113,18 +114,15 @@ def _collect_own_records(models: dict[str, SingleModel]) -> dict[str, Training]:
 
 
 def _from_table(args: Compare, table: Table, models: dict[str, SingleModel]) -> dict[str, Training]:
-    """Of the records that are complete for all models."""
+    """Give each model its predictors, in the records that are complete for all models."""
     first = next(iter(models.values()), None)
     if any(bool(model.classes) != bool(first and first.classes) for model in models.values()):
         raise ToolboxError("some models predict classes and others values. Compare each kind apart.")
     wanted = args.column or (first.target.name if first else "target")
     column = names.find(wanted, list_attribute_names(table), "target column")
     predictors = {p.name: p for model in models.values() for p in model.predictors}
-    if not predictors:  # a training set has one
-        table, predictors = table.assign(**{f"{column}'": 0}), {f"{column}'": None}  # type: ignore[dict-item]
-    source = TableSource(
-        table, list(predictors), [n for n, p in predictors.items() if p and p.levels], column, ()
-    )
+    categorical = [name for name, predictor in predictors.items() if predictor.levels]
+    source = TableSource(table, list(predictors), categorical, column, (), needs_predictors=False)
     task: Literal["auto", "classes", "values"] = (
         "classes" if first and first.classes else "values" if first else "auto"
     )
@@ -141,7 +139,7 @@ def _refit_across_folds(model: SingleModel, training: Training, folds: Folds) ->
         raise ToolboxError(
             "an imported model is compared only on its own records and folds. Import it with the cv."
         )
-    model.learner.check(training.records)
+    check_training(model.learner, training)
     return defer_heldout(model.learner, training, folds).get()
 
 

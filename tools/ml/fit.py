@@ -9,13 +9,13 @@ from toolbox.registry import Args, Name, Names, NamesOf, Needs, Outline, Outputs
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.ml.files.kinds import Model
-from toolbox.tools.ml.learners.settings import Learner
+from toolbox.tools.ml.learners.registry import LearnerChoice
 from toolbox.tools.ml.models import validation
 from toolbox.tools.ml.models.cross_fitting import fit_model
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.tables import tabulate_learnt_importance
 from toolbox.tools.ml.records.cell_sample import CellSource
-from toolbox.tools.ml.records.predictor_columns import choose_predictor_columns
+from toolbox.tools.ml.records.predictor_columns import choose_predictor_columns, require_predictors
 from toolbox.tools.ml.records.records import TableSource, Tagging, find_categorical
 from toolbox.tools.ml.records.target import Task
 from toolbox.tools.ml.records.training import Sampling, Training, from_maps, from_table
@@ -44,7 +44,7 @@ class Data(Args):
     look like codes. If they look like counts or other amounts, the fit asks."""
 
 
-class Fit(Learner, Sampling, Tagging, Data):
+class Fit(LearnerChoice, Sampling, Tagging, Data):
     id: Annotated[Name | None, Needs("table"), NamesOf("table")] = None
     """The column of record ids. The model keeps it, to name analogues, and it is no predictor."""
     site: Annotated[Name | None, Needs("table"), NamesOf("table")] = None
@@ -108,11 +108,12 @@ def foresee_fit(args: Fit) -> Foresight:
         known = choose_predictor_columns(
             available, args.columns, _choose_target_column(args, available), reserved
         )
+        require_predictors(known)
     if known:
         find_categorical(args.categorical, known)
     validation_outputs = dict.fromkeys(validation.OUTPUTS if args.cv else (), Outline())
     return validation_outputs | dict.fromkeys(
-        ("model", "importance"), Outline(tuple(known) if known else None)
+        ("model", "importance"), Outline(tuple(known) if known else None, code=(args.learner_class,))
     )
 
 
@@ -137,7 +138,8 @@ def fit(args: Fit, *, model: SingleModel | None = None) -> Fitted:
         >>> len(fitted.heldout)
         60
     """
-    return Fitted(**outputs_of(model or fit_model(args, args.training(), args.cv, args.sampling())))
+    model = model or fit_model(args.make_learner(), args.training(), args.cv, args.sampling())
+    return Fitted(**outputs_of(model))
 
 
 def outputs_of(model: SingleModel) -> dict[str, Any]:

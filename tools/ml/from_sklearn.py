@@ -13,11 +13,14 @@ from toolbox.registry import Args, Name, Names
 from toolbox.registry.ports import ports_of
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import extraction
+from toolbox.tools.methods.trees import Trees
 from toolbox.tools.ml.learners.class_weights import weighs_classes
+from toolbox.tools.ml.learners.estimator import Estimator
 from toolbox.tools.ml.learners.foreign import ForeignEstimator
+from toolbox.tools.ml.learners.tree_learner import TreeEstimator
 from toolbox.tools.ml.models.cross_fitting import make_and_report_folds, predict_heldout
 from toolbox.tools.ml.models.known_records import read_observed
-from toolbox.tools.ml.models.model import Engine, SingleModel
+from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.records.design import Design
 from toolbox.tools.ml.records.records import Records, TableSource
 from toolbox.tools.ml.records.target import Target
@@ -97,7 +100,7 @@ def _import_estimator(estimator: Any, args: _Import) -> SingleModel:
     dtypes = dict(zip(known or source.names, args.table[source.names].dtypes, strict=True))
     own = ForeignEstimator(estimator, records.predictors, dtypes, takes_table=bool(known))
     own.sums(records.values[:, :2])  # a table that does not suit it should fail now
-    engine, importance = _make_engine(own, records)
+    converted, importance = _convert(own, records)
     folds = make_and_report_folds(args.cv, records, observed, target)
     heldout = None
     if folds and observed is not None:
@@ -110,7 +113,7 @@ def _import_estimator(estimator: Any, args: _Import) -> SingleModel:
         "estimator": " ".join(repr(estimator).split()),
         "weighs_classes": bool(classes) and weighs_classes(estimator),
     }
-    return SingleModel(records, target, observed, settings, engine, importance, folds, heldout)
+    return SingleModel(records, target, observed, settings, converted, importance, folds, heldout)
 
 
 def _check(estimator: Any) -> None:
@@ -139,20 +142,23 @@ def _is_booster(estimator: Any) -> bool:
     )
 
 
-def _make_engine(own: ForeignEstimator, records: Records) -> tuple[Engine, Floats]:
+def _convert(own: ForeignEstimator, records: Records) -> tuple[Estimator, Floats]:
     """A subclass may predict in its own way, so only scikit-learn's own classes get the kernel."""
     from sklearn import ensemble
+
+    def adopt(trees: Trees, importance: Floats) -> tuple[Estimator, Floats]:
+        return TreeEstimator.from_trees(trees, importance, records.predictors), importance
 
     estimator = own.estimator
     forests = ensemble.RandomForestClassifier, ensemble.RandomForestRegressor
     if type(estimator) in (*forests, ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor):
         trees = [extraction.extract_grove([tree.tree_]) for tree in estimator.estimators_]
-        return extraction.extract_forest(trees, getattr(estimator, "n_classes_", 1))
+        return adopt(*extraction.extract_forest(trees, getattr(estimator, "n_classes_", 1)))
     if _is_booster(estimator):
         by_level = () if estimator.is_categorical_ is None else np.flatnonzero(estimator.is_categorical_)
         levels = [p.labels if p.is_text else p.levels for p in (records.predictors[j] for j in by_level)]
         if extraction.knows_only(estimator, levels):
-            return extraction.extract_boosting(estimator, levels)
+            return adopt(*extraction.extract_boosting(estimator, levels))
         raise ToolboxError(
             "the estimator's categories are not those of the table's complete records. Give the table that "
             "it was fitted on."
@@ -161,11 +167,11 @@ def _make_engine(own: ForeignEstimator, records: Records) -> tuple[Engine, Float
     return own, importance if len(importance) == len(records.names) else np.zeros(len(records.names))
 
 
-def _refit(own: ForeignEstimator, training: Training, rows: Ints) -> Engine:
+def _refit(own: ForeignEstimator, training: Training, rows: Ints) -> Estimator:
     from sklearn.base import clone
 
     records, target, observed = training
     y = own.estimator.classes_[observed[rows].astype(np.int64)] if target.classes else observed[rows]
     with safe_openmp():
         fitted = clone(own.estimator).fit(own.inputs(records.values[:, rows]), y)
-    return _make_engine(replace(own, estimator=fitted), records)[0]
+    return _convert(replace(own, estimator=fitted), records)[0]

@@ -11,8 +11,6 @@ from toolbox.parallel import threads
 from toolbox.registry import Captions, Name, Names, NamesOf, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.methods import inspection, scores
-from toolbox.tools.methods.trees import Trees
-from toolbox.tools.ml.learners.foreign import ForeignEstimator
 from toolbox.tools.ml.models.known_records import LabelledRecords, ScoringArgs, check_scoring
 from toolbox.tools.ml.models.tables import make_importance_table
 from toolbox.values import Table
@@ -105,9 +103,7 @@ def importance(args: Importance) -> Importances:
 
 def _is_lopsided(data: LabelledRecords) -> bool:
     """Accuracy then hardly depends on any predictor."""
-    if not data.classes or (
-        isinstance(data.model.trees, ForeignEstimator) and not data.model.trees.has_probability
-    ):
+    if not data.classes or (not data.model.trees.has_probability):
         return False
     return bool(np.bincount(data.observed.astype(np.int64)).max() > _LOPSIDED * len(data.observed))
 
@@ -157,7 +153,7 @@ def _compute_losses(data: LabelledRecords, groups: list[list[int]], scoring: str
 def _score(data: LabelledRecords, sums: Floats, scoring: str) -> float:
     """Higher is better."""
     model = data.model
-    if scoring == "roc_auc" and isinstance(model.trees, Trees) and not model.calibration:
+    if scoring == "roc_auc" and not model.calibration:
         return scores.compute_score(scoring, data.observed, model.trees.ranking(sums))
     winner = model.pick_winner(sums) if "accuracy" in scoring else None
     response = model.response(sums) if winner is None else sums

@@ -11,7 +11,7 @@ from toolbox.registry import Args, ClassesOf, Name, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.ml.files.kinds import Model
-from toolbox.tools.ml.learners.settings import Learner
+from toolbox.tools.ml.learners.registry import LearnerChoice
 from toolbox.tools.ml.models import validation
 from toolbox.tools.ml.models.arguments import Policy
 from toolbox.tools.ml.models.class_maps import ClassMaps
@@ -51,7 +51,7 @@ class _Data(Args):
     """After the draw, cut the larger of presences and absences to the size of the smaller."""
 
 
-class Potential(Policy, Learner, Sampling, _Data):
+class Potential(Policy, LearnerChoice, Sampling, _Data):
     @model_validator(mode="after")
     def _has_later(self) -> Self:
         if self.target == "expansion" and self.later is None:
@@ -93,7 +93,9 @@ def _foresee(args: Potential) -> Foresight:
         *["support"] * (args.support != "none"),
         *(validation.OUTPUTS if args.cv else ()),
     ]
-    return dict.fromkeys(outputs, Outline()) | {"model": Outline(args.drivers.names)}
+    return dict.fromkeys(outputs, Outline()) | {
+        "model": Outline(args.drivers.names, code=(args.learner_class,))
+    }
 
 
 @tool("ml.potential", Potential, foresee=_foresee, keywords=["suitability", "land change", "transition"])
@@ -175,7 +177,7 @@ def _fit(args: Potential, source: CellSource) -> ModelPerClass:
         records = replace(source.records(cells, values, categorical), design=design)
         training = Training(records, Target(f"class {c}", (0, 1)), observed)
         with locate_errors(f"class {c}"):
-            models[c] = fit_model(args, training, args.cv, sampling)
+            models[c] = fit_model(args.make_learner(), training, args.cv, sampling)
     labels = find_category_names(source.targets[-1], list(models)) or find_category_names(
         args.landscape, list(models)
     )

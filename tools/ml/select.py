@@ -11,8 +11,9 @@ from toolbox.errors import ToolboxError
 from toolbox.parallel import spread
 from toolbox.registry import tool
 from toolbox.tools.methods.inspection import draw_shuffles
-from toolbox.tools.ml.learners.settings import Learner
-from toolbox.tools.ml.models.cross_fitting import choose_how_fits_run, predict_rows_from, refit
+from toolbox.tools.ml.learners.fitting import refit
+from toolbox.tools.ml.learners.protocol import Learner
+from toolbox.tools.ml.models.cross_fitting import choose_how_fits_run, predict_rows_from
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.search import Candidate, CandidateScorer, Search, Searched
 from toolbox.tools.ml.records.training import Training
@@ -41,7 +42,7 @@ class Select(Search):
     def search(self, scorer: CandidateScorer) -> tuple[Candidate, Table]:
         import pandas as pd
 
-        learner, predictors = Learner.of(self.collect_learner_settings()), scorer.training.records.names
+        learner, predictors = self.make_learner(), scorer.training.records.names
         tried: dict[Columns, Floats] = {}
 
         def best_of(sets: list[Columns]) -> Columns:
@@ -105,16 +106,16 @@ def _select_forward(count: int, best_of: Any, merit: Any) -> list[Columns]:
     return path
 
 
-def _rank_by_importance(scorer: CandidateScorer, learner: Learner) -> Columns:
-    """On held-out records, as the learner's own importance favours what it can memorise."""
+def _rank_by_importance(scorer: CandidateScorer, learner: Learner[Any]) -> Columns:
+    """Rank on held-out records, because the learner's own importance favours what it can memorise."""
     folds = range(len(scorer.folds))
     found = spread(partial(_score_shuffled, scorer, learner), folds, choose_how_fits_run(learner))
     merits = np.nansum(list(feedback.track_progress(found, "Ranking predictors", len(folds))), axis=0)
     return tuple(np.argsort(scorer.sign * merits, kind="stable").tolist())
 
 
-def _score_shuffled(scorer: CandidateScorer, learner: Learner, fold: int) -> list[float]:
-    """With each predictor's values taken from other records, of any fold: within one it may hardly vary."""
+def _score_shuffled(scorer: CandidateScorer, learner: Learner[Any], fold: int) -> list[float]:
+    """Score with each predictor shuffled. Its values come from all folds, as in one they may hardly vary."""
     training = scorer.training
     train, test = scorer.folds.pair(fold, len(training.records))
     predict, values = (

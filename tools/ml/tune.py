@@ -4,11 +4,12 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from toolbox.base import names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Captions, Only, Suggests, tool
 from toolbox.tools.methods.scores import LOSSES
-from toolbox.tools.ml.learners.settings import Learner
+from toolbox.tools.ml.learners.fitting import check_training
+from toolbox.tools.ml.learners.registry import load_learners
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.search import Candidate, CandidateScorer, Search, Searched
 from toolbox.tools.ml.records.training import Training
@@ -20,22 +21,21 @@ from toolbox.values.table.chart_columns import (
 from toolbox.values.table.charts import Panel, Series, declare_chart
 
 Values = Annotated[list[bool | int | float | str | None], Field(min_length=1)]
-_GRIDS: dict[str, dict[str, list[Any]]] = {
-    "random_forest": {"max_features": [0.33, 0.67, 1.0], "min_samples_leaf": [1, 5, 20]},
-    "gradient_boosting": {
-        "learning_rate": [0.03, 0.1, 0.3],
-        "max_leaf_nodes": [7, 31],
-        "min_samples_leaf": [5, 20],
-    },
-}
-_SETTINGS = Suggests(*(name for name in Learner.model_fields if name != "method"))
 _MOST_CANDIDATES, _MOST_DRAWN = 10_000, 20
+
+
+class _SuggestsSettings:
+    """Suggests the settings of all learners. Plug-ins may add some after this module is imported."""
+
+    def __get_pydantic_json_schema__(self, core: Any, handler: Any) -> dict[str, Any]:
+        settings = dict.fromkeys(name for each in load_learners().values() for name in each.model_fields)
+        return Suggests(*settings).__get_pydantic_json_schema__(core, handler)
 
 
 class Tune(Search):
     grid: Annotated[
         Annotated[dict[str, Values], Field(min_length=1)] | None,
-        _SETTINGS,
+        _SuggestsSettings(),
         Captions("setting", "values to try"),
     ] = None
     """The values to try for settings of the learner, such as {min_samples_leaf: [1, 5, 20]}. By default a few
@@ -54,7 +54,9 @@ class Tune(Search):
                 raise ToolboxError(f"{names.quote_names(twice)} is fixed by a setting. Give it in one place.")
             for name, values in self._make_grid().items():
                 for value in values:
-                    Learner.from_given(self.collect_learner_settings() | {name: value})
+                    self.make_learner({name: value})
+            if not self.grid and not self.learner_class.default_grid:
+                raise ToolboxError(f"{self.method} has no default grid. Give the values to try.")
             count = math.prod(map(len, self._make_grid().values()))
             if not self._make_grid() or (self.candidates == "grid" and count > _MOST_CANDIDATES):
                 raise ToolboxError(f"it needs 1 to {_MOST_CANDIDATES:,} combinations, or candidates random.")
@@ -69,11 +71,10 @@ class Tune(Search):
             count = min(self.n_iter, len(combinations))
             combinations = ParameterSampler(self._make_grid(), count, random_state=self.seed)
         tried, columns = list(combinations), tuple(range(len(scorer.training.records.names)))
-        candidates = [
-            Candidate(Learner.of(self.collect_learner_settings() | each), columns) for each in tried
-        ]
-        for candidate in candidates if "max_bins" in self._make_grid() else ():
-            candidate.learner.check(scorer.training.records)
+        candidates = [Candidate(self.make_learner(each), columns) for each in tried]
+        with feedback.silence_notes():  # The warnings about these records were given before the search.
+            for candidate in candidates:
+                check_training(candidate.learner, scorer.training)
         mean, sd = scorer(candidates).T
         order = np.argsort(-scorer.sign * mean, kind="stable")
         trials = pd.DataFrame(tried).assign(**{scorer.scoring: mean, "sd": sd, "rank": np.argsort(order) + 1})
@@ -86,7 +87,8 @@ class Tune(Search):
         )
 
     def _make_grid(self) -> dict[str, Any]:
-        return self.grid or {k: v for k, v in _GRIDS[self.method].items() if k not in self.model_fields_set}
+        usual = self.learner_class.default_grid
+        return self.grid or {name: usual[name] for name in usual if name not in self.model_fields_set}
 
 
 @tool(

@@ -69,7 +69,14 @@ export function Settings({ part }: { part: Part }) {
   const { properties = {}, required = [] } = schema;
   const chosenIn = (of: Part) => (name: string) => of.settings[name]?.items[0] ?? properties[name]?.default;
   const applies = (name: string, lookUp: (name: string) => unknown) =>
-    Object.entries(properties[name]?.["x-only"] ?? {}).every(([key, value]) => lookUp(key) === value);
+    Object.entries(properties[name]?.["x-only"] ?? {}).every(([key, values]) =>
+      [values].flat().some((value) => lookUp(key) === value),
+    );
+  // Two methods may give the same name to different settings.
+  const schemaOf = (name: string) =>
+    Object.entries(properties[name]?.["x-variants"] ?? {})
+      .map(([key, variants]) => variants[String(chosenIn(part)(key))])
+      .find(Boolean) ?? properties[name];
   const hasItsInput = (name: string) =>
     [properties[name]?.["x-needs"]].every((port) => !port || port in part.wires);
 
@@ -101,7 +108,7 @@ export function Settings({ part }: { part: Part }) {
         <Field
           key={name}
           name={name}
-          schema={properties[name] ?? {}}
+          schema={schemaOf(name) ?? {}}
           setting={part.settings[name]}
           isRequired={required.includes(name)}
           offers={offers}

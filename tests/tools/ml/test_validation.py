@@ -13,7 +13,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 import toolbox as tb
 from toolbox.parallel import processes
 from toolbox.tools import cv, ml
-from toolbox.tools.ml.learners.settings import Learner
+from toolbox.tools.ml.learners.random_forest import RandomForest as Learner
 
 NAMES = ["height", "rain", "soil"]
 

@@ -19,6 +19,7 @@ from toolbox.registry import Outline
 from toolbox.tools.ml.files import record_parts as stored
 from toolbox.tools.ml.files.model_parts import FORMAT, ModelHeader, assemble_model, take_apart
 from toolbox.tools.ml.files.record_parts import Arrays, require
+from toolbox.tools.ml.learners.registry import restore_learner
 from toolbox.tools.ml.models.model import Model
 
 _HEADER = "model.json"
@@ -51,8 +52,10 @@ def read_model(path: AnyPath) -> Model:
 
 def read_model_outline(path: AnyPath) -> Outline:
     with _open_archive(path) as (_, header):
+        first = ModelHeader.model_validate(header).members[0]
+        learner = restore_learner(first.settings)
         return Outline(
-            tuple(p.name for p in ModelHeader.model_validate(header).members[0].training.predictors)
+            tuple(p.name for p in first.training.predictors), code=(type(learner),) if learner else ()
         )
 
 

@@ -10,10 +10,14 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from toolbox.errors import ToolboxError
-from toolbox.tools.methods.trees import LEVELS, NODE, Link, Trees
+from toolbox.tools.methods.trees import Link
 from toolbox.tools.ml.files import record_parts as stored
 from toolbox.tools.ml.files.record_parts import Arrays, require, require_array
-from toolbox.tools.ml.learners.settings import Learner
+from toolbox.tools.ml.learners.estimator import Estimator
+from toolbox.tools.ml.learners.fitting import unpack_estimator
+from toolbox.tools.ml.learners.protocol import Packed
+from toolbox.tools.ml.learners.registry import restore_learner
+from toolbox.tools.ml.learners.tree_learner import TreeEstimator
 from toolbox.tools.ml.models.calibration import Calibration
 from toolbox.tools.ml.models.cross_fitting import defer_heldout
 from toolbox.tools.ml.models.model import Model, SingleModel
@@ -24,7 +28,7 @@ from toolbox.tools.ml.records.training import Training
 from toolbox.values import Deferred
 
 FORMAT = 1
-_NODE_FIELDS = NODE.names or ()
+_STATE = "state/"
 
 
 class _Member(stored.Header):
@@ -32,7 +36,9 @@ class _Member(stored.Header):
     training: stored.RecordsHeader
     folds: stored.FoldsHeader | None
     settings: dict[str, Any]
-    link: Link
+    link: Link | None = None
+    state: dict[str, Any] | None = None
+    """The header that a learner packed. Trees have `link` instead."""
     versions: dict[str, str]
     design: Design = Design()
     calibration: Calibration | None = None
@@ -76,14 +82,9 @@ def take_apart(model: Model, with_heldout: bool) -> tuple[dict[str, Any], dict[s
 
 def _pack(model: SingleModel, with_heldout: bool) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     training, arrays = stored.pack_records(model.records)
-    trees, folds = model.trees, None
-    if not isinstance(trees, Trees):
-        raise ToolboxError(
-            f"a {model.settings['method']} cannot be saved, as a model file holds only trees. Save its rule "
-            "from ml.aoa instead, and keep the estimator yourself."
-        )
-    arrays |= {f"nodes_{field}": trees.nodes[field] for field in _NODE_FIELDS}
-    arrays |= {name: getattr(trees, name) for name in ("roots", "baseline", "level_sets", "by_level")}
+    folds = None
+    estimator, own = _pack_estimator(model)
+    arrays |= own
     arrays["importance"] = model.importance
     if model.observed is not None:
         arrays["observed"] = model.observed
@@ -97,7 +98,7 @@ def _pack(model: SingleModel, with_heldout: bool) -> tuple[dict[str, Any], dict[
         "training": training,
         "folds": folds,
         "settings": model.settings,
-        "link": trees.link,
+        **estimator,
         "versions": model.versions,
         "design": asdict(model.design),
         "calibration": model.calibration and asdict(model.calibration),
@@ -131,18 +132,21 @@ def _unpack(header: _Member, arrays: Arrays, table: Any) -> SingleModel:
         list(target.classes) == sorted(set(target.classes)) and len(target.labels) in (0, classes), "classes"
     )
     require(target.is_sound, "legend")
-    boosted = ("sum", "exp") if not classes else ("logistic",) if classes == 2 else ("softmax",)
-    require(header.link in ("mean", *boosted), "link")
     observed = require_array(arrays, "observed", np.float64, len(records)) if "observed" in arrays else None
     require(observed is None or not classes or np.isin(observed, np.arange(classes)).all(), "observed")
     importance = require_array(arrays, "importance", np.float64, len(records.predictors))
-    by_level = require_array(arrays, "by_level", np.bool_, len(records.predictors)).view(np.uint8) != 0
-    require(all(0 < len(records.predictors[j].levels) < LEVELS for j in np.flatnonzero(by_level)), "by_level")
-    trees = _assemble_trees(arrays, header.link, 1 if header.link == "logistic" else classes or 1, by_level)
+    learner = restore_learner(header.settings)
+    packed = _find_packed_estimator(header, arrays)
+    trees: Estimator
+    if learner is None:
+        trees = TreeEstimator.unpack(packed, records.predictors, classes)
+    else:
+        require(observed is not None and len(np.unique(observed)) >= classes, "observed")
+        trees = unpack_estimator(learner, packed, Training(records, target, observed))
     folds = stored.unpack_folds(header.folds, arrays, len(records)) if header.folds else None
     heldout = None
-    if folds and observed is not None and "heldout" not in arrays:
-        heldout = defer_heldout(Learner.of(header.settings), Training(records, target, observed), folds)
+    if learner and folds and observed is not None and "heldout" not in arrays:
+        heldout = defer_heldout(learner, Training(records, target, observed), folds)
     elif folds and observed is not None:
         responses = require_array(arrays, "heldout", np.float64, classes or 1, len(folds.held))
         heldout = Deferred.of(responses)
@@ -164,17 +168,21 @@ def _unpack(header: _Member, arrays: Arrays, table: Any) -> SingleModel:
     )
 
 
-def _assemble_trees(arrays: Arrays, link: Link, outputs: int, by_level: NDArray[np.bool_]) -> Trees:
-    nodes = np.empty(len(arrays["nodes_next"]), NODE)
-    for field in _NODE_FIELDS:
-        nodes[field] = require_array(arrays, f"nodes_{field}", NODE[field], len(nodes))
-    trees = Trees(
-        nodes,
-        require_array(arrays, "roots", np.int64, None),
-        link,
-        require_array(arrays, "baseline", np.float64, outputs),
-        require_array(arrays, "level_sets", np.bool_, None, LEVELS).view(np.uint8) != 0,
-        by_level,
-    )
-    require(trees.is_sound(), "trees")
-    return trees
+def _pack_estimator(model: SingleModel) -> tuple[dict[str, Any], Arrays]:
+    """Trees have their own names in the format. Any other estimator is kept apart, so no names clash."""
+    packed = model.trees.pack()
+    if packed is None:
+        raise ToolboxError(
+            f"a {model.settings['method']} cannot be saved, as a model file holds only trees. Save its rule "
+            "from ml.aoa instead, and keep the estimator yourself."
+        )
+    if isinstance(model.trees, TreeEstimator):
+        return dict(packed.header), packed.arrays
+    return {"state": packed.header}, {_STATE + name: array for name, array in packed.arrays.items()}
+
+
+def _find_packed_estimator(header: _Member, arrays: Arrays) -> Packed:
+    if header.state is None:
+        return Packed(arrays, {"link": header.link})
+    own = {name.removeprefix(_STATE): array for name, array in arrays.items() if name.startswith(_STATE)}
+    return Packed(own, header.state)

@@ -1,1 +1,1 @@
-"""The methods that learn a model from records."""
+"""The learners: a module for each, behind the protocol in `protocol.py`."""

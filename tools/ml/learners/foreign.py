@@ -8,19 +8,20 @@ import numpy as np
 from toolbox.array_types import Floats, Ints
 from toolbox.errors import ToolboxError
 from toolbox.parallel.threads import safe_openmp
+from toolbox.tools.ml.learners.estimator import Estimator
 from toolbox.tools.ml.records.predictors import Predictor
 
 _UNSEEN = "(unseen)"
 
 
 @dataclass(frozen=True, eq=False)
-class ForeignEstimator:
-    """Answers as `Trees` does. For classes its sums are the probabilities, then the winner."""
+class ForeignEstimator(Estimator):
+    """For classes its sums are the probabilities, then the winner."""
 
     estimator: Any
     predictors: tuple[Predictor, ...]
     dtypes: dict[str, Any]
-    """Of the training columns, by the names that the estimator knows."""
+    """The types of the training columns, by the names that the estimator knows."""
     takes_table: bool
 
     @property
@@ -28,7 +29,7 @@ class ForeignEstimator:
         return hasattr(self.estimator, "predict_proba")
 
     def inputs(self, values: Floats) -> Any:
-        """The rows as the estimator was given them."""
+        """Convert the rows to the form in which the estimator was given them."""
         import pandas as pd
 
         if not self.takes_table and not any(predictor.is_text for predictor in self.predictors):
@@ -45,7 +46,7 @@ class ForeignEstimator:
             columns[name] = column
         return pd.DataFrame(columns) if self.takes_table else pd.DataFrame(columns).to_numpy()
 
-    def sums(self, values: Floats) -> Floats:
+    def sums(self, values: Floats, relevance: Floats | None = None) -> Floats:
         with safe_openmp():
             return self._predict(values)
 

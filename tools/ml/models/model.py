@@ -22,17 +22,16 @@ from toolbox.tools.ml.applicability.rule import (
     derive_model_weights,
     make_default_folds,
 )
-from toolbox.tools.ml.learners.foreign import ForeignEstimator
-from toolbox.tools.ml.learners.settings import Learner
+from toolbox.tools.ml.learners.estimator import Estimator
+from toolbox.tools.ml.learners.protocol import Learner
+from toolbox.tools.ml.learners.registry import restore_learner
 from toolbox.tools.ml.models.calibration import Calibration
 from toolbox.tools.ml.records.design import Design
-from toolbox.tools.ml.records.predictors import Predictor, merge_predictors, with_levels
+from toolbox.tools.ml.records.predictors import Predictor, merge_predictors
 from toolbox.tools.ml.records.records import Records
 from toolbox.tools.ml.records.target import Target
 from toolbox.values import Deferred, Table, Value
 from toolbox.values.table.columns import Label
-
-Engine = Trees | ForeignEstimator
 
 
 class Model(Value, ABC):
@@ -131,7 +130,8 @@ class SingleModel(Model):
     """Each record's value, or the position of its class. An imported model may lack them."""
     settings: dict[str, Any]
     """The learner's, and those that chose the records."""
-    trees: Engine
+    trees: Estimator
+    """What predicts. It holds trees unless the learner or the imported estimator is of another kind."""
     importance: Floats
     folds: Folds | None = None
     heldout: Deferred[Floats] | None = None
@@ -178,19 +178,22 @@ class SingleModel(Model):
         """It takes any rule."""
 
     @property
-    def learner(self) -> Learner | None:
+    def learner(self) -> Learner[Any] | None:
         """What fits it again. An imported model has none."""
-        return None if "estimator" in self.settings else Learner.of(self.settings)
+        return restore_learner(self.settings)
+
+    @property
+    def has_importance(self) -> bool:
+        """Whether `importance` was measured. Trees without a split give zeros, which are a measure."""
+        return isinstance(self.trees, Trees) or bool(self.importance.any())
 
     @property
     def target_for_folds(self) -> Any:
         return convert_target_for_folds(self.observed, self.target)
 
     def sums(self, values: Floats, regroup: bool = True) -> Floats:
-        """The engine's sums for (predictor, row) values. `regroup` first puts like rows together."""
-        return compute_engine_sums(
-            self.trees, self.records.predictors, values, self._relevance if regroup else None
-        )
+        """Compute raw numbers for (predictor, row) values. `regroup` first puts like rows together."""
+        return self.trees.sums(values, self._relevance if regroup else None)
 
     def response(self, sums: Floats) -> Floats:
         """One row of values, or a row of probabilities for each class."""
@@ -259,11 +262,3 @@ class SingleModel(Model):
 def convert_target_for_folds(observed: Floats | None, target: Target) -> Any:
     """A scheme takes integers for classes, and floats for values."""
     return observed.astype(np.int64) if observed is not None and target.classes else observed
-
-
-def compute_engine_sums(
-    engine: Engine, predictors: tuple[Predictor, ...], values: Floats, relevance: Floats | None = None
-) -> Floats:
-    if not isinstance(engine, Trees):
-        return engine.sums(values)
-    return engine.sums(with_levels(values, predictors, engine.by_level), relevance)

@@ -11,7 +11,6 @@ from toolbox.parallel.rows import run_over_rows
 from toolbox.parallel.threads import remembered
 from toolbox.spatial.training import TrainingRecords
 from toolbox.tools.methods.support import State
-from toolbox.tools.ml.learners.foreign import ForeignEstimator
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.shown_records import show_model_records
 from toolbox.tools.ml.records.cases import Cases, CellReader, RowReader
@@ -78,7 +77,7 @@ class PredictionOperation(Operation):
 
 
 def _list_probable_classes(model: SingleModel) -> list[str]:
-    is_bare = isinstance(model.trees, ForeignEstimator) and not model.trees.has_probability
+    is_bare = not model.trees.has_probability
     return [] if is_bare else model.target.class_names
 
 

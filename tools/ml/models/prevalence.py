@@ -10,7 +10,6 @@ from toolbox.base import names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Captions, ClassesOf, Name
 from toolbox.tools.methods.calibration import compute_shares
-from toolbox.tools.ml.learners.foreign import ForeignEstimator
 from toolbox.tools.ml.models.calibration import Calibration
 from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.records.design import BIASED
@@ -67,9 +66,7 @@ def require_scores(model: Model, remedy: str) -> None:
         raise ToolboxError(
             f'the model predicts values of "{model.target.name}", and this needs classes. {remedy}'
         )
-    if any(
-        isinstance(m.trees, ForeignEstimator) and not m.trees.has_probability for m in model.members.values()
-    ):
+    if any(not m.trees.has_probability for m in model.members.values()):
         raise ToolboxError("the estimator gives no probabilities. Use one that has predict_proba.")
 
 

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -18,13 +18,13 @@ from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import scores
 from toolbox.tools.ml.fit import Fit, Fitted, foresee_fit, outputs_of
-from toolbox.tools.ml.learners.settings import Learner
+from toolbox.tools.ml.learners.fitting import check_training, refit
+from toolbox.tools.ml.learners.protocol import Learner
 from toolbox.tools.ml.models.cross_fitting import (
     choose_how_fits_run,
     fit_on_folds,
     make_and_report_folds,
     predict_rows_from,
-    refit,
 )
 from toolbox.tools.ml.models.known_records import check_scoring
 from toolbox.tools.ml.models.model import SingleModel, convert_target_for_folds
@@ -33,7 +33,7 @@ from toolbox.values import Deferred, Table
 
 
 class Candidate(NamedTuple):
-    learner: Learner
+    learner: Learner[Any]
     columns: tuple[int, ...]
 
 
@@ -56,7 +56,7 @@ class Search(Fit):
 
     @abstractmethod
     def search(self, scorer: "CandidateScorer") -> tuple[Candidate, Table]:
-        """The choice, and the trials."""
+        """Return the chosen candidate, and a table of all trials."""
 
     @abstractmethod
     def describe_choice(self, chosen: Candidate, training: Training) -> str: ...
@@ -69,11 +69,11 @@ class Search(Fit):
 
     def foresee_outputs(self, keeps_predictors: bool) -> Foresight:
         outputs = {**foresee_fit(self), "trials": Outline()}
-        return outputs if keeps_predictors else dict.fromkeys(outputs, Outline())
+        return outputs if keeps_predictors else dict.fromkeys(outputs, Outline(code=(self.learner_class,)))
 
     def _run_search(self) -> tuple[SingleModel, Table]:
         training = self.training()
-        self.check(training.records)
+        check_training(self.make_learner(), training)
         folds = make_and_report_folds(self.cv, training.records, training.observed, training.target)
         assert folds
         rounds = self.usual_rounds * (1 + len(folds) if self.nested else 1)
@@ -105,10 +105,10 @@ class CandidateScorer:
         self.training, self.folds, self.rounds = training.without_table(), folds, rounds
         self.scoring = check_scoring(scoring, bool(training.target.classes), "roc_auc", "rmse")
         self.sign = -1 if self.scoring in scores.LOSSES else 1
-        """Times a score, higher is better."""
+        """A score times this sign is higher when it is better."""
 
     def __call__(self, candidates: Sequence[Candidate]) -> Floats:
-        """(candidate, mean or standard deviation over the folds)"""
+        """Return a row for each candidate: its mean score over the folds, and the standard deviation."""
         tasks = [(candidate, fold) for candidate in candidates for fold in range(len(self.folds))]
         found = spread(self._score, tasks, choose_how_fits_run(candidates[0].learner), rounds=self.rounds)
         by_fold = np.reshape(

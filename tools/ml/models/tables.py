@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
+
 from toolbox.array_types import Floats
 from toolbox.errors import ToolboxError
 from toolbox.spatial.places import make_located_table
 from toolbox.tools.cv.split import chart_fold_map
+from toolbox.tools.ml.learners.protocol import Learner
 from toolbox.tools.ml.models.model import Model
 from toolbox.values import Table
 from toolbox.values.table.chart_columns import (
@@ -58,13 +61,13 @@ def _chart_importance(
 
 
 def tabulate_learnt_importance(model: Model) -> Table:
-    """What the learner itself reports."""
-    members = model.members
-    labels = {"random_forest": "share of the decrease in impurity", "gradient_boosting": "share of the gain"}
-    label = labels.get(model.first_member.settings.get("method", ""), "share of the importance")
-    return make_importance_table(
-        model, list(model.names), {c: m.importance for c, m in members.items()}, label
-    )
+    """Tabulate what the learner itself reports. The cells are empty if it reports nothing."""
+    learner = model.first_member.learner
+    shares = {
+        label: member.importance if member.has_importance else np.full(len(model.names), np.nan)
+        for label, member in model.members.items()
+    }
+    return make_importance_table(model, list(model.names), shares, (learner or Learner).importance_label)
 
 
 def make_model_charts(model: Model) -> dict[str, Table]:

@@ -39,11 +39,14 @@ def choose_predictor_columns(
         chosen = find_predictors(columns, available, "table")
     if target in chosen:
         raise ToolboxError(f'"{target}" is the target, so it cannot be a predictor. Take it out of columns.')
+    return chosen
+
+
+def require_predictors(chosen: Sequence[str]) -> None:
     if not chosen:
         raise ToolboxError(
             "the table has no column to use as a predictor. Add some, or list them in columns."
         )
-    return chosen
 
 
 def find_other_columns(table: Table, target: str | None) -> list[str]:

@@ -19,6 +19,7 @@ from toolbox.tools.ml.records.predictor_columns import (
     find_other_columns,
     refuse_copies,
     refuse_ids_and_coordinates,
+    require_predictors,
 )
 from toolbox.tools.ml.records.predictors import Predictor, read_training_column, with_levels
 from toolbox.values import Table
@@ -83,15 +84,18 @@ class TableSource:
         categorical: Sequence[str] | None,
         target: str | None,
         other: Iterable[str],
+        needs_predictors: bool = True,
     ) -> None:
         self.table, self.target = table, target
         self.described = description_of(table)
         other = [*other, *(find_other_columns(table, target) if columns is None else ())]
         self.names = choose_predictor_columns(list_attribute_names(table), columns, target, other)
+        if needs_predictors:
+            require_predictors(self.names)
         self.categorical = find_categorical(categorical, self.names)
         self.categorical |= {name for name in self.names if self.holds_classes(name)}
         read = [read_training_column(table[name], name in self.categorical) for name in self.names]
-        self.values = np.stack([values for values, _ in read])
+        self.values = np.array([values for values, _ in read]).reshape(len(read), len(table))
         self.labels = [labels for _, labels in read]
         self._unknown = {
             name: values

@@ -1,10 +1,10 @@
-"""Tells whether the code behind a plug-in's tool has changed."""
+"""Tells whether the code of a plug-in has changed."""
 
 import ast
 import sys
 import sysconfig
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from importlib.util import find_spec
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from toolbox.cache import compute_digest
+from toolbox.cache.store import compute_digest
 
 THIS_PROCESS = uuid4().hex
 """In a key, it keeps other processes from using the result."""
@@ -21,7 +21,15 @@ _STARTED_NS = time.time_ns()
 _INSTALLED = [Path(sysconfig.get_path(name)) for name in ("purelib", "platlib")]
 
 
-def compute_plug_in_version(module: str) -> str:
+def identify_code(declared: Callable[..., Any]) -> Any:
+    """Return a mark that changes with the code of a function or class. Our own code needs none."""
+    module = declared.__module__
+    if module not in sys.modules or module == "__main__":
+        return THIS_PROCESS, id(declared)  # A script or a notebook may declare it again at any time.
+    return None if module.startswith("toolbox.") else _compute_plug_in_version(module)
+
+
+def _compute_plug_in_version(module: str) -> str:
     """Of all files of its package, and of the modules that those import, wherever in the code they do so."""
     own = module.partition(".")[0]
     marks: dict[Path, tuple[int, int, int]] = {}

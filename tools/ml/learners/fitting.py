@@ -1,0 +1,66 @@
+"""Calls any learner on the records of a model."""
+
+from typing import Any
+
+import numpy as np
+
+from toolbox.array_types import Floats, Ints
+from toolbox.errors import ToolboxError
+from toolbox.parallel.threads import safe_openmp
+from toolbox.tools.ml.learners.estimator import Estimator, make_estimator, make_protocol_error, make_read_only
+from toolbox.tools.ml.learners.protocol import Learner, Packed, TrainingData
+from toolbox.tools.ml.records.memory import refuse_too_large
+from toolbox.tools.ml.records.training import Training
+
+
+def check_training(learner: Learner[Any], training: Training) -> None:
+    """Refuse records that the learner or this machine cannot handle."""
+    task = "classes" if training.target.classes else "values"
+    if task not in learner.tasks:
+        raise ToolboxError(
+            f'{learner.method} cannot learn {task}, which "{training.target.name}" holds. Choose another '
+            "method."
+        )
+    refuse_too_large(len(training.records), len(training.records.predictors))
+    learner.check(_select_data(training))
+
+
+def fit_all_records(learner: Learner[Any], training: Training) -> tuple[Estimator, Floats]:
+    """Return the estimator, and each predictor's share of the importance. Unknown shares are 0."""
+    data = _select_data(training)
+    with safe_openmp():
+        state = learner.fit(data)
+    learner.review(state, data)
+    return make_estimator(learner, state, data), _compute_shares(learner, state, len(data.predictors))
+
+
+def refit(learner: Learner[Any], training: Training, rows: Ints) -> Estimator:
+    """Fit on some of the records. The estimator knows only the classes among them, in order."""
+    data = _select_data(training, rows)
+    with safe_openmp():
+        return make_estimator(learner, learner.fit(data), data)
+
+
+def unpack_estimator(learner: Learner[Any], packed: Packed, training: Training) -> Estimator:
+    data = _select_data(training)
+    return make_estimator(learner, learner.unpack(packed, data), data)
+
+
+def _select_data(training: Training, rows: Ints | slice = slice(None)) -> TrainingData:
+    values, observed, classes = training.records.values[:, rows], training.observed[rows], 0
+    if training.target.classes:
+        present = np.unique(observed)
+        observed, classes = np.searchsorted(present, observed).astype(np.float64), len(present)
+    return TrainingData(
+        make_read_only(values), make_read_only(observed), classes, training.records.predictors
+    )
+
+
+def _compute_shares(learner: Learner[Any], state: Any, predictors: int) -> Floats:
+    found = learner.measure_importance(state)
+    amounts = np.zeros(predictors) if found is None else np.array(found, np.float64)
+    if amounts.shape != (predictors,) or not np.isfinite(amounts).all() or amounts.min() < -1e-12:
+        raise make_protocol_error(learner, "measure_importance must give each predictor 0 or more")
+    total = amounts.sum()
+    # Dividing shares once more would change their last bits.
+    return amounts if total == 0 or abs(total - 1) < 1e-12 else amounts / total

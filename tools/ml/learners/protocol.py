@@ -1,0 +1,87 @@
+"""What a learner is given, and what it must do."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Generic, Literal, TypeVar
+
+from numpy.typing import NDArray
+
+from toolbox.array_types import Floats
+from toolbox.registry import Args
+from toolbox.tools.ml.records.predictors import Predictor
+
+State = TypeVar("State")
+"""Whatever a learner keeps of a fit."""
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingData:
+    """Complete records as read-only arrays."""
+
+    values: Floats
+    """The predictors, as (predictor, record). A categorical predictor holds the codes of its levels."""
+    observed: Floats
+    """Each record's value, or the position of its class, counted from 0."""
+    classes: int
+    """The number of classes, or 0 for a target of values."""
+    predictors: tuple[Predictor, ...]
+    """Each has a `name`. A categorical one lists its codes in `levels`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    """A fit as plain data, for a model file and the cache."""
+
+    arrays: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """Arrays of numbers or booleans, each named like a Python variable."""
+    header: Mapping[str, Any] = field(default_factory=dict)
+    """Anything that JSON can hold."""
+
+
+class Learner(Args, Generic[State]):
+    """A way to learn from records. Its fields are its settings, and their docstrings are their help."""
+
+    method: ClassVar[str]
+    """The name by which users choose it, from `register_learner`."""
+    tasks: ClassVar[tuple[Literal["classes", "values"], ...]] = ("classes", "values")
+    """The kinds of target that it can learn."""
+    default_grid: ClassVar[Mapping[str, list[Any]]] = {}
+    """The values of its settings that `ml.tune` tries when it is given no grid."""
+    importance_label: ClassVar[str] = "share of the importance"
+    """What `measure_importance` measures, for the axis of a chart."""
+    uses_all_threads: ClassVar[bool] = False
+    """Whether one fit keeps all threads busy. If not, many fits are spread over processes."""
+
+    @abstractmethod
+    def fit(self, data: TrainingData) -> State:
+        """Learn from the records. The same settings and records must give the same result."""
+
+    @abstractmethod
+    def predict(self, state: State, values: Floats) -> Floats:
+        """Return one row of values, or a row of probabilities for each class, for (predictor, row) values.
+
+        Several threads may call it at once.
+        """
+
+    @abstractmethod
+    def pack(self, state: State) -> Packed:
+        """Turn a fit into plain data. The settings and the records are saved anyway."""
+
+    @abstractmethod
+    def unpack(self, packed: Packed, data: TrainingData) -> State:
+        """Restore a fit on these records. Raise a `ValueError` if the content is unsound."""
+
+    def measure_importance(self, state: State) -> Floats | None:
+        """Return how much each predictor matters, as amounts of 0 or more, or None if that is unknown."""
+        return None
+
+    def check(self, data: TrainingData) -> None:
+        """Raise a `ToolboxError` for records that it cannot learn from. This runs once, not for each fold."""
+
+    def review(self, state: State, data: TrainingData) -> None:
+        """Warn of a fit that is of no use. This runs for the final model, not for those of the folds."""
+
+    def collect_settings(self) -> dict[str, Any]:
+        """Return the method and its settings, as a model keeps them."""
+        return {"method": self.method, **self.model_dump()}
