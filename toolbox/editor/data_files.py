@@ -20,6 +20,7 @@ from toolbox.graph.parts import RECORD, map_leaves
 from toolbox.io.formats import list_endings
 from toolbox.io.raster.formats.zarr import is_zarr
 from toolbox.io.table.packed import has_table_ending
+from toolbox.registry import load_kinds
 
 _MOST_LISTED = 2000
 
@@ -112,8 +113,7 @@ def _guess_file_type(file: Path) -> str | None:
     types = {
         "graph": GRAPHS,
         "raster": list_endings("raster"),
-        "model": (".model",),
-        "rule": (".json",),
+        **{name: kind.endings for name, kind in load_kinds().items() if kind.read},
     }
     if file.is_dir():
         return "raster" if is_zarr(file) else "folder"

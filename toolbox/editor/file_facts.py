@@ -8,7 +8,7 @@ from toolbox.base import feedback
 from toolbox.base.paths import guard_reading
 from toolbox.editor.crs_offers import find_crs_of_neighbours
 from toolbox.errors import ToolboxError
-from toolbox.io import read_model, read_stack, read_table
+from toolbox.io import read_stack, read_table
 from toolbox.io.table.coordinates import guess_coordinates
 from toolbox.registry import load_kinds
 from toolbox.spatial.places import Places, format_extent
@@ -46,9 +46,10 @@ class FileFacts:
 def describe_file(path: Path, type: str | None, options: dict[str, Any]) -> FileFacts:
     """An option that is None was cleared by the user, so none is proposed in its place."""
     if type not in ("table", "raster", "folder"):
-        kind = "model" if type == "model" else "rule"
-        value = read_model(path) if kind == "model" else load_kinds()[kind].take(path)
-        return FileFacts(kind, {}, repr(value), list(value.names), is_read=True)
+        if type is None or type not in load_kinds():
+            raise ToolboxError(f"{path.name} is no file of data that the toolbox knows. Choose another.")
+        value = load_kinds()[type].take(path)
+        return FileFacts(type, {}, repr(value), list(getattr(value, "names", ())), is_read=True)
     found = FileFacts("table" if type == "table" else "stack", options)
     try:
         with feedback.silence_notes():  # the run says it

@@ -12,7 +12,6 @@ from toolbox.graph.parts import Source
 from toolbox.graph.writing import as_comment
 
 _WIDTH = 100
-_READERS = ("map", "stack", "table", "model")
 
 
 def as_script(plan: Plan) -> str:
@@ -43,7 +42,7 @@ def as_script(plan: Plan) -> str:
             to_code(given.source),
             *(f"{key}={to_code(value)}" for key, value in given.options.items()),
         ]
-        reader = f"tb.read_{given.kind.name}" if given.kind.name in _READERS else "Path"
+        reader = f"tb.{given.kind.reader_name}" if given.kind.reader_name else "Path"
         lines.append(_call(f"{variables[name]} = {reader}(", arguments, ")"))
     for name, node in plan.nodes.items():
         lines += ["", *map(as_comment, node.note.splitlines())]

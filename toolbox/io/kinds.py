@@ -143,6 +143,7 @@ register_kind(
         convert=lambda value: read_map(value) if _is_raster(value) else None,
         also_takes_one=("stack",),
         read=read_map,
+        reader_name="read_map",
         options=MapOptions,
         outline=partial(_read_outline, read_map),
     )
@@ -155,6 +156,7 @@ register_kind(
         convert=lambda value: read_stack(value) if _is_raster(value) else None,
         also_takes=("map",),
         read=read_stack,
+        reader_name="read_stack",
         options=StackOptions,
         outline=partial(_read_outline, read_stack),
     )
@@ -167,6 +169,7 @@ register_kind(
         given_as=TableLike,
         convert=_as_table,
         read=read_table,
+        reader_name="read_table",
         endings=list_usual_endings("table"),
         options=TableOptions,
         outline=_read_table_outline,

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -38,7 +38,7 @@ class SaveOptions(Args):
 
 
 class Copies(dict[Path, Path]):
-    """Finished files of an output: the source of each target. One that is in place is its own."""
+    """An output whose files are finished and need only be copied: the source of each target."""
 
 
 class RunFiles(NamedTuple):
@@ -48,6 +48,8 @@ class RunFiles(NamedTuple):
     journal: Journal
     record: Path
     content: Callable[[], bytes]
+    other_files: Sequence[Path]
+    """The files of its outputs that need no saving. No new file may take the name of one."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,6 @@ class _File:
     write: Callable[[Any, Path], Any] | None = None
     """None for a raster, which is written as its blocks come."""
     options: SaveOptions = field(default_factory=SaveOptions)
-    is_in_place: bool = False
 
 
 def save(outputs: Mapping[Any, Any]) -> list[Path]:
@@ -108,22 +109,22 @@ def save_all(
     """The files of each output. `kinds` must name the kind of each value that is still deferred."""
     files = [f for path, given in outputs.items() for f in _plan_files(path, given, kinds.get(path))]
     paths = [require_allowed(file.path) for file in files]
-    if twice := names.find_repeated(str(path.resolve()).casefold() for path in paths):
+    taken = [*paths, *(run.other_files if run else ())]
+    if twice := names.find_repeated(str(path.resolve()).casefold() for path in taken):
         name = Path(twice[0]).name
         raise ToolboxError(f"two outputs, or one and a support layer, are both {name}. Rename one.")
     values = [given["from"] if _has_options(given) else given for given in outputs.values()]
     protected = InputFiles([*inputs, *files_behind([*values, *(file.value for file in files)])])
     refuse_to_replace(paths, protected)
-    changed = {f.output for f in files if not f.is_in_place}
-    new, journal = [file for file in files if file.output in changed], run.journal if run else Journal()
+    journal = run.journal if run else Journal()
     try:
         with (
             Staging(run.hidden_name if run else None) as staging,
             journal.clean_up_on_error(),
             limit_gdal_cache(),
         ):
-            staged = {file.path: staging.place(file.path) for file in new}
-            _write(new, staged, journal)
+            staged = {file.path: staging.place(file.path) for file in files}
+            _write(files, staged, journal)
             shared = [path for path in staged if find_writer(path).copy_kept_parts(path, staged[path])]
             if run:
                 staging.place(require_allowed(run.record)).write_bytes(run.content())
@@ -131,7 +132,7 @@ def save_all(
             staging.commit([old for old in find_outdated(staged) if not protected.needs(old)], shared)
     except (OSError, RasterioError) as error:
         raise ToolboxError(
-            f"{names.format_list(paths, 4)} could not be saved: {error.__cause__ or error}. "
+            f"{names.format_list(taken, 4)} could not be saved: {error.__cause__ or error}. "
             "Check that the folder "
             "can be written to and that the disk has room."
         ) from None
@@ -142,7 +143,7 @@ def save_all(
             if file.write
             else sidecars.make_sidecar_path(file.path, sidecars.PAM)
         )
-        is_own = sidecar.exists() and sidecar not in paths
+        is_own = sidecar.exists() and sidecar not in taken
         saved[file.output] += [file.path, sidecar] if is_own else [file.path]
     return saved
 
@@ -160,7 +161,7 @@ def _has_options(given: Any) -> bool:
 def _plan_files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
     if isinstance(given, Copies):
         for target, source in given.items():
-            yield _File(path, target, source, shutil.copy2, is_in_place=source == target)
+            yield _File(path, target, source, shutil.copy2)
         return
     with locate_errors(str(path)):
         value, options = (given["from"], dict(given)) if _has_options(given) else (given, {})

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from itertools import cycle
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from toolbox.plotting.maps import AS_TEXT, arrange_panels
+from toolbox.plotting.maps import arrange_panels, keep_text_plain
 from toolbox.values.table.charts import Chart, Panel
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -24,7 +23,7 @@ def draw(chart: Chart, new_figure: Callable[..., Figure] = Figure) -> Figure:
         min(_MOST_BARS, max(len(panel.series[0].x) for panel in panels)) if panels[0].style == "ranked" else 0
     )
     tall = 1.3 + 0.3 * bars if bars else 5.0 if panels[0].style == "places" else 3.8
-    with rc_context(AS_TEXT):
+    with keep_text_plain():
         figure = new_figure(figsize=(1.2 + 4.6 * columns, tall * rows), layout="constrained")
         for i, panel in enumerate(panels):
             axes = figure.add_subplot(rows, columns, i + 1)

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -32,8 +33,10 @@ _MOST_LAYERS = 12
 _MOST_IN_LEGEND = 20
 _PANEL_INCHES = 5.0
 
-AS_TEXT: Any = {"text.parse_math": False}
-"""matplotlib settings under which a name with $ in it is no formula."""
+
+def keep_text_plain() -> AbstractContextManager[Any]:
+    """Inside, matplotlib does not take a name with $ in it for a formula."""
+    return rc_context({"text.parse_math": False})
 
 
 def draw_picture(raster: Raster, new_figure: Callable[..., Figure] = Figure) -> Tally[Figure]:
@@ -75,7 +78,7 @@ def _list_panels(raster: Raster) -> list[tuple[str, Map]]:
 def _draw_panels(
     panels: Sequence[tuple[str, Map]], new_figure: Callable[..., Figure], images: Iterable[Cells]
 ) -> Figure:
-    with rc_context(AS_TEXT):
+    with keep_text_plain():
         figure, each = make_map_figure(panels[0][1].grid, len(panels), new_figure)
         for axes, (title, layer), image in zip(each, panels, images, strict=True):
             draw_map(axes, title, layer, image)
@@ -158,6 +161,6 @@ def to_png(figure: Figure, fineness: float = 1) -> bytes:
 
 
 def _encode(figure: Figure, format: str, fineness: float = 1) -> bytes:
-    with rc_context(AS_TEXT):
+    with keep_text_plain():
         figure.savefig(buffer := BytesIO(), format=format, dpi=130 * fineness, bbox_inches="tight")
     return buffer.getvalue()

@@ -56,6 +56,8 @@ class Kind:
     also_takes_one: tuple[str, ...] = ()
     """Those that may be wired in if they have only one layer."""
     read: Callable[..., Any] | None = None
+    reader_name: str | None = None
+    """The function in `toolbox` with which a script reads it. Without one, a script gives a path."""
     endings: tuple[str, ...] = ()
     """The endings that show that a file holds this kind."""
     options: type[Args] | None = None

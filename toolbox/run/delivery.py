@@ -5,6 +5,7 @@ import shutil
 import time
 from contextlib import suppress
 from functools import partial, reduce
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -77,18 +78,24 @@ class Delivery:
             content = run_record(self.session, started, journal, [outputs[path] for path in copies])
             return (json.dumps(content, indent=2, default=str) + "\n").encode()
 
-        values = {path: copies.get(path) or self._compute_value(output) for path, output in outputs.items()}
+        in_place = {
+            path: list(found) for path, found in copies.items() if list(found) == list(found.values())
+        }
+        values = {
+            path: copies.get(path) or self._compute_value(output)
+            for path, output in outputs.items()
+            if path not in in_place
+        }
+        run_files = RunFiles(name, journal, self.folder / RECORD, record, [*chain(*in_place.values())])
         kinds = {path: self.plan.kind_of(output.source) for path, output in new.items()}
         try:
-            saved = save_all(
-                values, kinds, self._list_inputs(), RunFiles(name, journal, self.folder / RECORD, record)
-            )
+            saved = in_place | save_all(values, kinds, self._list_inputs(), run_files)
             for path in keys:
                 self._keep(new[path], saved[path])
             journal.remove()
         finally:
             self.session.keep(self.plan.nodes)
-        return saved
+        return {path: saved[path] for path in outputs}
 
     def look_up(self, output: Output) -> CachedFiles:
         """Whether an earlier run has made the output from today's inputs and settings. No copy is read."""

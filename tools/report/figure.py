@@ -1,9 +1,8 @@
 """The report's map: the prediction, its support, and the prediction with what is outside hatched."""
 
 import numpy as np
-from matplotlib import rc_context
 
-from toolbox.plotting.maps import AS_TEXT, draw_map, make_map_figure, to_png
+from toolbox.plotting.maps import draw_map, keep_text_plain, make_map_figure, to_png
 from toolbox.tools.methods.support import State
 from toolbox.values import Cells, Map
 
@@ -11,7 +10,7 @@ _HATCH_PIXELS = 600  # along the map, about as many as the picture has
 
 
 def draw_applicability_figure(prediction: Map, states: Map, images: Cells) -> bytes:
-    with rc_context(AS_TEXT):
+    with keep_text_plain():
         figure, (first, second, third) = make_map_figure(prediction.grid, 3)
         draw_map(first, "Prediction", prediction, images[0])
         draw_map(second, "Support", states, images[1])

@@ -5,6 +5,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from toolbox.plotting.ramps import make_ramp_colours
 from toolbox.values import Cells
 from toolbox.values.raster.description import Description
 from toolbox.values.raster.palette import assign_colours
@@ -28,19 +29,13 @@ class Stretch:
         with np.errstate(over="ignore", invalid="ignore"):
             shares = (values.astype(np.float64) - self.low) / ((self.high - self.low) or 1)
         steps = (np.clip(np.nan_to_num(shares), 0, 1) * 255).astype(np.uint8)
-        return _make_ramp_colours(self.ramp)[255 - steps if self.is_reversed else steps]
-
-
-def _make_ramp_colours(ramp: str) -> Any:
-    from matplotlib import colormaps
-
-    return colormaps[ramp](np.arange(256), bytes=True)
+        return make_ramp_colours(self.ramp)[255 - steps if self.is_reversed else steps]
 
 
 def list_ramps() -> dict[str, list[str]]:
     """Some colours along each, as #RRGGBB."""
     return {
-        ramp: ["#" + bytes(colour[:3]).hex() for colour in _make_ramp_colours(ramp)[::17]]
+        ramp: ["#" + bytes(colour[:3]).hex() for colour in make_ramp_colours(ramp)[::17]]
         for ramp in get_args(Ramp)
     }
 

@@ -15,6 +15,8 @@ register_kind(
         "model",
         Model,
         read=read_model,
+        reader_name="read_model",
+        endings=(".model",),
         outline=read_model_outline,
         writers={".model": write_model},
         charts=make_model_charts,
@@ -23,5 +25,13 @@ register_kind(
     )
 )
 register_kind(
-    Kind("rule", Rule, read=read_rule, writers={".json": write_rule}, pack=pack_rule, unpack=unpack_rule)
+    Kind(
+        "rule",
+        Rule,
+        read=read_rule,
+        endings=(".json",),
+        writers={".json": write_rule},
+        pack=pack_rule,
+        unpack=unpack_rule,
+    )
 )
