@@ -28,6 +28,8 @@ class Folds:
     """Fold f trains on all records but `barred[starts[f] : starts[f + 1]]`."""
     is_random: bool = False
     """Whether they take no notice of where the records lie, or of their groups."""
+    is_shaped_by_map: bool = False
+    """Whether they were chosen to match the distances from the records to a map."""
 
     @classmethod
     def of(cls, description: str, folds: Iterable[tuple[Label, Ints, Ints]]) -> Self:
@@ -71,6 +73,10 @@ class Folds:
         first = np.full(records, len(self.held))
         np.minimum.at(first, self.held, np.arange(len(self.held)))
         return np.ma.MaskedArray(np.append(values, values.dtype.type(0))[first], first == len(self.held))
+
+    def find_first_folds(self, records: int) -> Cells:
+        """Give the position of the first fold that holds out each record. It is masked if none does."""
+        return self.arrange_by_record(self.fold, records)
 
     def equals(self, other: "Folds") -> bool:
         return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in ARRAYS)

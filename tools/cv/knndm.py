@@ -83,4 +83,4 @@ def _divide(args: Knndm, origin: Origin, _: Observed) -> Folds:
     best = Folds.partition(
         f"kNNDM ({how}; W = {names.format_number(w)} m)", range(args.k), folds.astype(np.int64)
     )
-    return replace(best, is_random=folds is shuffled)
+    return replace(best, is_random=folds is shuffled, is_shaped_by_map=True)

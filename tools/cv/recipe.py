@@ -102,7 +102,8 @@ def _apply_buffer(folds: Folds, origin: Origin, metres: float) -> Folds:
         raise ToolboxError(
             f"a buffer of {metres:,.10g} m leaves a fold no record to train on. Make it smaller."
         )
-    return Folds.of(f"{folds.description}, with a buffer of {metres:,.10g} m", parts)
+    buffered = Folds.of(f"{folds.description}, with a buffer of {metres:,.10g} m", parts)
+    return replace(buffered, is_shaped_by_map=folds.is_shaped_by_map)
 
 
 def assign_folds(groups: Ints, k: int, seed: int) -> Ints:

@@ -8,6 +8,7 @@ from toolbox.registry import Args, Name, Names, NamesOf, Outputs, tool
 from toolbox.spatial.places import Places
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.origin import Origin
+from toolbox.tools.cv.predictor_columns import find_other_columns, list_default_predictors
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.values import Table, later
 from toolbox.values.table.chart_columns import (
@@ -37,18 +38,17 @@ class Targeted(Args):
         target, site = (
             name and names.find(name, table.columns, "column") for name in (self.column, self.site)
         )
-        described, reserved = description_of(table), [site, *(scheme.names if scheme else ())]
-        reserved = [names.match(name, table.columns) for name in reserved if name]
-        needed = [names.find(name, table.columns, "column") for name in self.columns or ()] or [
-            name
-            for name in list_attribute_names(table)
-            if described[name].may_predict and name not in reserved
-        ]
+        needed = [names.find(name, table.columns, "column") for name in self.columns or ()]
+        if not needed:
+            other = [
+                *filter(None, [site]),
+                *(scheme.names if scheme else ()),
+                *find_other_columns(table, target),
+            ]
+            needed = list_default_predictors(list_attribute_names(table), target, other)
+        needed += [target] if target else description_of(table).list_columns_with_role("target")
         is_complete = np.ones(len(table), bool)
-        for name in [
-            *needed,
-            *filter(None, [target] if target else described.list_columns_with_role("target")),
-        ]:
+        for name in needed:
             numbers = as_numbers(table[name])
             is_complete &= as_labels(table[name])[0] >= 0 if numbers is None else np.isfinite(numbers)
         if not is_complete.any():
@@ -98,7 +98,7 @@ def split(args: Split) -> Parts:
     labels = [str(label) for label in folds.labels]
     chosen = labels.index(names.find(args.fold or labels[0], labels, "fold"))
     first = np.ma.masked_all(len(args.table), np.int64)
-    first[origin.rows] = folds.arrange_by_record(folds.fold, len(origin))
+    first[origin.rows] = folds.find_first_folds(len(origin))
     table = add_columns(
         args.table, {"fold": make_label_column(folds.labels, first)}, {"fold": Column("fold")}
     )

@@ -19,14 +19,6 @@ from toolbox.tools.cv.variograms import read_first_fit
 from toolbox.tools.geostat.observations import read_observations
 from toolbox.tools.geostat.variogram import describe_fit
 from toolbox.tools.methods.interpolation import Interpolator, Method
-from toolbox.tools.ml.applicability.rule import Measure, build_rule, make_default_folds
-from toolbox.tools.ml.models.arguments import Policy
-from toolbox.tools.ml.models.cross_fitting import make_and_report_folds
-from toolbox.tools.ml.models.model import SingleModel
-from toolbox.tools.ml.models.prediction import FLOAT
-from toolbox.tools.ml.records.predictors import Predictor
-from toolbox.tools.ml.records.records import Records
-from toolbox.tools.ml.records.target import Target
 from toolbox.values import Block, Cells, Grid, Map, Operation, Stack, Table
 from toolbox.values.per_cell import PerCell
 from toolbox.values.raster.masks import from_floats, has_value
@@ -59,7 +51,7 @@ class _Inputs(Args):
     """Of the inverse distance."""
 
 
-class Interpolate(Policy, _Inputs):
+class Interpolate(ml.SupportArgs, _Inputs):
     @model_validator(mode="after")
     def _has_one_target(self) -> Self:
         if len(self.given("reference", "places")) != 1:
@@ -115,7 +107,7 @@ def interpolate(args: Interpolate) -> Interpolated:
     if args.reference is None or grid is None:
         return Interpolated(table=_build_table(args, model, engine, metric.points(new)))
     locating = _CellCoordinates(args.reference.layers[0], grid, metric)
-    axes = [Map(locating, i, name, FLOAT) for i, name in enumerate(model.names)]
+    axes = [Map(locating, i, name, np.dtype(float)) for i, name in enumerate(model.names)]
     found = _predict(args, model, predictors=Stack(axes))
 
     def variance(predicted: Cells, *axes: Cells) -> Cells:
@@ -125,17 +117,14 @@ def interpolate(args: Interpolate) -> Interpolated:
 
     spread = PerCell(variance, found.map, *axes)
     spread.is_costly = True
-    spread_map = Map(spread, None, "variance", FLOAT, holds="values") if args.method == "kriging" else None
+    spread_map = (
+        Map(spread, None, "variance", np.dtype(float), holds="values") if args.method == "kriging" else None
+    )
     return Interpolated(map=found.map, variance=spread_map, support=found.support)
 
 
-def _predict(args: Interpolate, model: SingleModel, **data: Any) -> Any:
-    rule = None
-    if args.support != "none":
-        # Weights by the spread undo the standardisation.
-        records, why = model.records, "such that DI follows the distance on the ground"
-        weights = records.values.std(axis=1) / (records.values.std(axis=1).sum() or 1)
-        rule = build_rule(Measure(records, model.folds or make_default_folds(records), weights, why))
+def _predict(args: Interpolate, model: ml.SingleModel, **data: Any) -> Any:
+    rule = None if args.support == "none" else model.rule
     return ml.predict(model=model, rule=rule, support=args.support, **data)
 
 
@@ -154,7 +143,7 @@ class _Engine:
 
 def _build_model(
     args: Interpolate, origin: Origin, values: Floats, metric: Metric
-) -> tuple[SingleModel, Interpolator]:
+) -> tuple[ml.SingleModel, Interpolator]:
     points, count = metric.points(origin.require_places()), min(args.neighbours or 1, len(values))
     if args.method == "kriging" and count > (_MOST_FOR_GLOBAL if count == len(values) else _MOST_NEIGHBOURS):
         raise ToolboxError(
@@ -174,11 +163,7 @@ def _build_model(
         feedback.note(
             f"{names.format_count(merged, 'record')} at the place of another: each place has their mean."
         )
-    records = Records(tuple(map(Predictor, "xyz"[: len(points)])), points, origin, metric=metric)
-    target = Target(str(origin.target))
-    folds, settings = make_and_report_folds(args.cv, records, values, target), {"method": args.method}
-    answering: Any = _Engine(engine)
-    return SingleModel(records, target, values, settings, answering, np.zeros(len(points)), folds), engine
+    return ml.make_place_model(_Engine(engine), args.method, origin, values, metric, args.cv), engine
 
 
 def _refuse_far_apart(metric: Metric, records: Places, new: Places) -> None:
@@ -196,7 +181,7 @@ def _refuse_far_apart(metric: Metric, records: Places, new: Places) -> None:
     )
 
 
-def _build_table(args: Interpolate, model: SingleModel, engine: Interpolator, points: Floats) -> Table:
+def _build_table(args: Interpolate, model: ml.SingleModel, engine: Interpolator, points: Floats) -> Table:
     import pandas as pd
 
     new = pd.DataFrame(dict(zip(model.names, points, strict=True)))

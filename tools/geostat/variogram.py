@@ -11,9 +11,9 @@ from toolbox.registry import Args, Name, NamesOf, Needs, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.distances import Metric
 from toolbox.spatial.places import Places
+from toolbox.tools import ml
 from toolbox.tools.geostat.observations import read_observations
 from toolbox.tools.methods import variogram as method
-from toolbox.tools.ml.files.kinds import Model
 from toolbox.values import Table
 from toolbox.values.table.chart_columns import (
     require_labels,
@@ -25,7 +25,7 @@ from toolbox.values.table.charts import Panel, Series, add_background, declare_c
 class Variogram(Args):
     table: Table | None = None
     """Records with locations. Give this or model."""
-    model: Model | None = None
+    model: ml.Model | None = None
     """A model of values that was fitted with a cv, for the variogram of its held-out residuals."""
     column: Annotated[Name, Needs("table"), NamesOf("table")] = "target"
     """The table's column of values."""

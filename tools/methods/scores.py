@@ -32,6 +32,15 @@ def compute_rmse(observed: Floats, predicted: Floats) -> float:
     return float(np.sqrt(np.mean((predicted - observed) ** 2)))
 
 
+def summarise_errors(observed: Floats, predicted: Floats) -> dict[str, float]:
+    """Compute the rmse, the mae and the bias, which is the mean of predicted minus observed."""
+    return {
+        "rmse": compute_rmse(observed, predicted),
+        "mae": compute_mae(observed, predicted),
+        "bias": float((predicted - observed).mean()),
+    }
+
+
 def compute_r2(observed: Floats, predicted: Floats) -> float:
     if len(observed) < 2:
         return np.nan

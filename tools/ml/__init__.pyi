@@ -6,9 +6,12 @@ from collections.abc import Sequence
 from os import PathLike
 from toolbox.tools.cv.scheme import SchemeLike
 from toolbox.tools.ml.aoa import Applicability as _Applicability
+from toolbox.tools.ml.applicability.assessed_cells import AssessedCells as AssessedCells
 from toolbox.tools.ml.applicability.rule import Rule
 from toolbox.tools.ml.compare import Compared
 from toolbox.tools.ml.error_profile import Profile as _Profile
+from toolbox.tools.ml.files.kinds import Model as Model
+from toolbox.tools.ml.files.kinds import Rule as Rule
 from toolbox.tools.ml.fit import Fitted as _Fitted
 from toolbox.tools.ml.from_sklearn import from_sklearn as from_sklearn
 from toolbox.tools.ml.importance import Importances
@@ -16,10 +19,19 @@ from toolbox.tools.ml.learners.protocol import Learner as Learner
 from toolbox.tools.ml.learners.protocol import Packed as Packed
 from toolbox.tools.ml.learners.protocol import TrainingData as TrainingData
 from toolbox.tools.ml.learners.registry import register_learner as register_learner
+from toolbox.tools.ml.models.arguments import ModelOnMapArgs as ModelOnMapArgs
+from toolbox.tools.ml.models.arguments import OneClassArgs as OneClassArgs
+from toolbox.tools.ml.models.arguments import SupportArgs as SupportArgs
+from toolbox.tools.ml.models.known_records import ScoringArgs as ScoringArgs
 from toolbox.tools.ml.models.model import Model
+from toolbox.tools.ml.models.model import SingleModel as SingleModel
+from toolbox.tools.ml.models.place_model import make_place_model as make_place_model
 from toolbox.tools.ml.models.search import Searched as _Searched
+from toolbox.tools.ml.models.tables import make_model_charts as make_model_charts
+from toolbox.tools.ml.models.validation import make_validation_outputs as make_validation_outputs
 from toolbox.tools.ml.potential import Potentials as _Potentials
 from toolbox.tools.ml.predict import Predicted as _Predicted
+from toolbox.tools.ml.records.records import TagArgs as TagArgs
 from toolbox.tools.ml.score import Scored as _Scored
 from toolbox.values.base import Table
 from toolbox.values.python_types import MapLike
@@ -30,7 +42,7 @@ from toolbox.values.raster.maps import Stack
 from typing import Any
 from typing import Literal
 
-__all__ = ['Learner', 'Packed', 'TrainingData', 'aoa', 'area', 'calibrate', 'compare', 'error_profile', 'fit', 'from_sklearn', 'importance', 'partial', 'potential', 'predict', 'register_learner', 'score', 'select', 'tune']
+__all__ = ['AssessedCells', 'Learner', 'Model', 'ModelOnMapArgs', 'OneClassArgs', 'Packed', 'Rule', 'ScoringArgs', 'SingleModel', 'SupportArgs', 'TagArgs', 'TrainingData', 'aoa', 'area', 'calibrate', 'compare', 'error_profile', 'fit', 'from_sklearn', 'importance', 'make_model_charts', 'make_place_model', 'make_validation_outputs', 'partial', 'potential', 'predict', 'register_learner', 'score', 'select', 'tune']
 
 class Applicability(_Applicability):
     di: Map | Any

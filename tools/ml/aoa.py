@@ -22,8 +22,9 @@ from toolbox.registry import (
 )
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.places import Places, make_located_table
+from toolbox.tools.cv.predictor_columns import find_predictors
 from toolbox.tools.cv.scheme import Scheme
-from toolbox.tools.ml.applicability import analogues, assessment
+from toolbox.tools.ml.applicability import assessment
 from toolbox.tools.ml.applicability.coverage import Coverage
 from toolbox.tools.ml.applicability.new_data import AssessmentOperation, NewData, assess_rows
 from toolbox.tools.ml.applicability.rule import (
@@ -37,10 +38,9 @@ from toolbox.tools.ml.applicability.rule import (
     read_named_weights,
 )
 from toolbox.tools.ml.files.kinds import Model, Rule
-from toolbox.tools.ml.models.arguments import OneClass
+from toolbox.tools.ml.models.arguments import OneClassArgs
 from toolbox.tools.ml.models.model import SingleModel
-from toolbox.tools.ml.records.predictors import find_predictors
-from toolbox.tools.ml.records.records import Records, TableSource, Tagging
+from toolbox.tools.ml.records.records import Records, TableSource, TagArgs
 from toolbox.values import Map, Stack, Table, later
 from toolbox.values.table.columns import add_columns, as_column, as_numbers, make_label_column
 
@@ -64,7 +64,7 @@ class _Basis(Args):
     """Other schemes, as a list or by name, whose thresholds to report. They change nothing else."""
 
 
-class Aoa(OneClass, Tagging, NewData, _Basis):
+class Aoa(OneClassArgs, TagArgs, NewData, _Basis):
     columns: Annotated[Names | None, Needs("training"), NamesOf("training")] = None
     """With training: its predictor columns. By default those that ml.fit would take."""
     categorical: Annotated[Names | None, Needs("training"), NamesOf("training")] = None
@@ -191,9 +191,9 @@ def _assess_maps(args: Aoa, rule: Rule) -> dict[str, Any]:
     records = rule.measure.records
     assessing = AssessmentOperation(args.make_cell_reader(records), lambda: rule)
     outputs: dict[str, Any] = {name: assessing.map(name) for name in _list_wanted(args)}
-    outputs |= analogues.make_maps(records.origin, outputs["analogue"])
+    outputs |= rule.analogues.make_maps(outputs["analogue"])
     if "site" in records.origin.tags:
-        outputs["sites"] = analogues.tally_sites(records.origin, outputs["analogue"])
+        outputs["sites"] = rule.analogues.tally_sites(outputs["analogue"])
         assessing.tallies = [*assessing.tallies, outputs["sites"]]
     return outputs | {"ranges": assessing.ranges(), "summary": assessing.tally(Coverage.table, True)}
 
@@ -206,12 +206,10 @@ def _assess_table(args: Aoa, rule: Rule, table: Table) -> dict[str, Any]:
         rule, args.make_row_reader(records.predictors), _list_wanted(args), with_ranges=True
     )
     analogue = np.ma.masked_less(pd.Series(columns["analogue"]).fillna(-1).to_numpy(np.int64), 0)
-    columns |= analogues.make_columns(records.origin, analogue, Places.of(table))
+    columns |= rule.analogues.make_columns(analogue, Places.of(table))
     outputs = {"table": add_columns(table, columns), "summary": coverage.table()}
     if "site" in records.origin.tags:
-        outputs["sites"] = analogues.make_site_table(
-            records.origin, analogues.count_by_site(records.origin, analogue)
-        )
+        outputs["sites"] = rule.analogues.make_site_table(rule.analogues.count_by_site(analogue))
     return outputs
 
 
@@ -285,7 +283,7 @@ def _choose_weights(
         with locate_errors('input "importance"'):
             return _read_importance_row(args.importance, predictors), "the input importance"
     if args.weights is None and model:
-        return derive_model_weights(model.importance)
+        return derive_model_weights(model.records, model.importance)
     return np.ones(len(predictors)), "equal"
 
 
@@ -305,7 +303,7 @@ def _tabulate_training(rule: Rule, with_lpd: bool) -> Table:
     """A record that repeats hold out several times shows its first fold."""
     origin, folds = rule.measure.records.origin, rule.measure.folds
     columns = {
-        "fold": make_label_column(folds.labels, folds.arrange_by_record(folds.fold, len(origin))),
+        "fold": make_label_column(folds.labels, folds.find_first_folds(len(origin))),
         "di": as_column(folds.arrange_by_record(rule.training_di, len(origin))),
         **({"lpd": as_column(folds.arrange_by_record(rule.training_lpd(), len(origin)))} if with_lpd else {}),
         "record": origin.rows,

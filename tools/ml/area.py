@@ -11,7 +11,7 @@ from toolbox.registry.tool import Foresight
 from toolbox.tools.methods.support import State
 from toolbox.tools.ml.calibrate import Calibrate, calibrate_model
 from toolbox.tools.ml.files.kinds import Model
-from toolbox.tools.ml.models.arguments import Mapped
+from toolbox.tools.ml.models.arguments import ModelOnMapArgs
 from toolbox.tools.ml.models.landscape import require_landscape
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.prediction import PredictionOperation
@@ -38,7 +38,7 @@ _Part = tuple[list[tuple[Any, Any]], Any]
 """What `_sum_by_zone` gave, and what each sampled area measured."""
 
 
-class Area(Prevalence, ZoneArgs, Mapped):
+class Area(Prevalence, ZoneArgs, ModelOnMapArgs):
     model: Model
     """A model of classes, best from ml.calibrate."""
     cutoff: Annotated[float, Field(ge=0, le=1)] = 0.5

@@ -10,12 +10,12 @@ from toolbox.parallel.rows import run_over_rows
 from toolbox.registry import Outputs, tool
 from toolbox.spatial.distances import can_measure
 from toolbox.tools.cv.neighbours import Neighbours
-from toolbox.tools.methods import profiles, support
+from toolbox.tools.methods import profiles, scores, support
 from toolbox.tools.methods.support import State
 from toolbox.tools.ml.applicability.assessment import Assessment
 from toolbox.tools.ml.applicability.new_data import AssessmentOperation
 from toolbox.tools.ml.files.kinds import Rule
-from toolbox.tools.ml.models.arguments import OneClass
+from toolbox.tools.ml.models.arguments import OneClassArgs
 from toolbox.tools.ml.models.known_records import ScoringArgs
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.prediction import FLOAT, mask_outside
@@ -35,7 +35,7 @@ from toolbox.values.table.charts import Panel, add_background, declare_chart
 _MOST_CLASSES_DRAWN = 5
 
 
-class ErrorProfile(OneClass, ScoringArgs):
+class ErrorProfile(OneClassArgs, ScoringArgs):
     table: Table | None = None
     """Independent records on which to judge the rule. By default the model's held-out predictions."""
     rule: Rule | None = None
@@ -165,6 +165,7 @@ def _assess_situation(
 
 class _Errors:
     def __init__(self, predictions: HeldOutPredictions) -> None:
+        self.predictions = predictions
         self.classes, self.target = predictions.classes, predictions.model.target
         self.truth = (
             predictions.observed.astype(np.int64)
@@ -183,12 +184,8 @@ class _Errors:
         if not len(error):
             return {"n": 0}
         if not self.classes:
-            return {
-                "n": len(error),
-                "rmse": np.sqrt(np.mean(error**2)),
-                "mae": np.abs(error).mean(),
-                "bias": error.mean(),
-            }
+            observed, predicted = self.predictions.observed[chosen], self.predictions.response[0, chosen]
+            return {"n": len(error), **scores.summarise_errors(observed, predicted)}
         sizes = np.bincount(truth, minlength=len(self.classes))
         shares = np.bincount(truth, weights, len(sizes)) / weights.sum()
         rates = np.bincount(truth, error, len(sizes)) / np.where(sizes, sizes, np.nan)

@@ -16,7 +16,7 @@ from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.tables import tabulate_learnt_importance
 from toolbox.tools.ml.records.cell_sample import CellSource
 from toolbox.tools.ml.records.predictor_columns import choose_predictor_columns, require_predictors
-from toolbox.tools.ml.records.records import TableSource, Tagging, find_categorical
+from toolbox.tools.ml.records.records import TableSource, TagArgs, find_categorical
 from toolbox.tools.ml.records.target import Task
 from toolbox.tools.ml.records.training import Sampling, Training, from_maps, from_table
 from toolbox.values import Map, Stack, Table, later
@@ -44,7 +44,7 @@ class Data(Args):
     look like codes. If they look like counts or other amounts, the fit asks."""
 
 
-class Fit(LearnerChoice, Sampling, Tagging, Data):
+class Fit(LearnerChoice, Sampling, TagArgs, Data):
     id: Annotated[Name | None, Needs("table"), NamesOf("table")] = None
     """The column of record ids. The model keeps it, to name analogues, and it is no predictor."""
     site: Annotated[Name | None, Needs("table"), NamesOf("table")] = None
@@ -143,7 +143,7 @@ def fit(args: Fit, *, model: SingleModel | None = None) -> Fitted:
 
 
 def outputs_of(model: SingleModel) -> dict[str, Any]:
-    validation_outputs = validation.make_outputs(model) if model.folds else {}
+    validation_outputs = validation.make_validation_outputs(model) if model.folds else {}
     return {
         "model": model,
         "importance": later(lambda: tabulate_learnt_importance(model)),

@@ -9,11 +9,12 @@ from toolbox.errors import ToolboxError
 from toolbox.parallel import threads
 from toolbox.registry import Args, Name, NamesOf, Outline, QuantileRange, tool
 from toolbox.registry.tool import Foresight
+from toolbox.tools.cv.predictor_columns import find_predictors
 from toolbox.tools.methods import inspection
 from toolbox.tools.ml.files.kinds import Model
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.records.cases import RowReader
-from toolbox.tools.ml.records.predictors import Predictor, find_predictors
+from toolbox.tools.ml.records.predictors import Predictor
 from toolbox.values import Table
 from toolbox.values.table.chart_columns import (
     count_labels,

@@ -13,7 +13,7 @@ from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.ml.files.kinds import Model
 from toolbox.tools.ml.learners.registry import LearnerChoice
 from toolbox.tools.ml.models import validation
-from toolbox.tools.ml.models.arguments import Policy
+from toolbox.tools.ml.models.arguments import SupportArgs
 from toolbox.tools.ml.models.class_maps import ClassMaps
 from toolbox.tools.ml.models.cross_fitting import fit_model
 from toolbox.tools.ml.models.landscape import map_lacking
@@ -51,7 +51,7 @@ class _Data(Args):
     """After the draw, cut the larger of presences and absences to the size of the smaller."""
 
 
-class Potential(Policy, LearnerChoice, Sampling, _Data):
+class Potential(SupportArgs, LearnerChoice, Sampling, _Data):
     @model_validator(mode="after")
     def _has_later(self) -> Self:
         if self.target == "expansion" and self.later is None:
@@ -132,7 +132,7 @@ def potential(args: Potential, *, model: ModelPerClass | None = None) -> Potenti
         importance=later(lambda: tabulate_learnt_importance(model)),
         model=model,
         support=maps.states(),
-        **(validation.make_outputs(model) if args.cv else {}),
+        **(validation.make_validation_outputs(model) if args.cv else {}),
     )
 
 

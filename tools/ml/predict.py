@@ -15,7 +15,7 @@ from toolbox.tools.ml.applicability.new_data import SUPPORT_OUTPUTS, AssessmentO
 from toolbox.tools.ml.applicability.support_layer import make_support
 from toolbox.tools.ml.files.kinds import Model, Rule
 from toolbox.tools.ml.models import intervals
-from toolbox.tools.ml.models.arguments import Policy
+from toolbox.tools.ml.models.arguments import SupportArgs
 from toolbox.tools.ml.models.class_maps import ClassMaps, predict_class_rows
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.per_class import ModelPerClass
@@ -32,7 +32,7 @@ class _Model(Args):
     """What to predict with."""
 
 
-class Predict(Policy, NewData, _Model):
+class Predict(SupportArgs, NewData, _Model):
     rule: Rule | None = None
     """The applicability rule, from ml.aoa. By default the one that follows from the model."""
     interval: Annotated[float, Field(gt=0, lt=1)] | None = None

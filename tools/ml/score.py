@@ -36,4 +36,4 @@ def score(args: Score) -> Scored:
     A record that gets no prediction is counted, and enters no metric.
     """
     predictions = {data.label: args.predict_labelled(data) for data in args.read_labelled()}
-    return Scored(**validation.make_outputs(args.model, lambda: predictions))
+    return Scored(**validation.make_validation_outputs(args.model, lambda: predictions))

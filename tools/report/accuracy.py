@@ -5,9 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from toolbox.tools import ml
-from toolbox.tools.ml.models import validation
-from toolbox.tools.ml.models.model import SingleModel
-from toolbox.tools.ml.models.tables import make_model_charts, tabulate_learnt_importance
 from toolbox.tools.report import fold_distances, hiding
 from toolbox.tools.report.documents import Section, draw_chart_picture, draw_panel_picture
 from toolbox.tools.report.evidence import ReportEvidence
@@ -52,7 +49,7 @@ def find(evidence: ReportEvidence) -> Findings:
             f"{found.after.brier:.3g}."
         )
         chart = draw_chart_picture(
-            make_model_charts(model)["Reliability"], "Observed shares against predicted probabilities."
+            ml.make_model_charts(model)["Reliability"], "Observed shares against predicted probabilities."
         )
         details.append(Section("Calibration", [chart], is_page_only=True))
 
@@ -76,7 +73,7 @@ def find(evidence: ReportEvidence) -> Findings:
 
 
 def _list_doubts(
-    model: SingleModel, across: _Test | None, independent: _Test | None, distances: FoldDistances | None
+    model: ml.SingleModel, across: _Test | None, independent: _Test | None, distances: FoldDistances | None
 ) -> list[str]:
     if not across:
         return []
@@ -95,7 +92,7 @@ def _evaluate_across_folds(evidence: ReportEvidence) -> _Test | None:
     model = evidence.model
     if not (model.folds and model.heldout):
         return None
-    outputs = {name: table.get() for name, table in validation.make_outputs(model).items()}
+    outputs = {name: table.get() for name, table in ml.make_validation_outputs(model).items()}
     statements = [f"Under cross-validation: {_format_scores(outputs['scores'])}."]
     statements += ["That is optimistic, as the model was chosen on the same folds."] * model.is_optimistic
     sections = [_build_scores_section("Cross-validation", outputs, evidence.is_exact)]
@@ -181,7 +178,7 @@ def _build_importance_section(evidence: ReportEvidence) -> list[Section]:
     model = evidence.model
     if not model.importance.any():
         return []
-    table = tabulate_learnt_importance(model)
+    table = ml.make_model_charts(model)["Importance"]
     first = model.names[int(model.importance.argmax())]
     description = f"The predictors ranked by the model's own importance. The first is {first}."
     return [Section("Importance", [draw_chart_picture(table, description)], is_page_only=True)]

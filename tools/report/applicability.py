@@ -1,33 +1,11 @@
 import json
-from typing import Annotated, Literal
-
-from pydantic import Field
 
 from toolbox.base import feedback
-from toolbox.registry import Name, NamesOf, Outline, tool
+from toolbox.registry import Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools import ml
-from toolbox.tools.ml.files.kinds import Model
-from toolbox.tools.ml.models.arguments import Mapped, OneClass
-from toolbox.tools.ml.models.known_records import ScoringArgs
-from toolbox.tools.ml.records.records import Tagging
-from toolbox.values import Deferred, Folder, Table
-
-
-class Applicability(OneClass, Tagging, Mapped):
-    model: Model
-    """The fitted model. With a cv, the report has its scores and its error profile."""
-    table: Table | None = None
-    """Independent records with the target, on which to judge the model and the rule as well."""
-    title: Name | None = None
-    """The heading. By default it names the target."""
-    column: Annotated[Name | None, NamesOf("table")] = None
-    """The target column of the table. By default the model's."""
-    max_rows: Annotated[int, Field(ge=1)] = 100_000
-    """The most cells in nearest_analogue.csv. Of a larger map it holds every so-manieth row and column."""
-    locations: Literal["hidden", "exact"] = "hidden"
-    """hidden: DI has a floor, limits are rounded outward, and figures of single records are left out, so that
-    no plot stands out. exact: all figures as they are, with the metres to the nearest record."""
+from toolbox.tools.report.settings import Applicability
+from toolbox.values import Deferred, Folder
 
 
 def _foresee(args: Applicability) -> Foresight:
@@ -54,7 +32,7 @@ def applicability(args: Applicability) -> Folder:
     label, model = args.model.choose_member(args.model_class)
     if args.table is not None:
         with feedback.silence_notes():  # scoring reports the same gaps
-            (data,) = ScoringArgs(model=args.model, table=args.table, column=args.column).read_labelled(
+            (data,) = ml.ScoringArgs(model=args.model, table=args.table, column=args.column).read_labelled(
                 only=[label]
             )
         data.refuse_if_learnt_from("pass for an independent test")

@@ -3,27 +3,23 @@
 import re
 from dataclasses import asdict, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from toolbox.plotting.maps import read_thinned
 from toolbox.spatial.cell_picking import locate_centres
+from toolbox.tools import ml
 from toolbox.tools.cv.folds import Folds
+from toolbox.tools.methods.disclosure import shorten
 from toolbox.tools.methods.support import Reason, State
-from toolbox.tools.ml.applicability import analogues
-from toolbox.tools.ml.applicability.publishing import describe_publicly, shorten
-from toolbox.tools.ml.applicability.rule import Rule
-from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.report import hiding
 from toolbox.tools.report.figure import draw_applicability_figure
+from toolbox.tools.report.settings import Applicability
 from toolbox.values import Block, Cells, Deferred, Grid, Table, Tally
 from toolbox.values.per_cell import PerCell
 from toolbox.values.raster.thinning import thin
-
-if TYPE_CHECKING:
-    from toolbox.tools.report.applicability import Applicability
 
 CORRELATED = 0.8
 _SAMPLED = ("support", "flags", "di", "analogue", "limiting")
@@ -46,7 +42,7 @@ def _raise_to(floor: float, di: Cells) -> Cells:
 
 
 class ReportEvidence:
-    def __init__(self, args: "Applicability", label: Any, model: SingleModel, rule: Rule) -> None:
+    def __init__(self, args: Applicability, label: Any, model: ml.SingleModel, rule: ml.Rule) -> None:
         self.args, self.label, self.model, self.rule = args, label, model, rule
         self.grid = grid = args.check()
         self.origin = rule.measure.records.origin
@@ -60,8 +56,8 @@ class ReportEvidence:
         self.title = args.title or f"Domain of applicability: {self.subject}"
         states, di = self.assessing.map("support"), self.assessing.map("di")
         self.is_exact = args.locations == "exact"
-        self.described = rule.description() if self.is_exact else describe_publicly(rule)
-        self.floor = 0.0 if self.is_exact else hiding.choose_floor(rule, self.assessing.reader)
+        self.described = rule.description() if self.is_exact else rule.describe_publicly()
+        self.floor = 0.0 if self.is_exact else hiding.choose_floor(rule, args.predictors, grid, self.cells)
         self.di = di.remake(PerCell(partial(_raise_to, self.floor), di), name="dissimilarity index")
 
         self.step = 1
@@ -72,7 +68,7 @@ class ReportEvidence:
         self.zones = Tally([states], self._count_zones, lambda parts: np.sum(parts, axis=0))
         self.analogues = Tally([states], self._sample, self._tabulate_analogues)
         self.sites = (
-            analogues.tally_sites(self.origin, self.assessing.map("analogue"))
+            self.rule.analogues.tally_sites(self.assessing.map("analogue"))
             if "site" in self.origin.tags
             else None
         )
@@ -172,7 +168,7 @@ class ReportEvidence:
                 "di": di,
                 "distance": di * self.described["mean_distance"],
                 "analogue": analogue,
-                **analogues.make_columns(self.origin, np.ma.MaskedArray(analogue), measured),
+                **self.rule.analogues.make_columns(np.ma.MaskedArray(analogue), measured),
                 "limiting": np.array([*self.rule.names, None], object)[limiting],
                 "reasons": pd.Series(flags).map(reasons),
             }

@@ -5,12 +5,9 @@ from typing import Any
 import numpy as np
 
 from toolbox.base import feedback, names
-from toolbox.spatial.cell_drawing import draw
-from toolbox.tools.ml.applicability.publishing import FEW_RECORDS, shorten
-from toolbox.tools.ml.applicability.rule import Rule
-from toolbox.tools.ml.records.cases import CellReader
-from toolbox.tools.sample.suggest import AssessedCells
-from toolbox.values import Table
+from toolbox.tools import ml
+from toolbox.tools.methods.disclosure import FEW_RECORDS, shorten
+from toolbox.values import Grid, Map, Stack, Table
 from toolbox.values.table.charts import Panel, Series
 
 CROWD = 25
@@ -21,12 +18,12 @@ _BARE_CROWD, _SMALL_SHARE = 3, 0.25
 _MOST_GROUPS = 20
 
 
-def choose_floor(rule: Rule, reader: CellReader) -> float:
-    """The least DI that is published. It lies below the threshold, so that DI and the states agree."""
-    drawn = draw(reader.grid, reader.layers, _SAMPLED_CELLS, 1, reader.cells)
-    if not len(drawn.cells):
+def choose_floor(rule: ml.Rule, predictors: Stack, grid: Grid, within: Map | None) -> float:
+    """Choose the least DI that is published. It lies below the threshold, so that DI and the states agree."""
+    assessed = ml.AssessedCells(rule, predictors, grid, within, _SAMPLED_CELLS, seed=1)
+    if not len(assessed.cells):
         return 0.0
-    di, cells = AssessedCells(rule, reader, drawn).di, np.sum(drawn.weights(_SAMPLED_CELLS) / drawn.areas)
+    di, cells = assessed.di, np.sum(assessed.drawn.weights(_SAMPLED_CELLS) / assessed.drawn.areas)
     inside = float(np.mean(di <= rule.threshold))
     _warn_of_bare_plots(rule, inside, cells)
     share = max(min(CROWD * len(rule.measure.records) / cells, _MOST_OF_MAP), inside * _LEAST_OF_INSIDE)
@@ -35,7 +32,7 @@ def choose_floor(rule: Rule, reader: CellReader) -> float:
     return min(shorten(1.05 * wanted, 2), shorten(0.995 * rule.threshold) or np.inf)
 
 
-def _warn_of_bare_plots(rule: Rule, inside: float, cells: float) -> None:
+def _warn_of_bare_plots(rule: ml.Rule, inside: float, cells: float) -> None:
     records = rule.measure.records
     places = np.unique(records.origin.places.xy if records.origin.places else records.values, axis=1).shape[1]
     if 0 < inside < _SMALL_SHARE and inside * cells < _BARE_CROWD * places:

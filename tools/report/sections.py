@@ -10,9 +10,8 @@ from toolbox.base import feedback, names
 from toolbox.base.names import format_percent
 from toolbox.plotting.maps import choose_thinning_step
 from toolbox.tools import sample
+from toolbox.tools.methods.disclosure import FEW_RECORDS
 from toolbox.tools.methods.support import Reason, State
-from toolbox.tools.ml.applicability.analogues import describe_sites
-from toolbox.tools.ml.applicability.publishing import FEW_RECORDS
 from toolbox.tools.report import accuracy
 from toolbox.tools.report.documents import Picture, Section
 from toolbox.tools.report.evidence import CORRELATED, ReportEvidence, assign_compass_zones, name_of
@@ -214,7 +213,7 @@ def _build_next_samples_section(evidence: ReportEvidence) -> list[Section]:
 def _build_basis_section(evidence: ReportEvidence) -> Section:
     rule, measure = evidence.rule, evidence.rule.measure
     part_of_map = "The map played no part in it."
-    if "NNDM" in measure.folds.description:
+    if measure.folds.is_shaped_by_map:
         part_of_map = "The map shaped those folds: they were chosen to match its distances from the records."
     facts = [
         (
@@ -236,7 +235,7 @@ def _build_basis_section(evidence: ReportEvidence) -> Section:
             f"{', '.join(group)}."
         )
     if evidence.sites and len(evidence.sites.get()):
-        facts.append(describe_sites(evidence.sites.get()))
+        facts.append(rule.analogues.describe_sites(evidence.sites.get()))
     rows = (
         "every cell with data"
         if evidence.step == 1

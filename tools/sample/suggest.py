@@ -3,22 +3,17 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from toolbox.array_types import Floats, Ints
+from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
-from toolbox.parallel.rows import run_over_rows
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
-from toolbox.spatial.cell_drawing import NOTHING_TO_DRAW, DrawnCells, draw
+from toolbox.spatial.cell_drawing import NOTHING_TO_DRAW
 from toolbox.spatial.cell_picking import locate_centres
 from toolbox.spatial.places import make_located_table
-from toolbox.tools.methods.covering import Placed, cover_greedily
-from toolbox.tools.methods.support import State
-from toolbox.tools.ml.applicability.assessment import Assessment
-from toolbox.tools.ml.files.kinds import Model, Rule
-from toolbox.tools.ml.models.arguments import OneClass
-from toolbox.tools.ml.records.cases import Cases, CellReader
-from toolbox.tools.ml.records.predictors import find_predictors, with_levels
+from toolbox.tools import ml
+from toolbox.tools.cv.predictor_columns import find_predictors
+from toolbox.tools.methods.covering import cover_greedily
 from toolbox.tools.sample.points import make_layer_column
 from toolbox.values import Map, Stack, Table
 from toolbox.values.per_cell import make_selection
@@ -32,9 +27,9 @@ _CELLS, _VALUES, _MOST_OUTSIDE, _MOST_CANDIDATES = 200_000, 5_000_000, 20_000, 2
 
 
 class _Inputs(Args):
-    model: Model | None = None
+    model: ml.Model | None = None
     """A fitted model. Give this or rule."""
-    rule: Rule | None = None
+    rule: ml.Rule | None = None
     """The applicability rule. By default the model's own."""
     predictors: Stack
     """The layers that the map is made from."""
@@ -46,7 +41,7 @@ class _Inputs(Args):
     """For a model of expansion: the map of classes. Cells that have the class already do not count."""
 
 
-class Suggest(OneClass, _Inputs):
+class Suggest(ml.OneClassArgs, _Inputs):
     n: Annotated[int, Field(ge=1, le=_MOST_CANDIDATES)] = 20
     """How many places. There are fewer if no more would add anything."""
     seed: Annotated[int, Field(ge=0)] = 1
@@ -79,16 +74,14 @@ def suggest(args: Suggest) -> Table:
     rule = args.rule or args.model.choose_member(args.model_class)[1].rule  # type: ignore[union-attr]
     grid = args.one_grid("predictors", "cells", "access", "landscape")
     cells = args.choose_cells(args.model, args.landscape, args.cells)
-    reader = CellReader(rule.measure.records.predictors, args.predictors, None, None, grid)
-    count = min(_CELLS, _VALUES // len(reader.layers))
-    drawn = draw(grid, reader.layers, count, args.seed, cells)
-    if not len(drawn.cells):
+    count = min(_CELLS, _VALUES // len(rule.names))
+    wanted = candidates = ml.AssessedCells(rule, args.predictors, grid, cells, count, args.seed)
+    if not len(wanted.cells):
         raise ToolboxError(NOTHING_TO_DRAW)
-    wanted = candidates = AssessedCells(rule, reader, drawn)
-    areas = drawn.weights(count)
+    areas = wanted.drawn.weights(count)
     if args.access is not None:
         reachable = make_selection("access", lambda access: access != 0, args.access, cells)
-        candidates = AssessedCells(rule, reader, draw(grid, reader.layers, count // 4, args.seed, reachable))
+        candidates = ml.AssessedCells(rule, args.predictors, grid, reachable, count // 4, args.seed)
         if not len(candidates.cells):
             raise ToolboxError('"access" is zero wherever the predictors have a value. Check it.')
     rng = np.random.default_rng(args.seed)
@@ -107,7 +100,7 @@ def suggest(args: Suggest) -> Table:
     _report(added, outside_area, grid.crs is not None)
     at, rank = tried[chosen], np.arange(1, len(chosen) + 1)
     columns = {"rank": rank, "added_area": added, "total_area": np.cumsum(added), "di": candidates.di[at]}
-    for layer, values in zip(reader.layers, candidates.stored, strict=True):
+    for layer, values in zip(candidates.layers, candidates.stored, strict=True):
         columns[layer.name + "_input" * (layer.name in columns)] = make_layer_column(
             layer, np.ma.asarray(values[at])
         )
@@ -124,32 +117,6 @@ def _chart_gains(table: Table, has_area: bool, outside_area: float | None = None
         scale, label = outside_area / 100, "% of the outside area"
     series = [Series(x=[0.0, *ranks], y=[0.0, *require_numbers(table, "total_area") / scale])]
     return [Panel(style="lines", series=series, x_label="new samples", y_label=f"{label} brought in")]
-
-
-class AssessedCells:
-    """Some complete cells, with the rule's verdict on each."""
-
-    def __init__(self, rule: Rule, reader: CellReader, drawn: DrawnCells) -> None:
-        self.rule, self.cells, self.stored = rule, drawn.cells, drawn.values
-        triples = zip(reader.predictors, reader.layers, self.stored, strict=True)
-        self.values = np.array([p.from_layer(layer, found) for p, layer, found in triples], np.float64)
-
-        def assess(rows: slice) -> tuple[Floats, Ints]:
-            verdict = Assessment(rule, Cases.complete(self.values[:, rows]))
-            return verdict.di, verdict.support == State.outside
-
-        parts = run_over_rows(len(self.cells), assess, "Measuring applicability")
-        self.di, self.is_outside = map(np.concatenate, zip(*parts, strict=True))
-
-    def place_in_space(self, rows: Ints) -> Placed:
-        """Their points in the rule's space; their categories as stored; and which of those are unseen."""
-        measure = self.rule.measure
-        indexed, chosen = (
-            with_levels(self.values[:, rows], measure.records.predictors),
-            measure.is_categorical,
-        )
-        codes = np.array([found[rows] for found in self.stored], np.float64)[chosen]
-        return measure.space.embed(indexed), codes, indexed[chosen] < 0
 
 
 def _report(added: Floats, outside_area: float, has_area: bool) -> None:

@@ -1,5 +1,6 @@
 """What more is known of a cell's nearest training record: its id, its site and how far away it lies."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -15,52 +16,79 @@ from toolbox.values.per_cell import PerCell
 from toolbox.values.table.columns import make_label_column
 
 
-def _to_record_positions(origin: Origin, analogue: Cells) -> Cells:
-    """From rows of the table as it was passed to positions among the records."""
-    return np.ma.MaskedArray(np.searchsorted(origin.rows, analogue.filled(0)), np.ma.getmaskarray(analogue))
+@dataclass(frozen=True, eq=False)
+class Analogues:
+    """Looks up training records. An `analogue` is the row of one in the table as it was passed."""
 
+    origin: Origin
 
-def _look_up_tag(origin: Origin, role: str, analogue: Cells) -> Cells:
-    records = _to_record_positions(origin, analogue)
-    positions = origin.tags[role].positions[records.data].astype(np.int32)
-    return np.ma.MaskedArray(positions, records.mask | (positions < 0))
+    def make_columns(self, analogue: Cells, places: Places | None) -> dict[str, Any]:
+        found = {
+            f"analogue_{role}": make_label_column(tag.labels, _look_up_tag(self.origin, role, analogue))
+            for role, tag in self.origin.tags.items()
+            if role != "group"
+        }
+        if self.origin.places and places and can_measure(self.origin.places, places):
+            metres = _measure_metres(Metric(self.origin.places, places), self.origin, analogue, places)
+            found["analogue_distance"] = metres.filled(np.nan)
+        return found
 
+    def make_maps(self, analogue: Map) -> dict[str, Map]:
+        found = {}
+        if "site" in self.origin.tags:
+            legend = {i: Category(str(label)) for i, label in enumerate(self.origin.tags["site"].labels)}
+            sites = PerCell(partial(_look_up_tag, self.origin, "site"), analogue)
+            found["analogue_site"] = Map(
+                sites, None, "analogue_site", np.dtype(np.int32), -1, categories=legend
+            )
+        if self.origin.places and analogue.grid.is_placed:
+            found["analogue_distance"] = Map(
+                _AnalogueDistance(self.origin, analogue),
+                None,
+                "analogue_distance",
+                np.dtype(float),
+                units="m",
+                holds="values",
+            )
+        return found
 
-def _measure_metres(metric: Metric, origin: Origin, analogue: Cells, places: Places) -> Cells:
-    assert origin.places
-    records = _to_record_positions(origin, analogue)
-    metres = metric.between(origin.places[records.data.ravel()], places).reshape(analogue.shape)
-    return np.ma.MaskedArray(metres, records.mask | np.isnan(metres))
+    def count_by_site(self, analogue: Cells) -> Ints:
+        """Count the analogues of each site. The last count is of records without a site."""
+        sites = self.origin.tags["site"]
+        positions = sites.positions[_to_record_positions(self.origin, analogue).compressed()]
+        return np.bincount(positions % (len(sites.labels) + 1), minlength=len(sites.labels) + 1)
 
-
-def make_columns(origin: Origin, analogue: Cells, places: Places | None) -> dict[str, Any]:
-    found = {
-        f"analogue_{role}": make_label_column(tag.labels, _look_up_tag(origin, role, analogue))
-        for role, tag in origin.tags.items()
-        if role != "group"
-    }
-    if origin.places and places and can_measure(origin.places, places):
-        metres = _measure_metres(Metric(origin.places, places), origin, analogue, places)
-        found["analogue_distance"] = metres.filled(np.nan)
-    return found
-
-
-def make_maps(origin: Origin, analogue: Map) -> dict[str, Map]:
-    found = {}
-    if "site" in origin.tags:
-        legend = {i: Category(str(label)) for i, label in enumerate(origin.tags["site"].labels)}
-        sites = PerCell(partial(_look_up_tag, origin, "site"), analogue)
-        found["analogue_site"] = Map(sites, None, "analogue_site", np.dtype(np.int32), -1, categories=legend)
-    if origin.places and analogue.grid.is_placed:
-        found["analogue_distance"] = Map(
-            _AnalogueDistance(origin, analogue),
-            None,
-            "analogue_distance",
-            np.dtype(float),
-            units="m",
-            holds="values",
+    def tally_sites(self, analogue: Map) -> Tally[Table]:
+        return Tally(
+            [analogue],
+            lambda block: self.count_by_site(block.read(analogue)),
+            lambda parts: self.make_site_table(np.sum(parts, axis=0)),
         )
-    return found
+
+    def make_site_table(self, counts: Ints) -> Table:
+        """The site that supplies most analogues comes first."""
+        import pandas as pd
+
+        sites = self.origin.tags["site"]
+        records = np.bincount(sites.positions[sites.positions >= 0], minlength=len(sites.labels))
+        shares = counts[:-1] / max(1, counts.sum())
+        table = pd.DataFrame(
+            {"site": sites.labels, "records": records, "analogues": counts[:-1], "share": shares}
+        )
+        table = table.sort_values("analogues", ascending=False, kind="stable", ignore_index=True)
+        if counts[:-1].any():
+            (feedback.warn if shares.max() > 0.5 else feedback.note)(self.describe_sites(table))
+        return table
+
+    @staticmethod
+    def describe_sites(table: Table) -> str:
+        site, share = table["site"][0], table["share"][0]
+        if share > 0.5:
+            return (
+                f'One site, "{site}", supplies most analogues ({share:.0%}), '
+                "so the support rests largely on it."
+            )
+        return f'No site supplies most analogues: the first is "{site}" with {share:.0%}.'
 
 
 class _AnalogueDistance(Operation):
@@ -78,41 +106,19 @@ class _AnalogueDistance(Operation):
         return _measure_metres(self.metric.get(), self.origin, block.read(self.parents[0]), places)
 
 
-def count_by_site(origin: Origin, analogue: Cells) -> Ints:
-    """For each site, and last for records without one."""
-    sites = origin.tags["site"]
-    positions = sites.positions[_to_record_positions(origin, analogue).compressed()]
-    return np.bincount(positions % (len(sites.labels) + 1), minlength=len(sites.labels) + 1)
+def _to_record_positions(origin: Origin, analogue: Cells) -> Cells:
+    """Convert rows of the table as it was passed to positions among the records."""
+    return np.ma.MaskedArray(np.searchsorted(origin.rows, analogue.filled(0)), np.ma.getmaskarray(analogue))
 
 
-def tally_sites(origin: Origin, analogue: Map) -> Tally[Table]:
-    return Tally(
-        [analogue],
-        lambda block: count_by_site(origin, block.read(analogue)),
-        lambda parts: make_site_table(origin, np.sum(parts, axis=0)),
-    )
+def _look_up_tag(origin: Origin, role: str, analogue: Cells) -> Cells:
+    records = _to_record_positions(origin, analogue)
+    positions = origin.tags[role].positions[records.data].astype(np.int32)
+    return np.ma.MaskedArray(positions, records.mask | (positions < 0))
 
 
-def make_site_table(origin: Origin, counts: Ints) -> Table:
-    """The site that supplies most analogues comes first."""
-    import pandas as pd
-
-    sites = origin.tags["site"]
-    records = np.bincount(sites.positions[sites.positions >= 0], minlength=len(sites.labels))
-    shares = counts[:-1] / max(1, counts.sum())
-    table = pd.DataFrame(
-        {"site": sites.labels, "records": records, "analogues": counts[:-1], "share": shares}
-    )
-    table = table.sort_values("analogues", ascending=False, kind="stable", ignore_index=True)
-    if counts[:-1].any():
-        (feedback.warn if shares.max() > 0.5 else feedback.note)(describe_sites(table))
-    return table
-
-
-def describe_sites(table: Table) -> str:
-    site, share = table["site"][0], table["share"][0]
-    if share > 0.5:
-        return (
-            f'One site, "{site}", supplies most analogues ({share:.0%}), so the support rests largely on it.'
-        )
-    return f'No site supplies most analogues: the first is "{site}" with {share:.0%}.'
+def _measure_metres(metric: Metric, origin: Origin, analogue: Cells, places: Places) -> Cells:
+    assert origin.places
+    records = _to_record_positions(origin, analogue)
+    metres = metric.between(origin.places[records.data.ravel()], places).reshape(analogue.shape)
+    return np.ma.MaskedArray(metres, records.mask | np.isnan(metres))

@@ -13,15 +13,15 @@ from toolbox.registry import Args, Name, NamesOf, find_kind_for
 from toolbox.spatial.cell_picking import find_cells_at
 from toolbox.spatial.places import Places
 from toolbox.spatial.training import TrainingRecords
+from toolbox.tools.cv.predictor_columns import find_predictors
 from toolbox.tools.ml.applicability import assessment, coverage
 from toolbox.tools.ml.applicability.assessment import Assessment, Layer
 from toolbox.tools.ml.applicability.coverage import Coverage
 from toolbox.tools.ml.applicability.explanation import explain_cell
-from toolbox.tools.ml.applicability.publishing import describe_publicly
 from toolbox.tools.ml.applicability.rule import Rule
-from toolbox.tools.ml.models.shown_records import show_rule_records
+from toolbox.tools.ml.applicability.shown_folds import show_rule_records
 from toolbox.tools.ml.records.cases import CellReader, RowReader
-from toolbox.tools.ml.records.predictors import Predictor, find_predictors
+from toolbox.tools.ml.records.predictors import Predictor
 from toolbox.tools.ml.records.records import Records
 from toolbox.values import Block, Cells, Grid, Map, Operation, Stack, Table, Tally
 from toolbox.values.blocks.operations import compute_cached
@@ -110,7 +110,7 @@ class AssessmentOperation(Operation):
 
     def describe_rule(self) -> dict[str, Any]:
         """It holds no figure of one training record, because plot locations can be confidential."""
-        return compute_cached(self, "rule", lambda: describe_publicly(self.rule()))
+        return compute_cached(self, "rule", lambda: self.rule().describe_publicly())
 
     def assessment(self, block: Block) -> Assessment:
         rule = self.rule()

@@ -14,7 +14,8 @@ from toolbox.parallel import threads
 from toolbox.tools import cv
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.tiling import Tiling
-from toolbox.tools.methods import support
+from toolbox.tools.methods import disclosure, support
+from toolbox.tools.ml.applicability.analogues import Analogues
 from toolbox.tools.ml.records.records import Records
 from toolbox.values import Value
 
@@ -131,6 +132,18 @@ class Rule(Value):
             "scaling": dict(zip(self.names, self._describe_scaling(), strict=True)),
         }
 
+    def describe_publicly(self) -> dict[str, Any]:
+        """Give the description without any figure of one record. States still follow from the exact rule."""
+        described = self.description()
+        pairs = zip(described["scaling"].items(), self.measure.records.indexed, strict=True)
+        scaling = {name: disclosure.blur_scaling(figures, row) for (name, figures), row in pairs}
+        # A threshold can be the distance of two records, and with all digits only one pair of cells has it.
+        return described | {"mean_distance": disclosure.shorten(self.mean_distance), "scaling": scaling}
+
+    @property
+    def analogues(self) -> Analogues:
+        return Analogues(self.measure.records.origin)
+
     def _describe_scaling(self) -> list[dict[str, Any]]:
         from toolbox.tools.methods.space import measure_level_spread
 
@@ -207,7 +220,12 @@ def read_named_weights(given: Mapping[str, Any], predictors: tuple[str, ...]) ->
     return np.maximum([float(found[name]) for name in predictors], 0.0)
 
 
-def derive_model_weights(importance: Floats) -> tuple[Floats, str]:
+def derive_model_weights(records: Records, importance: Floats) -> tuple[Floats, str]:
+    """Give the weights that follow from a model, and say in words where they come from."""
+    if records.metric:
+        # Weights by the spread undo the standardisation.
+        spread = records.values.std(axis=1)
+        return spread / (spread.sum() or 1), "such that DI follows the distance on the ground"
     if importance.any():
         return np.maximum(importance, 0.0), "the model's importance"
     return np.ones(len(importance)), "equal, as the model has no importance"

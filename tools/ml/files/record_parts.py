@@ -42,6 +42,7 @@ class FoldsHeader(Header):
     description: str
     labels: list[Label]
     is_random: bool = False
+    is_shaped_by_map: bool = False
 
 
 class UnsoundFile(ValueError):
@@ -135,11 +136,17 @@ def unpack_records(header: RecordsHeader, arrays: Arrays, source: Any = None) ->
 
 def pack_folds(folds: Folds) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     header = {"description": folds.description, "labels": list(folds.labels), "is_random": folds.is_random}
+    if folds.is_shaped_by_map:
+        header["is_shaped_by_map"] = True
     return header, {f"folds_{name}": getattr(folds, name) for name in ARRAYS}
 
 
 def unpack_folds(header: FoldsHeader, arrays: Arrays, records: int) -> Folds:
     parts = {name: require_array(arrays, f"folds_{name}", np.int64, None) for name in ARRAYS}
-    folds = Folds(header.description, header.labels, **parts, is_random=header.is_random)
+    # The first files of format 1 lack this field, and say it only in their description.
+    is_shaped = header.is_shaped_by_map or header.description.startswith("kNNDM (")
+    folds = Folds(
+        header.description, header.labels, **parts, is_random=header.is_random, is_shaped_by_map=is_shaped
+    )
     require(folds.is_sound(records), "folds")
     return folds

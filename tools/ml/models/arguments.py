@@ -3,30 +3,30 @@
 from typing import Annotated, Any, Literal, NamedTuple
 
 from toolbox.registry import Args, ClassesOf, Name, Needs
+from toolbox.tools.cv.predictor_columns import find_predictors
 from toolbox.tools.ml.applicability.new_data import AssessmentOperation
 from toolbox.tools.ml.applicability.rule import Rule
 from toolbox.tools.ml.models.landscape import require_landscape, select_cells
 from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.models.prediction import PredictionOperation
 from toolbox.tools.ml.records.cases import CellReader
-from toolbox.tools.ml.records.predictors import find_predictors
 from toolbox.values import Grid, Map, Prepared, Stack
 
 
-class Policy(Args):
+class SupportArgs(Args):
     support: Literal["flag", "mask", "none"] = "flag"
     """flag: predict everywhere, and say where that is supported. mask: also give no value where it is
     outside. none: no support layer."""
 
 
-class OneClass(Args):
+class OneClassArgs(Args):
     model_class: Annotated[Name | None, Needs("model"), ClassesOf("model")] = None
     """For a model per class: the class whose model is meant."""
 
     def choose_cells(self, model: Model | None, landscape: Map | None, cells: Map | None) -> Map | None:
         """Narrow `cells` to those that count for the chosen member of a model of expansion."""
         require_landscape(model, landscape)
-        label = model.choose_member(self.model_class)[0] if model and landscape else None
+        label = model.choose_member(self.model_class)[0] if model and landscape is not None else None
         return select_cells(model, label, landscape, cells)
 
 
@@ -37,7 +37,7 @@ class MemberOnMap(NamedTuple):
     assessing: AssessmentOperation
 
 
-class Mapped(Args):
+class ModelOnMapArgs(Args):
     model: Model
     """The fitted model."""
     predictors: Stack

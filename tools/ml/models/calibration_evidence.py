@@ -28,7 +28,7 @@ class CalibrationEvidence(NamedTuple):
             return None
         held, count = model.folds.held, len(model.records)
         # A record that repeats hold out several times stays in one part.
-        part = model.folds.arrange_by_record(model.folds.fold, count).data[held] % PARTS
+        part = model.folds.find_first_folds(count).data[held] % PARTS
         part = part if len(np.unique(part)) > 2 else draw_random_parts(count)[held]
         return cls(model.heldout.get(), model.observed[held].astype(np.int64), part)
 

@@ -11,11 +11,11 @@ from toolbox.errors import ToolboxError, locate_errors
 from toolbox.parallel.rows import run_over_rows
 from toolbox.registry import Args, Name, NamesOf
 from toolbox.spatial.places import Places
+from toolbox.tools.cv.predictor_columns import find_predictors
 from toolbox.tools.methods import scores
 from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.models.validation import HeldOutPredictions
 from toolbox.tools.ml.records.cases import RowReader
-from toolbox.tools.ml.records.predictors import find_predictors
 from toolbox.tools.ml.records.target import Target
 from toolbox.values import Table
 from toolbox.values.table.columns import Label, as_labels, as_numbers

@@ -238,7 +238,7 @@ class SingleModel(Model):
         if self.uncalibrated:
             return self.uncalibrated.rule
         folds = self.folds or make_default_folds(self.records)
-        return build_rule(Measure(self.records, folds, *derive_model_weights(self.importance)))
+        return build_rule(Measure(self.records, folds, *derive_model_weights(self.records, self.importance)))
 
     @cached_property
     def _relevance(self) -> Floats:

@@ -3,15 +3,12 @@
 import numpy as np
 
 from toolbox.spatial.training import Colouring, TrainingRecords
-from toolbox.tools.cv.folds import Folds
-from toolbox.tools.ml.applicability.rule import Rule
+from toolbox.tools.ml.applicability.shown_folds import NEVER_HELD, colour_by_fold
 from toolbox.tools.ml.models.calibration_evidence import compute_heldout_response
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.values import Category, Cells
 from toolbox.values.raster.description import Description
 
-_MOST_NAMED_FOLDS = 20
-_NEVER_HELD = "never held out"
 _VERDICTS = {0: Category("right", "#FFFFFF"), 1: Category("wrong", "#E4003A")}
 
 
@@ -20,29 +17,13 @@ def show_model_records(model: SingleModel) -> TrainingRecords | None:
         return None
     colourings = {}
     if model.folds:
-        colourings["fold"] = _colour_by_fold(model.folds, len(model.records))
+        colourings["fold"] = colour_by_fold(model.folds, len(model.records))
     if model.observed is not None:
         colourings |= {"error": _colour_by_error(model)} if model.heldout else {}
         colourings["observation"] = _colour_by_observation(model)
     return TrainingRecords(
         model.target.name, places, colourings or {"place": _colour_alike(len(model.records))}
     )
-
-
-def show_rule_records(rule: Rule, subject: str) -> TrainingRecords | None:
-    records = rule.measure.records
-    if not (places := records.origin.places):
-        return None
-    return TrainingRecords(subject, places, {"fold": _colour_by_fold(rule.measure.folds, len(records))})
-
-
-def _colour_by_fold(folds: Folds, count: int) -> Colouring:
-    if len(folds) <= _MOST_NAMED_FOLDS:
-        named = {i: Category(str(label)) for i, label in enumerate(folds.labels)}
-        title, legend = "Fold", Description(categories=named)
-    else:
-        title, legend = f"A colour for each of {len(folds):,} folds", Description(holds="classes")
-    return Colouring(title, legend, lambda: folds.arrange_by_record(folds.fold, count), _NEVER_HELD)
 
 
 def _colour_by_error(model: SingleModel) -> Colouring:
@@ -54,9 +35,9 @@ def _colour_by_error(model: SingleModel) -> Colouring:
         return model.folds.arrange_by_record(errors, len(model.records))
 
     if model.classes:
-        return Colouring("Held out", Description(categories=_VERDICTS), read, _NEVER_HELD)
+        return Colouring("Held out", Description(categories=_VERDICTS), read, NEVER_HELD)
     legend = Description(units=model.target.units)
-    return Colouring("Held out, predicted minus observed", legend, read, _NEVER_HELD, is_signed=True)
+    return Colouring("Held out, predicted minus observed", legend, read, NEVER_HELD, is_signed=True)
 
 
 def _colour_by_observation(model: SingleModel) -> Colouring:

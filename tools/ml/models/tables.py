@@ -81,7 +81,7 @@ def make_model_charts(model: Model) -> dict[str, Table]:
                 for stage, each in {"before": found.before, "after": found.after}.items()
             ).assign(prevalence=min(found.prevalence))
         if member.folds and (places := member.records.origin.places):
-            first = member.folds.arrange_by_record(member.folds.fold, len(member.records))
+            first = member.folds.find_first_folds(len(member.records))
             folds[label] = make_located_table({"fold": make_label_column(member.folds.labels, first)}, places)
             source = member.folds.description
     titles, charts = model.titles, {}

@@ -55,14 +55,8 @@ class HeldOutPredictions(NamedTuple):
         if not len(observed):
             return dict(counts)
         if not self.classes:
-            errors = response[0] - observed
-            found = (
-                scores.compute_rmse(observed, response[0]),
-                np.abs(errors).mean(),
-                errors.mean(),
-                scores.compute_r2(observed, response[0]),
-            )
-            return dict(zip(("rmse", "mae", "bias", "r2"), found, strict=True)) | counts
+            r2 = scores.compute_r2(observed, response[0])
+            return {**scores.summarise_errors(observed, response[0]), "r2": r2, **counts}
         truth = observed.astype(np.int64)
         weights = self.weights[chosen][has_value] if self.prevalence else None
         table = scores.count_confusion(truth, self.winner[chosen][has_value], len(self.classes), weights)
@@ -107,7 +101,7 @@ def heldout_of(model: SingleModel) -> HeldOutPredictions:
     )
 
 
-def make_outputs(
+def make_validation_outputs(
     model: Model, get_predictions: Callable[[], Mapping[Any, HeldOutPredictions]] | None = None
 ) -> dict[str, Any]:
     """Each is made when it is asked for. By default they are of the model's own folds."""

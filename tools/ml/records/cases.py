@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from toolbox.array_types import Floats, Ints, Truths
 from toolbox.base import names
 from toolbox.errors import ToolboxError
-from toolbox.tools.ml.records.predictors import Predictor, find_predictors
+from toolbox.tools.cv.predictor_columns import find_predictors
+from toolbox.tools.ml.records.predictors import Predictor
 from toolbox.values import Block, Cells, Grid, Map, Stack, Support, Table
 from toolbox.values.raster.maps import states_of
 from toolbox.values.raster.masks import is_chosen, is_complete

@@ -1,4 +1,4 @@
-"""Which columns of a table are predictors when the user lists none."""
+"""Chooses the predictor columns of a fit, and refuses those that would mislead it."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -6,13 +6,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from toolbox.array_types import Floats
-from toolbox.base import feedback, names
+from toolbox.base import names
 from toolbox.errors import ToolboxError
-from toolbox.spatial.places import Places
-from toolbox.tools.ml.records.predictors import find_predictors
-from toolbox.values import Table
-from toolbox.values.table.description import description_of
-from toolbox.values.table.geometry import list_attribute_names
+from toolbox.tools.cv.predictor_columns import find_predictors, list_default_predictors
 
 _ID = re.compile(
     r"(?i:(^|[\W_])(f|object|u)?id$|^id[\W_]|^(polygon|fold|record|index|unnamed: \d+)$)|[a-z]I[dD]$"
@@ -31,10 +27,9 @@ _REMEDY = "List the predictors in the setting columns, with it only if it really
 def choose_predictor_columns(
     available: Sequence[str], columns: Sequence[str] | None, target: str | None, other: Iterable[str]
 ) -> list[str]:
-    """`columns`, or by default all but the target and the `other` ones."""
+    """Choose the listed `columns`, or by default all but the target and the `other` ones."""
     if columns is None:
-        reserved = {target, *(names.match(name, available) for name in other)}
-        chosen = [name for name in available if name not in reserved]
+        chosen = list_default_predictors(available, target, other)
     else:
         chosen = find_predictors(columns, available, "table")
     if target in chosen:
@@ -47,34 +42,6 @@ def require_predictors(chosen: Sequence[str]) -> None:
         raise ToolboxError(
             "the table has no column to use as a predictor. Add some, or list them in columns."
         )
-
-
-def find_other_columns(table: Table, target: str | None) -> list[str]:
-    """Those whose role is not to predict, and those that only repeat the geometry."""
-    described = description_of(table)
-    found = [
-        name for name in list_attribute_names(table) if not described[name].may_predict and name != target
-    ]
-    found += [name for name in _find_geometry_copies(table) if name not in found and not described[name].role]
-    if found:
-        feedback.note(f"Not used as predictors, unless columns lists them: {names.format_list(found)}.")
-    return found
-
-
-def _find_geometry_copies(table: Table) -> list[str]:
-    """As `points_from_xy` leaves them."""
-    places = Places.of(table)
-    if places is None or not len(table):
-        return []
-    return [
-        name
-        for name in list_attribute_names(table)
-        if table[name].dtype.kind in "iuf"
-        and any(
-            np.array_equal(table[name].to_numpy(float, na_value=np.nan), xy, equal_nan=True)
-            for xy in places.xy
-        )
-    ]
 
 
 def refuse_ids_and_coordinates(columns: dict[str, Floats], texts: Sequence[str]) -> None:

@@ -1,7 +1,7 @@
 """A predictor, and how its values in any table or layer become numbers."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -147,22 +147,3 @@ def merge_predictors(versions: Sequence[Predictor]) -> Predictor:
     named = {level: label for p in versions for level, label in zip(p.levels, p.labels, strict=False)}
     labels = tuple(named[level] for level in levels) if len(named) == len(levels) else ()
     return replace(versions[0], levels=tuple(levels), labels=labels)
-
-
-def find_predictors(needed: Iterable[str], available: Iterable[str], where: str) -> list[str]:
-    """What each needed predictor is called among those available."""
-    available = list(available)
-    found = {name: names.match(name, available) for name in needed}
-    present = [name for name in found.values() if name is not None]
-    missing = [name for name, match in found.items() if match is None or present.count(match) > 1]
-    if not missing:
-        return present
-    spare = [name for name in available if name not in present]
-    guesses = [(names.find_nearest_name(name, spare), name) for name in missing]
-    renames = " and ".join(f'"{near}" to "{name}"' for near, name in guesses if near)
-    raise ToolboxError(
-        f"the {where} lacks the predictor{'s' * (len(missing) > 1)} {names.quote_names(missing)}. It has "
-        f"{names.format_list(available, 30)}. "
-        + (f"Rename {renames} if that is meant; else add" if renames else "Add")
-        + " what is missing, or train without it (see the setting columns)."
-    )

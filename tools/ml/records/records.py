@@ -13,10 +13,10 @@ from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Name, NamesOf
 from toolbox.spatial.distances import Metric
 from toolbox.tools.cv.origin import Origin
+from toolbox.tools.cv.predictor_columns import find_other_columns
 from toolbox.tools.ml.records.design import Design
 from toolbox.tools.ml.records.predictor_columns import (
     choose_predictor_columns,
-    find_other_columns,
     refuse_copies,
     refuse_ids_and_coordinates,
     require_predictors,
@@ -53,7 +53,7 @@ class Records:
         return with_levels(self.values, self.predictors)
 
 
-class Tagging(Args):
+class TagArgs(Args):
     id: Annotated[Name | None, NamesOf("training")] = None
     """The training table's column of record ids. It is kept, to name analogues, and is no predictor."""
     site: Annotated[Name | None, NamesOf("training")] = None
@@ -88,7 +88,9 @@ class TableSource:
     ) -> None:
         self.table, self.target = table, target
         self.described = description_of(table)
-        other = [*other, *(find_other_columns(table, target) if columns is None else ())]
+        if columns is None and (unused := find_other_columns(table, target)):
+            feedback.note(f"Not used as predictors, unless columns lists them: {names.format_list(unused)}.")
+            other = [*other, *unused]
         self.names = choose_predictor_columns(list_attribute_names(table), columns, target, other)
         if needs_predictors:
             require_predictors(self.names)

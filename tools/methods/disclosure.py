@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from toolbox.array_types import Floats
-from toolbox.tools.ml.applicability.rule import Rule
 
 FEW_RECORDS = 5
 """A figure that rests on fewer is not published as it is."""
@@ -14,15 +13,9 @@ _STEPS_IN_RANGE = 10
 _MARGIN = 0.25  # of a step, so that no limit lands on its record by chance
 
 
-def describe_publicly(rule: Rule) -> dict[str, Any]:
-    """As `Rule.description`. It only informs: states always follow from the exact rule."""
-    described, records = rule.description(), rule.measure.records
-    scaling = {
-        name: _hide_rare_levels(own, row) if "levels" in own else _round_figures(own, row)
-        for (name, own), row in zip(described["scaling"].items(), records.indexed, strict=True)
-    }
-    # A threshold can be the distance of two records, and with all digits only one pair of cells has it.
-    return described | {"mean_distance": shorten(rule.mean_distance), "scaling": scaling}
+def blur_scaling(figures: dict[str, Any], values: Floats) -> dict[str, Any]:
+    """Round or leave out those figures of a predictor that would give a record away."""
+    return _hide_rare_levels(figures, values) if "levels" in figures else _round_figures(figures, values)
 
 
 def shorten(number: float, digits: int = 3) -> float:
@@ -45,14 +38,14 @@ def _round_figures(figures: dict[str, float], values: Floats) -> dict[str, float
 
 
 def _choose_step(values: Floats) -> float:
-    """1, 2 or 5 times a power of ten, and at most a tenth of the range."""
+    """Choose 1, 2 or 5 times a power of ten, and at most a tenth of the range."""
     most = float(np.ptp(values) or abs(values[0]) or 1) / _STEPS_IN_RANGE
     power = 10.0 ** math.floor(math.log10(most))
     return max(factor * power for factor in (1, 2, 5) if factor == 1 or factor * power <= most)
 
 
 def _round_up(values: Floats, step: float) -> float:
-    """To beyond the highest, unless that is round and several records have it, as they have 0 or 100%."""
+    """Round to beyond the highest value, unless that is round and shared by several records, as 100% is."""
     highest = float(values.max())
     is_shared = np.count_nonzero(values == highest) >= FEW_RECORDS
     if is_shared and _multiply(round(highest / step), step) == highest:
