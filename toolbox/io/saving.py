@@ -60,6 +60,7 @@ class _File:
     write: Callable[[Any, Path], Any] | None = None
     """None for a raster, which is written as its blocks come."""
     options: SaveOptions = field(default_factory=SaveOptions)
+    complete: Callable[[Any], None] | None = None
 
 
 def save(outputs: Mapping[Any, Any]) -> list[Path]:
@@ -184,7 +185,7 @@ def _plan_files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
                 yield _File(path, path / name, part, _write_part)
         return
     if ending in kind.writers:
-        yield _File(path, path, value, kind.writers[ending])
+        yield _File(path, path, value, kind.writers[ending], complete=kind.complete)
         return
     if kind.charts:
         yield _File(path, path, next(iter(kind.charts(resolve(value)).values())), write_chart)
@@ -240,4 +241,6 @@ def _write(files: list[_File], staged: Mapping[Path, Path], journal: Journal) ->
         if file.write:
             value = resolve(file.value)
             with locate_errors(str(file.path)):
+                if file.complete:
+                    file.complete(value)
                 file.write(value, staged[file.path])

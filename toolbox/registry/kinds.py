@@ -64,6 +64,8 @@ class Kind:
     """The keywords of `read`."""
     outline: Callable[..., Outline] | None = None
     """Called like `read`, but it must be quick."""
+    complete: Callable[[Any], None] | None = None
+    """Computes what a value has put off and its file must hold. Saving calls it before a writer."""
     writers: Mapping[str, Callable[[Any, Path], None]] = field(default_factory=dict)
     """By file ending."""
     charts: Callable[[Any], dict[str, Any]] | None = None

@@ -12,7 +12,6 @@ from toolbox.tools.ml.compare import Compared
 from toolbox.tools.ml.error_profile import Profile as _Profile
 from toolbox.tools.ml.files.kinds import Model as Model
 from toolbox.tools.ml.files.kinds import Rule as Rule
-from toolbox.tools.ml.fit import Fitted as _Fitted
 from toolbox.tools.ml.from_sklearn import from_sklearn as from_sklearn
 from toolbox.tools.ml.importance import Importances
 from toolbox.tools.ml.learners.protocol import Learner as Learner
@@ -22,6 +21,7 @@ from toolbox.tools.ml.learners.registry import register_learner as register_lear
 from toolbox.tools.ml.models.arguments import ModelOnMapArgs as ModelOnMapArgs
 from toolbox.tools.ml.models.arguments import OneClassArgs as OneClassArgs
 from toolbox.tools.ml.models.arguments import SupportArgs as SupportArgs
+from toolbox.tools.ml.models.fit_arguments import Fitted as _Fitted
 from toolbox.tools.ml.models.known_records import ScoringArgs as ScoringArgs
 from toolbox.tools.ml.models.model import Model
 from toolbox.tools.ml.models.model import SingleModel as SingleModel

@@ -1,6 +1,7 @@
 """`ml.from_sklearn`: a model that was fitted elsewhere."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -104,9 +105,9 @@ def _import_estimator(estimator: Any, args: _Import) -> SingleModel:
     folds = make_and_report_folds(args.cv, records, observed, target)
     heldout = None
     if folds and observed is not None:
-        training = Training(records, target, observed)
+        training = Training(records, target, observed).without_table()
         heldout = Deferred(
-            lambda: predict_heldout(lambda rows: _refit(own, training, rows), "in turn", training, folds)
+            partial(predict_heldout, partial(_refit, own, training), "in turn", training, folds)
         )
     settings = {
         "method": type(estimator).__name__,

@@ -18,6 +18,7 @@ register_kind(
         reader_name="read_model",
         endings=(".model",),
         outline=read_model_outline,
+        complete=Model.fit_folds,
         writers={".model": write_model},
         charts=make_model_charts,
         pack=pack_model,

@@ -28,7 +28,10 @@ _ZIP_ERRORS = (BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeErr
 
 
 def write_model(model: Model, path: Path) -> None:
-    header, arrays = take_apart(model, with_heldout=True)
+    """Write a complete model. Call its `fit_folds` first, as the file holds the held-out predictions."""
+    header, arrays = take_apart(model)
+    if not model.has_fitted_folds:
+        raise ValueError("A model file needs the held-out predictions. Call fit_folds first.")
     header["sha256"] = _compute_digest(header, arrays)
     with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         with archive.open(_HEADER, "w") as member:

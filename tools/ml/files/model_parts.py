@@ -56,8 +56,10 @@ class ModelHeader(stored.Header):
 
 def pack_model(model: Model) -> Any:
     """Unlike a file, the cache keeps the table, whose columns a later cv may name, and fits no folds."""
+    if not model.has_fitted_folds and not model.first_member.learner:
+        raise TypeError("Only the imported estimator can fit these folds, and it cannot be packed.")
     tables = [stored.pack_source(member.records) for member in model.members.values()]
-    header, arrays = take_apart(model, with_heldout=False)
+    header, arrays = take_apart(model)
     return json.dumps(header), arrays, tables
 
 
@@ -66,8 +68,8 @@ def unpack_model(content: Any) -> Model:
     return assemble_model(ModelHeader.model_validate(json.loads(header)), arrays, tables)
 
 
-def take_apart(model: Model, with_heldout: bool) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-    packed = [_pack(member, with_heldout) for member in model.members.values()]
+def take_apart(model: Model) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    packed = [_pack(member) for member in model.members.values()]
     arrays = {f"{i}/{name}": values for i, (_, own) in enumerate(packed) for name, values in own.items()}
     per_class = None
     if isinstance(model, ModelPerClass):
@@ -80,7 +82,7 @@ def take_apart(model: Model, with_heldout: bool) -> tuple[dict[str, Any], dict[s
     }, arrays
 
 
-def _pack(model: SingleModel, with_heldout: bool) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+def _pack(model: SingleModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     training, arrays = stored.pack_records(model.records)
     folds = None
     estimator, own = _pack_estimator(model)
@@ -91,7 +93,7 @@ def _pack(model: SingleModel, with_heldout: bool) -> tuple[dict[str, Any], dict[
     if model.folds:
         folds, fold_arrays = stored.pack_folds(model.folds)
         arrays |= fold_arrays
-    if model.heldout and (with_heldout or model.heldout.is_ready or not model.learner):
+    if model.heldout and model.heldout.is_ready:
         arrays["heldout"] = model.heldout.get()
     header = {
         "target": asdict(model.target),

@@ -44,19 +44,18 @@ def fit_on_folds(
 
 
 def defer_heldout(learner: Learner[Any], training: Training, folds: Folds) -> Deferred[Floats]:
+    # A partial can be pickled, unlike a local function, so the model can go to another process.
+    return Deferred(partial(_recall_or_predict_heldout, learner, training.without_table(), folds))
+
+
+def _recall_or_predict_heldout(learner: Learner[Any], training: Training, folds: Folds) -> Floats:
     records, target, observed = training
-    bare = training.without_table()
-
-    def compute() -> Floats:
-        return predict_heldout(partial(refit, learner, bare), choose_how_fits_run(learner), bare, folds)
-
-    def recall_or_compute() -> Floats:
-        code, levels = repr(identify_code(type(learner))), [p.levels for p in records.predictors]
-        described = code, learner.collect_settings(), len(target.classes), levels
-        arrays = [records.values, observed, *(getattr(folds, name) for name in ARRAYS)]
-        return cache.memoise(compute, described, *arrays)
-
-    return Deferred(recall_or_compute)
+    fit = partial(refit, learner, training)
+    compute = partial(predict_heldout, fit, choose_how_fits_run(learner), training, folds)
+    code, levels = repr(identify_code(type(learner))), [p.levels for p in records.predictors]
+    described = code, learner.collect_settings(), len(target.classes), levels
+    arrays = [records.values, observed, *(getattr(folds, name) for name in ARRAYS)]
+    return cache.memoise(compute, described, *arrays)
 
 
 def choose_how_fits_run(learner: Learner[Any]) -> Locally:

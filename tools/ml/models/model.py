@@ -95,6 +95,11 @@ class Model(Value, ABC):
                 member.heldout.get()
 
     @property
+    def has_fitted_folds(self) -> bool:
+        """Whether `fit_folds` has nothing left to do."""
+        return all(member.heldout.is_ready for member in self.members.values() if member.heldout)
+
+    @property
     def first_member(self) -> "SingleModel":
         """It stands for all members in what they share, such as the learner."""
         return next(iter(self.members.values()))

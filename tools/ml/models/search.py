@@ -17,7 +17,6 @@ from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import scores
-from toolbox.tools.ml.fit import Fit, Fitted, foresee_fit, outputs_of
 from toolbox.tools.ml.learners.fitting import check_training, refit
 from toolbox.tools.ml.learners.protocol import Learner
 from toolbox.tools.ml.models.cross_fitting import (
@@ -26,6 +25,7 @@ from toolbox.tools.ml.models.cross_fitting import (
     make_and_report_folds,
     predict_rows_from,
 )
+from toolbox.tools.ml.models.fit_arguments import Fit, Fitted, foresee_fit, outputs_of
 from toolbox.tools.ml.models.known_records import check_scoring
 from toolbox.tools.ml.models.model import SingleModel, convert_target_for_folds
 from toolbox.tools.ml.records.training import Training

@@ -1,0 +1,126 @@
+"""The inputs, settings and outputs that `ml.fit` shares with `ml.select` and `ml.tune`."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
+
+from pydantic import model_validator
+
+from toolbox.base import names
+from toolbox.errors import ToolboxError, locate_errors
+from toolbox.registry import Args, Name, Names, NamesOf, Needs, Outline, Outputs
+from toolbox.registry.tool import Foresight
+from toolbox.tools.cv.scheme import Scheme
+from toolbox.tools.ml.learners.registry import LearnerChoice
+from toolbox.tools.ml.models import validation
+from toolbox.tools.ml.models.model import Model, SingleModel
+from toolbox.tools.ml.models.tables import tabulate_learnt_importance
+from toolbox.tools.ml.records.cell_sample import CellSource
+from toolbox.tools.ml.records.predictor_columns import choose_predictor_columns, require_predictors
+from toolbox.tools.ml.records.records import TableSource, TagArgs, find_categorical
+from toolbox.tools.ml.records.target import Task
+from toolbox.tools.ml.records.training import Sampling, Training, from_maps, from_table
+from toolbox.values import Map, Stack, Table, later
+from toolbox.values.table.geometry import list_attribute_names
+
+
+class Data(Args):
+    table: Table | None = None
+    """Training records. Give this, or predictors and target."""
+    predictors: Stack | None = None
+    """The layers to learn from. They enter sorted by name."""
+    target: Map | None = None
+    """The map to learn, on the grid of the predictors."""
+    cells: Map | None = None
+    """Learn only where this map is not zero."""
+    cv: Scheme | None = None
+    """Folds. The model keeps them, and they set the threshold of its applicability."""
+    column: Annotated[Name, Needs("table"), NamesOf("table")] = "target"
+    """The table's column to learn."""
+    columns: Annotated[Names | None, Needs("table"), NamesOf("table")] = None
+    """The table's predictor columns, in order. By default those that were sampled from layers. In any other
+    table all others, except one that cv names; but what looks like an id or a coordinate must be listed."""
+    task: Task = "auto"
+    """What the target holds. With auto it is classes for text, and for at most 50 whole numbers that
+    look like codes. If they look like counts or other amounts, the fit asks."""
+
+
+class Fit(LearnerChoice, Sampling, TagArgs, Data):
+    id: Annotated[Name | None, Needs("table"), NamesOf("table")] = None
+    """The column of record ids. The model keeps it, to name analogues, and it is no predictor."""
+    site: Annotated[Name | None, Needs("table"), NamesOf("table")] = None
+    """The column of sites. The records of one site are held out together, and it is no predictor."""
+
+    @model_validator(mode="after")
+    def _check_one_source(self) -> Self:
+        maps = self.given("predictors", "target", "cells")
+        if self.table is not None and maps:
+            raise ToolboxError(f"give a table or maps, not both. Remove {names.quote_names(maps)}.")
+        if self.table is None and maps[:2] != ["predictors", "target"]:
+            raise ToolboxError('it needs the input "table", or both "predictors" and "target".')
+        return self
+
+    def sampling(self) -> dict[str, Any]:
+        return self.model_dump(include={"sample", "stratify", "seed"})
+
+    def training(self) -> Training:
+        if self.table is not None:
+            column = _choose_target_column(self, list_attribute_names(self.table))
+            reserved = [*(self.cv.names if self.cv else ()), *self.tag_columns]
+            drawn = from_table(
+                TableSource(self.table, self.columns, self.categorical, column, reserved), self.task, self
+            )
+            return drawn._replace(records=self.with_tags(drawn.records))
+        assert self.predictors is not None and self.target is not None
+        layers = sorted(self.predictors.layers, key=lambda layer: layer.name)
+        cells = CellSource(self.one_grid("predictors", "target", "cells"), layers, [self.target], self.cells)
+        return from_maps(cells, self.task, self, find_categorical(self.categorical, self.predictors.names))
+
+
+class Fitted(Outputs):
+    model: Model
+    """The model, with its records, their locations and their folds."""
+    importance: Table
+    """One row with each predictor's share: of the decrease in impurity for a forest, and of the
+    gain for boosting."""
+    scores: Table | None = None
+    """With cv: a row for each fold, then pooled, mean and sd; a column for each metric."""
+    heldout: Table | None = None
+    """With cv: a row for each held-out record, with fold, observed, prediction and probabilities."""
+    confusion: Table | None = None
+    """With cv and classes: a row for each observed class, with the counts of each predicted one."""
+
+
+def _choose_target_column(args: Fit, available: Sequence[str]) -> str:
+    with locate_errors('setting "column"'):
+        return names.find(args.column, available, "target column")
+
+
+def foresee_fit(args: Fit) -> Foresight:
+    args.one_grid("predictors", "target", "cells")
+    known = args.predictors.names if args.predictors is not None else args.columns
+    reserved = args.cv.names if args.cv else ()
+    if args.table is not None and args.table.names and reserved is not None:
+        available, reserved = args.table.names, (*reserved, *args.tag_columns)
+        for name in reserved:
+            names.find(name, available, "column")
+        if args.table.predictors is not None:
+            reserved += tuple(name for name in available if name not in args.table.predictors)
+        known = choose_predictor_columns(
+            available, args.columns, _choose_target_column(args, available), reserved
+        )
+        require_predictors(known)
+    if known:
+        find_categorical(args.categorical, known)
+    validation_outputs = dict.fromkeys(validation.OUTPUTS if args.cv else (), Outline())
+    return validation_outputs | dict.fromkeys(
+        ("model", "importance"), Outline(tuple(known) if known else None, code=(args.learner_class,))
+    )
+
+
+def outputs_of(model: SingleModel) -> dict[str, Any]:
+    validation_outputs = validation.make_validation_outputs(model) if model.folds else {}
+    return {
+        "model": model,
+        "importance": later(lambda: tabulate_learnt_importance(model)),
+        **validation_outputs,
+    }
