@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 import tracemalloc
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import geopandas as gpd
@@ -36,6 +36,15 @@ def shared(path):
         stop = pytest.fail if os.environ.get("TOOLBOX_NEEDS_OUTSIDE_DATA") else pytest.skip
         stop(f"the outside data ../shared/{path} is absent")
     return found
+
+
+def make_symlink(link, target):
+    """Skips the test where there are none: on Windows without the privilege, and under Wine."""
+    with suppress(OSError):
+        Path(link).symlink_to(target)
+    if sys.platform == "win32" and not Path(link).is_symlink():
+        pytest.skip("this system makes no symlinks")
+    assert Path(link).is_symlink()
 
 
 def write_raster(path, layers, **profile):

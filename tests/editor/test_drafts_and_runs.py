@@ -7,7 +7,7 @@ from threading import Event
 import numpy as np
 import pytest
 from fastapi.testclient import TestClient
-from helpers import landscape, write_raster
+from helpers import landscape, make_symlink, write_raster
 
 import toolbox as tb
 from toolbox.editor import server
@@ -145,7 +145,7 @@ def test_saving_changes_only_the_text(api, project, form, encoding):
     file = project / "real.yaml"
     file.write_bytes(form.format("old").encode(encoding))
     file.chmod(0o640)
-    (project / "link.yaml").symlink_to(file)
+    make_symlink(project / "link.yaml", file)
     tab = Tab(api, "link.yaml")
 
     tab.post("/save", text=tab.now["text"].replace("old", "new")).raise_for_status()

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from helpers import run_toolbox, write_raster
+from helpers import make_symlink, run_toolbox, write_raster
 from page_helpers import button, centre, drag, expect_states, node, saved, select, set_setting, socket
 from playwright.sync_api import expect
 from ruamel.yaml import YAML
@@ -284,7 +284,7 @@ def test_notes_names_and_cells_stay_text(page, launch, project):
 
 def test_the_page_needs_the_token_and_files_outside_are_refused(page, launch, project):
     (project / "plots.csv").rename(project.parent / "plots.csv")
-    (project / "plots.csv").symlink_to(project.parent / "plots.csv")
+    make_symlink(project / "plots.csv", project.parent / "plots.csv")
     server = launch(project / "soil.yaml")
 
     page.goto(server.origin)

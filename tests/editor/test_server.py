@@ -9,7 +9,7 @@ import httpx
 import numpy as np
 import pytest
 import rasterio.shutil
-from helpers import filled, landscape, write_raster
+from helpers import filled, landscape, make_symlink, write_raster
 from matplotlib import colormaps
 from numpy.testing import assert_array_equal
 from PIL import Image
@@ -69,13 +69,13 @@ def test_every_route_needs_the_token_and_the_right_host_and_origin(launch, proje
 def test_files_are_confined_also_behind_symlinks_and_vrts(launch, project):
     outside = project.parent / "outside"
     shutil.copytree(project, outside)
-    (project / "link").symlink_to(outside)
-    (project / "results").symlink_to(outside)
+    make_symlink(project / "link", outside)
+    make_symlink(project / "results", outside)
     for name, source in [("far.vrt", outside / "drivers.tif"), ("near.vrt", project / "drivers.tif")]:
         rasterio.shutil.copy(source, project / name, driver="VRT")
     (project / "nested.tif").write_text((project / "near.vrt").read_text().replace("drivers.tif", "far.vrt"))
     (project / "layers").mkdir()
-    (project / "layers/a.tif").symlink_to(outside / "drivers.tif")
+    make_symlink(project / "layers/a.tif", outside / "drivers.tif")
     (project / "wrapped.gpkg").write_text(
         f"<OGRVRTDataSource><OGRVRTLayer name='plots'><SrcDataSource>{outside}/plots.csv</SrcDataSource>"
         "</OGRVRTLayer></OGRVRTDataSource>"

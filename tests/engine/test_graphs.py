@@ -166,7 +166,7 @@ def test_check_lists_all_problems_without_a_traceback(tmp_path, graph):
     done = run_toolbox("check", graph)
 
     assert done.returncode == 1
-    assert [line.split(":")[0].endswith("graph.yaml") for line in done.stderr.splitlines()] == [True] * 2
+    assert ["graph.yaml:" in line for line in done.stderr.splitlines()] == [True] * 2
     assert "raster.align" in done.stderr
 
 
@@ -216,9 +216,8 @@ def test_check_imports_no_slow_library(graph):
 
 
 def test_long_work_shows_a_bar_with_the_time_left():
-    script = (
-        "import time, toolbox as tb; [time.sleep(0.06) for _ in tb.feedback.tracked(range(30), 'Work', 30)]"
-    )
+    steps = "tb.feedback.track_progress(range(30), 'Work', 30)"
+    script = f"import time, toolbox as tb; [time.sleep(0.06) for _ in {steps}]"
     terminal = os.environ | {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm"}
 
     shown, piped = (

@@ -10,7 +10,7 @@ import rasterio
 import rasterio.shutil
 import rioxarray
 import xarray as xr
-from helpers import UTM, filled, write_band, write_raster, write_sidecar
+from helpers import UTM, filled, make_symlink, write_band, write_raster, write_sidecar
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.enums import ColorInterp
 
@@ -258,7 +258,7 @@ def test_units_are_compared_by_meaning(layers, trained, given, is_same):
 @pytest.mark.parametrize("beside", ["link", "target", "both"])
 def test_sidecars_count_on_both_sides_of_a_symlink(beside):
     Path("store").mkdir()
-    Path("a.tif").symlink_to(write_band("store/0af3.tif", CODES))
+    make_symlink("a.tif", write_band("store/0af3.tif", CODES))
     scale, legend = "<NoDataValue>1</NoDataValue><Scale>2</Scale>", "<UnitType>ft</UnitType>"
     if beside == "both":
         write_sidecar("store/0af3.tif", scale)
@@ -273,7 +273,7 @@ def test_sidecars_count_on_both_sides_of_a_symlink(beside):
 def test_a_header_may_lie_beside_the_link():
     Path("store").mkdir()
     Path(write_band("a.dat", CODES, driver="ENVI")).rename("store/0af3")
-    Path("a.dat").symlink_to("store/0af3")
+    make_symlink("a.dat", "store/0af3")
     assert_array_equal(tb.read_map("a.dat").read(), CODES)
 
 

@@ -12,7 +12,7 @@ import rioxarray
 import shapely
 import xarray as xr
 from affine import Affine
-from helpers import UTM, filled, located, lonlat, shapes_of, write_band, write_raster
+from helpers import UTM, filled, located, lonlat, make_symlink, shapes_of, write_band, write_raster
 from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.control import GroundControlPoint
 
@@ -237,7 +237,7 @@ def test_a_graph_notices_a_changed_chunk_of_a_zarr_store(tmp_path):
     tb.run("g.yaml")
     (dataset + 1).to_zarr("a.zarr", mode="r+", consolidated=False)
     assert_array_equal(filled(tb.read_map(tb.run("g.yaml").files[0])), CELLS + 1)
-    (tmp_path / "a.zarr/v/link").symlink_to(__file__)
+    make_symlink(tmp_path / "a.zarr/v/link", __file__)
     with confine_to([tmp_path]), pytest.raises(tb.ToolboxError, match="outside the project folder"):
         tb.read_map("a.zarr")
 

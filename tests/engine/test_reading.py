@@ -14,7 +14,7 @@ from toolbox.tools.stack import pca
 
 
 def table_from(tmp_path, text, /, **options):
-    (tmp_path / "t.csv").write_text(text, encoding="utf-8")
+    (tmp_path / "t.csv").write_text(text, encoding="utf-8", newline="")
     return tb.read_table(tmp_path / "t.csv", **options)
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-from helpers import shared
+from helpers import make_symlink, shared
 from pandas.testing import assert_frame_equal
 
 import toolbox as tb
@@ -255,7 +255,7 @@ def test_the_editor_follows_no_link_in_a_mapinfo_table(link, is_zipped):
 def test_the_editor_follows_no_part_of_a_mapinfo_table_out_of_its_folder(name, part):
     Path("project").mkdir()
     write_shapes(f"project/{name}")
-    Path("project", part).symlink_to(Path("project", part.lower()).rename("outside").resolve())
+    make_symlink(Path("project", part), Path("project", part.lower()).rename("outside").resolve())
     with confine_to([Path("project")]), pytest.raises(tb.ToolboxError, match="outside the project folder"):
         tb.read_table(f"project/{name}")
 

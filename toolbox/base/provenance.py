@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 
 T = TypeVar("T")
 
-KEY = "toolbox.sources"
+KEY = "source_files"
 """Where a table keeps its sources in `attrs`, which pandas hands on to the tables that are made from it."""
 
 
