@@ -17,7 +17,12 @@ from toolbox import gallery
 from toolbox.parallel import cluster
 from toolbox.tools import cv, ml, raster
 
-pytestmark = pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning"),
+    pytest.mark.skipif(
+        IS_WINE, reason="Dask waits for ever for Windows' coarse clock, which Wine does not have"
+    ),
+]
 DASK = [sys.executable, "-m", "dask"]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -25,8 +30,6 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 
 @pytest.fixture(scope="module")
 def dask(tmp_path_factory):
-    if IS_WINE:
-        pytest.skip("Dask would wait for ever for Windows' coarse clock, which Wine does not have")
     folder = tmp_path_factory.mktemp("dask")
     file = ["--scheduler-file", folder / "scheduler.json"]
     processes = [subprocess.Popen([*DASK, "scheduler", *LOOPBACK, "--port", "0", *file], **QUIET)]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from toolbox.io.table.descriptions import find_text_columns, write_sidecar
-from toolbox.io.table.formats import Reading, TableHandler
+from toolbox.io.table.formats import CellLimits, Reading, TableHandler
 from toolbox.io.table.text.header import FORMULA_START
 from toolbox.io.table.text.layout import layout_of
 from toolbox.parallel import threads
@@ -13,6 +13,7 @@ from toolbox.values.base import Table
 
 
 class Delimited(TableHandler):
+    limits = CellLimits(time_zones="none")  # Arrow would need a database of zones, which Windows lacks
     has_quick_columns = True
 
     def read(self, path: Path, reading: Reading) -> tuple[Table, None]:
