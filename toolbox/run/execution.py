@@ -131,13 +131,18 @@ def _prepare_delivery(
     return Delivery(Session(checked, results), folder / scenario)
 
 
+def open_cache() -> Cache:
+    """Open the cache for the code that is installed now."""
+    return Cache(compute_code_version())
+
+
 @contextmanager
 def _running(threads: int | None, is_cached: bool, scheduler: Any) -> Iterator[None]:
     """All scenarios are inside one, because at its end the cache looks at each of its entries."""
     with (
         use_threads(threads),
         use_cluster(scheduler),
-        use_cache(Cache(compute_code_version()) if is_cached else None),
+        use_cache(open_cache() if is_cached else None),
     ):
         yield
 

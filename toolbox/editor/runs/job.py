@@ -10,14 +10,13 @@ from threading import Event
 from typing import Any
 
 from toolbox.base import feedback
-from toolbox.cache import Cache, use_cache
+from toolbox.cache import use_cache
 from toolbox.editor.runs.main_map import find_main_map, find_main_output
 from toolbox.editor.watching import Marks, mark_files
 from toolbox.errors import ToolboxError
 from toolbox.graph.parts import Source
 from toolbox.run.delivery import Delivery
-from toolbox.run.execution import summarise
-from toolbox.run.keys import compute_code_version
+from toolbox.run.execution import open_cache, summarise
 from toolbox.run.session import Session
 from toolbox.values import resolve
 
@@ -60,7 +59,7 @@ class Job:
 
     def run(self, ahead: Sequence["Job"]) -> None:
         try:
-            with feedback.report_to(self._watcher), use_cache(Cache(compute_code_version())):
+            with feedback.report_to(self._watcher), use_cache(open_cache()):
                 self._wait_for(ahead)
                 with self.session.activate():
                     self._work()
