@@ -20,7 +20,7 @@ NODES = 200
 GRAPH = """
 format: 1
 inputs:
-  plots: {{table: train.csv, x: x, y: y}}
+  plots: {{table: train.csv, x: x, y: y, crs: "EPSG:32618"}}
   drivers: {{stack: huge.tif}}
 nodes:
   fit:

@@ -42,6 +42,12 @@ outputs:
 """
 
 
+def write_workload(data: Path, options: argparse.Namespace) -> None:
+    regrowth.write(data, options.side, options.records, options.seed)
+    plots = pd.read_csv(data / "train.csv")
+    plots.assign(fold=baseline.assign_folds(plots)).to_csv(data / "folds.csv", index=False)
+
+
 def slack(options: argparse.Namespace) -> float:
     """Above 50,000 records, the mean distance that scales DI is an estimate."""
     return 2e-3 if options.records > 50_000 else 0.0
@@ -128,9 +134,7 @@ def main() -> None:
     options = arguments(__doc__).parse_args()
     with TemporaryDirectory() as folder:
         data = Path(folder)
-        regrowth.write(data, options.side, options.records, options.seed)
-        plots = pd.read_csv(data / "train.csv")
-        plots.assign(fold=baseline.assign_folds(plots)).to_csv(data / "folds.csv", index=False)
+        write_workload(data, options)
         heading(f"{options.side**2:,} cells, {options.records:,} records, {options.trees} trees")
         stages(data, options, whole_run(data, options))
         start_up(data)
