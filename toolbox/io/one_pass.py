@@ -16,7 +16,7 @@ from toolbox.io.raster.geotiff.waiting_rows import MOST_BYTES_IN_MEMORY
 from toolbox.parallel import threads
 from toolbox.values import Block, Tally, Window, stream
 from toolbox.values.blocks.gathering import Gathering
-from toolbox.values.blocks.operations import TILE, plan_windows
+from toolbox.values.blocks.planning import TILE, plan_windows
 
 _TRIFLING_SECONDS = 5
 

@@ -17,7 +17,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from toolbox.values.base import Cells
-from toolbox.values.blocks.operations import Block, Tally
+from toolbox.values.blocks.operations import Block
+from toolbox.values.blocks.streaming import Tally
 from toolbox.values.grid import Grid, Window
 from toolbox.values.raster import thinning
 from toolbox.values.raster.maps import Map, Raster, Stack

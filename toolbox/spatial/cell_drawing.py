@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from toolbox.array_types import Floats, Ints, Truths
 from toolbox.errors import ToolboxError
 from toolbox.values.base import drop_none
-from toolbox.values.blocks.operations import Block, plan_windows, stream
+from toolbox.values.blocks.operations import Block
+from toolbox.values.blocks.planning import plan_windows
+from toolbox.values.blocks.streaming import stream
 from toolbox.values.exact import refuse_rounding
 from toolbox.values.grid import Grid, Window
 from toolbox.values.raster.maps import Map

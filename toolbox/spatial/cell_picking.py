@@ -7,7 +7,9 @@ import numpy as np
 from toolbox.array_types import Ints
 from toolbox.spatial.places import Places
 from toolbox.values.base import Cells
-from toolbox.values.blocks.operations import Block, plan_windows, stream
+from toolbox.values.blocks.operations import Block
+from toolbox.values.blocks.planning import plan_windows
+from toolbox.values.blocks.streaming import stream
 from toolbox.values.grid import Grid
 from toolbox.values.raster.maps import Map
 

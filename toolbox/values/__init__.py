@@ -1,7 +1,8 @@
 """The values that flow between tools."""
 
 from toolbox.values.base import Cells, Deferred, Folder, Prepared, Table, Value, later, resolve
-from toolbox.values.blocks.operations import Block, Operation, Tally, stream
+from toolbox.values.blocks.operations import Block, Operation
+from toolbox.values.blocks.streaming import Tally, stream
 from toolbox.values.grid import Grid, Window, require_shared_grid
 from toolbox.values.raster.description import Category
 from toolbox.values.raster.maps import Map, Stack, Support

@@ -8,7 +8,7 @@ from pydantic import Field
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.values import Block, Cells, Grid, Map, Operation, Prepared, Support, Window, stream
-from toolbox.values.blocks.operations import plan_windows
+from toolbox.values.blocks.planning import plan_windows
 from toolbox.values.per_cell import PerCell, make_selection
 from toolbox.values.raster.maps import states_of
 from toolbox.values.raster.masks import is_chosen

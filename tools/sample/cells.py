@@ -17,7 +17,7 @@ from toolbox.tools import raster
 from toolbox.tools.sample.points import describe_layers, make_layer_columns
 from toolbox.values import Block, Map, Stack, Table, stream
 from toolbox.values.base import drop_none
-from toolbox.values.blocks.operations import expect_more_passes, plan_windows
+from toolbox.values.blocks.planning import expect_more_passes, plan_windows
 from toolbox.values.per_cell import make_selection
 from toolbox.values.raster.maps import join_names
 from toolbox.values.raster.masks import is_chosen, is_complete

@@ -9,7 +9,7 @@ from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.values import Block, Cells, Stack, Table, stream
-from toolbox.values.blocks.operations import expect_more_passes, plan_windows
+from toolbox.values.blocks.planning import expect_more_passes, plan_windows
 from toolbox.values.per_cell import make_values_map
 from toolbox.values.raster.masks import as_floats, from_floats, is_chosen, is_complete
 

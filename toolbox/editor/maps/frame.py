@@ -11,7 +11,7 @@ from toolbox.spatial.ground import ground_of, turn_of
 from toolbox.spatial.places import Places
 from toolbox.spatial.seams import wrap
 from toolbox.values import Grid, Window
-from toolbox.values.blocks.operations import TILE
+from toolbox.values.blocks.planning import TILE
 from toolbox.values.crs import is_same_crs
 
 _WIDEST = 5

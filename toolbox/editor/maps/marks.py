@@ -7,7 +7,7 @@ import shapely
 from PIL import Image, ImageDraw
 
 from toolbox.editor.maps.frame import Tile, compute_tile_width
-from toolbox.values.blocks.operations import TILE
+from toolbox.values.blocks.planning import TILE
 
 _FINE = 2  # pixels of the picture to one of the screen, which smooths the edges
 _LEAST_RADIUS, _MOST_RADIUS = 1.5 * _FINE, 4.5 * _FINE

@@ -8,7 +8,8 @@ import numpy as np
 
 from toolbox.editor.maps.memory import recall
 from toolbox.values import Block, Cells, Map, Window, stream
-from toolbox.values.blocks.operations import plan_windows, trace_lineage
+from toolbox.values.blocks.operations import trace_lineage
+from toolbox.values.blocks.planning import plan_windows
 from toolbox.values.raster.thinning import read_thinned
 
 _WANTED, _TOO_FEW = 2**16, 100

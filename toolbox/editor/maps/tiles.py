@@ -11,7 +11,7 @@ from toolbox.editor.maps.frame import Tile, find_cells
 from toolbox.editor.maps.memory import recall
 from toolbox.values import Cells, Map, Support, Window
 from toolbox.values.base import drop_none
-from toolbox.values.blocks.operations import TILE
+from toolbox.values.blocks.planning import TILE
 from toolbox.values.raster.thinning import read_thinned
 
 

@@ -13,7 +13,7 @@ from rasterio.errors import RasterioError
 
 from toolbox.io.raster.gdal.file import open_dataset
 from toolbox.values import Cells, Grid, Map
-from toolbox.values.blocks.operations import TILE
+from toolbox.values.blocks.planning import TILE
 from toolbox.values.per_cell import PerCell
 
 _ENOUGH_CELLS = 2**18

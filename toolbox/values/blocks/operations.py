@@ -6,27 +6,20 @@ A block pulls what it needs and remembers it, so outputs share their work and no
 import os
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
-from contextlib import closing
-from functools import cached_property, partial
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from rasterio.errors import NotGeoreferencedWarning
 
-from toolbox import cache
-from toolbox.base import feedback
 from toolbox.base.provenance import HasOrigins, Origin, Traced, get_origins
 from toolbox.base.stopwatch import Stopwatch
 from toolbox.errors import blame_part
-from toolbox.parallel import cluster, spread
-from toolbox.values.base import Cells, Deferred
-from toolbox.values.blocks.chains import pickle_chains, sort_upstream_first
-from toolbox.values.blocks.gathering import Gathering, Merge
-from toolbox.values.blocks.gdal_cache import limit_gdal_cache
-from toolbox.values.blocks.labels import Label, get_labels
-from toolbox.values.blocks.latest import between_passes
+from toolbox.values.base import Cells
+from toolbox.values.blocks.chains import sort_upstream_first
+from toolbox.values.blocks.labels import Label
 from toolbox.values.blocks.memory import BlockMemory
 from toolbox.values.blocks.passes import Pass, paste_pieces
 from toolbox.values.grid import Grid, Window
@@ -36,13 +29,7 @@ warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=r"ras
 
 T = TypeVar("T")
 
-TILE = 256
-"""The side of the tiles that are written. Blocks divide it, or are multiples of it."""
-_MOST_TILES_ALONG = 2
-_FEW_MAPS, _MANY_MAPS, _MANY_CELLS = 6, 20, 2**22
 _UNLABELLED = Label()
-_BLOCK_VALUES = 2**22
-_BLOCKS_PER_TASK = 2  # on a cluster, where each task costs milliseconds
 
 
 class Layer(Protocol):
@@ -223,107 +210,3 @@ def trace_lineage(
             followed.add(map.operation)
             waiting.extend(map.operation.parents)
     return list(found.values())
-
-
-def plan_windows(maps: Sequence[Layer], side: int | None = None) -> list[Window]:
-    """Blocks that decode no stored tile or row twice."""
-    grid = maps[0].grid
-    if side is not None:
-        return grid.windows(side, side)
-    sources = trace_lineage(maps, until=lambda operation: operation.stored_width > 0)
-    stored = max(map.operation.stored_width for map in sources)
-    cells = _BLOCK_VALUES // len(sources)
-    widths = (map.operation.stored_width for map in sources if not map.operation.is_costly)
-    if max(widths, default=0) >= grid.width > TILE:
-        rows = max(1, min(max(8, TILE * TILE // grid.width), cells // grid.width))
-        return grid.windows(1 << (rows.bit_length() - 1), grid.width)
-    wide = _MOST_TILES_ALONG * TILE
-    side = wide if (stored >= wide or _is_light(grid, sources)) and wide * wide <= cells else TILE
-    return grid.windows(side, side)
-
-
-def _is_light(grid: Grid, maps: Sequence[Layer]) -> bool:
-    """Whether a block is so little work that larger ones pay, as they spend less of it in Python."""
-    cells = grid.height * grid.width
-    if any(map.operation.is_costly for map in maps):  # these need more blocks, to keep all threads busy
-        return len(maps) <= _FEW_MAPS and cells >= _MANY_CELLS
-    return cells >= _MANY_CELLS // 2
-
-
-def expect_more_passes(maps: Iterable[Layer]) -> None:
-    """For a tool that streams its inputs again. Where decoding is most of its work, they stay if they fit."""
-    stored = [map for map in trace_lineage(maps) if map.operation.files]
-    sizes = [map.dtype.itemsize * map.grid.height * map.grid.width for map in stored]
-    if len(stored) >= _MANY_MAPS and sum(sizes) <= between_passes.most_bytes and not cluster.is_used():
-        for map in stored:
-            map.operation.is_read_again = True
-
-
-def stream(
-    task: Callable[[Block], T], windows: Sequence[Window], label: str, may_travel: bool = False
-) -> Generator[tuple[Window, T], None, None]:
-    """Runs `task` on each window, on all threads, and gives the results in order.
-
-    With `may_travel` it runs on the cluster, if one is used. It must then change nothing but its result.
-    """
-    shared = Pass(cache.get_current(), get_labels())
-
-    def run(window: Window) -> T:
-        return task(Block(window, shared))
-
-    pickle = partial(pickle_chains, step_type=Operation, before=parents_of)
-    shipping = cluster.Shipping(_BLOCKS_PER_TASK, pickle, limit_gdal_cache)
-    results = spread(run, windows, may_travel=may_travel, shipping=shipping)
-    with closing(shared), limit_gdal_cache(), closing(results):
-        yield from feedback.track_progress(zip(windows, results, strict=True), label, len(windows))
-
-
-def compute_cached(operation: Operation, name: Hashable, make: Callable[[], T]) -> T:
-    """Plain data about a costly operation as a whole. A later run finds it in the cache, with its notes."""
-
-    def with_notes() -> tuple[T, list[tuple[str, bool]]]:
-        with feedback.collect_notes(notes):
-            return make(), [(note.text, note.is_warning) for note in notes]
-
-    notes: list[feedback.Note] = []
-    with closing(Pass(cache.get_current(), get_labels())) as shared:
-        found, told = Block(Window(0, 0, 1, 1), shared).result(operation, name, with_notes)
-    for text, is_warning in () if notes else told:
-        (feedback.warn if is_warning else feedback.note)(text)
-    return found
-
-
-class Tally(Deferred[T]):
-    """A value gathered from all blocks. Saved with maps, it is gathered in their pass.
-
-    Large parts need `merge`, so that they do not pile up. With maps that it lies `within`, blocks in which
-    none of those has a value may be left out.
-    """
-
-    def __init__(
-        self,
-        maps: Sequence[Layer],
-        part: Callable[[Block], Any],
-        join: Callable[[list[Any]], T],
-        merge: Merge | None = None,
-        within: Sequence[Layer] = (),
-    ) -> None:
-        super().__init__(self._compute_alone)
-        self.maps, self.part, self._join, self.merge, self._within = maps, part, join, merge, within
-
-    def select_windows(self, windows: Sequence[Window]) -> Sequence[Window]:
-        """Those that it needs, which are at least one."""
-        if not self._within:
-            return windows
-        needed = {window for map in self._within for window in map.operation.select_windows(windows)}
-        return sorted(needed) or windows[:1]
-
-    def settle(self, gathered: Gathering) -> None:
-        self._once(lambda: self._join(gathered.parts))
-
-    def _compute_alone(self) -> T:
-        windows, gathered = self.select_windows(plan_windows(self.maps)), Gathering(self.merge)
-        with closing(stream(self.part, windows, "Summing up", may_travel=True)) as parts:
-            for _, part in parts:
-                gathered.add(part)
-        return self._join(gathered.parts)

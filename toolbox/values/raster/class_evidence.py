@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.values.base import Cells
-from toolbox.values.blocks.operations import TILE, stream
+from toolbox.values.blocks.planning import TILE
+from toolbox.values.blocks.streaming import stream
 from toolbox.values.raster.maps import Map
 
 _ENOUGH_CELLS = 2**19

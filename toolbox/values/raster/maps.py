@@ -16,7 +16,9 @@ from toolbox.base.provenance import get_origins, record_sources
 from toolbox.errors import ToolboxError
 from toolbox.values.base import Cells, Value
 from toolbox.values.blocks.chains import sort_upstream_first
-from toolbox.values.blocks.operations import Block, Operation, Tally, plan_windows, stream, trace_lineage
+from toolbox.values.blocks.operations import Block, Operation, trace_lineage
+from toolbox.values.blocks.planning import plan_windows
+from toolbox.values.blocks.streaming import Tally, stream
 from toolbox.values.exact import refuse_rounding
 from toolbox.values.grid import Grid, require_shared_grid
 from toolbox.values.pictures import draw_thumbnail, draw_value

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from toolbox.values.blocks.operations import Block, Layer, Tally
+from toolbox.values.blocks.operations import Block, Layer
+from toolbox.values.blocks.streaming import Tally
 
 
 class Summary(NamedTuple):

@@ -11,7 +11,8 @@ import numpy as np
 
 from toolbox.base import feedback
 from toolbox.values.base import Cells, drop_none
-from toolbox.values.blocks.operations import Block, Layer, Operation, stream
+from toolbox.values.blocks.operations import Block, Layer, Operation
+from toolbox.values.blocks.streaming import stream
 from toolbox.values.grid import Window
 from toolbox.values.raster.description import Category
 

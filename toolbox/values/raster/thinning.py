@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 
 from toolbox.values.base import Cells
-from toolbox.values.blocks.operations import Block, plan_windows, stream, trace_lineage
+from toolbox.values.blocks.operations import Block, trace_lineage
 from toolbox.values.blocks.passes import Pass, paste_pieces
+from toolbox.values.blocks.planning import plan_windows
+from toolbox.values.blocks.streaming import stream
 from toolbox.values.grid import Window
 from toolbox.values.raster.maps import Map
 

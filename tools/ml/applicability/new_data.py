@@ -24,7 +24,7 @@ from toolbox.tools.ml.records.cases import CellReader, RowReader
 from toolbox.tools.ml.records.predictors import Predictor
 from toolbox.tools.ml.records.records import Records
 from toolbox.values import Block, Cells, Grid, Map, Operation, Stack, Table, Tally
-from toolbox.values.blocks.operations import compute_cached
+from toolbox.values.blocks.streaming import compute_cached
 from toolbox.values.crs import describe_crs
 from toolbox.values.raster.description import Holds
 from toolbox.values.raster.masks import has_value

@@ -17,7 +17,7 @@ from toolbox.tools.ml.records.predictors import Predictor
 from toolbox.tools.ml.records.records import Records
 from toolbox.values import Block, Grid, Map, Window, stream
 from toolbox.values.base import drop_none
-from toolbox.values.blocks.operations import expect_more_passes, plan_windows
+from toolbox.values.blocks.planning import expect_more_passes, plan_windows
 from toolbox.values.raster.masks import is_chosen, is_complete
 from toolbox.values.table.columns import label_of
 

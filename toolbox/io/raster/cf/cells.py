@@ -15,7 +15,7 @@ from toolbox.errors import ToolboxError
 from toolbox.io.raster.cf.axes import Placement
 from toolbox.io.raster.gdal.file import DAMAGED, opening
 from toolbox.values import Block, Window
-from toolbox.values.blocks.operations import TILE
+from toolbox.values.blocks.planning import TILE
 from toolbox.values.raster.sources import Decoding, RasterSource
 
 if TYPE_CHECKING:

@@ -25,7 +25,7 @@ from toolbox.parallel.threads import make_lock
 from toolbox.values import Block, Cells, Grid, Window
 from toolbox.values.blocks import gdal_cache
 from toolbox.values.blocks.latest import between_passes
-from toolbox.values.blocks.operations import TILE
+from toolbox.values.blocks.planning import TILE
 from toolbox.values.raster.sources import Decoding, RasterSource
 
 DAMAGED = "the file is damaged or truncated. Copy or export it again."

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.values import Grid, Window
-from toolbox.values.blocks.operations import TILE
+from toolbox.values.blocks.planning import TILE
 
 # tifffile misreads the highest int32 as a nodata value, and says so, although GDAL has written it rightly.
 logging.getLogger("tifffile").addFilter(lambda record: "GDAL_NODATA" not in record.getMessage())

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from toolbox.values.blocks.operations import TILE
+from toolbox.values.blocks.planning import TILE
 
 MOST_BYTES_IN_MEMORY = 2**27
 """Of a row of tiles of all files in a pass. A larger one waits on the disk."""

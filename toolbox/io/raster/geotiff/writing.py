@@ -20,7 +20,7 @@ from toolbox.io.raster.sidecars import PAM, make_sidecar_path
 from toolbox.parallel.threads import count_library_threads
 from toolbox.values import Block, Map, Stack, Window
 from toolbox.values.blocks.gdal_cache import limit_gdal_cache
-from toolbox.values.blocks.operations import TILE
+from toolbox.values.blocks.planning import TILE
 from toolbox.values.raster.description import TAG, as_tag
 from toolbox.values.raster.palette import assign_colours
 
