@@ -88,7 +88,7 @@ def plug_in(tmp_path_factory, monkeypatch):
         (source / name).write_text(code)
     options = ["--quiet", "--no-deps", "--no-index", "--no-build-isolation", "--target", installed]
     subprocess.run([sys.executable, "-m", "pip", "install", *options, source], check=True)
-    monkeypatch.setenv("PYTHONPATH", str(installed))
+    monkeypatch.setenv("PYTHONPATH", str(installed), prepend=os.pathsep)
     return installed
 
 

@@ -91,7 +91,8 @@ def write_docstring(text: str, fields: Mapping[str, FieldInfo], returned: Any = 
 def _describe_keyword(keyword: inspect.Parameter, field: FieldInfo) -> str:
     facts = [format_type(keyword.annotation)]
     facts.append("required" if field.is_required() else f"default {keyword.default!r}")
-    facts += [f"only with {mark.setting}={mark.value!r}" for mark in field.metadata if isinstance(mark, Only)]
+    for only in (mark for mark in field.metadata if isinstance(mark, Only)):
+        facts.append(f"only with {only.setting}={' or '.join(map(repr, only.values))}")
     facts += [f"only with {mark.port}" for mark in field.metadata if isinstance(mark, Needs)]
     return _describe(keyword.name, ", ".join(facts), field)
 

@@ -143,7 +143,8 @@ def _unpack(header: _Member, arrays: Arrays, table: Any) -> SingleModel:
     if learner is None:
         trees = TreeEstimator.unpack(packed, records.predictors, classes)
     else:
-        require(observed is not None and len(np.unique(observed)) >= classes, "observed")
+        if observed is None or len(np.unique(observed)) < classes:
+            raise stored.UnsoundFile("invalid observed")
         trees = unpack_estimator(learner, packed, Training(records, target, observed))
     folds = stored.unpack_folds(header.folds, arrays, len(records)) if header.folds else None
     heldout = None
