@@ -4,6 +4,7 @@ import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -60,7 +61,6 @@ class _File:
     write: Callable[[Any, Path], Any] | None = None
     """None for a raster, which is written as its blocks come."""
     options: SaveOptions = field(default_factory=SaveOptions)
-    complete: Callable[[Any], None] | None = None
 
 
 def save(outputs: Mapping[Any, Any]) -> list[Path]:
@@ -185,7 +185,7 @@ def _plan_files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
                 yield _File(path, path / name, part, _write_part)
         return
     if ending in kind.writers:
-        yield _File(path, path, value, kind.writers[ending], complete=kind.complete)
+        yield _File(path, path, value, partial(_complete_and_write, kind, ending))
         return
     if kind.charts:
         yield _File(path, path, next(iter(kind.charts(resolve(value)).values())), write_chart)
@@ -216,7 +216,13 @@ def _write_part(content: Any, path: Path) -> None:
     if isinstance(content, str | bytes):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
     elif kind := find_kind_holding(content):
-        kind.writers[path.suffix](content, path)
+        _complete_and_write(kind, path.suffix, content, path)
+
+
+def _complete_and_write(kind: Kind, ending: str, value: Any, path: Path) -> None:
+    if kind.complete:
+        kind.complete(value)
+    kind.writers[ending](value, path)
 
 
 def _write_json(content: Any, path: Path) -> None:
@@ -241,6 +247,4 @@ def _write(files: list[_File], staged: Mapping[Path, Path], journal: Journal) ->
         if file.write:
             value = resolve(file.value)
             with locate_errors(str(file.path)):
-                if file.complete:
-                    file.complete(value)
                 file.write(value, staged[file.path])

@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Any, NamedTuple
 
@@ -22,6 +23,7 @@ from toolbox.tools.ml.models.prevalence import (
     require_scores,
 )
 from toolbox.tools.ml.models.sampled_area import SampledArea
+from toolbox.tools.raster.class_areas import ClassAreas
 from toolbox.tools.raster.zones import InZones, ZoneArgs, group_by_each_zone_map
 from toolbox.values import Block, Grid, Map, Table, Tally, later
 from toolbox.values.raster.masks import has_value
@@ -34,7 +36,7 @@ from toolbox.values.table.geometry import list_attribute_names
 
 _STATES = [state.name for state in State][:3]
 _FIGURES = ["cells", "area", "mean_di", "expected_area", "area_above_cutoff", "raw_score_sum"]
-_Part = tuple[list[tuple[Any, Any]], Any]
+_Part = tuple[list[ClassAreas], Any]
 """What `_sum_by_zone` gave, and what each sampled area measured."""
 
 
@@ -93,11 +95,12 @@ def area(args: Area) -> Table:
     }
 
     def part(block: Block) -> _Part:
-        sums, in_a_zone = [], np.full(block.window.shape, not zones)
+        sums: list[ClassAreas] = []
+        in_a_zone = np.full(block.window.shape, not zones)
         for found in (
             group_by_each_zone_map(block, zones) if zones else [InZones(..., np.zeros(1, np.int64), 0)]
         ):
-            sums.append(_sum_by_zone(block, classes, found, args.cutoff))
+            sums += _sum_by_zone(block, classes, found, args.cutoff)
             in_a_zone[found.inside] = True
         return sums, np.array(
             [own.measure(block, has_value(block, support) & in_a_zone) for support, own in sampled.items()]
@@ -114,7 +117,7 @@ def area(args: Area) -> Table:
 
 
 def _correct_scores(args: Area) -> Model:
-    """By ml.calibrate's defaults, unless the scores are probabilities already."""
+    """Calibrate with ml.calibrate's defaults, unless the scores are probabilities already."""
     model = args.model
     members = model.members.values()
     if any(member.calibration for member in members):
@@ -152,54 +155,46 @@ def _list_classes(args: Area, label: Any, model: SingleModel, grid: Grid) -> lis
     ]
 
 
-def _sum_by_zone(block: Block, classes: list[_Class], zones: InZones, cutoff: float) -> tuple[Any, Any]:
-    """The zones, and (class, zone, state, figure)."""
+def _sum_by_zone(block: Block, classes: list[_Class], zones: InZones, cutoff: float) -> Iterator[ClassAreas]:
+    """Sum the `_FIGURES` by zone, class and state. A code stands for a class and one of three states."""
     from toolbox.spatial.ground import compute_cell_areas
 
     inside, codes, positions = zones
-    areas = np.broadcast_to(compute_cell_areas(classes[0].di.grid, block.window), block.window.shape)[
-        inside
-    ].ravel()
-    sums, shared = np.zeros((len(classes), len(codes), 3, len(_FIGURES))), {}
+    areas = np.broadcast_to(compute_cell_areas(classes[0].di.grid, block.window), block.window.shape)
+    areas, shared = areas[inside].ravel(), {}
 
-    def values(map: Map) -> Any:
+    def read(map: Map) -> Any:
         return block.read(map).data[inside].ravel()
 
-    for own, each in zip(sums, classes, strict=True):
+    for position, each in enumerate(classes):
         if each.support not in shared:
             # Cells without data go to a fourth state, which is dropped.
-            group = 4 * positions + np.minimum(values(each.support), 4).astype(np.intp) - 1
-            add = partial(np.bincount, group, minlength=4 * len(codes))
-            shared[each.support] = add, [add(), add(areas), add(areas * values(each.di))]
-        (add, common), probability = shared[each.support], values(each.probability)
-        weights = probability, probability > cutoff, values(each.raw)
-        by_group = np.column_stack([*common, *(add(areas * w) for w in weights)])
-        own[:] = by_group.reshape(len(codes), 4, -1)[:, :3]
-    is_used = sums[..., 0].any(axis=(0, 2))
-    return codes[is_used], sums[:, is_used]
+            group = 4 * positions + np.minimum(read(each.support), 4).astype(np.intp) - 1
+            add = partial(np.bincount, group)
+            shared[each.support] = add, [add(), add(areas), add(areas * read(each.di))]
+        (add, common), probability = shared[each.support], read(each.probability)
+        weights = probability, probability > cutoff, read(each.raw)
+        figures = np.array([*common, *(add(areas * weight) for weight in weights)])
+        groups = np.flatnonzero(common[0])
+        groups = groups[groups % 4 < 3]
+        if len(groups):
+            yield ClassAreas(codes[groups // 4], 3 * position + groups % 4, figures[:, groups])
 
 
 def _merge(parts: list[_Part]) -> _Part:
-    """The same with each zone once."""
-    found = [each for sums, _ in parts for each in sums if len(each[0])]
-    measures = np.sum([measures for _, measures in parts], axis=0)
-    if not found:
-        return [], measures
-    codes = np.unique(np.concatenate([own for own, _ in found]))
-    sums = np.zeros((len(found[0][1]), len(codes), 3, len(_FIGURES)))
-    for own, figures in found:
-        sums[:, np.searchsorted(codes, own)] += figures
-    return [(codes, sums)], measures
+    found = [each for sums, _ in parts for each in sums]
+    return [ClassAreas.merge(found)] if found else [], np.sum([measures for _, measures in parts], axis=0)
 
 
-def _build_table(args: Area, labels: list[Any], is_corrected: bool, found: list[tuple[Any, Any]]) -> Table:
+def _build_table(args: Area, labels: list[Any], is_corrected: bool, found: list[ClassAreas]) -> Table:
     import pandas as pd
 
     if not found:
         raise ToolboxError(
             "no cell that counts has a value for every predictor. Check the layers and the zones."
         )
-    codes, sums = found[0][0], found[0][1].swapaxes(0, 1)
+    codes = np.unique(found[0].zones)
+    sums = found[0].arrange(codes, np.arange(3 * len(labels))).T.reshape(len(codes), len(labels), 3, -1)
     zone, label, state = np.indices(sums.shape[:3]).reshape(3, -1)
     keys = args.make_zone_column(codes[zone]) if args.given("polygons", "zones", "depth") else {}
     keys |= {"class": [labels[i] for i in label], "support": [_STATES[i] for i in state]}
