@@ -18,9 +18,9 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Outline
 from toolbox.tools.ml.files import record_parts as stored
 from toolbox.tools.ml.files.model_parts import FORMAT, ModelHeader, assemble_model, take_apart
-from toolbox.tools.ml.files.record_parts import Arrays, require
 from toolbox.tools.ml.learners.registry import restore_learner
 from toolbox.tools.ml.models.model import Model
+from toolbox.tools.ml.records.soundness import Arrays, require
 
 _HEADER = "model.json"
 _MOST_BYTES, _MOST_HEADER_BYTES = 16 * 2**30, 256 * 2**20

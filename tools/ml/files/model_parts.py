@@ -12,7 +12,6 @@ from pydantic import Field
 from toolbox.errors import ToolboxError
 from toolbox.tools.methods.trees import Link
 from toolbox.tools.ml.files import record_parts as stored
-from toolbox.tools.ml.files.record_parts import Arrays, require, require_array
 from toolbox.tools.ml.learners.estimator import Estimator
 from toolbox.tools.ml.learners.fitting import unpack_estimator
 from toolbox.tools.ml.learners.protocol import Packed
@@ -23,6 +22,7 @@ from toolbox.tools.ml.models.cross_fitting import defer_heldout
 from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.models.per_class import ModelPerClass
 from toolbox.tools.ml.records.design import Design
+from toolbox.tools.ml.records.soundness import Arrays, require, require_array
 from toolbox.tools.ml.records.target import Target
 from toolbox.tools.ml.records.training import Training
 from toolbox.values import Deferred

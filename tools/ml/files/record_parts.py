@@ -1,6 +1,6 @@
 """What model files and rule files share: records and folds as JSON and plain arrays."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, Literal
@@ -15,10 +15,9 @@ from toolbox.tools.cv.folds import ARRAYS, Folds
 from toolbox.tools.cv.origin import Labels, Origin
 from toolbox.tools.ml.records.predictors import Predictor
 from toolbox.tools.ml.records.records import Records
+from toolbox.tools.ml.records.soundness import Arrays, require, require_array
 from toolbox.values.table.columns import Label
 from toolbox.values.table.packing import pack_table, unpack_table
-
-Arrays = Mapping[str, NDArray[Any]]
 
 
 class Header(BaseModel):
@@ -45,15 +44,6 @@ class FoldsHeader(Header):
     is_shaped_by_map: bool = False
 
 
-class UnsoundFile(ValueError):
-    """A file's content contradicts itself."""
-
-
-def require(condition: Any, what: str) -> None:
-    if not condition:
-        raise UnsoundFile(f"invalid {what}")
-
-
 @contextmanager
 def explain_decoding_errors(what: str, *errors: type[Exception]) -> Iterator[None]:
     errors += ValueError, KeyError, TypeError, OverflowError, RecursionError, MemoryError
@@ -75,15 +65,6 @@ def check_format(content: Any, kind: str, newest: int) -> None:
             f"this {kind} is in format {version}, and this toolbox reads up to {newest}. Upgrade it."
         )
     require(version == newest, "format")
-
-
-def require_array(arrays: Arrays, name: str, dtype: Any, *shape: int | None, finite: bool = True) -> Any:
-    """An array of exactly this type and shape, where None is any length."""
-    found = arrays[name]
-    fits = found.ndim == len(shape) and all(a in (b, None) for a, b in zip(shape, found.shape, strict=True))
-    require(found.dtype == dtype and fits, name)
-    require(not finite or found.dtype.kind != "f" or np.isfinite(found).all(), name)
-    return np.ascontiguousarray(found)
 
 
 def pack_records(records: Records) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:

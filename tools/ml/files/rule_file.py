@@ -11,6 +11,7 @@ from toolbox.base.paths import AnyPath, guard_reading
 from toolbox.registry import Quantile
 from toolbox.tools.ml.applicability.rule import Distance, Measure, Rule
 from toolbox.tools.ml.files import record_parts as stored
+from toolbox.tools.ml.records.soundness import Arrays, require_array
 
 FORMAT = 1
 
@@ -74,13 +75,13 @@ def _take_apart(rule: Rule) -> tuple[dict[str, Any], dict[str, Any]]:
     return header, arrays | fold_arrays | {"training_di": rule.training_di}
 
 
-def _assemble_rule(header: _Header, arrays: stored.Arrays, table: Any = None) -> Rule:
+def _assemble_rule(header: _Header, arrays: Arrays, table: Any = None) -> Rule:
     records = stored.unpack_records(header.training, arrays, table)
     folds = stored.unpack_folds(header.training_folds, arrays, len(records))
     weights = np.array([header.weights[name] for name in records.names])
     measure = Measure(
         records, folds, weights, header.weights_from, header.distance, header.review_quantile, header.tails
     )
-    di = stored.require_array(arrays, "training_di", np.float64, len(folds.held))
+    di = require_array(arrays, "training_di", np.float64, len(folds.held))
     distances = header.mean_distance, header.mean_distance_error
     return Rule(measure, *distances, di, header.threshold, header.review_threshold)

@@ -11,10 +11,10 @@ from toolbox.array_types import Floats
 from toolbox.base import feedback
 from toolbox.errors import ToolboxError
 from toolbox.tools.methods.trees import LEVELS, MOST_PREDICTORS, NODE, Trees
-from toolbox.tools.ml.files.record_parts import require, require_array
 from toolbox.tools.ml.learners.estimator import Estimator
 from toolbox.tools.ml.learners.protocol import Learner, Packed, TrainingData
 from toolbox.tools.ml.records.predictors import Predictor, with_levels
+from toolbox.tools.ml.records.soundness import require, require_array
 
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
