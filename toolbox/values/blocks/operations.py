@@ -56,7 +56,7 @@ class Operation(HasOrigins, ABC):
     """The maps that it reads."""
     files: Sequence[Path] = ()
     """Those that it reads itself."""
-    tallies: Sequence["Tally[Any]"] = ()
+    tallies: Sequence[Any] = ()
     """Gathered whenever one of its maps is saved, for the notes that they make."""
     is_per_cell = False
     """Whether each cell follows from the same cell of the parents alone, wherever it lies."""
