@@ -24,7 +24,7 @@ def is_confined() -> bool:
 
 
 def is_allowed(path: Path) -> bool:
-    """Symlinks count as where they lead."""
+    """Tell whether a path may be used. A symlink counts as the place that it leads to."""
     folders = _folders.get()
     try:
         return folders is None or any(path.resolve().is_relative_to(folder) for folder in folders)

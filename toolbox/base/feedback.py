@@ -38,7 +38,7 @@ class Watcher:
         self.tasks: list[tuple[str, int, Callable[[], int]]] = []
 
     def progress(self) -> dict[str, Any] | None:
-        """Of the outermost piece of work."""
+        """Give the progress of the outermost piece of work."""
         return next(
             ({"label": label, "share": done() / max(total, 1)} for label, total, done in self.tasks[:]), None
         )
@@ -52,7 +52,7 @@ _subject: ContextVar[tuple[str, str]] = ContextVar("subject", default=("", ""))
 
 
 def note(text: str) -> None:
-    """Reports a choice that was made."""
+    """Report a choice that was made."""
     if _silence.get() is None:
         _deliver(text, is_warning=False)
         _log.info(text)
@@ -66,7 +66,7 @@ def warn(text: str) -> None:
 
 @contextmanager
 def silence_notes(warnings_too: bool = True) -> Iterator[None]:
-    """For inner work whose notes would mislead."""
+    """Drop the notes of inner work, where they would mislead."""
     token = _silence.set(warnings_too)
     try:
         yield
@@ -75,7 +75,7 @@ def silence_notes(warnings_too: bool = True) -> Iterator[None]:
 
 
 def show_status(text: str) -> None:
-    """Says at once why a run stands still."""
+    """Say at once why a run stands still."""
     print(text, file=sys.stderr, flush=True)
 
 
@@ -112,7 +112,7 @@ def file_notes_under(topic: str, place: str) -> Iterator[None]:
 
 
 def bind_context() -> Callable[[Callable[[], Any]], Any]:
-    """Runs work at a later time so that its notes and errors go where they would go now."""
+    """Make a function that runs work later, and sends its notes and errors where they would go now."""
     subject, inboxes = _subject.get(), _inboxes.get()
 
     def run(work: Callable[[], Item]) -> Item:
@@ -133,7 +133,7 @@ def report_to(watcher: Watcher) -> Iterator[None]:
 
 @contextmanager
 def cancel_on(end: Event) -> Iterator[None]:
-    """For work on another thread, which Ctrl-C does not reach."""
+    """Let an event cancel work on another thread, which Ctrl-C does not reach."""
     token = _ends.set((*_ends.get(), end))
     try:
         yield
@@ -142,14 +142,14 @@ def cancel_on(end: Event) -> Iterator[None]:
 
 
 def check_cancelled() -> None:
-    """Long work calls this often."""
+    """Raise `Cancelled` if the run was cancelled. Long work calls this often."""
     if ((watcher := _watcher.get()) and watcher.is_cancelled) or any(end.is_set() for end in _ends.get()):
         raise Cancelled
 
 
 @contextmanager
 def show_progress(label: str, total: int, done: Callable[[], int]) -> Iterator[None]:
-    """Shows a bar with the time left, in a terminal or notebook, if the work takes long."""
+    """Show a bar with the time left, in a terminal or notebook, if the work takes long."""
     if watcher := _watcher.get():
         watcher.tasks.append(task := (label, total, done))
         try:

@@ -8,7 +8,7 @@ _GROUP_LIMITS = ("/sys/fs/cgroup{}/memory.max", "/sys/fs/cgroup/memory{}/memory.
 
 
 def find_memory_limit() -> int:
-    """Of the machine, of this process, or of its container or Slurm job."""
+    """Find the memory limit of the machine, of this process, or of its container or Slurm job."""
     import psutil
 
     limits = [psutil.virtual_memory().total, *_read_group_limits()]

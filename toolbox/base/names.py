@@ -12,7 +12,7 @@ def simplify_name(name: str) -> str:
 
 
 def match(name: str, known: Iterable[str]) -> str | None:
-    """The same name, or else the only one that differs in letter case or stray spaces."""
+    """Find the same name, or else the only one that differs in letter case or stray spaces."""
     known = list(known)
     if name in known:
         return name
@@ -57,7 +57,7 @@ def quote_names(names: Sequence[str]) -> str:
 
 
 def format_number(number: float) -> str:
-    """Three digits or more, and never an exponent for a large number."""
+    """Format a number with three digits or more. A large one never gets an exponent."""
     return f"{number:,.0f}" if abs(number) >= 1000 else f"{number:.3g}"
 
 
@@ -66,5 +66,5 @@ def format_count(count: int, noun: str) -> str:
 
 
 def format_percent(share: float) -> str:
-    """Never rounds a few cells down to none, or up to all."""
+    """Format a share in percent, without rounding a few cells down to none or most up to all."""
     return "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 else f"{share:.1%}"

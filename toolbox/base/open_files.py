@@ -19,7 +19,7 @@ def find_open_file_limit() -> int:
 
 
 def count_spare_files() -> int:
-    """How many more this process may open."""
+    """Count how many more files this process may open."""
     try:
         return find_open_file_limit() - (0 if sys.platform == "win32" else len(os.listdir("/dev/fd")))  # noqa: PTH208
     except OSError as error:
@@ -27,14 +27,14 @@ def count_spare_files() -> int:
 
 
 def check_spare_files() -> None:
-    """Raises `OSError` if hardly any can be opened. GDAL would leave out a mask or a sidecar in silence."""
+    """Raise `OSError` if hardly any file can be opened. GDAL would skip a mask or a sidecar in silence."""
     with ExitStack() as opened:
         for _ in range(_FOR_ONE_SOURCE):
             opened.callback(os.close, os.open(os.devnull, os.O_RDONLY))
 
 
 def is_out_of_files(error: BaseException | None) -> bool:
-    """Whether the limit is behind an error. Libraries tell that by its number, or only in words."""
+    """Tell whether the limit on open files caused an error. Some libraries say so only in words."""
     while error:
         if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE) or "Too many open files" in str(
             error

@@ -35,7 +35,7 @@ class Url:
 
 
 def expand_home(path: AnyPath) -> Path:
-    """A ~ that stands for nobody's home, as in ~drivers.tif, is part of the name."""
+    """Expand ~ to a home folder. In a name such as ~drivers.tif it is nobody's home, and stays."""
     try:
         return Path(path).expanduser()
     except (RuntimeError, ValueError):
@@ -60,7 +60,7 @@ def require_existing(given: object) -> Path:
 
 @contextmanager
 def guard_reading(given: object) -> Iterator[Path]:
-    """The path of a file to read. Errors inside name it."""
+    """Yield the path of a file to read, and put its name before the errors that arise inside."""
     path = require_existing(given)
     with locate_errors(str(path)):
         try:
@@ -97,6 +97,6 @@ def text_of(path: Path, encoding: str | None = None) -> str:
 
 
 def name_beside(path: PurePath, pattern: str) -> str:
-    """The name of a sidecar. `base` keeps any ending but .tif, so that a.tif and a.tiff share none."""
+    """Name a sidecar. `base` keeps any ending but .tif, so that a.tif and a.tiff share no sidecar."""
     base = path.stem if path.suffix.lower() == ".tif" else path.name
     return pattern.format(name=path.name, stem=path.stem, base=base)

@@ -34,13 +34,13 @@ class Log:
             for file in sorted(folder.glob("*.log"), key=lambda file: file.stat().st_mtime_ns):
                 self._scan(file)
         self.boxes = np.array(list(self._places), np.int64).reshape(-1, 4)
-        """Of what earlier writers left."""
+        """The boxes that earlier writers left."""
 
     def __contains__(self, box: Box) -> bool:
         return box in self._places
 
     def get(self, box: Box) -> Any:
-        """None if it is absent or damaged."""
+        """Read the value of a box, or give None if it is absent or damaged."""
         with suppress(KeyError, OSError, DamagedEntry):
             path, start, size = self._places[box]
             with path.open("rb") as file:
@@ -49,7 +49,7 @@ class Log:
         return None
 
     def add(self, box: Box, value: Any) -> None:
-        """Once a value cannot be kept, as on a full disk, no later one is."""
+        """Append a value. Once one cannot be kept, as on a full disk, no later one is."""
         if self._is_full:
             return
         try:

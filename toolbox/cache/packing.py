@@ -16,7 +16,7 @@ class DamagedEntry(ValueError):
 
 
 def pack(value: Any) -> bytes:
-    """Raises `TypeError` for a value that would not come back as it is."""
+    """Turn a value into bytes. Raise `TypeError` if it would not come back as it is."""
     return add_checksum(_serialise(value))
 
 

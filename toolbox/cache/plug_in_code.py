@@ -30,7 +30,7 @@ def identify_code(declared: Callable[..., Any]) -> Any:
 
 
 def _compute_plug_in_version(module: str) -> str:
-    """Of all files of its package, and of the modules that those import, wherever in the code they do so."""
+    """Digest all files of a plug-in's package, and the modules that they import anywhere."""
     own = module.partition(".")[0]
     marks: dict[Path, tuple[int, int, int]] = {}
     seen, waiting = {own, "toolbox", *sys.stdlib_module_names}, [own]

@@ -37,11 +37,11 @@ class Cache:
     def __init__(self, version: str = "") -> None:
         self.folder, self.cap = find_cache_folder() / "entries", _read_size_limit()
         self.version = version
-        """Of the code, for keys that are made from content."""
+        """The version of the code. It enters the keys that are made from content."""
         self._room: dict[str, float] = {}
 
     def get(self, key: str) -> Any:
-        """None if it is absent or damaged."""
+        """Read the value of a key, or give None if it is absent or damaged."""
         with suppress(OSError, DamagedEntry):
             return unpack((self.entry(key) / "value").read_bytes())
         return None
@@ -62,14 +62,14 @@ class Cache:
         return Log(self.entry(key), lambda size: self.has_room("blocks", size))
 
     def entry(self, key: str) -> Path:
-        """Its folder, which now counts as lately used."""
+        """Give the folder of a key, and mark it as lately used."""
         with suppress(OSError):
             os.utime(self.folder / key)
         return self.folder / key
 
     @contextmanager
     def write_atomically(self, key: str, name: str) -> Iterator[Path]:
-        """Where to write a file of an entry. Other runs see it only once it is whole."""
+        """Yield a path at which to write a file of an entry. Other runs see it only once it is whole."""
         unfinished = self.folder / key / uuid4().hex
         unfinished.parent.mkdir(exist_ok=True)
         try:
@@ -79,7 +79,7 @@ class Cache:
             unfinished.unlink(missing_ok=True)
 
     def has_room(self, use: str, size: int) -> bool:
-        """Takes that room. One run gives each use a third, so that a huge map pushes out no model."""
+        """Take room if there is any. Each use gets a third, so that a huge map pushes out no model."""
         if use not in self._room:
             self._room[use] = 0
             with suppress(OSError):
@@ -91,7 +91,7 @@ class Cache:
         return True
 
     def sizes(self) -> dict[Path, int]:
-        """The bytes of each entry, the most lately used first."""
+        """Count the bytes of each entry. The most lately used come first."""
         found = []
         for entry in self.folder.glob("[0-9a-f]" * _KEY_DIGITS):
             with suppress(OSError):
@@ -101,7 +101,7 @@ class Cache:
         return {entry: size for _, entry, size in sorted(found, reverse=True)}
 
     def trim(self) -> None:
-        """Brings it under its cap, if this run added to it."""
+        """Bring the cache under its size limit, if this run added to it."""
         total = 0
         for entry, size in self.sizes().items() if self._room else ():
             if (total := total + size) > self.cap:
@@ -136,7 +136,7 @@ def use_cache(cache: Cache | None) -> Iterator[None]:
 
 
 def memoise(compute: Callable[[], T], *inputs: Any) -> T:
-    """Within a run, a result that is kept by the content of its `inputs`. All are plain data or arrays."""
+    """Compute a result, or find it in the run's cache by its `inputs`, which are plain data or arrays."""
     cache = get_current()
     if cache is None:
         return compute()

@@ -22,14 +22,14 @@ class Plan:
     document: Document
     inputs: dict[str, Input]
     nodes: dict[str, Node]
-    """Each comes after those that feed it."""
+    """Each node comes after those that feed it."""
     outputs: list[Output]
     outlines: dict[Source, Outline]
     foreseen: set[str]
     """The nodes of which `outlines` has every output."""
 
     def files_of(self, name: str) -> tuple[Path, ...]:
-        """Those that an input is known to read."""
+        """List the files that an input is known to read."""
         return self.outlines.get(Source(name), Outline()).files
 
     @property
@@ -37,7 +37,7 @@ class Plan:
         return self.document.path.parent / "results"
 
     def upstream(self, names: Iterable[str]) -> list[str]:
-        """These inputs and nodes and all that they depend on, in an order in which they can run."""
+        """List these inputs and nodes and all that they depend on, in an order in which they can run."""
         needed, waiting = set(), list(names)
         while waiting:
             if (name := waiting.pop()) not in needed:
@@ -53,7 +53,7 @@ class Plan:
 
 
 def make_plan(path: AnyPath, changes: Mapping[str, Any] = {}) -> Plan:
-    """Raises a `GraphError` that lists every problem, each with its file and line."""
+    """Check a graph and plan it. A `GraphError` lists every problem, with its file and line."""
     checked = make_partial_plan(Document(path), changes)
     checked.document.raise_problems()
     return checked
@@ -62,7 +62,7 @@ def make_plan(path: AnyPath, changes: Mapping[str, Any] = {}) -> Plan:
 def make_partial_plan(
     document: Document, changes: Mapping[str, Any] = {}, known: Mapping[Source, Outline] = {}
 ) -> Plan:
-    """The plan of whatever is sound. The document holds the problems.
+    """Plan whatever is sound in a graph. The document holds the problems.
 
     `known` has outlines that take the place of those which the check would find.
     """
@@ -103,7 +103,7 @@ class _Check:
         return replace(self.plan, nodes={name: self.parts.nodes[name] for name in order})
 
     def _check_source(self, text: Any) -> Source | None:
-        """None for a part that has a problem of its own."""
+        """Check the source of a wire. Give None for a part that has a problem of its own."""
         if type(text) not in (str, int):
             raise ToolboxError(f"a source is an input, a node or node.output, not {text!r:.60}.")
         if str(text) in self.parts.inputs:

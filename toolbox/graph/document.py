@@ -53,7 +53,7 @@ def parse_yaml(text: str) -> Any:
 
 
 def parse_value(text: str) -> Any:
-    """A value typed on the command line, read as it would be in a graph file."""
+    """Parse a value from the command line, as it would be read in a graph file."""
     try:
         return parse_yaml(text)
     except (YAMLError, ValueError):
@@ -81,7 +81,7 @@ class Document:
             raise GraphError([self._describe_syntax_problem(error)]) from None
 
     def resolve(self, path: str) -> Path:
-        """A path in the file, which may have been typed on Windows."""
+        """Resolve a path in the graph file, which may have been typed on Windows."""
         return self.path.parent / expand_home(path.replace("\\", "/"))
 
     def place(self, key: Key, subject: str) -> str:
@@ -94,7 +94,7 @@ class Document:
 
     @contextmanager
     def record_mistakes(self, key: Key, subject: str, *sections: str) -> Iterator[None]:
-        """Records a mistake found inside. One about an argument is looked for in `sections`."""
+        """Record a mistake that is found inside. One about an argument is looked for in `sections`."""
         try:
             yield
         except BadArguments as error:
@@ -110,7 +110,7 @@ class Document:
             self.complain(key, subject, f"it cannot be checked: {error!r:.200}. Correct its values.")
 
     def mapping(self, value: Any, key: Key, subject: str, known: tuple[str, ...] = ()) -> dict[str, Any]:
-        """A part that must hold `name: value` lines; with `known`, only those names."""
+        """Get a part that must hold `name: value` lines. With `known`, only those names are allowed."""
         if not isinstance(value, dict | None):
             part = f'"{key[-1]}"' if key else "a graph"
             self.complain(key, subject, f"{part} must hold lines of the form name: value.")

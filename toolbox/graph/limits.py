@@ -11,7 +11,7 @@ _TOO_DEEP = f"it nests more than {DEEPEST} levels deep, or an alias holds itself
 
 
 def compose_yaml(yaml: YAML, text: str) -> Any:
-    """The text's YAML nodes. An alias counts as all that it stands for."""
+    """Parse text into YAML nodes, within limits. An alias counts as all that it stands for."""
     if len(text) > MOST_CHARACTERS:
         raise ToolboxError(
             f"it has more than {MOST_CHARACTERS:,} characters. Keep data in files of their own."

@@ -54,13 +54,13 @@ class Node:
     key: Key
     tool: Tool[..., Any]
     wires: dict[str, Any]
-    """By port: a source, or a list or mapping of them."""
+    """For each port, a source or a list or mapping of sources."""
     settings: dict[str, Any]
     note: str
 
     @property
     def sources(self) -> list[Any]:
-        """None stands for a wire with a problem."""
+        """The sources of all its wires. None stands for a wire with a problem."""
         return [source for wire in self.wires.values() for source in list_leaves(wire)]
 
     @property
@@ -81,12 +81,12 @@ class Output:
 
 
 def list_leaves(value: Any) -> Iterator[Any]:
-    """The items of a list or mapping, or else the value itself."""
+    """List the items of a list or mapping, or else the value itself."""
     yield from (value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value])
 
 
 def map_leaves(function: Any, value: Any) -> Any:
-    """The same shape with `function` applied to each of its leaves."""
+    """Apply `function` to each leaf of a value, and keep its shape."""
     if isinstance(value, dict):
         return {str(name): function(item) for name, item in value.items()}
     return [function(item) for item in value] if isinstance(value, list) else function(value)

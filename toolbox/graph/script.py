@@ -15,7 +15,7 @@ _WIDTH = 100
 
 
 def as_script(plan: Plan) -> str:
-    """Every text of the user's enters as a Python literal, or as a comment."""
+    """Write a graph as a script. Every text of the user's enters as a Python literal or a comment."""
     plan, unused = _without_unused(plan)
     families = sorted({node.tool.id.partition(".")[0] for node in plan.nodes.values()})
     variables = _name_variables([*plan.inputs, *plan.nodes], {"tb", "Path", "HERE", "OUT", *families})
@@ -61,7 +61,7 @@ def as_script(plan: Plan) -> str:
 
 
 def _without_unused(plan: Plan) -> tuple[Plan, list[str]]:
-    """A run computes only what the outputs need. A graph that has none yet is exported whole."""
+    """Drop the parts that no output needs, as a run does. A graph without outputs stays whole."""
     parts = [*plan.inputs, *plan.nodes]
     needed = plan.upstream(output.source.name for output in plan.outputs) or parts
     inputs = {name: given for name, given in plan.inputs.items() if name in needed}

@@ -22,7 +22,7 @@ _Representer.add_representer(str, _Representer.represent_text)
 
 
 def as_yaml(value: Any) -> str:
-    """A value on one line, as a user would type it.
+    """Write a value on one line, as a user would type it.
 
     >>> as_yaml({"band": "1999", "size": [1, 1.0]})
     "{band: '1999', size: [1, 1.0]}"
@@ -35,5 +35,5 @@ def as_yaml(value: Any) -> str:
 
 
 def as_comment(text: str) -> str:
-    """One line of comment, in YAML or Python, whatever names the text holds."""
+    """Write text as one line of comment in YAML or Python, whatever it holds."""
     return f"# {''.join(filter(str.isprintable, text))}".rstrip()

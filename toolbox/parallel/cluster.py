@@ -109,7 +109,7 @@ class _Job:
         self.client, self.batches, self.token = client, batches, uuid4().hex
         self.content = content
         self.futures: dict[int, tuple[Any, int]] = {}
-        """By position: the future, and how many deliveries came before it."""
+        """For each position, its future and the number of deliveries that came before it."""
         self.deliveries: Counter[str] = Counter()
         self.threads, self.submitted = 0, 0
 
@@ -144,7 +144,7 @@ class _Job:
             self.submitted += 1
 
     def _track_workers(self) -> None:
-        """Follows the size of the cluster."""
+        """Count the cluster's threads, and send the work to workers that have joined."""
         workers = self.client.nthreads()
         if not workers and not self.submitted:
             feedback.show_status("Waiting for a Dask worker to join.")

@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 
 _START_SECONDS = 1.8  # a worker imports scikit-learn and numba
 _idle: defaultdict[int, list[Any]] = defaultdict(list)
-"""Pools whose workers are up, by their size."""
+"""The pools whose workers are up, by their size."""
 _IDLE_SECONDS = 300
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 
@@ -42,7 +42,7 @@ def map_in_processes(
 
 
 def _run_on_workers(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Workers know nothing of a cancel, so they are ended if the caller leaves early."""
+    """Run on worker processes. They know nothing of a cancel, so they are ended if the caller leaves."""
     from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
     count = count_threads()

@@ -27,7 +27,7 @@ _PATIENCE_SECONDS = 0.1
 
 
 def make_lock() -> Lock:
-    """For a whole process. A fork waits for it, as a child could never release it for another thread."""
+    """Make a lock for the whole process. A fork waits for it, as a child could never release it."""
     lock = Lock()
     if sys.platform != "win32":
         os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)
@@ -48,12 +48,12 @@ if sys.platform != "win32":
 
 
 def is_forked() -> bool:
-    """Whether this process is a copy of another. It has the libraries' pools, but none of their threads."""
+    """Tell whether this process is a fork. It then has the libraries' pools, but none of their threads."""
     return _is_forked
 
 
 def count_library_threads() -> int:
-    """For the pool of OpenMP or GDAL, which in a forked process would wait for ever for its threads."""
+    """Count the threads for OpenMP or GDAL. In a fork their pools would wait for ever, so it is one."""
     return 1 if _is_forked else count_threads()
 
 
@@ -81,18 +81,18 @@ def use_threads(count: int | None) -> Iterator[None]:
 
 
 def limit_openmp_threads(count: int) -> AbstractContextManager[Any]:
-    """For scikit-learn's own loops."""
+    """Limit the threads of scikit-learn's own loops."""
     return _find_openmp().limit(limits=min(count, count_library_threads()))
 
 
 def safe_openmp() -> AbstractContextManager[Any]:
-    """For a user's estimator, which keeps its own number of threads unless that would hang."""
+    """Let a user's estimator keep its own number of threads, unless that would hang."""
     return limit_openmp_threads(1) if _is_forked else nullcontext()
 
 
 @cache
 def _find_openmp() -> Any:
-    """Looking through the loaded libraries takes 10 ms."""
+    """Find OpenMP once, because looking through the loaded libraries takes 10 ms."""
     import sklearn  # noqa: F401 (it loads its OpenMP)
     from threadpoolctl import ThreadpoolController
 
@@ -102,7 +102,7 @@ def _find_openmp() -> Any:
 def map_in_threads(
     work: Callable[[Item], Result], items: Sequence[Item], stop: Callable[[], None] | None = None
 ) -> Generator[Result, None, None]:
-    """The results in order. Only a few are computed ahead, so memory stays flat.
+    """Yield the results in order. Only a few are computed ahead, so memory stays flat.
 
     If the caller ends early, work in progress ends at its next checkpoint. Work that stays long in compiled
     code needs `stop`, which makes it return.
@@ -141,7 +141,7 @@ def yield_in_order(
     most_ahead: int,
     abandon: Callable[[Sequence[Future[Result]]], None] | None = None,
 ) -> Generator[Result, None, None]:
-    """The results of a pool. After an error, a cancel or Ctrl-C, `abandon` gets the work that is left."""
+    """Yield a pool's results. After an error, a cancel or Ctrl-C, `abandon` gets the work that is left."""
     ahead: deque[Future[Result]] = deque()
 
     def take_first() -> Result:
@@ -164,7 +164,7 @@ def yield_in_order(
 
 
 def split_among_threads(count: int, least: int, most: int) -> list[slice]:
-    """`count` rows in even slices: one for each thread, where they can hold `least` to `most`."""
+    """Split `count` rows into even slices of `least` to `most` rows: one for each thread, if that fits."""
     parts = max(1, min(count_threads(), count // least))
     parts = max(1, min(count, parts * -(-count // (most * parts))))
     return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]

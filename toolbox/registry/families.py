@@ -32,7 +32,7 @@ def describe_family(
     main: Sequence[Tool[..., Any]] = (),
     first: Sequence[Tool[..., Any]] = (),
 ) -> None:
-    """Gives the tools whose ids start with `name` a heading. Families are listed by their `step`.
+    """Give a heading to the tools whose ids start with `name`. Families are listed by their `step`.
 
     The `main` tools are listed before all families, and the `first` ones before the rest of their own.
     """

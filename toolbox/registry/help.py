@@ -13,7 +13,7 @@ from toolbox.registry import Only, Tool, load_tools
 from toolbox.registry.args import Variants
 
 Rows = dict[str, tuple[str, str]]
-"""By name: a few words on its type or default, and its help."""
+"""For each name, a few words on its type or default, and its help."""
 
 
 def describe_tool(tool: Tool[..., Any]) -> str:
@@ -86,7 +86,7 @@ def _describe_setting(field: FieldInfo, only: Only | None) -> tuple[str, str]:
 
 
 def _list_choices(annotation: Any) -> str:
-    """Empty unless some are words."""
+    """List the choices of a setting, if some of them are words."""
 
     def members(annotation: Any) -> Iterator[Any]:
         yield from (found for member in get_args(annotation) for found in (member, *members(member)))

@@ -19,18 +19,18 @@ class Outline:
     """What is known of a value before a run. In a graph check it stands in for the value."""
 
     names: tuple[str, ...] | None = None
-    """Of its layers, columns or predictors."""
+    """The names of its layers, columns or predictors."""
     grid: Grid | None = None
     files: tuple[Path, ...] = ()
-    """All that it is read from, such as the sources of a VRT."""
+    """All files that it is read from, such as the sources of a VRT."""
     predictors: tuple[str, ...] | None = None
-    """Of a table that was sampled from layers: the columns that are predictors by default."""
+    """The columns that are predictors by default, in a table that was sampled from layers."""
     code: tuple[type, ...] = ()
     """The classes that it depends on besides its tool or reader. A change of their code renews it."""
 
     @classmethod
     def from_parts(cls, parts: Any) -> "Outline":
-        """Of the stack that the outlines of `Layers` would make."""
+        """Outline the stack that the outlines of `Layers` would make."""
         each = (
             parts
             if isinstance(parts, dict)
@@ -46,7 +46,7 @@ class Kind:
     declared_as: type
     """The annotation of a port of this kind."""
     holds: Callable[[Any], bool] | None = None
-    """Tells a value of this kind, where `declared_as` cannot."""
+    """Tells whether a value is of this kind, where `declared_as` cannot."""
     convert: Callable[[Any], Any] | None = None
     """Makes the value from another Python object; gives None if it cannot."""
     given_as: Any = None
@@ -67,15 +67,15 @@ class Kind:
     complete: Callable[[Any], None] | None = None
     """Computes what a value has put off and its file must hold. Saving calls it before a writer."""
     writers: Mapping[str, Callable[[Any, Path], None]] = field(default_factory=dict)
-    """By file ending."""
+    """The function that saves it, for each file ending."""
     charts: Callable[[Any], dict[str, Any]] | None = None
     """Tables with a chart, by title. The preview shows all, and a picture the first."""
     pack: Callable[[Any], Any] | None = None
-    """For the cache: the value as plain data and arrays, or a `TypeError` if that would change it."""
+    """Turns it into plain data and arrays for the cache, or raises `TypeError` if that would change it."""
     unpack: Callable[[Any], Any] | None = None
 
     def take(self, given: Any) -> Any:
-        """The value for a port, from whatever the user passed."""
+        """Make the value for a port from whatever the user passed."""
         if self.read and isinstance(given, str | PathLike):
             read = self.read(given)  # a raster knows its files, which need not be all of a folder
             return read if isinstance(read, Raster) else record_sources(read, [expand_home(given).resolve()])

@@ -15,9 +15,9 @@ class Port:
     help: str
     is_required: bool
     takes_many: bool
-    """A list of values, or a mapping from names to values."""
+    """Whether it takes a list of values, or a mapping from names to values."""
     is_setting_too: bool
-    """It may be given as text, such as the name of a column."""
+    """Whether it may be given as text, such as the name of a column."""
 
 
 def ports_of(model: type[BaseModel]) -> dict[str, Port]:

@@ -15,7 +15,7 @@ _SOURCE = {"type": "string"}
 
 
 def build_tool_schema(tool: Tool[..., Any]) -> Schema:
-    """Of a node that uses the tool. Keys that start with x- tell an interface the rest."""
+    """Build the schema of a node that uses the tool. Keys that start with x- are for forms."""
     inputs = {name: _build_port_schema(port) for name, port in tool.inputs.items()}
     needed = [name for name, port in tool.inputs.items() if port.is_required]
     settings = build_fields_schema(tool.args, list(tool.settings))
@@ -59,7 +59,7 @@ def build_graph_schema(format: int, save_options: type[Args]) -> Schema:
 
 
 def as_json(schema: Any) -> str:
-    """In ASCII, so that it survives the encoding of any console."""
+    """Write JSON in ASCII, so that it survives the encoding of any console."""
     return json.dumps(schema, indent=2) + "\n"
 
 

@@ -129,7 +129,7 @@ def tool(
     foresee: Callable[[A], Foresight] | None = None,
     keywords: Sequence[str] = (),
 ) -> Callable[[Callable[[A], R]], Tool[P, R]]:
-    """Declares a tool. Its function returns one value, or a subclass of `Outputs`.
+    """Declare a tool. Its function returns one value, or a subclass of `Outputs`.
 
     A single output is named `output`, or else after its kind. `foresee` lets a graph check find
     mistakes early: it gets the arguments with an `Outline` for each input. `keywords` are further words
@@ -179,7 +179,7 @@ def load_kinds() -> dict[str, Kind]:
 
 
 def find_tool(id: str) -> Tool[..., Any]:
-    """It loads only the family of that name, if the tool is there."""
+    """Find a tool by its id. If the family of that name has it, no other family is loaded."""
     for family in _find_families().select(name=id.partition(".")[0]):
         _load(family)
     if id not in _TOOLS and id not in load_tools():
@@ -188,6 +188,6 @@ def find_tool(id: str) -> Tool[..., Any]:
 
 
 def load_readable_kinds(keys: Container[str]) -> dict[str, Kind]:
-    """Those that can be read from a file. It loads the families only if `keys` names none so far."""
+    """Give the kinds that can be read from a file. Families load only if `keys` names none so far."""
     is_known = any(kind.read and name in keys for name, kind in KINDS.items())
     return {name: kind for name, kind in (KINDS if is_known else load_kinds()).items() if kind.read}

@@ -39,10 +39,10 @@ class Delivery:
     def __init__(self, session: Session, folder: Path) -> None:
         self.session, self.plan, self.folder = session, session.plan, folder
         self.saved: dict[str, list[Path]] = {}
-        """Once it is carried out: the files of each output, by its name."""
+        """The files of each output by its name, once the delivery is carried out."""
 
     def check_targets(self, *other_inputs: InputFiles) -> None:
-        """Finds, before anything runs, an output that would replace an input or a file of the user's."""
+        """Refuse, before anything runs, an output that would replace an input or a file of the user's."""
         files = [o.file for o in self.plan.outputs if self.plan.kind_of(o.source).declared_as is not Folder]
         targets = [self.folder / file for file in [*map(str, files), RECORD]]
         refuse_to_replace(targets, InputFiles(self._list_inputs()), *other_inputs)
@@ -53,7 +53,7 @@ class Delivery:
             )
 
     def carry_out(self) -> list[Path]:
-        """The files, without the record of the run."""
+        """Compute and save all outputs, and list their files. The run's record is not listed."""
         started = time.time()
         # The nodes run first, so that a failed or cancelled fit leaves no folder behind.
         kept = [(output, self.look_up(output)) for output in self.plan.outputs]
@@ -98,7 +98,7 @@ class Delivery:
         return {path: saved[path] for path in outputs}
 
     def look_up(self, output: Output) -> CachedFiles:
-        """Whether an earlier run has made the output from today's inputs and settings. No copy is read."""
+        """Find whether an earlier run made the output from today's inputs and settings. No copy is read."""
         store = self.session.choose_cache(output.source.name)
         found = store.get(self.key_of(output)) if store else None
         marks = {self.folder / name: entry for name, entry in found[0].items()} if found else {}
@@ -121,7 +121,7 @@ class Delivery:
         )
 
     def _keep(self, output: Output, files: list[Path]) -> None:
-        """Of files too large to copy, the cache still knows whether they are in place."""
+        """Cache an output's files. If they are too large to copy, remember only that they are in place."""
         store, key = self.session.choose_cache(output.source.name), self.key_of(output)
         assert store
         marks = {}
@@ -163,7 +163,7 @@ def _is_in_place(file: Path, mark: dict[str, Any]) -> bool:
 
 
 def _mark(file: Path) -> dict[str, Any]:
-    """What a copy shares with its original."""
+    """Describe a file by what a copy shares with its original."""
     return {name: value for name, value in fingerprint_file(file).items() if name != "changed"}
 
 

@@ -33,7 +33,7 @@ class Run:
     seconds: float
 
     def group_notes(self) -> list[tuple[str, list[feedback.Note]]]:
-        """The notes under their topics, each only where it is first made."""
+        """Group the notes under their topics. A note is kept only where it is first made."""
         first: dict[tuple[str, bool], feedback.Note] = {}
         for note in self.notes:
             first.setdefault((note.text, note.is_warning), note)
@@ -55,7 +55,7 @@ def run(
     cache: bool = True,
     scheduler: Any = None,
 ) -> Run:
-    """Runs a graph file and saves its outputs under `out`: by default, `results` beside the file.
+    """Run a graph file and save its outputs under `out`, which by default is `results` beside the file.
 
     `set` changes a "node.setting", or replaces an input by its name with a path or a value.
     Without `cache`, nothing of an earlier run is used. `scheduler` is a Dask client or address.
@@ -77,7 +77,7 @@ def run_each(
     cache: bool = True,
     scheduler: Any = None,
 ) -> dict[str, Run]:
-    """Runs a graph with each file that matches `pattern` as its `input`, into a folder named after the file.
+    """Run a graph with each file that matches `pattern` as its `input`, into a folder named after it.
 
     All are checked first. What does not depend on that input, such as a fit, is computed once.
     """
@@ -98,7 +98,7 @@ def run_each(
 
 
 def _name_scenarios(pattern: AnyPath) -> dict[str, Path]:
-    """Each is named by its path from the folder that they share, without the ending."""
+    """Name each matching file by its path from the folder that all share, without the ending."""
     # Path.glob takes no absolute pattern, and matches hidden files.
     matches = glob.glob(str(expand_home(pattern)), recursive=True)  # noqa: PTH207
     paths = sorted(Path(match).absolute() for match in matches)
@@ -138,7 +138,7 @@ def open_cache() -> Cache:
 
 @contextmanager
 def _running(threads: int | None, is_cached: bool, scheduler: Any) -> Iterator[None]:
-    """All scenarios are inside one, because at its end the cache looks at each of its entries."""
+    """Set up a run. All scenarios share one, because at its end the cache looks at each entry."""
     with (
         use_threads(threads),
         use_cluster(scheduler),
@@ -154,7 +154,7 @@ def _run_delivery(delivery: Delivery, started: float) -> Run:
 
 
 def summarise(checked: Plan, files: list[Path], notes: list[feedback.Note], started: float) -> Run:
-    """Puts the notes in the order of the graph. `started` is a reading of `time.perf_counter`."""
+    """Put the notes in the order of the graph. `started` is a reading of `time.perf_counter`."""
     order = {name: position for position, name in enumerate([*checked.inputs, *checked.nodes])}
     notes = sorted(notes, key=lambda note: order.get(note.topic, len(order)))
     return Run(files, notes, time.perf_counter() - started)

@@ -51,7 +51,7 @@ class Keys(dict[str, str]):
                 raise ToolboxError(f"{changed[0]} changed during the run, so nothing is saved. Run again.")
 
     def sources(self, name: str) -> Iterable[Path | Url]:
-        """Of a folder of rasters, only those count."""
+        """List the files and URLs of an input. In a folder of rasters, other files do not count."""
         given, known = self.plan.inputs[name], self.plan.files_of(name)
         own = (item for item in list_leaves(given.source) if isinstance(item, Path | Url))
         return [*known, *(item for item in own if not (known and isinstance(item, Path) and item.is_dir()))]
@@ -86,7 +86,7 @@ def _code_of(declared: Callable[..., Any]) -> Any:
 
 @cache
 def compute_code_version() -> str:
-    """Of the libraries, and of the toolbox's own source files."""
+    """Digest the versions of the libraries, and the sizes and times of our own source files."""
     folders = [str(Path(__file__).parents[1]), *import_module("toolbox.tools").__path__]
     files = [
         f"{parent}/{name}" for folder in folders for parent, _, names in os.walk(folder) for name in names

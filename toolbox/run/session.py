@@ -28,12 +28,12 @@ _SMALL_BYTES, _CHEAP_BYTES_PER_SECOND = 2**18, 50e6
 @dataclass
 class Result:
     outputs: dict[str | None, Any] = field(default_factory=dict)
-    """An input's value is under None."""
+    """The values by the name of their output. An input's value is under None."""
     notes: list[feedback.Note] = field(default_factory=list)
-    """It grows as deferred outputs are computed."""
+    """The notes of the part. More arrive as deferred outputs are computed."""
     seconds: float = 0.0
     is_whole: bool = False
-    """Else it has only some outputs, from the cache."""
+    """Whether the part has run. If not, it has only some outputs, from the cache."""
     cached: set[str | None] = field(default_factory=set)
     """The outputs that came from the cache."""
     kept: set[str | None] = field(default_factory=set)
@@ -58,7 +58,7 @@ class Session:
         return self.plan.upstream(names)
 
     def compute(self, wanted: Iterable[Source]) -> None:
-        """A source without an output stands for the whole node. What a cached one came from is not run."""
+        """Run the parts that these sources need. A source without an output stands for the whole node."""
         missing = self.find_missing(wanted, self._is_known)
         try:
             for name in self.upstream(missing):
@@ -72,7 +72,7 @@ class Session:
         feedback.check_cancelled()  # So a cancel that came while a part was running always stops the run.
 
     def find_missing(self, wanted: Iterable[Source], is_known: Callable[[Source], bool]) -> set[str]:
-        """The parts that have to run to give these sources."""
+        """Find the parts that must run to give these sources. The search stops at what is known."""
         missing, waiting = set(), list(wanted)
         while waiting:
             source = waiting.pop()
@@ -82,18 +82,18 @@ class Session:
         return missing
 
     def is_kept(self, source: Source) -> bool:
-        """Whether the cache has that output of a node. It is not read."""
+        """Tell whether the cache has that output of a node, without reading it."""
         store = self.choose_cache(source.name)
         return store is not None and store.has(self.keys.of(source))
 
     def find_culprit(self, error: BaseException) -> str | None:
-        """The input or node in whose work an error arose, even if that work was put off until saving."""
+        """Find the input or node in whose work an error arose, even if that was put off until saving."""
         names = {key: name for name, key in reversed(self.keys.items())} | {name: name for name in self.keys}
         return next((names[suspect] for suspect in list_suspects(error) if suspect in names), None)
 
     @contextmanager
     def activate(self) -> Iterator[None]:
-        """All work on its values happens inside, as maps are computed long after their nodes have run.
+        """Enclose all work on its values, as maps are computed long after their nodes have run.
 
         Blocks then know their cache keys, and a mistake that they find gets the place of its node.
         """
@@ -110,7 +110,7 @@ class Session:
                 raise
 
     def value(self, source: Source, user: Input | Node | Output) -> Any:
-        """It may still be deferred."""
+        """Get a value that has been computed. It may still be deferred."""
         outputs = self.results[self.keys[source.name]].outputs
         if source.output not in outputs:
             with self._file_notes_under(user):
@@ -118,7 +118,7 @@ class Session:
         return outputs[source.output]
 
     def keep(self, names: Iterable[str]) -> None:
-        """Puts into the cache those outputs of these nodes that have been computed by now."""
+        """Cache those outputs of these nodes that have been computed by now."""
         for name in names:
             result, store = self.results.get(self.keys.get(name, "")), self.choose_cache(name)
             if not (result and store and name in self.plan.nodes):
@@ -140,7 +140,7 @@ class Session:
         return None if name in self.keys.fleeting else cache.get_current()
 
     def notes(self, name: str) -> dict[str, list[tuple[str, bool]]]:
-        """Of a part and all before it, by key. A cached result must repeat their warnings."""
+        """Gather the notes of a part and of all before it, by key, for a cached result to repeat."""
         before = self._ancestries[name]
         return {
             key: list(dict.fromkeys((note.text, note.is_warning) for note in self.results[key].notes))
@@ -163,7 +163,7 @@ class Session:
         return {source for node in self.plan.nodes.values() for source in node.sources}
 
     def list_notes(self, names: Iterable[str]) -> list[feedback.Note]:
-        """All that these parts have said, also in earlier runs and under other names."""
+        """List all that these parts have said, also in earlier runs and under other names."""
         results = {name: self.results.get(self.keys[name], Result()) for name in names}
         return [replace(note, topic=name) for name, result in results.items() for note in result.notes]
 

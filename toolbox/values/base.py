@@ -85,7 +85,7 @@ class Prepared(Deferred[T]):
 
 
 def later(compute: Callable[[], T] | Deferred[T]) -> T:
-    """An output that costs nothing until it is used. Callers only ever see the value."""
+    """Make an output that costs nothing until it is used. Callers only ever see the value."""
     return cast(T, compute if isinstance(compute, Deferred) else Deferred(compute))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 Merge = Callable[[list[Any]], Any]
-"""Makes one part of several."""
+"""A function that makes one part of several."""
 
 _AT_ONCE = 16
 
@@ -27,5 +27,5 @@ class Gathering:
 
     @property
     def parts(self) -> list[Any]:
-        """In the order of their blocks."""
+        """The parts, in the order of their blocks."""
         return [part for tier in reversed(self._tiers) for part in tier]

@@ -16,7 +16,7 @@ def limit_gdal_cache() -> AbstractContextManager[Any]:
 
 
 def prepare_to_read(tile_bytes: int) -> None:
-    """Inside `limit_gdal_cache`, keeps a bulky tile of interleaved bands out of the cache.
+    """Keep a bulky tile of interleaved bands out of the cache. Call it inside `limit_gdal_cache`.
 
     GDAL caches all its bands if they fit. The threads would then push out each other's, again and again.
     """

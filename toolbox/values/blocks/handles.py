@@ -22,7 +22,7 @@ class Handles:
         self._by_thread: defaultdict[int, _OwnHandles] = defaultdict(_OwnHandles)
 
     def get(self, key: Hashable, open: Callable[[], Any]) -> Any:
-        """It stays open at least until this thread asks for another."""
+        """Get this thread's handle of a file. It stays open at least until the thread asks for another."""
         return self._by_thread[get_ident()].get(key, open)
 
     def close(self) -> None:
@@ -33,7 +33,7 @@ class Handles:
 class _OwnHandles:
     def __init__(self) -> None:
         self.handles: dict[Hashable, Any] = {}
-        """The most lately used come last."""
+        """The open handles, with the most lately used last."""
         self._closed: set[Hashable] = set()
         self._opens_until_count = 0
 
@@ -52,7 +52,7 @@ class _OwnHandles:
             self.handles.pop(key).close()
 
     def _count_surplus(self) -> int:
-        """Counting the open files takes time, so it is put off for as long as there is surely room."""
+        """Count the handles to close. Counting open files is slow, so it waits while there is surely room."""
         self._opens_until_count -= 1
         if self._opens_until_count <= 0:
             spare = count_spare_files() - _LEFT_FREE

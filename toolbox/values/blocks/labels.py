@@ -14,7 +14,7 @@ class Label(NamedTuple):
 
 
 Labels = Mapping[bytes, Label]
-"""By the `identity` of each operation."""
+"""The label of each operation, by its `identity`."""
 
 _current: ContextVar[Labels | None] = ContextVar("labels", default=None)
 

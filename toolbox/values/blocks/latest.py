@@ -20,7 +20,7 @@ class Latest:
         self._lock = RLock()  # a finalizer may call `forget` at any moment
 
     def get(self, key: Hashable, make: Callable[[], Array]) -> Array:
-        """A thread waits for cells that another is making."""
+        """Get the cells of a key, or make them. A thread waits for cells that another is making."""
         with self._making.setdefault(key, Lock()):
             try:
                 if (cells := self._cells.get(key)) is None:

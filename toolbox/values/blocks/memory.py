@@ -9,7 +9,7 @@ from toolbox.base import feedback
 T = TypeVar("T")
 
 SHORT, LONG = 8, 64
-"""In steps behind a map. A short chain is followed by plain calls. A long one forgets its earlier results."""
+"""Lengths of chains. A short one is followed by plain calls, and a long one forgets its early steps."""
 _MOST_NESTED = 16
 _MOST_PASSING = 64
 _MOST_REPEATS = 4
@@ -38,7 +38,7 @@ class BlockMemory:
         return value
 
     def follow(self, key: Hashable, make: Callable[[], T], length: int) -> T:
-        """As `once`, for the end of a chain of `length` steps."""
+        """Compute a result once, at the end of a chain of `length` steps."""
         if length <= SHORT or key in self.kept or key in self._passing:
             return self.once(key, make)
         if not self._nested:
@@ -55,7 +55,7 @@ class BlockMemory:
             self._nested -= 1
 
     def _follow_from_top(self, key: Hashable, make: Callable[[], T], length: int) -> T:
-        """Each result that waits has a list of those that are kept for it."""
+        """Compute a chain without deep recursion. Each waiting result lists those that are kept for it."""
         waiting: list[tuple[Hashable, Callable[[], Any], list[Hashable]]] = [(key, make, [])]
         self.is_in_long_chain = length > LONG
         try:
@@ -78,7 +78,7 @@ class BlockMemory:
         return self.kept[key]
 
     def _remember(self, key: Hashable, value: Any) -> None:
-        """What is needed again and again stays, so no result is computed more than a few times."""
+        """Keep a result. In a long chain only the latest stay, and those that were needed many times."""
         if not self.is_in_long_chain or self._forgotten[key] >= _MOST_REPEATS:
             self.kept[key] = value
             return

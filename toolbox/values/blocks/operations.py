@@ -55,9 +55,9 @@ class Operation(HasOrigins, ABC):
     parents: Sequence[Any] = ()
     """The maps that it reads."""
     files: Sequence[Path] = ()
-    """Those that it reads itself."""
+    """The files that it reads itself."""
     tallies: Sequence[Any] = ()
-    """Gathered whenever one of its maps is saved, for the notes that they make."""
+    """Each `Tally` here is gathered whenever one of its maps is saved, for the notes that it makes."""
     is_per_cell = False
     """Whether each cell follows from the same cell of the parents alone, wherever it lies."""
     is_costly = False
@@ -67,7 +67,7 @@ class Operation(HasOrigins, ABC):
     identity: bytes
     """What a run knows it by, also on another computer."""
     stored_width = 0
-    """Of the pieces that a source decodes at once: its tiles, or whole rows."""
+    """The width of the pieces that a source decodes at once: its tiles, or whole rows."""
     halo = 0
     """How many cells around each cell it looks at. The support of a prediction follows as far."""
     chain_steps = 1
@@ -106,14 +106,14 @@ class Operation(HasOrigins, ABC):
 
     @abstractmethod
     def compute(self, block: "Block", output: Any) -> Cells:
-        """The cells of one output in the block's window. Callers do not change them."""
+        """Compute the cells of one output in the block's window. Callers do not change them."""
 
     def sources_of(self, output: Any) -> Sequence[Any]:
-        """The parents that an output takes its numbers from. It inherits their support."""
+        """List the parents that an output takes its numbers from. It inherits their support."""
         return self.parents
 
     def select_windows(self, windows: Sequence[Window]) -> Sequence[Window]:
-        """Those in which a cell may have a value."""
+        """Select the windows in which a cell may have a value."""
         return windows
 
     def carry_states(self, output: Any) -> "Operation | None":
@@ -123,11 +123,11 @@ class Operation(HasOrigins, ABC):
 
     @cached_property
     def supports(self) -> dict[Hashable, Any]:
-        """Those of its outputs, as far as they were asked for."""
+        """The supports of its outputs, as far as they were asked for."""
         return {}
 
     def explain(self, block: "Block") -> dict[str, Any] | None:
-        """For a block of one cell: how far its value can be trusted, if this operation knows."""
+        """Say how far the value of a block of one cell can be trusted, if this operation knows."""
         return None
 
 
@@ -150,7 +150,7 @@ class Block:
     def result(
         self, operation: Operation, name: Hashable, make: Callable[[], T], are_cells: bool = False
     ) -> T:
-        """As `once`, and if the operation is costly a later run finds it in the cache."""
+        """Compute a result once per block, and cache it on disk if the operation is costly."""
 
         def run_timed() -> T:
             node, key = self.shared.labels.get(operation.identity, _UNLABELLED)
@@ -167,15 +167,15 @@ class Block:
         self.memory.kept[self.window, map.operation, map.output] = cells
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
-        """Work that several outputs of this block share."""
+        """Do work that several outputs share only once in this block."""
         return self.memory.once((self.window, key), make)
 
     def at(self, window: Window) -> "Block":
-        """Another window of this pass, on any grid."""
+        """Give the block of another window of this pass, on any grid."""
         return self if window == self.window else Block(window, self.shared, self)
 
     def read_window(self, map: Layer, window: Window, wrap: bool = False) -> Cells:
-        """Any window, masked beyond the grid. With `wrap`, columns go on round the earth."""
+        """Read any window, masked beyond the grid. With `wrap`, columns go on round the earth."""
         grid, pieces = map.grid, []
         first, last = window.left // grid.width, (window.left + window.width - 1) // grid.width
         turns = [-grid.width * count for count in range(first, last + 1)]
@@ -199,7 +199,7 @@ class Block:
 def trace_lineage(
     maps: Iterable[AnyLayer], until: Callable[[Operation], bool] = lambda _: False
 ) -> list[AnyLayer]:
-    """The maps and all that they are made from, but not what lies behind an operation that is `until`."""
+    """List the maps and all that they are made from. Stop at operations for which `until` is true."""
     found: dict[Hashable, AnyLayer] = {}
     followed: set[Operation] = set()
     waiting = list(maps)

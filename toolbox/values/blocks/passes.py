@@ -26,11 +26,11 @@ class Pass:
         self._logs: dict[Hashable, Log] = {}
         self._lock = Lock()
         self.outputs_used: dict[Hashable, set[Any]] = {}
-        """For an operation that can make several at once: those that blocks have asked for."""
+        """The outputs that blocks have asked for, of each operation that can make several at once."""
         self.latest = Latest(_LATEST_BYTES)
         """Computed tiles that neighbouring blocks want too."""
         self.decoded = Latest(_DECODED_BYTES)
-        """The same for tiles of files."""
+        """Decoded tiles of files that neighbouring blocks want too."""
         self.shelf = Shelf()
         """Computed tiles that are wanted again after `latest` has lost them."""
         self._own_latest: dict[Hashable, Latest] = {}
@@ -39,13 +39,13 @@ class Pass:
         return _make_worker_pass, (self.cache, self.labels)
 
     def reserve_latest(self, owner: Hashable, most_bytes: int) -> Latest:
-        """Room for the decoded pieces of one source, if it knows how much it needs."""
+        """Reserve room for the decoded pieces of a source that knows how much it needs."""
         return self._own_latest.setdefault(owner, Latest(most_bytes))
 
     def find_kept(
         self, key: str, name: Hashable, window: Window, make: Callable[[], Any], are_cells: bool
     ) -> Any:
-        """What an earlier pass made for this window. Cells may also be cut from other windows."""
+        """Find what an earlier pass cached for this window, or make it. Cells may be cut from others."""
         if self.cache is None or not key:
             return make()
         with self._lock:
@@ -65,7 +65,7 @@ class Pass:
 
 
 def _make_worker_pass(cache: Cache | None, labels: Labels) -> Pass:
-    """It uses the run's cache if they share a disk."""
+    """Make a pass on a worker. It uses the run's cache if they share a disk."""
     return Pass(cache if cache and cache.folder.is_dir() else None, labels)
 
 
@@ -86,7 +86,7 @@ def _cut_from(log: Log, window: Window) -> Cells | None:
 
 
 def paste_pieces(pieces: list[tuple[Window, Cells]], window: Window, dtype: Any) -> Cells:
-    """A window of the cells that the pieces hold, masked where there is none."""
+    """Paste pieces of cells into a window, which is masked where no piece lies."""
     if len(pieces) == 1 and (cut := pieces[0][1][pieces[0][0].slices_of(window)]).shape == window.shape:
         return cut
     values, missing = np.zeros(window.shape, dtype), np.ones(window.shape, bool)

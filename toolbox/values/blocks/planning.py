@@ -15,7 +15,7 @@ _BLOCK_VALUES = 2**22
 
 
 def plan_windows(maps: Sequence[Layer], side: int | None = None) -> list[Window]:
-    """Blocks that decode no stored tile or row twice."""
+    """Choose blocks such that no stored tile or row is decoded twice."""
     grid = maps[0].grid
     if side is not None:
         return grid.windows(side, side)
@@ -32,7 +32,7 @@ def plan_windows(maps: Sequence[Layer], side: int | None = None) -> list[Window]
 
 
 def _is_light(grid: Grid, maps: Sequence[Layer]) -> bool:
-    """Whether a block is so little work that larger ones pay, as they spend less of it in Python."""
+    """Tell whether a block is so little work that larger ones pay, as they spend less time in Python."""
     cells = grid.height * grid.width
     if any(map.operation.is_costly for map in maps):  # these need more blocks, to keep all threads busy
         return len(maps) <= _FEW_MAPS and cells >= _MANY_CELLS
@@ -40,7 +40,7 @@ def _is_light(grid: Grid, maps: Sequence[Layer]) -> bool:
 
 
 def expect_more_passes(maps: Iterable[Layer]) -> None:
-    """For a tool that streams its inputs again. Where decoding is most of its work, they stay if they fit."""
+    """Keep decoded cells for a tool's later passes, if there are many files and they fit in memory."""
     stored = [map for map in trace_lineage(maps) if map.operation.files]
     sizes = [map.dtype.itemsize * map.grid.height * map.grid.width for map in stored]
     if len(stored) >= _MANY_MAPS and sum(sizes) <= between_passes.most_bytes and not cluster.is_used():

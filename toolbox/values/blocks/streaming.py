@@ -26,7 +26,7 @@ _BLOCKS_PER_TASK = 2  # on a cluster, where each task costs milliseconds
 def stream(
     task: Callable[[Block], T], windows: Sequence[Window], label: str, may_travel: bool = False
 ) -> Generator[tuple[Window, T], None, None]:
-    """Runs `task` on each window, on all threads, and gives the results in order.
+    """Run `task` on the block of each window, on all threads, and yield the results in order.
 
     With `may_travel` it runs on the cluster, if one is used. It must then change nothing but its result.
     """
@@ -43,7 +43,7 @@ def stream(
 
 
 def compute_cached(operation: Operation, name: Hashable, make: Callable[[], T]) -> T:
-    """Plain data about a costly operation as a whole. A later run finds it in the cache, with its notes."""
+    """Compute plain data about a whole costly operation. Later runs find it cached, with its notes."""
 
     def with_notes() -> tuple[T, list[tuple[str, bool]]]:
         with feedback.collect_notes(notes):
@@ -76,7 +76,7 @@ class Tally(Deferred[T]):
         self.maps, self.part, self._join, self.merge, self._within = maps, part, join, merge, within
 
     def select_windows(self, windows: Sequence[Window]) -> Sequence[Window]:
-        """Those that it needs, which are at least one."""
+        """Select the windows that it needs. There is always at least one."""
         if not self._within:
             return windows
         needed = {window for map in self._within for window in map.operation.select_windows(windows)}
