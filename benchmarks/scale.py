@@ -90,7 +90,7 @@ class Study:
             self.forget(text)
         seconds, megabytes, _ = command(TOOLBOX, "run", self.graph, *options, **self.environment)
         figures = f"{seconds:.1f} s | {seconds / millions:.3f} s | {megabytes / 1024:.2f} GB"
-        print(f"| {millions:.0f} million | {label} | {figures} |", flush=True)
+        print(f"| {millions:.3g} million | {label} | {figures} |", flush=True)
 
     def result(self) -> bytes:
         return b"".join(tb.read_stack(file).read().tobytes() for file in sorted(self.out.glob("*.tif")))
