@@ -300,7 +300,7 @@ def _read_importance_row(table: Table, predictors: tuple[str, ...]) -> Floats:
 
 
 def _tabulate_training(rule: Rule, with_lpd: bool) -> Table:
-    """A record that repeats hold out several times shows its first fold."""
+    """Tabulate the training records. One that several folds hold out shows its first fold."""
     origin, folds = rule.measure.records.origin, rule.measure.folds
     columns = {
         "fold": make_label_column(folds.labels, folds.find_first_folds(len(origin))),

@@ -191,7 +191,7 @@ def _add_reliability(
 def _report(found: Calibration, model: SingleModel, title: str) -> None:
     shares = [f"{c}: {share:.2%}" for c, share in zip(model.classes, found.prevalence, strict=True)]
     prevalence = f"{found.prevalence[1]:.2%}" if len(shares) == 2 else names.format_list(shares)
-    text = f"Calibrated{', ' * bool(title)}{title} ({found.method}) to a prevalence of {prevalence}."
+    text = f"Calibrated{', ' if title else ''}{title} ({found.method}) to a prevalence of {prevalence}."
     if not (found.before and found.after):
         feedback.note(f"{text} To have that judged, fit with a cv or give a table.")
         return

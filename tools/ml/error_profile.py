@@ -19,7 +19,7 @@ from toolbox.tools.ml.models.arguments import OneClassArgs
 from toolbox.tools.ml.models.known_records import ScoringArgs
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.prediction import FLOAT, mask_outside
-from toolbox.tools.ml.models.validation import HeldOutPredictions, heldout_of
+from toolbox.tools.ml.models.validation import HeldOutPredictions, collect_heldout
 from toolbox.tools.ml.records.cases import CellReader, RowReader
 from toolbox.values import Cells, Map, Stack, Table
 from toolbox.values.per_cell import PerCell
@@ -137,7 +137,7 @@ def _from_folds(model: SingleModel, rule: Rule) -> tuple[HeldOutPredictions, _Si
     places = model.records.origin.places
     is_located = places and can_measure(places) and np.isfinite(places.xy).all()
     metres = Neighbours(places).measure_across(folds) if places and is_located else None
-    return heldout_of(model), _Situation(rule.training_di, np.concatenate(states), metres)
+    return collect_heldout(model), _Situation(rule.training_di, np.concatenate(states), metres)
 
 
 def _assess_situation(
@@ -227,7 +227,7 @@ class _Errors:
 
     def trend(self, by: str, values: Floats) -> dict[str, Any]:
         correlation, p, rises = profiles.compute_trend(values, np.abs(self.error), self.truth)
-        figures = f"(correlation {correlation:.3f}{' within classes' * bool(self.classes)}, p = {p:.2g})"
+        figures = f"(correlation {correlation:.3f}{' within classes' if self.classes else ''}, p = {p:.2g})"
         statement = f"Error rises with {by} {figures}."
         if not rises:
             statement = (

@@ -102,14 +102,14 @@ def importance(args: Importance) -> Importances:
 
 
 def _is_lopsided(data: LabelledRecords) -> bool:
-    """Accuracy then hardly depends on any predictor."""
+    """Tell whether one class is so common that accuracy hardly depends on any predictor."""
     if not data.classes or (not data.model.trees.has_probability):
         return False
     return bool(np.bincount(data.observed.astype(np.int64)).max() > _LOPSIDED * len(data.observed))
 
 
 def _group_predictors(given: dict[str, list[str]], predictors: Sequence[str]) -> dict[str, list[int]]:
-    """Positions of predictors by column, in the order of each column's first."""
+    """List the positions of each group's predictors. Groups are in the order of their first predictor."""
     with locate_errors('setting "groups"'):
         groups = {
             name: [predictors.index(names.find(member, predictors, "predictor")) for member in members]
@@ -124,7 +124,7 @@ def _group_predictors(given: dict[str, list[str]], predictors: Sequence[str]) ->
 
 
 def _compute_losses(data: LabelledRecords, groups: list[list[int]], scoring: str, args: Importance) -> Floats:
-    """(repeat, group)"""
+    """Compute the loss of score as (repeat, group)."""
     count = len(data.observed)
     sources = inspection.draw_shuffles(count, args.n_repeats, args.random_state)
     variants = [([], sources[0]), *((group, source) for group in groups for source in sources)]
@@ -151,7 +151,7 @@ def _compute_losses(data: LabelledRecords, groups: list[list[int]], scoring: str
 
 
 def _score(data: LabelledRecords, sums: Floats, scoring: str) -> float:
-    """Higher is better."""
+    """Compute the score, with a sign that makes higher better."""
     model = data.model
     if scoring == "roc_auc" and not model.calibration:
         return scores.compute_score(scoring, data.observed, model.trees.ranking(sums))

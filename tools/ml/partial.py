@@ -25,7 +25,7 @@ from toolbox.values.table.chart_columns import (
 from toolbox.values.table.charts import Panel, add_background, declare_chart
 from toolbox.values.table.columns import label_of
 
-_ROWS_PER_TASK = 2**15  # fixed, so that the sums do not depend on the number of threads
+_ROWS_PER_TASK = 2**15  # It is fixed, so that the sums do not depend on the number of threads.
 _RUG = 200
 
 
@@ -118,7 +118,7 @@ def _make_grid(predictor: Predictor, values: Floats, args: Partial) -> Floats:
 
 
 def _compute_means(model: SingleModel, values: Floats, j: int, grid: Floats) -> Floats:
-    """(output, grid value)"""
+    """Compute the mean response as (output, grid value)."""
     step = max(1, _ROWS_PER_TASK // len(grid))
 
     def sum_responses(start: int) -> Floats:

@@ -90,7 +90,7 @@ def _foresee(args: Potential) -> Foresight:
     outputs = [
         "potential",
         "importance",
-        *["support"] * (args.support != "none"),
+        *(["support"] if args.support != "none" else []),
         *(validation.OUTPUTS if args.cv else ()),
     ]
     return dict.fromkeys(outputs, Outline()) | {

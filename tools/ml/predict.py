@@ -101,7 +101,7 @@ def predict(args: Predict) -> Predicted:
         5
     """
     if args.interval:
-        intervals.check(args.model)
+        intervals.check_model(args.model)
     args.model.check_rule(args.rule)
     if isinstance(args.model, ModelPerClass):
         return _predict_per_class(args, args.model)
@@ -120,7 +120,7 @@ def _predict_maps(args: Predict, model: SingleModel) -> Predicted:
         outputs = {name: assessing.map(name) for name in SUPPORT_OUTPUTS}
     if args.interval:
         interval = intervals.find_interval(
-            model, rule or model.rule, args.interval, intervals.places_of(reader)
+            model, rule or model.rule, args.interval, intervals.sample_places(reader)
         )
         for name, side in _ENDS.items():
             end = layers[0].remake(PerCell(partial(interval.end, side), layers[0]), name=name)

@@ -66,7 +66,7 @@ class Analogues:
         )
 
     def make_site_table(self, counts: Ints) -> Table:
-        """The site that supplies most analogues comes first."""
+        """Tabulate the sites. The one that supplies most analogues comes first."""
         import pandas as pd
 
         sites = self.origin.tags["site"]

@@ -39,7 +39,7 @@ RANGE = Layer(_BYTE, 255, RANGES)
 
 
 def list_layers(predictors: tuple[str, ...]) -> dict[str, Layer]:
-    """The outputs that are one layer each, in the order of a table's columns."""
+    """List the outputs that are one layer each, in the order of a table's columns."""
     limiting = dict(enumerate(map(Category, (*predictors, "(none)"))))
     return {
         "di": Layer(np.dtype(np.float64), np.nan),
@@ -59,10 +59,10 @@ class Assessment:
         self._layers = list_layers(rule.names)
 
     def output(self, name: str | int) -> Cells:
-        """One of the layers, or the ranges of the predictor at a position, with the gaps put back."""
+        """Give a layer by name, or a predictor's ranges by its position, with the gaps put back."""
         if isinstance(name, int):
             return self.cases.spread(self.ranges[name], RANGE.nodata)
-        if name in ("flags", "reason"):  # these say why there is a gap
+        if name in ("flags", "reason"):  # These say why there is a gap.
             return np.ma.MaskedArray(self._all_flags if name == "flags" else self._reason)
         layer = self._layers[name]
         return self.cases.spread(getattr(self, name).astype(layer.dtype, copy=False), layer.nodata)

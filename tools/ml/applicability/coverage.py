@@ -19,7 +19,7 @@ _GAPS = (State.no_data.name, Reason.missing_required_predictor.name, Reason.outs
 
 
 def count(assessment: Assessment, areas: Floats, by_predictor: bool) -> Floats:
-    """(entry, 2): cells and area of each state, each reason, and each predictor out of range."""
+    """Count cells and area, as (entry, 2), for each state, each reason and each predictor out of range."""
     cases = assessment.cases
 
     def totals(codes: NDArray[Any], wanted: Sequence[int]) -> Floats:
@@ -70,7 +70,7 @@ class Coverage:
         missing = self.entries[3]["cells"]
         if self.with_data:
             shares = ", ".join(f"{format_percent(e['share'])} {e['name']}" for e in self.entries[:3])
-            gaps = f"; {missing:,} more have no data" * bool(missing)
+            gaps = f"; {missing:,} more have no data" if missing else ""
             feedback.note(f"{subject} of {self.with_data:,} {unit}: {shares}{gaps}.")
             warn_if_mostly_outside(self.entries[2]["share"], subject)
         elif missing:

@@ -22,7 +22,7 @@ _OF_PLACES = {
 
 
 def explain_cell(verdict: Assessment, subject: str, gaps: list[bool]) -> dict[str, Any]:
-    """Of an assessment of a single cell. `gaps` says which predictors it lacks."""
+    """Explain the assessment of a single cell. `gaps` says which predictors it lacks."""
     rule, records = verdict.rule, verdict.measure.records
     flags = int(verdict.output("flags")[0, 0])
     meanings = _OF_PLACES if records.metric else {}

@@ -58,7 +58,7 @@ class NewData(Args):
         return self
 
     def check(self, needed: Sequence[str] | None) -> Grid | None:
-        """For a graph check. Gives the grid of the maps, if it is known."""
+        """Check the inputs before a run. Return the grid of the maps, if it is known."""
         where, data = ("stack", self.predictors) if self.table is None else ("table", self.table)
         if needed and data is not None and data.names:
             find_predictors(needed, data.names, where)
@@ -106,10 +106,10 @@ class AssessmentOperation(Operation):
         self.tallies = [self.coverage]
 
     def sources_of(self, output: str | int) -> Sequence[Map]:
-        return ()  # these maps are about support, and have none
+        return ()  # These maps are about support, and have none.
 
     def describe_rule(self) -> dict[str, Any]:
-        """It holds no figure of one training record, because plot locations can be confidential."""
+        """Describe the rule without any figure of one record, as plot locations can be confidential."""
         return compute_cached(self, "rule", lambda: self.rule().describe_publicly())
 
     def assessment(self, block: Block) -> Assessment:
@@ -143,7 +143,7 @@ class AssessmentOperation(Operation):
             areas = compute_cell_areas(self.grid, block.window)
             return coverage.count(self.assessment(block), areas, by_predictor)
 
-        self.rule()  # it reports its choices, also where all counts are in the cache
+        self.rule()  # It reports its choices, also where all counts are in the cache.
         return block.result(self, ("count", by_predictor), count_block)
 
     def tally(self, finish: Callable[[Coverage], T], by_predictor: bool = False) -> Tally[T]:
@@ -157,7 +157,7 @@ class AssessmentOperation(Operation):
 def assess_rows(
     rule: Rule, reader: RowReader, outputs: Sequence[str], with_ranges: bool = False, subject: str = "Support"
 ) -> tuple[dict[str, Any], Coverage]:
-    """The outputs as columns: states as codes; reasons, predictors and ranges by name."""
+    """Assess a table. In its new columns, states are codes, and reasons, predictors and ranges are names."""
     import pandas as pd
 
     layers: dict[str | int, Layer] = {}

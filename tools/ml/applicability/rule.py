@@ -27,7 +27,7 @@ Distance = Literal["euclidean", "mahalanobis"]
 REVIEW_QUANTILE = 0.9
 TAILS = (0.01, 0.99)
 _DEFAULT_FOLDS = 5
-_BLOCKS_ALONG = 10  # the longer side of the records
+_BLOCKS_ALONG_LONGER_SIDE = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ class Measure:
         return support.Limits.of(self.records.values, self.is_categorical, self.tails)
 
     def search_over_folds(self, search: Any) -> Any:
-        """`search(queries, barred)` for each held-out record, barred from its own fold."""
+        """Call `search(queries, barred)` for the held-out records, each barred from its own fold."""
         folds, index = self.folds, self.space.index
         barred = index.bar_records(folds.fold, folds.starts, folds.barred)
         points = self.space.coordinates(self.records.indexed)
@@ -91,17 +91,17 @@ class Measure:
 class Rule(Value):
     measure: Measure
     mean_distance: float
-    """Between training records. DI is a distance divided by it."""
+    """The mean distance between training records. DI is a distance divided by it."""
     mean_distance_error: float
-    """Its standard error: 0 where it is exact."""
+    """The standard error of that mean, or 0 where it is exact."""
     training_di: Floats
-    """Of each of `measure.folds.held`."""
+    """The DI of each record in `measure.folds.held`."""
     threshold: float
     review_threshold: float
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Of the predictors."""
+        """The names of the predictors."""
         return self.measure.records.names
 
     @property
@@ -115,7 +115,7 @@ class Rule(Value):
         )
 
     def description(self) -> dict[str, Any]:
-        """All that explains the rule. Its limits are the values of single records."""
+        """Describe the whole rule. Its limits are the values of single records."""
         measure = self.measure
         return {
             "threshold": self.threshold,
@@ -175,15 +175,16 @@ class Rule(Value):
         measure = self.measure
         ranked = sorted(self.weights.items(), key=lambda item: -item[1])
         shown = names.format_list((f"{name} {weight:.3g}" for name, weight in ranked), 5)
+        listed = f" ({shown})" if np.ptp(measure.weights) else ""
         return [
-            f"Weights: {measure.weights_from}" + f" ({shown})" * bool(np.ptp(measure.weights)) + ".",
+            f"Weights: {measure.weights_from}{listed}.",
             f"Threshold: DI {self.threshold:.4g} (review from {self.review_threshold:.4g}), over "
             f"{len(measure.folds):,} folds from {measure.folds.description}.",
         ]
 
 
 def build_rule(measure: Measure, like: Rule | None = None) -> Rule:
-    """`like` is a rule of the same space, which knows the mean distance."""
+    """Measure the thresholds. `like` is a rule of the same space, whose mean distance is used again."""
     index = measure.space.index
     mean, error = (
         (like.mean_distance, like.mean_distance_error)
@@ -204,13 +205,13 @@ def make_default_folds(records: Records) -> Folds:
     # Their size follows from the extent, so it needs no metres.
     origin = replace(records.origin, places=replace(records.origin.require_places(), is_plane=True))
     k, tiling = min(_DEFAULT_FOLDS, count), Tiling(origin.require_places())
-    size = tiling.choose_size(k, max(tiling.extent()) / _BLOCKS_ALONG)
+    size = tiling.choose_size(k, max(tiling.extent()) / _BLOCKS_ALONG_LONGER_SIDE)
     folds = cv.blocks(size=size or 1, k=k).folds(origin)
     return replace(folds, description=f"{folds.description}, the default for a model fitted on maps")
 
 
 def read_named_weights(given: Mapping[str, Any], predictors: tuple[str, ...]) -> Floats:
-    """A negative weight counts as 0."""
+    """Put weights in the order of the predictors. A negative weight counts as 0."""
     found = {names.find(name, predictors, "predictor"): weight for name, weight in given.items()}
     if missing := [name for name in predictors if name not in found]:
         raise ToolboxError(

@@ -15,7 +15,7 @@ _LEGEND = {
 
 
 def make_support(assessing: AssessmentOperation, policy: str, output: str | None) -> Support:
-    """`output` says whether a model of classes gives scores or probabilities."""
+    """Make a prediction's support. `output` says whether a model of classes gives scores or probabilities."""
 
     def report(coverage: Coverage) -> dict[str, Any]:
         return {**_make_heading(policy, output), **_collect_evidence(assessing, coverage)}

@@ -77,7 +77,7 @@ def _open_archive(path: AnyPath) -> Iterator[tuple[ZipFile, dict[str, Any]]]:
 
 
 def _refuse_oversize(archive: ZipFile) -> None:
-    """By the sizes that it states, past which zipfile unpacks nothing."""
+    """Check the sizes that the archive states, as zipfile unpacks nothing beyond them."""
     unpacked = sum(member.file_size for member in archive.infolist())
     if unpacked > _MOST_BYTES or archive.getinfo(_HEADER).file_size > _MOST_HEADER_BYTES:
         raise ToolboxError(

@@ -22,7 +22,7 @@ from toolbox.tools.ml.models.cross_fitting import defer_heldout
 from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.models.per_class import ModelPerClass
 from toolbox.tools.ml.records.design import Design
-from toolbox.tools.ml.records.soundness import Arrays, require, require_array
+from toolbox.tools.ml.records.soundness import Arrays, UnsoundFile, require, require_array
 from toolbox.tools.ml.records.target import Target
 from toolbox.tools.ml.records.training import Training
 from toolbox.values import Deferred
@@ -144,7 +144,7 @@ def _unpack(header: _Member, arrays: Arrays, table: Any) -> SingleModel:
         trees = TreeEstimator.unpack(packed, records.predictors, classes)
     else:
         if observed is None or len(np.unique(observed)) < classes:
-            raise stored.UnsoundFile("invalid observed")
+            raise UnsoundFile("invalid observed")
         trees = unpack_estimator(learner, packed, Training(records, target, observed))
     folds = stored.unpack_folds(header.folds, arrays, len(records)) if header.folds else None
     heldout = None

@@ -82,7 +82,7 @@ def pack_records(records: Records) -> tuple[dict[str, Any], dict[str, NDArray[An
 
 
 def pack_source(records: Records) -> Any:
-    """For the cache: the table that the records came from."""
+    """Pack the table that the records came from. Only the cache keeps it."""
     origin = records.origin
     return None if origin.table is None else (pack_table(origin.table), origin.target)
 

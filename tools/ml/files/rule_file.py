@@ -34,7 +34,7 @@ class _Header(stored.Header):
 
 def write_rule(rule: Rule, path: Path) -> None:
     header, arrays = _take_apart(rule)
-    arrays.pop("locations", None)  # a rule does not need them, and they can be confidential
+    arrays.pop("locations", None)  # A rule does not need them, and they can be confidential.
     compact = {
         "training_folds": header.pop("training_folds"),
         "arrays": {k: v.tolist() for k, v in arrays.items()},

@@ -50,7 +50,7 @@ def draw_random_parts(count: int) -> Ints:
 
 
 def compute_heldout_response(model: SingleModel) -> Floats:
-    """As the map would give it, but never through a curve that the same record has shaped."""
+    """Calibrate the held-out response as a map's, but never with a curve that the same record shaped."""
     assert model.heldout
     found = model.calibration
     if (

@@ -30,7 +30,10 @@ def _report_rule(label: Any, member: SingleModel) -> Rule:
 
 
 class ClassMaps:
-    """`rule_readers` has, for each class, the cells whose support is wanted."""
+    """The maps of a model per class.
+
+    `rule_readers` has, for each class, the cells whose support is wanted.
+    """
 
     def __init__(
         self, model: ModelPerClass, reader: CellReader, rule_readers: Mapping[Any, CellReader], policy: str
@@ -78,13 +81,13 @@ class ClassMaps:
         )
 
     def map_winner(self) -> dict[str, Map]:
-        """The map of the most probable class, and that class's support."""
+        """Map the most probable class, and that class's support."""
         target = self.model.target
         codes, nodata = target.assign_map_codes()
         won = Map(
             PerCell(partial(_pick_winning, codes), *self.layers),
             None,
-            target.name if self.model.before is None else "likeliest gain",  # it is no map of classes
+            target.name if self.model.before is None else "likeliest gain",  # It is no map of classes.
             codes.dtype,
             nodata,
             categories=target.categories(),
@@ -107,7 +110,7 @@ def _pick_winning(codes: Any, *layers: Cells) -> Cells:
 
 
 def _pick_by_class(codes: Any, classes: Cells, *options: Cells) -> Cells:
-    """In each cell, the option that belongs to the class there."""
+    """Pick in each cell the option that belongs to the class there."""
     chosen = options[0].data.copy()
     for code, option in zip(codes, options, strict=True):
         np.copyto(chosen, option.data, where=classes.data == code)
@@ -115,7 +118,7 @@ def _pick_by_class(codes: Any, classes: Cells, *options: Cells) -> Cells:
 
 
 def predict_class_rows(model: ModelPerClass, reader: RowReader, policy: str) -> dict[str, Any]:
-    """The winner with its support, and each class's probability and state."""
+    """Make columns for the winner with its support, and for each class's probability and state."""
     import pandas as pd
 
     members = model.members

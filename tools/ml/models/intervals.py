@@ -26,15 +26,15 @@ class Interval(NamedTuple):
     predictions: Floats
     half_widths: Floats
     least: float
-    """0 for a target that is never negative."""
+    """The lowest possible end. It is 0 for a target that is never negative."""
 
     def end(self, side: int, predicted: Any) -> Any:
-        """The lower end for -1, and the upper for 1."""
+        """Give the lower end if `side` is -1, and the upper end if it is 1."""
         width = np.interp(np.ma.getdata(predicted), self.predictions, self.half_widths)
         return np.maximum(predicted + side * width, self.least)
 
 
-def check(model: Model) -> None:
+def check_model(model: Model) -> None:
     if model.classes:
         raise ToolboxError("an interval needs a model of values. For classes, use ml.calibrate.")
     if not model.first_member.heldout:
@@ -48,8 +48,8 @@ def check(model: Model) -> None:
         )
 
 
-def places_of(reader: CellReader) -> Places | None:
-    """Some of the cells that are to be predicted."""
+def sample_places(reader: CellReader) -> Places | None:
+    """Locate a sample of the cells that are to be predicted."""
     grid = reader.grid
     if not grid.is_placed:
         return None
@@ -65,7 +65,7 @@ def find_interval(model: SingleModel, rule: Rule, level: float, places: Places |
     predicted = model.heldout.get()[0]
     errors = np.abs(predicted - model.observed[model.folds.held])
     is_inside = (_compute_heldout_di(model, rule) <= rule.threshold) & np.isfinite(errors)
-    count = len(np.unique(model.folds.held[is_inside]))  # repeats give a record several errors
+    count = len(np.unique(model.folds.held[is_inside]))  # Repeats give a record several errors.
     rank = math.ceil(round((count + 1) * level, 9))
     if rank > count:
         raise ToolboxError(
@@ -81,7 +81,7 @@ def find_interval(model: SingleModel, rule: Rule, level: float, places: Places |
 
 
 def _compute_heldout_di(model: SingleModel, rule: Rule) -> Floats:
-    """As the rule measures it, but across the folds that gave the held-out predictions."""
+    """Compute DI as the rule does, but across the folds that gave the held-out predictions."""
     assert model.folds
     if not np.array_equal(rule.measure.records.origin.rows, model.records.origin.rows):
         raise ToolboxError(
@@ -93,8 +93,7 @@ def _compute_heldout_di(model: SingleModel, rule: Rule) -> Floats:
 
 
 def _refuse_near_folds(model: SingleModel, places: Places | None) -> None:
-    """Errors grow with the distance from the training records, so folds must be as far from them as the
-    map."""
+    """Refuse folds that lie nearer to the training records than the map, as errors grow with distance."""
     records, folds = model.records.origin.places, model.folds
     if not (records and places and folds and np.isfinite(records.xy).all() and can_measure(records, places)):
         return

@@ -134,13 +134,13 @@ class SingleModel(Model):
     observed: Floats | None
     """Each record's value, or the position of its class. An imported model may lack them."""
     settings: dict[str, Any]
-    """The learner's, and those that chose the records."""
+    """The learner's settings, and those that chose the records."""
     trees: Estimator
     """What predicts. It holds trees unless the learner or the imported estimator is of another kind."""
     importance: Floats
     folds: Folds | None = None
     heldout: Deferred[Floats] | None = None
-    """(output, prediction): the response for each of `folds.held`, from the model of its fold."""
+    """The response for each of `folds.held`, from the model of its fold, as (output, prediction)."""
     versions: dict[str, str] = field(default_factory=list_versions)
     calibration: Calibration | None = None
     """It applies to predictions. `heldout` stays as the trees gave it."""
@@ -201,12 +201,12 @@ class SingleModel(Model):
         return self.trees.sums(values, self._relevance if regroup else None)
 
     def response(self, sums: Floats) -> Floats:
-        """One row of values, or a row of probabilities for each class."""
+        """Give one row of values, or a row of probabilities for each class."""
         scores = self.trees.response(sums)
         return self.calibration(scores) if self.calibration else scores
 
     def pick_winner(self, sums: Floats) -> Ints:
-        """The position of the most probable class, the first on ties."""
+        """Give the position of the most probable class, and the first of equal ones."""
         return self.response(sums).argmax(axis=0) if self.calibration else self.trees.pick_winner(sums)
 
     def with_calibration(self, calibration: Calibration | None) -> "SingleModel":

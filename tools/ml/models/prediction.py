@@ -31,11 +31,11 @@ class Prediction:
         return self.model.response(self._sums)
 
     def layer(self, position: int) -> Cells:
-        """The value, or the probability of one class."""
+        """Give the predicted value, or the probability of one class."""
         return self.cases.spread(self.response[position], np.nan)
 
     def pick_winner(self, codes: NDArray[Any]) -> Cells:
-        """The most probable class, as its entry in `codes`."""
+        """Give the most probable class, as its entry in `codes`."""
         return self.cases.spread(codes[self.model.pick_winner(self._sums)])
 
 
@@ -48,7 +48,7 @@ class PredictionOperation(Operation):
         self.codes, self.nodata = model.target.assign_map_codes()
 
     def sources_of(self, output: int | None) -> Sequence[Map]:
-        return ()  # its support is assessed anew, with that of its predictors
+        return ()  # Its support is assessed anew, with that of its predictors.
 
     def compute(self, block: Block, output: int | None) -> Cells:
         model, cases = self.model, self.reader.read(block)
@@ -82,7 +82,7 @@ def _list_probable_classes(model: SingleModel) -> list[str]:
 
 
 def mask_layer(layer: Map, states: Map) -> Map:
-    """The layer without a value where it is outside."""
+    """Remove the layer's values where its support is outside."""
     return layer.remake(PerCell(mask_outside, layer, states))
 
 
@@ -93,7 +93,7 @@ def mask_outside(cells: Cells, states: NDArray[Any] | None) -> Cells:
 
 
 def predict_rows(model: SingleModel, reader: RowReader, states: NDArray[Any] | None) -> dict[str, Any]:
-    """The columns `prediction` and `p_<class>`. With `states`, rows that are outside get no value."""
+    """Make the columns `prediction` and `p_<class>`. With `states`, rows that are outside get no value."""
     classes, probable = np.arange(len(model.classes)), _list_probable_classes(model)
 
     def predict(rows: slice) -> list[Cells]:

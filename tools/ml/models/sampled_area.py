@@ -26,7 +26,7 @@ class SampledArea:
         self.positions = np.divmod(find_cells_at(grid, places), grid.width) if places else None
 
     def measure(self, block: Block, is_counted: Any) -> Any:
-        """The area of the counted cells in a block, and the share of the sample that lies in them."""
+        """Measure the area of a block's counted cells, and the share of the sample that lies in them."""
         from toolbox.spatial.ground import compute_cell_weights
 
         area = np.broadcast_to(compute_cell_weights(self.grid, block.window), is_counted.shape).sum(
@@ -39,7 +39,7 @@ class SampledArea:
         return np.array([area, self.weights[here][is_counted[rows[here], columns[here]]].sum()])
 
     def check(self, measures: Any) -> None:
-        """From the sum of what all blocks measured. Without locations, only the sizes can be compared."""
+        """Check the sum of what all blocks measured. Without locations, only the sizes can be compared."""
         counted, share = measures
         most = 1.0
         if np.isfinite(share):

@@ -43,7 +43,7 @@ def make_importance_table(
 def _chart_importance(
     table: Table, label: str, titles: dict[str, str], spreads: dict[str, dict[str, float]] | None = None
 ) -> list[Panel]:
-    """A panel for each row, and a bar for each column of numbers."""
+    """Draw a panel for each row, and a bar for each column of numbers."""
     found = {name: as_numbers(table[name]) for name in table if not (titles and name == "class")}
     bars = {name: numbers for name, numbers in found.items() if numbers is not None}
     if not bars or (len(table) > 1 and not titles and table.index.dtype.kind not in "iu"):
@@ -55,7 +55,7 @@ def _chart_importance(
         spread = [known[name] for name in bars] if bars.keys() <= known.keys() else None
         series = Series(x=list(bars), y=[numbers[row] for numbers in bars.values()], spread=spread)
         panels.append(
-            Panel(style="ranked", series=[series], x_label=label + ", ± SD" * bool(spread), title=title)
+            Panel(style="ranked", series=[series], x_label=f"{label}, ± SD" if spread else label, title=title)
         )
     return panels
 

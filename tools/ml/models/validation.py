@@ -48,7 +48,7 @@ class HeldOutPredictions(NamedTuple):
         return compute_record_weights(self.prevalence, self.observed)
 
     def metrics(self, chosen: slice = slice(None)) -> dict[str, float]:
-        """A missing prediction is counted, and enters no metric."""
+        """Compute the metrics. A missing prediction is counted, and enters none of them."""
         has_value = np.isfinite(self.response[:, chosen]).all(axis=0)
         observed, response = self.observed[chosen][has_value], self.response[:, chosen][:, has_value]
         counts = {"n": len(observed), "missing": int((~has_value).sum()) + self.missing}
@@ -76,8 +76,8 @@ class HeldOutPredictions(NamedTuple):
         }
 
 
-def heldout_of(model: SingleModel) -> HeldOutPredictions:
-    """This fits the fold models, the first time."""
+def collect_heldout(model: SingleModel) -> HeldOutPredictions:
+    """Collect a model's held-out predictions. The first call fits the models of its folds."""
     assert model.folds and model.heldout and model.observed is not None
     held, origin, response = model.folds.held, model.records.origin, compute_heldout_response(model)
     places = origin.places and origin.places[held]
@@ -104,9 +104,12 @@ def heldout_of(model: SingleModel) -> HeldOutPredictions:
 def make_validation_outputs(
     model: Model, get_predictions: Callable[[], Mapping[Any, HeldOutPredictions]] | None = None
 ) -> dict[str, Any]:
-    """Each is made when it is asked for. By default they are of the model's own folds."""
+    """Make the tables of scores and predictions, each on first use.
+
+    By default they are of the model's folds.
+    """
     predictions = get_predictions or (
-        lambda: {label: heldout_of(member) for label, member in model.members.items()}
+        lambda: {label: collect_heldout(member) for label, member in model.members.items()}
     )
     makers = {"scores": _tabulate_scores, "heldout": _tabulate_heldout} | (
         {"confusion": _tabulate_confusion} if model.classes else {}
@@ -138,12 +141,12 @@ def _tabulate_scores(predictions: HeldOutPredictions, title: str) -> Table:
     pooled, folds = predictions.metrics(), predictions.model.folds
     shown = ("accuracy", "balanced_accuracy", "auc") if predictions.model.classes else ("rmse", "r2")
     figures = ", ".join(f"{name} {pooled.get(name, np.nan):.3g}" for name in shown)
-    missing = f"; {pooled['missing']:,} more got no prediction" * bool(pooled["missing"])
+    missing = f"; {pooled['missing']:,} more got no prediction" if pooled["missing"] else ""
     what = "Held out" if predictions.fold is not None else "On the table"
     estimate = predictions.model.settings.get("estimate") if predictions.fold is not None else None
     what += f" ({estimate})" if estimate else ""
     what += ", weighted to the true prevalence" if predictions.prevalence else ""
-    feedback.note(f"{what}{', ' * bool(title)}{title}: {figures} ({pooled['n']:,} records{missing}).")
+    feedback.note(f"{what}{', ' if title else ''}{title}: {figures} ({pooled['n']:,} records{missing}).")
     if predictions.fold is None or folds is None:
         return pd.DataFrame([{"fold": "pooled", **pooled}])
     starts = np.searchsorted(predictions.fold, np.arange(len(folds) + 1))

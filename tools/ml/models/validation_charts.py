@@ -11,7 +11,7 @@ _MOST_DRAWN, _MOST_FOLDS_DRAWN = 2000, 30
 
 @declare_chart("ml.scores")
 def chart_scores(table: Table, has_classes: bool, titles: dict[str, str]) -> list[Panel]:
-    """The first folds, and all of them pooled."""
+    """Draw the scores of the first folds, and of all folds pooled."""
     metrics = ("accuracy", "balanced_accuracy", "auc") if has_classes else ("rmse",)
     shown, panels = {name: name.replace("_", " ") for name in metrics}, []
     for title, rows in split_into_panels(table, titles):

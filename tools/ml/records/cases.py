@@ -26,15 +26,15 @@ _TILE = 8  # 8 x 8 neighbouring cells fill the 64 lanes of the tree kernel
 @dataclass(frozen=True, eq=False)
 class Cases:
     positions: Ints
-    """Of the complete rows, in the flattened whole."""
+    """The positions of the complete rows in the flattened block or table."""
     values: Floats
-    """(predictor, complete row)"""
+    """The predictors, as (predictor, complete row)."""
     upstream: NDArray[np.uint8]
     """For each complete row, the worst state of predicted predictors. Failed checks are outside."""
     chosen: Truths
-    """In the shape of the whole: which rows were asked for."""
+    """Which rows were asked for, in the shape of the block or table."""
     is_gap: Truths
-    """In the shape of the whole: which rows get no value."""
+    """Which rows get no value, in the same shape."""
 
     @classmethod
     def complete(cls, values: Floats) -> "Cases":
@@ -42,7 +42,7 @@ class Cases:
         return cls(np.arange(len(none)), values, none.view(np.uint8), ~none, none)
 
     def spread(self, values: NDArray[Any], fill: Any = 0) -> Cells:
-        """A value for each complete row, put back in its place."""
+        """Put a value for each complete row back in its place."""
         whole = np.full(self.is_gap.size, fill, values.dtype)
         whole[self.positions] = values
         return np.ma.MaskedArray(whole.reshape(self.is_gap.shape), self.is_gap)
@@ -91,7 +91,7 @@ class CellReader:
 
 @lru_cache(maxsize=8)
 def _order_by_tile(height: int, width: int) -> Ints:
-    """The cells of a block tile by tile, so that those next in order are near on the map."""
+    """List the cells of a block tile by tile, so that those next in order are near on the map."""
     cells = np.arange(height * width).reshape(height, width)
     padded = np.pad(cells, [(0, -height % _TILE), (0, -width % _TILE)], constant_values=-1)
     order = padded.reshape(len(padded) // _TILE, _TILE, -1, _TILE).swapaxes(1, 2).ravel()

@@ -21,7 +21,7 @@ from toolbox.values.blocks.planning import expect_more_passes, plan_windows
 from toolbox.values.raster.masks import is_chosen, is_complete
 from toolbox.values.table.columns import label_of
 
-_MEASURED = 500  # cells
+_MEASURED_CELLS = 500
 
 
 class CellSource:
@@ -45,7 +45,7 @@ class CellSource:
         )
 
     def survey(self, look: Callable[[Block], Any]) -> Iterator[tuple[Window, Any]]:
-        """What `look` finds in each block that has a usable cell."""
+        """Yield what `look` finds in each block that has a usable cell."""
 
         def task(block: Block) -> Any:
             return look(block) if self.usable(block).any() else None
@@ -83,10 +83,10 @@ class CellSource:
         return {group: join_in_order([p[group] for p in parts if group in p]) for group in ranks}
 
     def area_of(self, count: int, sampled: Ints) -> float:
-        """Of so many cells, of which these are a random sample."""
+        """Estimate the area of `count` cells, of which `sampled` is a random sample."""
         from toolbox.spatial.ground import compute_cell_weights
 
-        some = np.divmod(sampled[:: 1 + len(sampled) // _MEASURED], self.grid.width)
+        some = np.divmod(sampled[:: 1 + len(sampled) // _MEASURED_CELLS], self.grid.width)
         return count * float(
             np.mean([compute_cell_weights(self.grid, Window(*at, 1, 1)) for at in zip(*some, strict=True)])
         )
@@ -104,7 +104,7 @@ class CellSource:
 
 
 def find_category_names(layer: Map, codes: Sequence[Any]) -> tuple[str, ...]:
-    """Empty if the layer has none, or gives one name to several codes."""
+    """Find the name of each code. There are none if the layer gives one name to several codes."""
     found = (layer.categories.get(code) for code in codes)
     labels = tuple(c.name if c else str(label_of(v)) for c, v in zip(found, codes, strict=True))
     return labels if layer.categories and len(set(labels)) == len(labels) else ()
@@ -117,7 +117,7 @@ def join_in_order(parts: Sequence[tuple[Ints, Floats]]) -> tuple[Ints, Floats]:
 
 
 def _split_by_block(rows: Mapping[Window, Ints], ranks: Ints, grid: Grid) -> dict[Window, Ints]:
-    """Turns sorted ranks over the whole grid into ranks within the blocks that hold them."""
+    """Turn sorted ranks over the whole grid into ranks within the blocks that hold them."""
     windows = list(rows)
     sizes = np.concatenate([rows[window] for window in windows])
     owner = np.repeat(np.arange(len(windows)), [window.height for window in windows])

@@ -40,7 +40,7 @@ class ClassSampler:
         return cells if side is EITHER else cells & ((last == value) == bool(side))
 
     def sizes(self, value: Any) -> list[int]:
-        """How many cells are absences, and how many presences."""
+        """Count the cells that are absences, and those that are presences."""
         rows = self._count_per_row([value]).values()
         return [sum(int(found[value, side].sum()) for found in rows) for side in (ABSENT, PRESENT)]
 
@@ -105,7 +105,7 @@ class ClassSampler:
         return counts
 
     def _count(self, block: Block) -> tuple[Ints, dict[Any, tuple[Ints, ...]]]:
-        """Usable cells per row; and for each class in the block, its candidates and presences."""
+        """Count per row the usable cells, and each class's candidates and presences."""
         found = [np.unique(block.read(m).data[has_value(block, m)]) for m in self.source.targets]
         classes = [label_of(value) for value in np.unique(np.concatenate(found))[: MOST_CLASSES + 1]]
         self._refuse_values(classes)

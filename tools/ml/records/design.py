@@ -31,7 +31,7 @@ class Design:
 
     @property
     def true_shares(self) -> tuple[float, ...]:
-        """To which scores are weighted, where the sample's own shares are known to differ."""
+        """The shares that scores are weighted to, where the sample's own are known to differ."""
         return self.prevalence if self.kind == "rebalanced" else ()
 
     @classmethod
@@ -53,8 +53,7 @@ class Design:
 
 
 def compute_record_weights(prevalence: Sequence[float], observed: NDArray[Any]) -> Floats:
-    """For each record, so that the classes count by their true shares. One that is not among them counts
-    0."""
+    """Weigh each record so that the classes count by their true shares. Any other class counts 0."""
     positions = observed.astype(np.int64)
     found = compute_shares(positions, len(prevalence))
     return np.append(prevalence, np.zeros(len(found) - len(prevalence)))[positions] / found[positions]

@@ -45,7 +45,7 @@ def require_predictors(chosen: Sequence[str]) -> None:
 
 
 def refuse_ids_and_coordinates(columns: dict[str, Floats], texts: Sequence[str]) -> None:
-    """For columns of which nothing is known. A model would learn the order or the place of the records."""
+    """Check columns of which nothing is known. A model would learn the order or place of the records."""
     plain = {names.simplify_name(name) for name in columns}
     paired = {name for pair in _PAIRS if plain.issuperset(pair) for name in pair}
     for name, values in columns.items():
@@ -81,7 +81,7 @@ def _is_serial(name: str, values: Floats) -> bool:
 
 
 def refuse_copies(columns: dict[str, Floats], target: Floats) -> None:
-    """The target itself, or its classes under other names or numbers."""
+    """Refuse a column that is the target itself, or its classes under other names or numbers."""
     if not columns or len(target) < _ENOUGH_RECORDS or not np.ptp(target):
         return
     order = np.argsort(target, kind="stable")

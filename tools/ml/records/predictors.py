@@ -29,7 +29,7 @@ class Predictor:
     units: str | None = None
 
     def from_column(self, column: Any) -> Floats:
-        """NaN where a value is missing."""
+        """Convert a column to numbers, with NaN where a value is missing."""
         numbers = as_numbers(column)
         if numbers is not None and not self.is_text:
             return numbers
@@ -44,7 +44,7 @@ class Predictor:
         return np.array([*(self._find_code(str(label)) for label in found), np.nan])[positions]
 
     def from_layer(self, layer: Map, values: Floats) -> Floats:
-        """The values of complete cells, recoded where the layer and the training data name them."""
+        """Recode the values of complete cells, where both the layer and the training data name them."""
         if not (self.is_text or (self.labels and layer.categories)):
             return values
         found, positions = np.unique(values, return_inverse=True)
@@ -62,7 +62,7 @@ class Predictor:
             )
 
     def positions(self, codes: Floats) -> Floats:
-        """Of each code among the levels, or -1."""
+        """Give the position of each code among the levels, or -1."""
         levels = np.array(self.levels)
         found = np.searchsorted(levels[:-1], codes)
         return np.where(levels[found] == codes, found, -1.0)
@@ -72,7 +72,7 @@ class Predictor:
 
     @cached_property
     def _codes(self) -> dict[Any, float]:
-        """By label; also by its plain spelling and its number, where those are not ambiguous."""
+        """The code of each label, and of its plain spelling and its number where those are not ambiguous."""
         codes: dict[Any, float] = dict(zip(self.labels, self.levels, strict=False))
         for spelling in (names.simplify_name, _as_number):
             others = [spelling(label) for label in self.labels]
@@ -104,7 +104,7 @@ def _as_number(text: str) -> float | None:
 
 
 def read_training_column(column: Any, is_listed: bool) -> tuple[Floats, list[str] | None]:
-    """Its numbers; or for text, the positions among its sorted labels, and those."""
+    """Read a column as numbers. Text becomes positions among its sorted labels, which are returned too."""
     if column.dtype.kind in "mMc":
         raise ToolboxError(
             f'the column "{column.name}" holds {column.dtype} values. Turn them into numbers, such '
@@ -133,7 +133,7 @@ def _refuse_numbers_as_text(name: str, labels: Sequence[str]) -> None:
 
 
 def with_levels(values: Floats, predictors: Sequence[Predictor], chosen: Any = None) -> Floats:
-    """The values with positions of levels in place of codes, for all categorical predictors or `chosen`."""
+    """Replace codes by the positions of their levels, in all categorical predictors or in `chosen`."""
     chosen = [bool(predictor.levels) for predictor in predictors] if chosen is None else chosen
     if not any(chosen):
         return values
@@ -142,7 +142,7 @@ def with_levels(values: Floats, predictors: Sequence[Predictor], chosen: Any = N
 
 
 def merge_predictors(versions: Sequence[Predictor]) -> Predictor:
-    """One predictor as several samples of the same layer saw it."""
+    """Merge what several samples of the same layer saw of one predictor."""
     levels = sorted({level for predictor in versions for level in predictor.levels})
     named = {level: label for p in versions for level, label in zip(p.levels, p.labels, strict=False)}
     labels = tuple(named[level] for level in levels) if len(named) == len(levels) else ()

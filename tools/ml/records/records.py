@@ -35,7 +35,7 @@ class Records:
 
     predictors: tuple[Predictor, ...]
     values: Floats
-    """(predictor, record)"""
+    """The predictors, as (predictor, record)."""
     origin: Origin
     design: Design = field(default_factory=Design)
     metric: Metric | None = None
@@ -119,7 +119,7 @@ class TableSource:
         return numbers is None or not (numbers % 1 > 0).any()
 
     def find_complete_rows(self, target: Floats | None = None) -> Ints:
-        """Reports how many are left out."""
+        """Find the rows without a gap, and report how many others are left out."""
         gaps = dict(zip(self.names, ~np.isfinite(self.values), strict=True))
         if target is not None:
             gaps[str(self.target)] = ~np.isfinite(target)

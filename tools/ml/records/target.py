@@ -26,7 +26,7 @@ _MOST_AUTOMATIC_CLASSES = 50
 class Target:
     name: str
     classes: tuple[Label, ...] = ()
-    """Ascending. Empty for values."""
+    """The classes in ascending order. A target of values has none."""
     labels: tuple[str, ...] = ()
     """What the target map called each class, if it had category names."""
     units: str | None = None
@@ -39,7 +39,7 @@ class Target:
         return {len(self.codes), len(set(self.codes)), len(self.colours)} <= {0, len(self.classes)}
 
     def with_legend(self, legend: Description | Column) -> "Target":
-        """With the codes and colours that its classes had in a map. A new name gets a new code."""
+        """Add the codes and colours that its classes had in a map. A new name gets a new code."""
         target, codes = self, self.classes
         if legend.categories and all(isinstance(name, str) for name in self.classes):
             known = {
@@ -64,7 +64,7 @@ class Target:
 
     @property
     def labels_of_codes(self) -> dict[str, str]:
-        """By class name, for the classes that the target map called something else."""
+        """The target map's own name for each class that it called something else."""
         named = zip(self.class_names, self.labels, strict=False)
         return {name: label for name, label in named if label != name}
 
@@ -73,12 +73,12 @@ class Target:
         return dict(zip(self.classes, self.labels, strict=False)).get(value, value)
 
     def position_of(self, name: str) -> int:
-        """Of a class that a user names, by its value or its category name."""
+        """Find the position of a class that a user names, by its value or its category name."""
         known = {each: i for spelling in (self.labels, self.class_names) for i, each in enumerate(spelling)}
         return known[names.find(name, known, "class")]
 
     def assign_map_codes(self) -> tuple[NDArray[Any], int | None]:
-        """Each class as a map holds it, and a spare code. Text without codes is numbered from 0."""
+        """Give each class's code in a map, and a spare code. Text without codes is numbered from 0."""
         is_text = all(isinstance(value, str) for value in self.classes)
         codes = np.array(self.codes or range(len(self.classes))) if is_text else np.array(self.classes) * 1
         if codes.dtype.kind not in "iu":
@@ -96,10 +96,10 @@ class Target:
         )
 
 
-def is_classes(
+def decide_has_classes(
     name: str, task: Task, distinct: NDArray[Any], counts: NDArray[np.int64], is_named: bool
 ) -> bool:
-    """Settles the task from the target's distinct values, of which `MOST_CLASSES` + 1 are enough.
+    """Settle the task from the target's distinct values, of which `MOST_CLASSES` + 1 are enough.
 
     `is_named` says that the values are text, or have category names.
     """

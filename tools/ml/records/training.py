@@ -22,7 +22,7 @@ from toolbox.tools.ml.records.target import (
     MOST_CLASSES,
     Target,
     Task,
-    is_classes,
+    decide_has_classes,
     refuse_amounts,
     refuse_one_class,
 )
@@ -49,7 +49,7 @@ class Sampling(Args):
     """For drawing the sample."""
 
     def draw(self, sizes: list[int], rng: np.random.Generator) -> list[Ints]:
-        """Ranks within each of the classes, if `is_stratified`; else within the one group."""
+        """Draw ranks within each class if the sample is stratified, and otherwise among all records."""
         if self.sample is not None and self.stratify:
             return sampling.draw_stratified(sizes, self.sample, rng)
         ranks = sampling.draw_simple(sum(sizes), self.sample, rng)
@@ -80,12 +80,12 @@ class Training(NamedTuple):
         )
 
     def with_rows(self, rows: Ints) -> "Training":
-        """For fitting only: a level may no longer occur."""
+        """Keep some records. This is only for fitting, as a level may no longer occur."""
         records = replace(self.records, values=self.records.values[:, rows], origin=self.records.origin[rows])
         return Training(records, self.target, self.observed[rows])
 
     def without_table(self) -> "Training":
-        """Without the user's table, to be sent to other processes."""
+        """Drop the user's table, which other processes do not need."""
         return self._replace(records=replace(self.records, origin=replace(self.records.origin, table=None)))
 
 
@@ -102,7 +102,7 @@ def from_table(source: TableSource, task: Task, how: Sampling) -> Training:
     distinct, counts = np.unique(values[rows], return_counts=True)
     source.refuse_copies_of(values, rows)
     is_named = text is not None or holds_classes
-    has_classes = _decide_has_classes(name, task, distinct, counts, is_named, known.holds, how)
+    has_classes = _check_task(name, task, distinct, counts, is_named, known.holds, how)
     groups = [rows[values[rows] == value] for value in distinct] if how.is_stratified else [rows]
     ranks = how.draw([len(group) for group in groups], np.random.default_rng(how.seed))
     drawn = np.sort(np.concatenate([group[r] for group, r in zip(groups, ranks, strict=True)]))
@@ -137,9 +137,7 @@ def from_maps(source: CellSource, task: Task, how: Sampling, categorical: set[st
     if not per_row:
         raise source.make_nothing_usable_error()
     distinct, counts = np.array(sorted(sizes.items())).T
-    has_classes = _decide_has_classes(
-        layer.name, task, distinct, counts, layer.is_categorical, layer.holds, how
-    )
+    has_classes = _check_task(layer.name, task, distinct, counts, layer.is_categorical, layer.holds, how)
     total = sum(int(rows.sum()) for groups in per_row.values() for rows in groups.values())
     groups = {value: sizes[value] for value in sorted(sizes)} if how.is_stratified else {None: total}
     refuse_too_large(min(total, sampling.size_of(total, how.sample)), len(source.layers))
@@ -175,11 +173,11 @@ def report_left_out(source: CellSource, usable: int) -> None:
         feedback.note(f"Left out {size - usable:,} of {size:,} cells {why}.")
 
 
-def _decide_has_classes(
+def _check_task(
     name: str, task: Task, distinct: Any, counts: Any, is_named: bool, holds: Holds | None, how: Sampling
 ) -> bool:
     task = "values" if task == "auto" and holds == "values" and not is_named else task
-    has_classes = is_classes(name, task, distinct, counts, is_named)
+    has_classes = decide_has_classes(name, task, distinct, counts, is_named)
     if how.is_stratified and not has_classes:
         raise ToolboxError(f'stratify needs classes, but "{name}" holds values. Remove it, or set task.')
     return has_classes
@@ -189,7 +187,7 @@ def _check_training(training: Training, complete: int, distinct: int) -> Trainin
     records, target, observed = training
     refuse_one_class(target, was_sampled=distinct > 1)
     drawn = f", drawn from {complete:,}" if len(records) < complete else ""
-    kinds = (p.name + " (categorical)" * bool(p.levels) for p in records.predictors)
+    kinds = (f"{p.name} (categorical)" if p.levels else p.name for p in records.predictors)
     feedback.note(
         f"Learning from {names.format_count(len(records), 'record')}{drawn}: {names.format_list(kinds)}."
     )
