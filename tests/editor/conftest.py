@@ -1,12 +1,15 @@
 import os
 import shutil
+import socket
 import subprocess
 import sys
+from threading import Thread
 from types import SimpleNamespace
 
 import httpx
 import numpy as np
 import pytest
+import uvicorn
 from fastapi.testclient import TestClient
 from helpers import landscape, plots_of, write_raster
 
@@ -57,29 +60,56 @@ def api(project):
     return TestClient(app, base_url="http://127.0.0.1/api", headers={"authorization": "Bearer key"})
 
 
+def describe_server(url):
+    origin, _, token = url.partition("/?token=")
+    headers = {"authorization": f"Bearer {token}"}
+    api = httpx.Client(base_url=f"{origin}/api", headers=headers, trust_env=False, timeout=60)
+    return SimpleNamespace(url=url, origin=origin, token=token, api=api)
+
+
 @pytest.fixture
-def launch(tmp_path):
-    """Starts `toolbox edit` as a user would, on a free port of the loopback address."""
+def built_page():
     if not (PAGE / "index.html").exists():
         missing("the editor's page is not built, as npm is missing")
-    servers = []
+
+
+@pytest.fixture
+def launch(built_page):
+    """Serves a folder or a graph from a thread, as a new process would spend seconds on its imports."""
+    servers = {}
+
+    def start(given):
+        folder, graph = (given, None) if given.is_dir() else (given.parent, given.name)
+        app = make_application(Workspace(folder), "key", graph)
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", timeout_graceful_shutdown=1))
+        listener = socket.create_server(("127.0.0.1", 0))
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        servers[server] = Thread(target=server.run, args=([listener],), daemon=True)
+        servers[server].start()
+        return describe_server(f"http://127.0.0.1:{listener.getsockname()[1]}/?token=key")
+
+    yield start
+    for server, thread in servers.items():
+        server.should_exit = True
+        thread.join()
+
+
+@pytest.fixture
+def launch_command(built_page):
+    """Starts `toolbox edit` as a user would."""
+    processes = []
 
     def start(*words):
         command = [sys.executable, "-m", "toolbox", "edit", "--no-browser", *map(str, words)]
-        environment = os.environ | {"TOOLBOX_CACHE": str(tmp_path / "cache")}
-        servers.append(
-            server := subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment)
-        )
-        url = server.stdout.readline().split()[-1]
-        origin, _, token = url.partition("/?token=")
-        headers = {"authorization": f"Bearer {token}"}
-        api = httpx.Client(base_url=f"{origin}/api", headers=headers, trust_env=False, timeout=60)
-        return SimpleNamespace(url=url, origin=origin, token=token, api=api, process=server)
+        processes.append(process := subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+        server = describe_server(process.stdout.readline().split()[-1])
+        server.process = process
+        return server
 
     yield start
-    for server in servers:
-        server.kill()
-        server.communicate()
+    for process in processes:
+        process.kill()
+        process.communicate()
 
 
 def missing(reason):
@@ -92,7 +122,7 @@ def browser():
 
     program = shutil.which("chromium") or missing("chromium is not on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
 
 
 @pytest.fixture

@@ -290,11 +290,11 @@ def test_a_new_graph_reaches_data_from_a_folder_that_did_not_exist(api):
     assert tab.now["faults"] == []
 
 
-def test_the_project_is_the_current_folder_if_the_graph_lies_in_it(launch, project, monkeypatch):
+def test_the_project_is_the_current_folder_if_the_graph_lies_in_it(launch_command, project, monkeypatch):
     (project / "graphs").mkdir()
     (project / "graphs/g.yaml").write_text(MAPS.replace("drivers.tif", "../drivers.tif"))
     monkeypatch.chdir(project)
-    api = launch("graphs/g.yaml").api
+    api = launch_command("graphs/g.yaml").api
     assert Tab(api, api.get("/start").json()["graph"]).now["faults"] == []
 
 
@@ -309,3 +309,24 @@ def test_the_page_has_its_media_types_whatever_the_system_says(project, tmp_path
 
     for name, kind in (kinds | {"": "text/html"}).items():
         assert start_server(project).get(f"http://127.0.0.1/{name}").headers["content-type"].startswith(kind)
+
+
+def test_a_cached_node_has_its_warnings_after_a_restart(api, project):
+    with (project / "plots.csv").open("a") as plots:
+        plots.write("1,1,3,,500100,4598100\n")
+    Tab(api).run()
+
+    parts = Tab(start_server(project)).status()["parts"].values()
+
+    warnings = [note["text"] for part in parts for note in part["notes"] if note["warning"]]
+    assert len(warnings) == 1 and "Left out 1 of 401" in warnings[0]
+
+
+def test_coordinates_without_a_crs_are_a_problem_that_stops_no_run(api, project):
+    tab = Tab(api)
+    text = (project / "soil.yaml").read_text().replace(', crs: "EPSG:32618"', "")
+    plots = api.post("/edit", json={"path": "soil.yaml", "text": text}).json()["view"]["parts"][0]
+    tab.type(text)
+
+    assert "no CRS" in plots["problems"][0]
+    assert tab.run()["state"] == "done"

@@ -217,7 +217,7 @@ def test_chips_and_pickers_show_those_names_and_add_data_asks_for_what_is_open(
         return page.locator(f'[data-setting="{name}"]')
 
     page.goto(launch(project / "offering.yaml").url)
-    expect(node(page, "book")).to_contain_text("No CRS")
+    expect(node(page, "book")).to_contain_text("no CRS")
     select(page, "terrain")
     expect(field("measures").locator(".chips button")).to_contain_text(["slope", "aspect", "curvature"])
     expect(field("measures")).not_to_contain_text("height")

@@ -181,11 +181,11 @@ def test_a_node_is_added_wired_and_moved_by_keyboard(page, soil, project):
 @pytest.mark.parametrize(
     "settings", ["n_estimators: 100000", "method: gradient_boosting\n      max_iter: 2000000"]
 )
-def test_a_cancelled_run_keeps_its_finished_nodes_and_saves_nothing(page, launch, project, settings):
+def test_a_cancelled_run_keeps_its_finished_nodes_and_saves_nothing(page, launch_command, project, settings):
     (project / "soil.yaml").write_text(
         (project / "soil.yaml").read_text().replace("n_estimators: 5", settings)
     )
-    page.goto(launch(project / "soil.yaml").url)
+    page.goto(launch_command(project / "soil.yaml").url)
     button(page, "Run all").click()
     expect(node(page, "fit").locator(".badge")).to_contain_text(re.compile(r"running \d+%"))
 
@@ -208,16 +208,27 @@ def test_tables_page_and_sort_and_charts_are_drawn(page, soil, project):
     expect(page.get_by_alt_text("Folds of this output")).to_be_visible()
 
 
-def test_a_crash_of_the_server_loses_no_edit(page, soil, launch, project):
-    select(page, "fit")
-    set_setting(page, "max_depth", "3")
-    expect(page.locator(".file")).to_contain_text("not saved")
-    soil.process.kill()
+def test_a_crash_of_the_server_loses_no_edit_and_no_text_that_is_typed_after_it(
+    page, launch_command, project
+):
+    first, tab = launch_command(project / "soil.yaml"), page.context.new_page()
+    tab.goto(first.url)
+    select(tab, "fit")
+    set_setting(tab, "max_depth", "3")
+    expect(tab.locator(".file")).to_contain_text("not saved")
+    first.process.kill()
+    first.process.wait()
+    tab.get_by_label("Note").fill("unheard")
+    expect(tab.locator(".banner.problem")).to_contain_text("out of reach")
+    tab.close()
 
-    page.goto(launch(project / "soil.yaml").url)
+    second = launch_command(project / "soil.yaml")
+    page.goto(second.url)
 
+    assert second.origin == first.origin and second.token != first.token
     expect(page.locator(".banner")).to_contain_text("Your unsaved edits are back")
-    assert "max_depth: 3" in saved(page, project / "soil.yaml")
+    text = saved(page, project / "soil.yaml")
+    assert "max_depth: 3" in text and "note: unheard" in text
 
 
 def test_a_file_that_changed_on_disk_is_not_overwritten_silently(page, soil, project):
@@ -295,8 +306,8 @@ def test_the_page_needs_the_token_and_files_outside_are_refused(page, launch, pr
     assert "token" not in page.url
 
 
-def test_the_palette_has_a_plug_ins_tool(plug_in, page, launch, project):
-    page.goto(launch(project / "soil.yaml").url)
+def test_the_palette_has_a_plug_ins_tool(plug_in, page, launch_command, project):
+    page.goto(launch_command(project / "soil.yaml").url)
     expect(page.locator(".palette .entry").first).to_contain_text("ml.")
     page.get_by_role("button", name="example.threshold").click()
     expect(node(page, "threshold")).to_contain_text("example.threshold")

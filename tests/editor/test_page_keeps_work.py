@@ -97,6 +97,10 @@ def test_a_run_ends_with_its_summary_and_map_and_its_states_stay_true(page, laun
     expect(summary).to_contain_text(re.compile("1 warning.*Left out 1 of 401.*outside.*results/carbon.tif"))
     expect(page.get_by_label("Preview", exact=True)).to_contain_text("predict.map")
     expect_states(page, fit="done", **{output: "saved"})
+    page.set_viewport_size({"width": 1024, "height": 700})
+    for part in page.locator(".react-flow__node").all():
+        expect(part).to_be_in_viewport(ratio=0.99)
+    assert page.locator(".toolbar .state").evaluate("text => text.scrollWidth <= text.clientWidth")
     page.reload()
     expect_states(page, **{output: "saved"})
     (project / "results/carbon.tif").unlink()

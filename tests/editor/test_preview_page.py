@@ -1,6 +1,7 @@
 """Previews in a real browser."""
 
 import re
+from threading import Event
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,9 @@ from page_helpers import button, centre, drag
 from playwright.sync_api import expect
 from preview_helpers import tile_server
 from pyproj import Geod
+
+from toolbox.base import feedback
+from toolbox.editor.maps import records
 
 GRAPH = """\
 format: 1
@@ -98,6 +102,8 @@ def test_numbers_legends_and_rulers_tell_the_truth(page, places):
     expect(page.get_by_label("Cell", exact=True)).to_contain_text(re.compile(r"x -122\.96[45]\d5 "))
 
     button(page, "Colours").click()
+    button(page, "Extremes").click()
+    expect(page.get_by_label("Highest")).to_have_value(re.compile(r"1013\.(3|2999)"))
     button(page, "magma").click()
     for label, text in [("Lowest", "1014"), ("Highest", "1020")]:
         page.get_by_label(label).fill(text)
@@ -165,3 +171,25 @@ def test_records_show_on_a_prediction_charts_open_large_and_report_links_stay_in
     link.click()
     expect(heading).to_be_in_viewport()
     expect(page.locator("iframe")).to_have_attribute("sandbox", "")
+
+
+def test_cancelling_the_records_ends_their_work_on_the_server(page, launch, project, monkeypatch):
+    has_begun, has_ended = Event(), Event()
+
+    def fit_for_ever(*_):
+        has_begun.set()
+        try:
+            while not has_ended.wait(0.01):
+                feedback.checkpoint()
+        finally:
+            has_ended.set()
+
+    monkeypatch.setattr(records, "describe_records", fit_for_ever)
+    page.goto(launch(project / "soil.yaml").url)
+    preview(page, "predict.map")
+    page.get_by_label("Training records").select_option(label="Records by error")
+    assert has_begun.wait(60)
+
+    page.locator(".map").get_by_role("button", name="Cancel").click()
+
+    assert has_ended.wait(60)

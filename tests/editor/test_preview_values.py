@@ -54,6 +54,15 @@ def test_the_range_of_a_large_map_reaches_its_south_east(tmp_path, side, land):
     assert facts["sampled"] == pytest.approx([70, 530], abs=2)
 
 
+def test_the_extremes_of_a_large_map_are_those_of_all_its_cells(tmp_path):
+    cells = np.tile(np.arange(100, 4300, dtype="uint16"), (4200, 1))
+    cells[77, 201], cells[4001, 3333] = 7, 60_000
+    write_band(tmp_path / "m.tif", cells, tiled=True)
+    previews = Previews(tmp_path, "inputs: {m: {map: m.tif}}")
+
+    assert previews.get("/extremes", previews.compute("m")) == [7, 60_000]
+
+
 def test_a_saved_picture_of_a_large_map_has_its_whole_range(tmp_path):
     cells = np.full((1300, 1300), np.nan, "float32")
     cells[-200:, -200:] = np.linspace(70, 530, 200)

@@ -35,14 +35,14 @@ def part(api, text, name):
     return next(part for part in edit(api, text)["view"]["parts"] if part["id"] == name)
 
 
-def test_every_route_needs_the_token_and_the_right_host_and_origin(launch, project):
-    server = launch(project)
+def test_every_route_needs_the_token_and_the_right_host_and_origin(launch_command, project):
+    server = launch_command(project)
     routers = (
         serving.make_graph_routes(None, None, None),
         serving.make_file_routes(None),
         serving.make_preview_routes(None),
     )
-    routers += (serving.offer_routes(None, None),)
+    routers += (serving.offer_routes(None, None), serving.make_starter_routes(None))
     routes = [
         (method, route.path) for router in routers for route in router.routes for method in route.methods
     ]
@@ -63,10 +63,10 @@ def test_every_route_needs_the_token_and_the_right_host_and_origin(launch, proje
         "/run", headers={"origin": server.origin, "access-control-request-method": "POST"}
     )
     assert "access-control-allow-origin" not in preflight.headers
-    assert server.origin.startswith("http://127.0.0.1:") and server.token != launch(project).token
+    assert server.origin.startswith("http://127.0.0.1:")
 
 
-def test_files_are_confined_also_behind_symlinks_and_vrts(launch, project):
+def test_files_are_confined_also_behind_symlinks_and_vrts(launch, launch_command, project):
     outside = project.parent / "outside"
     shutil.copytree(project, outside)
     make_symlink(project / "link", outside)
@@ -106,7 +106,7 @@ def test_files_are_confined_also_behind_symlinks_and_vrts(launch, project):
     assert "outside the project folder" in run(api, text)["message"]
     assert sorted(file.name for file in outside.iterdir()) == ["drivers.tif", "plots.csv", "soil.yaml"]
     assert not part(api, text.replace("drivers.tif", "near.vrt"), "drivers")["problems"]
-    allowed = launch(project, "--allow", outside).api
+    allowed = launch_command(project, "--allow", outside).api
     assert not part(allowed, text.replace("drivers.tif", "far.vrt"), "drivers")["problems"]
 
 

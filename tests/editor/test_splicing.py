@@ -410,3 +410,13 @@ def test_a_value_reads_back_from_its_one_line(value):
 def test_what_cannot_be_edited_is_refused(text, edit, message):
     with pytest.raises(tb.ToolboxError, match=message):
         apply_edits(text, [edit])
+
+
+@pytest.mark.parametrize(
+    "below", ["   \n", "         \n", "\n        \n  b: {}\n", "        # deep\n", "       "]
+)
+@pytest.mark.parametrize("last", ["", "    note: old\n", "    settings: {k: 1}\n"])
+def test_a_note_of_several_lines_fits_above_any_line(last, below):
+    edits = [change("delete", "nodes/a/settings"), change("set", "nodes/a/note", "one\ntwo\n")]
+    text = apply_edits(f"nodes:\n  a:\n    tool: x\n{last}{below}", edits)
+    assert load(text)["nodes"]["a"] == {"tool": "x", "note": "one\ntwo\n"}
