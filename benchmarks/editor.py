@@ -65,15 +65,14 @@ def first_tile(page: Page, side: int) -> None:
     page.get_by_role("button", name="Cancel").click()
     print(f"Cancel: {timed(page.get_by_text('Cancelled').wait_for)[0]:.2f} s")
     page.get_by_role("button", name="Run all").click()
-    page.get_by_text("Done in").wait_for(timeout=300_000)
+    page.get_by_text("Done in").first.wait_for(timeout=300_000)  # the page then opens the prediction
     started = time.perf_counter()
-    page.get_by_role("button", name="Preview predict.map").click()
     for what, script in {
         "First tile": "document.querySelector('.leaflet-tile-loaded')",
         "All tiles in view": "!document.querySelector('.leaflet-tile:not(.leaflet-tile-loaded)')",
     }.items():
         page.wait_for_function(f"() => {script}", timeout=120_000)
-        print(f"{what} of {side**2:,} cells, from the click: {time.perf_counter() - started:.2f} s")
+        print(f"{what} of {side**2:,} cells, from opening it: {time.perf_counter() - started:.2f} s")
 
 
 def drag(page: Page) -> None:
