@@ -43,7 +43,8 @@ def _as_encoding(given: str) -> str:
 
 class TableOptions(Args):
     nodata: NoData = None
-    """A value that means missing and is not declared; or "none" if -9999 or 3.4e38 is real."""
+    """A value that means missing and is not declared. Give "none" if a value such as -9999 or 3.4e38 is
+    real."""
     x: Annotated[Name | None, NamesOf()] = None
     """The column of eastings or longitudes."""
     y: Annotated[Name | None, NamesOf()] = None
@@ -51,13 +52,15 @@ class TableOptions(Args):
     crs: Crs | None = None
     """The coordinate reference system of the locations, such as EPSG:32618. Give local for plain metres."""
     assign_crs: Crs | None = None
-    """For a file of shapes whose own CRS is wrong: the one that its coordinates are really in."""
+    """The coordinate reference system that the coordinates are really in, for a file of shapes whose own CRS
+    is wrong."""
     sheet: Annotated[Name | None, SHEETS] = None
     """The sheet of a workbook, the layer of a GeoPackage or the file in a zip, if it has several."""
     separator: Annotated[
         Annotated[str, AfterValidator(_as_separator)] | None, Suggests("comma", "semicolon", "tab", "space")
     ] = None
-    """What lies between the cells of a text file, where that is not plain: tab, space or a sign such as ;."""
+    """The character between the cells of a text file, if the file does not show it. Give tab, space or a sign
+    such as ;."""
     encoding: Annotated[
         Annotated[str, AfterValidator(_as_encoding)] | None,
         Suggests("utf-8", "cp1250", "cp1251", "cp1252", "shift_jis"),
@@ -66,7 +69,7 @@ class TableOptions(Args):
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where the numbers do not show it."""
     text: Annotated[Names | None, NamesOf()] = None
-    """Columns to read as text even though most of their cells are numbers."""
+    """The columns to read as text even though most of their cells are numbers."""
 
 
 @show_options(TableOptions)

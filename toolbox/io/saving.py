@@ -33,9 +33,10 @@ from toolbox.values.origins import files_behind
 
 class SaveOptions(Args):
     dtype: DType | None = None
-    """The type of a GeoTIFF's cells. Values are float32 by default, and are rounded to integers."""
+    """The type of a GeoTIFF's cells. The default is float32 for measurements, and a wider type where that
+    would change whole numbers. An integer type rounds the values."""
     cog: bool = False
-    """Make the GeoTIFF and its support layer cloud-optimised, with overviews."""
+    """Whether the GeoTIFF and its support layer are cloud-optimised, with overviews."""
 
 
 class Copies(dict[Path, Path]):

@@ -20,7 +20,8 @@ from toolbox.tools.cv.tiling import Tiling
 
 class Bands(Grouped, Buffered, Counted):
     along: Literal["x", "y"] | None = None
-    """The axis along which the bands follow each other. By default the longer side of the records."""
+    """The axis along which the bands follow each other. The default is the longer side of the area that the
+    records cover."""
 
 
 @tool("cv.bands", Bands, foresee=foresee, keywords=["cross-validation", "spatial"])

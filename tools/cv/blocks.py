@@ -29,14 +29,15 @@ _ALMOST_ALL, _MOST_ALONG = 0.9, 500
 
 class Blocks(Grouped, Buffered, Seeded, Counted):
     variogram: Table | None = None
-    """The fits of geostat.variogram. The range of the first is then the size."""
+    """The curves that geostat.variogram has fitted. The range of the first curve becomes the size of the
+    blocks."""
     size: Annotated[float, Field(gt=0)] | Literal["auto"] = "auto"
-    """From one side of a block to the opposite one, in metres on the ground. auto is the distance up to
-    which the target is autocorrelated."""
+    """The width of a block, from one side to the opposite one, in metres on the ground. With auto it is the
+    distance up to which the target is autocorrelated."""
     shape: Literal["square", "hexagon"] = "square"
-    """Of the blocks."""
+    """The shape of the blocks."""
     offset: Annotated[list[float], Field(min_length=2, max_length=2), Captions("east", "north")] = [0.0, 0.0]
-    """Metres east and north by which the blocks are moved from the origin of the CRS."""
+    """How far the blocks are moved from the origin of the CRS, in metres to the east and to the north."""
 
     @model_validator(mode="after")
     def _check_one_size(self) -> Self:

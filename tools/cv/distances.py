@@ -26,19 +26,22 @@ _STEPS_DRAWN = 300
 
 class Distances(Seeded, Targeted):
     table: Table
-    """The records, with locations."""
+    """The records that the folds divide. They need locations."""
     domain: Domain
-    """Where the model will predict: a map or stack (its cells with data), points, or polygons."""
+    """The places where the model will predict, as points, polygons, or the cells with data of a map or
+    stack."""
     cv: Scheme | None = None
-    """The folds to compare."""
+    """The folds whose distances are compared with those of the predictions."""
 
 
 class Compared(Outputs):
     distances: Table
-    """The columns kind and distance, in metres to the nearest record. The kinds are sample_to_sample,
-    prediction_to_sample and between_folds. As a picture: their distribution functions."""
+    """A table of the distances to the nearest record, in metres, with the columns kind and distance. The
+    kinds are sample_to_sample, prediction_to_sample and between_folds. Its picture shows their distribution
+    functions."""
     summary: Table
-    """For each kind: n, the median, and w, the area between its curve and that of the predictions."""
+    """A row for each kind of distance, with its count n, its median, and w, which is the area between its
+    curve and that of the predictions."""
 
 
 @tool("cv.distances", Distances, keywords=["cross-validation", "geodist"])

@@ -28,7 +28,8 @@ _DEEPEST = 29
 
 class Healpix(Grouped, Buffered, Seeded, Counted):
     depth: Annotated[int, Field(ge=0, le=_DEEPEST)]
-    """Each step halves a cell's side: about 100 km at depth 6, and 6 km at depth 10."""
+    """The depth of the HEALPix cells. Each step halves a cell's side, which is about 100 km at depth 6 and 6
+    km at depth 10."""
 
 
 @tool("cv.healpix", Healpix, foresee=foresee, keywords=["cross-validation", "spatial", "global"])

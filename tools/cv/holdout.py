@@ -19,11 +19,11 @@ from toolbox.tools.cv.scheme import Scheme
 
 class Holdout(Grouped, Seeded):
     share: Annotated[float, Field(gt=0, lt=1)] = 0.2
-    """Of the records, to hold out."""
+    """The share of the records that is held out, between 0 and 1."""
     repeats: Annotated[int, Field(ge=1)] = 1
-    """How often to draw them, for Monte Carlo validation."""
+    """How many times a new set of records is held out. More than 1 gives Monte Carlo validation."""
     stratify: bool = False
-    """Hold out the same share of each class."""
+    """Whether the same share of each class is held out."""
 
 
 @tool("cv.holdout", Holdout, foresee=foresee, keywords=["cross-validation", "train test split"])

@@ -31,7 +31,8 @@ _SIGNIFICANT = 0.05
 
 class Knndm(Grouped, Buffered, Seeded, Counted):
     domain: Domain
-    """Where the model will predict: a map or stack (its cells with data), points, or polygons."""
+    """The places where the model will predict, as points, polygons, or the cells with data of a map or
+    stack."""
     maxp: Annotated[float, Field(gt=0, lt=1)] = 0.5
     """The largest share of the records that one fold may hold."""
 

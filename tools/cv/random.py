@@ -21,9 +21,9 @@ from toolbox.tools.cv.scheme import Scheme
 
 class Random(Grouped, Seeded, Counted):
     stratify: bool = False
-    """Give each fold the same mix of classes."""
+    """Whether each fold gets the same mix of classes."""
     repeats: Annotated[int, Field(ge=1)] = 1
-    """How often to divide the records anew."""
+    """How many times the records are divided into new folds."""
 
 
 @tool("cv.random", Random, foresee=foresee, keywords=["cross-validation", "k-fold"])

@@ -32,12 +32,12 @@ class Counted(Args):
 
 class Seeded(Args):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 1
-    """For the random choices."""
+    """The seed of the random choices. The same seed gives the same folds."""
 
 
 class Grouped(Args):
     keep_groups: bool = True
-    """Hold out together the cells of one polygon, and the records of one site."""
+    """Whether the cells of one polygon, and the records of one site, are held out together."""
 
 
 class Buffered(Args):

@@ -27,7 +27,7 @@ _MOST_DRAWN, _MOST_FOLDS_DRAWN = 2000, 20
 
 class Targeted(Args):
     column: Annotated[Name | None, NamesOf("table")] = None
-    """The target column, for a scheme that stratifies or finds its own block size."""
+    """The target column. Only a scheme that stratifies, or that finds its own block size, needs it."""
     columns: Annotated[Names | None, NamesOf("table")] = None
     """The predictor columns, as in ml.fit. A record with a gap in them or in the target is in no fold."""
     site: Annotated[Name | None, NamesOf("table")] = None
@@ -74,20 +74,21 @@ class Targeted(Args):
 
 class Split(Targeted):
     table: Table
-    """The records."""
+    """The table of records."""
     cv: Scheme
-    """How to divide them."""
+    """The scheme by which the records are divided."""
     fold: Name | None = None
-    """The fold that gives training and validation. By default the first."""
+    """The fold from which the outputs training and validation are taken. The default is the first fold."""
 
 
 class Parts(Outputs):
     training: Table
     """The records that the chosen fold trains on."""
     validation: Table
-    """The records that it holds out."""
+    """The records that the chosen fold holds out."""
     table: Table
-    """All records, with the column fold: the first that holds each out. As a picture: their map."""
+    """All records, with the new column fold, which names the first fold that holds the record out. Its
+    picture is a map of the folds."""
 
 
 @tool("cv.split", Split, keywords=["cross-validation"])

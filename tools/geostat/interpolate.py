@@ -29,26 +29,29 @@ _MOST_NEIGHBOURS, _MOST_FOR_GLOBAL = 200, 10_000
 
 class _Inputs(Args):
     table: Table
-    """Records with locations."""
+    """The measured records. They need locations."""
     reference: Stack | None = None
-    """A map or stack. The result is on its grid, wherever its first layer has a value."""
+    """A map or stack that gives the result its grid. The result has a value wherever the first layer has
+    one."""
     places: Table | None = None
-    """Or points at which to interpolate."""
+    """The points at which to interpolate, in place of a reference."""
     variogram: Table | None = None
-    """For kriging: the fits of geostat.variogram, of which the first is used. By default the best is
-    fitted."""
+    """The curves that geostat.variogram has fitted. Kriging uses the first. Without them, it fits the best
+    curve itself."""
     cv: Scheme | None = None
-    """The folds for the threshold of support. By default each record against all others."""
+    """The folds from which the threshold of support is found. By default each record is compared with all
+    others."""
     column: Annotated[Name, NamesOf("table")] = "target"
-    """The table's column of values."""
+    """The column that holds the measured values."""
     method: Method = "kriging"
-    """The mean of all records; the nearest record; the local_mean of the nearest; idw, those weighted by
-    inverse distance; or ordinary kriging."""
+    """The method of interpolation. mean is the mean of all records, nearest is the value of the nearest
+    record, local_mean is the mean of the nearest records, idw weights them by inverse distance, and kriging
+    is ordinary kriging."""
     neighbours: Annotated[int, Field(ge=1)] | None = None
-    """How many of the nearest records count. By default 8 for local_mean and 12 for idw. Kriging uses all of
-    up to 1,000 records, and otherwise 32."""
+    """How many of the nearest records are used. The default is 8 for local_mean and 12 for idw. Kriging uses
+    all records if there are at most 1,000, and otherwise 32."""
     power: Annotated[float, Field(gt=0), Only("method", "idw")] = 2.0
-    """Of the inverse distance."""
+    """The power to which the inverse distance is raised. A higher power gives near records more weight."""
 
 
 class Interpolate(ml.SupportArgs, _Inputs):
@@ -69,14 +72,15 @@ class Interpolate(ml.SupportArgs, _Inputs):
 
 class Interpolated(Outputs):
     map: Map | None = None
-    """With a reference: the values."""
+    """The interpolated values, if a reference is given."""
     variance: Map | None = None
-    """With a reference and kriging: its variance."""
+    """The kriging variance, if a reference is given and the method is kriging."""
     support: Map | None = None
-    """With a reference, unless support is none: 1 supported, 2 review, 3 outside, by the distance to the
-    nearest record."""
+    """The support of each cell, from its distance to the nearest record: 1 is supported, 2 is review and 3 is
+    outside. It needs a reference, and is left out if support is none."""
     table: Table | None = None
-    """With places: their columns, prediction, any variance, then di, support and reason."""
+    """The places with their own columns, then prediction, any variance, di, support and reason. It needs the
+    input places."""
 
 
 def _foresee(args: Interpolate) -> Foresight:

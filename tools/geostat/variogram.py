@@ -24,17 +24,18 @@ from toolbox.values.table.charts import Panel, Series, add_background, declare_c
 
 class Variogram(Args):
     table: Table | None = None
-    """Records with locations. Give this or model."""
+    """The measured records, which need locations. Give either this or a model."""
     model: ml.Model | None = None
-    """A model of values that was fitted with a cv, for the variogram of its held-out residuals."""
+    """A model of values that was fitted with a cv. The variogram is then that of its held-out residuals."""
     column: Annotated[Name, Needs("table"), NamesOf("table")] = "target"
-    """The table's column of values."""
+    """The column that holds the measured values."""
     shape: Literal["best", "spherical", "exponential", "gaussian"] = "best"
-    """The curve to fit. best fits all three."""
+    """The shape of the curve that is fitted. With best, all three shapes are fitted."""
     bins: Annotated[int, Field(ge=3, le=1000)] = method.BINS
-    """How many classes of distance, all of one width."""
+    """The number of distance classes, which all have the same width."""
     max_distance: Annotated[float, Field(gt=0)] | None = None
-    """In metres. By default half the diagonal of the records' extent."""
+    """The greatest distance between two records that is used, in metres. The default is half the diagonal of
+    the records' extent."""
 
     @model_validator(mode="after")
     def _check_one_source(self) -> Self:
@@ -45,11 +46,12 @@ class Variogram(Args):
 
 class Variograms(Outputs):
     empirical: Table
-    """A row for each bin: its mean distance in metres, semivariance and pairs. As a picture: with the
-    fits."""
+    """A row for each bin, with its mean distance in metres, its semivariance and its number of pairs. Its
+    picture also shows the fitted curves."""
     fits: Table
-    """A row for each curve, the best first: shape, nugget, sill (with the nugget), range in metres, and
-    misfit. Wire it to cv.blocks or geostat.interpolate as their variogram."""
+    """A row for each curve, with the best first. It has the shape, the nugget, the sill (which includes the
+    nugget), the range in metres, and the misfit. cv.blocks and geostat.interpolate take it as their
+    variogram."""
 
 
 def _foresee(args: Variogram) -> Foresight:

@@ -51,40 +51,42 @@ class _Basis(Args):
     model: Model | None = None
     """A fitted model. Give one of model, training and rule."""
     training: Table | None = None
-    """Training records, where there is no model."""
+    """The training records, if there is no model."""
     rule: Rule | None = None
-    """A rule made before, which is used as it is."""
+    """An applicability rule that was made before. It is used as it is."""
     importance: Table | None = None
-    """One row of weights, a column per predictor. Take it from held-out development records, and
-    never from a final test set."""
+    """A table of one row, with a column of weights for each predictor. Take it from held-out development
+    records, and never from a final test set."""
     cv: Scheme | None = None
-    """The folds for the threshold. By default the model's; without any, blocks for a model fitted
-    on maps, and otherwise each record against all others."""
+    """The folds from which the threshold is found. The default is the model's folds. Without any, a model
+    that was fitted on maps gets blocks, and otherwise each record is compared with all others."""
     compare: list[Scheme] | dict[str, Scheme] | None = None
-    """Other schemes, as a list or by name, whose thresholds to report. They change nothing else."""
+    """Other cross-validation schemes whose thresholds are reported, as a list or by name. They change no
+    other output."""
 
 
 class Aoa(OneClassArgs, TagArgs, NewData, _Basis):
     columns: Annotated[Names | None, Needs("training"), NamesOf("training")] = None
-    """With training: its predictor columns. By default those that ml.fit would take."""
+    """The predictor columns of the input training. The default is those that ml.fit would take."""
     categorical: Annotated[Names | None, Needs("training"), NamesOf("training")] = None
-    """With training: predictors whose numbers are codes of categories."""
+    """The columns of the input training whose numbers are codes of categories."""
     weights: Annotated[
         dict[Name, float] | Literal["equal"] | None,
         NamesOf("model", "training", "rule"),
         Captions("predictor", "weight"),
     ] = None
-    """A weight for each predictor by name, or equal. By default the input importance, else the
-    model's importance, else equal. A negative weight counts as 0."""
+    """A weight for each predictor by name, or the word equal. By default the weights come from the input
+    importance, or else from the model, or else they are equal. A negative weight counts as 0."""
     distance: Distance = "euclidean"
-    """mahalanobis allows for correlated predictors, and cancels out positive weights. It takes at most 500
-    categories in all."""
+    """How the distance between records is measured. mahalanobis allows for correlated predictors, and cancels
+    out positive weights. It takes at most 500 categories in all."""
     review_quantile: Quantile = REVIEW_QUANTILE
-    """DI above this quantile of the training DI is for review."""
+    """The quantile of the training records' dissimilarity index above which a cell gets the state review."""
     tails: QuantileRange = list(TAILS)
-    """Values beyond these quantiles of a predictor are flagged as sparse."""
+    """The two quantiles of each predictor beyond which a value is flagged as sparse."""
     lpd: bool = False
-    """Also count the training records within the threshold: the local point density."""
+    """Whether to compute the local point density, which is the number of training records within the
+    threshold."""
 
     @model_validator(mode="after")
     def _check_one_basis(self) -> Self:
@@ -100,43 +102,47 @@ class Aoa(OneClassArgs, TagArgs, NewData, _Basis):
 
 class Applicability(Outputs):
     di: Map | None = None
-    """With a stack: the dissimilarity index, the distance to the nearest training record over the
+    """A map of the dissimilarity index, which is the distance to the nearest training record divided by the
     mean distance between records."""
     aoa: Map | None = None
-    """With a stack: 1 inside the area of applicability, 0 outside."""
+    """A map that is 1 inside the area of applicability and 0 outside it."""
     lpd: Map | None = None
-    """With a stack and the setting lpd: the training records within the threshold."""
+    """A map of the number of training records within the threshold, if the setting lpd is on."""
     support: Map | None = None
-    """With a stack: 1 supported, 2 review, 3 outside."""
+    """A map of the support: 1 is supported, 2 is review and 3 is outside."""
     reason: Map | None = None
-    """With a stack: the first reason that applies, or 0."""
+    """A map of the first reason for review or outside that applies, or 0 where none does."""
     flags: Map | None = None
-    """With a stack: all reasons that apply. Reason n adds 2 ** (n - 1)."""
+    """A map of all reasons that apply. Reason n adds 2 ** (n - 1)."""
     analogue: Map | None = None
-    """With a stack: the nearest training record (the first on ties), as its row from 0 in the table
-    that was passed: the column record of the output training."""
+    """A map of the nearest training record, or the first of several that are equally near. It is the record's
+    row, from 0, in the table that was passed, as in the column record of the output training."""
     limiting: Map | None = None
-    """With a stack: the predictor that adds most to the distance, numbered from 0."""
+    """A map of the predictor that adds most to the distance, numbered from 0."""
     analogue_site: Map | None = None
-    """With a stack and a known site: the site of the nearest training record."""
+    """A map of the site of the nearest training record, if the sites are known."""
     analogue_distance: Map | None = None
-    """With a stack and located records: the metres to that record."""
+    """A map of the metres to the nearest training record, if the records have locations."""
     ranges: Stack | None = None
-    """With a stack: for each predictor 0 within its training range, 1 below, 2 above, 3 in the lower
-    tail, 4 in the upper tail, 5 an unseen category."""
+    """A layer for each predictor: 0 is within its training range, 1 below it, 2 above it, 3 in the lower
+    tail, 4 in the upper tail, and 5 an unseen category."""
     table: Table | None = None
-    """With a table: its columns, then the outputs above."""
+    """The input table with a column for each of the outputs above, if a table is given in place of a
+    stack."""
     training: Table
-    """A row per training record: fold, di, perhaps lpd, record, and any id and site."""
+    """A row for each training record, with its fold, di, any lpd, its row number as record, and any id and
+    site."""
     summary: Table | None = None
-    """With new data: cells, area in square metres and share by state, by reason, and by predictor
-    out of range."""
+    """The cells, the area in square metres and the share of each state, of each reason, and of each predictor
+    that is out of range. It needs a stack or a table."""
     sites: Table | None = None
-    """With new data and a known site: how many analogues each site supplies."""
+    """How many cells or rows have their nearest record in each site. It needs a stack or a table, and known
+    sites."""
     thresholds: Table | None = None
-    """With compare: the thresholds under the rule's own folds, then under each other scheme."""
+    """The thresholds under the rule's own folds, and then under each scheme of the input compare."""
     rule: Rule
-    """The frozen rule, with threshold, review_threshold and mean_distance."""
+    """The applicability rule, which can be saved and used again. It has threshold, review_threshold and
+    mean_distance."""
 
 
 def _list_wanted(args: Aoa) -> list[str]:

@@ -42,7 +42,7 @@ _Part = tuple[list[ClassAreas], Any]
 
 class Area(Prevalence, ZoneArgs, ModelOnMapArgs):
     model: Model
-    """A model of classes, best from ml.calibrate."""
+    """A model of classes. It is best to take it from ml.calibrate."""
     cutoff: Annotated[float, Field(ge=0, le=1)] = 0.5
     """The probability above which a cell counts in area_above_cutoff."""
 

@@ -35,14 +35,16 @@ _FEW_RECORDS = 30
 
 class Calibrate(Prevalence, ScoringArgs):
     table: Table | None = None
-    """Independent records with the predictors and the target. By default the model's held-out predictions."""
+    """Independent records with the predictors and the target. Without them, the model's held-out predictions
+    are used."""
     cv: Scheme | None = None
-    """Folds for the held-out predictions. By default the model's; but always random ones if the toolbox drew
-    the records at random from the map, as spatial folds then make the area of a rare class too large."""
+    """The folds that give the held-out predictions. The default is the model's folds. If the toolbox drew the
+    records at random from the map, it is random folds, because spatial ones then make the area of a rare
+    class too large."""
     method: Literal["prior", "isotonic"] | None = None
-    """prior: shift the scores from the training shares to the prevalence. isotonic: learn the probability of
-    each score. By default isotonic, on random folds if the model has none. A model that has no folds and
-    cannot be fitted again gets prior."""
+    """The method of calibration. prior shifts the scores from the training shares to the prevalence, and
+    isotonic learns the probability of each score. The default is isotonic, on random folds if the model has
+    none. A model that has no folds and cannot be fitted again gets prior."""
 
 
 def _foresee(args: Calibrate) -> Foresight:

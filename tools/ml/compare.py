@@ -32,16 +32,19 @@ from toolbox.values.table.geometry import list_attribute_names
 
 class Compare(Args):
     models: list[Model] | dict[str, Model] | None = None
-    """Fitted models, as a list or by name. Each is fitted again on the folds, with its own settings."""
+    """The fitted models to compare, as a list or by name. Each is fitted again on the folds, with its own
+    settings."""
     table: Table | None = None
-    """The records, with the target and every model's predictors. By default those of the models."""
+    """The records, with the target and the predictors of every model. The default is the models' own
+    records."""
     cv: Scheme | None = None
-    """The folds. Without a table, by default those of the first model."""
+    """The folds on which all models are scored. Without a table, the default is the folds of the first
+    model."""
     column: Annotated[Name | None, Needs("table"), NamesOf("table")] = None
-    """The table's target column. By default the models'."""
+    """The target column of the table. The default is the models' target."""
     baselines: list[Method] | None = None
-    """Methods of geostat.interpolate, with their defaults. By default all, or mean where the records have no
-    locations."""
+    """The methods of geostat.interpolate to compare with, each with its default settings. The default is all
+    of them, or only mean if the records have no locations."""
 
     @model_validator(mode="after")
     def _has_records(self) -> Self:
@@ -54,11 +57,11 @@ class Compare(Args):
 
 class Compared(Outputs):
     scores: Table
-    """A row for each model and baseline, the best first by rmse or by the Brier score. It has the pooled
-    scores, the sd of that one over the folds, and the share of the folds in which it is best. As a picture:
-    their bars."""
+    """A row for each model and baseline, with the best first by rmse or by the Brier score. It has the pooled
+    scores, the sd of the ranking score over the folds, and the share of the folds in which it is best. Its
+    picture is a bar chart."""
     by_fold: Table
-    """The scores of each in each fold."""
+    """The scores of each model and baseline in each fold."""
 
 
 @tool("ml.compare", Compare, keywords=["baseline", "benchmark", "accuracy"])

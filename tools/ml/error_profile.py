@@ -37,26 +37,30 @@ _MOST_CLASSES_DRAWN = 5
 
 class ErrorProfile(OneClassArgs, ScoringArgs):
     table: Table | None = None
-    """Independent records on which to judge the rule. By default the model's held-out predictions."""
+    """Independent records on which the rule is tested. Without them, the model's held-out predictions are
+    used."""
     rule: Rule | None = None
-    """The applicability rule. By default the model's own. Without a table it must have the model's folds."""
+    """The applicability rule. The default is the model's own. Without a table, it must have the model's
+    folds."""
     predictors: Stack | None = None
     """The layers over which to map the expected error."""
 
 
 class Profile(Outputs):
     by_di: Table
-    """A row for each decile of DI. For values: rmse, mae and bias. For classes: error, balanced_error,
-    and each class's error and share."""
+    """A row for each decile of the dissimilarity index. For values it has rmse, mae and bias. For classes it
+    has error, balanced_error, and each class's error and share."""
     by_state: Table
-    """The same for supported, review and outside."""
+    """The errors in the states supported, review and outside, with the columns of by_di."""
     by_distance: Table | None = None
-    """With locations: the same for each decile of the metres to the nearest training record."""
+    """The errors in each decile of the metres to the nearest training record, if the records have
+    locations."""
     trend: Table
-    """Whether error rises with DI and with distance: rises, the correlation, p and a statement."""
+    """Whether the error rises with the dissimilarity index and with distance. It has rises, the correlation,
+    p and a statement."""
     expected_error: Map | None = None
-    """With predictors: the RMSE, or the chance of a wrong class, of records with a like DI. It has no value
-    outside the applicable area."""
+    """A map of the RMSE, or of the chance of a wrong class, of records with a similar dissimilarity index. It
+    needs predictors, and has no value outside the area of applicability."""
 
 
 class _Situation(NamedTuple):

@@ -28,21 +28,22 @@ _LOPSIDED = 0.9
 
 class Importance(ScoringArgs):
     n_repeats: Annotated[int, Field(ge=1)] = 5
-    """How often each predictor is shuffled."""
+    """How many times each predictor is shuffled."""
     random_state: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    """For the shuffles."""
+    """The seed of the random shuffles."""
     scoring: Literal["accuracy", "balanced_accuracy", "roc_auc", "brier", "r2", "rmse", "mae"] | None = None
-    """The score that is lost; for brier, rmse and mae, the error that is gained. By default r2 for values and
-    accuracy for classes, but roc_auc where one class has over 90% of the records."""
+    """The score whose loss is measured. For brier, rmse and mae it is the error that is gained. The default
+    is r2 for values and accuracy for classes, but roc_auc where one class has over 90% of the records."""
     groups: Annotated[
         dict[Name, Annotated[Names, NamesOf("model")]] | None, Captions("group", "predictors")
     ] = None
-    """Predictors that are shuffled together, by a name for each group. The others stay on their own."""
+    """Groups of predictors that are shuffled together, each under a name of your choice. The other predictors
+    are shuffled one by one."""
 
 
 class Importances(Outputs):
     importance: Table
-    """One row with the mean loss for each predictor, headed by the name of the score. As a picture: ranked
+    """One row with the mean loss for each predictor, headed by the name of the score. Its picture has ranked
     bars with their spread."""
     sd: Table
     """One row with the standard deviation over the shuffles."""

@@ -33,13 +33,13 @@ class Partial(Args):
     model: Model
     """The fitted model."""
     table: Table | None = None
-    """The records to average over. By default the model's own."""
+    """The records over which the predictions are averaged. The default is the model's own records."""
     predictor: Annotated[Name, NamesOf("model")]
     """The predictor to vary."""
     grid_resolution: Annotated[int, Field(ge=2, le=10_000)] = 100
-    """How many values to try. A predictor with fewer distinct values gets those."""
+    """How many values of the predictor are tried. A predictor with fewer distinct values gets just those."""
     percentiles: QuantileRange = [0.05, 0.95]
-    """The quantiles of the predictor between which the values lie."""
+    """The two quantiles of the predictor between which the tried values lie."""
 
 
 def _foresee(args: Partial) -> Foresight:

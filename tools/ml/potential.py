@@ -35,20 +35,20 @@ class _Data(Args):
     landscape: Map
     """The map of classes."""
     drivers: Stack
-    """The layers that explain it. They enter sorted by name."""
+    """The layers that explain where the classes are. The models take them in the order of their names."""
     later: Map | None = None
-    """The same classes at a later time."""
+    """A map of the same classes at a later time."""
     cells: Map | None = None
-    """Learn only where this map is not zero."""
+    """A map that limits the training records to the cells where it is not zero."""
     cv: Scheme | None = None
-    """Folds, made for each class's own cells."""
+    """The cross-validation scheme. Folds are made from each class's own cells."""
     target: Literal["presence", "expansion"] | None = None
-    """presence: where each class is. expansion: where it appeared, among the cells that lacked it. By
-    default expansion if later is given."""
+    """What each class's model learns. presence is where the class is, and expansion is where it appeared
+    among the cells that lacked it. The default is expansion if later is given."""
     classes: Annotated[list[int | Name] | int | None, ClassesOf("landscape")] = None
-    """The classes to model, by code or category name. By default those of both maps."""
+    """The classes to model, by code or category name. The default is the classes of both maps."""
     balance: bool = False
-    """After the draw, cut the larger of presences and absences to the size of the smaller."""
+    """Whether the larger of the drawn presences and absences is cut to the size of the smaller."""
 
 
 class Potential(SupportArgs, LearnerChoice, Sampling, _Data):
@@ -69,18 +69,18 @@ class Potentials(Outputs):
     potential: Stack
     """A layer per class, named by the class, wherever the drivers have a value."""
     importance: Table
-    """The column class, then each driver's share. A row sums to 1."""
+    """A row for each class, with each driver's share of the importance. A row sums to 1."""
     model: Model
-    """A model per class, to run a scenario through ml.predict."""
+    """A model for each class, with which ml.predict can run a scenario."""
     support: Stack | None = None
-    """Unless support is none: each class against its own records. Under expansion a cell that already
-    has the class has no state."""
+    """The support of each class against its own records, unless support is none. Under expansion, a cell that
+    already has the class has no state."""
     scores: Table | None = None
-    """With cv: for each class, the scores as in ml.fit."""
+    """The cross-validation scores of each class, as in ml.fit. It needs a cv."""
     heldout: Table | None = None
-    """With cv: for each class, the held-out predictions."""
+    """The held-out predictions of each class. It needs a cv."""
     confusion: Table | None = None
-    """With cv: for each class, the counts of observed against predicted."""
+    """The counts of observed against predicted cells for each class. It needs a cv."""
 
 
 def _foresee(args: Potential) -> Foresight:

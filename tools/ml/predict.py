@@ -29,16 +29,16 @@ _ENDS = {"lower": -1, "upper": 1}
 
 class _Model(Args):
     model: Model
-    """What to predict with."""
+    """The fitted model that predicts."""
 
 
 class Predict(SupportArgs, NewData, _Model):
     rule: Rule | None = None
-    """The applicability rule, from ml.aoa. By default the one that follows from the model."""
+    """The applicability rule, as ml.aoa makes it. The default is the one that follows from the model."""
     interval: Annotated[float, Field(gt=0, lt=1)] | None = None
-    """For values: the share of the true values that lower and upper should enclose, such as 0.9. Its width
-    follows the prediction. It needs a model with folds that lie as far apart as the map does, as cv.knndm
-    makes them."""
+    """The share of the true values that the outputs lower and upper should enclose, such as 0.9. It is for a
+    model of values, and the width follows the prediction. The model needs folds that lie as far apart as the
+    map does, as cv.knndm makes them."""
 
     @model_validator(mode="after")
     def _has_data(self) -> Self:
@@ -57,22 +57,24 @@ class Predict(SupportArgs, NewData, _Model):
 
 class Predicted(Outputs):
     map: Map | None = None
-    """With a stack: the value, or the most probable class (the first on ties). Of a model per class it
-    carries the support of the winning class."""
+    """A map of the predicted value, or of the most probable class (the first on ties). For a model per class,
+    it carries the support of the winning class."""
     probability: Stack | None = None
-    """With a stack and a model of classes: a layer per class, named by the class."""
+    """A layer of probabilities for each class, named by the class. It needs a stack and a model of
+    classes."""
     support: Map | None = None
-    """With a stack, unless support is none: 1 supported, 2 review, 3 outside."""
+    """A map of the support, unless support is none: 1 is supported, 2 is review and 3 is outside."""
     reason: Map | None = None
-    """Alongside support: the first reason that applies."""
+    """A map of the first reason for review or outside that applies. It comes with the support."""
     di: Map | None = None
-    """Alongside support: the dissimilarity index."""
+    """A map of the dissimilarity index. It comes with the support."""
     lower: Map | None = None
-    """With a stack and interval: its lower end. It has no value where the support is outside."""
+    """A map of the lower end of the interval, if one is asked for. It has no value where the support is
+    outside."""
     upper: Map | None = None
-    """Its upper end."""
+    """A map of the upper end of the interval, if one is asked for."""
     table: Table | None = None
-    """With a table: its columns, prediction, p_<class> or any lower and upper, then di, support and
+    """The input table with the new columns prediction, p_<class> or any lower and upper, then di, support and
     reason."""
 
 

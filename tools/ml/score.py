@@ -12,11 +12,12 @@ class Score(ScoringArgs):
 
 class Scored(Outputs):
     scores: Table
-    """The row pooled, with a column for each metric, n, and missing: the records without a prediction."""
+    """One row, named pooled, with a column for each metric. n counts the scored records, and missing those
+    without a prediction."""
     heldout: Table
     """A row for each scored record, with observed, prediction and probabilities."""
     confusion: Table | None = None
-    """For classes: a row for each observed class, with the counts of each predicted one."""
+    """A row for each observed class, with the count of each predicted class. It needs a model of classes."""
 
 
 def _foresee(args: Score) -> Foresight:

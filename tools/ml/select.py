@@ -33,11 +33,11 @@ _MOST_FOR_PAIRS, _SHUFFLES = 100, 3
 class Select(Search):
     usual_rounds: ClassVar[int] = 4
     order: Literal["pairs", "importance"] = "pairs"
-    """pairs: start from the best pair, and add the best predictor while the score improves, as CAST's ffs
-    does. importance: add them in the order of their held-out permutation importance, which takes far fewer
-    fits."""
+    """The order in which predictors are added. pairs starts from the best pair and adds the best predictor
+    while the score improves, as CAST's ffs does. importance follows their held-out permutation importance,
+    which takes far fewer fits."""
     tolerance: Annotated[float, Field(ge=0, lt=1)] = 0.01
-    """Keep the smallest set whose score is within this share of the best."""
+    """The smallest set of predictors is kept whose score is within this share of the best score."""
 
     def search(self, scorer: CandidateScorer) -> tuple[Candidate, Table]:
         import pandas as pd

@@ -38,12 +38,13 @@ class Tune(Search):
         _SuggestsSettings(),
         Captions("setting", "values to try"),
     ] = None
-    """The values to try for settings of the learner, such as {min_samples_leaf: [1, 5, 20]}. By default a few
-    for the size of the leaves, and for max_features or learning_rate."""
+    """The values to try for each setting of the learner, such as {min_samples_leaf: [1, 5, 20]}. The default
+    is a few for the size of the leaves, and for max_features or learning_rate."""
     candidates: Literal["grid", "random"] = "grid"
-    """Every combination, as in GridSearchCV; or n_iter of them drawn with seed, as in RandomizedSearchCV."""
+    """Which combinations of the grid are tried: all of them, as in GridSearchCV, or n_iter that are drawn
+    with seed, as in RandomizedSearchCV."""
     n_iter: Annotated[int, Field(ge=1, le=_MOST_CANDIDATES), Only("candidates", "random")] = 10
-    """How many combinations to draw."""
+    """How many combinations of the grid are drawn."""
 
     @model_validator(mode="after")
     def _check_grid(self) -> Self:

@@ -28,13 +28,14 @@ _COARSER = 1.5  # source cells along a new cell, from which several are merged a
 
 class Align(Args):
     layers: Layers
-    """Maps and stacks, each on its own grid. They are named as in stack.of."""
+    """The maps and stacks to align, each on its own grid. The layers are named as in stack.of."""
     reference: Stack | None = None
-    """A map or stack whose grid they get. Give this, or crs and cell_size."""
+    """A map or stack whose grid all layers get. Give either this, or crs and cell_size."""
     crs: Crs | None = None
-    """The CRS of a new grid that covers the first input. By default that input's own."""
+    """The CRS of a new grid that covers the first input. The default is that input's own CRS."""
     cell_size: Annotated[float, Field(gt=0)] | None = None
-    """The cell size of that grid, in the units of its CRS: degrees on lon/lat."""
+    """The cell size of the new grid, in the units of its CRS. For longitude and latitude those are
+    degrees."""
     method: Literal["auto", "nearest", "bilinear", "cubic", "average", "min", "max", "sum"] = "auto"
     """How measurements are resampled. auto is bilinear, or average onto coarser cells. Classes always get
     nearest, or the mode onto coarser cells."""

@@ -9,11 +9,12 @@ from toolbox.values.raster.maps import Layers, calculate
 
 class Calc(Args):
     layers: Layers
-    """Maps and stacks on one grid. They are named as in stack.of."""
+    """The maps and stacks that the formula uses, all on one grid. The layers are named as in stack.of."""
     expression: str
-    """Such as (nir - red) / (nir + red), or where(cover in [1, 2] and slope < 15, height, nodata)."""
+    """The formula for each cell, such as (nir - red) / (nir + red), or where(cover in [1, 2] and slope < 15,
+    height, nodata)."""
     name: Name = "value"
-    """Of the result."""
+    """The name of the new layer."""
     units: str | None = None
     """The units of the result, such as m. Nothing is converted. By default they follow from the formula."""
 

@@ -16,15 +16,15 @@ from toolbox.values.table.geometry import crs_of
 
 class Clip(Args):
     stack: Stack
-    """A map or stack."""
+    """The map or stack to cut down."""
     polygons: Table | None = None
     """The area to keep, in any CRS. Cells whose centre is outside get no value."""
     bounds: Annotated[
         Annotated[list[float], Field(min_length=4, max_length=4)] | None,
         Captions("west", "south", "east", "north"),
     ] = None
-    """In place of polygons: west, south, east and north, in the stack's CRS. Longitudes wrap, so 170 to -170
-    crosses the antimeridian."""
+    """The area to keep as west, south, east and north in the stack's CRS, in place of polygons. Longitudes
+    wrap, so 170 to -170 crosses the antimeridian."""
 
     @model_validator(mode="after")
     def _check_one_area(self) -> Self:

@@ -20,9 +20,9 @@ Measure = Callable[[Window, Any], Any]
 
 class Distance(Args):
     map: Map
-    """Its cells that are not zero are the ones to measure to."""
+    """The map to measure on. Distances are measured to its cells that are not zero."""
     limit: Annotated[float, Field(gt=0)] | None = None
-    """Metres. Any greater distance is given as this."""
+    """The greatest distance that is measured, in metres. A cell that lies further away gets this value."""
 
 
 @tool(

@@ -18,9 +18,9 @@ _MOST_CELLS = 2000  # of radius
 
 class Focal(Args):
     map: Map
-    """The values or classes."""
+    """The map of values or classes that the disks are laid on."""
     radius: Annotated[float, Field(gt=0)]
-    """In metres on the ground. The disk holds the cells whose centre is within it."""
+    """The radius of the disk, in metres on the ground. The disk holds the cells whose centre is within it."""
     statistic: Literal["mean", "sum", "min", "max", "sd", "count", "majority"] = "mean"
     """The statistic of the cells in the disk that have a value. Each cell counts once, and sd divides by n.
     majority is for classes. A tie goes to the cell's own class, and else to the lowest code."""

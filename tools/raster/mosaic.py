@@ -28,11 +28,11 @@ _COMBINE = {"mean": np.add, "min": np.minimum, "max": np.maximum}
 
 class Mosaic(Args):
     tiles: list[Stack]
-    """Maps, or stacks with the same layers, whose cells line up."""
+    """The tiles to join, whose cells must line up. They are maps, or stacks with the same layers."""
     overlap: Literal["first", "last", "mean", "min", "max"] = "first"
-    """The value where several tiles have one."""
+    """Which value a cell gets where several tiles have one."""
     name: Name | None = None
-    """For a mosaic of maps: its name. By default the first's."""
+    """The name of the new layer, if the tiles are maps. The default is the name of the first tile."""
 
 
 def _foresee(args: Mosaic) -> Foresight:

@@ -15,15 +15,16 @@ from toolbox.values.table.geometry import crs_of
 
 class Rasterize(Args):
     table: Table
-    """Polygons, lines or points, in any CRS. Where they overlap, the last wins."""
+    """The polygons, lines or points, in any CRS. Where they overlap, the last one wins."""
     reference: Stack
     """A map or stack whose grid the result gets."""
     column: Annotated[Name | None, NamesOf("table")] = None
-    """The value of each shape. Text becomes named categories. By default 1, with 0 elsewhere."""
+    """The column that gives each shape its value. Text becomes named categories. Without it, shapes get 1 and
+    all other cells 0."""
     fill: Number | None = None
-    """With a column of numbers: the value where there is no shape. By default none."""
+    """The value of the cells without a shape, if the column holds numbers. By default they have no value."""
     all_touched: bool = False
-    """Take every cell that a shape touches, and not only those whose centre it covers."""
+    """Whether a shape takes every cell that it touches, and not only those whose centre it covers."""
 
 
 @tool(

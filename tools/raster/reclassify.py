@@ -19,13 +19,15 @@ _FEW_CLASSES = 8  # so many are compared sooner than looked up
 
 class Reclassify(Args):
     map: Map
-    """The values or classes."""
+    """The map of values or classes that the disks are laid on."""
     classes: Annotated[
         dict[Name, Number | None] | None, ClassesOf("map"), Captions("old class", "new value")
     ] = None
-    """The new value for each old one, given as its code or its category name. null is no data."""
+    """The new value for each old one, which is given as its code or its category name. null stands for no
+    data."""
     ranges: list[Range] | None = None
-    """[from, under, new value] for each range. null leaves an end open. The first rule that fits wins."""
+    """The new value for each range of old ones, as [from, under, new value]. null leaves an end open, and the
+    first rule that fits wins."""
     other: Literal["keep", "nodata"] | Number = "keep"
     """What becomes of values that no rule names."""
     labels: Annotated[dict[Name, str] | None, Captions("new value", "name")] = None

@@ -21,10 +21,10 @@ _GIVE_UNITS = "Give them with the reader option units, such as m or ft."
 
 class Terrain(Args):
     map: Map
-    """Heights. Those in feet or another length are converted to metres."""
+    """A map of heights. Heights in feet or another unit of length are converted to metres."""
     measures: Annotated[list[Measure], Field(min_length=1)] = ["slope", "northness", "eastness", "tpi"]
-    """Each from 3 x 3 cells: slope and aspect in degrees, the cosine and sine of aspect, the topographic
-    position and ruggedness indices, and the total curvature."""
+    """The measures to compute, each from 3 x 3 cells. They are slope and aspect in degrees, the cosine and
+    sine of aspect, the topographic position and ruggedness indices, and the total curvature."""
 
 
 @tool(

@@ -42,8 +42,8 @@ class _Layers(Args):
 
 class Zonal(ZoneArgs, _Layers):
     statistics: list[Statistic] = ["mean"]
-    """mean and sd are weighted by area. sum adds the cells' values, and total adds each value times its
-    square metres."""
+    """The statistics to compute for each layer. mean and sd are weighted by area, sum adds the cells' values,
+    and total adds each value times its square metres."""
 
     @model_validator(mode="after")
     def _has_zones(self) -> Self:

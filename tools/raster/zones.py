@@ -18,11 +18,12 @@ _FEW_CODES, _FEW_MAPS = 1024, 4
 
 class ZoneArgs(Args):
     polygons: Table | None = None
-    """Zones as polygons, in any CRS. They may overlap. A cell belongs to those that cover its centre."""
+    """The zones as polygons, in any CRS. They may overlap, and a cell belongs to all that cover its
+    centre."""
     zones: Map | None = None
-    """Or zones as a map of classes, on the same grid."""
+    """The zones as a map of classes on the same grid, in place of polygons."""
     depth: Annotated[int, Field(ge=0, le=24)] | None = None
-    """Or nested HEALPix cells of this depth, on WGS84."""
+    """The depth of nested HEALPix cells on WGS84 that serve as zones, in place of polygons or a map."""
 
     @model_validator(mode="after")
     def _check_one_kind_of_zone(self) -> Self:

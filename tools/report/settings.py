@@ -13,13 +13,14 @@ class Applicability(ml.OneClassArgs, ml.TagArgs, ml.ModelOnMapArgs):
     model: ml.Model
     """The fitted model. With a cv, the report has its scores and its error profile."""
     table: Table | None = None
-    """Independent records with the target, on which to judge the model and the rule as well."""
+    """Independent records with the target. The report then also tests the model and the rule on them."""
     title: Name | None = None
-    """The heading. By default it names the target."""
+    """The heading of the report. By default it names the target."""
     column: Annotated[Name | None, NamesOf("table")] = None
-    """The target column of the table. By default the model's."""
+    """The target column of the table. The default is the model's target."""
     max_rows: Annotated[int, Field(ge=1)] = 100_000
-    """The most cells in nearest_analogue.csv. Of a larger map it holds every so-manieth row and column."""
+    """The most cells that nearest_analogue.csv lists. Of a larger map it holds every n-th row and column."""
     locations: Literal["hidden", "exact"] = "hidden"
-    """hidden: DI has a floor, limits are rounded outward, and figures of single records are left out, so that
-    no plot stands out. exact: all figures as they are, with the metres to the nearest record."""
+    """Whether the report may show where the records lie. With hidden, the dissimilarity index has a floor,
+    limits are rounded outward, and figures of single records are left out. With exact, all figures stay as
+    they are, with the metres to the nearest record."""

@@ -19,17 +19,18 @@ from toolbox.values.table.geometry import split_multipoints
 
 class Background(Args):
     stack: Stack
-    """The layers. A cell can be drawn if all of them have a value."""
+    """The layers to sample. A cell can be drawn if all of them have a value."""
     presences: Table | None = None
-    """Points where the species was seen. They come first in the table, and their cells are not drawn."""
+    """The points where the species was seen. They come first in the table, and their cells are not drawn."""
     cells: Map | None = None
-    """Draw only where this map is not zero."""
+    """A map that limits the draw to the cells where it is not zero."""
     n: Annotated[int, Field(ge=1)] = 10_000
-    """How many cells to draw."""
+    """The number of cells to draw."""
     seed: Annotated[int, Field(ge=0)] = 1
-    """For the draw."""
+    """The seed of the random draw."""
     column: Name = "presence"
-    """With presences: the new column that is 1 for them and 0 for the background."""
+    """The name of the new column that is 1 for the presences and 0 for the background. It is added only if
+    presences are given."""
 
 
 def _foresee(args: Background) -> Foresight:

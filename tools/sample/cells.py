@@ -28,22 +28,22 @@ from toolbox.values.table.draws import mark_draw
 
 class Sample(Args):
     stack: Stack
-    """The layers. A cell can be drawn if all of them have a value."""
+    """The layers to sample. A cell can be drawn if all of them have a value."""
     target: Map | None = None
     """The map to learn. It becomes the first column, and its classes are the strata."""
     cells: Map | None = None
-    """Draw only where this map is not zero."""
+    """A map that limits the draw to the cells where it is not zero."""
     n: Annotated[int, Field(ge=1)] = 10_000
-    """How many cells in all. A systematic sample has about so many."""
+    """The number of cells to draw in all. A systematic sample has about this many."""
     design: Literal["random", "systematic", "stratified", "balanced", "prevalence"] = "random"
-    """stratified: each class by its area, and at least one cell. balanced: as many of each. prevalence: a
-    given share of the second of two classes."""
+    """How the cells are drawn. stratified gives each class cells by its area, and at least one. balanced
+    gives all classes equally many. prevalence gives the second of two classes a stated share."""
     prevalence: Annotated[Annotated[float, Field(gt=0, lt=1)] | None, Only("design", "prevalence")] = None
     """The share of the records that are of the second class, between 0 and 1."""
     within: Annotated[Annotated[float, Field(gt=0)] | None, Needs("target")] = None
-    """Draw absences (zeros) only within this many metres of a presence."""
+    """The greatest distance from a presence, in metres, at which absences (zeros) are drawn."""
     seed: Annotated[int, Field(ge=0)] = 1
-    """For the draw."""
+    """The seed of the random draw."""
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> Self:

@@ -28,7 +28,7 @@ _BYTES_PER_RECORD = 100  # the least that its place and its cell were measured t
 
 class Points(Args):
     table: Table
-    """Points or polygons, in any CRS."""
+    """The points or polygons at which the layers are read, in any CRS."""
     stack: Stack
     """The layers to read."""
 

@@ -28,24 +28,25 @@ _CELLS, _VALUES, _MOST_OUTSIDE, _MOST_CANDIDATES = 200_000, 5_000_000, 20_000, 2
 
 class _Inputs(Args):
     model: ml.Model | None = None
-    """A fitted model. Give this or rule."""
+    """A fitted model. Give either this or a rule."""
     rule: ml.Rule | None = None
-    """The applicability rule. By default the model's own."""
+    """The applicability rule. The default is the model's own."""
     predictors: Stack
     """The layers that the map is made from."""
     cells: Map | None = None
-    """Only the area where this map is not zero counts."""
+    """A map that limits the area that counts to the cells where it is not zero."""
     access: Map | None = None
-    """Suggest places only where this map is not zero."""
+    """A map of the places that can be reached. Samples are suggested only where it is not zero."""
     landscape: Map | None = None
-    """For a model of expansion: the map of classes. Cells that have the class already do not count."""
+    """The map of classes that a model of expansion starts from. Cells that have the class already do not
+    count."""
 
 
 class Suggest(ml.OneClassArgs, _Inputs):
     n: Annotated[int, Field(ge=1, le=_MOST_CANDIDATES)] = 20
-    """How many places. There are fewer if no more would add anything."""
+    """The number of places to suggest. There are fewer if more would add nothing."""
     seed: Annotated[int, Field(ge=0)] = 1
-    """For drawing the cells that stand for a large map."""
+    """The seed of the random draw of the cells that stand for a large map."""
 
     @model_validator(mode="after")
     def _has_basis(self) -> Self:

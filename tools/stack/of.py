@@ -5,8 +5,8 @@ from toolbox.values.raster.maps import Layers
 
 class Of(Args):
     layers: Layers
-    """Maps and stacks on one grid. In a list they keep their names. In a mapping, a key names a map, and goes
-    before the name of each layer of a stack."""
+    """The maps and stacks to join, all on one grid. In a list they keep their names. In a mapping, a key
+    names a map, and goes before the name of each layer of a stack."""
 
 
 @tool(

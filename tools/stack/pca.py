@@ -16,13 +16,13 @@ from toolbox.values.raster.masks import as_floats, from_floats, is_chosen, is_co
 
 class Pca(Args):
     stack: Stack
-    """Layers of values."""
+    """The layers of measurements from which the components are found."""
     loadings: Table | None = None
-    """From an earlier stack.pca, to put this stack on the same axes. A scenario needs that."""
+    """The loadings of an earlier stack.pca, which put this stack on the same axes. A scenario needs them."""
     components: Annotated[int, Field(ge=1)] | None = None
-    """How many to keep. By default all."""
+    """The number of components to keep. The default is all."""
     scale: bool = True
-    """Divide each layer by its standard deviation, as layers in different units need."""
+    """Whether each layer is divided by its standard deviation, as layers in different units need."""
 
     @model_validator(mode="after")
     def _is_frozen(self) -> Self:
@@ -37,7 +37,7 @@ class Components(Outputs):
     loadings: Table
     """A row for each layer: its mean, its scale, and its weight in each component."""
     variance: Table | None = None
-    """Without the input loadings: each component's variance and share."""
+    """Each component's variance and its share of the total. It is left out if loadings are given."""
 
 
 def _foresee(args: Pca) -> Foresight:

@@ -22,20 +22,22 @@ class Persistence(Args):
     earlier: Annotated[Names, ClassesOf("stack")]
     """The classes that give way, by code or category name."""
     later: Annotated[Names, ClassesOf("stack")]
-    """The classes that take their place."""
+    """The classes that take the place of the earlier ones, by code or category name."""
     years_before: Annotated[int, Field(ge=1)] = 1
-    """How long the earlier classes must have held."""
+    """The number of years for which the earlier classes must have held before the change."""
     years_after: Annotated[int, Field(ge=1)] = 1
-    """How long the later classes must then hold, counting the year of the change."""
+    """The number of years for which the later classes must hold, counting the year of the change."""
 
 
 class Change(Outputs):
     changed: Map
-    """1 where such a change happened, else 0. No value where a gap leaves that open."""
+    """A map that is 1 where such a change happened, and otherwise 0. It has no value where a gap leaves that
+    open."""
     year: Map
-    """The first year of the later classes, for the first such change."""
+    """A map of the first year of the later classes, for the first such change."""
     stayed: Map
-    """1 where the earlier classes held in every year, else 0. These are the absences for a model."""
+    """A map that is 1 where the earlier classes held in every year, and otherwise 0. These cells are the
+    absences for a model."""
 
 
 @tool(

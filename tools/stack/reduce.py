@@ -17,11 +17,13 @@ _RUNNING = {"mean": np.add, "sum": np.add, "min": np.minimum, "max": np.maximum}
 
 class Reduce(Args):
     stack: Stack
-    """The layers, such as a year of months."""
+    """The layers to combine, such as the months of a year."""
     statistic: Literal["mean", "sum", "min", "max", "sd", "median", "count"] = "mean"
-    """Over the layers in each cell. sd divides by n, and count is of those with a value."""
+    """The statistic over the layers in each cell. sd divides by n, and count is the number of layers with a
+    value."""
     skip_missing: bool = False
-    """Use the layers that have a value. By default a gap in one is a gap in the result."""
+    """Whether a cell uses just the layers that have a value there. By default a gap in one layer is a gap in
+    the result."""
 
 
 @tool(

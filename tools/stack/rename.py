@@ -11,9 +11,9 @@ from toolbox.values import (
 
 class Rename(Args):
     stack: Stack
-    """The layers."""
+    """The layers to rename."""
     names: Annotated[dict[Name, Name], NamesOf("stack"), Captions("layer", "new name")] | Names
-    """The new name for each old one; or a list of new names for all layers, in order."""
+    """The new name for each old one, or a list of new names for all layers, in order."""
 
 
 def _make_new_names(args: Rename) -> tuple[str, ...] | None:

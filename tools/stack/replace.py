@@ -9,9 +9,10 @@ from toolbox.values.raster.maps import Layers, join_names
 
 class Replace(Args):
     stack: Stack
-    """The layers as they were."""
+    """The stack in which layers are exchanged."""
     layers: Layers
-    """New layers on its grid, each with the name of the one that it replaces. A mapping gives them names."""
+    """The new layers, on the stack's grid. Each has the name of the one that it replaces, and a mapping gives
+    them names."""
 
 
 def _foresee(args: Replace) -> Foresight:

@@ -10,9 +10,9 @@ class Select(Args):
     stack: Stack
     """The layers to choose from."""
     keep: Annotated[Names | None, NamesOf("stack")] = None
-    """The layers to keep, in this order. One alone can be used as a map."""
+    """The layers to keep, in this order. A single layer can then be used as a map."""
     drop: Annotated[Names | None, NamesOf("stack")] = None
-    """Or the layers to leave out."""
+    """The layers to leave out, in place of listing those to keep."""
 
     def chosen(self) -> tuple[str, ...] | None:
         if len(self.given("keep", "drop")) != 1:

@@ -16,13 +16,13 @@ Statistic = Literal["mean", "sum", "min", "max", "sd", "median", "count", "first
 
 class Aggregate(Args):
     table: Table
-    """The records."""
+    """The table of records."""
     by: Annotated[Names, NamesOf("table")]
     """The columns whose values make a group."""
     columns: Annotated[dict[Name, Statistic], NamesOf("table"), Captions("column", "statistic")]
     """The statistic of each column to keep. Missing values are skipped, and sd divides by n - 1."""
     weights: Annotated[Name | None, NamesOf("table")] = None
-    """A column by which means are weighted, such as the thickness of a horizon."""
+    """The column by which means are weighted, such as the thickness of a horizon."""
 
 
 def _describe(args: Aggregate, by: list[str]) -> TableDescription:

@@ -13,10 +13,10 @@ from toolbox.values.table.geometry import list_attribute_names
 
 class Calc(Args):
     table: Table
-    """The records."""
+    """The table of records."""
     columns: Annotated[dict[Name, str], Captions("new column", "expression")]
-    """An expression for each new column, such as {stock: carbon * density * depth}. A later one can use an
-    earlier one. A column of that name is replaced."""
+    """A formula for each new column, such as {stock: carbon * density * depth}. A later formula can use an
+    earlier column. An existing column of that name is replaced."""
 
 
 def _foresee(args: Calc) -> Foresight:

@@ -11,9 +11,9 @@ from toolbox.values.expressions import Expression
 
 class Filter(Args):
     table: Table
-    """The records."""
+    """The table of records."""
     where: str
-    """A condition, such as depth <= 30 and country in ["CO", "EC"]."""
+    """The condition that a record must meet, such as depth <= 30 and country in ["CO", "EC"]."""
 
 
 def _foresee(args: Filter) -> Foresight:

@@ -14,13 +14,15 @@ class Join(Args):
     table: Table
     """The records, which keep their order."""
     other: Table
-    """The columns to add, with one row for each key. If only it has locations, they come along."""
+    """The table whose columns are added, with one row for each key. If only this table has locations, they
+    come along."""
     on: Annotated[
         Names | dict[Name, Annotated[Name, NamesOf("other")]],
         NamesOf("table"),
         Captions("in table", "in other"),
     ]
-    """The key columns; or for each of the table's, what the other calls it."""
+    """The key columns that both tables have. If their names differ, give the other table's name for each of
+    the first's."""
     unmatched: Literal["keep", "drop"] = "keep"
     """What becomes of records whose key the other table lacks."""
 

@@ -23,14 +23,14 @@ class StackOptions(Args):
     """The coordinate reference system that the cells are in, such as EPSG:32618. It replaces the file's own,
     and nothing is reprojected. Give local for plain metres, or none to drop the file's."""
     units: str | Annotated[dict[Name, str], NamesOf(), Captions("layer", "units")] | None = None
-    """The units of all layers, such as ft; or of some, as {layer: units}. Nothing is converted."""
+    """The units of all layers, such as ft, or of some layers, as {layer: units}. Nothing is converted."""
     categorical: Annotated[bool | Names | None, NamesOf()] = None
-    """true if all layers hold codes of classes, and false if all hold measurements. Or list the layers of
-    classes: the others then hold measurements, unless the file says otherwise."""
+    """Which layers hold codes of classes: true for all, false for none, or a list. Layers that are not listed
+    then hold measurements, unless the file says otherwise."""
     support: Literal["none"] | None = None
     """Give none to read a prediction without the support layer that lies beside it."""
     sidecars: Literal["none"] | None = None
-    """For a URL: give none to ask for no file beside it, as a signed address needs."""
+    """Give none to ask for no file beside a URL, as a signed address needs."""
 
     @property
     def stated_crs(self) -> CRS | None:

@@ -38,13 +38,14 @@ SUPPORT_OUTPUTS = ("di", "support", "reason")
 
 class NewData(Args):
     predictors: Stack | None = None
-    """Layers with the names of the predictors. Others are ignored."""
+    """The layers of the predictors, which are found by their names. Other layers are ignored."""
     table: Table | None = None
-    """Records with the predictors as columns, in place of a stack."""
+    """A table that has the predictors as columns. Give it in place of a stack."""
     cells: Map | None = None
-    """Work only where this map is not zero, and spend no time elsewhere."""
+    """A map that limits the work to the cells where it is not zero. No time is spent elsewhere."""
     quality: Annotated[Map | Name | None, NamesOf("table")] = None
-    """A map, or a column of the table. Zero, or no value, marks what failed upstream checks."""
+    """A map, or a column of the table, in which zero or a missing value marks what has failed your own
+    quality checks."""
 
     @model_validator(mode="after")
     def _check_fits_the_data(self) -> Self:

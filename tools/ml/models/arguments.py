@@ -15,13 +15,13 @@ from toolbox.values import Grid, Map, Prepared, Stack
 
 class SupportArgs(Args):
     support: Literal["flag", "mask", "none"] = "flag"
-    """flag: predict everywhere, and say where that is supported. mask: also give no value where it is
-    outside. none: no support layer."""
+    """What is done about places that are unlike the records. flag predicts everywhere and says where that is
+    supported, mask also leaves the places outside empty, and none makes no support layer."""
 
 
 class OneClassArgs(Args):
     model_class: Annotated[Name | None, Needs("model"), ClassesOf("model")] = None
-    """For a model per class: the class whose model is meant."""
+    """The class whose model is used, if the model has one for each class."""
 
     def choose_cells(self, model: Model | None, landscape: Map | None, cells: Map | None) -> Map | None:
         """Narrow `cells` to those that count for the chosen member of a model of expansion."""
@@ -43,13 +43,14 @@ class ModelOnMapArgs(Args):
     predictors: Stack
     """The layers that the map is made from."""
     rule: Rule | None = None
-    """The applicability rule. By default the model's own."""
+    """The applicability rule. The default is the model's own."""
     cells: Map | None = None
-    """Count only where this map is not zero."""
+    """A map that limits the count to the cells where it is not zero."""
     quality: Map | None = None
-    """Zero, or no value, marks a cell that failed upstream checks."""
+    """A map in which zero or a missing value marks a cell that has failed your own quality checks."""
     landscape: Map | None = None
-    """For a model of expansion: the map of classes. Cells that have a class already are left out for it."""
+    """The map of classes that a model of expansion starts from. A cell is left out for the class that it has
+    already."""
 
     def check(self, *more_maps: str) -> Grid:
         if self.model.names and self.predictors.names:

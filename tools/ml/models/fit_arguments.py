@@ -25,20 +25,22 @@ from toolbox.values.table.geometry import list_attribute_names
 
 class Data(Args):
     table: Table | None = None
-    """Training records. Give this, or predictors and target."""
+    """The training records. Give either this, or predictors and a target."""
     predictors: Stack | None = None
-    """The layers to learn from. They enter sorted by name."""
+    """The layers to learn from. The model takes them in the order of their names."""
     target: Map | None = None
     """The map to learn, on the grid of the predictors."""
     cells: Map | None = None
-    """Learn only where this map is not zero."""
+    """A map that limits the training records to the cells where it is not zero."""
     cv: Scheme | None = None
-    """Folds. The model keeps them, and they set the threshold of its applicability."""
+    """The cross-validation scheme. The model keeps its folds, and they set the threshold of its
+    applicability."""
     column: Annotated[Name, Needs("table"), NamesOf("table")] = "target"
-    """The table's column to learn."""
+    """The column of the table that the model learns to predict."""
     columns: Annotated[Names | None, Needs("table"), NamesOf("table")] = None
-    """The table's predictor columns, in order. By default those that were sampled from layers. In any other
-    table all others, except one that cv names; but what looks like an id or a coordinate must be listed."""
+    """The predictor columns of the table, in order. The default is those that were sampled from layers. In
+    any other table it is all columns but the target and one that cv names. A column that looks like an id or
+    a coordinate is used only if it is listed."""
     task: Task = "auto"
     """What the target holds. With auto it is classes for text, and for at most 50 whole numbers that
     look like codes. If they look like counts or other amounts, the fit asks."""
@@ -46,9 +48,9 @@ class Data(Args):
 
 class Fit(LearnerChoice, Sampling, TagArgs, Data):
     id: Annotated[Name | None, Needs("table"), NamesOf("table")] = None
-    """The column of record ids. The model keeps it, to name analogues, and it is no predictor."""
+    """The column of record ids. It is no predictor, and the model keeps it to name the nearest records."""
     site: Annotated[Name | None, Needs("table"), NamesOf("table")] = None
-    """The column of sites. The records of one site are held out together, and it is no predictor."""
+    """The column of sites. It is no predictor, and the records of one site are held out together."""
 
     @model_validator(mode="after")
     def _check_one_source(self) -> Self:
@@ -80,14 +82,17 @@ class Fitted(Outputs):
     model: Model
     """The model, with its records, their locations and their folds."""
     importance: Table
-    """One row with each predictor's share: of the decrease in impurity for a forest, and of the
-    gain for boosting."""
+    """One row with each predictor's share of the importance. That is the decrease in impurity for a forest,
+    and the gain for boosting."""
     scores: Table | None = None
-    """With cv: a row for each fold, then pooled, mean and sd; a column for each metric."""
+    """The cross-validation scores, if a cv is given. It has a column for each metric, and a row for each
+    fold, then pooled, mean and sd."""
     heldout: Table | None = None
-    """With cv: a row for each held-out record, with fold, observed, prediction and probabilities."""
+    """A row for each held-out record, with its fold, the observed value, the prediction and any
+    probabilities. It needs a cv."""
     confusion: Table | None = None
-    """With cv and classes: a row for each observed class, with the counts of each predicted one."""
+    """A row for each observed class, with the count of each predicted class. It needs a cv and a target of
+    classes."""
 
 
 def _choose_target_column(args: Fit, available: Sequence[str]) -> str:

@@ -74,12 +74,14 @@ class ScoringArgs(Args):
     model: Model
     """The fitted model."""
     table: Table | None = None
-    """Records with the predictors and the target. Use ones that the model did not learn from."""
+    """The records to score on, with the predictors and the target. Use ones that the model did not learn
+    from."""
     column: Annotated[Name | None, NamesOf("table")] = None
-    """The target column. By default the model's. For a model per class it holds the classes."""
+    """The target column of the table. The default is the model's target. For a model per class, it holds the
+    classes."""
     before: Annotated[Name | None, NamesOf("table")] = None
-    """For a model of expansion: the column of earlier classes, so that each class is judged where it was
-    lacking. By default the one named as the earlier map."""
+    """The column of earlier classes, for a model of expansion. Each class is then scored only where it was
+    lacking. The default is the column that is named like the earlier map."""
 
     def foresee_columns(self) -> None:
         if self.table is not None and self.table.names:

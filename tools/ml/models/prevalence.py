@@ -26,11 +26,12 @@ class Prevalence(Args):
     prevalence: Annotated[
         Share | dict[Name, Share] | None, ClassesOf("model"), Captions("class", "share")
     ] = None
-    """The true share of the second of two classes, between 0 and 1; or a share for each class. For a model
-    of expansion, of the cells that lacked the class. It has a default only if the toolbox drew the sample."""
+    """The true share of the second of two classes, between 0 and 1, or a share for each class. For a model of
+    expansion it is a share of the cells that lacked the class. It has a default only if the toolbox drew the
+    sample."""
     representative: bool = False
-    """In place of prevalence: the records are a random sample of the map, so their shares are the true
-    ones."""
+    """Whether the records are a random sample of the map, so that their shares of the classes are the true
+    ones. Give it in place of prevalence."""
 
     @model_validator(mode="after")
     def _check_one_statement(self) -> Self:

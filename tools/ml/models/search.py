@@ -39,8 +39,8 @@ class Candidate(NamedTuple):
 
 class Searched(Fitted):
     trials: Table
-    """A row for each candidate, with its mean score over the folds. The scores chose among them, so the best
-    is optimistic. As a picture: their chart."""
+    """A row for each candidate, with its mean score over the folds. These scores chose the winner, so the
+    best is optimistic. Its picture is a chart of them."""
 
 
 class Search(Fit):
@@ -49,10 +49,11 @@ class Search(Fit):
     cv: Scheme
     """The folds on which candidates are scored. Use spatial ones where the records are clustered."""
     scoring: Literal["accuracy", "balanced_accuracy", "roc_auc", "brier", "rmse", "mae", "r2"] | None = None
-    """Its mean over the folds decides. By default roc_auc for classes, and rmse for values."""
+    """The score whose mean over the folds decides between candidates. The default is roc_auc for classes, and
+    rmse for values."""
     nested: bool = False
-    """Search again within each fold, so that the scores are honest. That takes as many times as long as there
-    are folds. Otherwise the scores are labelled optimistic."""
+    """Whether the search is repeated within each fold, so that the scores are honest. That multiplies the
+    time by the number of folds. Otherwise the scores are labelled optimistic."""
 
     @abstractmethod
     def search(self, scorer: "CandidateScorer") -> tuple[Candidate, Table]:

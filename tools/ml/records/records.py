@@ -55,9 +55,10 @@ class Records:
 
 class TagArgs(Args):
     id: Annotated[Name | None, NamesOf("training")] = None
-    """The training table's column of record ids. It is kept, to name analogues, and is no predictor."""
+    """The column of record ids in the training table. It is no predictor, and is kept to name the nearest
+    records."""
     site: Annotated[Name | None, NamesOf("training")] = None
-    """The column of sites. The records of one site are held out together, and it is no predictor."""
+    """The column of sites. It is no predictor, and the records of one site are held out together."""
 
     @property
     def tag_columns(self) -> list[str]:

@@ -39,14 +39,15 @@ def _refuse_one(sample: float) -> float:
 
 class Sampling(Args):
     categorical: Annotated[Names | None, NamesOf("table", "predictors", "drivers")] = None
-    """Predictors whose numbers are codes of categories. Text, and layers with category names, are
+    """The predictors whose numbers are codes of categories. Text, and layers with category names, are
     categorical without this."""
     sample: Annotated[float, Field(gt=0), AfterValidator(_refuse_one)] | None = None
-    """How many records to use; a value under 1 is a fraction of them. By default all."""
+    """How many of the records are used. A value under 1 is a share of them, and the default is all."""
     stratify: bool = False
-    """Draw the sample from each class apart, in proportion, with at least one of each."""
+    """Whether the sample is drawn from each class separately, in proportion to its size and with at least one
+    record of each."""
     seed: Annotated[int, Field(ge=0)] = 1
-    """For drawing the sample."""
+    """The seed of the random draw of the sample."""
 
     def draw(self, sizes: list[int], rng: np.random.Generator) -> list[Ints]:
         """Draw ranks within each class if the sample is stratified, and otherwise among all records."""
