@@ -115,7 +115,7 @@ def gallery(
 @app.command()
 def edit(
     graph: Annotated[Path | None, typer.Argument(help="A graph file, or a project folder.")] = None,
-    port: Annotated[int, typer.Option(min=0, max=65535, show_default="any free one")] = 0,
+    port: Annotated[int, typer.Option(min=0, max=65535, show_default="the project's own")] = 0,
     allow: Annotated[
         list[Path] | None, typer.Option(metavar="FOLDER", help="Another folder that graphs may use.")
     ] = None,
