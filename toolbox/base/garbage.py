@@ -1,4 +1,4 @@
-"""Python's collector of cycles, which is most of the cost of making many small objects."""
+"""Pauses Python's collector of cycles, which is most of the cost of making a million small objects."""
 
 import gc
 from collections.abc import Iterator

@@ -7,16 +7,18 @@ import numpy as np
 from toolbox.array_types import Floats
 from toolbox.spatial.ground import ground_of
 from toolbox.spatial.seams import Extent, find_shortest_span, wrap
+from toolbox.values.table.geometry import find_point_xy
 
 
 def find_shape_centres(shapes: Any, crs: str | None) -> Floats:
-    """(2, shape), with NaN for a missing one."""
+    """Find the centres as (2, shape), with NaN for a missing shape."""
     import shapely
 
-    is_other = shapely.get_type_id(shapes) > 0
-    if is_other.any():
-        shapes = np.where(is_other, shapely.centroid(_find_centre_across_seam(shapes, crs)), shapes)
-    return np.ascontiguousarray(shapely.bounds(shapes)[:, :2].T)
+    xy = find_point_xy(shapes)
+    others = np.flatnonzero(np.isnan(xy[0]))
+    if (shapely.get_type_id(shapes[others]) > 0).any():
+        xy[:, others] = find_point_xy(shapely.centroid(_find_centre_across_seam(shapes[others], crs)))
+    return xy
 
 
 def _find_centre_across_seam(shapes: Any, crs: str | None) -> Any:

@@ -10,7 +10,7 @@ from toolbox.errors import ToolboxError
 from toolbox.spatial.seams import wrap
 from toolbox.values.base import Table
 from toolbox.values.grid import Grid
-from toolbox.values.table.geometry import NO_LOCATIONS, crs_of, get_plain_xy, has_geometry, make_points
+from toolbox.values.table.geometry import NO_LOCATIONS, crs_of, has_geometry, make_points
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +27,6 @@ class Places:
         """The points of a GeoDataFrame, or the centres of its other shapes."""
         if not has_geometry(table):
             return None
-        if (xy := get_plain_xy(table)) is not None:
-            return cls(xy.copy(), crs_of(table))
         from toolbox.spatial.centres import find_shape_centres
 
         return cls(find_shape_centres(np.asarray(table.geometry.array), crs_of(table)), crs_of(table))

@@ -49,9 +49,11 @@ def points(args: Points) -> Table:
     point for each cell whose centre it covers, or else one inside it, with its columns and its row number as
     polygon. Those points are then held out together. Only the layers are predictors by default.
     """
-    table, grid = split_multipoints(args.table), args.stack.grid
-    if has_geometry(table) and not are_points(table) and table.geom_type.str.contains("Polygon").any():
-        table = _make_cell_points(table, grid, len(table.columns) + len(args.stack))
+    table, grid = args.table, args.stack.grid
+    if has_geometry(table) and not are_points(table):
+        table = split_multipoints(table)
+        if table.geom_type.str.contains("Polygon").any():
+            table = _make_cell_points(table, grid, len(table.columns) + len(args.stack))
     table = describe_table(
         table.copy(deep=False), description_of(table).with_role("carried", list_attribute_names(table))
     )

@@ -13,7 +13,7 @@ from toolbox.errors import ToolboxError
 from toolbox.spatial.places import Places, format_extent
 from toolbox.spatial.placing import place_shapes_on
 from toolbox.values import Grid, Table
-from toolbox.values.table.geometry import NO_LOCATIONS, crs_of, get_plain_xy, has_geometry
+from toolbox.values.table.geometry import NO_LOCATIONS, crs_of, has_geometry
 
 _POINT, _POLYGON = shapely.GeometryType.POINT, shapely.GeometryType.POLYGON
 
@@ -37,16 +37,15 @@ def draw_shapes(table: Table, colour: str, tile: Tile) -> Image.Image:
 
 def _split(table: Table) -> Any:
     """Single points, lines and polygons, however deep they lie in collections."""
-    parts = shapely.get_parts(np.asarray(table.geometry.array))
+    parts = np.asarray(table.geometry.array)
     while (shapely.get_type_id(parts) > _POLYGON).any():
         parts = shapely.get_parts(parts)
-    return parts
+    return parts[~shapely.is_missing(parts)]
 
 
 def _place_points(table: Table, grid: Grid) -> Any:
-    if (xy := get_plain_xy(table)) is None:
-        parts = _split(table)
-        xy = shapely.get_coordinates(parts[shapely.get_type_id(parts) == _POINT]).T
+    parts = _split(table)
+    xy = shapely.get_coordinates(parts[shapely.get_type_id(parts) == _POINT]).T
     points = place_points(Places(xy, crs_of(table)), grid)
     return points[np.isfinite(points).all(axis=1)]
 
@@ -55,7 +54,7 @@ def _place_lines(table: Table, grid: Grid) -> Any:
     """In columns and rows. As outlines, even polygons that are invalid can be shown."""
     import geopandas
 
-    parts = _split(table) if get_plain_xy(table) is None else np.empty(0, object)
+    parts = _split(table)
     kinds = shapely.get_type_id(parts)
     lines = np.append(
         parts[(kinds != _POINT) & (kinds != _POLYGON)], shapely.boundary(parts[kinds == _POLYGON])

@@ -8,7 +8,7 @@ from toolbox.errors import ToolboxError
 from toolbox.spatial.places import Places
 from toolbox.values.table.columns import find_free_name, name_columns
 from toolbox.values.table.description import Column, Role, TableDescription
-from toolbox.values.table.geometry import are_points, get_plain_xy, has_geometry
+from toolbox.values.table.geometry import are_points, has_geometry
 
 
 def flatten_axes(table: pd.DataFrame) -> pd.DataFrame:
@@ -77,7 +77,7 @@ def flatten_shapes(table: pd.DataFrame, described: TableDescription) -> tuple[pd
     if not are_points(table):
         return table.to_wkt(rounding_precision=-1), described.with_role("carried", [table.geometry.name])
     flat, axes = pd.DataFrame(table).drop(columns=table.geometry.name), list(Places.require_from(table).xy)
-    if get_plain_xy(table) is None and table.has_z.any():
+    if table.has_z.any():
         axes.append(table.geometry.z)
     prefix = "geometry_" if set("xyz"[: len(axes)]) & set(flat) else ""
     roles: tuple[Role, ...] = "x", "y", "carried"

@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from toolbox.array_types import Floats
+from toolbox.base.garbage import pause_collection
 from toolbox.values.base import Table
 
 NO_LOCATIONS = (
@@ -18,15 +19,15 @@ def has_geometry(table: Table) -> bool:
 
 
 def crs_of(table: Table) -> str | None:
-    """Of a located table, as WKT."""
+    """Return the CRS of a located table as WKT."""
     return table.crs.to_wkt() if table.crs else None
 
 
 def split_multipoints(table: Table) -> Table:
-    """A record for each point of a multipoint."""
+    """Make a record for each point of a multipoint."""
     import shapely
 
-    if not has_geometry(table) or get_plain_xy(table) is not None:
+    if not has_geometry(table):
         return table
     shapes = np.asarray(table.geometry.array)
     is_multi = (shapely.get_type_id(shapes) == shapely.GeometryType.MULTIPOINT) & ~shapely.is_empty(shapes)
@@ -40,11 +41,9 @@ def split_multipoints(table: Table) -> Table:
 
 
 def are_points(table: Table) -> bool:
-    """Missing shapes aside."""
+    """Tell whether all shapes that are not missing are points."""
     import shapely
 
-    if get_plain_xy(table) is not None:
-        return True
     return bool((shapely.get_type_id(np.asarray(table.geometry.array)) <= 0).all())
 
 
@@ -53,12 +52,21 @@ def list_attribute_names(table: Table) -> list[str]:
 
 
 def make_points(xy: Any, crs: Any = None) -> Any:
-    """None where a coordinate is missing."""
-    from toolbox.values.table.point_array import PointArray
+    """Make a column of points from (2, record). A point that lacks a coordinate is missing."""
+    import shapely
+    from geopandas.array import from_shapely
 
-    return PointArray.of(xy, crs)
+    with pause_collection():
+        points = shapely.points(*xy)
+    points[~np.isfinite(xy).all(axis=0)] = None
+    return from_shapely(points, crs)
 
 
-def get_plain_xy(table: Table) -> NDArray[np.float64] | None:
-    """The coordinates of a located table, if they have not been made into shapes."""
-    return getattr(table.geometry.array, "plain_xy", None)
+def find_point_xy(shapes: Any) -> Floats:
+    """Find the coordinates of points as (2, shape), with NaN for any other shape or a missing one."""
+    import shapely
+
+    try:
+        return np.array([shapely.get_x(shapes), shapely.get_y(shapes)])
+    except shapely.errors.GEOSException:  # An empty point has no x.
+        return find_point_xy(np.where(shapely.is_empty(shapes), None, shapes))

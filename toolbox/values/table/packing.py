@@ -3,14 +3,22 @@
 from io import BytesIO
 from typing import Any
 
+import numpy as np
+
+from toolbox.array_types import Floats
 from toolbox.base.provenance import without_sources
 from toolbox.values.base import Table
 from toolbox.values.table.charts import pack_attributes, unpack_attributes
-from toolbox.values.table.geometry import get_plain_xy, has_geometry, make_points
+from toolbox.values.table.geometry import (
+    find_point_xy,
+    has_geometry,
+    list_attribute_names,
+    make_points,
+)
 
 
 def pack_table(table: Table) -> Any:
-    """As an Arrow file. It raises `TypeError` for a table that would not come back as it is."""
+    """Pack it as an Arrow file. Raise `TypeError` for a table that would not come back as it is."""
     import pandas as pd
     import pyarrow
     from pyarrow import feather
@@ -21,9 +29,9 @@ def pack_table(table: Table) -> Any:
         raise TypeError("no column of shapes is active")
     table = without_sources(table)
     buffer, attributes, points = BytesIO(), pack_attributes(table.attrs), None
-    if has_geometry(table) and (xy := get_plain_xy(table)) is not None:
+    if has_geometry(table) and (xy := _read_plain_xy(table)) is not None:  # This is much faster than WKB.
         points = table.geometry.name, xy, table.crs and table.crs.srs
-        table = pd.DataFrame(table).assign(**{points[0]: False})  # which keeps its position
+        table = pd.DataFrame(table).assign(**{points[0]: False})  # The column keeps its position.
     try:
         if has_geometry(table):
             table.to_feather(buffer)
@@ -32,6 +40,18 @@ def pack_table(table: Table) -> Any:
     except (pyarrow.ArrowException, ValueError) as error:
         raise TypeError(error) from None
     return buffer.getvalue(), attributes, has_geometry(table), points
+
+
+def _read_plain_xy(table: Table) -> Floats | None:
+    """Read the coordinates as (2, record), if `make_points` makes the same shapes from them."""
+    import shapely
+
+    shapes = np.asarray(table.geometry.array)
+    if len(list_attribute_names(table)) + 1 < len(table.columns):
+        return None
+    xy = find_point_xy(shapes)
+    is_plain = shapely.is_missing(shapes[~np.isfinite(xy).all(axis=0)]).all()
+    return xy if is_plain and (shapely.get_coordinate_dimension(shapes) <= 2).all() else None
 
 
 def _survives_packing(dtype: Any) -> bool:

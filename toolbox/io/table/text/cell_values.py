@@ -25,7 +25,7 @@ _MANY_ROWS = 5000
 @dataclass(frozen=True)
 class TextCells:
     columns: dict[str, Any]
-    """Arrow strings, or floats that had a decimal point."""
+    """Each is an array of Arrow strings."""
     lines: NDArray[np.int64]
     """The line of each row, for messages."""
     separator: str | None = None
@@ -118,8 +118,6 @@ def _unescape(column: Any) -> Any:
 
 
 def _trim(column: Any) -> Any:
-    if column.type == pa.float64():
-        return column
     column = pc.utf8_trim_whitespace(column)
     is_empty = pc.equal(column, "")
     return pc.if_else(is_empty, None, column) if pc.any(is_empty).as_py() else column

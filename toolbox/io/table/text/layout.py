@@ -1,7 +1,6 @@
 """Finds the layout of a text table as people save it: its separator, quotes and header."""
 
 import io
-import re
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -13,7 +12,6 @@ from toolbox.io.table.text.header import ROWS_LOOKED_AT, count_filled, find_head
 from toolbox.io.table.text.separators import find_separator
 
 _CHARACTERS_LOOKED_AT = 2**21
-_FRACTION = re.compile(r"-?(\d+\.(\d\d?|\d{4,})|(0|\d{4,})\.\d+)")
 
 
 @dataclass(frozen=True)
@@ -31,9 +29,6 @@ class TextLayout:
     """How many lines come before the records."""
     records_start: int
     """How many characters come before the records."""
-    fractions: list[int]
-    """The named columns that soon hold a number such as 2.5, in which the point can only be a decimal
-    mark."""
     quoted_text: list[int]
     """The columns in which a bare NA is missing."""
 
@@ -60,7 +55,6 @@ def layout_of(path: Path, separator: str | None, encoding: str | None) -> TextLa
     header, records = make_header_names(rows[position]), rows[position + 1 : position + 20]
     if is_spaced and header[0] == "#" and any(0 < len(row) < len(header) for row in records):
         header = header[1:]
-    found = {i for row in records for i, cell in enumerate(row[: len(header)]) if _FRACTION.fullmatch(cell)}
     return TextLayout(
         text=text,
         separator=separator,
@@ -69,7 +63,6 @@ def layout_of(path: Path, separator: str | None, encoding: str | None) -> TextLa
         header=header,
         header_end=ends[position],
         records_start=sum(map(len, lines[: ends[position]])),
-        fractions=[i for i in found if header[i]],
         quoted_text=quotes.find_quoted_columns(marked[position:], separator),
     )
 

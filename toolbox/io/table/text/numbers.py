@@ -63,8 +63,6 @@ class NumberReader:
     def read(self, name: str) -> Any:
         """The column as numbers, truth values or long ids, or None if it is text."""
         column = self.columns[name]
-        if column.type == pa.float64():
-            return column
         if _holds_ids(column):
             return None
         if self.expects_points and (plain := _cast(column)) is not None:
@@ -144,7 +142,7 @@ class NumberReader:
         return shown
 
     def _opens_with_commas(self) -> bool:
-        starts = [column[:_FIRST_ROWS] for column in self.columns.values() if column.type != pa.float64()]
+        starts = [column[:_FIRST_ROWS] for column in self.columns.values()]
         chunks = [chunk for start in starts for chunk in getattr(start, "chunks", [start])]
         if not _contains(pa.chunked_array(chunks, pa.large_string()), ",").any():  # quick on a wide table
             return False
@@ -164,8 +162,6 @@ def _holds_ids(column: Any) -> bool:
 def _find_sure_marks(column: Any) -> dict[str, bool]:
     """The marks that can only be decimal marks, and whether each is too frequent to be a slip."""
     present = len(column) - column.null_count
-    if column.type == pa.float64():
-        return {".": bool(pc.sum(pc.not_equal(pc.floor(column), column)).as_py() > 1)}
     point, comma = (_matches(column, _make_number_pattern(mark)) for mark in ".,")
     if 2 * (point | comma).sum() <= present:
         return {}

@@ -22,22 +22,19 @@ Split = tuple[list[Any], NDArray[np.int64]]
 
 
 def read_text_table(layout: TextLayout, decimal: str | None, text: Sequence[str]) -> pd.DataFrame:
-    expects_points = decimal == "." or (decimal is None and layout.separator != ";")
-    listed = {names.match(name, layout.header) for name in text}
-    fractions = {i for i in layout.fractions if expects_points and layout.header[i] not in listed}
-    columns, lines = _split_with_arrow(layout, fractions) or _split_with_csv(layout)
+    columns, lines = _split_with_arrow(layout) or _split_with_csv(layout)
     cells = TextCells(name_columns(layout.header, columns), lines, layout.separator)
     return parse_table(cells, decimal, text)
 
 
-def _split_with_arrow(layout: TextLayout, fractions: set[int]) -> Split | None:
-    """Ten times as fast, but only for even rows and tidy quotes. `fractions` become floats if all are so."""
+def _split_with_arrow(layout: TextLayout) -> Split | None:
+    """This is ten times as fast as the module csv, but it needs even rows and tidy quotes."""
     text, start = layout.text, layout.records_start
     has_quotes = layout.quoting and text.find('"', start) >= 0
     if has_quotes and (text.count('"', start) % 2 or text.find(f'{layout.separator} "', start) >= 0):
         return None
     records = pa.scalar(text, pa.large_string()).as_buffer()[len(text[:start].encode()) :]
-    types = {str(i): pa.float64() if i in fractions else pa.large_string() for i in range(len(layout.header))}
+    types = {str(i): pa.large_string() for i in range(len(layout.header))}
 
     def read(**conversion: Any) -> Any:
         return pyarrow.csv.read_csv(
@@ -56,10 +53,10 @@ def _split_with_arrow(layout: TextLayout, fractions: set[int]) -> Split | None:
         is_quoted = bool(layout.quoted_text)
         table = read(strings_can_be_null=is_quoted, quoted_strings_can_be_null=not is_quoted)
     except pa.ArrowInvalid:
-        return _split_with_arrow(layout, set()) if fractions else None
+        return None
     columns = dict(zip(types, table.columns, strict=True))
     # Arrow empties a bare NA in every column or in none, so those that keep it are read again.
-    others = [name for name in types if int(name) not in (*layout.quoted_text, *fractions)]
+    others = [name for name in types if int(name) not in layout.quoted_text]
     if emptied := [name for name in others if columns[name].null_count]:
         columns.update(zip(emptied, read(include_columns=emptied).columns, strict=True))
     return list(columns.values()), layout.header_end + 1 + np.arange(len(table))
