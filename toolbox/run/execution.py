@@ -16,6 +16,7 @@ from toolbox.cache import Cache, use_cache
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.graph.check import Plan, make_partial_plan
 from toolbox.graph.document import Document
+from toolbox.io.raster.remote import remember_answers
 from toolbox.io.replacing import InputFiles
 from toolbox.parallel.cluster import use_cluster
 from toolbox.parallel.threads import use_threads
@@ -61,10 +62,11 @@ def run(
     Without `cache`, nothing of an earlier run is used. `scheduler` is a Dask client or address.
     """
     started = time.perf_counter()
-    delivery = _prepare_delivery(Document(graph), out, "", set or {}, {})
-    delivery.check_targets()
-    with _running(threads, cache, scheduler):
-        return _run_delivery(delivery, started)
+    with remember_answers():
+        delivery = _prepare_delivery(Document(graph), out, "", set or {}, {})
+        delivery.check_targets()
+        with _running(threads, cache, scheduler):
+            return _run_delivery(delivery, started)
 
 
 def run_each(
@@ -84,16 +86,17 @@ def run_each(
     results: dict[str, Result] = {}
     scenarios, prepared = _name_scenarios(pattern), {}
     document, all_scenarios = Document(graph), InputFiles(scenarios.values())
-    for name, path in scenarios.items():
-        prepared[name] = _prepare_delivery(document, out, name, {**(set or {}), input: path}, results)
-        prepared[name].check_targets(all_scenarios)
-    runs = {}
-    with _running(threads, cache, scheduler):
-        for name, delivery in prepared.items():
-            for key in results.keys() - delivery.session.keys.values():
-                del results[key]
-            with locate_errors(str(scenarios[name])):
-                runs[name] = _run_delivery(delivery, time.perf_counter())
+    with remember_answers():
+        for name, path in scenarios.items():
+            prepared[name] = _prepare_delivery(document, out, name, {**(set or {}), input: path}, results)
+            prepared[name].check_targets(all_scenarios)
+        runs = {}
+        with _running(threads, cache, scheduler):
+            for name, delivery in prepared.items():
+                for key in results.keys() - delivery.session.keys.values():
+                    del results[key]
+                with locate_errors(str(scenarios[name])):
+                    runs[name] = _run_delivery(delivery, time.perf_counter())
     return runs
 
 

@@ -15,6 +15,7 @@ from toolbox.errors import ToolboxError
 from toolbox.graph import Plan
 from toolbox.graph.parts import Input, Source, list_leaves, map_leaves
 from toolbox.io.fingerprints import Fingerprints, take_fingerprints
+from toolbox.io.raster.remote import remember_answers
 from toolbox.registry.args import as_plain
 
 
@@ -46,7 +47,8 @@ class Keys(dict[str, str]):
 
     def refuse_changed_files(self) -> None:
         for name, before in self.fingerprints.items():
-            now = take_fingerprints(self.sources(name))
+            with remember_answers():  # Servers are asked anew.
+                now = take_fingerprints(self.sources(name))
             if changed := [file for file in before if now.get(file) != before[file]]:
                 raise ToolboxError(f"{changed[0]} changed during the run, so nothing is saved. Run again.")
 

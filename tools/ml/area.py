@@ -32,6 +32,7 @@ from toolbox.values.table.chart_columns import (
     require_numbers,
 )
 from toolbox.values.table.charts import Panel, Series, declare_chart
+from toolbox.values.table.columns import rename_clashing
 from toolbox.values.table.geometry import list_attribute_names
 
 _STATES = [state.name for state in State][:3]
@@ -202,7 +203,7 @@ def _build_table(args: Area, labels: list[Any], is_corrected: bool, found: list[
     table = table.assign(mean_di=table["mean_di"] / table["area"], cells=table["cells"].astype(int))
     if args.polygons is not None:
         own = args.polygons[list_attribute_names(args.polygons)].iloc[codes[zone]].reset_index(drop=True)
-        table = pd.concat([own.rename(columns=lambda name: name + "_input" * (name in table)), table], axis=1)
+        table = pd.concat([own.rename(columns=rename_clashing(own, table.columns)), table], axis=1)
     # Of two classes under one model, the first is only the rest.
     totals = sums.sum(axis=0)
     is_pair = len(labels) == 2 and np.allclose(totals[..., 3].sum(axis=0), totals[0, :, 1])

@@ -14,6 +14,7 @@ from toolbox.tools.methods import inspection, scores
 from toolbox.tools.ml.models.known_records import LabelledRecords, ScoringArgs, check_scoring
 from toolbox.tools.ml.models.tables import make_importance_table
 from toolbox.values import Table
+from toolbox.values.table.columns import rename_clashing
 
 _SHOWN = {
     "balanced_accuracy": "balanced accuracy",
@@ -88,7 +89,7 @@ def importance(args: Importance) -> Importances:
     feedback.note(f"Importance: the {label}, over {names.format_count(args.n_repeats, 'shuffle')}.")
 
     def number_repeats(loss: Floats) -> Table:
-        table = pd.DataFrame(loss, columns=list(groups)).rename(columns={"repeat": "repeat_input"})
+        table = pd.DataFrame(loss, columns=list(groups)).rename(columns=rename_clashing(groups, ["repeat"]))
         return table.rename_axis("repeat").reset_index()
 
     means, spreads = ({c: of(loss, axis=0) for c, loss in losses.items()} for of in (np.mean, np.std))

@@ -23,7 +23,7 @@ from toolbox.values.table.chart_columns import (
     sort_along,
 )
 from toolbox.values.table.charts import Panel, add_background, declare_chart
-from toolbox.values.table.columns import label_of
+from toolbox.values.table.columns import label_of, rename_clashing
 
 _ROWS_PER_TASK = 2**15  # It is fixed, so that the sums do not depend on the number of threads.
 _RUG = 200
@@ -88,7 +88,7 @@ def partial(args: Partial) -> Table:
     if predictor.levels:
         named_levels = dict(zip(predictor.levels, predictor.labels, strict=False))
         shown = [named_levels[level] if predictor.is_text else label_of(level) for level in shown]
-    name = predictor.name + "_input" * (predictor.name in curves)
+    name = rename_clashing([predictor.name], curves).get(predictor.name, predictor.name)
     return _add_chart(pd.DataFrame({name: shown, **curves}), model, j, grid)
 
 

@@ -22,6 +22,7 @@ from toolbox.values.table.chart_columns import (
     sort_along,
 )
 from toolbox.values.table.charts import Panel, Series, add_background, declare_chart
+from toolbox.values.table.columns import rename_clashing
 
 _CELLS, _VALUES, _MOST_OUTSIDE, _MOST_CANDIDATES = 200_000, 5_000_000, 20_000, 2500
 
@@ -101,10 +102,9 @@ def suggest(args: Suggest) -> Table:
     _report(added, outside_area, grid.crs is not None)
     at, rank = tried[chosen], np.arange(1, len(chosen) + 1)
     columns = {"rank": rank, "added_area": added, "total_area": np.cumsum(added), "di": candidates.di[at]}
+    renamed = rename_clashing((layer.name for layer in candidates.layers), columns)
     for layer, values in zip(candidates.layers, candidates.stored, strict=True):
-        columns[layer.name + "_input" * (layer.name in columns)] = make_layer_column(
-            layer, np.ma.asarray(values[at])
-        )
+        columns[renamed.get(layer.name, layer.name)] = make_layer_column(layer, np.ma.asarray(values[at]))
     table = make_located_table(columns, locate_centres(grid, candidates.cells[at]))
     _chart_gains.attach(table, has_area=grid.crs is not None)
     return add_background(table, ["total_area"], outside_area=float(outside_area))

@@ -2,8 +2,11 @@
 
 import hashlib
 from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from toolbox.base.confinement import is_confined
@@ -16,16 +19,36 @@ GDAL_SETTINGS = {
     "GDAL_HTTP_TIMEOUT": "120",
     "GDAL_HTTP_MAX_RETRY": "3",
     "GDAL_HTTP_RETRY_DELAY": "1",
-    "CPL_VSIL_CURL_NON_CACHED": PREFIX,  # else GDAL serves a changed file from its memory
+    "CPL_VSIL_CURL_NON_CACHED": PREFIX,  # Otherwise GDAL serves a changed file from its memory.
 }
 LOST = "its server stopped answering, or the file is damaged. Run again to go on."
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _START_BYTES, _MOST_SIDECAR_BYTES, _SECONDS = 2**14, 2**26, 20
 
 
+class _Answer(NamedTuple):
+    status: int
+    headers: Any
+    content: bytes
+
+
+_answers: ContextVar[dict[tuple[str, bool], tuple[int, _Answer]] | None] = ContextVar("answers", default=None)
+"""By address and whether a range was asked for: how many bytes were wanted, and the answer."""
+
+
+@contextmanager
+def remember_answers() -> Iterator[None]:
+    """Send each request only once in this block. Answers from before the block are not used."""
+    token = _answers.set({})
+    try:
+        yield
+    finally:
+        _answers.reset(token)
+
+
 def check_geotiff(url: Url) -> dict[str, Any]:
-    """Its fingerprint. Without an `etag` or a time `modified`, a change would not show in it."""
-    status, headers, start = _get(url.address, _START_BYTES, {"Range": f"bytes=0-{_START_BYTES - 1}"})
+    """Return its fingerprint. Without an `etag` or a time `modified`, a change would not show in it."""
+    status, headers, start = _get(url.address, _START_BYTES, is_range=True)
     if status >= 300:
         raise ToolboxError(f"the server answers with status {status}. Check the address, and your access.")
     if not start.startswith(_TIFF_STARTS):
@@ -41,7 +64,7 @@ def check_geotiff(url: Url) -> dict[str, Any]:
 
 
 def make_sidecar_url(url: Url, pattern: str) -> Url:
-    """The address of a sidecar, with the same login and query."""
+    """Make the address of a sidecar, with the same login and query."""
     parts = urlsplit(url.address)
     path = PurePosixPath(parts.path)
     name = name_beside(path, pattern)
@@ -49,8 +72,8 @@ def make_sidecar_url(url: Url, pattern: str) -> Url:
 
 
 def fetch_sidecar(url: Url, whole: bool = True) -> bytes | None:
-    """None if the server says that there is none. One that it will not tell about may change every cell."""
-    status, _, content = _get(url.address, _MOST_SIDECAR_BYTES if whole else _START_BYTES, {})
+    """Return None only if the server says that there is none, as a sidecar may change every cell."""
+    status, _, content = _get(url.address, _MOST_SIDECAR_BYTES if whole else _START_BYTES)
     if status not in (200, 404, 410):
         remedy = "Check your access" if status in (401, 403) else "Try again later"
         raise ToolboxError(
@@ -62,13 +85,25 @@ def fetch_sidecar(url: Url, whole: bool = True) -> bytes | None:
 
 
 def fingerprint_sidecar(url: Url) -> list[Any]:
-    """What changes when the sidecar does, or comes or goes."""
-    status, headers, start = _get(url.address, _START_BYTES, {})
+    """List what changes when the sidecar does, or comes or goes."""
+    status, headers, start = _get(url.address, _START_BYTES)
     marks = [headers.get(name) for name in ("ETag", "Last-Modified", "Content-Length")]
     return [*marks, hashlib.sha256(start).hexdigest()] if status == 200 else []
 
 
-def _get(address: str, most: int, headers: dict[str, str]) -> tuple[int, Any, bytes]:
+def _get(address: str, most: int, is_range: bool = False) -> _Answer:
+    """Get the first bytes of a file, from an earlier answer if that has them."""
+    known = _answers.get()
+    if known is None:
+        known = {}
+    wanted, answer = known.get((address, is_range), (0, None))
+    if answer is None or len(answer.content) == wanted < most:
+        answer = _request(address, most, {"Range": f"bytes=0-{most - 1}"} if is_range else {})
+        known[address, is_range] = most, answer
+    return answer._replace(content=answer.content[:most])
+
+
+def _request(address: str, most: int, headers: dict[str, str]) -> _Answer:
     from http.client import HTTPException
     from urllib.error import HTTPError
     from urllib.request import Request, urlopen
@@ -84,9 +119,9 @@ def _get(address: str, most: int, headers: dict[str, str]) -> tuple[int, Any, by
                 "Authorization", f"Basic {b64encode(unquote(login).encode()).decode()}"
             )
         with urlopen(request, timeout=_SECONDS) as answer:
-            return answer.status, answer.headers, answer.read(most)
+            return _Answer(answer.status, answer.headers, answer.read(most))
     except HTTPError as error:
-        return error.code, error.headers, b""
+        return _Answer(error.code, error.headers, b"")
     except (OSError, ValueError, HTTPException) as error:
         cause = getattr(error, "reason", type(error).__name__)
         raise ToolboxError(f"it cannot be reached ({cause}). Check the address and the network.") from None

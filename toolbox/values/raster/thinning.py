@@ -7,7 +7,7 @@ from toolbox.values.blocks.operations import Block, trace_lineage
 from toolbox.values.blocks.passes import Pass, paste_pieces
 from toolbox.values.blocks.planning import plan_windows
 from toolbox.values.blocks.streaming import stream
-from toolbox.values.grid import Window
+from toolbox.values.grid import Grid, Window
 from toolbox.values.raster.maps import Map
 
 
@@ -35,11 +35,9 @@ def read_thinned(maps: Sequence[Map], window: Window, step: int) -> list[Cells]:
         m for m in trace_lineage(maps, until=lambda op: not op.is_per_cell) if not m.operation.is_per_cell
     ]
     height, width = plan_windows(sources)[0].shape
-    bottom, right = window.top + window.height, window.left + window.width
     pieces = [
-        Window(top, left, min(height, bottom - top), min(width, right - left))
-        for top in range(window.top, bottom, height)
-        for left in range(window.left, right, width)
+        Window(window.top + tile.top, window.left + tile.left, *tile.shape)
+        for tile in Grid(*window.shape).windows(height, width)
     ]
     parts = list(
         stream(lambda block: [thin(block.read(m), block.window, step) for m in sources], pieces, "Reading")

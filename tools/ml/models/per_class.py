@@ -14,7 +14,7 @@ from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.records.design import Design
 from toolbox.tools.ml.records.target import Target
 from toolbox.values import Table
-from toolbox.values.table.columns import Label
+from toolbox.values.table.columns import Label, rename_clashing
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,7 +63,8 @@ class ModelPerClass(Model):
         """Put the tables under each other, with the class as the first column."""
         import pandas as pd
 
-        joined = pd.concat(tables.values(), ignore_index=True).rename(columns={"class": "class_input"})
+        joined = pd.concat(tables.values(), ignore_index=True)
+        joined = joined.rename(columns=rename_clashing(joined, ["class"]))
         joined.insert(0, "class", np.repeat(list(tables), [len(table) for table in tables.values()]))
         return joined
 

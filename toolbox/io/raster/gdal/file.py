@@ -119,25 +119,24 @@ class RasterFile(RasterSource):
         return np.ma.MaskedArray(values, ~np.all(masks, axis=0)) if masks else values
 
     def _read_band(self, block: Block, dataset: Any, window: Window, band: int) -> Any:
-        if self._has_one_type and self.count * window.height * window.width <= _MOST_AT_ONCE:
-            return self._with_others(block, dataset, window, band)
-        return self._read_stored(block, dataset, window, [band])[0]
-
-    def _with_others(self, block: Block, dataset: Any, window: Window, band: int) -> Any:
-        """In one call with the bands that earlier blocks used, as a call costs rasterio time for each band.
-
-        Bands that lie apart begin with one alone, which may show that the block is empty.
-        """
+        """Read other bands along with it where that is possible, as each call costs time for every band."""
+        if not self._has_one_type or self.count * window.height * window.width > _MOST_AT_ONCE:
+            return self._read_stored(block, dataset, window, [band])[0]
         calls: list[dict[int, Any]] = block.once(self, list)
         used = block.shared.outputs_used.setdefault(self, set())
         used.add(band)
         if not any(band in read for read in calls):
-            guess = used.copy() if calls or self.is_interleaved else {band}
-            if self.is_interleaved and len(calls) > 1:
-                guess = set(range(1, self.count + 1))
-            bands = sorted(guess.difference(*calls))
+            bands = sorted(self._guess_wanted_bands(band, used, len(calls)).difference(*calls))
             calls.append(dict(zip(bands, self._read_stored(block, dataset, window, bands), strict=True)))
         return next(read[band] for read in calls if band in read)
+
+    def _guess_wanted_bands(self, band: int, used: set[int], calls_so_far: int) -> set[int]:
+        """Guess which bands a block will ask for. As a rule, they are those that earlier blocks `used`."""
+        if self.is_interleaved and calls_so_far >= 2:  # Each further call would decode all bands again.
+            return set(range(1, self.count + 1))
+        if not self.is_interleaved and calls_so_far == 0:  # This one may show that the block is empty.
+            return {band}
+        return used.copy()
 
     def _read_stored(self, block: Block, dataset: Any, window: Window, bands: list[int]) -> Any:
         """Windows that cut through tiles share them, where GDAL would decode each once for every thread."""
