@@ -3,6 +3,8 @@
 import subprocess
 import sys
 import traceback
+import urllib.request
+from collections import Counter
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -96,6 +98,20 @@ def test_a_graph_reads_a_url_with_its_legend_notices_a_change_and_records_no_key
         copy = tb.read_map(tb.run(graph).files[0])
         assert (copy.read() == value).all() and copy.categories[2].name == "b"
     assert "secret" not in (tmp_path / "results/run.json").read_text()
+
+
+def test_a_run_asks_about_each_file_once_before_and_once_after(server, tmp_path, monkeypatch):
+    write_band(server.folder / "once.tif", np.int16([[1, 2], [3, 4]]))
+    graph, asked, urlopen = tmp_path / "g.yaml", Counter(), urllib.request.urlopen
+    graph.write_text(f'format: 1\ninputs: {{a: {{map: "{server.url}/once.tif"}}}}\noutputs: {{b.tif: a}}')
+
+    def count(request, **options):
+        asked[request.full_url] += 1
+        return urlopen(request, **options)
+
+    monkeypatch.setattr(urllib.request, "urlopen", count)
+    assert tb.read_map(tb.run(graph).files[0]).read().tolist() == [[1, 2], [3, 4]]
+    assert set(asked.values()) == {2}
 
 
 def test_sidecars_count_at_a_url(server):
