@@ -39,6 +39,16 @@ export function count(value: number): string {
   return value.toLocaleString("en");
 }
 
+export function counted(value: number, noun: string): string {
+  return `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+}
+
+/** The path of a graph from what the user typed. It stays empty if nothing was. */
+export function asGraphPath(typed: string): string {
+  const path = typed.trim().replaceAll("\\", "/");
+  return !path || /\.ya?ml$/i.test(path) ? path : `${path}.yaml`;
+}
+
 export function duration(seconds: number): string {
   if (seconds < 1) return `${Math.max(1, Math.round(seconds * 1000))} ms`;
   return seconds < 120 ? `${seconds.toFixed(1)} s` : `${Math.round(seconds / 60)} min`;

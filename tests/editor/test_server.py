@@ -42,7 +42,7 @@ def test_every_route_needs_the_token_and_the_right_host_and_origin(launch_comman
         serving.make_file_routes(None),
         serving.make_preview_routes(None),
     )
-    routers += (serving.offer_routes(None, None), serving.make_starter_routes(None))
+    routers += (serving.make_offer_routes(None, None), serving.make_starter_routes(None))
     routes = [
         (method, route.path) for router in routers for route in router.routes for method in route.methods
     ]

@@ -32,7 +32,7 @@ class OffersRequest(BaseModel):
     part: str
 
 
-def offer_routes(workspace: Workspace, runner: Runner) -> APIRouter:
+def make_offer_routes(workspace: Workspace, runner: Runner) -> APIRouter:
     api = APIRouter()
 
     @api.post("/offers")

@@ -22,7 +22,7 @@ from toolbox.base.paths import require_existing
 from toolbox.editor.answers import make_response
 from toolbox.editor.api import make_graph_routes
 from toolbox.editor.data_files import make_file_routes
-from toolbox.editor.offers import offer_routes
+from toolbox.editor.offers import make_offer_routes
 from toolbox.editor.preview_routes import make_preview_routes
 from toolbox.editor.runs.runner import Runner
 from toolbox.editor.starter_routes import make_starter_routes
@@ -102,7 +102,7 @@ class Guard:
 def make_application(workspace: Workspace, token: str, graph: str | None = None) -> ASGIApp:
     app, runner = FastAPI(openapi_url=None), Runner()
     app.include_router(make_graph_routes(workspace, runner, graph), prefix="/api")
-    app.include_router(offer_routes(workspace, runner), prefix="/api")
+    app.include_router(make_offer_routes(workspace, runner), prefix="/api")
     app.include_router(make_file_routes(workspace), prefix="/api")
     app.include_router(make_starter_routes(workspace), prefix="/api")
     app.include_router(make_preview_routes(runner), prefix="/api")

@@ -3,6 +3,7 @@
 import { useEffect, useRef, useState } from "react";
 import { address, get, post, useFetched } from "../api";
 import { open } from "../document";
+import { asGraphPath } from "../format";
 import { run } from "../running";
 import { complain, show } from "../store";
 import "../styles/from-data.css";
@@ -61,7 +62,6 @@ export function FromData() {
   const columns = file.facts?.names.filter((name) => name !== x && name !== y) ?? [];
   const column = columns.find((name) => COLUMN + name === form.target);
   const hasTarget = column !== undefined || form.target === PRESENCES;
-  const typed = form.graph.trim().replaceAll("\\", "/");
   const request = {
     records: records?.path,
     options: file.facts?.options,
@@ -69,7 +69,7 @@ export function FromData() {
     categorical: classes?.filter((name) => found.data?.names?.includes(name)),
     column,
     task: form.task,
-    graph: !typed || /\.ya?ml$/i.test(typed) ? typed : `${typed}.yaml`,
+    graph: asGraphPath(form.graph),
   };
   // A question stands only until something is changed.
   const question = refused?.request === JSON.stringify(request) ? refused.question : found.data?.question;

@@ -1,6 +1,7 @@
 import { type FormEvent, useState } from "react";
 import { get } from "../api";
 import { type GraphFile, open } from "../document";
+import { asGraphPath } from "../format";
 import { show } from "../store";
 
 /** It opens a graph that exists only after it has said so. */
@@ -10,11 +11,11 @@ export function NewGraph() {
 
   async function create(event: FormEvent) {
     event.preventDefault();
-    const typed = name.trim().replaceAll("\\", "/");
-    if (/(^|\/)(\.ya?ml)?$/i.test(typed))
+    const path = asGraphPath(name);
+    if (/(^|\/)(\.ya?ml)?$/i.test(path))
       return setObjection({ text: "Give the graph a name, such as soil.yaml." });
     try {
-      const file = await get<GraphFile>("graph", { path: /\.ya?ml$/i.test(typed) ? typed : `${typed}.yaml` });
+      const file = await get<GraphFile>("graph", { path });
       if (file.saved === null && !file.drafts.length) return open(file.path);
       const form = file.saved === null ? ", as a draft" : "";
       setObjection({

@@ -1,11 +1,9 @@
-import { duration } from "../format";
+import { counted, duration } from "../format";
 import { IconButton } from "../Icon";
 import { sourceText } from "../ports";
 import { look } from "../running";
 import { partById, update, useEditor } from "../store";
 import type { RunSummary } from "../types";
-
-export const counted = (count: number, noun: string) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
 export function countWarnings(summary?: RunSummary | null) {
   return summary?.topics.flatMap(({ notes }) => notes.filter((note) => note.warning)).length ?? 0;

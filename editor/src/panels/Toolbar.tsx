@@ -1,11 +1,11 @@
 import { useCommands } from "../commands";
 import { discard, redo, save, undo } from "../document";
-import { duration } from "../format";
+import { counted, duration } from "../format";
 import { Icon, IconButton } from "../Icon";
 import { cancel, run } from "../running";
 import { show, update, useEditor } from "../store";
 import type { Status } from "../types";
-import { counted, countWarnings } from "./Summary";
+import { countWarnings } from "./Summary";
 
 function describe({ state, progress, seconds, files, isCancelling }: Status): string {
   if (isCancelling) return "Stopping";

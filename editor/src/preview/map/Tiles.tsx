@@ -1,6 +1,7 @@
 import L from "leaflet";
 import { useEffect, useState } from "react";
 import { address, dataUrl, type Query, request } from "../../api";
+import { counted } from "../../format";
 import type { Grid } from "../values";
 import { boundsOf, TILE, ZOOMS } from "./view";
 
@@ -111,7 +112,7 @@ export function Tiles({ map, grid, kind, query, name, isBounded }: Props) {
   return (
     pending > 0 && (
       <p className="busy" role="status">
-        {KINDS[kind].doing}: {pending} {pending === 1 ? "tile" : "tiles"} to go
+        {KINDS[kind].doing}: {counted(pending, "tile")} to go
       </p>
     )
   );
