@@ -7,8 +7,10 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from typing import get_type_hints
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import ROOT, code_blocks, placed
 
@@ -46,7 +48,7 @@ result.mpa  # attr-defined
 result.map.reed()  # union-attr
 model.nmes  # attr-defined
 count: int = ml.fit(table="plots.csv").model  # assignment
-high + "1"  # operator
+high + "1"  # arg-type
 """
 
 
@@ -77,6 +79,13 @@ def test_help_shows_the_types_defaults_and_outputs_of_every_tool():
     assert str(signature.parameters["n_estimators"]) == "n_estimators: int = 100"
     assert "scores" in signature.return_annotation.model_fields
     assert "heldout : Table | None" in ml.fit.__doc__
+
+
+def test_completion_offers_the_outputs_and_learns_their_types_without_computing_them():
+    fitted = ml.fit(predictors={"a": np.eye(6)}, target=np.eye(6) / 2, n_estimators=2)
+
+    assert dir(fitted) == ["confusion", "heldout", "importance", "model", "notes", "scores"]
+    assert get_type_hints(inspect.getattr_static(fitted, "importance").fget) == {"return": pd.DataFrame}
 
 
 def test_a_reader_shows_its_options():

@@ -89,6 +89,8 @@ def test_functions_of_numpy_keep_gaps(both):
     assert_array_equal(filled(np.clip(a, -1, 2)), np.clip(A, -1, 2))
     assert_array_equal(filled(np.isin(a, [1, -2])), np.isin(A, [1, -2]) + A * 0)
     assert_array_equal(filled(np.round(a / 7, 2)), np.round(A / 7, 2))
+    assert_array_equal(filled(np.clip(a, min=0)), np.clip(A, 0, None))
+    assert np.allclose(A, a, equal_nan=True)
     assert np.nanpercentile(a, 30) == np.nanpercentile(A, 30)
 
 

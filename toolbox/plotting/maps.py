@@ -55,7 +55,7 @@ def draw_overview(raster: Raster) -> Figure:
     lines = [textwrap.fill(line.strip(), width) for line in repr(raster).splitlines()]
     if len(raster.layers) > _MOST_LAYERS:
         lines.append(f"The first {_MOST_LAYERS} layers are shown.")
-    figure.suptitle("\n".join(lines), x=0.01, horizontalalignment="left", parse_math=False)
+    figure.text(0.01, 1, "\n".join(lines), verticalalignment="bottom", fontsize=12, parse_math=False)
     return figure
 
 
@@ -119,7 +119,8 @@ def make_map_figure(
     grid: Grid, panels: int, new_figure: Callable[..., Figure] = Figure
 ) -> tuple[Figure, list[Axes]]:
     rows, columns = arrange_panels(panels)
-    tall = _PANEL_INCHES * float(np.clip(grid.height / grid.width, 0.4, 1.4)) + 0.9
+    # The colour bar hangs a tenth of the map's height below it.
+    tall = 1.1 * _PANEL_INCHES * float(np.clip(grid.height / grid.width, 0.4, 1.4)) + 0.7
     figure = new_figure(figsize=(_PANEL_INCHES * columns, tall * rows), layout="constrained")
     return figure, [figure.add_subplot(rows, columns, i + 1) for i in range(panels)]
 

@@ -20,10 +20,10 @@ from pydantic.fields import FieldInfo
 
 from toolbox.base import names
 from toolbox.base.feedback import Note
-from toolbox.base.provenance import get_origins, record_sources
 from toolbox.errors import ToolboxError
 from toolbox.registry.hints import Captions
-from toolbox.values import Deferred, Grid, Value, require_shared_grid
+from toolbox.registry.output_property import OutputProperty
+from toolbox.values import Grid, Value, require_shared_grid
 from toolbox.values.exact import keep_exact
 
 Mark = TypeVar("Mark")
@@ -224,11 +224,10 @@ class Outputs(BaseModel):
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
     _notes: list[Note] = PrivateAttr(default_factory=list)
 
-    def __getattribute__(self, name: str) -> Any:
-        value = super().__getattribute__(name)
-        return (
-            record_sources(value.get(), origins=get_origins(value)) if isinstance(value, Deferred) else value
-        )
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        for name, field in cls.model_fields.items():
+            setattr(cls, name, OutputProperty.of(name, field.annotation))
 
     def __dir__(self) -> list[str]:
         """Completion offers the outputs, without the many methods of pydantic."""

@@ -38,6 +38,7 @@ _UFUNCS = {
     "logical_not": "not {0}",
     "logical_xor": "({0} != 0) != ({1} != 0)",
     "isnan": "missing({0}) == 1",
+    "isinf": "abs({0}) < 0",  # No cell is infinite: such a result has no value.
     "isfinite": "not missing({0})",
 }
 _SUMMARIES = {"amin": "min", "amax": "max", **{p + s: s for p in ("", "nan") for s in ("min", "max", "mean")}}
@@ -89,16 +90,20 @@ class Operators(Generic[M]):
                 return getattr(self._as_map(), _SUMMARIES[name])()
             case "where", [_, _, _]:
                 return self._apply("where({}, {}, {})", *given)
-            case "clip", [Operators(), low, high] if not options:
+            case "clip", [Operators(), *limits] if options.keys() <= {"min", "max"} and len(limits) in (0, 2):
+                low, high = limits or (options.get("min"), options.get("max"))
                 raised = given[0] if low is None else np.maximum(given[0], low)
                 return raised if high is None else np.minimum(raised, high)
             case "round" | "around", [_, *digits] if options.keys() <= {"decimals"}:
                 return self.__round__(*digits[:1], *options.values())
             case "isin", [Operators(), items] if not options and not isinstance(items, Operators):
                 listed = [items] if np.isscalar(items) else list(items)
+                if not listed:
+                    return self._apply("{0} != {0}", self)
                 return self._apply(f"{{}} in [{', '.join(['{}'] * len(listed))}]", self, *listed)
-            case name, [Operators(), *rest] if name.startswith("nan"):
-                return function(np.asarray(given[0]), *rest, **options)
+            case name, _ if _knows_nan(name) and any(isinstance(each, Operators) for each in given):
+                arrays = [np.asarray(each) if isinstance(each, Operators) else each for each in given]
+                return function(*arrays, **options)
         raise ToolboxError(f"this call of numpy.{function.__name__} needs an array, not a map. {_USE_CELLS}")
 
     def __eq__(self, other: object) -> M:  # type: ignore[override]
@@ -165,6 +170,10 @@ def refuse_truth() -> NoReturn:
         "brackets around each comparison: (0 < a) & (a < 1) for 0 < a < 1. To ask whether there is a map, "
         'write "is not None".'
     )
+
+
+def _knows_nan(function_name: str) -> bool:
+    return function_name.startswith("nan") or function_name in ("allclose", "array_equal")
 
 
 def _is_data(value: object) -> bool:
