@@ -3,7 +3,7 @@
 python dev.py example     runs the Plum Island example into examples/plum-island
 python dev.py test        runs the tests on all cores; further arguments go to pytest, such as -n 0
 python dev.py lint        runs ruff, mypy and import-linter
-python dev.py generate    writes schemas/ and docs/tools.md from the registry
+python dev.py generate    writes schemas/, docs/tools.md and the .pyi files from the registry
 """
 
 import os
