@@ -10,7 +10,7 @@ from typing import Any, Generic, ParamSpec, Self, TypeVar, cast, get_type_hints
 from pydantic.fields import FieldInfo
 
 from toolbox.base import feedback, names
-from toolbox.base.provenance import record_sources
+from toolbox.base.provenance import Origin, record_sources
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry.args import Args, Outputs
 from toolbox.registry.kinds import KINDS, Kind, Outline, find_kind_for
@@ -85,7 +85,8 @@ class Tool(Generic[P, R]):
             result = self.function(self.args.from_given(self._present(taken), "argument"), **reused)
         if isinstance(result, Outputs):
             result._notes = notes
-        origins = trace_origins([taken.get(name) for name in self.inputs])
+        earlier = trace_origins([taken.get(name) for name in self.inputs])
+        origins = [Origin((), earlier)] if earlier else []  # As one, so that a chain's steps do not grow.
         for value in result.available.values() if isinstance(result, Outputs) else [result]:
             record_sources(value, origins=origins)
         return result
