@@ -67,7 +67,10 @@ def tabulate_learnt_importance(model: Model) -> Table:
         label: member.importance if member.has_importance else np.full(len(model.names), np.nan)
         for label, member in model.members.items()
     }
-    return make_importance_table(model, list(model.names), shares, (learner or Learner).importance_label)
+    axis = (learner or Learner).importance_label
+    if not model.first_member.has_importance:
+        axis = "this model has no importance of its own: use ml.importance"
+    return make_importance_table(model, list(model.names), shares, axis)
 
 
 def make_model_charts(model: Model) -> dict[str, Table]:
