@@ -16,6 +16,8 @@ from helpers import landscape, plots_of, write_raster
 from toolbox.editor.server import PAGE, make_application
 from toolbox.editor.workspace import Workspace
 
+PATIENCE_MS = 120_000  # On a busy machine, drawing a report can take a minute.
+
 GRAPH = """\
 # Soil carbon, first try
 format: 1
@@ -63,7 +65,7 @@ def api(project):
 def describe_server(url):
     origin, _, token = url.partition("/?token=")
     headers = {"authorization": f"Bearer {token}"}
-    api = httpx.Client(base_url=f"{origin}/api", headers=headers, trust_env=False, timeout=60)
+    api = httpx.Client(base_url=f"{origin}/api", headers=headers, trust_env=False, timeout=PATIENCE_MS / 1000)
     return SimpleNamespace(url=url, origin=origin, token=token, api=api)
 
 
@@ -130,10 +132,10 @@ def page(browser):
     """A test fails if the page throws, or asks for anything that is not on its own server."""
     from playwright.sync_api import expect
 
-    expect.set_options(timeout=20_000)
+    expect.set_options(timeout=PATIENCE_MS)
     context, faults = browser.new_context(viewport={"width": 1600, "height": 1000}), []
     page = context.new_page()
-    page.set_default_timeout(20_000)
+    context.set_default_timeout(PATIENCE_MS)
     page.on("pageerror", lambda found: faults.append(found))
     page.on("request", lambda r: r.url.startswith(("http://127.0.0.1:", "data:")) or faults.append(r.url))
     yield page

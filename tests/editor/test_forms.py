@@ -16,7 +16,7 @@ from toolbox.registry.schema import build_fields_schema
 
 FREE_TEXT = {
     "cv.split fold", "raster.calc expression", "raster.calc name", "raster.mosaic name", "table.filter where",
-    "report.applicability title", "sample.background column",
+    "report.applicability title", "sample.background column", "raster.calc units",
 }  # fmt: skip
 
 

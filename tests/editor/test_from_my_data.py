@@ -22,7 +22,7 @@ def test_a_newcomer_picks_files_answers_a_question_and_sees_a_map(page, launch, 
     page.get_by_label("It holds").select_option("values")
     page.get_by_role("button", name="Make the map").click()
 
-    expect(page.locator(".leaflet-tile-loaded").first).to_be_visible(timeout=90_000)
+    expect(page.locator(".leaflet-tile-loaded").first).to_be_visible()
     assert (project / "soil.yaml").read_text() == before
     assert "task: values" in (project / "soil_2.yaml").read_text()
     assert tb.read_map(project / "results/soil_2.tif").support

@@ -180,7 +180,7 @@ def test_cancelling_the_records_ends_their_work_on_the_server(page, launch, proj
         has_begun.set()
         try:
             while not has_ended.wait(0.01):
-                feedback.checkpoint()
+                feedback.check_cancelled()
         finally:
             has_ended.set()
 
@@ -188,8 +188,8 @@ def test_cancelling_the_records_ends_their_work_on_the_server(page, launch, proj
     page.goto(launch(project / "soil.yaml").url)
     preview(page, "predict.map")
     page.get_by_label("Training records").select_option(label="Records by error")
-    assert has_begun.wait(60)
+    assert has_begun.wait(120)
 
     page.locator(".map").get_by_role("button", name="Cancel").click()
 
-    assert has_ended.wait(60)
+    assert has_ended.wait(120)

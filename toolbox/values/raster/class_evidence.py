@@ -57,7 +57,7 @@ def _form_a_scale(values: NDArray[Any], pieces: list[Cells]) -> bool:
     span = float(values[-1]) - float(values[0])
     if len(values) < max(_FEWEST_ON_SCALE, 0.9 * span):
         return False
-    steps = _find_steps([side.astype(np.float64) for cells in pieces for side in (cells, cells.T)])
+    steps = _find_steps([np.ma.asarray(side, np.float64) for cells in pieces for side in (cells, cells.T)])
     return bool(steps.any() and np.quantile(steps[steps > 0], 0.9) <= span / 8)
 
 
