@@ -132,19 +132,6 @@ def _predict(args: Interpolate, model: ml.SingleModel, **data: Any) -> Any:
     return ml.predict(model=model, rule=rule, support=args.support, **data)
 
 
-class _Engine:
-    """Answers as the estimator of a model does."""
-
-    def __init__(self, interpolator: Interpolator) -> None:
-        self.interpolator = interpolator
-
-    def sums(self, values: Floats, relevance: Floats | None = None) -> Floats:
-        return self.interpolator.predict(values)[None]
-
-    def response(self, sums: Floats) -> Floats:
-        return sums
-
-
 def _build_model(
     args: Interpolate, origin: Origin, values: Floats, metric: Metric
 ) -> tuple[ml.SingleModel, Interpolator]:
@@ -167,7 +154,7 @@ def _build_model(
         feedback.note(
             f"{names.format_count(merged, 'record')} at the place of another: each place has their mean."
         )
-    return ml.make_place_model(_Engine(engine), args.method, origin, values, metric, args.cv), engine
+    return ml.make_place_model(engine.predict, args.method, origin, values, metric, args.cv), engine
 
 
 def _refuse_far_apart(metric: Metric, records: Places, new: Places) -> None:

@@ -1,4 +1,3 @@
-from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Any, NamedTuple
 
@@ -96,12 +95,11 @@ def area(args: Area) -> Table:
     }
 
     def part(block: Block) -> _Part:
-        sums: list[ClassAreas] = []
-        in_a_zone = np.full(block.window.shape, not zones)
+        sums, in_a_zone = [], np.full(block.window.shape, not zones)
         for found in (
             group_by_each_zone_map(block, zones) if zones else [InZones(..., np.zeros(1, np.int64), 0)]
         ):
-            sums += _sum_by_zone(block, classes, found, args.cutoff)
+            sums.append(_sum_by_zone(block, classes, found, args.cutoff))
             in_a_zone[found.inside] = True
         return sums, np.array(
             [own.measure(block, has_value(block, support) & in_a_zone) for support, own in sampled.items()]
@@ -156,8 +154,8 @@ def _list_classes(args: Area, label: Any, model: SingleModel, grid: Grid) -> lis
     ]
 
 
-def _sum_by_zone(block: Block, classes: list[_Class], zones: InZones, cutoff: float) -> Iterator[ClassAreas]:
-    """Sum the `_FIGURES` by zone, class and state. A code stands for a class and one of three states."""
+def _sum_by_zone(block: Block, classes: list[_Class], zones: InZones, cutoff: float) -> ClassAreas:
+    """Sum by zone and state: the cells of all classes together, and then the `_FIGURES` of each class."""
     from toolbox.spatial.ground import compute_cell_areas
 
     inside, codes, positions = zones
@@ -167,23 +165,24 @@ def _sum_by_zone(block: Block, classes: list[_Class], zones: InZones, cutoff: fl
     def read(map: Map) -> Any:
         return block.read(map).data[inside].ravel()
 
-    for position, each in enumerate(classes):
+    figures = []
+    for each in classes:
         if each.support not in shared:
             # Cells without data go to a fourth state, which is dropped.
             group = 4 * positions + np.minimum(read(each.support), 4).astype(np.intp) - 1
-            add = partial(np.bincount, group)
+            add = partial(np.bincount, group, minlength=4 * len(codes))
             shared[each.support] = add, [add(), add(areas), add(areas * read(each.di))]
         (add, common), probability = shared[each.support], read(each.probability)
         weights = probability, probability > cutoff, read(each.raw)
-        figures = np.array([*common, *(add(areas * weight) for weight in weights)])
-        groups = np.flatnonzero(common[0])
-        groups = groups[groups % 4 < 3]
-        if len(groups):
-            yield ClassAreas(codes[groups // 4], 3 * position + groups % 4, figures[:, groups])
+        figures += [*common, *(add(areas * weight) for weight in weights)]
+    cells = np.sum(figures[:: len(_FIGURES)], axis=0)
+    groups = np.flatnonzero(cells)
+    groups = groups[groups % 4 < 3]
+    return ClassAreas(codes[groups // 4], groups % 4, np.array([row[groups] for row in (cells, *figures)]))
 
 
 def _merge(parts: list[_Part]) -> _Part:
-    found = [each for sums, _ in parts for each in sums]
+    found = [each for sums, _ in parts for each in sums if len(each[0])]
     return [ClassAreas.merge(found)] if found else [], np.sum([measures for _, measures in parts], axis=0)
 
 
@@ -195,7 +194,8 @@ def _build_table(args: Area, labels: list[Any], is_corrected: bool, found: list[
             "no cell that counts has a value for every predictor. Check the layers and the zones."
         )
     codes = np.unique(found[0].zones)
-    sums = found[0].arrange(codes, np.arange(3 * len(labels))).T.reshape(len(codes), len(labels), 3, -1)
+    sums = found[0].arrange(codes, np.arange(3))[1:].reshape(len(labels), len(_FIGURES), 3, -1)
+    sums = sums.transpose(3, 0, 2, 1)  # It is now (zone, class, state, figure).
     zone, label, state = np.indices(sums.shape[:3]).reshape(3, -1)
     keys = args.make_zone_column(codes[zone]) if args.given("polygons", "zones", "depth") else {}
     keys |= {"class": [labels[i] for i in label], "support": [_STATES[i] for i in state]}
