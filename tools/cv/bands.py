@@ -26,7 +26,7 @@ class Bands(Grouped, Buffered, Counted):
 
 @tool("cv.bands", Bands, foresee=foresee, keywords=["cross-validation", "spatial"])
 def bands(args: Bands) -> Scheme:
-    """Folds of parallel bands, each with about as many records."""
+    """Make folds from parallel bands that each hold about the same number of records."""
     return FoldRecipe("cv.bands", args, _divide)
 
 

@@ -48,7 +48,7 @@ class Blocks(Grouped, Buffered, Seeded, Counted):
 
 @tool("cv.blocks", Blocks, foresee=foresee, keywords=["cross-validation", "spatial"])
 def blocks(args: Blocks) -> Scheme:
-    """Folds of blocks, so that near records are held out together."""
+    """Make folds from spatial blocks, so that nearby records are held out together."""
     return FoldRecipe("cv.blocks", args, divide)
 
 

@@ -26,7 +26,7 @@ class Clusters(Grouped, Buffered, Seeded, Counted):
 
 @tool("cv.clusters", Clusters, foresee=foresee, keywords=["cross-validation", "spatial"])
 def clusters(args: Clusters) -> Scheme:
-    """Each fold is one k-means cluster of the records' locations."""
+    """Make one fold from each k-means cluster of the records' locations."""
     return FoldRecipe("cv.clusters", args, _divide)
 
 
@@ -36,6 +36,6 @@ def _divide(args: Clusters, origin: Origin, _: Observed) -> Folds:
     points = Metric(origin.require_places()).points(origin.require_places()).T
     if len(np.unique(points[: _FIRST_LOOK * args.k], axis=0)) < args.k:
         require_at_least(args.k, len(np.unique(points, axis=0)), "location")
-    with limit_openmp_threads(1):  # its sums depend on the number of threads
+    with limit_openmp_threads(1):  # The sums of k-means depend on the number of threads.
         folds = KMeans(args.k, n_init=10, random_state=args.seed).fit_predict(points)
     return Folds.partition("k-means clusters of the locations", range(args.k), folds.astype(np.int64))

@@ -14,7 +14,7 @@ class Column(Args):
 
 @tool("cv.column", Column, foresee=foresee, keywords=["cross-validation"])
 def column(args: Column) -> Scheme:
-    """Folds from labels in a column: each label is held out in turn."""
+    """Make folds from the labels in a column, so that each label is held out in turn."""
     return FoldRecipe("cv.column", args, _divide)
 
 

@@ -46,9 +46,10 @@ class Compared(Outputs):
 
 @tool("cv.distances", Distances, keywords=["cross-validation", "geodist"])
 def distances(args: Distances) -> Compared:
-    """Whether validation asks of a model what the map will: how far each is from the nearest record.
+    """Compare how far held-out records and the places to predict lie from the training records.
 
-    Folds with a low w resemble prediction. If their distances are shorter, their scores are optimistic.
+    Each distance is to the nearest training record. Folds with a low w resemble prediction on the map. If the
+    distances between folds are shorter than those of the predictions, the scores are optimistic.
     """
     if len(args.table) < 2:
         raise ToolboxError("distances need at least two records. Add more.")

@@ -1,4 +1,4 @@
-"""The kind of value `domain`: where a model will predict."""
+"""Defines the kind of value `domain`, which says where a model will predict."""
 
 from pathlib import Path
 from typing import Any
@@ -20,14 +20,14 @@ _STEP = 0.002  # radians
 
 
 class Domain(Value):
-    """The cells of a map or stack that have data; or points; or polygons."""
+    """The area to predict, given as points, as polygons, or as the cells with data of a map or stack."""
 
     def __init__(self, source: Stack | Table) -> None:
         self.source = source
         self._places: dict[int, Places] = {}
 
     def places(self, records: Places, seed: int) -> Places:
-        """Points that stand for it. They must lie where the records do."""
+        """Draw points that represent the domain. It is an error if they do not overlap the records."""
         with locate_errors('input "domain"'):
             if seed not in self._places:
                 self._places[seed] = self._draw_places(seed)
@@ -71,7 +71,7 @@ def _overlap(ours: Any, theirs: Any, crs: str | None) -> bool:
 
 
 def _spread_points_inside(polygons: Table, seed: int) -> Any:
-    """Points that are spread evenly over the ground that the polygons cover."""
+    """Draw points that are spread evenly over the ground that the polygons cover."""
     import geopandas
     import shapely
 
@@ -81,7 +81,7 @@ def _spread_points_inside(polygons: Table, seed: int) -> Any:
     crs = crs_of(polygons)
     whole = shapely.union_all(shapely.make_valid(mend_own(np.asarray(polygons.geometry.array), crs)))
     unit = ground_of(crs).unit if crs and ground_of(crs).crs.is_geographic else None
-    if unit:  # with the sine of the latitude for y, equal areas are equal
+    if unit:  # With the sine of the latitude as y, equal areas on the ground are equal in the plane.
         dense = shapely.segmentize(whole, _STEP / unit)
         whole = shapely.make_valid(
             shapely.transform(dense, lambda x, y: (x, np.sin(y * unit) / unit), interleaved=False)

@@ -1,4 +1,4 @@
-"""Which records each fold holds out, and which it may learn from."""
+"""Stores which records each fold holds out, and which it may train on."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,7 +16,11 @@ ARRAYS = ("fold", "held", "starts", "barred")
 
 @dataclass(frozen=True, eq=False)
 class Folds:
-    """Lists what a fold leaves out, not what it trains on, so that many folds stay small."""
+    """A set of folds.
+
+    Each fold lists the records that it must not train on, which are called barred. That takes less memory
+    than listing its training records.
+    """
 
     description: str
     labels: Sequence[Label]
@@ -27,13 +31,13 @@ class Folds:
     barred: Ints
     """Fold f trains on all records but `barred[starts[f] : starts[f + 1]]`."""
     is_random: bool = False
-    """Whether they take no notice of where the records lie, or of their groups."""
+    """Whether the folds ignore the locations and the groups of the records."""
     is_shaped_by_map: bool = False
-    """Whether they were chosen to match the distances from the records to a map."""
+    """Whether the folds were chosen to match the distances from the records to a map."""
 
     @classmethod
     def of(cls, description: str, folds: Iterable[tuple[Label, Ints, Ints]]) -> Self:
-        """From each fold's label, held-out records and barred records. Empty folds are dropped."""
+        """Make folds from each fold's label, held-out records and barred records. Empty folds are dropped."""
         kept = [fold for fold in folds if len(fold[1])]
         none = [np.empty(0, np.int64)]
         return cls(
@@ -47,8 +51,9 @@ class Folds:
 
     @classmethod
     def partition(cls, description: str, labels: Sequence[Label], positions: Ints) -> Self:
-        """From each record's position in `labels`; a record with -1 is never held out."""
-        narrow = (positions + 1).astype(np.min_scalar_type(len(labels)))  # so that it is a radix sort
+        """Make folds from each record's position in `labels`. A record with -1 is never held out."""
+        # A narrow type makes numpy use a radix sort.
+        narrow = (positions + 1).astype(np.min_scalar_type(len(labels)))
         held = np.argsort(narrow, kind="stable")[np.count_nonzero(positions < 0) :]
         sizes = np.bincount(positions[held])
         used = np.flatnonzero(sizes)
@@ -59,7 +64,7 @@ class Folds:
         return len(self.labels)
 
     def pair(self, position: int, records: int) -> tuple[Ints, Ints]:
-        """The training and the held-out records of one fold."""
+        """Return the training records and the held-out records of one fold."""
         trains = np.ones(records, bool)
         trains[self.barred[self.starts[position] : self.starts[position + 1]]] = False
         first, last = np.searchsorted(self.fold, [position, position + 1])
@@ -69,7 +74,10 @@ class Folds:
         return (self.pair(position, records) for position in range(len(self)))
 
     def arrange_by_record(self, values: NDArray[Any], records: int) -> Cells:
-        """From a value for each of `held`, each record's first. Masked if it is never held out."""
+        """Return each record's first value, given a value for each entry of `held`.
+
+        The result is masked for a record that is never held out.
+        """
         first = np.full(records, len(self.held))
         np.minimum.at(first, self.held, np.arange(len(self.held)))
         return np.ma.MaskedArray(np.append(values, values.dtype.type(0))[first], first == len(self.held))
@@ -82,7 +90,7 @@ class Folds:
         return all(np.array_equal(getattr(self, name), getattr(other, name)) for name in ARRAYS)
 
     def is_sound(self, records: int) -> bool:
-        """Whether all positions are in bounds, as a kernel assumes."""
+        """Check that all positions are in bounds, because the kernels assume that they are."""
         sizes = np.diff(self.starts)
         return bool(
             len(self.starts) == len(self) + 1 > 1

@@ -22,7 +22,10 @@ class Grouping:
 
     @classmethod
     def of(cls, origin: Origin) -> "Grouping | None":
-        """Groups that share a record are one. A record without a group is one of its own."""
+        """Find the groups of the records.
+
+        Groups that share a record are merged, and a record without a group forms its own.
+        """
         tags = [origin.tags[role] for role in ("site", "group") if role in origin.tags]
         if not tags:
             return None
@@ -51,7 +54,7 @@ class Grouping:
         return replace(first, places=places, tags={})
 
     def find_typical(self, observed: Any) -> Any:
-        """The mean of values, or the commonest class."""
+        """Find each group's typical target, which is its mean value or its commonest class."""
         if observed is None or observed.dtype.kind == "f":
             return None if observed is None else np.bincount(self.groups, observed) / self.sizes
         classes, own = np.unique(observed, return_inverse=True)
@@ -60,7 +63,7 @@ class Grouping:
         return classes[counts.argmax(axis=1)]
 
     def expand(self, folds: Folds) -> Folds:
-        """From folds of groups to folds of their records."""
+        """Turn folds of groups into folds of their records."""
         held, fold = self._records_of(folds.held, folds.fold)
         barred, bars = self._records_of(folds.barred, np.repeat(np.arange(len(folds)), np.diff(folds.starts)))
         whole = f"with each of {len(self.sizes):,} groups of {self.name} kept whole"
@@ -74,7 +77,7 @@ class Grouping:
         )
 
     def _records_of(self, groups: Ints, folds: Ints) -> tuple[Ints, Ints]:
-        """All their records, and the fold of each, sorted by fold and then by record."""
+        """List all records of the groups and the fold of each, sorted by fold and then by record."""
         sizes = self.sizes[groups]
         within = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
         records, folds = (

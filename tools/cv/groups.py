@@ -16,7 +16,7 @@ class Groups(Buffered, Counted):
 
 @tool("cv.groups", Groups, foresee=foresee, keywords=["cross-validation"])
 def groups(args: Groups) -> Scheme:
-    """Folds that keep each group whole, as scikit-learn's GroupKFold makes them."""
+    """Make folds that keep each group whole, as scikit-learn's GroupKFold does."""
     return FoldRecipe("cv.groups", args, _divide)
 
 

@@ -34,7 +34,7 @@ class Healpix(Grouped, Buffered, Seeded, Counted):
 
 @tool("cv.healpix", Healpix, foresee=foresee, keywords=["cross-validation", "spatial", "global"])
 def healpix(args: Healpix) -> Scheme:
-    """Folds of nested HEALPix cells on WGS84, which have one area all over the earth."""
+    """Make folds from nested HEALPix cells on WGS84, which have the same area all over the earth."""
     return FoldRecipe("cv.healpix", args, _divide)
 
 

@@ -47,10 +47,10 @@ class Knndm(Grouped, Buffered, Seeded, Counted):
 
 @tool("cv.knndm", Knndm, foresee=foresee, keywords=["cross-validation", "spatial"])
 def knndm(args: Knndm) -> Scheme:
-    """Folds whose held-out records lie as far from the training records as the map's cells do.
+    """Make folds whose held-out records lie as far from the training records as the map's cells do.
 
     This is k-fold nearest neighbour distance matching (Linnenbrink et al. 2024). Its scores estimate the
-    error of the map itself. Where the records are not clustered in the domain, the folds are random.
+    error of the map itself. If the records are not clustered within the domain, the folds are random.
     """
     return FoldRecipe("cv.knndm", args, _divide)
 

@@ -13,7 +13,10 @@ class LeaveOneOut(Grouped, Buffered):
 
 @tool("cv.leave_one_out", LeaveOneOut, foresee=foresee, keywords=["cross-validation", "LOO"])
 def leave_one_out(args: LeaveOneOut) -> Scheme:
-    """Hold out each record, or each group, in turn. Scores then take a fit for every record."""
+    """Hold out each record, or each group, in turn.
+
+    To compute the scores, the model is fitted once for every record or group.
+    """
     return FoldRecipe("cv.leave_one_out", args, _divide)
 
 

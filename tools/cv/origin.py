@@ -1,4 +1,4 @@
-"""Where records came from, which is all that a scheme may look at."""
+"""Describes where records came from. A cross-validation scheme may look only at this."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -21,19 +21,19 @@ class Labels(NamedTuple):
 
     column: str
     positions: Ints
-    """Among `labels`; -1 where the cell is empty."""
+    """Each record's position in `labels`, or -1 where its cell is empty."""
     labels: list[Label]
 
 
 @dataclass(frozen=True, eq=False)
 class Origin:
     rows: Ints
-    """Of the records, in the table as it was passed."""
+    """The row of each record in the table as it was passed."""
     total: int
-    """The rows of that table."""
+    """The number of rows in that table."""
     places: Places | None
     table: Table | None = None
-    """Not there for cells of maps, nor in a saved model."""
+    """The table itself. It is None for cells of maps, and in a saved model."""
     target: str | None = None
     is_from_maps: bool = False
     tags: Mapping[str, Labels] = field(default_factory=dict)
@@ -71,7 +71,7 @@ class Origin:
         return replace(self, tags={**self.tags, **{k: self.labels(c) for k, c in columns.items() if c}})
 
     def require_places(self) -> Places:
-        """The places of the records, all of which must have one."""
+        """Return the places of the records, and raise an error unless every record has one."""
         if self.places is None:
             raise ToolboxError(NO_LOCATIONS)
         x, y = self.places.xy
@@ -90,7 +90,7 @@ class Origin:
 
 
 def _find_places_in_columns(table: Table, described: TableDescription) -> Places | None:
-    """Our own CSV, read without x and y, still knows which columns are its coordinates."""
+    """Find the locations in a CSV that the toolbox wrote, even if it was read without x and y."""
     axes = [
         as_numbers(table[name])
         for name in (*described.list_columns_with_role("x"), *described.list_columns_with_role("y"))

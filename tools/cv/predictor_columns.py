@@ -1,4 +1,4 @@
-"""Which columns of a table are predictors. Folds and fits must agree on this, to use the same records."""
+"""Decides which columns are predictors. Folds and fits must agree on this, to use the same records."""
 
 from collections.abc import Iterable, Sequence
 

@@ -28,7 +28,10 @@ class Random(Grouped, Seeded, Counted):
 
 @tool("cv.random", Random, foresee=foresee, keywords=["cross-validation", "k-fold"])
 def random(args: Random) -> Scheme:
-    """Random folds. They suit a random sample of the map, and flatter a clustered one."""
+    """Divide the records into random folds.
+
+    Random folds suit a random sample of the map. For a clustered sample, their scores are too optimistic.
+    """
     return FoldRecipe("cv.random", args, _divide)
 
 

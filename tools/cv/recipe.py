@@ -1,4 +1,4 @@
-"""What the scheme tools share: common settings, the buffer, and dealing groups out to folds."""
+"""What the cross-validation tools share: common settings, the buffer, and assigning groups to folds."""
 
 import heapq
 from collections.abc import Callable, Iterable
@@ -107,7 +107,10 @@ def _apply_buffer(folds: Folds, origin: Origin, metres: float) -> Folds:
 
 
 def assign_folds(groups: Ints, k: int, seed: int) -> Ints:
-    """Each record's fold. Each group, in a random order, goes to the fold with the fewest records."""
+    """Return the fold of each record.
+
+    The groups are taken in random order, and each goes to the fold that has the fewest records so far.
+    """
     sizes = np.bincount(groups)
     lightest = [(0, fold) for fold in range(k)]
     folds = np.empty(len(sizes), np.int64)
@@ -125,7 +128,7 @@ def require_at_least(k: int, count: int, what: str) -> None:
 
 
 def make_random_folds(description: str, pairs: Iterable[tuple[Ints, Ints]]) -> Folds:
-    """From one of scikit-learn's random splitters, which train on all that they do not hold out."""
+    """Make folds from a random splitter of scikit-learn, which trains on all that it does not hold out."""
     try:
         tests = [np.sort(test) for _, test in pairs]
     except ValueError as error:

@@ -1,4 +1,4 @@
-"""The kind of value `cv`: a recipe for folds, which is applied to records when they are known."""
+"""Defines the kind of value `cv`: a recipe for folds, which is applied once the records are known."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
@@ -19,11 +19,11 @@ from toolbox.values import Value
 
 class Scheme(Value, ABC):
     names: tuple[str, ...] = ()
-    """The columns that it reads, which are no predictors by default."""
+    """The columns that the scheme reads. By default they are not predictors."""
 
     @abstractmethod
     def divide(self, origin: Origin, observed: NDArray[Any] | None) -> Folds:
-        """`observed` is each record's target, where there is one."""
+        """Divide the records into folds. `observed` is each record's target, if there is a target."""
 
     def folds(self, origin: Origin, observed: NDArray[Any] | None = None) -> Folds:
         folds = self.divide(origin, observed)
@@ -37,7 +37,7 @@ class Scheme(Value, ABC):
         return folds
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[Ints, Ints]]:
-        """(train, test) positions in the table `X`, as a scikit-learn splitter gives them."""
+        """Yield (train, test) positions in the table `X`, as a scikit-learn splitter does."""
         import pandas as pd
 
         table = X if hasattr(X, "columns") else pd.DataFrame(index=range(np.shape(X)[0]))
@@ -51,7 +51,7 @@ class Scheme(Value, ABC):
 
 
 class Pairs(Scheme):
-    """(train, test) positions in the table as it was passed, or a splitter that gives them."""
+    """A scheme from (train, test) positions in the table as it was passed, or from a splitter."""
 
     def __init__(self, source: Any) -> None:
         self.source = source

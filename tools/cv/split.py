@@ -34,7 +34,7 @@ class Targeted(Args):
     """The column of sites, as in ml.fit. The records of one site are held out together."""
 
     def origin_of(self, table: Table, scheme: Scheme | None) -> Origin:
-        """Of the records that a fit would use."""
+        """Make the origin of the records that a fit would use."""
         target, site = (
             name and names.find(name, table.columns, "column") for name in (self.column, self.site)
         )
@@ -93,7 +93,7 @@ class Parts(Outputs):
 
 @tool("cv.split", Split, keywords=["cross-validation"])
 def split(args: Split) -> Parts:
-    """Divide a table into training and validation records, or give it a column of folds."""
+    """Divide a table into training and validation records, or add a column of folds to it."""
     origin = args.origin_of(args.table, args.cv)
     folds = args.folds_of(origin, args.cv)
     labels = [str(label) for label in folds.labels]
@@ -129,7 +129,7 @@ def chart_fold_map(table: Table, source: str, titles: dict[str, str]) -> list[Pa
 
 
 def _find_coordinates(table: Table) -> Any:
-    """A CSV that was read without the options x and y has its points in columns."""
+    """Find the x and y of the records. They are in columns if a CSV was read without x and y."""
     if places := Places.of(table):
         return places.xy
     described = description_of(table)

@@ -11,8 +11,11 @@ from toolbox.spatial.places import Places
 
 
 class Tiling:
-    """Rows of blocks from the CRS's origin. Where its units are not true lengths, the rows are rings of
-    latitude, each cut by its own length, so that a block has its size everywhere."""
+    """Rows of blocks that start at the origin of the CRS.
+
+    If the units of the CRS are not true lengths, the rows are rings of latitude. Each ring is divided
+    according to its own length, so that a block has the same size everywhere.
+    """
 
     def __init__(self, places: Places, has_hexagons: bool = False, offset: Sequence[float] = (0, 0)) -> None:
         metric = Metric(places)
@@ -24,7 +27,7 @@ class Tiling:
         )
 
     def blocks(self, size: float) -> Ints:
-        """Each record's block, numbered from 0."""
+        """Return the block of each record, numbered from 0."""
         north = self.y - self.offset[1]
         if not self.has_hexagons:
             row = np.floor(north / size)
@@ -37,13 +40,13 @@ class Tiling:
         return _number_blocks(np.where(gaps[0] <= gaps[1], *keys))
 
     def choose_size(self, count: int, largest: float) -> float | None:
-        """The largest round size under `largest` that gives at least `count` occupied blocks."""
+        """Choose the largest round size under `largest` that gives at least `count` occupied blocks."""
         largest = min(largest, max(self.extent()))
         sizes = (float(f"{largest * 0.8**i:.2g}") for i in range(60 if largest else 0))
         return next((size for size in sizes if self.blocks(size).max() + 1 >= count), None)
 
     def measure_eastward(self) -> Floats:
-        """Metres from west to east, across the antimeridian too."""
+        """Measure each place's position in metres from west to east, also across the antimeridian."""
         if not self.ground:
             return self.x
         around = np.sort(self.x)
@@ -59,7 +62,7 @@ class Tiling:
 
 
 def _number_blocks(keys: Any) -> Ints:
-    """By hashing, as a sort of complex numbers is slow."""
+    """Number the distinct keys. This uses hashing, because sorting complex numbers is slow."""
     from pandas import factorize
 
     return factorize(keys, sort=True)[0]

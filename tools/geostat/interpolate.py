@@ -94,9 +94,10 @@ def _foresee(args: Interpolate) -> Foresight:
 
 @tool("geostat.interpolate", Interpolate, foresee=_foresee, keywords=["kriging", "IDW", "surface"])
 def interpolate(args: Interpolate) -> Interpolated:
-    """Predict from location alone. Records at one place count as one, with their mean.
+    """Predict values from location alone, by kriging or a simpler interpolation.
 
-    Its support is that of a model whose only predictors are the coordinates.
+    Records at the same place count as one record, with their mean value. The support layer is that of a model
+    whose only predictors are the coordinates.
     """
     origin, values = read_observations(args.table, args.column)
     grid = None if args.reference is None else args.reference.grid.with_crs(origin.require_places().crs)
@@ -158,7 +159,10 @@ def _build_model(
 
 
 def _refuse_far_apart(metric: Metric, records: Places, new: Places) -> None:
-    """As when coordinates are swapped, or in another CRS than was said."""
+    """Refuse records that lie far from the new places.
+
+    That happens when coordinates are swapped, or are in another CRS than was stated.
+    """
     ours, theirs = metric.points(records), metric.points(new)
     theirs = theirs[:, np.isfinite(theirs).all(axis=0)]
     if theirs.size:
@@ -185,14 +189,14 @@ def _build_table(args: Interpolate, model: ml.SingleModel, engine: Interpolator,
 
 
 class _CellCoordinates(Operation):
-    """Each cell's coordinates, as the metric has them."""
+    """Computes the coordinates of each cell, in the space of the metric."""
 
     def __init__(self, reference: Map, grid: Grid, metric: Metric) -> None:
         self.grid, self.parents = grid, [reference]
         self.metric, self.crs = metric, grid.wkt
 
     def sources_of(self, axis: int) -> Sequence[Map]:
-        return ()  # it takes only the gaps of the reference
+        return ()  # Only the gaps of the reference are used, not its values.
 
     def compute(self, block: Block, axis: int) -> Cells:
         points = block.once(

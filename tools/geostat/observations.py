@@ -1,4 +1,4 @@
-"""A column of numbers at places."""
+"""Reads a column of numbers together with their locations."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from toolbox.values.table.geometry import list_attribute_names
 
 
 def read_observations(table: Table, column: str) -> tuple[Origin, Floats]:
-    """Of the records that have both a value and a location."""
+    """Return the origin and the values of the records that have both a value and a location."""
     name = names.find(column, list_attribute_names(table), "column")
     values, places = as_numbers(table[name]), Places.require_from(table)
     if values is None:

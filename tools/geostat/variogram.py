@@ -67,9 +67,10 @@ def _foresee(args: Variogram) -> Foresight:
     keywords=["semivariance", "autocorrelation", "nugget", "range"],
 )
 def variogram(args: Variogram) -> Variograms:
-    """How unlike records are by their distance, and how far their likeness reaches.
+    """Measure how the difference between records grows with distance, and fit variogram curves to it.
 
-    Of more than 20,000 records it takes a random 20,000.
+    The range of a curve is the distance up to which records resemble each other. If there are more than
+    20,000 records, a random sample of 20,000 is used.
     """
     import pandas as pd
 
@@ -141,7 +142,7 @@ def _fit_curves(table: Table, name: str, seen: Any = None) -> list[Panel]:
 
 
 def _make_panel(name: str, seen: Any, fits: list[method.VariogramModel]) -> Panel:
-    """`seen` has the distances and the semivariances of the bins, if those are known."""
+    """Make the panel of a variogram. `seen` has the distances and semivariances of the bins, if known."""
     furthest = np.nanmax(seen[0]) if seen else 1.5 * fits[0].range
     unit, scale = ("km", 1000) if furthest > 5000 else ("m", 1)
     along = np.linspace(1e-3, 1.05, 60) * furthest

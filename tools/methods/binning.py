@@ -1,4 +1,4 @@
-"""A statistic of the values in each of many bins."""
+"""Computes a statistic of the values in each of many bins."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 def reduce_bins(
     values: NDArray[Any], bins: NDArray[np.int64], count: int, method: str
 ) -> NDArray[np.float64]:
-    """The average, sum, min, max or mode in bins 0 to `count` - 1, and NaN for one without a value.
+    """Compute the average, sum, min, max or mode in bins 0 to `count` - 1. An empty bin gets NaN.
 
     A value that is NaN, or whose bin is `count`, is left out. A tie for the mode goes to the lowest.
     """

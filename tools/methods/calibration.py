@@ -1,4 +1,4 @@
-"""From scores to probabilities. Scores are (class, record), and classes are positions."""
+"""Turns scores into probabilities. Scores have the shape (class, record), and classes are positions."""
 
 import numpy as np
 
@@ -15,15 +15,15 @@ def compute_shares(observed: Ints, classes: int) -> Floats:
 
 
 def shift_prior(scores: Floats, factors: Floats) -> Floats:
-    """Bayes' rule for other shares of the classes. A factor is the new share over the old one."""
+    """Apply Bayes' rule for new shares of the classes. A factor is the new share divided by the old one."""
     return _normalise(scores * factors[:, None])
 
 
 def fit_isotonic_curves(scores: Floats, observed: Ints, weights: Floats) -> tuple[Curve, ...]:
-    """Of two classes the second's; of more, each against the rest.
+    """Fit a curve for the second of two classes, or with more classes for each against the rest.
 
-    Each step of the isotonic regression then gets one more record, split by the prevalence. Without it the
-    top step, which happens to hold no absence, is 1, and areas of a rare class come out 5% too large.
+    Each step of the isotonic regression then gets one extra record, split by the prevalence. Without it, a
+    top step that happens to hold no absence is 1, and areas of a rare class come out 5% too large.
     """
     from scipy.optimize import isotonic_regression
 
@@ -48,7 +48,10 @@ def apply_curves(scores: Floats, curves: tuple[Curve, ...]) -> Floats:
 
 
 def compute_reliability(scores: Floats, observed: Ints, weights: Floats) -> tuple[Floats, Floats, Ints]:
-    """The mean score, the observed share and the records in bins. Three or more classes are pooled."""
+    """Compute the mean score, the observed share and the number of records in each bin of scores.
+
+    Three or more classes are pooled.
+    """
     scored_classes = np.arange(len(scores))[len(scores) == 2 :]
     values, hits = scores[scored_classes].ravel(), (observed == scored_classes[:, None]).ravel()
     bins, weights = np.searchsorted(_EDGES, values), np.tile(weights, len(scored_classes))

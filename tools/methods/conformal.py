@@ -1,4 +1,4 @@
-"""Conformal intervals whose width follows the prediction."""
+"""Computes conformal intervals whose width depends on the prediction."""
 
 import math
 
@@ -8,11 +8,12 @@ from toolbox.array_types import Floats
 
 _KNOTS = np.array([0, 0.01, 0.03, *np.arange(1, 20) / 20, 0.97, 0.99, 1])
 _LEAST_NEAR, _LEAST_SHARE = 80, 0.1
-_FLOOR = 0.25  # of the mean error nearby; a line could fall to nothing
+# The least typical error, as a share of the mean error nearby. A fitted line could fall to zero.
+_FLOOR = 0.25
 
 
 def compute_half_widths(predicted: Floats, errors: Floats, share: float) -> tuple[Floats, Floats]:
-    """Ascending predictions, and the half width at each, within which this share of the held-out errors lie.
+    """Return ascending predictions, and at each the half width that covers this share of the errors.
 
     The typical error is smoothed along the predictions, and then all of it is scaled by one conformal factor.
     """
@@ -31,12 +32,15 @@ def compute_half_widths(predicted: Floats, errors: Floats, share: float) -> tupl
 
 
 def _compute_ranks(values: Floats, order: Floats) -> Floats:
-    """Among the sorted predictions. Ties share the middle of their ranks."""
+    """Compute the ranks of values among the sorted predictions. Ties get the middle of their ranks."""
     return (np.searchsorted(order, values) + np.searchsorted(order, values, "right")) / 2
 
 
 def _estimate_typical_error(at: float, gaps: Floats, predicted: Floats, errors: Floats) -> float:
-    """A line through the errors of the nearest predictions, weighted by their `gaps` in rank to `at`."""
+    """Estimate the typical error at the prediction `at`, from a line through the nearby errors.
+
+    Each error is weighted by its distance in rank from `at`, which `gaps` holds.
+    """
     count = len(errors)
     reach = max(_LEAST_SHARE * count, _LEAST_NEAR, 2.5 * count ** (2 / 3))
     weights = (1 - np.minimum(gaps / (reach + gaps.min()), 1) ** 3) ** 3

@@ -1,4 +1,4 @@
-"""Chooses few points that together are near many others."""
+"""Chooses a few points that together are near many others."""
 
 from typing import Any, NamedTuple
 
@@ -9,7 +9,11 @@ from toolbox.array_types import Floats
 
 
 class Embedded(NamedTuple):
-    """A squared distance is the plain one of the points, plus both costs of each level that differs."""
+    """Points with numbers and categories.
+
+    The squared distance of two points is that of their numbers, plus the costs of both levels for each
+    category in which they differ.
+    """
 
     points: Floats
     """(dimension, point)"""
@@ -19,7 +23,7 @@ class Embedded(NamedTuple):
 
 
 Placed = tuple[Embedded, Floats, NDArray[Any]]
-"""The points; (category, point) codes; and for each code whether it must be matched."""
+"""The points, their codes as (category, point), and for each code whether it must be matched."""
 
 _AT_ONCE = 32
 
@@ -27,7 +31,9 @@ _AT_ONCE = 32
 def cover_greedily(
     candidates: Placed, wanted: Placed, weights: Floats, radius: float, count: int
 ) -> tuple[NDArray[np.int64], Floats]:
-    """Up to `count` candidates, each of which adds the most weight within `radius`; and what each adds.
+    """Choose up to `count` candidates, and return them with the weight that each adds.
+
+    Each choice is the candidate that adds the most weight within `radius`.
 
     Together they cover at least 63% of what the best choice would.
     """

@@ -1,4 +1,4 @@
-"""What may be published of a rule. An exact figure of one record would lead a reader to its cell."""
+"""Decides what may be published of a rule. An exact figure of one record would reveal its cell."""
 
 import math
 from typing import Any
@@ -8,9 +8,9 @@ import numpy as np
 from toolbox.array_types import Floats
 
 FEW_RECORDS = 5
-"""A figure that rests on fewer is not published as it is."""
+"""A figure that is based on fewer records than this is not published exactly."""
 _STEPS_IN_RANGE = 10
-_MARGIN = 0.25  # of a step, so that no limit lands on its record by chance
+_MARGIN = 0.25  # This share of a step is added, so that no limit equals its record's value by chance.
 
 
 def blur_scaling(figures: dict[str, Any], values: Floats) -> dict[str, Any]:
@@ -23,7 +23,10 @@ def shorten(number: float, digits: int = 3) -> float:
 
 
 def _hide_rare_levels(figures: dict[str, Any], positions: Floats) -> dict[str, Any]:
-    """The mean of a level is its share of the records, which gives their count."""
+    """Leave out the means if a level is rare.
+
+    The mean of a level is its share of the records, which reveals their count.
+    """
     is_rare = np.unique(positions, return_counts=True)[1].min() < FEW_RECORDS
     return {"levels": figures["levels"]} if is_rare else figures
 

@@ -1,7 +1,7 @@
-"""Sums, maxima and majorities over disks, at a cost that grows with the radius and not with its square.
+"""Computes sums, maxima and majorities over disks, at a cost that grows linearly with the radius.
 
-`reach` is (row, row offset): how many cells to each side a disk takes, or -1 for none. The values have a
-margin of the largest offset above and below, and of `margin` cells to each side.
+`reach` has the shape (row, row offset). It says how many cells to each side a disk covers, or is -1 for none.
+The values have a margin of the largest offset above and below, and of `margin` cells to each side.
 """
 
 import numpy as np
@@ -32,7 +32,11 @@ def sum_disks(values: Floats, reach: Ints, margin: int) -> Floats:
 
 @compile_kernel
 def find_disk_maxima(values: Floats, reach: Ints, margin: int) -> Floats:
-    """Any stretch of a row is two overlapping runs whose length is a power of two."""
+    """Find the maximum in each disk.
+
+    Any stretch of a row is covered by two overlapping runs whose length is a power of two, so only the maxima
+    of such runs are needed.
+    """
     maxima = np.full((len(reach), values.shape[1] - 2 * margin), -np.inf)
     runs, length = values.copy(), 1
     while length <= 2 * margin + 1:
@@ -56,12 +60,13 @@ def find_disk_maxima(values: Floats, reach: Ints, margin: int) -> Floats:
 
 @compile_kernel
 def find_disk_majorities(classes: Ints, count: int, reach: Ints, margin: int) -> Ints:
-    """Classes are numbered from 0, with -1 for none. A tie goes to the cell's own, and else to the lowest.
+    """Find the commonest class in each disk. A tie goes to the cell's own class, or else to the lowest.
 
-    The disk slides along each row. The classes that it holds are kept in a list, so others cost nothing.
+    Classes are numbered from 0, with -1 for no class. The disk slides along each row. The classes that it
+    holds are kept in a list, so other classes cost nothing.
     """
     winners = np.zeros((len(reach), classes.shape[1] - 2 * margin), np.int64)
-    tally = np.zeros(count + 1, np.int64)  # the last is for -1
+    tally = np.zeros(count + 1, np.int64)  # The last entry counts the cells without a class.
     held, is_held = np.zeros(count + 1, np.int64), np.zeros(count, np.bool_)
     for row in range(len(reach)):
         size = 0

@@ -1,4 +1,4 @@
-"""Exact distances to marked cells on a plane, for one window at a time.
+"""Computes exact distances to marked cells on a plane, for one window at a time.
 
 Along a row, each column's nearest mark gives a parabola of squared distances, and the answer is their
 lower envelope (Felzenszwalb and Huttenlocher, 2012).
@@ -34,7 +34,10 @@ class Marks:
 def _find_candidates(
     shape: Any, top: int, left: int, rows: Any, columns: Any, starts: Any, aspect: float
 ) -> Any:
-    """The columns that can hold a nearest mark, and in each the last mark above the window, or its first."""
+    """Find the columns that can hold the nearest mark of a cell in the window.
+
+    For each, also return its last mark above the window, or its first mark if none is above.
+    """
     bottom, right = top + shape[0] - 1, left + shape[1] - 1
     marks, least, reach = np.empty_like(columns), np.full(len(columns), np.inf), np.inf
     for i, column in enumerate(columns):

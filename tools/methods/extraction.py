@@ -1,4 +1,4 @@
-"""Reads the trees and importances out of fitted scikit-learn estimators."""
+"""Reads the trees and the importances out of fitted scikit-learn estimators."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -35,7 +35,7 @@ def extract_grove(trees: Sequence[Any]) -> Grove:
 
 
 def extract_forest(groves: Sequence[Grove], outputs: int) -> tuple[Trees, Floats]:
-    """The ensemble, and each predictor's share of the decrease in impurity."""
+    """Return the trees of a forest, and each predictor's share of the decrease in impurity."""
     importance = np.vstack([part.importances for part in groves]).sum(axis=0)
     starts = np.cumsum([0, *(len(part.nodes) for part in groves)])
     roots = np.concatenate([start + part.roots for start, part in zip(starts, groves, strict=False)])
@@ -45,7 +45,7 @@ def extract_forest(groves: Sequence[Grove], outputs: int) -> tuple[Trees, Floats
 
 
 def extract_boosting(estimator: Any, levels: Sequence[Any]) -> tuple[Trees, Floats]:
-    """The ensemble, and each predictor's share of the gain.
+    """Return the trees of a boosting model, and each predictor's share of the gain.
 
     For each categorical predictor, `levels` has what the estimator calls its levels, in our order.
     """
@@ -80,7 +80,7 @@ def extract_boosting(estimator: Any, levels: Sequence[Any]) -> tuple[Trees, Floa
 
 
 def knows_only(estimator: Any, levels: Sequence[Any]) -> bool:
-    """Whether a level set can say all that the booster knows: each of its levels is among ours."""
+    """Tell whether every level that the estimator knows is among `levels`, so that level sets suffice."""
     return all(
         len(ours) < LEVELS and all(level in ours or level != level for level in theirs)  # NaN is no level
         for ours, theirs in zip(levels, _list_known_levels(estimator), strict=True)
@@ -94,7 +94,7 @@ def _list_known_levels(estimator: Any) -> list[list[Any]]:
 
 
 def _find_level_codes(estimator: Any, levels: Sequence[Any]) -> list[Ints]:
-    """For each position of a level, the estimator's code for it, or -1."""
+    """Find the estimator's code for each level, or -1 if it has none."""
     codes = []
     for ours, theirs in zip(levels, _list_known_levels(estimator), strict=True):
         code_of = {level: code for code, level in enumerate(theirs)}

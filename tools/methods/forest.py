@@ -46,7 +46,7 @@ class Grower:
     _stopped: Event = field(default_factory=Event)
 
     def stop(self) -> None:
-        """From another thread: growing trees end after their current split, and are of no use."""
+        """Stop growing, from another thread. Trees end after their current split, and are useless."""
         self._stopped.set()
         for splitter in list(self._splitters):
             _refuse_splits(splitter)
@@ -83,5 +83,8 @@ class Grower:
 
 
 def _refuse_splits(splitter: Any) -> None:
-    """The builder has no callback, but its splitter reads these again at every node."""
+    """Make a splitter refuse all further splits.
+
+    The builder has no callback, but its splitter reads these limits again at every node.
+    """
     splitter.max_features, splitter.min_samples_leaf = 0, _LARGEST

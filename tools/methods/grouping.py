@@ -1,4 +1,4 @@
-"""Orders rows so that rows next to each other are alike, by k-d splits."""
+"""Orders rows by k-d splits, so that neighbouring rows are similar."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +12,10 @@ _ROW_BITS = (1 << 32) - 1
 def order_by_similarity(
     values: Floats, scale: Floats, cap: Floats, size: int, pairs: int
 ) -> NDArray[np.int64]:
-    """An order of the rows of (dimension, row) `values` in which each run of `size` is compact.
+    """Order the rows of (dimension, row) `values` so that each run of `size` rows is compact.
 
-    So is each aligned run of `size` times a power of two. A difference along a dimension counts
-    as itself times `scale`, and at most as `cap`. So many `pairs` of rows choose each split.
+    Each aligned run of `size` times a power of two is compact too. A difference along a dimension is
+    multiplied by `scale` and limited to `cap`. Each split is chosen from about `pairs` pairs of rows.
     """
     count = values.shape[1]
     keyed = np.arange(count, dtype=np.int64)
@@ -30,7 +30,10 @@ def order_by_similarity(
 
 
 def find_distinct_records(records: Floats) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Of (dimension, record) values: the first of each set of equal records, and each record's set."""
+    """Return the first record of each set of equal records, and the set of each record.
+
+    `records` has the shape (dimension, record).
+    """
     rows = np.ascontiguousarray(records.T + 0.0)  # adding 0 turns -0.0 into 0.0
     as_bytes = rows.view(np.dtype((np.void, rows.shape[1] * rows.itemsize))).ravel()
     _, first, distinct = np.unique(as_bytes, return_index=True, return_inverse=True)
@@ -38,7 +41,7 @@ def find_distinct_records(records: Floats) -> tuple[NDArray[np.int64], NDArray[n
 
 
 def measure_unlikeness(values: Floats, scale: Floats, size: int) -> float:
-    """How much rows differ within runs of `size`, as a share of how much any two rows do."""
+    """Measure how much rows differ within runs of `size`, relative to how much any two rows differ."""
     starts = np.arange(0, values.shape[1] - size + 1, size)
     starts = starts[:: 1 + len(starts) // 128]
     some = values[:, starts]
@@ -52,7 +55,7 @@ def measure_unlikeness(values: Floats, scale: Floats, size: int) -> float:
 def _key_by_widest(
     values: Floats, scale: Floats, cap: Floats, keyed: NDArray[np.int64], length: int, pairs: int
 ) -> None:
-    """Puts above each row number a key that sorts its run along the run's widest dimension."""
+    """Put a sort key in the high bits of each row number, to sort its run along its widest dimension."""
     for start in range(0, len(keyed), length):
         run = keyed[start : start + length]
         half = len(run) // 2

@@ -7,7 +7,10 @@ from toolbox.array_types import Floats
 
 
 def draw_shuffles(count: int, repeats: int, random_state: int) -> NDArray[np.int64]:
-    """(repeat, record): whose value each record gets. Every predictor is shuffled in the same way."""
+    """Draw a (repeat, record) array that says whose value each record gets.
+
+    Every predictor is shuffled in the same way.
+    """
     random = np.random.RandomState(np.random.RandomState(random_state).randint(2**31, dtype=np.int64))
     order, sources = np.arange(count), [np.arange(count)]
     for _ in range(repeats):
@@ -17,7 +20,10 @@ def draw_shuffles(count: int, repeats: int, random_state: int) -> NDArray[np.int
 
 
 def make_value_grid(values: Floats, resolution: int, percentiles: list[float]) -> tuple[Floats, bool]:
-    """The grid, and whether one value was so common that the percentiles are those of the others."""
+    """Return the values at which to compute a partial dependence, and whether one value dominates.
+
+    If one value dominates, the percentiles are those of the other values.
+    """
     from scipy.stats.mstats import mquantiles
 
     distinct = np.unique(values)

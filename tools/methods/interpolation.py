@@ -1,4 +1,4 @@
-"""Predictions from location alone. Points are (dimension, record)."""
+"""Predicts from location alone. Points have the shape (dimension, record)."""
 
 from collections.abc import Callable
 from typing import Any, Literal
@@ -13,14 +13,18 @@ from toolbox.tools.methods.variogram import VariogramModel
 Method = Literal["mean", "nearest", "local_mean", "idw", "kriging"]
 METHODS: tuple[Method, ...] = "mean", "nearest", "local_mean", "idw", "kriging"
 GLOBAL_UP_TO = 1000
-"""Places. Beyond, kriging is from the nearest only."""
+"""With more places than this, kriging uses only the nearest ones."""
 _NEIGHBOURS = {"nearest": 1, "local_mean": 8, "idw": 12, "kriging": 32}
 _SOLVABLE = 1e-10  # the least nugget of a Gaussian variogram, as a share of the sill
 _VALUES_AT_ONCE, _RECORDS_FOR_VARIOGRAM = 2**17, 5000
 
 
 class Interpolator:
-    """Records at one place count as one. `metres` turns a straight distance into a true one."""
+    """Interpolates between records.
+
+    Records at the same place count as one. The function `metres` turns a straight distance into a distance on
+    the ground.
+    """
 
     def __init__(
         self,
@@ -59,7 +63,7 @@ class Interpolator:
         )
 
     def variance(self, points: Floats) -> Floats:
-        """Of kriging."""
+        """Compute the kriging variance at the points."""
         assert self.variogram
         return np.maximum(self._run_in_pieces(self._compute_variance, points), 0) * self.variogram.sill
 
@@ -98,7 +102,10 @@ class Interpolator:
         return (weights * self.values[found]).sum(axis=1) / weights.sum(axis=1)
 
     def _compute_semivariance(self, distance: Floats) -> Floats:
-        """As a share of the sill, which keeps the system well scaled. Without one, records weigh alike."""
+        """Compute the semivariance as a share of the sill, which keeps the system well scaled.
+
+        If the sill is 0, all records get the same weight.
+        """
         assert self.variogram
         shape, nugget, sill, reach, _ = self.variogram
         return VariogramModel(
@@ -106,12 +113,12 @@ class Interpolator:
         )(distance)
 
     def _compute_semivariances_among(self, sets: NDArray[np.int64]) -> Floats:
-        """The semivariances within each (set, record)."""
+        """Compute the semivariances between the records of each set. `sets` has the shape (set, record)."""
         squared = sum((axis[sets][:, :, None] - axis[sets][:, None]) ** 2 for axis in self.points.T)
         return self._compute_semivariance(self.metres(np.sqrt(squared)))
 
     def _build_systems(self, sets: NDArray[np.int64]) -> Floats:
-        """The kriging matrix of each set of records."""
+        """Build the kriging matrix of each set of records."""
         systems = np.ones((len(sets), sets.shape[1] + 1, sets.shape[1] + 1))
         used, at = np.unique(sets, return_inverse=True)
         if len(used) ** 2 < sets.size * sets.shape[1]:
@@ -129,7 +136,7 @@ class Interpolator:
         return self._compute_semivariance(self.metres(cdist(rows, self.points)))
 
     def _find_neighbourhoods(self, rows: Floats) -> tuple[Floats, NDArray[np.int64], NDArray[np.int64]]:
-        """The semivariances to each row's neighbours, the sets of neighbours, and each row's set."""
+        """Return the semivariances to each row's neighbours, the sets of neighbours, and each row's set."""
         distance, found = self._find_nearest(rows)
         order = np.argsort(found, axis=1)
         distance, found = np.take_along_axis(distance, order, 1), np.take_along_axis(found, order, 1)
@@ -139,7 +146,7 @@ class Interpolator:
         return self._compute_semivariance(distance), found[first], own
 
     def _krige(self, rows: Floats) -> Floats:
-        """The system is solved for the values, once for each set of records, and not for each place."""
+        """Predict by kriging. The system is solved once for each set of records, not for each place."""
         if self.is_global:
             return np.einsum("ij,j->i", self._to_all(rows), self._weights[:-1]) + self._weights[-1]
         sides, sets, own = self._find_neighbourhoods(rows)
@@ -159,7 +166,7 @@ class Interpolator:
 
 
 def _merge_duplicates(points: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """(place, dimension), in the order of their first records."""
+    """Return the distinct places as (place, dimension) and their means, in order of first occurrence."""
     from toolbox.tools.methods.grouping import find_distinct_records
 
     first, place = find_distinct_records(points)
@@ -168,7 +175,7 @@ def _merge_duplicates(points: Floats, values: Floats) -> tuple[Floats, Floats]:
 
 
 def _fit_default_variogram(points: Floats, values: Floats, metres: Callable[[Any], Any]) -> VariogramModel:
-    """Of too few places to fit one, a pure nugget, which gives their mean."""
+    """Fit a variogram. With too few places it is a pure nugget, for which kriging gives the mean."""
     some = np.sort(np.random.default_rng(1).permutation(len(values))[:_RECORDS_FOR_VARIOGRAM])
     edges = np.linspace(0, variograms.measure_half_span(points) or 1, variograms.BINS + 1)
     found = variograms.compute_empirical(points[:, some], values[some], edges)

@@ -1,4 +1,4 @@
-"""Candidate folds of k-fold nearest neighbour distance matching (Linnenbrink et al. 2024)."""
+"""Makes the candidate folds of k-fold nearest neighbour distance matching (Linnenbrink et al. 2024)."""
 
 from collections.abc import Iterator
 
@@ -7,13 +7,13 @@ import numpy as np
 from toolbox.array_types import Floats, Ints
 
 _CANDIDATES = 100
-_MOST_FOR_WARD = 6000  # its memory grows with the square
+_MOST_FOR_WARD = 6000  # The memory of Ward clustering grows with the square of the number of points.
 
 
 def make_clusterings(points: Floats, k: int, seed: int) -> Iterator[Ints]:
-    """Ward clusters of (record, dimension) points, from k of them to nearly one for each record.
+    """Yield Ward clusterings of (record, dimension) points, from k clusters to nearly one per record.
 
-    Of many points, a sample is clustered and each point joins its nearest one in the sample.
+    If there are many points, a sample is clustered, and each point joins its nearest point in the sample.
     """
     from scipy.cluster.hierarchy import fcluster, linkage
     from scipy.spatial import cKDTree
@@ -32,7 +32,11 @@ def make_clusterings(points: Floats, k: int, seed: int) -> Iterator[Ints]:
 
 
 def merge_into_folds(points: Floats, clusters: Ints, k: int) -> Ints:
-    """A large cluster is a fold. The others take turns along the points' main axis, so neighbours part."""
+    """Merge clusters into k folds.
+
+    A large cluster is a fold by itself. The others are assigned in turn along the main axis of the points, so
+    that neighbouring clusters go to different folds.
+    """
     centred = points - points.mean(axis=0)
     along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
     sizes = np.bincount(clusters)
@@ -46,7 +50,7 @@ def merge_into_folds(points: Floats, clusters: Ints, k: int) -> Ints:
 
 
 def compute_w_statistic(a: Floats, b: Floats) -> float:
-    """The area between two empirical distribution functions."""
+    """Compute the area between two empirical distribution functions."""
     from scipy.stats import wasserstein_distance
 
     return float(wasserstein_distance(a, b))

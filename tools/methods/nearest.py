@@ -1,4 +1,4 @@
-"""An index of records, for the nearest one, the number within a radius, and their mean distance."""
+"""An index that finds the nearest record, counts records within a radius, and gives their mean distance."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -26,7 +26,7 @@ class Index:
     """
 
     def __init__(self, records: Floats, factor: Floats, cost: Floats, are_distinct: bool = False) -> None:
-        # Copies would all be ties.
+        # Equal records would all be ties, so only one of each is indexed.
         first, distinct = (
             (np.arange(records.shape[1]),) * 2 if are_distinct else find_distinct_records(records)
         )
@@ -59,7 +59,7 @@ class Index:
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A copy in another process has lost its alignment."""
+        """Align the arrays again, because a copy in another process has lost its alignment."""
         vars(self).update(state)
         vectors: Any = {name: getattr(self._tree, name) for name in ("leaves", "lows", "highs", "counts")}
         vectors = {name: _join_parts([array], array.dtype) for name, array in vectors.items()}
@@ -67,35 +67,38 @@ class Index:
 
     @classmethod
     def from_points(cls, points: Floats, are_distinct: bool = False) -> "Index":
-        """Under the plain Euclidean distance."""
+        """Make an index that uses the plain Euclidean distance."""
         return cls(points, np.ones(len(points)), np.zeros((0, 1)), are_distinct)
 
     def bar_records(self, split: Ints, starts: Ints, records: Ints) -> BarredRecords:
-        """Query i must not find `records[starts[s] : starts[s + 1]]`, where s is `split[i]`."""
+        """Bar query i from finding `records[starts[s] : starts[s + 1]]`, where s is `split[i]`."""
         return BarredRecords(split, starts, self._point_of[records])
 
     def nearest(
         self, queries: Floats, unit: float, barred: BarredRecords = NOTHING_BARRED
     ) -> tuple[Floats, Ints]:
-        """The distance over `unit` to the nearest record, and that record: the first on ties."""
+        """Return the distance to the nearest record in multiples of `unit`, and that record.
+
+        On ties it is the first record.
+        """
         distances, records = search(self._tree, np.ascontiguousarray(queries), barred, unit, -1.0)
         return distances, records
 
     def within(
         self, queries: Floats, unit: float, radius: float, barred: BarredRecords = NOTHING_BARRED
     ) -> Ints:
-        """How many records have a distance over `unit` that is less than `radius`."""
+        """Count the records whose distance, in multiples of `unit`, is less than `radius`."""
         counts: Ints = search(self._tree, np.ascontiguousarray(queries), barred, unit, radius)[1]
         return counts
 
     def mean_distance(self, each: Mapper = map) -> float:
-        """The mean over all pairs of records. `each` may spread the work over threads."""
+        """Compute the mean distance over all pairs of records. `each` may spread the work over threads."""
         tree, records = self._tree, len(self._point_of)
         leaves = _arrange_in_lanes(self._rows.T, np.float64)
         rows = np.ascontiguousarray(leaves.transpose(0, 2, 1).reshape(-1, leaves.shape[1]))
         counts = tree.counts[tree.starts[-1] :].ravel()
         shape = len(tree.factor), tree.points.shape[1]
-        tasks = 1 + len(leaves) // 64  # each takes every so-manieth leaf, so they are of one size
+        tasks = 1 + len(leaves) // 64  # Each task takes every n-th leaf, so that the tasks are of equal size.
         chosen = [np.arange(task, len(leaves), tasks) for task in range(tasks)]
         sums = each(lambda some: sum_distances(leaves, rows, counts, *shape, some).sum(), chosen)
         return float(sum(sums) / tree.shrink / (records * (records - 1) / 2))
@@ -107,7 +110,7 @@ def _compute_costs(points: Floats, cost: Floats) -> Floats:
 
 
 def _arrange_in_lanes(items: NDArray[Any], dtype: type) -> NDArray[Any]:
-    """(item, row) as (node, row, lane). Spare lanes repeat the last item."""
+    """Rearrange an (item, row) array as (node, row, lane). Spare lanes repeat the last item."""
     padded = np.pad(items, [(0, -len(items) % WIDTH), (0, 0)], mode="edge")
     nodes = allocate_aligned((len(padded) // WIDTH, items.shape[1], WIDTH), dtype)
     nodes[:] = padded.reshape(len(nodes), WIDTH, -1).transpose(0, 2, 1)
@@ -117,7 +120,7 @@ def _arrange_in_lanes(items: NDArray[Any], dtype: type) -> NDArray[Any]:
 def _build_parents(
     leaves: NDArray[np.float32], records: Ints
 ) -> tuple[NDArray[np.float32], NDArray[np.float32], Ints, Floats]:
-    """The `lows`, `highs`, `starts` and `counts` of the tiers above the leaves."""
+    """Build the `lows`, `highs`, `starts` and `counts` of the tiers above the leaves."""
 
     def by_node(counts: NDArray[Any]) -> NDArray[Any]:
         return np.pad(counts, (0, -len(counts) % WIDTH)).reshape(-1, WIDTH)

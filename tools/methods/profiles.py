@@ -1,20 +1,23 @@
-"""How a loss changes along another variable."""
+"""Measures how a loss changes along another variable."""
 
 import numpy as np
 
 from toolbox.array_types import Floats, Ints
 
 _SIGNIFICANT = 0.05
-_LEAST_CORRELATION = 0.05  # with many records, a trend of no use would still be significant
+_LEAST_CORRELATION = 0.05  # With many records, even a useless trend would be significant.
 
 
 def assign_deciles(values: Floats) -> Ints:
-    """From 0. Equal values share one."""
+    """Return the decile of each value, counted from 0. Equal values are in the same decile."""
     return np.searchsorted(np.quantile(values, np.arange(1, 10) / 10), values)
 
 
 def compute_trend(values: Floats, loss: Floats, groups: Ints) -> tuple[float, float, bool]:
-    """The correlation of the loss with the values' ranks within groups, its one-sided p, and the verdict."""
+    """Return the correlation of the loss with the values' ranks, its one-sided p, and whether it rises.
+
+    The ranks and the loss are centred within each group.
+    """
     from scipy import stats
 
     centred = np.zeros((2, len(values)))
@@ -29,7 +32,7 @@ def compute_trend(values: Floats, loss: Floats, groups: Ints) -> tuple[float, fl
 
 
 def fit_rising_means(values: Floats, loss: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The mean value and the mean loss of each decile, pooled where the loss would fall."""
+    """Return the mean value and the mean loss of each decile. Deciles are pooled where the loss falls."""
     from scipy.optimize import isotonic_regression
 
     decile = np.unique(assign_deciles(values), return_inverse=True)[1]

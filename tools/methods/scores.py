@@ -9,7 +9,7 @@ from toolbox.array_types import Floats, Ints
 
 FOR_CLASSES, FOR_VALUES = ("accuracy", "balanced_accuracy", "roc_auc", "brier"), ("r2", "rmse", "mae")
 LOSSES = "brier", "rmse", "mae"
-"""Of these, less is better."""
+"""The scores for which a lower value is better."""
 
 
 def compute_score(name: str, observed: Floats, response: Floats, winner: Ints | None = None) -> float:
@@ -49,13 +49,13 @@ def compute_r2(observed: Floats, predicted: Floats) -> float:
 
 
 def count_confusion(observed: Ints, predicted: Ints, classes: int, weights: Floats | None = None) -> Any:
-    """(observed, predicted) counts. Observed classes may go beyond `classes`."""
+    """Count the records by (observed, predicted) class. Observed classes may go beyond `classes`."""
     size = max(classes, int(observed.max(initial=0)) + 1)
     return np.bincount(observed * size + predicted, weights, minlength=size * size).reshape(size, size)
 
 
 def compute_recalls(counts: Ints) -> Floats:
-    """The accuracy of each class; NaN for one that was not observed."""
+    """Compute the accuracy of each class. A class that was not observed gets NaN."""
     with np.errstate(invalid="ignore"):
         return np.diag(counts) / counts.sum(axis=1)
 
@@ -67,19 +67,22 @@ def compute_kappa(counts: Ints) -> float:
 
 
 def _group_ties(is_class: NDArray[np.bool_], scores: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
-    """Hits and records at each distinct score, the highest first."""
+    """Count the hits and the records at each distinct score, from the highest score down."""
     group = np.unique(-scores, return_inverse=True)[1]
     hits = np.bincount(group, is_class if weights is None else is_class * weights)
     return hits.astype(np.float64), np.bincount(group, weights).astype(np.float64)
 
 
 def _list_scored_classes(observed: Ints, probability: Floats) -> list[int]:
-    """Of two classes the second; of more, each that was observed."""
+    """List the classes to score: the second of two, or with more classes each that was observed."""
     return [1] if len(probability) == 2 else [c for c in np.unique(observed).tolist() if c < len(probability)]
 
 
 def compute_auc(observed: Ints, probability: Floats, weights: Floats | None = None) -> float:
-    """With more than two classes, the mean of each against the rest."""
+    """Compute the area under the ROC curve.
+
+    With more than two classes, it is the mean over each class against the rest.
+    """
     areas = []
     for c in _list_scored_classes(observed, probability):
         hits, sizes = _group_ties(observed == c, probability[c], weights)
@@ -90,7 +93,7 @@ def compute_auc(observed: Ints, probability: Floats, weights: Floats | None = No
 
 
 def compute_brier(observed: Ints, probability: Floats, weights: Floats | None = None) -> float:
-    """Summed over classes, and halved for two."""
+    """Compute the Brier score. It is summed over the classes, and halved if there are two."""
     errors = ((probability - (observed == np.arange(len(probability))[:, None])) ** 2).sum(axis=0)
     errors += observed >= len(probability)
     return float(np.average(errors, weights=weights) / (2 if len(probability) == 2 else 1))
@@ -99,7 +102,10 @@ def compute_brier(observed: Ints, probability: Floats, weights: Floats | None = 
 def compute_top_precision(
     observed: Ints, probability: Floats, percents: list[int], weights: Floats | None = None
 ) -> Floats:
-    """The share of hits among the highest so many percent, rounded up. Tied records share a place."""
+    """Compute the share of hits among the top records, for each percentage in `percents`.
+
+    The number of top records is rounded up. Records with equal scores share their ranks.
+    """
     tops = (
         -(-len(observed) * np.array(percents) // 100)
         if weights is None

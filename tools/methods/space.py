@@ -11,16 +11,19 @@ from toolbox.tools.methods.covering import Embedded
 from toolbox.tools.methods.nearest import Index, Mapper
 
 EXACT_UP_TO = 50_000
-"""Records. Beyond, the mean distance is estimated from random pairs."""
+"""With more records than this, the mean distance is estimated from random pairs."""
 MOST_WHITENED_LEVELS = 500
-"""Of all categorical predictors together. In the Mahalanobis distance, each is a dimension."""
+"""The most levels, over all categorical predictors, in the Mahalanobis distance. Each is a dimension."""
 _VALUES_AT_ONCE = 2**21
-_FAR = 1e100  # beyond it, sums could overflow to NaN, which is above no threshold
+_FAR = 1e100  # Beyond this value, sums could overflow to NaN, which is never above a threshold.
 _PAIRS, _PAIRS_AT_ONCE = 2_000_000, 100_000
 
 
 class Space(ABC):
-    """Rows hold a number, or for a predictor with `levels` > 0 a level's position (-1: unseen).
+    """A space of predictors with a distance.
+
+    Rows hold a number for each predictor. For a predictor with `levels` > 0 they hold the position of a
+    level, which is -1 for an unseen level.
 
     A categorical predictor counts as one standardised 0/1 column per level.
     """
@@ -35,21 +38,24 @@ class Space(ABC):
 
     @abstractmethod
     def coordinates(self, rows: Floats) -> Floats:
-        """The rows as `index` takes them."""
+        """Convert rows to the coordinates that `index` takes."""
 
     def embed(self, rows: Floats) -> Embedded:
         return Embedded(self.coordinates(rows), rows[:0], rows[:0])
 
     def pieces(self, count: int) -> list[slice]:
-        """Of so many rows, such that the coordinates of each piece take little memory."""
+        """Divide `count` rows into pieces whose coordinates take little memory."""
         return [slice(None)]
 
     @abstractmethod
     def parts(self, rows: Floats, records: NDArray[np.int64]) -> Floats:
-        """(predictor, row): what each adds to the squared distance from a row to its record."""
+        """Compute what each predictor adds to the squared distance from each row to its record.
+
+        The result has the shape (predictor, row).
+        """
 
     def mean_distance(self, each: Mapper = map) -> tuple[float, float]:
-        """The mean over all pairs of records, and its standard error."""
+        """Return the mean distance over all pairs of records, and its standard error."""
         count = self.records.shape[1]
         if count <= EXACT_UP_TO:
             return self.index.mean_distance(each), 0.0
@@ -71,7 +77,7 @@ def counts_in_distance(records: Floats, weights: Floats) -> NDArray[np.bool_]:
 
 
 def measure_level_spread(positions: Floats, levels: int) -> tuple[Floats, Floats]:
-    """The mean and the standard deviation of each level's 0/1 column."""
+    """Compute the mean and the standard deviation of each level's 0/1 column."""
     count = len(positions)
     share = np.bincount(positions.astype(np.int64), minlength=levels) / count
     return share, np.sqrt(share * (1 - share) * count / (count - 1))
@@ -108,9 +114,9 @@ class Euclidean(Space):
 
 
 class Mahalanobis(Space):
-    """Positive weights cancel out of this distance, so they only choose the predictors."""
+    """The Mahalanobis distance. Positive weights cancel out of it, so they only choose the predictors."""
 
-    _RANK_TOLERANCE = np.sqrt(np.finfo(np.float64).eps)  # that of R's ginv
+    _RANK_TOLERANCE = np.sqrt(np.finfo(np.float64).eps)  # This is the tolerance of R's ginv.
 
     def __init__(self, records: Floats, levels: Sequence[int], weights: Floats) -> None:
         super().__init__(records, levels, weights)

@@ -1,4 +1,4 @@
-"""From distances and training ranges to reasons and states."""
+"""Derives the reasons and the support states from distances and training ranges."""
 
 from enum import IntEnum
 from typing import NamedTuple, Self
@@ -65,7 +65,10 @@ _FLOAT32_ROUNDING = 2.0**-24
 
 
 class Limits(NamedTuple):
-    """Each is (predictor, 1). A categorical predictor's limits let every position pass."""
+    """The training range and the tails of each predictor, as (predictor, 1) arrays.
+
+    The limits of a categorical predictor let every position pass.
+    """
 
     least: Floats
     low_tail: Floats
@@ -98,7 +101,7 @@ def _find_few_values(row: Floats) -> Floats | None:
 
 
 def classify_ranges(rows: Floats, limits: Limits, is_categorical: Truths) -> NDArray[np.uint8]:
-    """(predictor, row) codes of `Range`."""
+    """Return the code of `Range` for each value, in the shape (predictor, row)."""
     codes = (rows < limits.low_tail) * np.uint8(Range.lower_tail)
     np.putmask(codes, rows > limits.high_tail, np.uint8(Range.upper_tail))
     for j, values in limits.few.items():
@@ -114,7 +117,7 @@ def classify_ranges(rows: Floats, limits: Limits, is_categorical: Truths) -> NDA
 def compute_flags(
     ranges: NDArray[np.uint8], di: Floats, failed: Truths, threshold: float, review: float
 ) -> NDArray[np.uint16]:
-    """Every reason that applies to a complete row, as bits."""
+    """Compute every reason that applies to each complete row, as bits."""
 
     def occurs_anywhere(code: Range) -> Truths:
         return (ranges == np.uint8(code)).any(axis=0)
@@ -145,8 +148,11 @@ def has_unseen_category(ranges: NDArray[np.uint8], is_categorical: Truths) -> Tr
 
 
 def assign_states(flags: NDArray[np.uint16], is_outside: Truths) -> NDArray[np.uint8]:
-    """`is_outside` is for rows beyond the threshold, with an unseen category, or that were outside
-    upstream."""
+    """Assign the support state of each row.
+
+    `is_outside` marks the rows that are beyond the threshold, have an unseen category, or were outside in an
+    earlier prediction.
+    """
     doubts = Reason.below_training_min.bit | Reason.above_training_max.bit | Reason.near_threshold.bit
     doubts |= Reason.invalid_upstream_qa.bit | Reason.unseen_category.bit
     is_in_doubt = is_outside | (flags & doubts != 0)
@@ -154,7 +160,7 @@ def assign_states(flags: NDArray[np.uint16], is_outside: Truths) -> NDArray[np.u
 
 
 def compute_thresholds(training_di: Floats, review_quantile: float) -> tuple[float, float]:
-    """CAST's threshold, the upper whisker of the training DI; and the one for review."""
+    """Return CAST's threshold, which is the upper whisker of the training DI, and the review threshold."""
     first, third, review = np.quantile(training_di, [0.25, 0.75, review_quantile])
     threshold = min(third + 1.5 * (third - first), training_di.max())
     return float(threshold), float(min(review, threshold))

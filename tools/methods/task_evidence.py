@@ -1,4 +1,4 @@
-"""Whether whole numbers are amounts, such as counts or percentages, or codes of classes."""
+"""Decides whether whole numbers are amounts, such as counts or percentages, or codes of classes."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +11,11 @@ _TOLD_APART = 0.25
 
 
 def look_like_amounts(target: Floats, predictors: Floats) -> bool:
-    """Amounts run in even steps, their frequencies rise and fall once, and like records have near numbers.
+    """Tell whether a target of whole numbers looks like amounts. `predictors` is (predictor, record).
 
-    Few classes do all that by chance, so up to three numbers are classes, and four unless they tail off from
-    0. `predictors` is (predictor, record).
+    Amounts run in even steps, their frequencies have one peak, and similar records have similar numbers. A
+    few classes can do all that by chance. So up to three distinct numbers count as classes, and so do four
+    unless they start at 0 and tail off.
     """
     values, ranks, counts = np.unique(target, return_inverse=True, return_counts=True)
     if len(values) < 4:
@@ -38,7 +39,7 @@ def look_like_amounts(target: Floats, predictors: Floats) -> bool:
 
 
 def _rises_and_falls_once(counts: NDArray[np.int64]) -> bool:
-    """Within the noise of counting."""
+    """Tell whether the counts have a single peak, allowing for sampling noise."""
     from scipy.optimize import isotonic_regression
 
     peak = int(counts.argmax())
@@ -51,8 +52,11 @@ def _rises_and_falls_once(counts: NDArray[np.int64]) -> bool:
 
 
 def _compare_neighbours(ranks: NDArray[np.int64], predictors: Floats) -> tuple[float, float]:
-    """Of each record and its most similar one: how much more often than by chance they agree, and how far
-    their ranks lie apart where they do not, against any two that differ."""
+    """Compare each record with its most similar record, and return two figures.
+
+    The first is how much more often than by chance their ranks agree. The second is how far apart their ranks
+    lie where they differ, relative to any two ranks that differ.
+    """
     rng = np.random.default_rng(0)
     some = rng.permutation(len(ranks))[:_LOOKED_AT]
     ranks, points = ranks[some], predictors[:, some]

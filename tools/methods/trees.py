@@ -40,7 +40,10 @@ class Trees:
         return not (self.nodes["next"][self.roots] > 0).any()
 
     def sums(self, values: Floats, relevance: Floats | None = None) -> Floats:
-        """(output, row). With `relevance`, a scale per predictor, unlike rows are regrouped first."""
+        """Sum the leaves that each row reaches, as an (output, row) array.
+
+        With `relevance`, which is a scale for each predictor, similar rows are first grouped together.
+        """
         from toolbox.tools.methods.grouping import measure_unlikeness, order_by_similarity
         from toolbox.tools.methods.kernels.lanes import allocate_aligned
         from toolbox.tools.methods.kernels.tree_kernel import LANES, add_trees
@@ -63,7 +66,7 @@ class Trees:
         return totals
 
     def response(self, sums: Floats) -> Floats:
-        """One row of values, or a row of probabilities for each class."""
+        """Turn sums into one row of values, or into a row of probabilities for each class."""
         if self.link == "mean":
             return sums / len(self.roots)
         if self.link == "logistic":
@@ -76,11 +79,15 @@ class Trees:
         return np.exp(sums) if self.link == "exp" else sums
 
     def ranking(self, sums: Floats) -> Floats:
-        """As `response`, for AUC. Log odds keep apart what rounds to one probability, as in scikit-learn."""
+        """Turn sums into scores for computing AUC.
+
+        For the logistic link these are log odds, as in scikit-learn, which keep apart scores that would round
+        to the same probability.
+        """
         return np.vstack([-sums, sums]) if self.link == "logistic" else self.response(sums)
 
     def pick_winner(self, sums: Floats) -> Ints:
-        """The position of the most probable class, the first on ties."""
+        """Return the position of the most probable class. On ties it is the first."""
         if self.link == "logistic":
             return (sums[0] > 0).astype(np.int64)
         scores = self.response(sums) if self.link == "mean" else sums
@@ -91,7 +98,7 @@ class Trees:
         return winner
 
     def is_sound(self) -> bool:
-        """Whether the kernel will stay in bounds, and end."""
+        """Check that the kernel will stay in bounds and will terminate."""
         nodes, ends = self.nodes, np.append(self.roots[1:], len(self.nodes))
         return bool(
             len(self.roots) > 0
@@ -121,7 +128,7 @@ class Trees:
 def lay_out(
     sizes: Ints, left: Ints, right: Ints, predictor: Ints, threshold: Floats, value: Floats, output: Ints
 ) -> tuple[NDArray[Any], Ints]:
-    """The nodes and roots of trees that are given one after another, with `sizes` nodes each.
+    """Lay out trees as arrays of nodes and roots. They are given in a row, with `sizes` nodes each.
 
     `left` and `right` count within a tree, and `left` is -1 at a leaf. `value` is (node, column), and a
     tree's first column is for its `output`.

@@ -1,4 +1,4 @@
-"""How unlike two records are, by their distance. Points are (dimension, record)."""
+"""Measures how records differ as a function of their distance. Points are (dimension, record)."""
 
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
@@ -12,11 +12,12 @@ Shape = Literal["spherical", "exponential", "gaussian"]
 SHAPES: tuple[Shape, ...] = "spherical", "exponential", "gaussian"
 BINS, MOST_RECORDS = 15, 20_000
 _RECORDS_FOR_RANGE, _BINS_FOR_RANGE, _LEAST_PLACES = 2500, 20, 10
-_LEAST_GAUSSIAN_NUGGET = 0.01  # of the sill; with less, kriging swings wildly between near records
+# This is a share of the sill. With less, kriging is unstable between nearby records.
+_LEAST_GAUSSIAN_NUGGET = 0.01
 
 
 class EmpiricalVariogram(NamedTuple):
-    """Of the bins that hold pairs."""
+    """The mean distance, the semivariance and the number of pairs of each bin that holds pairs."""
 
     distance: Floats
     semivariance: Floats
@@ -24,7 +25,7 @@ class EmpiricalVariogram(NamedTuple):
 
 
 class VariogramModel(NamedTuple):
-    """One of PyKrige's models. The sill includes the nugget, and is all but reached at the range."""
+    """One of PyKrige's models. The sill includes the nugget, and is almost reached at the range."""
 
     shape: Shape
     nugget: float
@@ -48,7 +49,10 @@ def measure_half_span(points: Floats) -> float:
 def compute_empirical(
     points: Floats, values: NDArray[Any], edges: Floats, each: Callable[..., Any] = map
 ) -> EmpiricalVariogram:
-    """Floats are values, and anything else is classes. Pairs at one place are left out."""
+    """Compute the empirical variogram.
+
+    Floats count as values, and anything else as classes. Pairs of records at the same place are left out.
+    """
     from toolbox.tools.methods.kernels.variogram_kernel import sum_pairs
 
     are_classes, order = values.dtype.kind != "f", np.argsort(points[0], kind="stable")
@@ -65,7 +69,10 @@ def compute_empirical(
 
 
 def fit_variogram(found: EmpiricalVariogram, shape: Shape, furthest: float) -> VariogramModel:
-    """By least squares, in which near bins and full ones weigh more. It needs three bins."""
+    """Fit a variogram by weighted least squares, to at least three bins.
+
+    Bins at short distances and bins with many pairs get more weight.
+    """
     from scipy.optimize import minimize_scalar, nnls
 
     weight, scale = np.sqrt(found.pairs / found.distance), found.semivariance.max() or 1.0
@@ -95,7 +102,7 @@ def rank_fits(found: EmpiricalVariogram, shapes: tuple[Shape, ...] = SHAPES) -> 
 
 
 def estimate_autocorrelation_range(points: Floats, values: NDArray[Any], seed: int) -> float:
-    """The range of a spherical variogram, or NaN."""
+    """Estimate the range of a spherical variogram. Return NaN if the data are too few or do not vary."""
     some = np.random.default_rng(seed).permutation(len(values))[:_RECORDS_FOR_RANGE]
     if len(np.unique(points[:, some], axis=1).T) < _LEAST_PLACES or len(np.unique(values[some])) < 2:
         return np.nan

@@ -167,10 +167,12 @@ def _foresee(args: Aoa) -> Foresight:
 
 @tool("ml.aoa", Aoa, foresee=_foresee, keywords=["area of applicability", "extrapolation", "dissimilarity"])
 def aoa(args: Aoa) -> Applicability:
-    """The area of applicability: where new data are like the training records, and if not, why.
+    """Find the area of applicability, where new data resemble the training records.
 
-    DI, the threshold and LPD are those of the R package CAST. Scaling and thresholds come from the
-    training records alone. Where a predictor is missing there is no data, which is not outside.
+    For each place that does not resemble them, the tool gives the reason. The dissimilarity index (DI), its
+    threshold and the local point density (LPD) are those of the R package CAST. The scaling and the
+    thresholds come from the training records alone. A place where a predictor is missing has the state no
+    data, and does not count as outside.
 
     Example:
         >>> import numpy as np

@@ -63,11 +63,12 @@ def _foresee(args: Area) -> Foresight:
 
 @tool("ml.area", Area, foresee=_foresee, keywords=["hectares", "extent"])
 def area(args: Area) -> Table:
-    """The area that each class is expected to cover, by support state and zone, in square metres.
+    """Estimate the area of each class in square metres, by support state and zone.
 
-    A row has the cells and the area that it is about, their mean_di, the expected_area (probability times
-    true area), and the area_above_cutoff. Scores of a rebalanced model are first calibrated to the
-    prevalence; raw_score_sum is what they would have added up to, and is no area of anything.
+    Each row has the number of its cells, their area, their mean_di, the expected_area (probability times true
+    cell area), and the area_above_cutoff. The scores of a model that was fitted on a rebalanced sample are
+    first calibrated to the prevalence. The column raw_score_sum shows what the uncalibrated scores would have
+    added up to. Do not quote it as an area.
     """
     require_scores(args.model, "To total a map of values, use raster.zonal.")
     grid, model = args.locate(args.check("zones")), args.model

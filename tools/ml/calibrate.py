@@ -56,8 +56,8 @@ def _foresee(args: Calibrate) -> Foresight:
 def calibrate(args: Calibrate) -> Model:
     """Turn a model's scores into probabilities at the true prevalence of its classes.
 
-    It reports the Brier score before and after, on records that did not fit the calibration. Saved as a
-    picture, the model gives its reliability plot. An earlier calibration is replaced.
+    The tool reports the Brier score before and after, measured on records that were not used to fit the
+    calibration. Save the model as a picture to get its reliability plot. An earlier calibration is replaced.
     """
     require_scores(args.model, "For the uncertainty of values, use the setting interval of ml.predict.")
     if args.cv and args.table is not None:

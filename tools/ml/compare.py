@@ -68,7 +68,8 @@ class Compared(Outputs):
 def compare(args: Compare) -> Compared:
     """Rank models against each other and against plain interpolation, on the same records and folds.
 
-    A variogram is fitted anew in each fold. For classes, a baseline interpolates each class's 0 and 1.
+    A new variogram is fitted in each fold. For classes, a baseline interpolates each class separately, as 1
+    where it is present and 0 where it is not.
     """
     models = _name_models(args.models)
     trainings = _collect_own_records(models) if args.table is None else _from_table(args, args.table, models)

@@ -73,10 +73,10 @@ class _Situation(NamedTuple):
 
 @tool("ml.error_profile", ErrorProfile, keywords=["uncertainty", "accuracy"])
 def error_profile(args: ErrorProfile) -> Profile:
-    """How the error changes with DI, with the support state, and with distance.
+    """Measure how the error changes with the dissimilarity index (DI), the support state and distance.
 
-    This is the test of whether the support layer means anything for this model. For classes the error is
-    also given per class and balanced, because the mix of classes shifts with DI.
+    This tests whether the support layer is a guide to the error of this model. For classes, the error is also
+    given for each class and as a balanced error, because the mix of classes changes with DI.
     """
     import pandas as pd
 

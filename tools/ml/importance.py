@@ -63,10 +63,10 @@ def _foresee(args: Importance) -> Foresight:
     "ml.importance", Importance, foresee=_foresee, keywords=["variable importance", "permutation", "explain"]
 )
 def importance(args: Importance) -> Importances:
-    """How much worse the model does when a predictor is shuffled.
+    """Measure how much worse the model predicts when each predictor is shuffled.
 
-    Without a table it uses the model's own records, which flatters predictors that the model overfits.
-    A model per class gets a row for each class.
+    Without a table, the tool uses the model's training records, which overstates the importance of predictors
+    that the model overfits. A model per class gets a row for each class.
 
     Example:
         >>> import numpy as np

@@ -52,10 +52,11 @@ def _foresee(args: Partial) -> Foresight:
 
 @tool("ml.partial", Partial, foresee=_foresee, keywords=["response curve", "effect", "explain"])
 def partial(args: Partial) -> Table:
-    """The mean prediction as one predictor varies and the others stay as they are.
+    """Compute the mean prediction as one predictor varies and the others keep their values.
 
-    The table has the predictor's value, then value or p_<class> (of two classes, the second only). As a
-    picture it shows the curves over a rug of the training values.
+    This is the partial dependence. The table has the predictor's value, followed by the column value or by a
+    column p_<class> for each class. With two classes, only the second has a column. Saved as a picture, it
+    shows the curves, with ticks along the axis at the training values.
 
     Example:
         >>> import numpy as np

@@ -100,10 +100,10 @@ def _foresee(args: Potential) -> Foresight:
 
 @tool("ml.potential", Potential, foresee=_foresee, keywords=["suitability", "land change", "transition"])
 def potential(args: Potential, *, model: ModelPerClass | None = None) -> Potentials:
-    """The potential of each land class, from one model per class.
+    """Map the potential of each land class, by fitting one model per class.
 
-    Only the sampled cells are held in memory. A class with nothing to learn from is left out with a
-    warning, unless it is listed under classes. Potentials do not sum to 1.
+    Only the sampled cells are held in memory. A class with nothing to learn from is left out with a warning,
+    unless it is listed under classes. The potentials of a cell do not sum to 1.
 
     Example:
         >>> import numpy as np

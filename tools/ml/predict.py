@@ -90,8 +90,8 @@ def _foresee(args: Predict) -> Foresight:
 def predict(args: Predict) -> Predicted:
     """Predict over a stack or a table, with the support of each prediction.
 
-    Predictors are matched by name, and never clipped to the training range. Where one is missing
-    there is no value. Saving a map as NAME.tif also writes NAME.support.tif and NAME.support.json.
+    Predictors are matched by name, and are never clipped to the training range. Where a predictor is missing,
+    the prediction has no value. Saving a map as NAME.tif also writes NAME.support.tif and NAME.support.json.
 
     Example:
         >>> import numpy as np

@@ -32,9 +32,9 @@ def _foresee(args: Score) -> Foresight:
     keywords=["accuracy", "validation", "confusion matrix", "RMSE", "evaluate"],
 )
 def score(args: Score) -> Scored:
-    """Score a model on an independent table, with the metrics of cross-validation.
+    """Score a model on an independent table, with the same metrics as in cross-validation.
 
-    A record that gets no prediction is counted, and enters no metric.
+    A record that gets no prediction is counted, but is left out of every metric.
     """
     predictions = {data.label: args.predict_labelled(data) for data in args.read_labelled()}
     return Scored(**validation.make_validation_outputs(args.model, lambda: predictions))

@@ -87,9 +87,10 @@ class Select(Search):
     keywords=["feature selection", "variable selection"],
 )
 def select(args: Select, *, model: SingleModel | None = None, trials: Table | None = None) -> Searched:
-    """Fit a model on the fewest predictors that do about as well as any, by forward selection.
+    """Fit a model on the fewest predictors that score about as well as the best set.
 
-    Under spatial folds this drops predictors that only tell the model where a record lies.
+    The predictors are chosen by forward selection. With spatial folds, this drops predictors that only tell
+    the model where a record lies.
     """
     return args.outputs(model, trials)
 

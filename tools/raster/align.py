@@ -23,7 +23,7 @@ from toolbox.values.raster.maps import (
 if TYPE_CHECKING:
     from toolbox.tools.raster.warping import Warping
 
-_COARSER = 1.5  # source cells along a new cell, from which several are merged and not interpolated
+_COARSER = 1.5  # If a new cell is this many source cells wide, they are merged instead of interpolated.
 
 
 class Align(Args):
@@ -59,7 +59,10 @@ class Align(Args):
     keywords=["reproject", "resample", "warp", "projection", "resolution"],
 )
 def align(args: Align) -> Stack:
-    """Bring layers from any grids onto one, as one stack. Classes are never interpolated."""
+    """Bring layers from different grids onto one grid, as one stack.
+
+    Layers of classes are never interpolated.
+    """
     from toolbox.tools.raster.covering_grid import make_covering_grid
     from toolbox.tools.raster.warping import Warping
 
@@ -81,7 +84,7 @@ def align(args: Align) -> Stack:
             else:
                 warpings[Warping(own[0].grid, grid)] = own
     resampled = [layer for own in warpings.values() for layer in own]
-    # A method that is given for one layer alone, or that counts or picks cells, is meant for it.
+    # A method is taken as meant for a layer if it is the only layer, or if the method counts or picks cells.
     is_open = args.method == "auto" or (len(layers) > 1 and args.method in ("bilinear", "cubic"))
     if is_open and (
         doubtful := [layer.name for layer in resampled if find_possible_codes(layer) is not None]
@@ -94,7 +97,7 @@ def align(args: Align) -> Stack:
 
 
 def _move(layers: list[Map], grid: Grid) -> list[Map] | None:
-    """Layers whose cells line up with the grid's keep their values, whatever they hold."""
+    """Put layers on the grid without resampling, or return None if their cells do not line up with it."""
     own = layers[0].grid
     if not own.list_differences(grid):
         return relocate(layers, grid) if own != grid and own.detail <= grid.detail else layers

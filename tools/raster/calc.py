@@ -35,9 +35,9 @@ def _foresee(args: Calc) -> Foresight:
 def calc(args: Calc) -> Map:
     """Compute a map from a formula over named layers.
 
-    A condition gives 1 or 0. Where a layer that is needed has no value, neither has the result. A formula
-    that only picks among layers, with where, fill, min or max, keeps their units and classes. A sum or
-    difference keeps their units, except for temperatures.
+    A condition gives 1 or 0. The result has no value where a layer that it needs has no value. A formula that
+    only picks among layers, with where, fill, min or max, keeps their units and classes. A sum or difference
+    keeps their units, except for temperatures.
     """
     stack = Stack.from_parts(args.layers)
     result = calculate(args.expression, {name: stack[name] for name in stack}, stack.grid, args.name)

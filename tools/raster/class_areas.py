@@ -1,4 +1,4 @@
-"""The area of each class in each zone."""
+"""Sums the area of each class in each zone."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -33,7 +33,7 @@ class ClassAreas(NamedTuple):
 
 
 def sum_class_areas(layer: Map, zones: Any, codes: Any, areas: Any) -> ClassAreas:
-    """From the zone, the code and the area of each cell."""
+    """Sum the areas by zone and class, given the zone, the code and the area of each cell."""
     if codes.dtype.kind == "f" and (codes % 1).any():
         raise ToolboxError(
             f'"{layer.name}" is said to hold classes, but has fractions. Read it with the option '
@@ -60,7 +60,7 @@ def _add_up(zones: Any, codes: Any, figures: Any) -> ClassAreas:
 
 
 def make_class_columns(layer: Map, found: ClassAreas, zones: Any) -> dict[str, Any]:
-    """A column for each class that has a name or occurs. Codes that share a name share a column."""
+    """Make a column for each class that has a name or occurs. Codes that share a name share a column."""
     codes = _list_codes(layer, found, len(zones))
     (areas,) = found.arrange(zones, codes)
     columns: dict[str, Any] = {}

@@ -40,7 +40,7 @@ class Clip(Args):
     keywords=["crop", "mask", "study area"],
 )
 def clip(args: Clip) -> Stack:
-    """Cut a raster down to an area. Its cells stay where they are."""
+    """Cut a raster down to an area, without moving or resampling its cells."""
     from toolbox.spatial.burning import burn_shape_rows
     from toolbox.spatial.placing import place_shapes_on
 
@@ -77,7 +77,7 @@ def _bounds_of(shapes: Any) -> list[Extent]:
 
 
 def _make_boxes_over(grid: Grid, extents: list[Extent]) -> Any:
-    """Each covers the whole cells that an extent reaches into."""
+    """Make a box for each extent, which covers all cells that the extent reaches into."""
     import shapely
 
     windows = filter(None, map(grid.find_window_over, extents))
@@ -85,7 +85,10 @@ def _make_boxes_over(grid: Grid, extents: list[Extent]) -> Any:
 
 
 def _stretches_of(bounds: Any, grid: Grid) -> list[Extent]:
-    """The bounds wherever they meet the grid. On lon/lat, a west beyond the east crosses the antimeridian."""
+    """List the copies of the bounds, whole turns apart, that meet the grid.
+
+    On a lon/lat grid, bounds whose west is greater than their east cross the antimeridian.
+    """
     from toolbox.spatial.ground import turn_of
 
     wanted, turn = Extent(*bounds), turn_of(grid.wkt)
@@ -98,7 +101,11 @@ def _stretches_of(bounds: Any, grid: Grid) -> list[Extent]:
 
 
 def _find_window_over(grid: Grid, extents: list[Extent]) -> Window | None:
-    """On a world map it may run on across the seam, so that what belongs together stays together."""
+    """Find the window that covers the extents.
+
+    On a global grid it may continue across the seam, so that an area that lies on both sides stays in one
+    piece.
+    """
     if not extents:
         return None
     wests, souths, easts, norths = np.array(extents).T
@@ -112,7 +119,7 @@ def _find_window_over(grid: Grid, extents: list[Extent]) -> Window | None:
 
 
 class _Within(Operation):
-    """Blocks that no shape covers are not read."""
+    """Masks the cells that no shape covers. A block without any covered cell is not read."""
 
     def __init__(self, layers: Sequence[Map], shapes: Map) -> None:
         self.grid, self.parents = shapes.grid, [*layers, shapes]

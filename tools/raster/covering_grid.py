@@ -1,4 +1,4 @@
-"""The grid that `raster.align` makes when it is given a CRS or a cell size."""
+"""Makes the new grid of `raster.align` when it is given a CRS or a cell size."""
 
 import numpy as np
 from affine import Affine
@@ -15,11 +15,14 @@ from toolbox.values import Grid
 from toolbox.values.crs import as_grid_crs, is_same_crs, parse_crs
 
 _MOST_CELLS, _EDGE_STEPS = 2**40, 1440
-_WIDEST_METRES = 6e7  # of any world map
+_WIDEST_METRES = 6e7  # No world map is wider than this.
 
 
 def make_covering_grid(source: Grid, crs: str | int | None, cell_size: float | None) -> Grid:
-    """Its edges are multiples of the cell size. Across the antimeridian, its longitudes go on beyond 180."""
+    """Make a grid that covers the source, with edges at multiples of the cell size.
+
+    Across the antimeridian, its longitudes continue beyond 180.
+    """
     if crs and not source.crs:
         raise ToolboxError("the first input has no CRS to start from. Give it with the reader option crs.")
     target = as_grid_crs(parse_crs(crs)) if crs else source.crs
@@ -27,7 +30,7 @@ def make_covering_grid(source: Grid, crs: str | int | None, cell_size: float | N
     size = cell_size or _choose_cell_size(source, target.to_wkt() if target else "", extent)
     edges = np.round(np.array(extent) / size, 6)
     (west, south), (east, north) = np.floor(edges[:2]), np.ceil(edges[2:])
-    if target and (turn := ground_of(target.to_wkt()).turn):  # no place is in it twice
+    if target and (turn := ground_of(target.to_wkt()).turn):  # No place may be on the grid twice.
         east = min(east, west + np.ceil(np.round(turn / size, 6)))
     if not 1 < (east - west) * (north - south) <= _MOST_CELLS:
         raise ToolboxError(
@@ -40,7 +43,11 @@ def make_covering_grid(source: Grid, crs: str | int | None, cell_size: float | N
 
 
 def _find_extent(source: Grid, crs: str) -> Extent:
-    """A world is more than a local or polar projection can show. It is then cut to the CRS's area of use."""
+    """Find the extent of the source in a CRS.
+
+    A local or polar projection cannot show a global grid, so the extent is then cut to the area of use of the
+    CRS.
+    """
     extent, ground = project_extent(source, crs, _EDGE_STEPS), ground_of(crs)
     lattice = np.array(source.positions(*source.sample_lattice()))
     if ground.crs.is_projected and (usable := _find_usable_part(source, crs)):
@@ -58,7 +65,7 @@ def _find_extent(source: Grid, crs: str) -> Extent:
 
 
 def _find_usable_part(source: Grid, crs: str) -> Grid | None:
-    """One cell of lon/lat that covers what lies of the source in the area of use of a CRS."""
+    """Find the part of the source that is in the area of use of a CRS, as a lon/lat grid of one cell."""
     code, own = as_grid_crs(crs).to_authority(), project_extent(source, "EPSG:4326")
     area = parse_crs(":".join(code)).area_of_use if code else None
     if not (area and own):
@@ -72,7 +79,10 @@ def _find_usable_part(source: Grid, crs: str) -> Grid | None:
 
 
 def _choose_cell_size(source: Grid, crs: str, extent: Extent) -> float:
-    """GDAL's choice. That is lost at a seam or a pole, where the source's typical cell sets it."""
+    """Choose the cell size as GDAL does.
+
+    GDAL's choice fails at a seam or a pole, so there the size of a typical source cell is used.
+    """
     assert source.wkt
     if is_same_crs(source.wkt, crs):
         return float(np.hypot(*np.subtract(extent[2:], extent[:2])) / np.hypot(*source.shape))
@@ -87,7 +97,7 @@ def _choose_cell_size(source: Grid, crs: str, extent: Extent) -> float:
 
 
 def _measure_typical_steps(source: Grid, crs: str) -> tuple[float, float]:
-    """How long a cell is in another CRS, down and across."""
+    """Measure the typical height and width of a source cell in another CRS."""
     positions = np.array(source.positions(*source.sample_lattice())).clip(
         0, np.array(source.shape)[:, None] - 1
     )

@@ -15,7 +15,7 @@ from toolbox.values.raster.masks import is_chosen
 from toolbox.values.raster.support import as_states
 
 Measure = Callable[[Window, Any], Any]
-"""Metres in a window, at least for the cells that are wanted."""
+"""A function that gives the distances in metres in a window, at least for the cells that are wanted."""
 
 
 class Distance(Args):
@@ -34,7 +34,10 @@ class Distance(Args):
     keywords=["proximity", "buffer"],
 )
 def distance(args: Distance) -> Map:
-    """Metres from each cell to the nearest cell that is not zero. A cell without a value stays so."""
+    """Compute the distance in metres from each cell to the nearest cell that is not zero.
+
+    A cell without a value gets no distance.
+    """
     return Map(
         _DistanceOperation(args.map, args.limit),
         None,
@@ -46,7 +49,10 @@ def distance(args: Distance) -> Map:
 
 
 class _DistanceOperation(Operation):
-    """The nearest such cell is always on the edge of a patch, so only those are held in memory."""
+    """Computes the distance to the nearest cell that is not zero.
+
+    That cell is always on the edge of a patch, so only the edges are held in memory.
+    """
 
     is_costly = True
 
@@ -62,7 +68,7 @@ class _DistanceOperation(Operation):
         self.measure = Prepared(self._prepare)
 
     def carry_states(self, output: None) -> Operation:
-        """A distance rests on all cells within it, as any of them could have been the nearest."""
+        """Take the worst state within each distance, as any cell there could have been the nearest."""
         (states,) = states_of(self.parents)
         own = Map(self, None, "metres", np.dtype(np.float64))
         marks = [

@@ -13,7 +13,7 @@ from toolbox.values.raster.maps import states_of
 from toolbox.values.raster.masks import as_codes, as_floats, positions_of
 from toolbox.values.raster.support import as_states
 
-_MOST_CELLS = 2000  # of radius
+_MOST_CELLS = 2000  # The radius may span at most this many cells.
 
 
 class Focal(Args):
@@ -35,7 +35,10 @@ class Focal(Args):
     keywords=["moving window", "neighbourhood", "smooth", "filter"],
 )
 def focal(args: Focal) -> Map:
-    """A statistic of the disk around each cell. A cell without a value stays so."""
+    """Compute a statistic of the cells within a radius of each cell.
+
+    A cell without a value gets no result.
+    """
     layer, statistic = args.map, args.statistic
     _check_meaning(layer, statistic, is_chosen=bool(args.given("statistic")))
     disks, name = _Disks(layer, args.radius), f"{layer.name}_{statistic}"
@@ -86,7 +89,7 @@ class _Disks(FixedTiles):
         )
 
     def _compute_reach(self, window: Window) -> Any:
-        """(row, row offset): the cells to each side, or -1."""
+        """Compute how many cells to each side the disk covers, as (row, row offset), with -1 for none."""
         grid, t = self.grid, self.grid.transform
         rows, offsets = (
             np.arange(window.top, window.top + window.height)[:, None],

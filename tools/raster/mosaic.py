@@ -81,7 +81,7 @@ def _make_covering_grid(grids: Sequence[Grid], own: Grid) -> Grid:
 
 
 def _wrap_round_the_earth(grids: Sequence[Grid], own: Grid) -> tuple[Grid, list[list[Grid]]] | None:
-    """The mosaic's grid and the places of each tile on it, if longitudes must wrap.
+    """Return the mosaic's grid and the places of each tile on it, or None if longitudes need not wrap.
 
     They must if a meridian would be there twice, or if the tiles lie within a hemisphere across the seam.
     """
@@ -144,7 +144,7 @@ class _MosaicOperation(Operation):
 
 
 class _MosaicStates(Operation):
-    """Where one tile wins, its state. Elsewhere the worst of all."""
+    """Computes the support of a mosaic: the state of the tile that wins, or else the worst of all tiles."""
 
     def __init__(self, tiles: Sequence[Map], layout: TileLayout, has_winner: bool) -> None:
         self.grid, self.tiles, self.has_winner = tiles[0].grid, tiles, has_winner

@@ -34,7 +34,7 @@ class Rasterize(Args):
     keywords=["vector to raster", "burn", "polygons"],
 )
 def rasterize(args: Rasterize) -> Map:
-    """Turn shapes into a map."""
+    """Turn points, lines or polygons into a map on the grid of a reference."""
     from toolbox.spatial.burning import burn_shape_rows
     from toolbox.spatial.placing import place_shapes_on
 

@@ -14,7 +14,7 @@ Range = Annotated[
     list[Number | None], Field(min_length=3, max_length=3), Captions("from", "under", "new value")
 ]
 
-_FEW_CLASSES = 8  # so many are compared sooner than looked up
+_FEW_CLASSES = 8  # Up to this many classes, comparing is faster than looking up.
 
 
 class Reclassify(Args):
@@ -49,7 +49,7 @@ class Reclassify(Args):
     keywords=["recode", "lookup", "bins"],
 )
 def reclassify(args: Reclassify) -> Map:
-    """Give classes, or ranges of values, new values."""
+    """Replace classes, or ranges of values, with new values."""
     rules = reversed((args.classes or {}).items())  # so that the first rule for a code wins
     classes = {code: new for old, new in rules for code in args.map.codes_of(old)}
     ranges = [
@@ -63,7 +63,7 @@ def reclassify(args: Reclassify) -> Map:
         dtype, nodata = np.result_type(dtype, args.map.dtype), None
 
     def map_values(values: Any) -> Any:
-        """Python's floats compare in the map's own type, so 0.1 matches a float32 0.1."""
+        """Apply the rules. Python's floats compare in the map's own type, so 0.1 matches a float32 0.1."""
         found = values.astype(np.float64) if args.other == "keep" else np.full(values.shape, other)
         for (low, high, _), new in reversed(list(zip(ranges, results[len(classes) :], strict=False))):
             np.copyto(found, new, where=(values >= low) & (values < high))
@@ -79,7 +79,7 @@ def reclassify(args: Reclassify) -> Map:
             np.copyto(found, results[first].take(at), where=codes.take(at) == values)
         return found
 
-    # A map of bytes or words is looked up in a table of all that it can hold.
+    # For a map of 8 or 16 bits, the results for all possible values are put in a lookup table.
     own = args.map.dtype
     entries = own.itemsize <= 2 and make_lookup(
         from_floats(map_values(np.arange(256**own.itemsize).astype(own)), dtype)
@@ -95,7 +95,10 @@ def reclassify(args: Reclassify) -> Map:
 
 
 def _derive_facts(args: Reclassify, classes: dict[float, float | None], results: Any) -> dict[str, Any]:
-    """Values that no rule names keep their meaning. New ones are classes if they have labels."""
+    """Work out the description of the result.
+
+    Values that no rule names keep their meaning, and new values are classes if they have labels.
+    """
     layer, labels = (
         args.map,
         {_parse_code(code): Category(label) for code, label in (args.labels or {}).items()},
@@ -104,7 +107,7 @@ def _derive_facts(args: Reclassify, classes: dict[float, float | None], results:
     if args.other != "keep" or (layer.categories and layer.categories.keys() <= classes.keys()):
         return facts
     if not layer.is_categorical:
-        # A range that masks values, or caps them at its one end, leaves the others what they were.
+        # If the ranges only mask or cap values, the other values keep their meaning.
         only_trims = all(
             new is None or [low, high] in ([None, new], [new, None]) for low, high, new in args.ranges or ()
         )

@@ -19,7 +19,7 @@ _NO_WEIGHT = 1e-9
 
 
 class Resampling(FixedTiles):
-    """Its outputs are pairs of a layer's position and a data type."""
+    """Resamples layers by one method. Each output is named by a layer's position and a data type."""
 
     def __init__(self, warping: Warping, layers: Sequence[Map], method: str) -> None:
         self.grid, self.parents, self.warping, self.method = warping.grid, layers, warping, method
@@ -29,7 +29,7 @@ class Resampling(FixedTiles):
         return [self.parents[output[0]]]
 
     def carry_states(self, output: tuple[int, np.dtype[Any]]) -> Operation:
-        # A statistic of the cells under a new one comes from all of them.
+        # A statistic depends on all source cells under the new cell.
         method = self.method if self.method in _AT_A_POINT else "average"
         return _ResamplingStates(self.warping, states_of(self.sources_of(output)), method)
 
@@ -75,9 +75,10 @@ class Resampling(FixedTiles):
         return whole
 
     def _resample_sum(self, block: Block, layer: Map, window: Window, part: Grid) -> Any:
-        """The mean, with zeros around and in the gaps, times the source cells in each new one.
+        """Resample by sum, as the mean times the number of source cells in each new cell.
 
-        GDAL's own sum smears a column over the tile where edges meet (OSGeo/gdal#13539).
+        Gaps and cells beyond the source count as zero. GDAL's own sum is not used, because it smears a column
+        over the tile where edges meet (OSGeo/gdal#13539).
         """
         (top, left, height, width), margin = window, self.warping.margin
         window = Window(top - margin, left - margin, height + 2 * margin, width + 2 * margin)
@@ -90,7 +91,11 @@ class Resampling(FixedTiles):
 
 
 class _ResamplingStates(Resampling):
-    """Resamples 1 for "at least in review" and for "outside". Any weight that is left counts."""
+    """Resamples support states.
+
+    It resamples a mask of "review or worse" and a mask of "outside". A new cell gets a state if that mask has
+    any weight in it.
+    """
 
     def sources_of(self, output: Any) -> Sequence[Map]:
         return ()

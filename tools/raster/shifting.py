@@ -8,18 +8,18 @@ from toolbox.values.raster.maps import states_of
 
 
 def corner_of(grid: Grid, among: Grid) -> tuple[int, int]:
-    """The row and column of `among` at which a grid starts."""
+    """Find the row and column of `among` at which a grid starts."""
     row, column = among.positions(*grid.coordinates(0, 0))
     return round(float(row)), round(float(column))
 
 
 def list_misfits(grid: Grid, among: Grid) -> list[str]:
-    """What keeps a grid's cells from lining up with those of another."""
+    """List the differences that keep a grid's cells from lining up with those of another grid."""
     return among.part(Window(*corner_of(grid, among), *grid.shape)).list_differences(grid)
 
 
 class Shifting(Operation):
-    """Maps on another extent of the same cells. With `wrap`, a world map goes on beyond its seam."""
+    """Gives maps another extent with the same cells. With `wrap`, a global map continues past its seam."""
 
     def __init__(self, layers: Sequence[Map], grid: Grid, wrap: bool = False) -> None:
         self.grid, self.parents, self.wrap = grid, layers, wrap
@@ -54,7 +54,7 @@ class TileLayout:
         self._ends = self._starts + np.array([tile.parents[0].grid.shape for tile in tiles]).T
 
     def find_tiles(self, window: Window) -> list[tuple[int, Window]]:
-        """The position of each tile that reaches into a window, and the part of the window that it covers."""
+        """List the position of each tile that reaches into a window, with the part that it covers."""
         corner = np.array([[window.top], [window.left]])
         starts = np.maximum(self._starts, corner)
         sizes = np.minimum(self._ends, corner + np.array(window.shape)[:, None]) - starts

@@ -34,10 +34,11 @@ class Terrain(Args):
     keywords=["DEM", "slope", "aspect", "elevation"],
 )
 def terrain(args: Terrain) -> Stack:
-    """Slope and other measures of terrain, by landschaft.
+    """Compute the slope and other measures of terrain from a map of heights.
 
-    A model should get northness and eastness rather than aspect, in which 359 lies far from 1. Flat ground
-    has no aspect, and a northness and an eastness of 0.
+    The measures are those of the package landschaft. Give a model northness and eastness rather than aspect,
+    because aspects of 359 and 1 degrees are far apart as numbers. Flat ground has no aspect, and its
+    northness and eastness are 0.
     """
     measuring = _TerrainOperation(args.map)
     units = {"slope": "degrees", "aspect": "degrees", "tpi": "m", "tri": "m"}
@@ -50,7 +51,11 @@ def terrain(args: Terrain) -> Stack:
 
 
 def _find_metres_per_height(heights: Map, plane_unit: float) -> float:
-    """Heights that do not say are metres, unless the CRS is in feet: then they are as often in feet."""
+    """Find the metres in one unit of the heights.
+
+    Heights without units count as metres. If the CRS is in feet, they are just as often in feet, so that is
+    an error.
+    """
     if heights.is_categorical:
         raise ToolboxError(
             f'"{heights.name}" holds classes, and terrain needs heights. If it does hold heights, read it '
@@ -72,7 +77,7 @@ def _find_metres_per_height(heights: Map, plane_unit: float) -> float:
 
 
 def _gives_metres(metres_per_unit: float, factor: float | None) -> bool:
-    """Whether a factor converts a length to metres, or scales metres without converting them."""
+    """Tell whether a factor converts a length to metres, or scales metres without changing their unit."""
     if metres_per_unit != 1:
         return factor is not None and math.isclose(factor, metres_per_unit, rel_tol=_ROUNDED)
     return factor is None or not any(math.isclose(factor, each, rel_tol=_ROUNDED) for each in _PER_METRE)

@@ -1,4 +1,4 @@
-"""How the cells of one grid lie under those of another."""
+"""Relates the cells of a source grid to those of a new grid."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,13 +20,16 @@ from toolbox.values import Block, Grid, Window
 from toolbox.values.crs import LOCAL, is_same_crs
 
 _MARGIN = 0.02
-_BULGE = 0.002  # by which an edge may curve beyond the places at which it is measured
+_BULGE = 0.002  # An edge may curve by this share beyond the places at which it is measured.
 _ASKEW_DEGREES = 15
 _PIECES_ALONG, _MOST_PIECES = 4, 16  # much smaller cells lie within one source cell, whatever their shape
 
 
 class Warping:
-    """GDAL approximates a projection within each piece that it warps, to an eighth of a cell."""
+    """Warps cells from a source grid onto a new grid.
+
+    GDAL approximates the projection within each piece that it warps, to an eighth of a cell.
+    """
 
     def __init__(self, source: Grid, grid: Grid) -> None:
         self.source, self.grid = source, grid
@@ -35,7 +38,7 @@ class Warping:
         )
         self.turn, self.own_turn = (turn_of(g.wkt) for g in (self.source, grid))
         self.reach = project_extent(self.source, grid.wkt)
-        """Of the source, in the coordinates of the new grid."""
+        """The extent of the source, in the coordinates of the new grid."""
         near = self.clip_to_reach(Window(0, 0, *grid.shape))
         if not (shared := near and self.find_window_under(grid.part(near), 0)):
             ours, theirs = np.array(self.reach or [np.nan] * 4), np.array(grid.bounds)
@@ -46,19 +49,23 @@ class Warping:
         steps = self._measure_steps(shared)
         lengths = np.hypot(*steps.swapaxes(0, 1))
         self.scales = np.median(lengths, axis=1).tolist() if lengths.size else [1.0, 1.0]
-        """Source cells along one new cell, across and down. Near a pole, one may span all longitudes."""
+        """The number of source cells along one new cell, across and down. Near a pole, one new cell may span
+        all longitudes."""
         askew = np.abs([steps[0, 1], steps[1, 0]]) * self._measure_cell_sides()[::-1, None]
         along = np.abs([steps[0, 0], steps[1, 1]]) * self._measure_cell_sides()[:, None]
         is_turned = (askew > np.tan(np.radians(_ASKEW_DEGREES)) * along).any()
         self.is_distorted = bool(is_turned or self._crosses_seam())
-        """Whether a new cell is no upright box among the source's cells."""
+        """Whether a new cell is not an upright box among the source's cells."""
         self.pieces = int(np.ceil(_PIECES_ALONG / np.sqrt(np.prod(self.scales))))
-        """Into how many `gather` cuts a source cell, along each side."""
+        """The number of pieces into which `gather` cuts each side of a source cell."""
         self.needs_gathering = self.is_distorted and self.pieces <= _MOST_PIECES
         self.margin = 2 + int(np.ceil(2 * max(self.scales)))
 
     def _crosses_seam(self) -> bool:
-        """Whether the new grid lies across that of a cylindrical source. GDAL knows only that of lon/lat."""
+        """Tell whether the new grid crosses the seam of a cylindrical source.
+
+        GDAL handles only the seam of lon/lat grids.
+        """
         if not (self.is_reprojected and self.turn) or (self.source.crs and self.source.crs.is_geographic):
             return False
         under = project_extent(self.grid, self.source.wkt)
@@ -69,7 +76,10 @@ class Warping:
         return np.hypot([t.a, t.b], [t.d, t.e])
 
     def _measure_steps(self, shared: Window) -> Any:
-        """(across or down, source column or row, place): where one new cell leads, over what both cover."""
+        """Measure how far a step of one new cell moves in the source, at places that both grids cover.
+
+        The axes of the result are: a step across or down; the source's column or row; and the place.
+        """
         own = Places(np.array(self.source.part(shared).sample_lattice()), self.source.wkt).on(self.grid)
         rows, columns = self.grid.positions(*own)
         is_shared = (rows >= 0) & (rows <= self.grid.height) & (columns >= 0) & (columns <= self.grid.width)
@@ -86,13 +96,16 @@ class Warping:
         return reproject_xy(xy, self.grid.wkt, self.source.wkt) if self.grid.wkt and self.source.wkt else xy
 
     def _to_cells(self, steps: Any) -> Any:
-        """From steps in the source's x and y to its columns and rows, the short way round."""
+        """Convert steps in the source's x and y to columns and rows, taking the short way round the earth."""
         t = self.source.transform
         across = wrap(steps[0], -self.turn / 2, self.turn) if self.turn else steps[0]
         return np.array(Grid(1, 1, Affine(t.a, t.b, 0, t.d, t.e, 0)).positions(across, steps[1]))[::-1]
 
     def clip_to_reach(self, window: Window) -> Window | None:
-        """The part of a window that the source may cover. Far from it, its projection means nothing."""
+        """Find the part of a window that the source may cover.
+
+        Far from the source, its projection gives meaningless coordinates.
+        """
         part = self.grid.part(window)
         copies = (
             self.reach.pad(_MARGIN).repeat_over(Extent(*part.bounds), self.own_turn) if self.reach else []
@@ -101,7 +114,7 @@ class Warping:
         return near and near._replace(top=window.top + near.top, left=window.left + near.left)
 
     def find_window_under(self, part: Grid, margin: int) -> Window | None:
-        """The source's cells under a part of the new grid."""
+        """Find the window of source cells that lie under a part of the new grid."""
         if not (under := project_extent(part, self.source.wkt)):
             return None
         under, own = under.pad(_BULGE * self.is_reprojected), Extent(*self.source.bounds)
@@ -116,10 +129,10 @@ class Warping:
         )
 
     def warp(self, values: Any, window: Window, part: Grid, method: str) -> Any:
-        """NaN is no value. `values` may have a first axis of bands."""
+        """Warp values with GDAL. NaN means no value, and `values` may have a first axis of bands."""
         source, found = self.source.part(window), []
         shifts = self._find_shifts(source, part)
-        # GDAL's own idea of which cells it needs is lost at poles and seams.
+        # At poles and seams, GDAL misjudges which source cells it needs.
         extra = max(source.shape) if self.is_distorted else 0
         for shift in shifts:
             grids = self._describe_for_gdal(source.move_east(shift), part)
@@ -127,9 +140,10 @@ class Warping:
         return _first_of(found, (*values.shape[:-2], *part.shape))
 
     def gather(self, block: Block, values: Any, window: Window, part: Grid, method: str) -> Any:
-        """A statistic of the source cells that lie in each new cell, or of pieces of them if they are few.
+        """Compute a statistic of the source cells that lie in each new cell.
 
-        GDAL takes a cell for the box between two of its corners, which fails where `is_distorted`.
+        If those cells are few, they are first cut into pieces. This replaces GDAL where `is_distorted` is
+        true, because GDAL treats a cell as the box between two of its corners.
         """
         pieces = self.pieces
         width = min(window.width, self.source.width)  # a window round a pole holds some columns twice
@@ -155,13 +169,16 @@ class Warping:
         return _first_of([np.reshape(found, shape), nearest], shape)
 
     def _describe_for_gdal(self, first: Grid, second: Grid) -> tuple[Grid, Grid]:
-        """Grids in one CRS are given as a plane, so that GDAL transforms nothing."""
+        """Return the grids to give to GDAL.
+
+        If they share a CRS, they get a local one, so that GDAL transforms nothing.
+        """
         if self.is_reprojected:
             return first, second
         return replace(first, crs=LOCAL), replace(second, crs=LOCAL)
 
     def _find_shifts(self, source: Grid, part: Grid) -> list[float]:
-        """By how much a window must move for its x to be that in which GDAL looks for it."""
+        """Find how far a window must move along x to lie where GDAL looks for it."""
         if not self.turn:
             return [0]
         own, wanted = Extent(*source.bounds), Extent(*part.bounds)
@@ -174,7 +191,10 @@ class Warping:
         return [self.turn * round((copy.west - own.west) / self.turn) for copy in covering[:1] or copies]
 
     def is_off_earth(self, part: Grid) -> Any:
-        """The corners of a world map show no place, yet GDAL would fill them from the far side."""
+        """Find the cells that are not on the earth, such as the corners of a world map.
+
+        GDAL would fill them from the far side.
+        """
         if not (self.is_reprojected and self.source.wkt and not self.own_turn):
             return False
         corners = np.array([[0.5, 0.5, part.height - 0.5, part.height - 0.5], [0.5, part.width - 0.5] * 2])
@@ -183,7 +203,7 @@ class Warping:
         return np.isnan(locate_cells(part, np.indices(part.shape) + 0.5, self.source.wkt)[0])
 
     def count_cells_under(self, part: Grid) -> Any:
-        """How many source cells each new cell covers."""
+        """Count how many source cells each new cell covers."""
         corners = np.array(
             self.grid.positions(*part.coordinates(*np.indices((part.height + 1, part.width + 1))))
         )
@@ -209,5 +229,5 @@ def _reproject(
 
 
 def _first_of(arrays: list[Any], shape: tuple[int, ...]) -> Any:
-    """In each cell, the first value that is not NaN."""
+    """Take the first value that is not NaN in each cell."""
     return reduce(lambda a, b: np.where(np.isnan(a), b, a), arrays) if arrays else np.full(shape, np.nan)

@@ -30,7 +30,8 @@ from toolbox.values.table.description import Column
 Statistic = Literal["mean", "sd", "min", "max", "sum", "total"]
 Wanted = Mapping[Map, Sequence[str]]
 Sums = dict[str, Any]
-"""Under "sums", a figure of each zone by name. Under "classes", their areas by the layer's position."""
+"""The key "sums" holds figures for each zone, by name. The key "classes" holds the areas of classes, by the
+position of their layer."""
 _SHARE = ("share",)
 _EXTREMES = {"min": np.fmin, "max": np.fmax}
 
@@ -55,10 +56,11 @@ class Zonal(ZoneArgs, _Layers):
 
 @tool("raster.zonal", Zonal, keywords=["zonal statistics", "extract", "polygons"])
 def zonal(args: Zonal) -> Table:
-    """A row for each zone: its cells, its true area in square metres, and statistics of each layer.
+    """Compute statistics of each layer within each zone.
 
-    Statistics are of the cells where that layer has a value. A prediction also gets the share of its area
-    that is outside.
+    The table has a row for each zone, with the number of its cells and its true area in square metres. The
+    statistics of a layer use the cells where that layer has a value. For a prediction, the table also has the
+    share of the area whose support state is outside.
     """
     grid = args.locate(args.one_grid("stack", "zones"))
     _check_meaning(args, grid)
@@ -93,7 +95,10 @@ def _check_meaning(args: Zonal, grid: Grid) -> None:
 
 
 def _map_outside(stack: Stack) -> list[Map]:
-    """1 where a prediction is outside, for each support layer, named after the first layer that has it."""
+    """Make a map for each support layer that is 1 where the state is outside.
+
+    Each map is named after the first layer that has this support.
+    """
     first = {states: layer for layer in reversed(stack.layers) if (states := layer.states) is not None}
     return [
         make_values_map(f"{layer.name}_outside", lambda cells: (cells == Support.OUTSIDE) * 1.0, states)
@@ -102,7 +107,7 @@ def _map_outside(stack: Stack) -> list[Map]:
 
 
 def _sum_by_zone(block: Block, grid: Grid, zones: InZones, wanted: Wanted) -> Sums:
-    """For each zone in the block, figures that can be added up over blocks."""
+    """Compute figures for each zone in the block, of a kind that can be added up over blocks."""
     from toolbox.spatial.ground import compute_cell_weights
 
     (inside, found, zone), shape = zones, block.window.shape
@@ -140,7 +145,7 @@ def _sum_by_zone(block: Block, grid: Grid, zones: InZones, wanted: Wanted) -> Su
 
 
 def _merge(parts: list[Sums], layers: list[Map]) -> Sums:
-    """The same figures, with each zone once."""
+    """Merge the figures of several blocks, so that each zone occurs once."""
     given = {name: np.concatenate([part["sums"][name] for part in parts]) for name in parts[0]["sums"]}
     zones, at = np.unique(given.pop("zone"), return_inverse=True)
     sums = {"zone": zones}
@@ -149,7 +154,7 @@ def _merge(parts: list[Sums], layers: list[Map]) -> Sums:
         if statistic in _EXTREMES:
             sums[name] = _find_extremes(statistic, at, figures, len(zones))
             continue
-        if statistic == "squares":  # they were taken about each part's own mean
+        if statistic == "squares":  # The squares were taken about each part's own mean.
             apart = _compute_mean(given, layer) - _compute_mean(sums, layer)[at]
             figures = figures + given[f"{layer}|weight"] * apart**2
         sums[name] = np.bincount(at, figures).astype(figures.dtype)

@@ -1,4 +1,4 @@
-"""Zones to sum up by: polygons, a map of classes, or HEALPix cells."""
+"""The zones by which cells are summarised: polygons, a map of classes, or HEALPix cells."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, NamedTuple, Self
@@ -32,12 +32,12 @@ class ZoneArgs(Args):
         return self
 
     def locate(self, grid: Grid) -> Grid:
-        """A grid without a CRS takes that of the polygons."""
+        """Give the grid the CRS of the polygons, if it has none of its own."""
         has_crs = self.polygons is not None and has_geometry(self.polygons)
         return grid.with_crs(crs_of(self.polygons)) if has_crs else grid
 
     def make_zone_maps(self, grid: Grid) -> list[Map]:
-        """Several where polygons overlap. A polygon's zone is its row."""
+        """Make the map of zones, or several if polygons overlap. The zone of a polygon is its row number."""
         if self.polygons is None:
             healpix = (
                 None if self.depth is None else Map(_Healpix(grid, self.depth), None, "", np.dtype(np.int64))
@@ -54,7 +54,7 @@ class ZoneArgs(Args):
         ]
 
     def make_zone_column(self, codes: Any) -> dict[str, Any]:
-        """Under its name, and with the categories' names."""
+        """Make the column that identifies each zone. It holds category names if the zones have them."""
         named = (
             list(map(self.zones.class_name, codes))
             if self.zones is not None and self.zones.categories
@@ -68,11 +68,11 @@ ONE_KIND = 'give one of the inputs "polygons" and "zones", or the setting depth.
 
 class InZones(NamedTuple):
     inside: Any
-    """Picks a block's cells that have a zone."""
+    """An index that picks the cells of a block that have a zone."""
     codes: Any
-    """Of the zones, and perhaps of some that have no cell here."""
+    """The codes of the zones. Some of them may have no cell in this block."""
     positions: Any
-    """Of each picked cell's zone among `codes`."""
+    """The position in `codes` of each picked cell's zone."""
 
 
 def _group_by_zone(block: Block, zones: Map) -> InZones | None:
@@ -84,14 +84,18 @@ def _group_by_zone(block: Block, zones: Map) -> InZones | None:
     if ids.dtype.kind == "f" and (ids != np.round(ids)).any():
         raise ToolboxError('"zones" must hold classes, as whole numbers. Reclassify it.')
     codes, positions = positions_of(as_codes(ids) if ids.dtype.kind == "f" else ids)
-    if len(codes) > _FEW_CODES:  # each costs a sum for every class, so those that do not occur are left out
+    # Each zone costs a sum for every class, so zones that do not occur are left out.
+    if len(codes) > _FEW_CODES:
         occurs = np.bincount(positions) > 0
         codes, positions = codes[occurs], (np.cumsum(occurs) - 1)[positions]
     return InZones(inside, codes, positions)
 
 
 def group_by_each_zone_map(block: Block, maps: Sequence[Map]) -> Iterator[InZones]:
-    """Polygons that overlap may make thousands of maps, so the block remembers only the first few."""
+    """Group a block's cells by the zones of each map in turn.
+
+    Overlapping polygons may need thousands of maps, so the block remembers only the first few.
+    """
     for position, zones in enumerate(maps):
         if found := _group_by_zone(
             block if position < _FEW_MAPS else Block(block.window, block.shared), zones

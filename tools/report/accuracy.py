@@ -18,7 +18,7 @@ _UNKNOWN = "Nothing is known of the accuracy: the model was fitted without a cv,
 
 class Findings(NamedTuple):
     verdict: list[str]
-    """For the summary: the best evidence first, and then the reasons to doubt."""
+    """The sentences of the summary: the best evidence first, and then the reasons for doubt."""
     advice: str
     """Which accuracy to quote."""
     sections: list[Section]
@@ -125,7 +125,7 @@ def _evaluate_independently(evidence: ReportEvidence) -> _Test | None:
 
 
 def _select_shown(table: Table) -> Table:
-    """Of many folds, the first ones and the totals."""
+    """Select the rows to show. If there are many folds, these are the first folds and the totals."""
     rows = table if len(table) <= _MOST_ROWS else table.iloc[np.r_[: _MOST_ROWS - 3, -3:0]]
     return rows.rename(columns=lambda name: name.replace("_", " "))
 

@@ -21,10 +21,11 @@ def _foresee(args: Applicability) -> Foresight:
     keywords=["publish", "HTML", "document"],
 )
 def applicability(args: Applicability) -> Folder:
-    """The evidence of where a map is supported, as a folder of files for people and for programs.
+    """Write a report on where a map is supported, as a folder of files for people and for programs.
 
-    It holds report.html, DOMAIN_OF_APPLICABILITY.md, applicability_map.png, applicability_threshold.json,
-    nearest_analogue.csv, and the support and DI rasters.
+    The folder holds report.html, DOMAIN_OF_APPLICABILITY.md, applicability_map.png,
+    applicability_threshold.json, nearest_analogue.csv, and rasters of the support and of the dissimilarity
+    index.
     """
     from toolbox.tools.report import documents, sections
     from toolbox.tools.report.evidence import ReportEvidence

@@ -1,4 +1,4 @@
-"""The report's sections as Markdown and as a self-contained page. Users' names stay text in both."""
+"""Renders the report as Markdown and as a self-contained page. Users' names stay plain text in both."""
 
 import base64
 import re
@@ -20,7 +20,7 @@ class Picture(NamedTuple):
     png: bytes
     description: str
     file: str | None = None
-    """Its name beside the Markdown, which shows only such pictures."""
+    """The name of its file beside the Markdown. The Markdown shows only pictures that have a file."""
 
 
 @dataclass
@@ -44,7 +44,7 @@ def _format_rows(table: Table) -> list[list[str]]:
 
 
 def _escape(text: str) -> str:
-    """An underscore inside a word starts no emphasis, so it can stay as it is."""
+    """Escape text for Markdown. An underscore inside a word starts no emphasis, so it is left as it is."""
     return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
 

@@ -1,4 +1,4 @@
-"""All that the applicability report says, gathered in the pass that writes its rasters."""
+"""Gathers all that the applicability report says, in the pass that writes its rasters."""
 
 import re
 from dataclasses import asdict, replace
@@ -26,12 +26,12 @@ _SAMPLED = ("support", "flags", "di", "analogue", "limiting")
 
 
 def name_of(folds: Folds) -> str:
-    """Without the W of kNNDM's own search, as the report measures W against its own map."""
+    """Describe the folds without the W of kNNDM's search, as the report measures W against its own map."""
     return re.sub(r"; W = [^)]*", "", folds.description)
 
 
 def assign_compass_zones(grid: Grid, rows: Any, columns: Any) -> Any:
-    """In which ninth of the map's extent some positions lie, from the north-west row by row."""
+    """Find the ninth of the map in which each position lies, counted row by row from the north-west."""
     (west, south, east, north), (x, y) = grid.bounds, grid.coordinates(rows, columns)
     down = north - y if grid.is_placed else y
     return 3 * (3 * down / (north - south)).astype(int) + (3 * (x - west) / (east - west)).astype(int)
@@ -82,7 +82,7 @@ class ReportEvidence:
         ]
 
     def find_correlated_groups(self) -> list[list[str]]:
-        """Numeric predictors in the distance that are linked by strong correlations."""
+        """Find the groups of strongly correlated predictors, among the numeric ones in the distance."""
         from scipy.sparse.csgraph import connected_components
 
         numbers, records = self.rule.measure.space.numbers, self.rule.measure.records
@@ -132,7 +132,7 @@ class ReportEvidence:
         }
 
     def _count_zones(self, block: Block) -> Any:
-        """The cells that are outside, in each ninth of the map."""
+        """Count the cells that are outside, in each ninth of the map."""
         rows, columns = np.nonzero(block.read(self.assessing.map("support")).data == State.outside)
         zones = assign_compass_zones(
             self.grid, rows + block.window.top + 0.5, columns + block.window.left + 0.5

@@ -1,4 +1,4 @@
-"""The report's map: the prediction, its support, and the prediction with what is outside hatched."""
+"""Draws the report's maps: the prediction, its support, and the prediction hatched where outside."""
 
 import numpy as np
 
@@ -6,7 +6,7 @@ from toolbox.plotting.maps import draw_map, keep_text_plain, make_map_figure, to
 from toolbox.tools.methods.support import State
 from toolbox.values import Cells, Map
 
-_HATCH_PIXELS = 600  # along the map, about as many as the picture has
+_HATCH_PIXELS = 600  # This is about the number of pixels along the map in the picture.
 
 
 def draw_applicability_figure(prediction: Map, states: Map, images: Cells) -> bytes:

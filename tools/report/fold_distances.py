@@ -1,4 +1,4 @@
-"""Whether the folds ask of the model what the map does.
+"""Checks whether held-out records lie as far from the training records as the map's cells do.
 
 The report shows distances, and not a map of the records: their locations can be confidential.
 """
@@ -28,7 +28,7 @@ class FoldDistances(NamedTuple):
     to_cells: float
     """The median distance from the training records to a cell of the map."""
     across: float
-    """The same to a held-out record."""
+    """The median distance from the training records to a held-out record."""
 
     @property
     def are_near(self) -> bool:
@@ -58,7 +58,7 @@ class FoldDistances(NamedTuple):
 
 
 def measure(evidence: ReportEvidence) -> FoldDistances | None:
-    """For the folds that gave the scores, or else for those of the threshold."""
+    """Measure the distances for the folds that gave the scores, or else for those of the threshold."""
     grid, model = evidence.grid, evidence.model
     records = (model.records.origin if model.folds else evidence.origin).places
     rows, columns = np.nonzero(~np.ma.getmaskarray(evidence.images.get()[1]))

@@ -44,7 +44,10 @@ def _warn_of_bare_plots(rule: ml.Rule, inside: float, cells: float) -> None:
 
 
 def hide_nearest(rows: Table, floor: float) -> Table:
-    """Under the floor, a cell's nearest record would part the crowd again. A site stays if it has a crowd."""
+    """Hide the nearest record of the cells whose DI is at the floor, as it would tell them apart again.
+
+    The site is kept if at least `CROWD` such cells share it.
+    """
     is_low = rows["di"] <= floor
     hidden = {name: is_low for name in ("analogue", "analogue_id", "limiting") if name in rows}
     if "analogue_site" in rows:
@@ -54,13 +57,20 @@ def hide_nearest(rows: Table, floor: float) -> Table:
 
 
 def drop_small_folds(scores: Table) -> Table:
-    """Their mean and spread go too, as the missing rows could be solved from those."""
+    """Drop the folds that have few records.
+
+    The mean and the standard deviation are then dropped too, because the missing rows could be solved from
+    them.
+    """
     is_small = (scores["n"] < FEW_RECORDS) & ~scores["fold"].isin(["pooled", "mean", "sd"])
     return scores[~is_small & ~scores["fold"].isin(["mean", "sd"])] if is_small.any() else scores
 
 
 def hide_small_states(by_state: Table) -> Table:
-    """All counts go if one is small, as it would follow from the others."""
+    """Hide the figures of states that have few records.
+
+    All counts are then dropped, because a small count could be worked out from the others.
+    """
     if not by_state["n"].between(1, FEW_RECORDS - 1).any():
         return by_state
     figures = by_state.columns.difference(["state", "n"])
@@ -76,7 +86,10 @@ def hide_small_counts(confusion: Table) -> Table:
 
 
 def group_predictions(heldout: Table) -> Panel | None:
-    """In place of a dot for each record, whose prediction could be looked up on the map."""
+    """Make a panel of predictions in groups.
+
+    It replaces a dot for each record, whose prediction could be looked up on the map.
+    """
     pairs = heldout[["prediction", "observed"]].dropna().sort_values("prediction", kind="stable").to_numpy()
     if not (count := min(len(pairs) // FEW_RECORDS, _MOST_GROUPS)):
         return None

@@ -65,7 +65,7 @@ def _list_entries(evidence: ReportEvidence, by: str) -> dict[str, Any]:
 
 
 def _format_area(square_metres: float, evidence: ReportEvidence) -> str:
-    """In one unit throughout the report."""
+    """Format an area, in the same unit throughout the report."""
     whole = sum(entry["area"] for entry in _list_entries(evidence, "state").values())
     unit, scale = ("km²", 1e6) if whole >= 1e9 else ("ha", 1e4)
     return f"{names.format_number(square_metres / scale)} {unit}"

@@ -46,10 +46,10 @@ def _foresee(args: Background) -> Foresight:
     keywords=["pseudo-absence", "presence-only", "species distribution"],
 )
 def background(args: Background) -> Table:
-    """Points at random cells, in proportion to their area, with the layers' values.
+    """Draw background points at random cells, and read the layers' values there.
 
-    A model of presences against background gives relative suitability, and not the probability of
-    presence.
+    Cells are drawn in proportion to their area. A model of presences against background points gives relative
+    suitability, and not the probability of presence.
     """
     grid = args.one_grid("stack", "cells")
     seen, places = np.empty(0, np.int64), locate_centres(grid, np.empty(0, np.int64))

@@ -61,10 +61,11 @@ def _foresee(args: Sample) -> Foresight:
 
 @tool("sample.cells", Sample, foresee=_foresee, keywords=["stratified", "random points", "extract"])
 def cells(args: Sample) -> Table:
-    """Points at cells that are drawn in proportion to their area, with the layers' values.
+    """Draw a sample of cells, as a table of points with the layers' values.
 
-    A model of a balanced sample overstates a rare class: its scores are no probabilities. The table knows how
-    it was drawn, so ml.calibrate and ml.area can correct that.
+    Cells are drawn in proportion to their area. A model that is fitted on a balanced sample overstates a rare
+    class, so its scores are not probabilities. The table records how it was drawn, so that ml.calibrate and
+    ml.area can correct for that.
     """
     stack = Stack(drop_none(args.target, *args.stack.layers))
     grid, mask = args.one_grid("stack", "target", "cells"), args.cells
@@ -106,7 +107,7 @@ def cells(args: Sample) -> Table:
 
 
 def _measure_extent(stack: Stack, mask: Map | None) -> tuple[float, float]:
-    """The cells that can be drawn, and their area."""
+    """Return the number of cells that can be drawn, and their area."""
     from toolbox.spatial.ground import compute_cell_weights
 
     def count(block: Block) -> tuple[int, float]:
@@ -121,7 +122,10 @@ def _measure_extent(stack: Stack, mask: Map | None) -> tuple[float, float]:
 
 
 def _allocate_counts(args: Sample, sizes: dict[Any, Any]) -> Ints:
-    """A class with too few cells makes the whole sample smaller, so that the design holds."""
+    """Decide how many cells to draw from each class.
+
+    A class with too few cells makes the whole sample smaller, so that the shares of the design are kept.
+    """
     available, areas = np.array(list(sizes.values())).T
     shares = areas / areas.sum()
     feedback.note(
@@ -140,7 +144,10 @@ def _allocate_counts(args: Sample, sizes: dict[Any, Any]) -> Ints:
 
 
 def _draw_lattice(args: Sample, stack: Stack, mask: Map | None) -> tuple[Ints, float]:
-    """Cells in every n-th row, with longer steps where cells are smaller; and the area that they cover."""
+    """Draw a systematic sample, and return its cells and the area that it was drawn from.
+
+    It takes cells from every n-th row, with longer steps along the row where cells are smaller.
+    """
     from toolbox.spatial.ground import compute_cell_weights
 
     expect_more_passes(stack.layers)

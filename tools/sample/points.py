@@ -23,7 +23,7 @@ from toolbox.values.table.geometry import (
     split_multipoints,
 )
 
-_BYTES_PER_RECORD = 100  # the least that its place and its cell were measured to need
+_BYTES_PER_RECORD = 100  # A record's place and cell were measured to need at least this.
 
 
 class Points(Args):
@@ -42,12 +42,13 @@ def _foresee(args: Points) -> Foresight:
 
 @tool("sample.points", Points, foresee=_foresee, keywords=["extract", "overlay", "point sampling"])
 def points(args: Points) -> Table:
-    """The table with a column for each layer: its value in the cell of each point.
+    """Add a column for each layer to a table, with the layer's value at each point.
 
-    A point outside the stack, or on a cell without data, gets no value and is counted. A layer with
-    category names gives the names. A multipoint gives a record for each of its points. A polygon gives a
-    point for each cell whose centre it covers, or else one inside it, with its columns and its row number as
-    polygon. Those points are then held out together. Only the layers are predictors by default.
+    A point outside the stack, or on a cell without data, gets no value and is counted. A layer with category
+    names gives those names. A multipoint gives a record for each of its points. A polygon gives a point for
+    each cell whose centre it covers, or one point inside it if it covers no centre. Those points keep the
+    polygon's columns, get its row number in the column polygon, and are held out together in
+    cross-validation. By default, only the layers are predictors.
     """
     table, grid = args.table, args.stack.grid
     if has_geometry(table) and not are_points(table):
@@ -125,7 +126,7 @@ def locate_cells(table: Table, grid: Grid) -> Ints:
 
 
 def make_layer_columns(stack: Stack, cells: Ints, read: Sequence[Any] | None = None) -> dict[str, Any]:
-    """`read` has the layers' values in those cells, if they are known."""
+    """Make a column for each layer. `read` has the layers' values in the cells, if they are known."""
     values = read_values_at(stack.layers, cells) if read is None else [np.ma.asarray(each) for each in read]
     if gaps := int((np.any([np.ma.getmaskarray(found) for found in values], axis=0) & (cells >= 0)).sum()):
         feedback.warn(f"{names.format_count(gaps, 'point')} on a cell where a layer has no data.")

@@ -66,12 +66,12 @@ def _foresee(args: Suggest) -> Foresight:
 
 @tool("sample.suggest", Suggest, foresee=_foresee, keywords=["fieldwork", "survey design", "active learning"])
 def suggest(args: Suggest) -> Table:
-    """The places where new field samples would bring the most area inside the applicable domain.
+    """Suggest places where new field samples would enlarge the area of applicability the most.
 
-    Each row has its rank, the added_area in square metres beyond that of the rows before it, their
-    total_area, its di, and the predictors. The rule is taken as it stands, though a new fit moves it a
-    little. On a large map the areas are estimated from up to 200,000 random cells. Without a CRS they are
-    counts of cells.
+    Each row has the rank of a place, its di and its predictors. The column added_area is the area in square
+    metres that the place adds to those before it, and total_area is the running sum. The current
+    applicability rule is used, although a new fit will change it a little. On a large map, the areas are
+    estimated from up to 200,000 random cells. Without a CRS, they are counts of cells.
     """
     rule = args.rule or args.model.choose_member(args.model_class)[1].rule  # type: ignore[union-attr]
     grid = args.one_grid("predictors", "cells", "access", "landscape")
@@ -89,7 +89,7 @@ def suggest(args: Suggest) -> Table:
     rng = np.random.default_rng(args.seed)
     outside = np.flatnonzero(wanted.is_outside)
     some, outside_area = rng.permutation(outside)[:_MOST_OUTSIDE], areas[outside].sum()
-    # Cells that are outside come first, and then those nearest to being so.
+    # Cells that are outside come first, followed by those with the highest DI.
     order = np.lexsort(
         (rng.random(len(candidates.di)), -np.where(candidates.is_outside, np.inf, candidates.di))
     )

@@ -1,4 +1,4 @@
-"""Tools that arrange layers, or sum several up."""
+"""Tools that arrange layers, or summarise several layers."""
 
 from toolbox.registry import describe_family
 from toolbox.tools.stack.of import of

@@ -16,5 +16,5 @@ class Of(Args):
     keywords=["combine", "bands", "composite"],
 )
 def of(args: Of) -> Stack:
-    """One stack from several maps and stacks."""
+    """Combine several maps and stacks into one stack."""
     return Stack.from_parts(args.layers)

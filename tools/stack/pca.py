@@ -51,7 +51,7 @@ def _foresee(args: Pca) -> Foresight:
 
 @tool("stack.pca", Pca, foresee=_foresee, keywords=["principal components", "dimension reduction"])
 def pca(args: Pca) -> Components:
-    """Principal components of the cells where all layers have a value."""
+    """Compute the principal components of a stack, from the cells where all layers have a value."""
     loadings, variance = _fit_components(args) if args.loadings is None else (args.loadings, None)
     with locate_errors('input "loadings"'):
         for column in ("layer", "mean", "scale", "pc1"):
@@ -111,7 +111,7 @@ def _fit_components(args: Pca) -> tuple[Table, Table]:
     scale = np.where(spread > 1e-12 * np.abs(mean), spread, 1.0) if args.scale else np.ones(len(mean))
     variances, axes = (part[..., ::-1] for part in np.linalg.eigh(covariance / np.outer(scale, scale)))
     largest = axes[np.abs(axes).argmax(axis=0), np.arange(len(mean))]
-    axes = axes * np.sign(largest)  # as scikit-learn turns them
+    axes = axes * np.sign(largest)  # This gives the same signs as scikit-learn.
     labels, shares = [f"pc{i + 1}" for i in range(len(mean))], variances / (variances.sum() or 1)
     feedback.note(
         f"The {len(labels[: args.components])} components hold {shares[: args.components].sum():.1%} of the "

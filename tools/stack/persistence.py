@@ -47,7 +47,11 @@ class Change(Outputs):
     keywords=["change", "time series"],
 )
 def persistence(args: Persistence) -> Change:
-    """Where and when one group of classes gave way to another, and both held for some years."""
+    """Find where and when one group of classes was replaced by another for a number of years.
+
+    A change counts only if the earlier classes held for years_before years, and the later classes for
+    years_after years.
+    """
     by_year = dict(sorted({_parse_year(layer.name): layer for layer in args.stack.layers}.items()))
     years, before, after = list(by_year), args.years_before, args.years_after
     if len(years) != len(args.stack) or years != list(range(years[0], years[-1] + 1)):
@@ -66,7 +70,7 @@ def persistence(args: Persistence) -> Change:
         raise ToolboxError("a class is both earlier and later. List it once.")
 
     def find_first_year(*layers: Cells) -> Cells:
-        """0 where there is no change."""
+        """Find the year of the first change in each cell, or 0 where there is no change."""
         gaps = np.array([np.ma.getmaskarray(cells) for cells in layers])
         old, new = (np.array([_is_in(cells, group) for cells in layers]) | gaps for group in groups)
         found, is_open = np.zeros(layers[0].shape, np.uint16), np.zeros(layers[0].shape, bool)
@@ -98,7 +102,10 @@ def _without_zeros(cells: Cells) -> Cells:
 
 
 def _is_in(cells: Cells, codes: list[float]) -> Truths:
-    """Whole numbers compare in the map's own type, many times as fast as in `np.isin`."""
+    """Find the cells that have one of the codes.
+
+    Whole numbers are compared in the map's own type, which is many times as fast as `np.isin`.
+    """
     return reduce(
         np.logical_or, (cells.data == label_of(code) for code in codes), np.zeros(cells.shape, bool)
     )

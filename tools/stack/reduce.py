@@ -33,7 +33,7 @@ class Reduce(Args):
     keywords=["cell statistics", "composite"],
 )
 def reduce(args: Reduce) -> Map:
-    """One map from a statistic over all layers."""
+    """Compute a statistic over all layers of a stack, cell by cell."""
     facts = _derive_facts(args)
     method = (
         _reduce_layer_by_layer
@@ -61,7 +61,7 @@ def _derive_facts(args: Reduce) -> dict[str, Any]:
 
 
 def _reduce_layer_by_layer(args: Reduce, layers: Sequence[Cells]) -> Any:
-    """Layer by layer, which stays in the processor's cache."""
+    """Reduce the layers one at a time, so that the work stays in the processor's cache."""
     found = as_floats(layers[0])
     for cells in layers[1:]:
         _RUNNING[args.statistic](found, as_floats(cells), out=found)

@@ -39,7 +39,7 @@ def _make_new_names(args: Rename) -> tuple[str, ...] | None:
     keywords=["band names"],
 )
 def rename(args: Rename) -> Stack:
-    """Give layers other names, such as those that a model knows."""
+    """Rename layers, for example to the names that a model expects."""
     return Stack(
         [
             replace(layer, name=name)

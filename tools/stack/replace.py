@@ -23,7 +23,7 @@ def _foresee(args: Replace) -> Foresight:
 
 @tool("stack.replace", Replace, foresee=_foresee, keywords=["scenario", "swap"])
 def replace(args: Replace) -> Stack:
-    """A stack with some layers exchanged, such as this year's for last year's, or a scenario's."""
+    """Replace some layers of a stack, for example with those of another year or of a scenario."""
     new = {
         names.find(layer.name, args.stack.names, "layer to replace named"): layer
         for layer in Stack.from_parts(args.layers).layers

@@ -32,6 +32,9 @@ class Select(Args):
     keywords=["subset", "bands"],
 )
 def select(args: Select) -> Stack:
-    """Some of a stack's layers. Layers of a prediction keep their support."""
+    """Keep or drop some layers of a stack.
+
+    Layers of a prediction keep their support.
+    """
     layers = [args.stack[name] for name in args.chosen() or ()]
     return Stack(layers, dimension=args.stack.dimension)

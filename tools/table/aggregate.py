@@ -26,7 +26,7 @@ class Aggregate(Args):
 
 
 def _describe(args: Aggregate, by: list[str]) -> TableDescription:
-    """Columns keep their roles, but a sum or a count of a layer is not that layer."""
+    """Describe the result. Columns keep their roles, but a sum or a count loses its units and legend."""
     known = description_of(args.table)
     columns = {name: known[name] for name in by} | {"records": Column("result")}
     for given, statistic in args.columns.items():
@@ -40,7 +40,10 @@ def _describe(args: Aggregate, by: list[str]) -> TableDescription:
 
 @tool("table.aggregate", Aggregate, keywords=["group by", "summarise"])
 def aggregate(args: Aggregate) -> Table:
-    """A row for each group, with the count of its records. A group gets the centre of their locations."""
+    """Summarise each group of records as one row.
+
+    The row has the number of the group's records, and lies at the centre of their locations.
+    """
     table = args.table.reset_index(drop=True)
     by = [names.find(name, list_attribute_names(table), "column") for name in args.by]
     if not by:

@@ -31,14 +31,14 @@ def _foresee(args: Calc) -> Foresight:
 
 @tool("table.calc", Calc, foresee=_foresee, keywords=["field calculator", "formula"])
 def calc(args: Calc) -> Table:
-    """Compute columns from formulas over the others."""
+    """Compute columns from formulas over the other columns."""
     table, described = args.table.copy(deep=False), description_of(args.table)
     for name, text in args.columns.items():
         roles = {
             described[source].role for source in Expression(text, list_attribute_names(table), "column").names
         }
         table[name] = evaluate_on_table(text, table)
-        # What is computed from a column that is no predictor is none either.
+        # A column that is computed from a non-predictor is not a predictor either.
         role: Role | None = (
             "predictor" if roles == {"predictor"} else "carried" if roles - {None, "predictor"} else None
         )

@@ -24,7 +24,10 @@ def _foresee(args: Filter) -> Foresight:
 
 @tool("table.filter", Filter, foresee=_foresee, keywords=["subset", "query", "select rows"])
 def filter(args: Filter) -> Table:
-    """The records for which a condition holds. Those for which a gap leaves it open are dropped."""
+    """Keep the records for which a condition is true.
+
+    A record is dropped if the condition cannot be decided because a value is missing.
+    """
     holds = evaluate_on_table(args.where, args.table)
     if holds.dtype.kind != "f":
         raise ToolboxError(f'"{args.where}" is text, and no condition. Compare it with something.')

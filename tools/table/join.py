@@ -29,7 +29,10 @@ class Join(Args):
 
 @tool("table.join", Join, keywords=["merge", "lookup"])
 def join(args: Join) -> Table:
-    """Add the columns of another table by a key. No record is ever repeated."""
+    """Add the columns of another table to the records that have the same key.
+
+    No record is ever repeated.
+    """
     import pandas as pd
 
     pairs = args.on if isinstance(args.on, dict) else {name: name for name in args.on}
@@ -74,7 +77,7 @@ def join(args: Join) -> Table:
 
 
 def _make_keys(table: Table, columns: list[str]) -> Table:
-    """As text, so that 7, 7.0 and "7" are one key."""
+    """Make the keys as text, so that 7, 7.0 and "7" are the same key."""
     import pandas as pd
 
     keys = {}

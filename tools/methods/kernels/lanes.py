@@ -48,7 +48,7 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
-    """The value itself if it is a vector, else the number in every lane."""
+    """Return the value itself if it is a vector, and otherwise a vector with it in every lane."""
     if isinstance(given, Lanes):
         return value
     empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
@@ -70,7 +70,7 @@ def _call(builder: Any, name: str, lanes: Lanes, result: Any, *args: Any) -> Any
 
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, start: Any, width: Any) -> Any:
-    """`array.ravel()[start : start + width]` of a C-ordered array."""
+    """Load `array.ravel()[start : start + width]` from a C-ordered array."""
     lanes = Lanes(array.dtype, width.literal_value)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -81,7 +81,7 @@ def load(_: Any, array: Any, start: Any, width: Any) -> Any:
 
 @intrinsic
 def load_item(_: Any, array: Any, start: Any) -> Any:
-    """`array.ravel()[start]`, without the test for a negative index."""
+    """Load `array.ravel()[start]`, without the test for a negative index."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_compute_address(context, builder, signature, args, array.dtype))
@@ -108,7 +108,7 @@ def repeat(_: Any, number: Any, width: Any) -> Any:
 
 
 def _make_binary(emit: Callable[[Any, Any, Any], Any], result: Any = None) -> Any:
-    """An operation on two vectors, or on a vector and then a number."""
+    """Make an operation whose first operand is a vector, and whose second is a vector or a number."""
 
     @intrinsic
     def operation(_: Any, lanes: Any, other: Any) -> Any:
@@ -150,7 +150,7 @@ _define(operator.mul, "fmul")
 
 @intrinsic
 def where(_: Any, bits: Any, chosen: Any, other: Any) -> Any:
-    """Lanes of `chosen` where their bit is set, else of `other`, which may be a number."""
+    """Take each lane from `chosen` if its bit is set, and otherwise from `other`, which may be a number."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         narrow = builder.trunc(args[0], ir.IntType(chosen.width))
@@ -170,7 +170,7 @@ def take_root(_: Any, lanes: Any) -> Any:
 
 @intrinsic
 def find_least(_: Any, lanes: Any) -> Any:
-    """The lowest lane. No lane may be NaN."""
+    """Find the lowest value among the lanes. No lane may be NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lowest = _call(builder, "vector.reduce.fmin", lanes, args[0].type.element, args[0])
@@ -182,7 +182,7 @@ def find_least(_: Any, lanes: Any) -> Any:
 
 @intrinsic
 def find_first_bit(_: Any, bits: Any) -> Any:
-    """The position of the lowest set bit, of which there must be one."""
+    """Find the position of the lowest set bit. At least one bit must be set."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], ir.IntType(1)(1))
@@ -204,7 +204,7 @@ def prefetch(_: Any, array: Any, start: Any) -> Any:
 
 
 def allocate_aligned(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """Zeros that start on a cache line. A vector that straddles two lines loads at half speed."""
+    """Allocate zeros that start on a cache line. A vector that straddles two lines loads at half speed."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.zeros(size + 64, np.uint8)
     start = -memory.ctypes.data % 64

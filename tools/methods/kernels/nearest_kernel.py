@@ -72,10 +72,11 @@ class BarredRecords(NamedTuple):
 def search(
     tree: Boxes, queries: Floats, barred: BarredRecords, unit: float, radius: float
 ) -> tuple[Floats, Ints]:
-    """For each of the (dimension, query) `queries`, with distances in multiples of `unit`:
+    """Search the tree for each of the (dimension, query) `queries`. Distances are multiples of `unit`.
 
-    with a negative `radius`, the distance to the nearest record and that record (the first on
-    ties, -1 if all are barred); otherwise, as the second array, how many are nearer than `radius`.
+    With a negative `radius`, return the distance to the nearest record and that record. It is the first
+    record on ties, and -1 if all are barred. Otherwise, the second array holds the number of records that are
+    nearer than `radius`.
     """
     points, first, factor, cost, centre, shrink, leaves, lows, highs, starts, counts = tree
     dimensions, numbers, bottom = len(queries), len(factor), len(starts) - 1
@@ -183,7 +184,7 @@ def _find_lowest(near: Singles, among: int) -> int:
 
 @inlined
 def _compute_upper_bound(squared: float, shrink: float, drift: float, slack: float) -> np.float32:
-    """The most that a float32 pass can give for a record at this squared distance."""
+    """Compute the highest value that a float32 pass can give for a record at this squared distance."""
     return np.float32((np.sqrt(squared) * shrink * (1 + drift) + slack) ** 2 + _UNDERFLOW)
 
 
@@ -253,7 +254,7 @@ def _recount(counts: Floats, starts: Ints, barred: BarredRecords, split: int, ch
 def sum_distances(
     leaves: Floats, rows: Floats, counts: Floats, numbers: int, dimensions: int, chosen: Ints
 ) -> Floats:
-    """For each lane of the `chosen` leaves, its distances to all earlier records, summed.
+    """Sum the distances from each lane of the `chosen` leaves to all earlier records.
 
     `rows` is `leaves` as (point, row). Pairs within a leaf are met twice, so they count half.
     """

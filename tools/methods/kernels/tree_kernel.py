@@ -42,7 +42,7 @@ def add_trees(
     sums: Floats,
     totals: Floats,
 ) -> None:
-    """Writes to (output, row) `totals` the baseline plus the leaves that each row reaches.
+    """Write the baseline plus the leaves that each row reaches to the (output, row) array `totals`.
 
     Rows are taken in `order`, as many at a time as fill the scratch arrays `groups`
     (group, predictor, lane) and `sums` (group, output, lane). The type of `groups` is the precision
@@ -76,7 +76,7 @@ def _descend(
     count: int,
     queues: Ints,
 ) -> Ints:
-    """The (visit, mask) pairs that end in a leaf, found level by level."""
+    """Descend the tree level by level, and return the (visit, mask) pairs that end in a leaf."""
     now, later, tested, leaves = queues[0], queues[1], queues[2], queues[3]
     one, two = np.uint64(1), np.uint64(2)
     queued, ended = np.uint64(0), np.uint64(0)
@@ -115,7 +115,7 @@ def _descend(
 def _match_level_set(
     groups: NDArray[Any], at: int, mask: int, level_sets: NDArray[np.bool_], which: int
 ) -> int:
-    """The lanes of `mask` whose level goes left. Rows that are alike hold few levels."""
+    """Find the lanes of `mask` whose level goes left. Similar rows have few distinct levels."""
     levels, left = load(groups, at, LANES), 0
     while mask:
         level = load_item(groups, at + find_first_bit(mask))
@@ -127,7 +127,10 @@ def _match_level_set(
 
 @inlined
 def _add_leaves(tree: NDArray[Any], leaves: Ints, sums: Floats, votes: Ints) -> None:
-    """A leaf of one class is a vote. Votes are gathered as bits, and added once for each group and class."""
+    """Add the values of the leaves to the sums.
+
+    A leaf of only one class is a vote. Votes are gathered as bits, and added once for each group and class.
+    """
     has_votes = False
     for i in range(np.uint64(0), np.uint64(len(leaves)), np.uint64(2)):
         visit, mask = leaves[i], leaves[i + np.uint64(1)]

@@ -1,4 +1,4 @@
-"""Sums over all pairs of records, without holding the pairs."""
+"""Computes sums over all pairs of records, without holding the pairs in memory."""
 
 import numpy as np
 
@@ -12,9 +12,10 @@ _STEPS = 1024
 def sum_pairs(
     points: Floats, values: Floats, are_classes: bool, edges: Floats, first: int, step: int
 ) -> Floats:
-    """(count, distance or squared difference; bin), of each `step`th record with the later ones.
+    """Sum over the pairs of every `step`-th record with each later record, by bin of distance.
 
-    The points are sorted along their first dimension.
+    The three rows of the result are the count, the distance and the squared difference. The points must be
+    sorted along their first dimension.
     """
     sums, reach = np.zeros((3, len(edges) - 1)), edges[-1]
     bin_from = np.searchsorted(edges, np.arange(_STEPS + 1) * (reach / _STEPS) * (1 - 1e-9), side="right") - 1
