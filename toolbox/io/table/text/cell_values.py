@@ -44,7 +44,7 @@ def split_into_columns(rows: Sequence[Sequence[str]], width: int) -> list[Any]:
 
 
 def name_columns(header: Sequence[str], columns: Sequence[Any]) -> dict[str, Any]:
-    """The columns by name, with their cells trimmed."""
+    """Return the columns by name, with their cells trimmed."""
     named = {}
     for i, column in enumerate(_choose_mapper(len(columns[0]))(_trim, columns)):
         name = header[i] if i < len(header) else ""
@@ -74,7 +74,7 @@ def parse_table(cells: TextCells, decimal: str | None, text: Sequence[str]) -> p
             raise
     else:
         if not ends_in_total(table):
-            is_full = any(dtype.kind in "ib" for dtype in table.dtypes)  # as such a column has no gap
+            is_full = any(dtype.kind in "ib" for dtype in table.dtypes)  # Such a column has no gap.
             return table if is_full else table.dropna(how="all", ignore_index=True)
     feedback.note(f"Skipped the last row, on line {cells.lines[-1]}: it holds the totals of the others.")
     records = cells.rows(cells.lines != cells.lines[-1])
@@ -112,12 +112,19 @@ def _choose_mapper(rows: int) -> Any:
 
 
 def _unescape(column: Any) -> Any:
-    if not pc.any(pc.starts_with(column, "'")).as_py():  # which is far quicker than the pattern
+    if not pc.any(pc.starts_with(column, "'")).as_py():  # This is far quicker than the pattern.
         return column
     return pc.replace_substring_regex(column, f"^'({FORMULA_START})", r"\1")
 
 
 def _trim(column: Any) -> Any:
-    column = pc.utf8_trim_whitespace(column)
+    if _may_hold_spaces(column):  # Trimming copies the whole column.
+        column = pc.utf8_trim_whitespace(column)
     is_empty = pc.equal(column, "")
     return pc.if_else(is_empty, None, column) if pc.any(is_empty).as_py() else column
+
+
+def _may_hold_spaces(column: Any) -> bool:
+    """As signed numbers, no byte of any white space is above that of a space."""
+    texts = (chunk.buffers()[2] or b"" for chunk in getattr(column, "chunks", [column]))
+    return any(np.frombuffer(text, np.int8).min(initial=127) <= ord(" ") for text in texts)
