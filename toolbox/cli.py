@@ -153,8 +153,6 @@ def _parse_changes(changes: list[str] | None) -> dict[str, Any]:
 
 
 def main() -> None:
-    # Collecting among the objects of the imported libraries costs a second, half of it at exit.
-    gc.set_threshold(200_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names may be in any script
     try:
@@ -163,4 +161,4 @@ def main() -> None:
         typer.echo(str(error), err=True)
         sys.exit(1)
     finally:
-        gc.freeze()
+        gc.freeze()  # Otherwise Python searches all objects of the imported libraries for cycles at exit.
