@@ -1,1 +1,1 @@
-"""Metres, areas, and places and shapes on grids. All geodesy is here."""
+"""Measures distances and areas, and puts places and shapes on grids. All geodesy is in this package."""

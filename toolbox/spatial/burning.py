@@ -1,4 +1,4 @@
-"""The cells that points, lines and polygons cover. The shapes come from `placing.place_shapes_on`."""
+"""Finds the cells that points, lines and polygons cover. The shapes come from `placing.place_shapes_on`."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -16,12 +16,12 @@ from toolbox.values.blocks.operations import Block, Operation
 from toolbox.values.grid import Grid, Window
 from toolbox.values.raster.maps import Map
 
-_SLACK = 2  # cells, by which a burnt line may stray
+_SLACK = 2  # A burnt line may stray by this many cells.
 _TESTED_SIDE, _CELLS_AT_ONCE = 16, 2**20
 
 
 class _Burning(Operation):
-    """It looks at the parts of shapes, as those of one may lie far apart."""
+    """Burns shapes into cells. It indexes their parts, because the parts of a shape may lie far apart."""
 
     def __init__(self, shapes: Any, grid: Grid, all_touched: bool) -> None:
         parts, owners = _split(shapes)
@@ -50,7 +50,7 @@ class _Burning(Operation):
 
 
 def _split(shapes: Any) -> tuple[Any, Any]:
-    """Their points, lines and polygons in order, and the position of the shape that each belongs to."""
+    """Split shapes into points, lines and polygons, and return these with the position of their shape."""
     owners = np.flatnonzero(~shapely.is_missing(shapes) & ~shapely.is_empty(shapes))
     parts = shapes[owners]
     while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
@@ -61,7 +61,7 @@ def _split(shapes: Any) -> tuple[Any, Any]:
 
 
 def _make_outline(grid: Grid, window: Any, margin: int = 0) -> Any:
-    """The polygon around a window, or around each of many."""
+    """Make the polygon around a window, or around each of many windows."""
     top, left, height, width = window
     top, left, bottom, right = top - margin, left - margin, top + height + margin, left + width + margin
     x, y = grid.coordinates([top, top, bottom, bottom], [left, right, right, left])
@@ -69,12 +69,12 @@ def _make_outline(grid: Grid, window: Any, margin: int = 0) -> Any:
 
 
 def burn_shape_rows(shapes: Any, grid: Grid, all_touched: bool = False) -> Map:
-    """In each cell, the position of the last shape that covers its centre."""
+    """Make a map in which each cell holds the position of the last shape that covers its centre."""
     return Map(_Burning(shapes, grid, all_touched), None, "shape", np.dtype(np.int32), -1)
 
 
 def find_cells_within(shape: Any, grid: Grid) -> Any:
-    """Those whose centre a polygon covers, numbered row by row."""
+    """Find the cells whose centre a polygon covers. Cells are numbered row by row."""
     found = [np.empty(0, np.int64)]
     for part in list_simple_parts(shape):
         if part.geom_type == "Polygon" and (window := grid.find_window_over(part.bounds)):
@@ -86,7 +86,11 @@ def find_cells_within(shape: Any, grid: Grid) -> Any:
 
 
 def _find_cells_near(polygon: Any, grid: Grid, window: Window) -> Iterator[tuple[Any, Any]]:
-    """Rows and columns, some at a time. Squares that it touches are quartered, so its bounds cost nothing."""
+    """Yield the rows and columns of the cells near a polygon, some at a time.
+
+    Squares that touch the polygon are quartered again and again, so the empty parts of its bounding box cost
+    nothing.
+    """
     if window.height * window.width <= (4 * _TESTED_SIDE) ** 2:
         yield tuple(np.mgrid[window.slices])
         return
@@ -105,12 +109,12 @@ def _find_cells_near(polygon: Any, grid: Grid, window: Window) -> Iterator[tuple
 
 
 def _spread(corners: Any, count: int, step: int) -> Any:
-    """From each (row, column), `count` x `count` places that lie `step` apart."""
+    """Expand each (row, column) corner into `count` x `count` positions that lie `step` apart."""
     return (corners[:, :, None] + step * np.indices((count, count)).reshape(2, 1, -1)).reshape(2, -1)
 
 
 def split_into_disjoint_sets(shapes: Any) -> list[Any]:
-    """Positions of shapes, in sets within which no two overlap."""
+    """Divide the positions of the shapes into sets, so that no two shapes in a set overlap."""
     parts, owners = _split(shapes)
     first, second = shapely.STRtree(parts).query(parts, "intersects")
     first, second = (each[owners[first] > owners[second]] for each in (first, second))

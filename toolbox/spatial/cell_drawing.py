@@ -1,6 +1,7 @@
-"""Draws cells at random, in proportion to their area and with their values, in one pass.
+"""Draws cells at random in one pass, in proportion to their area and together with their values.
 
-Each cell's lot comes from its own number, and the lowest lots win. So the draw does not depend on the blocks.
+Each cell gets a lot, which is a random number that is derived from the cell's own number. The cells with the
+lowest lots are drawn. So the result does not depend on the blocks.
 """
 
 from collections.abc import Callable, Sequence
@@ -24,7 +25,7 @@ from toolbox.values.raster.masks import is_chosen, is_complete, positions_of
 NOTHING_TO_DRAW = "no cell can be drawn: none has a value in every layer. Look for an empty layer."
 _MOST_STRATA = 1000
 _SPARE = 100
-"""Where twice the needed cells and so many more are expected, too few come less than once in 1e12."""
+"""If twice the needed cells plus this many are expected, the chance of getting too few is below 1e-12."""
 
 
 class DrawnCells(NamedTuple):
@@ -33,7 +34,7 @@ class DrawnCells(NamedTuple):
     areas: Floats
     strata: Floats
     values: list[NDArray[Any]]
-    """For each layer."""
+    """The values in those cells, for each layer."""
     whole: float = 0.0
     """The area that they were drawn from."""
 
@@ -44,32 +45,37 @@ class DrawnCells(NamedTuple):
         )
 
     def ranks(self) -> Ints:
-        """Of each lot within its stratum."""
+        """Return the rank of each lot within its stratum."""
         order, ranks = np.lexsort((self.lots, self.strata)), np.empty(len(self.cells), np.int64)
         ranks[order] = np.arange(len(order)) - np.searchsorted(self.strata[order], self.strata[order])
         return ranks
 
     def weights(self, wanted: int) -> Floats:
-        """The area that each cell of an unstratified draw stands for."""
+        """Return the area that each cell of an unstratified draw represents."""
         return self.areas / (-np.expm1(-self.areas * self.lots.max()) if len(self.cells) == wanted else 1)
 
 
 Enough = Callable[[Floats, int], tuple[int, float]]
-"""From some lots and their count of strata: how many to keep of each, and a lot under which all are kept."""
+"""A function of some lots and their number of strata. It returns how many cells to keep of each stratum, and
+a lot below which all cells are kept."""
 
 
 def draw(
     grid: Grid, layers: Sequence[Map], count: int, seed: int, mask: Map | None = None, excluded: Any = ()
 ) -> DrawnCells:
-    """Up to `count` sorted cells where all layers have a value."""
+    """Draw up to `count` cells where all layers have a value, and return them sorted."""
     return _Lottery(grid, layers, seed, mask, excluded, None, lambda lots, strata: (count, 0.0)).run()[0]
 
 
 def draw_strata(
     grid: Grid, layers: Sequence[Map], count: int, seed: int, mask: Map | None, is_proportional: bool
 ) -> tuple[DrawnCells, dict[float, Floats]]:
-    """The first layer's classes are the strata. Gives the cells and the area of each, and enough of its cells
-    for a sample of `count` that is in proportion, or else has no more of one class than of the second."""
+    """Draw cells from each stratum. The strata are the classes of the first layer.
+
+    The result holds enough cells for a sample of `count` that is proportional to the strata, or otherwise for
+    one that has no more of any class than of the second. The number of cells and the area of each stratum are
+    returned too.
+    """
 
     def enough(lots: Floats, strata: int) -> tuple[int, float]:
         if not is_proportional:
@@ -90,7 +96,7 @@ class _Lottery:
     strata: Map | None
     enough: Enough
     worst: dict[float, float] = field(default_factory=dict)
-    """For each stratum that has enough, the lot that a new cell must beat."""
+    """For each stratum that has enough cells, the lot that a new cell must be below."""
 
     def run(self) -> tuple[DrawnCells, dict[float, Floats]]:
         sizes: dict[float, Any] = {}
@@ -120,7 +126,7 @@ class _Lottery:
         return is_kept, worst
 
     def _enter(self, block: Block) -> tuple[DrawnCells, dict[float, Floats]]:
-        """The block's cells that may still win, and the size of each stratum in it."""
+        """Return the block's cells that may still be drawn, and the size of each stratum in the block."""
         from toolbox.spatial.ground import compute_cell_weights
 
         window, usable = block.window, is_complete(block, self.layers, is_chosen(block, self.mask))
@@ -147,7 +153,7 @@ class _Lottery:
         return drawn._replace(values=values, whole=float(area)), sizes
 
     def _compute_least_chance(self, usable: Truths, weights: Floats, sizes: dict[float, Floats]) -> float:
-        """Under which no cell of a block can win. A lot is -log(chance) / area."""
+        """Compute the chance below which no cell of a block can be drawn. A lot is -log(chance) / area."""
         bar = max(self.worst.get(stratum, np.inf) for stratum in sizes or [0])
         least = np.exp(-bar * weights.max()) if bar < np.inf else 0.0
         if self.strata is not None or weights.size > 1:
@@ -157,7 +163,7 @@ class _Lottery:
 
 
 def _measure_classes(classes: NDArray[Any], weights: Floats, usable: Truths) -> dict[float, Floats]:
-    """The usable cells of each class, and their area."""
+    """Count the usable cells of each class, and measure their area."""
     chosen = ... if usable.all() else usable
     found, own = positions_of(classes[chosen].ravel())
     cells = np.bincount(own)
@@ -190,9 +196,10 @@ def _refuse_values(strata: list[float]) -> None:
 def _draw_luckiest(
     grid: Grid, window: Window, seed: int, usable: Truths, least: float
 ) -> tuple[Ints, Floats]:
-    """Positions in the window, and their chances in (0, 1], of at least the usable cells that reach `least`.
+    """Return the positions in the window and the chances of the usable cells whose chance reaches `least`.
 
-    A chance is the SplitMix64 mix of the cell's number. Its last step leaves the top 31 bits as they are.
+    A few other usable cells may be included. A chance lies in (0, 1], and is the SplitMix64 mix of the cell's
+    number. The last step of that mix leaves the top 31 bits as they are.
     """
     if not usable.any():
         return np.empty(0, np.int64), np.empty(0)

@@ -15,7 +15,7 @@ from toolbox.values.raster.maps import Map
 
 
 def find_cells_at(grid: Grid, places: Places) -> Ints:
-    """Each place's cell, numbered row by row; -1 outside the grid."""
+    """Find the cell of each place, numbered row by row. A place outside the grid gets -1."""
     row, column = grid.positions(*places.on(grid))
     is_inside = (row >= 0) & (row < grid.height) & (column >= 0) & (column < grid.width)
     return np.where(is_inside, np.floor(row) * grid.width + np.floor(column), -1).astype(np.int64)
@@ -29,7 +29,7 @@ def locate_centres(grid: Grid, cells: Ints) -> Places:
 
 
 def read_values_at(layers: Sequence[Map], cells: Ints) -> list[Cells]:
-    """For each layer, its value in each cell; masked for -1."""
+    """Read the value of each layer in each cell. The value is masked where the cell is -1."""
     grid, windows = layers[0].grid, plan_windows(layers)
     height, width = windows[0].shape
     inside = np.flatnonzero(cells >= 0)

@@ -1,4 +1,4 @@
-"""The centres of shapes and of groups of points, also across the antimeridian and round a pole."""
+"""Finds the centres of shapes and of groups of points, also across the antimeridian and round a pole."""
 
 from typing import Any
 
@@ -22,7 +22,10 @@ def find_shape_centres(shapes: Any, crs: str | None) -> Floats:
 
 
 def _find_centre_across_seam(shapes: Any, crs: str | None) -> Any:
-    """For a shape that a seam parts: a point at its centre, on the side that its own coordinates use."""
+    """Replace each shape that a seam divides with a point at its centre.
+
+    The point uses the same range of longitudes as the shape.
+    """
     import shapely
 
     from toolbox.spatial.cutting import cut, list_simple_parts, repair
@@ -43,12 +46,15 @@ def _find_centre_across_seam(shapes: Any, crs: str | None) -> Any:
 
 
 def _as_usual(x: Any, highest: Any, turn: float) -> Any:
-    """From 0 to 360 where the coordinates run so, and otherwise from -180 to 180."""
+    """Wrap longitudes to run from 0 to 360 if the given coordinates do, and otherwise from -180 to 180."""
     return wrap(x, np.where(highest > turn / 2, 0, -turn / 2), turn)
 
 
 def find_group_centres(xy: Floats, groups: Any, crs: str | None) -> Floats:
-    """(2, group), for groups that are numbered from 0. Each place counts once, as in a union."""
+    """Find the centres as (2, group), for groups that are numbered from 0.
+
+    Each distinct place counts once, as in a union.
+    """
     import pandas as pd
 
     places = pd.DataFrame({"group": groups, "x": xy[0], "y": xy[1]}).drop_duplicates()

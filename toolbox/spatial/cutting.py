@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 from toolbox.spatial.seams import Extent
 
 Shapes = NDArray[Any]
-"""Of shapely's geometries, with None for a missing one."""
+"""An array of shapely's geometries, with None for a missing one."""
 
 
 def cut(shapes: Shapes, extent: Extent, turn: float | None) -> Shapes:
-    """What lies within the extent, or None. With a `turn`, also what lies whole turns away."""
+    """Cut each shape to the extent, with None if nothing is left.
+
+    With a `turn`, parts that lie whole turns away are moved into the extent too.
+    """
     west, south, east, north = shapely.bounds(shapes).T
     if turn and extent.east - extent.west > turn:
         extent = extent._replace(east=extent.west + turn)
@@ -43,7 +46,10 @@ def cut(shapes: Shapes, extent: Extent, turn: float | None) -> Shapes:
 
 
 def _keep_own_dimension(pieces: Shapes, wholes: Shapes) -> Shapes:
-    """A polygon that only touches the extent leaves a line, which must not be burnt into cells."""
+    """Drop pieces of a lower dimension than their shape.
+
+    A polygon that only touches the extent leaves a line, which must not be burnt into cells.
+    """
     for i in np.flatnonzero(shapely.get_type_id(pieces) == shapely.GeometryType.GEOMETRYCOLLECTION):
         if shapely.get_type_id(wholes[i]) != shapely.GeometryType.GEOMETRYCOLLECTION:
             parts = shapely.get_parts(pieces[i])
@@ -59,21 +65,21 @@ def _shift(shapes: Any, across: float) -> Any:
 
 
 def repair(shapes: Shapes) -> Shapes:
-    """For shapes that our own rounding has made invalid."""
+    """Repair shapes that the toolbox's own rounding has made invalid."""
     shapes, is_broken = shapes.copy(), ~shapely.is_valid(shapes) & ~shapely.is_missing(shapes)
     shapes[is_broken] = shapely.make_valid(shapes[is_broken], method="structure", keep_collapsed=False)
     return shapes
 
 
 def list_simple_parts(shape: Any) -> list[Any]:
-    """Its points, lines and polygons, however deep they lie in collections."""
+    """List the points, lines and polygons of a shape, however deep they lie in collections."""
     if not hasattr(shape, "geoms"):
         return [] if shape is None or shape.is_empty else [shape]
     return [part for member in shape.geoms for part in list_simple_parts(member)]
 
 
 def edges_of(shape: Any) -> NDArray[np.float64]:
-    """(edge, 2): how far each goes in x and in y."""
+    """Return how far each edge of a shape goes in x and in y, as an (edge, 2) array."""
     parts = list_simple_parts(shape)
     lines = [
         line
@@ -84,7 +90,10 @@ def edges_of(shape: Any) -> NDArray[np.float64]:
 
 
 def mend(shapes: Shapes, turn: float, jumps: Callable[[NDArray[np.float64]], Any]) -> Shapes:
-    """Shapes of which an edge `jumps` take the short way across the seam. They may then reach beyond it."""
+    """Make the edges for which `jumps` is true take the short way across the seam.
+
+    The shapes may then reach beyond the seam.
+    """
     shapes, (west, _, east, _) = shapes.copy(), shapely.bounds(shapes).T
     for i in np.flatnonzero(east - west > turn / 2):
         if jumps(edges_of(shapes[i])).any():
@@ -105,7 +114,7 @@ def _unwrap(part: Any, turn: float) -> Any:
 
 
 def _fill_ring(ring: Any, turn: float) -> Any:
-    """A ring that goes round the earth encloses the nearer pole."""
+    """Make the polygon inside a ring. A ring that goes round the earth encloses the nearer pole."""
     x, y = shapely.get_coordinates(ring).T
     x = np.unwrap(x, period=turn)
     if abs(x[-1] - x[0]) < turn / 2:

@@ -1,4 +1,4 @@
-"""Distances in metres between places, on projected and lon/lat data alike."""
+"""Measures distances in metres between places, on projected and lon/lat data alike."""
 
 from typing import Any
 
@@ -12,14 +12,18 @@ from toolbox.values.crs import NEEDS_CRS, could_be_degrees
 
 
 def can_measure(*places: Places) -> bool:
-    """Whether their distances are known in metres. Without a CRS they are, unless they could be degrees."""
+    """Tell whether distances between the places are known in metres.
+
+    Without a CRS they are known, unless the coordinates could be degrees.
+    """
     return any(each.crs or each.is_plane or not could_be_degrees(*each.xy) for each in places)
 
 
 class Metric:
-    """Coordinates in which the nearest place is the Euclidean nearest.
+    """Gives places coordinates in which the nearest place by Euclidean distance is the truly nearest.
 
-    They lie in the plane where the first places' CRS keeps lengths at all the places, else on a sphere.
+    The coordinates lie in a plane if the CRS of the first places keeps lengths at all the places. Otherwise
+    they lie on a sphere.
     """
 
     def __init__(self, first: Places, *others: Places) -> None:
@@ -36,7 +40,7 @@ class Metric:
             raise ToolboxError(NEEDS_CRS.format("the locations have"))
 
     def points(self, places: Places) -> Floats:
-        """(dimension, place)"""
+        """Return the coordinates of the places, as a (dimension, place) array."""
         xy = places.to_crs(self.crs).xy
         if self.sphere is None:
             return xy * self.unit
@@ -44,12 +48,12 @@ class Metric:
         return EARTH_RADIUS * np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
 
     def metres(self, straight: Any) -> Any:
-        """From the straight distance between two `points`."""
+        """Convert the straight distance between two `points` to metres on the ground."""
         return straight if self.sphere is None else convert_chord_to_arc(straight, EARTH_RADIUS)
 
     def to_straight(self, metres: float) -> float:
         return metres if self.sphere is None else convert_arc_to_chord(metres, EARTH_RADIUS)
 
     def between(self, a: Places, b: Places) -> Floats:
-        """Place by place."""
+        """Measure the metres from each place in `a` to the place at the same position in `b`."""
         return self.metres(np.sqrt(sum((self.points(a) - self.points(b)) ** 2)))

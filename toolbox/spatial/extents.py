@@ -1,4 +1,4 @@
-"""How far a grid reaches in another CRS: across the antimeridian, over a pole, or off the earth."""
+"""Finds a grid's extent in another CRS, also across the antimeridian, over a pole, or off the earth."""
 
 from typing import Any
 
@@ -11,13 +11,13 @@ from toolbox.values.crs import is_same_crs
 from toolbox.values.grid import Grid
 
 _STEPS, _HALVINGS = 16, 24
-_DATUM_METRES = 50  # by which a change of datum and back may miss
+_DATUM_METRES = 50  # A change of datum and back may miss by this many metres.
 JUST_INSIDE = 1e-9
 """The share of a turn that keeps a place on its own side of a seam."""
 
 
 def project_extent(grid: Grid, crs: str | None, edge_steps: int = 4 * _STEPS) -> Extent | None:
-    """None if no part of the grid has a place in that CRS."""
+    """Find the extent of a grid in a CRS. Return None if no part of the grid has a place in that CRS."""
     if not (crs and grid.wkt) or is_same_crs(grid.wkt, crs):
         return Extent(*grid.bounds)
     target = ground_of(crs)
@@ -49,8 +49,11 @@ def project_extent(grid: Grid, crs: str | None, edge_steps: int = 4 * _STEPS) ->
 
 
 def locate_cells(grid: Grid, positions: Any, crs: str) -> Floats:
-    """The x and y in another CRS of (row, column) positions. NaN where a position is off the earth, or where
-    that CRS has no true place for it: far from its centre, a projection gives numbers that mean nothing."""
+    """Find the x and y of (row, column) positions in another CRS.
+
+    They are NaN where a position is off the earth, or where that CRS has no true place for it. Far from its
+    centre, a projection gives meaningless numbers.
+    """
     assert grid.wkt
     own, (x, y) = ground_of(grid.wkt), grid.coordinates(*positions)
     if own.crs.is_geographic and own.turn:
@@ -70,7 +73,10 @@ def _sample_edges(grid: Grid, steps: int) -> Floats:
 
 
 def _find_limb(grid: Grid, lattice: Floats, has_place: Any, crs: str) -> Floats:
-    """The last positions that have a place, between neighbours of which only one has."""
+    """Find the edge of the area that has a place in the CRS.
+
+    It is searched by bisection between neighbouring positions of which only one has a place.
+    """
     pairs = []
     for points, known in ((lattice, has_place), (lattice.swapaxes(1, 2), has_place.T)):
         for near, far in ((slice(1, None), slice(-1)), (slice(-1), slice(1, None))):
@@ -85,14 +91,17 @@ def _find_limb(grid: Grid, lattice: Floats, has_place: Any, crs: str) -> Floats:
 
 
 def _locate_poles(grid: Grid) -> Floats:
-    """The rows and columns of the south and the north pole. NaN where the projection has none."""
+    """Find the rows and columns of the south and the north pole, or NaN for one that is not projected."""
     assert grid.wkt
     own = ground_of(grid.wkt)
     return np.array(grid.positions(*own.from_radians(np.zeros(2), np.array([-np.pi / 2, np.pi / 2]))))
 
 
 def _sample_seam(grid: Grid, crs: str, lattice: Floats) -> Floats:
-    """Where a world map is cut open, what lies on the grid comes out at both of its edges."""
+    """Sample the seam of a world map where it lies on the grid.
+
+    A place on the seam appears at both edges of the map.
+    """
     assert grid.wkt
     target, own = ground_of(crs), ground_of(grid.wkt)
     steps = [np.hypot(*np.diff(lattice, axis=axis)) for axis in (1, 2)]

@@ -1,7 +1,7 @@
-"""True metres and square metres on any CRS.
+"""Measures true metres and square metres in any CRS.
 
-A projection's own units are taken as true where they are within 1% of it, as those of UTM and of
-national grids are, so a 30 m cell has 900 m². Anything else is measured on the ellipsoid.
+A projection's own units are used if they are within 1% of the distances on the ground, as those of UTM and of
+national grids are. So a 30 m cell has 900 m². Anything else is measured on the ellipsoid.
 """
 
 import re
@@ -35,17 +35,17 @@ class Ground:
 
     @property
     def rough_metres(self) -> float:
-        """Per unit of the coordinates, at the equator or at the centre of the projection."""
+        """The metres per unit of the coordinates, at the equator or at the centre of the projection."""
         return float(self.unit * (self.geod.a if self.crs.is_geographic else 1))
 
     @cached_property
     def lonlat(self) -> str:
-        """The CRS of its own longitudes and latitudes, as WKT."""
+        """The lon/lat CRS on which this CRS is based, as WKT."""
         return str((self.crs if self.crs.is_geographic else self.crs.geodetic_crs).to_wkt())
 
     @cached_property
     def central_meridian(self) -> float:
-        """In radians. A world map is cut open opposite it."""
+        """The central meridian in radians. The seam of a world map lies opposite it."""
         conversion = self.crs.coordinate_operation if self.crs.is_projected else None
         found = (
             p for p in (conversion.params if conversion else ()) if p.name.lower().startswith("longitude of")
@@ -54,7 +54,10 @@ class Ground:
 
     @cached_property
     def turn(self) -> float | None:
-        """After how many units x repeats, if it does: on lon/lat and on cylindrical projections."""
+        """The number of units after which x repeats.
+
+        It is None except on lon/lat and cylindrical projections.
+        """
         if self.crs.is_geographic:
             return float(round(2 * np.pi / self.unit, 6))
         method = self.crs.coordinate_operation.method_name if self.crs.is_projected else ""
@@ -64,49 +67,49 @@ class Ground:
         return float(2 * abs(x[1] - x[0]))
 
     def from_radians(self, lon: Any, lat: Any) -> Floats:
-        """x and y; NaN where the projection has none."""
+        """Convert longitude and latitude in radians to x and y, or to NaN where the projection has none."""
         if self.is_local:
             return np.full((2, *np.shape(lon)), np.nan)
         angles = np.array([lon, lat]) / ground_of(self.lonlat).unit
         return angles if self.crs.is_geographic else _transform(angles, self.lonlat, self.wkt)
 
     def to_bearings(self, x: Floats, y: Floats, degrees: Floats) -> Floats:
-        """Directions clockwise from true north, given clockwise from the y axis."""
+        """Convert directions that are clockwise from the y axis to directions clockwise from true north."""
         lon, lat = self.radians(x, y)
         step, angle = _STEP / self.unit, np.radians(degrees)
         ahead = self.radians(x + step * np.sin(angle), y + step * np.cos(angle))
         return np.degrees(self.geod.inv(lon, lat, *ahead, radians=True)[0]) % 360
 
     def radians(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """Longitude and latitude; NaN where the projection has none."""
+        """Convert x and y to longitude and latitude in radians, or to NaN where the projection has none."""
         if self.crs.is_geographic:
             return x * self.unit, y * self.unit
         lon, lat = _transform((x, y), self.wkt, self.lonlat) * ground_of(self.lonlat).unit
         return lon, lat
 
     def to_space(self, x: Floats, y: Floats) -> Floats:
-        """Metres from the earth's centre, along a last axis of three."""
+        """Convert x and y to three coordinates in metres from the earth's centre, along the last axis."""
         lon, lat = self.radians(x, y)
         normal = self._compute_normal_radius(lat)
         ring, height = normal * np.cos(lat), normal * (1 - self.geod.es) * np.sin(lat)
         return np.stack([ring * np.cos(lon), ring * np.sin(lon), height], axis=-1)
 
     def to_longitude_and_north(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
-        """Radians from -pi to pi, and metres on the ground from the equator."""
+        """Convert x and y to a longitude from -pi to pi, and metres on the ground north of the equator."""
         lon, lat = self.radians(x, y)
         zeros = np.zeros_like(lat)
         north = self.geod.inv(zeros, zeros, zeros, lat, radians=True)[2] * np.sign(lat)
         return (lon + np.pi) % (2 * np.pi) - np.pi, north
 
     def compute_parallel_radius(self, north: Floats) -> Floats:
-        """The radius of the parallel that lies `north` metres from the equator."""
+        """Compute the radius of the parallel that lies `north` metres from the equator."""
         zeros = np.zeros_like(north)
         lat = self.geod.fwd(zeros, zeros, zeros, north, radians=True)[1]
         radius: Floats = self._compute_normal_radius(lat) * np.cos(lat)
         return radius
 
     def keeps_lengths(self, x: Floats, y: Floats) -> bool:
-        """Whether the coordinates are near true lengths at these places."""
+        """Tell whether distances in the coordinates are close to true lengths at these places."""
         if self.is_local or self.crs.is_geographic:
             return self.is_local
         return _are_near_one(np.linalg.norm(self._measure_unit_steps(x, y), axis=-1))
@@ -117,14 +120,14 @@ class Ground:
         return _are_near_one(np.linalg.norm(np.cross(*self._measure_unit_steps(x, y)), axis=-1))
 
     def compute_area_from_equator(self, lat: Floats) -> Floats:
-        """Square metres up to a latitude, per radian of longitude."""
+        """Compute the square metres between the equator and a latitude, per radian of longitude."""
         sine, e = np.sin(np.clip(lat, -np.pi / 2, np.pi / 2)), np.sqrt(self.geod.es)
         stretch = np.arctanh(e * sine) / e if e else sine
         area: Floats = self.geod.b**2 / 2 * (sine / (1 - (e * sine) ** 2) + stretch)
         return area
 
     def to_chord(self, metres: float) -> float:
-        """The straight distance through space of places so far apart on the ground."""
+        """Convert a distance on the ground to the straight distance through the earth."""
         return convert_arc_to_chord(metres, EARTH_RADIUS)
 
     def to_arc(self, chord: Any) -> Any:
@@ -146,12 +149,12 @@ def ground_of(crs: str) -> Ground:
 
 
 def turn_of(crs: str | None) -> float | None:
-    """After how many units x repeats. None if it does not, or without a CRS."""
+    """Return the period of x, such as 360 for degrees. Return None if x does not repeat or `crs` is None."""
     return ground_of(crs).turn if crs else None
 
 
 def reproject_xy(xy: Floats, source: str, target: str) -> Floats:
-    """NaN where the target has no such place."""
+    """Reproject coordinates. The result is NaN where the target CRS has no such place."""
     return xy if is_same_crs(source, target) else _transform(xy, source, target)
 
 
@@ -183,7 +186,7 @@ def _survey(grid: Grid) -> tuple[Ground, bool]:
 
 
 def find_plane_unit(grid: Grid) -> float:
-    """Metres per unit of a grid that keeps lengths, and 0 for any other. Without a CRS, 1."""
+    """Find the metres per unit of a grid. It is 0 if the grid distorts lengths, and 1 if it has no CRS."""
     if grid.wkt is None:
         if grid.could_be_degrees and abs(grid.transform.a) <= _COARSEST_DEGREES:
             raise ToolboxError(NEEDS_CRS.format("the map has"))
@@ -193,7 +196,7 @@ def find_plane_unit(grid: Grid) -> float:
 
 
 def find_regular_unit(grid: Grid) -> float:
-    """The same, for a method that also works on rows of latitude, but on nothing else."""
+    """Find the metres per unit of a grid, or 0 for lon/lat. Refuse a rotated or otherwise distorted grid."""
     unit = find_plane_unit(grid)
     if grid.is_rotated or not (unit or (grid.crs and grid.crs.is_geographic)):
         raise ToolboxError(
@@ -204,7 +207,7 @@ def find_regular_unit(grid: Grid) -> float:
 
 
 def compute_cell_areas(grid: Grid, window: Window) -> Floats:
-    """Square metres of each cell, in a shape that broadcasts to the window. NaN without a CRS."""
+    """Compute the square metres of each cell, or NaN without a CRS. The result broadcasts to the window."""
     if grid.crs is None:
         return np.full((1, 1), np.nan)
     ground, is_true = _survey(grid)
@@ -221,5 +224,5 @@ def compute_cell_areas(grid: Grid, window: Window) -> Floats:
 
 
 def compute_cell_weights(grid: Grid, window: Window) -> Floats:
-    """As `compute_cell_areas`, but without a CRS every cell counts as 1."""
+    """Compute the square metres of each cell. Without a CRS, every cell counts as 1."""
     return np.nan_to_num(compute_cell_areas(grid, window), nan=1)

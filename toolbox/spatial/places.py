@@ -16,15 +16,15 @@ from toolbox.values.table.geometry import NO_LOCATIONS, crs_of, has_geometry, ma
 @dataclass(frozen=True, eq=False)
 class Places:
     xy: NDArray[np.float64]
-    """(2, record); NaN for a record without a location."""
+    """The coordinates as (2, record), with NaN for a record without a location."""
     crs: str | None
-    """As WKT."""
+    """The CRS as WKT."""
     is_plane: bool = False
-    """Without a CRS: whether the coordinates count as lengths even if they could be degrees."""
+    """Whether coordinates without a CRS count as lengths, even if they could be degrees."""
 
     @classmethod
     def of(cls, table: Table) -> Self | None:
-        """The points of a GeoDataFrame, or the centres of its other shapes."""
+        """Take the points of a GeoDataFrame, or the centres of its other shapes."""
         if not has_geometry(table):
             return None
         from toolbox.spatial.centres import find_shape_centres
@@ -39,7 +39,7 @@ class Places:
         return places
 
     def to_crs(self, crs: Any) -> "Places":
-        """Where either CRS is unknown, the coordinates are taken to be in the other."""
+        """Reproject the places. If either CRS is unknown, the coordinates are assumed to be in the other."""
         if not crs or not self.crs:
             return self
         from toolbox.spatial.ground import reproject_xy
@@ -48,7 +48,7 @@ class Places:
         return Places(reproject_xy(self.xy, self.crs, target), target)
 
     def on(self, grid: Grid) -> NDArray[np.float64]:
-        """The x and y in a grid's own coordinates, whose longitudes may run from 0 to 360."""
+        """Return the x and y in a grid's own coordinates, whose longitudes may run from 0 to 360."""
         x, y = self.to_crs(grid.wkt).xy
         if crs := grid.wkt or self.crs:
             from toolbox.spatial.ground import ground_of

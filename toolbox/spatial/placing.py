@@ -1,7 +1,8 @@
-"""The one routine that brings shapes onto a grid.
+"""Brings shapes onto a grid. All tools use this module for that.
 
-An edge is straight in the CRS of its table. So shapes are first cut to the grid's surroundings, beyond which
-its projection means nothing. Then they are densified and projected, and their longitudes wrap to the grid's.
+An edge is straight in the CRS of its table. Shapes are first cut to the grid's surroundings, because the
+grid's projection is meaningless far away. Then they are densified and projected, and their longitudes are
+wrapped to those of the grid.
 """
 
 from functools import partial
@@ -25,11 +26,14 @@ from toolbox.values.table.geometry import NO_LOCATIONS, crs_of, has_geometry, li
 _MARGIN = 0.01
 _TIGHTEST_BEND = 1e6  # metres of radius
 _OFF_BY_CELLS = 1e-3
-_ODD_SHARE = 0.000343  # of a turn; no cell's centre lies on such a meridian
+_ODD_SHARE = 0.000343  # No cell's centre lies on the meridian at this share of a turn.
 
 
 def place_shapes_on(table: Table, grid: Grid) -> Shapes:
-    """The table's shapes in the grid's coordinates, with None for one that is far away. One must touch it."""
+    """Return the table's shapes in the grid's coordinates, with None for a shape that is far away.
+
+    It is an error if no shape touches the grid.
+    """
     own, crs = make_valid_shapes(table), crs_of(table) or grid.wkt
     grid = grid.with_crs(crs)
     shapes = _bring_onto(own, crs, grid) if crs and grid.crs else own
@@ -43,7 +47,10 @@ def place_shapes_on(table: Table, grid: Grid) -> Shapes:
 
 
 def make_valid_shapes(table: Table) -> Shapes:
-    """In the table's own CRS. One that jumps across the antimeridian goes on beyond it."""
+    """Return the table's shapes in its own CRS, and refuse invalid ones.
+
+    A shape that jumps across the antimeridian is made to continue beyond it.
+    """
     if not has_geometry(table):
         raise ToolboxError(NO_LOCATIONS)
     shapes = mend_own(np.asarray(table.geometry.array), crs_of(table))
@@ -60,7 +67,11 @@ def make_valid_shapes(table: Table) -> Shapes:
 
 
 def mend_own(shapes: Shapes, crs: str | None) -> Shapes:
-    """An edge of most of a turn is a jump that reprojecting left. Along a parallel, it is a box's side."""
+    """Mend shapes that jump across the seam of their own CRS.
+
+    An edge that spans most of a turn is taken for a jump that reprojecting has left. If it runs along a
+    parallel, it is taken for the side of a box.
+    """
     turn = turn_of(crs)
     if not turn:
         return shapes
@@ -84,9 +95,10 @@ def _bring_onto(shapes: Shapes, crs: str, grid: Grid) -> Shapes:
     assert grid.wkt
     target = ground_of(grid.wkt)
     cell = abs(grid.transform.determinant) ** 0.5 * target.rough_metres
-    metres = (8 * _TIGHTEST_BEND * _OFF_BY_CELLS * cell) ** 0.5  # the longest edge that bends so little
+    # This is the longest edge whose bend stays within the tolerance.
+    metres = (8 * _TIGHTEST_BEND * _OFF_BY_CELLS * cell) ** 0.5
     if not is_same_crs(crs, grid.wkt):
-        # Between two projections the way leads over lon/lat, where a shape can be cut at the seam.
+        # Between two projections, shapes go through lon/lat, where they can be cut at the seam.
         source = ground_of(crs)
         is_direct = source.crs.is_geographic or target.crs.is_geographic or source.is_local
         for next_crs in [grid.wkt] if is_direct else [source.lonlat, grid.wkt]:
@@ -100,7 +112,10 @@ def _bring_onto(shapes: Shapes, crs: str, grid: Grid) -> Shapes:
 
 
 def _find_surroundings(grid: Grid, crs: str) -> Extent | None:
-    """In lon/lat they are at most one turn wide, and do not reach across a seam of the grid's projection."""
+    """Find the extent around a grid in a CRS.
+
+    In lon/lat it is at most one turn wide, and does not reach across a seam of the grid's projection.
+    """
     assert grid.wkt
     extent, source, target = project_extent(grid, crs), ground_of(crs), ground_of(grid.wkt)
     if not (extent and source.turn and source.crs.is_geographic):
@@ -120,7 +135,7 @@ def _find_surroundings(grid: Grid, crs: str) -> Extent | None:
 
 
 def _project(shapes: Shapes, source: str, target: str, metres: float) -> Shapes:
-    """Edges that are longer than `metres` bend."""
+    """Project shapes to another CRS. Edges that are longer than `metres` are divided, so that they bend."""
     step, turn = metres / ground_of(source).rough_metres, ground_of(target).turn
     is_long = shapely.length(shapes) > step
     shapes = shapes.copy()

@@ -1,4 +1,7 @@
-"""Coordinates whose x repeats after a `turn` round the earth, as longitudes do after 360."""
+"""Handles coordinates whose x repeats after a `turn` round the earth, as longitudes do after 360.
+
+The seam is the meridian at which x jumps back, such as the antimeridian.
+"""
 
 from typing import Any, NamedTuple
 
@@ -8,7 +11,7 @@ from toolbox.array_types import Floats
 
 
 class Extent(NamedTuple):
-    """West is less than east, also across a seam: Fiji reaches from 177 to 182."""
+    """A bounding box. West is less than east even across a seam, so Fiji reaches from 177 to 182."""
 
     west: float
     south: float
@@ -23,7 +26,7 @@ class Extent(NamedTuple):
         return self._replace(west=self.west + across, east=self.east + across)
 
     def repeat_over(self, other: "Extent", turn: float | None) -> list["Extent"]:
-        """Itself at each whole number of turns at which it reaches into the other."""
+        """List the copies of this extent, shifted by whole turns, that reach into the other extent."""
         if self.south > other.north or self.north < other.south:
             return []
         if not turn:
@@ -33,12 +36,12 @@ class Extent(NamedTuple):
 
 
 def wrap(x: Any, west: Any, turn: float) -> Any:
-    """Into the turn that starts at `west`. What lies there already keeps its bits."""
+    """Wrap x into the turn that starts at `west`. Values that already lie there are not changed at all."""
     return x - turn * np.floor((x - west) / turn)
 
 
 def find_shortest_span(wests: Floats, easts: Floats, turn: float) -> tuple[float, float]:
-    """The west and east of the shortest stretch that covers all these stretches."""
+    """Find the west and east of the shortest span that covers all the given spans."""
     starts = wrap(wests, -turn / 2, turn)
     order = np.argsort(starts)
     starts, ends = starts[order], np.maximum.accumulate((easts + (starts - wests))[order])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 EARTH_RADIUS = 6_371_010.0
-"""Of the sphere on which R's sf, and so CAST, measures. Lengths on it are within 0.6% of true."""
+"""The radius of the sphere that R's sf, and so CAST, uses. Lengths on it are within 0.6% of true."""
 
 
 def convert_chord_to_arc(chord: Any, radius: float) -> Any:

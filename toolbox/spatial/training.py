@@ -1,4 +1,4 @@
-"""How an operation offers the records that it has learnt from, for the editor to draw on its maps."""
+"""Lets an operation offer its training records, so that the editor can draw them on its maps."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ class Colouring:
     read: Callable[[], Cells]
     """A number for each record. It is called only when a user asks to see them."""
     gap: str = "no value"
-    """Why a record may have none."""
+    """The text that says why a record has no number."""
     is_signed: bool = False
     """Whether zero is the middle of its colours."""
 
@@ -25,13 +25,13 @@ class Colouring:
 @dataclass(frozen=True)
 class TrainingRecords:
     subject: str
-    """What was learnt from them."""
+    """The name of what was learnt from the records."""
     places: Places
     colourings: Mapping[str, Colouring]
-    """By a short name, such as "fold"."""
+    """The ways to colour the records, by a short name such as "fold"."""
 
 
 @runtime_checkable
 class Learnt(Protocol):
     def training_records(self) -> TrainingRecords | None:
-        """None if they have no locations."""
+        """Return the training records, or None if they have no locations."""

@@ -52,7 +52,7 @@ class Deferred(HasOrigins, Generic[T]):
         return ready
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # The state comes apart, as it may lead back to this value.
+        # The state is pickled separately, because it may refer back to this value.
         state = {**vars(self), "_compute": None if self._result else self._compute}
         return object.__new__, (type(self),), {k: v for k, v in state.items() if k not in ("_run", "_lock")}
 
@@ -76,10 +76,14 @@ class Deferred(HasOrigins, Generic[T]):
 
 
 class Prepared(Deferred[T]):
-    """What every block needs. A cluster gets it ready made, so that it is computed and reported once."""
+    """A value that every block needs.
+
+    It is computed before it is sent to a cluster, so that it is computed and reported only once.
+    """
 
     def __reduce__(self) -> tuple[Any, ...]:
-        if not self._lock.locked():  # else it is its own computation that travels
+        # While the lock is held, it is this value's own computation that is being sent.
+        if not self._lock.locked():
             self.get()
         return super().__reduce__()
 
@@ -103,7 +107,7 @@ def resolve(value: Any) -> Any:
 
 
 class Folder(Value):
-    """Files that are saved together, by name: maps, tables, text or bytes. Any but maps may be deferred."""
+    """Files that are saved together, by name: maps, tables, text or bytes. All but maps may be deferred."""
 
     def __init__(self, files: Mapping[str, Any]) -> None:
         self.files = files

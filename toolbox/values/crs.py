@@ -16,11 +16,11 @@ NEEDS_CRS = (
     "crs: EPSG:4326 for longitude and latitude, or local for plain metres."
 )
 
-_SLACK_METRES = 0.05  # spellings round their parameters
+_SLACK_METRES = 0.05  # Different definitions of one CRS round their parameters differently.
 
 
 def parse_crs(given: str | int) -> Any:
-    """As a `pyproj.CRS`."""
+    """Parse a CRS that a user gave, and return it as a `pyproj.CRS`."""
     import pyproj
 
     try:
@@ -30,7 +30,7 @@ def parse_crs(given: str | int) -> Any:
 
 
 def as_grid_crs(crs: Any) -> CRS:
-    """From a `pyproj.CRS`, or its WKT."""
+    """Convert a `pyproj.CRS`, or its WKT, to the type of CRS that a grid has."""
     return CRS.from_wkt(crs if isinstance(crs, str) else crs.to_wkt())
 
 
@@ -39,12 +39,12 @@ def describe_crs(crs: CRS) -> str:
 
 
 def could_be_degrees(x: Any, y: Any) -> bool:
-    """Whether these could be longitudes and latitudes. Missing ones are ignored."""
+    """Tell whether the coordinates could be longitudes and latitudes. Missing ones are ignored."""
     return not ((np.abs(x) > 360.5).any() or (np.abs(y) > 90.5).any())
 
 
 def is_same_crs(a: CRS | str, b: CRS | str) -> bool:
-    """Whether an x and a y mean the same place in both, whatever their names and the order of their axes."""
+    """Tell whether an x and a y mean the same place in both, whatever their names and order of axes."""
     return (
         a is b or a == b or _mean_the_same(*(crs if isinstance(crs, str) else crs.to_wkt() for crs in (a, b)))
     )
@@ -66,12 +66,12 @@ def _mean_the_same(first: str, second: str) -> bool:
     gaps = gaps[np.isfinite(gaps)]
     if not gaps.size or np.median(gaps) > _SLACK_METRES:
         return False
-    # A spelling that names only the ellipsoid fits any datum on it.
+    # A definition that names only the ellipsoid matches any datum on it.
     return len({_find_lonlat_crs(crs).to_epsg() for crs in (a, b)} - {None}) < 2
 
 
 def to_horizontal(wkt: str) -> Any:
-    """As a `pyproj.CRS`, without any heights or shift of datum that are tied to it."""
+    """Return the horizontal part of a CRS as a `pyproj.CRS`, without any heights or datum shift."""
     import pyproj
 
     crs = pyproj.CRS.from_user_input(wkt)
@@ -81,14 +81,14 @@ def to_horizontal(wkt: str) -> Any:
 
 
 def find_height_unit(wkt: str) -> str | None:
-    """That of the vertical axis of a compound CRS."""
+    """Find the unit of the vertical axis of a compound CRS."""
     if "VERT" not in wkt:
         return None
     return next((axis.unit_name for axis in parse_crs(wkt).axis_info if axis.direction == "up"), None)
 
 
 def _find_lonlat_crs(crs: Any) -> Any:
-    """The CRS that it is projected from, or that a rotated pole is turned from."""
+    """Find the lon/lat CRS from which a projection or a rotated pole is derived."""
     return crs.source_crs or crs
 
 
@@ -97,7 +97,7 @@ def _measure_ellipsoid(crs: Any) -> list[float]:
 
 
 def _project_probes(crs: Any) -> Any:
-    """Where it puts some places all over the earth."""
+    """Project some test places from all over the earth into a CRS."""
     import pyproj
 
     angles = np.radians(np.mgrid[-175:180:10, -85:90:10].reshape(2, -1))

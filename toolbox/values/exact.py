@@ -16,7 +16,7 @@ _FOR_A_MAP = (
 
 
 def is_rounded(whole: NDArray[Any], dtype: Any = np.float64) -> NDArray[np.bool_]:
-    """Where integers would change as floats of this type."""
+    """Find the integers that would change if they were converted to floats of this type."""
     floats = whole.astype(dtype)
     fits = floats < float(np.iinfo(whole.dtype).max + 1)
     changed: NDArray[np.bool_] = np.where(fits, floats, 0).astype(whole.dtype) != whole
@@ -24,7 +24,7 @@ def is_rounded(whole: NDArray[Any], dtype: Any = np.float64) -> NDArray[np.bool_
 
 
 def refuse_rounding(values: Any, place: str = "a layer", remedy: str = _FOR_A_MAP) -> None:
-    """For an array, masked or not, that is about to become float64."""
+    """Raise an error if converting an array to float64 would round an integer. The array may be masked."""
     if values.dtype.kind not in "iu" or values.dtype.itemsize < 8:
         return
     known = np.ma.compressed(values)
@@ -37,7 +37,10 @@ def refuse_rounding(values: Any, place: str = "a layer", remedy: str = _FOR_A_MA
 
 
 def keep_exact(number: Any, place: str = "it", remedy: str = "Use a shorter number.") -> Any:
-    """For one value that is about to become a float64. Beyond 64 bits, a number is a magnitude and no id."""
+    """Return a value unchanged, or raise an error if converting it to float64 would round it.
+
+    A number beyond 64 bits is allowed, because it is a magnitude and not an id.
+    """
     if isinstance(number, int | np.integer) and abs(int(number)) < 2**64 and float(number) != int(number):
         raise ToolboxError(
             f"{place} holds {number}, which would be rounded here, as float64 cannot hold it. {remedy}"

@@ -1,4 +1,4 @@
-"""Values that stand for a missing one."""
+"""Finds the values that stand for missing data."""
 
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -10,19 +10,19 @@ from toolbox.errors import ToolboxError
 from toolbox.values.exact import EXACT_BELOW
 
 NoData = float | Literal["none"] | None
-"""The user's word: a value that means missing, or "none" to say that suspicious values are real."""
+"""What the user states: a value that means missing, or "none" to say that suspicious values are real."""
 
 Stated = list[float | Literal["none"]]
-"""The same for several values. Other suspicious ones still stop a run, unless it holds "none"."""
+"""Several values that the user states. Other suspicious values still stop a run, unless "none" is listed."""
 
 StatedNoData = float | Literal["none"] | Stated | None
 
 SETTLED = "toolbox.nodata"
-"""In a table's attrs: the user has said what means missing in it."""
+"""The key in a table's attrs which records that the user has said what means missing in it."""
 
 _USUAL = -9999
 _LESS_USUAL = -999, -999.9, -9999, -9999.9, -32767, -32768, -99999, -999999, -(2**31) + 1, -(2**31)
-_FILLS = 1e20, 9.96921e36  # of climate models and of netCDF
+_FILLS = 1e20, 9.96921e36  # These are the fill values of climate models and of netCDF.
 _EXTREME = 3e38  # near the ends of float32
 _SLACK = 4 * float(np.finfo(np.float32).eps)  # the share by which GDAL lets a cell differ from its nodata
 
@@ -30,9 +30,10 @@ _SLACK = 4 * float(np.finfo(np.float32).eps)  # the share by which GDAL lets a c
 def find_gaps(
     values: NDArray[Any], masked: Any, declared: Sequence[float], nodata: NoData | Stated, place: str
 ) -> NDArray[np.bool_]:
-    """Where values are missing: masked, NaN, one of the `declared` values, or the user's nodata.
+    """Find the values that are missing: masked, NaN, one of the `declared` values, or the user's nodata.
 
-    Without the user's word it stops at -9999 and 3.4e38, which a model would take for measurements.
+    Unless the user has said what they mean, -9999 and 3.4e38 are errors, because a model would take them for
+    measurements.
     """
     missing: NDArray[np.bool_] = np.isnan(values)
     if np.ndim(masked) or masked:
@@ -53,7 +54,7 @@ def find_gaps(
 
 
 def find_likely_nodata(values: NDArray[Any], missing: Any) -> float | None:
-    """The lowest value, if it is one that often means missing and no other value comes near it."""
+    """Return the lowest value if it often means missing and no other value comes near it, or else None."""
     if values.dtype.kind == "u" or not np.fmin.reduce(values, axis=None, initial=0) <= _LESS_USUAL[0]:
         return None
     if not ((values <= _LESS_USUAL[0]) & ~missing).any():
@@ -76,14 +77,17 @@ def make_unexplained_gap_error(place: str, value: float, stated: Sequence[Any] =
 
 
 def _advise(value: float | str, stated: Sequence[Any]) -> str:
-    """The values that the user has given stay in the option."""
+    """Say how to set the option nodata for a value. The advice keeps the values that the user has given."""
     before = "".join(f"{number:.15g}, " for number in stated)
     missing, real = (f"[{before}{word}]" if stated else word for word in (value, '"none"'))
     return f"Read it with the option nodata: {missing}, or with nodata: {real} if the value is real."
 
 
 def refuse_in_training(table: Any, name: str, values: NDArray[Any]) -> None:
-    """For a table that was made in memory. In new data, such a value would be outside."""
+    """Refuse values that probably mean missing, in a training table that was made in memory.
+
+    New data need no such check, because there such a value would be outside.
+    """
     if not table.attrs.get(SETTLED):
         place, missing = f'the column "{name}"', np.isnan(values)
         remedy = f'Set those nodata cells to NaN. If the value is real, set table.attrs["{SETTLED}"] = True.'

@@ -12,7 +12,7 @@ from rasterio.crs import CRS
 from toolbox.errors import ToolboxError
 from toolbox.values.crs import as_grid_crs, could_be_degrees, describe_crs, is_same_crs
 
-_TOLERANCE = 1e-3  # of a cell; text formats round their corners
+_TOLERANCE = 1e-3  # This is a share of a cell. Text formats round the corners of a grid.
 
 
 class Window(NamedTuple):
@@ -31,22 +31,25 @@ class Window(NamedTuple):
 
     @property
     def ranges(self) -> tuple[tuple[int, int], tuple[int, int]]:
-        """As rasterio takes a window."""
+        """The window in the form that rasterio takes."""
         return (self.top, self.top + self.height), (self.left, self.left + self.width)
 
     def positions_of(self, rows: Any, columns: Any) -> Any:
-        """Of some of the grid's cells among its own, counted row by row."""
+        """Find the positions of some of the grid's cells within this window, counted row by row."""
         return (rows - self.top) * self.width + columns - self.left
 
     def slices_of(self, other: "Window") -> tuple[slice, slice]:
-        """Where, among this window's own cells, those of another lie."""
+        """Return the slices of this window's cells that another window covers."""
         top, left = other.top - self.top, other.left - self.left
         return slice(max(top, 0), max(top + other.height, 0)), slice(max(left, 0), max(left + other.width, 0))
 
 
 @dataclass(frozen=True)
 class Grid:
-    """Rows run southward, and columns eastward. A bare array has the identity transform."""
+    """The size and place of a raster.
+
+    Rows run southward, and columns eastward. A bare array has the identity transform.
+    """
 
     height: int
     width: int
@@ -63,7 +66,7 @@ class Grid:
 
     @property
     def detail(self) -> tuple[bool, bool]:
-        """Of two grids that agree, the one with the greater detail says more about where its cells lie."""
+        """How much is known of where the cells lie. Of two grids that agree, the greater detail says more."""
         return self.crs is not None, self.is_placed
 
     @property
@@ -72,7 +75,7 @@ class Grid:
 
     @property
     def aspect(self) -> float:
-        """The height of a cell on the ground over its width, in the middle of the grid."""
+        """The height of a cell on the ground divided by its width, in the middle of the grid."""
         t = self.transform
         aspect = np.hypot(t.b, t.e) / np.hypot(t.a, t.d)
         if self.crs and self.crs.is_geographic:
@@ -80,16 +83,19 @@ class Grid:
         return float(aspect)
 
     def coordinates(self, rows: Any, columns: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-        """x and y, where (0, 0) is the grid's corner and (0.5, 0.5) the first cell's centre."""
+        """Convert rows and columns to x and y.
+
+        The grid's corner is (0, 0), and the centre of the first cell is (0.5, 0.5).
+        """
         t, rows, columns = self.transform, np.asarray(rows), np.asarray(columns)
         return t.c + t.a * columns + t.b * rows, t.f + t.d * columns + t.e * rows
 
     def centres(self, window: Window) -> NDArray[Any]:
-        """The x and the y of each cell in a window, row by row."""
+        """Return the x and y of the centre of each cell in a window, row by row."""
         return np.array(self.coordinates(*(np.mgrid[window.slices].reshape(2, -1) + 0.5)))
 
     def sample_lattice(self) -> tuple[NDArray[Any], NDArray[Any]]:
-        """The x and the y of some places all over it."""
+        """Return the x and y of a regular lattice of places over the whole grid."""
         rows, columns = np.meshgrid(np.linspace(0, self.height, 9), np.linspace(0, self.width, 9))
         return self.coordinates(rows.ravel(), columns.ravel())
 
@@ -98,7 +104,7 @@ class Grid:
         return self.crs.to_wkt() if self.crs else None
 
     def positions(self, x: Any, y: Any) -> tuple[NDArray[Any], NDArray[Any]]:
-        """Rows and columns: the inverse of `coordinates`."""
+        """Convert x and y to rows and columns. This is the inverse of `coordinates`."""
         t = self.transform
         east, north = np.asarray(x) - t.c, np.asarray(y) - t.f
         if not self.is_rotated:
@@ -107,13 +113,13 @@ class Grid:
 
     @property
     def bounds(self) -> tuple[float, float, float, float]:
-        """West, south, east and north."""
+        """The west, south, east and north edges of the grid."""
         x, y = self.coordinates([0, 0, self.height, self.height], [0, self.width, 0, self.width])
         return float(x.min()), float(y.min()), float(x.max()), float(y.max())
 
     @property
     def wraps(self) -> bool:
-        """Whether it goes round the earth, so that its last column lies beside its first."""
+        """Whether the grid goes round the earth, so that its last column lies beside its first."""
         is_lonlat = self.crs and self.crs.is_geographic and not self.is_rotated
         return bool(is_lonlat and abs(self.width - 360 / abs(self.transform.a)) < 0.01)
 
@@ -124,7 +130,10 @@ class Grid:
         return self.is_placed and could_be_degrees(*self.coordinates(rows, columns))
 
     def with_crs(self, crs: str | None) -> "Grid":
-        """A grid that has a location but no CRS takes that of the shapes or points that are used with it."""
+        """Return the grid with this CRS, if it has a location but no CRS of its own.
+
+        That is how a grid takes the CRS of the shapes or points that are used with it.
+        """
         return replace(self, crs=as_grid_crs(crs)) if crs and self.is_placed and not self.crs else self
 
     def part(self, window: Window) -> "Grid":
@@ -132,7 +141,10 @@ class Grid:
         return Grid(window.height, window.width, Affine(t.a, t.b, float(x), t.d, t.e, float(y)), self.crs)
 
     def find_window_over(self, bounds: Any, margin: int = 0) -> Window | None:
-        """The cells that west, south, east and north reach into, and `margin` more, if there are any."""
+        """Find the window of cells that the bounds reach into, plus a margin.
+
+        Return None if there are none.
+        """
         west, south, east, north = bounds
         corners = np.round(self.positions([west, west, east, east], [south, north, south, north]), 6)
         first = np.clip(np.floor(corners.min(axis=1)) - margin, 0, self.shape).astype(int)
@@ -147,7 +159,7 @@ class Grid:
         return replace(self, transform=Affine.translation(by, 0) @ self.transform)
 
     def widen(self, window: Window, margin: int) -> Window:
-        """The window with a margin, as far as the grid reaches."""
+        """Add a margin to a window, as far as the grid reaches."""
         top, left = max(window.top - margin, 0), max(window.left - margin, 0)
         rows, columns = window.slices
         return Window(
@@ -159,13 +171,13 @@ class Grid:
 
     @property
     def directions(self) -> tuple[int, int]:
-        """For its rows and its columns: 1 if they run south and east, and -1 if they must be reversed."""
+        """The direction of the rows and of the columns: 1 for south and for east, or else -1."""
         if not self.is_placed or self.is_rotated:
             return 1, 1
         return -1 if self.transform.e > 0 else 1, -1 if self.transform.a < 0 else 1
 
     def upright(self) -> "Grid":
-        """The same cells, with the rows from north to south and the columns from west to east."""
+        """Return the same cells, with the rows from north to south and the columns from west to east."""
         down, across = self.directions
         if down == across == 1:
             return self
@@ -177,7 +189,7 @@ class Grid:
         return self.find_tiles_under(Window(0, 0, *self.shape), height, width)
 
     def find_tiles_under(self, window: Window, height: int, width: int) -> list[Window]:
-        """Those of `windows(height, width)` that a window reaches into."""
+        """List the tiles of `windows(height, width)` that a window reaches into."""
         rows, columns = (
             range(span.start - span.start % size, span.stop, size)
             for span, size in zip(window.slices, (height, width), strict=True)
@@ -193,7 +205,10 @@ class Grid:
         return all(s.start % size == 0 and (s.stop % size == 0 or s.stop == end) for s, size, end in spans)
 
     def list_differences(self, other: "Grid") -> list[str]:
-        """What keeps the two from being one grid. What only one of them states is no difference."""
+        """List how two grids differ.
+
+        A property that only one of them states does not count as a difference.
+        """
         found = []
         if self.crs and other.crs and not is_same_crs(self.crs, other.crs):
             found.append(f"CRS ({describe_crs(self.crs)} against {describe_crs(other.crs)})")
@@ -224,7 +239,7 @@ class Grid:
 
 
 def require_shared_grid(grids: Mapping[str, Grid]) -> Grid:
-    """The one grid of maps that are used together. Keys name the maps in the error."""
+    """Return the grid that the maps share, or raise an error. The keys name the maps in that error."""
     best = max(grids, key=lambda name: grids[name].detail)
     for name, grid in grids.items():
         if differences := grid.list_differences(grids[best]):

@@ -1,4 +1,4 @@
-"""Maps that follow cell by cell from others."""
+"""Maps whose cells are each computed from the same cell of other maps."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +12,7 @@ from toolbox.values.raster.maps import Map
 
 
 class PerCell(Operation):
-    """`function` gets a block of each map as a masked array, and returns one."""
+    """Applies a function cell by cell. It gets a block of each map as a masked array, and returns one."""
 
     is_per_cell = True
 
@@ -29,7 +29,7 @@ def make_values_map(name: str, function: Callable[..., Cells], *maps: Map) -> Ma
 
 
 def make_selection(name: str, holds: Callable[[Cells], Any], layer: Map, mask: Map | None) -> Map:
-    """1 where `holds` for the layer and the mask is not zero, and 0 elsewhere."""
+    """Make a map that is 1 where `holds` is true of the layer and the mask is not zero, and 0 elsewhere."""
 
     def combine_conditions(cells: Cells, *chosen: Cells) -> Cells:
         conditions = [np.ma.filled(holds(cells), False), *(np.ma.filled(c != 0, False) for c in chosen)]

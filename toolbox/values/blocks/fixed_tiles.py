@@ -15,7 +15,7 @@ class FixedTiles(Operation):
     """Computes the same tiles whatever the blocks are, and cuts each block out of them."""
 
     side, is_costly = 512, True
-    chain_steps = LONG // 4  # each widens what a block depends on by a tile all round
+    chain_steps = LONG // 4  # Each such step widens what a block depends on by a tile on every side.
 
     @property
     def stored_width(self) -> int:  # type: ignore[override]

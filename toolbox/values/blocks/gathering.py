@@ -1,4 +1,4 @@
-"""The parts of a tally, as its blocks finish."""
+"""Collects the parts of a tally as its blocks finish."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +10,7 @@ _AT_ONCE = 16
 
 
 class Gathering:
-    """It merges parts in tiers, so few are held, and none is merged more than a few times."""
+    """Merges parts in tiers, so that few are held in memory and none is merged more than a few times."""
 
     def __init__(self, merge: Merge | None) -> None:
         self._merge = merge

@@ -10,13 +10,13 @@ from toolbox.base.open_files import count_spare_files
 from toolbox.parallel.threads import count_threads
 
 _LEFT_FREE = 160  # GDAL opens up to 100 tiles of VRTs by itself, and the rest of the program needs some
-_MOST_PER_THREAD = 1024  # each holds buffers too
-_FILES_PER_HANDLE = 4  # at most, with its sidecars
+_MOST_PER_THREAD = 1024  # Each handle also holds buffers.
+_FILES_PER_HANDLE = 4  # A handle opens at most this many files, with its sidecars.
 _FREED_AT_ONCE = 32
 
 
 class Handles:
-    """GDAL needs a handle for each thread. So a thread uses, and closes, only its own."""
+    """The open files of a pass. GDAL needs a handle for each thread, so a thread uses only its own."""
 
     def __init__(self) -> None:
         self._by_thread: defaultdict[int, _OwnHandles] = defaultdict(_OwnHandles)
@@ -41,7 +41,8 @@ class _OwnHandles:
         if key in self.handles:
             self.handles[key] = self.handles.pop(key)
         else:
-            # Files that come round again are layers. Closing the oldest would always hit the next one.
+            # A file that is opened again is probably one of many layers that are read in turn. The oldest
+            # handle is then the next to be needed, so the newest are closed.
             self.close(self._count_surplus(), newest_first=key in self._closed)
             self.handles[key] = open()
         return self.handles[key]

@@ -1,4 +1,4 @@
-"""Cells that will be wanted again, in a fixed amount of memory."""
+"""Keeps recently used cells in a fixed amount of memory."""
 
 from collections.abc import Callable, Hashable
 from threading import Lock, RLock
@@ -10,7 +10,7 @@ Array = TypeVar("Array", bound=NDArray[Any])
 
 
 class Latest:
-    """The oldest cells go first. Any thread may use it."""
+    """A store of cells that drops the oldest first. Any thread may use it."""
 
     def __init__(self, most_bytes: int) -> None:
         self.most_bytes = most_bytes

@@ -9,18 +9,18 @@ from toolbox.base import feedback
 T = TypeVar("T")
 
 SHORT, LONG = 8, 64
-"""Lengths of chains. A short one is followed by plain calls, and a long one forgets its early steps."""
+"""Lengths of chains. A short chain is followed by plain calls, and a long one forgets its early steps."""
 _MOST_NESTED = 16
 _MOST_PASSING = 64
 _MOST_REPEATS = 4
 
 
 class _TooDeep(BaseException):
-    """Leaves the stack, so that a result is computed from the top. Those that need it start again."""
+    """Unwinds the stack, so that a result is computed from the top. The steps that need it start again."""
 
 
 class BlockMemory:
-    """One block and the windows that it reads share it. One thread uses it."""
+    """The results that a block shares with the other windows that it reads. Only one thread uses it."""
 
     def __init__(self) -> None:
         self.kept: dict[Hashable, Any] = {}

@@ -117,8 +117,10 @@ class Operation(HasOrigins, ABC):
         return windows
 
     def carry_states(self, output: Any) -> "Operation | None":
-        """If cells come from elsewhere than their own place and halo: an operation whose output 0 is the
-        worst support state of the cells that each one comes from."""
+        """Make an operation whose output 0 is the worst support state of the cells that each cell comes from.
+
+        Only an operation whose cells come from beyond their own place and halo needs this.
+        """
         return None
 
     @cached_property

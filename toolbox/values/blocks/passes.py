@@ -16,7 +16,7 @@ from toolbox.values.grid import Window
 
 _LATEST_BYTES, _DECODED_BYTES = 128 * 2**20, 64 * 2**20
 _FEW_CELLS = 2**21
-_MOST_SURPLUS = 16  # times the cells that are wanted, beyond which reading costs more than computing
+_MOST_SURPLUS = 16  # Reading more than this many times the wanted cells costs more than computing them.
 
 
 class Pass:

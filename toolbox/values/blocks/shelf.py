@@ -1,4 +1,4 @@
-"""Cells that a pass will want again, when memory cannot hold them."""
+"""Keeps cells on disk that a pass will need again, when memory cannot hold them."""
 
 import os
 import shutil
@@ -12,7 +12,7 @@ from typing import IO, cast
 from toolbox.cache.packing import pack, unpack
 from toolbox.values.base import Cells
 
-_MOST_REPEATS = 4  # a tile serves four blocks, or three rows of them, in the usual course
+_MOST_REPEATS = 4  # A tile normally serves four blocks, or three rows of blocks.
 
 
 class Shelf:
@@ -26,7 +26,10 @@ class Shelf:
         self._lock = Lock()
 
     def get(self, key: Hashable, make: Callable[[], Cells], is_wanted_again: bool) -> Cells:
-        """Cells are kept if they are known to be wanted again, or once they were made several times."""
+        """Get the cells of a key, or make them.
+
+        They are stored if they are known to be needed again, or once they have been made several times.
+        """
         if key not in self._places:
             cells = make()
             self._made[key] += 1

@@ -1,4 +1,4 @@
-"""Whether a layer that has not said what it holds could hold classes."""
+"""Decides whether a layer could hold classes, if its file does not say what it holds."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -23,7 +23,7 @@ _CLIFFS = 1 / 3  # the share of all steps
 
 
 def find_possible_codes(layer: Map) -> NDArray[Any] | None:
-    """The distinct values in a sample of the layer, if they could be codes. None if they plainly are not.
+    """Return the distinct values in a sample of the layer if they could be codes, and otherwise None.
 
     Measurements have fractions, or hardly repeat, or have many values that change gradually or all the time.
     Classes are few, or lie in patches with unrelated numbers on either side of a border.
@@ -53,7 +53,10 @@ def _find_codes(pieces: list[Cells]) -> NDArray[Any] | None:
 
 
 def _form_a_scale(values: NDArray[Any], pieces: list[Cells]) -> bool:
-    """As whole degrees do: hardly a number is skipped, and nine in ten steps between neighbours are small."""
+    """Tell whether the values form a scale, as whole degrees do.
+
+    On a scale, hardly a number is skipped, and nine in ten steps between neighbouring cells are small.
+    """
     span = float(values[-1]) - float(values[0])
     if len(values) < max(_FEWEST_ON_SCALE, 0.9 * span):
         return False
@@ -66,15 +69,18 @@ def _find_steps(rows: list[Cells]) -> NDArray[Any]:
 
 
 def doubt_whole_layers(layers: Sequence[Map], remedy: str) -> None:
-    """For a tool whose default is a mean: stops at layers that could hold classes."""
-    # Two whole numbers in a float type say too little to stop a run.
+    """Raise an error if a layer could hold classes. This is for tools whose default statistic is a mean."""
+    # Two distinct whole numbers in a float layer are too little evidence to stop a run.
     fewest = {layer: 3 if layer.dtype.kind == "f" else 2 for layer in layers}
     if doubtful := [layer.name for layer in layers if could_be_several_classes(layer, fewest[layer])]:
         raise ask_what_they_hold(doubtful, remedy)
 
 
 def could_be_several_classes(layer: Map, fewest: int = 2) -> bool:
-    """Whether its mean could be nonsense. That of 0 and 1 is a share, whatever they stand for."""
+    """Tell whether the layer could hold classes, so that its mean could be meaningless.
+
+    A layer of 0 and 1 does not count, because its mean is a share whatever they stand for.
+    """
     codes = find_possible_codes(layer)
     return codes is not None and len(codes) >= fewest and codes.tolist() != [0, 1]
 
@@ -93,7 +99,7 @@ def ask_what_they_hold(layers: list[str], remedy: str) -> ToolboxError:
 
 
 def _sample(layer: Map) -> Iterator[Cells]:
-    """Blocks from all over the layer, until they hold enough cells and more than one value."""
+    """Yield blocks from all over the layer, until they hold enough cells and more than one value."""
     windows = layer.grid.windows(TILE, TILE)
     order = [windows[i] for i in np.random.default_rng(0).permutation(len(windows))]
     count, extremes = 0, set()
@@ -110,7 +116,7 @@ def _sample(layer: Map) -> Iterator[Cells]:
 
 
 def _lie_in_patches(pieces: list[Cells], commonest: Any) -> bool:
-    """The commonest value is left out, as it may be a sea of zeros."""
+    """Tell whether the values lie in patches. The commonest is left out, as it may be a mere background."""
     rows = [np.ma.masked_equal(side.astype(np.float64), commonest) for p in pieces for side in (p, p.T)]
     steps = _find_steps(rows)
     if not steps.any():
@@ -127,10 +133,11 @@ def _lie_in_patches(pieces: list[Cells], commonest: Any) -> bool:
 
 
 def _are_map_units(rows: list[Cells], count: int) -> bool:
-    """Whether each of `count` ranks is one flat patch. Numbered in spatial order, they have small steps.
+    """Tell whether each of `count` ranks is one flat patch, as map units are.
 
-    Many steps then skip a rank between flat ground, which those of a gentle surface do not. And n patches
-    have at most 3n pairs of neighbours, while the values of an enlarged surface return in many places.
+    Map units that are numbered in spatial order have small steps, as a smooth surface does. But many of their
+    steps skip a rank between two flat areas, which those of a smooth surface do not. Also, n patches have at
+    most 3n pairs of neighbours, while the values of an enlarged surface recur in many places.
     """
     cliffs, pairs = 0, []
     for ranks in rows:

@@ -31,14 +31,15 @@ class Category(NamedTuple):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Description:
     holds: Holds | None = None
-    """None if nobody has said."""
+    """What the cells hold, or None if that is not known."""
     categories: Mapping[int, Category] = field(default_factory=dict)
     """The codes that have a name."""
     palette: Mapping[int, Colour] = field(default_factory=dict)
     """The colours of codes that have no name."""
     units: str | None = None
     scaled_from: Mapping[str, float | None] = field(default_factory=dict)
-    """If a formula left the units open: those of its layers, each with its factor, or None if that varies."""
+    """If a formula left the units unknown, the units of its layers. Each has its factor, or None if that
+    varies."""
     time: str | None = None
     """An ISO date, perhaps with the time of day. It is text, as a model's calendar may have a 30 February."""
     variable: str | None = None
@@ -49,7 +50,7 @@ class Description:
         return self.holds == "classes" or bool(self.categories)
 
     def facts(self) -> dict[str, Any]:
-        """Those that are known, as keywords for another layer."""
+        """Return the facts that are known, as keywords for another layer."""
         return {fact.name: value for fact in fields(Description) if (value := getattr(self, fact.name))}
 
     @cached_property
@@ -60,7 +61,7 @@ class Description:
         return codes
 
     def codes_of(self, given: str) -> list[float]:
-        """A class from its number, or all classes that have this category name."""
+        """Return the code that the text spells, or the codes of all classes that have this name."""
         codes = self._codes_by_name
         if given not in codes and given.lstrip("-").isdecimal():
             keep_exact(int(given), "the list of classes")
@@ -70,7 +71,7 @@ class Description:
             return codes[names.find(given, codes, "category")]
 
     def code_of(self, given: str) -> float:
-        """The one class that has this category name or number."""
+        """Return the code of the one class that has this name or number."""
         if len(codes := self.codes_of(given)) > 1:
             raise ToolboxError(
                 f'"{given}" names the codes {names.format_list(map(str, codes))}. Give one of them.'
@@ -99,7 +100,10 @@ def from_tag(text: str | None) -> dict[str, Any]:
 
 
 def check_comparable(layers: Sequence[Description]) -> None:
-    """Codes can be compared only where each stands for the same class in all layers."""
+    """Refuse layers whose legends disagree.
+
+    Codes can be compared only if each stands for the same class in all layers.
+    """
     legends = [
         {code: c.name for code, c in layer.categories.items() if c.name != str(code)} for layer in layers
     ]
@@ -119,9 +123,9 @@ def check_comparable(layers: Sequence[Description]) -> None:
 
 
 def find_common_facts(layers: Sequence[Description]) -> dict[str, Any]:
-    """The facts of a map that takes its numbers from all these layers.
+    """Find the facts of a map that takes its numbers from all these layers.
 
-    It is an error if they contradict each other about what a number means.
+    It is an error if the layers contradict each other about what a number means.
     """
     facts = {name: value for layer in reversed(layers) for name, value in layer.facts().items()}
     check_comparable(layers)

@@ -65,7 +65,7 @@ def describe_result(expression: Expression, layers: Mapping[str, Description]) -
 
 
 def _find_facts_of_picked(layers: list[Description]) -> dict[str, Any]:
-    """A formula that only picks among layers gives numbers that mean what theirs do."""
+    """Find the facts of a formula that only picks among layers, whose numbers keep their meaning."""
     if all(layer.is_categorical for layer in layers) or not any(layer.is_categorical for layer in layers):
         facts = find_common_facts(layers)
         return facts | {"holds": None} if facts.get("holds") == "truth" else facts
@@ -73,7 +73,7 @@ def _find_facts_of_picked(layers: list[Description]) -> dict[str, Any]:
 
 
 def _find_units_of_sum(terms: Terms, layers: Mapping[str, Description]) -> str | None:
-    """A temperature loses its units, as adding a number is how it is converted."""
+    """Find the units of a sum. A temperature loses its units, because adding a number may convert it."""
     units = [unit for name, _ in terms if (unit := layers[name].units)]
     if not units or not is_unit(units[0]) or is_temperature(units[0]):
         return None

@@ -1,4 +1,4 @@
-"""Which cells count, and gaps as NaN."""
+"""Finds the cells that are usable, and converts between masked cells and NaN."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -19,7 +19,7 @@ def has_value(block: Block, layer: Layer) -> Truths:
 
 
 def is_chosen(block: Block, mask: Layer | None) -> Truths:
-    """Where the mask has a value that is not zero; everywhere without one."""
+    """Find the cells where the mask has a value that is not zero. Without a mask, all cells are chosen."""
     if mask is None:
         return np.ones(block.window.shape, bool)
     cells = block.read(mask)
@@ -27,7 +27,7 @@ def is_chosen(block: Block, mask: Layer | None) -> Truths:
 
 
 def is_complete(block: Block, layers: Sequence[Layer], among: Truths) -> Truths:
-    """Where all layers have a value. Once no cell is left, no further layer is read."""
+    """Find the cells where all layers have a value. Once no cell is left, no further layer is read."""
     complete = among.copy()
     for layer in layers:
         if complete.any():
@@ -36,7 +36,7 @@ def is_complete(block: Block, layers: Sequence[Layer], among: Truths) -> Truths:
 
 
 def as_floats(cells: Cells, dtype: Any = np.float64) -> NDArray[Any]:
-    """A copy with NaN for no value."""
+    """Copy the cells as floats, with NaN where there is no value."""
     refuse_rounding(cells)
     values = cells.data.astype(dtype)
     if np.any(cells.mask):
@@ -53,7 +53,7 @@ def from_floats(values: Any, dtype: Any = np.float64) -> Cells:
 
 
 def make_lookup(table: Cells) -> Callable[[Cells], Cells]:
-    """Gives the entry of `table` at each cell's value, and no value where the entry has none."""
+    """Make a function that looks up each cell's value in `table`. A masked entry gives a masked cell."""
     has_gaps = table.mask.any()
 
     def look_up(cells: Cells) -> Cells:
@@ -65,15 +65,17 @@ def make_lookup(table: Cells) -> Callable[[Cells], Cells]:
 
 
 def as_codes(whole: NDArray[Any]) -> NDArray[Any]:
-    """Whole numbers as int64. Those that are too large for it stay as they are."""
+    """Convert whole numbers to int64, unless they are too large for it."""
     if whole.dtype.kind != "i" and whole.size and max(int(whole.max()), -int(whole.min())) >= 2**63:
         return whole
     return whole.astype(np.int64)
 
 
 def positions_of(codes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
-    """Ascending values, some of which may not occur, and each code's position among them. Often without a
-    sort."""
+    """Return ascending values, and each code's position among them.
+
+    Some of the values may not occur among the codes, which often avoids a sort.
+    """
     if codes.dtype.kind in "iu" and (high := int(codes.max())) - (low := int(codes.min())) < len(codes):
         wide = np.uint64 if codes.dtype == np.uint64 else np.int64
         positions = np.subtract(codes, low, dtype=wide).astype(np.int64, copy=False)
@@ -82,7 +84,7 @@ def positions_of(codes: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.int64]]:
 
 
 def choose_narrowest_type(values: NDArray[Any]) -> tuple[np.dtype[Any], int | None]:
-    """The smallest type for a map of these numbers, and a code that it has to spare."""
+    """Choose the smallest type for a map of these numbers, and a spare code of that type for nodata."""
     known = values[~np.isnan(values)]
     for dtype in (np.uint8, np.uint16, np.int32):
         limits = np.iinfo(dtype)

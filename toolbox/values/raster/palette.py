@@ -14,7 +14,7 @@ _GOLDEN = 0.618034
 
 
 def assign_colours(layer: Description, found: Iterable[float] = ()) -> dict[int, str]:
-    """As #RRGGBB, by ascending code: for the named codes, and for those `found` among the cells."""
+    """Assign a colour #RRGGBB to each named code and each code in `found`, in ascending order of code."""
     named = {
         code: c.colour or _pick_colour(i) for i, (code, c) in enumerate(sorted(layer.categories.items()))
     }

@@ -55,7 +55,7 @@ class Decoding:
 
     @property
     def spare_code(self) -> int | None:
-        """For whole numbers: one that no cell holds."""
+        """For a layer of whole numbers, a code that no cell holds."""
         if self.dtype.kind not in "iu":
             return None
         limits = np.iinfo(self.dtype)
@@ -69,7 +69,7 @@ class Decoding:
         return np.ma.MaskedArray(values, find_gaps(values, mask, self.missing, self.stated, self.place))
 
     def find_void(self, cells: Cells) -> float | None:
-        """A stored value that seems to mean missing, though nobody has said so."""
+        """Find a stored value that seems to mean missing, although it is not declared so."""
         if "none" in self.stated or (self.offset and self.missing):
             return None
         value = find_likely_nodata(cells.data, cells.mask)
@@ -85,7 +85,7 @@ class RasterSource(Operation):
 
     @abstractmethod
     def read_stored(self, block: Block, window: Window, output: Any) -> NDArray[Any]:
-        """The numbers in a window of the `stored` grid. They may come masked."""
+        """Read the numbers in a window of the `stored` grid. The result may be a masked array."""
 
     def compute(self, block: Block, output: Hashable) -> Cells:
         decoding, cells = self.decodings[output], self._read_upright(block, output)
@@ -110,7 +110,7 @@ class RasterSource(Operation):
 
 
 def choose_working_type(dtype: np.dtype[Any], place: str) -> np.dtype[Any]:
-    """The type in which an array of this type is read."""
+    """Choose the type in which an array of this type is read."""
     if dtype.kind not in "biuf":
         raise ToolboxError(f"{place} must hold numbers.")
     return np.dtype({"bool": "uint8", "float16": "float32"}.get(dtype.name, dtype.name))

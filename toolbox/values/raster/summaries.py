@@ -16,7 +16,7 @@ class Summary(NamedTuple):
 
 
 def summarise(layer: Layer) -> Summary:
-    """Cells without a value are left out. If no cell has one, each figure is NaN."""
+    """Find the lowest, highest and mean value of the cells that have one. If none has, each is NaN."""
 
     def summarise_block(block: Block) -> tuple[Any, ...]:
         known = block.read(layer).compressed()

@@ -1,4 +1,4 @@
-"""The states of a support layer, and the one rule by which they follow into maps that are made from it.
+"""Defines the states of a support layer, and how maps that are made from a prediction inherit them.
 
 A cell gets the worst state of the cells that it came from.
 """
@@ -36,7 +36,10 @@ def warn_if_mostly_outside(share: float, subject: str) -> None:
 
 
 def glance_at(states: Layer) -> None:
-    """For cells that are read without their support: warns from a few patches, which costs little."""
+    """Warn if a few sampled patches are mostly outside.
+
+    This cheap check is for cells that are read without their support.
+    """
     height, width = states.grid.shape
     patches = (
         states.grid.windows(_PATCH, _PATCH)
@@ -58,18 +61,18 @@ def glance_at(states: Layer) -> None:
 
 
 def take_worst_state(states: Iterable[Cells]) -> Cells:
-    """Cell by cell. There is no state only where none of them has one."""
+    """Take the worst state in each cell. A cell has no state only if none of the layers gives it one."""
     return as_states(reduce(np.maximum, (np.ma.filled(cells, 0) for cells in states)))
 
 
 def as_states(codes: Any) -> Cells:
-    """From numbers that are 0 or less where there is no state."""
+    """Make cells of states from numbers that are 0 or less where there is no state."""
     missing = ~(codes > 0)
     return np.ma.MaskedArray(np.where(missing, NO_STATE, codes).astype(np.uint8), missing)
 
 
 class WorstState(Operation):
-    """For a result that takes each cell from the same cell of its sources, and from a halo around that."""
+    """Computes the states of a result whose cells come from the same cell of its sources, plus a halo."""
 
     def __init__(self, result: Layer, states: Sequence[Layer], is_masking: bool) -> None:
         self.grid, self.halo = result.grid, result.operation.halo

@@ -1,4 +1,4 @@
-"""Every so-manieth cell of a lazy map, without computing the others."""
+"""Reads every n-th cell of a lazy map, without computing the others."""
 
 from collections.abc import Sequence
 
@@ -12,12 +12,12 @@ from toolbox.values.raster.maps import Map
 
 
 def thin(cells: Cells, window: Window, step: int) -> Cells:
-    """Of a block, the cells whose row and column on the grid are multiples of `step`."""
+    """Take the cells of a block whose row and column on the grid are multiples of `step`."""
     return cells[-window.top % step :: step, -window.left % step :: step].copy()
 
 
 def merge_thinned(parts: Sequence[tuple[Window, Cells]], whole: Window, step: int) -> Cells:
-    """The thinned blocks of a window whose corner is a multiple of `step`."""
+    """Merge the thinned blocks of a window whose corner is at a multiple of `step`."""
 
     def thin_window(window: Window) -> Window:
         top, left = -(-window.top // step), -(-window.left // step)
@@ -30,7 +30,11 @@ def merge_thinned(parts: Sequence[tuple[Window, Cells]], whole: Window, step: in
 
 
 def read_thinned(maps: Sequence[Map], window: Window, step: int) -> list[Cells]:
-    """Sources are read in full, and what follows from them cell by cell is computed for the kept cells."""
+    """Read every n-th cell of the maps.
+
+    Their sources are read in full, but the operations that work cell by cell are computed only for the cells
+    that are kept.
+    """
     sources = [
         m for m in trace_lineage(maps, until=lambda op: not op.is_per_cell) if not m.operation.is_per_cell
     ]

@@ -9,7 +9,7 @@ _ABSENCE = re.compile(r"absen|background|^(0|false|missing|no|non|none|not|other
 
 
 def title_layers(raster: Raster) -> list[str]:
-    """Such as "forest (3)"."""
+    """Make a title for each layer, such as "forest (3)"."""
     names = tuple(layer.name for layer in raster.layers)
     # A layer that a tool has given another name may no longer be about that class.
     labels = [layer.label if layer.name.lstrip("-").isdecimal() else None for layer in raster.layers]
@@ -19,7 +19,10 @@ def title_layers(raster: Raster) -> list[str]:
 
 
 def find_main_layer(raster: Raster) -> int:
-    """The first layer; but of the probabilities of two classes, that of presence."""
+    """Find the layer to show first.
+
+    For the probabilities of two classes it is that of presence, and otherwise it is the first layer.
+    """
     if not _is_either_or(raster):
         return 0
     first, second = (bool(_ABSENCE.search(layer.label or layer.name)) for layer in raster.layers)
@@ -27,5 +30,8 @@ def find_main_layer(raster: Raster) -> int:
 
 
 def _is_either_or(raster: Raster) -> bool:
-    """The units tell this also of layers that were read from a file."""
+    """Tell whether the layers are the probabilities or scores of two classes.
+
+    This looks at the units, so that it also works for layers that were read from a file.
+    """
     return len(raster.layers) == 2 and all(layer.units in ("probability", "score") for layer in raster.layers)

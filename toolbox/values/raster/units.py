@@ -1,4 +1,4 @@
-"""Units by their meaning, in the spellings that rasters and CF files use."""
+"""Compares units by their meaning, in the spellings that rasters and CF files use."""
 
 import math
 import re
@@ -11,7 +11,8 @@ _NO_UNITS = {"", "1", "-", "none", "n/a", "na", "unitless", "dimensionless", "un
              "category", "categories", "code", "flag", "index", "elevation", "height",
              "altitude"}  # fmt: skip
 _METRES = "m", "metre", "meter", "metres", "meters"
-_COMMON = *_METRES, "mm", "K", "degC", "degrees", "%"  # these need no library, which is slow to load
+# These are recognised without pint, which is slow to load.
+_COMMON = *_METRES, "mm", "K", "degC", "degrees", "%"
 _SPELLINGS = {
     r"\s*\(?\b(a\.?m?\.?s\.?l\.?|above .*)\)?$": "",
     r"[ _,]+\(?(msl|nap|ahd|odn|nh?n|ngf|taw|(navd|ngvd|cgvd|nzvd|evrf|egm|wgs)[-_ ]?\d*)\)?$": "",  # datums
@@ -31,7 +32,7 @@ _SLACK = 1e-5  # the survey foot and the international one count as one
 
 
 def is_unit(text: str | None) -> bool:
-    """Whether the text is a unit of measurement, and no word such as "class" or "land cover"."""
+    """Tell whether the text is a unit of measurement, and not a word such as "class" or "land cover"."""
     plain = re.sub(_SUBSTANCE, "", text or "")
     return names_something(text) and (text in _COMMON or _parse_unit(plain) is not None)
 
@@ -42,7 +43,7 @@ def is_temperature(unit: str) -> bool:
 
 
 def names_something(text: str | None) -> bool:
-    """Whether it is more than a way to say that there is no unit."""
+    """Tell whether the text says more than that there is no unit."""
     return names.simplify_name(text or "") not in _NO_UNITS
 
 
@@ -58,7 +59,7 @@ def are_same_units(a: str, b: str) -> bool:
 
 
 def to_metres(unit: str) -> float | None:
-    """None unless it is a unit of length."""
+    """Return the metres in one of this unit, or None if it is not a unit of length."""
     if names.simplify_name(unit) in _METRES:
         return 1.0
     parsed = _parse_unit(unit) or _parse_unit(unit.lower())

@@ -14,7 +14,7 @@ from toolbox.values.table.columns import as_numbers, label_of
 
 
 def require_column(table: Table, name: str) -> Any:
-    """It may have become the index."""
+    """Return a column, even if it has become the index. Raise an error if the table lacks it."""
     if name in table:
         return table[name]
     if name in table.index.names:
@@ -34,7 +34,7 @@ def require_numbers(table: Table, name: str) -> NDArray[np.float64]:
 
 
 def require_labels(table: Table, name: str) -> list[str]:
-    """As text, which is the same after a file has turned 3 into 3.0. A gap is "None"."""
+    """Return a column as text that is the same for 3 and 3.0. A missing value becomes "None"."""
     column = require_column(table, name)
     values = column.astype(object).where(column.notna(), None)
     return [
@@ -43,25 +43,25 @@ def require_labels(table: Table, name: str) -> list[str]:
 
 
 def group_rows(table: Table, name: str) -> dict[str, Table]:
-    """By their label in a column, in the order in which the labels first occur."""
+    """Group the rows by their label in a column, in the order in which the labels first occur."""
     labels = np.array(require_labels(table, name), object)
     return dict(iter(table.groupby(labels, sort=False)))
 
 
 def split_into_panels(table: Table, titles: Mapping[str, str]) -> Iterator[tuple[str, Table]]:
-    """The title and the rows of each class, if `titles` names classes. Else the whole table has one panel."""
+    """Yield the title and the rows of each class in `titles`. Without titles, the table is one panel."""
     for label, rows in group_rows(table, "class").items() if titles else [("", table)]:
         yield titles.get(label, label), rows
 
 
 def make_series(table: Table, x: list[Any], shown: Mapping[str, str]) -> list[Series]:
-    """One for each column that is left of those `shown`, under the name that is given there."""
+    """Make a series for each column in `shown` that the table still has, under the name given there."""
     left = [column for column in shown if column in table] or list(shown)
     return [Series(x=x, y=require_numbers(table, column).tolist(), name=shown[column]) for column in left]
 
 
 def sort_along(table: Table, name: str) -> tuple[Table, list[float]]:
-    """For a line: the rows by ascending number in a column, and those numbers."""
+    """Sort the rows by a numeric column, and return them with those numbers."""
     order = np.argsort(numbers := require_numbers(table, name), kind="stable")
     return table.iloc[order], numbers[order].tolist()
 

@@ -1,4 +1,4 @@
-"""The charts of tables. A table only names its chart, which is drawn from the rows as they are then."""
+"""The charts of tables. A table only names its chart, which is drawn from its current rows."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -11,7 +11,7 @@ from toolbox.errors import ToolboxError
 from toolbox.values.base import Table
 
 KEY = "toolbox.chart"
-"""In a table's attrs, as JSON text."""
+"""The key under which a table's attrs hold its chart, as JSON text."""
 
 
 class _Part(BaseModel):
@@ -24,12 +24,12 @@ class Series(_Part):
     name: str = ""
     spread: list[float] | None = None
     style: Literal["dots"] | None = None
-    """In place of its panel's."""
+    """The style of this series, if it differs from that of its panel."""
 
 
 class Panel(_Part):
     style: Literal["ranked", "lines", "steps", "dots", "places"]
-    """ranked: bars for names, the longest first. places: points on a map."""
+    """The style "ranked" draws a bar for each name, the longest first. "places" draws points on a map."""
     series: list[Series]
     x_label: str = ""
     y_label: str = ""
@@ -42,7 +42,7 @@ class Panel(_Part):
     """The ends of a line on which y equals x."""
     from_zero: bool = False
     is_logarithmic: bool = False
-    """Along both axes, from a thousandth up."""
+    """Whether both axes are logarithmic, from a thousandth up."""
 
 
 class Chart(_Part):
@@ -55,10 +55,10 @@ class _ChartRecipe(_Part):
 
 
 class _WithBackground(str):
-    """A recipe, with figures that the chart shows beside the table's own, such as training values.
+    """A chart's recipe, with extra figures that the chart shows, such as training values.
 
-    Whoever writes the attrs to a file writes only the text. The figures count while the columns that they
-    belong to hold no other values than those with the `checksums`.
+    Only the text is written when the attrs are saved to a file. The extra figures are shown only as long as
+    their columns hold no other values than those that have the `checksums`.
     """
 
     background: dict[str, Any]
@@ -69,13 +69,13 @@ class _WithBackground(str):
 
 
 class ChartKind:
-    """`draw(table, **labels)` gives the panels. It gets any background as further keywords."""
+    """A kind of chart. `draw(table, **labels)` gives its panels, and gets any background as keywords."""
 
     def __init__(self, name: str, draw: Callable[..., list[Panel]]) -> None:
         self.name, self.draw = name, draw
 
     def attach(self, table: Table, **labels: Any) -> Table:
-        """Changes the table's attrs. `labels` are the names of columns and the words on the chart."""
+        """Attach the chart to the table's attrs. `labels` are the names of columns and the chart's texts."""
         table.attrs[KEY] = _ChartRecipe(name=self.name, labels=labels).model_dump_json()
         return table
 
@@ -84,7 +84,7 @@ _KINDS: dict[str, ChartKind] = {}
 
 
 def declare_chart(name: str) -> Callable[[Callable[..., list[Panel]]], ChartKind]:
-    """Declares a chart as `family.name`. Saved tables have that name, so it never changes."""
+    """Declare a chart as `family.name`. Saved tables hold that name, so it must never change."""
 
     def declare(draw: Callable[..., list[Panel]]) -> ChartKind:
         _KINDS[name] = ChartKind(name, draw)
@@ -94,7 +94,7 @@ def declare_chart(name: str) -> Callable[[Callable[..., list[Panel]]], ChartKind
 
 
 def add_background(table: Table, columns: Sequence[str], **background: Any) -> Table:
-    """For a table with a chart: plain figures that belong to the present values of some columns."""
+    """Add plain figures to a table's chart, which belong to the current values of some columns."""
     checksums = {name: sorted(_compute_checksums(table, name)) for name in columns}
     table.attrs = unpack_attributes((table.attrs, {"background": background, "checksums": checksums}))
     return table
@@ -107,7 +107,7 @@ def _compute_checksums(table: Table, name: str) -> set[int]:
 
 
 def pack_attributes(attributes: Mapping[Any, Any]) -> Any:
-    """A table's attrs as plain data, with the background of its chart."""
+    """Pack a table's attrs as plain data, with the background of its chart."""
     if isinstance(recipe := attributes.get(KEY), _WithBackground):
         return {**attributes, KEY: str(recipe)}, vars(recipe)
     return attributes, None
@@ -152,7 +152,7 @@ def chart_of(table: Any) -> Chart:
 
 
 def _find_kind(name: str) -> ChartKind:
-    """A table from a file may come before the family of its tool is loaded."""
+    """Find a chart by name. A table may be read before its tool's family is loaded, so this loads it."""
     if name not in _KINDS and (family := name.partition(".")[0]).isidentifier():
         with suppress(ImportError):
             import_module(f"toolbox.tools.{family}")

@@ -1,4 +1,4 @@
-"""Between a table's columns, whichever of pandas' types they have, and plain arrays."""
+"""Converts between a table's columns, of any pandas type, and plain arrays."""
 
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from decimal import Decimal
@@ -18,7 +18,7 @@ Label = bool | int | float | str
 
 
 def as_numbers(column: Any) -> NDArray[np.float64] | None:
-    """Its values with NaN where one is missing; None unless they are numbers or truth values."""
+    """Return a column as floats with NaN for gaps, or None unless it holds numbers or truth values."""
     if column.dtype.name == "category":
         levels = as_numbers(column.cat.categories.to_series())
         return None if levels is None else np.append(levels, np.nan)[column.cat.codes]
@@ -32,7 +32,7 @@ def as_numbers(column: Any) -> NDArray[np.float64] | None:
 
 
 def as_exact_numbers(column: Any) -> NDArray[np.float64] | None:
-    """As `as_numbers`, but it refuses to round a whole number."""
+    """Return a column as floats, as `as_numbers` does, but refuse to round a whole number."""
     numbers = as_numbers(column)
     if numbers is not None and (is_long := np.abs(numbers) >= EXACT_BELOW).any():
         for value in column[is_long].unique():
@@ -41,7 +41,7 @@ def as_exact_numbers(column: Any) -> NDArray[np.float64] | None:
 
 
 def name_columns(table: Table) -> Table:
-    """With distinct names that are text. The levels of a name are joined, as in rain_mean."""
+    """Give the columns distinct names that are text. The levels of a name are joined, as in rain_mean."""
     if not all(type(name) is str for name in table):
         levels = (name if isinstance(name, tuple) else (name,) for name in table)
         table = table.set_axis(["_".join(filter(None, map(str, parts))) for parts in levels], axis=1)
@@ -51,7 +51,7 @@ def name_columns(table: Table) -> Table:
 
 
 def as_labels(column: Any) -> tuple[NDArray[np.int64], list[Label]]:
-    """Each row's position among the sorted distinct values, or -1 if empty; and those values."""
+    """Return each row's position among the sorted distinct values (-1 if empty), and those values."""
     positions, found = column.factorize()
     numbers = as_numbers(found.to_series())
     distinct: list[Any]
@@ -65,14 +65,14 @@ def as_labels(column: Any) -> tuple[NDArray[np.int64], list[Label]]:
 
 
 def label_of(number: Any) -> int | float:
-    """3.0 as 3, so that a class is named the same from a float and an integer column."""
+    """Turn 3.0 into 3, so that a class has the same name in a float column and in an integer column."""
     if isinstance(number, bool | np.bool_):
         return bool(number)
     return int(number) if number == int(number) else float(number)
 
 
 def as_column(cells: Cells) -> Any:
-    """Whole numbers stay whole where some are missing."""
+    """Turn cells into a column. Whole numbers stay whole even if some are missing."""
     import pandas as pd
 
     if cells.dtype.kind == "f":
@@ -99,9 +99,9 @@ def rename_clashing(own: Iterable[str], ours: Collection[str]) -> dict[str, str]
 
 
 def add_columns(table: Table, columns: Mapping[str, Any], known: Mapping[str, Column] | None = None) -> Table:
-    """The table with more columns. One of its own that is in the way is kept under another name.
+    """Return the table with more columns. An existing column whose name clashes is renamed.
 
-    `known` describes the new columns. By default they are results, which are no predictors.
+    `known` describes the new columns. By default they have the role "result", so they are not predictors.
     """
     import pandas as pd
 
@@ -116,7 +116,7 @@ def add_columns(table: Table, columns: Mapping[str, Any], known: Mapping[str, Co
 
 
 def make_label_column(labels: Sequence[Label], positions: Any) -> Any:
-    """The labels at the positions, which may be masked, in their own type."""
+    """Make a column of the labels at the positions, which may be masked. The labels keep their type."""
     import pandas as pd
 
     at, has_gaps = np.ma.filled(positions, -1), np.ma.is_masked(positions)

@@ -11,7 +11,7 @@ from toolbox.values.base import Table
 from toolbox.values.raster.description import Category, Colour, Holds
 
 KEY = "toolbox.description"
-"""In a table's attrs, as JSON text: pandas copies attrs at every step."""
+"""The key of the description in a table's attrs. It is JSON text, as pandas copies attrs at every step."""
 
 Role = Literal["predictor", "target", "carried", "result", "x", "y", "id", "group", "fold", "weight", "time"]
 """A predictor was read from a layer. A carried column came with the points, so no map has it. A result was
@@ -27,7 +27,7 @@ class Column:
     holds: Holds | None = None
     units: str | None = None
     categories: Mapping[int, Category] = field(default_factory=dict)
-    """Of the map that it was read from. The column holds their names."""
+    """The categories of the map that the column was read from. The column holds their names."""
     palette: Mapping[int, Colour] = field(default_factory=dict)
     is_text: bool = False
     """Whether a reader must take it for text, although most of its cells may look like numbers."""
@@ -44,12 +44,12 @@ class Draw:
     kind: Kind
     column: str
     counts: tuple[int, ...]
-    """Of the empty cells and of each class in that column. They show whether records were dropped or
-    added."""
+    """The counts of the empty cells and of each class in that column. They show whether records were dropped
+    or added."""
     shares: Mapping[str, Amount] = field(default_factory=dict)
     """The area of each class where they were drawn."""
     area: Amount | None = None
-    """All that they were drawn from, in square metres, or in cells without a CRS."""
+    """The whole area that the records were drawn from, in square metres, or in cells without a CRS."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,9 @@ class TableDescription:
     columns: Mapping[str, Column] = field(default_factory=dict)
     draw: Draw | None = None
     crs: str | None = None
-    """Of the columns with the roles x and y."""
+    """The CRS of the columns with the roles x and y."""
     order: tuple[str, ...] = ()
-    """The names of all columns when it was made, by which those that were renamed since are recognised."""
+    """The names of all columns when the description was made. They serve to recognise renamed columns."""
 
     def __getitem__(self, name: str) -> Column:
         return self.columns.get(name, Column())
@@ -71,7 +71,7 @@ class TableDescription:
         return replace(self, columns={**self.columns, **columns})
 
     def with_role(self, role: Role, names: Iterable[str]) -> "TableDescription":
-        """For those of the columns that have none."""
+        """Give this role to those of the named columns that have no role yet."""
         return self.with_columns({name: replace(self[name], role=self[name].role or role) for name in names})
 
     def rename(self, new: Mapping[str, str]) -> "TableDescription":
@@ -79,7 +79,7 @@ class TableDescription:
         return replace(self, columns={new.get(name, name): c for name, c in self.columns.items()}, draw=draw)
 
     def fit_to(self, names: Iterable[str]) -> "TableDescription":
-        """For a table that now has these columns."""
+        """Adapt the description to a table that now has these columns."""
         names, found = tuple(names), self
         if len(names) == len(self.order) < 2 * len(set(names) & set(self.order)):
             found = self.rename(self._follow_renames(names))
@@ -88,7 +88,10 @@ class TableDescription:
         )
 
     def _follow_renames(self, names: tuple[str, ...]) -> dict[str, str]:
-        """By position. New names at the end may be new columns, so those never become known predictors."""
+        """Match renamed columns by their position.
+
+        A new name at the end may be a new column, so it never becomes a known predictor.
+        """
         pairs = list(enumerate(zip(self.order, names, strict=True)))
         changed = [(at, old, new) for at, (old, new) in pairs if old != new]
         if any(old in names or new in self.order for _, old, new in changed):
@@ -103,7 +106,7 @@ def description_of(table: Table) -> TableDescription:
 
 
 def describe_table(table: Table, description: TableDescription) -> Table:
-    """Changes the table's attrs, so it is for a table that the caller has made."""
+    """Store a description in the table's attrs. This changes the table, so use it only on your own."""
     description = replace(description, order=()).fit_to(table.columns)
     table.attrs = {key: value for key, value in table.attrs.items() if key != KEY}
     if description.columns or description.draw:
@@ -113,7 +116,7 @@ def describe_table(table: Table, description: TableDescription) -> Table:
 
 @lru_cache(maxsize=32)
 def parse_description(text: str) -> TableDescription:
-    """Raises a `ValueError` for text that is none."""
+    """Parse a description. Raise a `ValueError` if the text is not one."""
     return _make_adapter().validate_json(text)
 
 

@@ -28,7 +28,7 @@ def is_intact(table: Table, draw: Draw) -> bool:
 
 
 def describe_random_part(table: Table, rows: Any) -> Table:
-    """Records that were chosen at random speak for the same area as all of them."""
+    """Take a random part of a table. The part represents the same area as the whole table."""
     part, described = table.iloc[rows], description_of(table)
     if not (described.draw and is_intact(table, described.draw)):
         return part
