@@ -116,4 +116,7 @@ def test_mypy_accepts_the_manual_and_finds_each_mistake():
     command = [sys.executable, "-m", "mypy", *(str(Path(name).resolve()) for name in scripts)]
     found = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
 
-    assert re.findall(r"(\w+\.pyi?):(\d+): error: .*\[([\w-]+)\]$", found, re.MULTILINE) == expected, found
+    assert (
+        re.findall(r"(mistakes.py|page_\w+.py):(\d+): error: .*\[([\w-]+)\]$", found, re.MULTILINE)
+        == expected
+    ), found

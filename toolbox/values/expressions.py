@@ -14,6 +14,13 @@ import numpy as np
 from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.values.exact import keep_exact
+from toolbox.values.expression_functions import (
+    FUNCTIONS,
+    apply_comparison,
+    join_conditions,
+    keep_finite,
+    wrap_arithmetic,
+)
 
 MOST_CHARACTERS, DEEPEST = 10_000, 200
 
@@ -23,12 +30,6 @@ FindCodes = Callable[[str, str], list[float]]
 Terms = list[tuple[str, float | None]]
 """Variables, each with the size of what it is multiplied by. That is None if it varies."""
 
-NUMPY_FUNCTIONS = (
-    "abs", "sign", "sqrt", "cbrt", "square", "reciprocal", "exp", "exp2", "expm1", "log", "log2", "log10",
-    "log1p", "sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh", "arcsinh", "arccosh",
-    "arctanh", "floor", "ceil", "trunc", "radians", "degrees", "arctan2", "hypot", "fmod", "logaddexp",
-)  # fmt: skip
-
 _ARITHMETIC = {
     ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,
     ast.FloorDiv: np.floor_divide, ast.Mod: np.mod, ast.Pow: np.power,
@@ -37,76 +38,12 @@ _COMPARISONS = {
     ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal, ast.Eq: np.equal,
     ast.NotEq: np.not_equal,
 }  # fmt: skip
-_BOUNDED = np.add, np.subtract, np.multiply, np.mod, np.abs, np.sqrt, np.floor, np.ceil, np.rint
 _CONSTANTS = {"nodata": np.nan, "pi": np.pi, "true": 1.0, "false": 0.0}
 _SAME_SCALE = "abs", "floor", "ceil", "round", "trunc"
 _PICKING = "where", "fill", "min", "max"
 # & and | bind more tightly than > in Python, which is never what `a > 1 & b < 2` means.
 _WORDS = {"&": " and ", "|": " or ", "~": " not ", "^": "**"}
 _TOKENS = r"""`[^`]*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[&|~^]|\s+"""
-
-
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str) or getattr(value, "dtype", None) == np.dtype(object)
-
-
-def _is_missing(value: Any) -> Any:
-    return np.equal(value, np.array(None)) if _is_text(value) else np.isnan(value)
-
-
-def _without(values: Any, gaps: Any) -> Any:
-    return np.where(gaps, np.nan, values) if np.any(gaps) else values
-
-
-def _keep_finite(values: Any) -> Any:
-    return values if _is_text(values) else _without(np.asarray(values), np.isinf(values))
-
-
-def _wrap_arithmetic(function: np.ufunc) -> Callable[..., Any]:
-    if function is np.power:  # For numpy, NaN ** 0 and 1 ** NaN are 1.
-        return lambda a, b: _without(_keep_finite(function(a, b, dtype=np.float64)), np.isnan(a + b))
-    if function in _BOUNDED:
-        return lambda *operands: function(*operands, dtype=np.float64)
-    return lambda *operands: _keep_finite(function(*operands, dtype=np.float64))
-
-
-def _as_condition(holds: Any, *operands: Any) -> Any:
-    return reduce(_without, map(_is_missing, operands), np.asarray(holds, np.float64))
-
-
-def _apply_comparison(compare: Any, a: Any, b: Any) -> Any:
-    if _is_text(a) != _is_text(b) or (_is_text(a) and compare not in (np.equal, np.not_equal)):
-        raise TypeError
-    return _as_condition(compare(a, b), a, b)
-
-
-def _make_logical_operator(truth: bool, a: Any, b: Any) -> Any:
-    """`or` for True and `and` for False. One side can decide even if the other is missing."""
-    decides = [np.abs(side) > 0 if truth else side == 0 for side in (a, b)]
-    return np.where(
-        decides[0] | decides[1], float(truth), np.where(np.isnan(a + b), np.nan, float(not truth))
-    )
-
-
-def _choose_where(condition: Any, a: Any, b: Any) -> Any:
-    if _is_text(a) or _is_text(b):
-        return np.where(
-            np.isnan(condition),
-            np.array(None),
-            np.where(condition != 0, np.array(a, object), np.array(b, object)),
-        )
-    return _without(np.where(condition != 0, a, b), np.isnan(condition))
-
-
-_FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
-    **{name: (_wrap_arithmetic(getattr(np, name)), getattr(np, name).nin) for name in NUMPY_FUNCTIONS},
-    "round": (_wrap_arithmetic(np.rint), 1),
-    "min": (np.minimum, 2),
-    "max": (np.maximum, 2),
-    "where": (_choose_where, 3),
-    "missing": (lambda value: _as_condition(_is_missing(value)), 1),
-    "fill": (lambda value, other: np.where(_is_missing(value), other, value), 2),
-}
 
 
 def _sides_of(node: ast.AST) -> list[ast.expr]:
@@ -167,7 +104,7 @@ class Expression:
         """What has no finite result, such as a division by zero, is missing."""
         try:
             with np.errstate(all="ignore"):
-                return _keep_finite(self._step(values))
+                return keep_finite(self._step(values))
         except TypeError:
             raise self._make_error(
                 "mixes text and numbers. Text can only be compared with text, by ==, != or in"
@@ -188,7 +125,7 @@ class Expression:
             return lambda values: function(*[step(values) for step in steps])
 
         def join_sides(truth: bool) -> Callable[..., Any]:
-            return lambda *sides: reduce(lambda a, b: _make_logical_operator(truth, a, b), sides)
+            return lambda *sides: reduce(lambda a, b: join_conditions(truth, a, b), sides)
 
         if depth > DEEPEST:
             raise self._make_error(f"is nested more than {DEEPEST} deep. Split it into steps")
@@ -203,11 +140,11 @@ class Expression:
             case ast.Name(id=name):
                 return self._compile_variable(self._quoted.get(name, name))
             case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
-                return compile_call(_wrap_arithmetic(_ARITHMETIC[type(sign)]), left, right)
+                return compile_call(wrap_arithmetic(_ARITHMETIC[type(sign)]), left, right)
             case ast.UnaryOp(ast.USub(), operand):
                 return compile_call(np.negative, operand)
             case ast.UnaryOp(ast.Not(), operand):
-                return compile_call(lambda value: _apply_comparison(np.equal, value, 0.0), operand)
+                return compile_call(lambda value: apply_comparison(np.equal, value, 0.0), operand)
             case ast.BoolOp(op, sides):
                 return compile_call(join_sides(isinstance(op, ast.Or)), *sides)
             case ast.Compare(
@@ -216,17 +153,17 @@ class Expression:
                 is_in = isinstance(test, ast.In)
                 compare = np.equal if is_in else np.not_equal
                 return compile_call(
-                    lambda x, *others: join_sides(is_in)(*(_apply_comparison(compare, x, o) for o in others)),
+                    lambda x, *others: join_sides(is_in)(*(apply_comparison(compare, x, o) for o in others)),
                     left,
                     *items,
                 )
             case ast.Compare(left, ops, rights) if all(type(op) in _COMPARISONS for op in ops):
                 tests = [_COMPARISONS[type(op)] for op in ops]
                 return compile_call(
-                    lambda *xs: join_sides(False)(*map(_apply_comparison, tests, xs, xs[1:])), left, *rights
+                    lambda *xs: join_sides(False)(*map(apply_comparison, tests, xs, xs[1:])), left, *rights
                 )
             case ast.Call(ast.Name(id=name), arguments, []):
-                function, count = _FUNCTIONS[names.find(name, _FUNCTIONS, "function")]
+                function, count = FUNCTIONS[names.find(name, FUNCTIONS, "function")]
                 if len(arguments) != count:
                     raise self._make_error(f"must give {name} {names.format_count(count, 'argument')}")
                 return compile_call(function, *arguments)
@@ -310,4 +247,4 @@ class Expression:
             return lambda _: _CONSTANTS[name]
         found = names.find(name, self._known, self._what)
         self.names += [found] * (found not in self.names)
-        return lambda values: _keep_finite(values[found])
+        return lambda values: keep_finite(values[found])

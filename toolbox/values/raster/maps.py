@@ -192,18 +192,17 @@ class Map(Description, Raster):
 
     def min(self) -> float:
         """Find the lowest value. Like `max` and `mean`, it leaves out cells without a value."""
-        return self._summary.min
+        return self._summarise().min
 
     def max(self) -> float:
         """Find the highest value."""
-        return self._summary.max
+        return self._summarise().max
 
     def mean(self) -> float:
         """Compute the mean of the cells, whatever their areas. For a condition it is the share that holds."""
-        return self._summary.mean
+        return self._summarise().mean
 
-    @cached_property
-    def _summary(self) -> Summary:
+    def _summarise(self) -> Summary:
         summary = summarise(self)
         if self.states is not None:
             glance_at(self.states)

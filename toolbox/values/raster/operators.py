@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 from numbers import Integral, Real
+from string import ascii_letters
 from typing import Any, Generic, NoReturn, SupportsFloat, TypeVar
 
 import numpy as np
 
 from toolbox.errors import ToolboxError
-from toolbox.values.expressions import NUMPY_FUNCTIONS
+from toolbox.values.expression_functions import NUMPY_FUNCTIONS
 
 M = TypeVar("M")
 
@@ -63,7 +64,7 @@ class Operators(Generic[M]):
         def write_operand(operand: object) -> str:
             if not isinstance(operand, Operators):
                 return _write_constant(operand)
-            maps[name := "abc"[len(maps)]] = operand._as_map()
+            maps[name := ascii_letters[len(maps)]] = operand._as_map()
             return name
 
         return self._calculate(template.format(*map(write_operand, operands)), maps)
