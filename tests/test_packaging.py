@@ -18,7 +18,9 @@ def test_every_package_is_listed_for_the_wheel():
         for top in ("toolbox", "tools", "gallery")
         for file in (ROOT / top).rglob("*.py")
     }
-    assert set(listed) == {"toolbox." * (f.parts[0] != "toolbox") + ".".join(f.parts) for f in folders}
+    assert set(listed) == {
+        ("" if f.parts[0] == "toolbox" else "toolbox.") + ".".join(f.parts) for f in folders
+    }
 
 
 def test_a_wheel_carries_the_page_and_a_release_without_it_fails(tmp_path):

@@ -119,7 +119,7 @@ def test_every_shape_of_setting_is_given_without_yaml(page, launch, project):
         given = {name: schema["default"]} if "x-only" in schema or "x-needs" in schema else {}
         entries = {"nodes": {"tool": owner, "settings": given}, "inputs": {owner: "none"}, "outputs": None}
         graph[section][f"p{at}"] = entries[section]
-        graph["layout"][f"{'/' * (section == 'outputs')}p{at}"] = [at % 9 * 300, at // 9 * 650]
+        graph["layout"][f"{'/' if section == 'outputs' else ''}p{at}"] = [at % 9 * 300, at // 9 * 650]
     YAML().dump(graph, project / "all.yaml")
     page.goto(launch(project / "all.yaml").url)
 

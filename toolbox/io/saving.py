@@ -88,7 +88,7 @@ def endings_of(kind: Kind) -> tuple[str, ...]:
     return (
         list_saved_endings("raster", "picture")
         if kind.declared_as in (Map, Stack)
-        else (*kind.writers, *PICTURE * bool(kind.charts))
+        else (*kind.writers, *(PICTURE if kind.charts else ()))
     )
 
 

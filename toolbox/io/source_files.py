@@ -130,9 +130,10 @@ def _find_named_in_xml(path: Path) -> Iterator[SourceFile]:
         tag = element.tag.rpartition("}")[2].lower()
         if tag in LINK_TAGS and element.text:
             is_relative = {k.lower(): v for k, v in element.attrib.items()}.get("relativetovrt") == "1"
-            found = _locate(
-                element.text, *[folder] * (is_relative or is_index), *[Path()] * (not is_relative)
-            )
+            folders = [folder] if is_relative or is_index else []
+            if not is_relative:
+                folders.append(Path())
+            found = _locate(element.text, *folders)
             yield found._replace(role="index") if tag == "indexdataset" and found.role == "data" else found
 
 

@@ -57,7 +57,9 @@ def render_reference_page() -> str:
 def _build_sections(tool: Tool[..., Any]) -> dict[str, Rows]:
     inputs = {
         name: (
-            port.kind.name + ", several" * port.takes_many + ", optional" * (not port.is_required),
+            port.kind.name
+            + (", several" if port.takes_many else "")
+            + ("" if port.is_required else ", optional"),
             port.help,
         )
         for name, port in tool.inputs.items()

@@ -57,7 +57,7 @@ def make_valid_shapes(table: Table) -> Shapes:
     if (invalid := np.flatnonzero(~shapely.is_valid(shapes) & ~shapely.is_missing(shapes))).size:
         row = int(invalid[0])
         label = "".join(f" ({name}: {table[name].iloc[row]})" for name in list_attribute_names(table)[:1])
-        others = f" So are rows {names.format_list(invalid[1:])}." * (len(invalid) > 1)
+        others = f" So are rows {names.format_list(invalid[1:])}." if len(invalid) > 1 else ""
         raise ToolboxError(
             f"the shape in row {row}{label}, counted from 0, is invalid: "
             f"{shapely.is_valid_reason(shapes[row])}.{others} Repair it, for example with Fix geometries in "

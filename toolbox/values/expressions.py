@@ -246,5 +246,6 @@ class Expression:
         if name in _CONSTANTS and not names.match(name, self._known):
             return lambda _: _CONSTANTS[name]
         found = names.find(name, self._known, self._what)
-        self.names += [found] * (found not in self.names)
+        if found not in self.names:
+            self.names.append(found)
         return lambda values: keep_finite(values[found])

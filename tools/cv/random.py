@@ -41,9 +41,9 @@ def _divide(args: Random, origin: Origin, observed: Observed) -> Folds:
     require_at_least(args.k, len(origin), "record")
     kind = RepeatedStratifiedKFold if args.stratify else RepeatedKFold
     splitter = kind(n_splits=args.k, n_repeats=args.repeats, random_state=args.seed)
-    description = f"a {'stratified ' * args.stratify}random division" + f", made {args.repeats} times" * (
-        args.repeats > 1
-    )
+    description = "a stratified random division" if args.stratify else "a random division"
+    if args.repeats > 1:
+        description += f", made {args.repeats} times"
     return make_random_folds(
         description, splitter.split(origin.rows, make_strata(observed) if args.stratify else None)
     )

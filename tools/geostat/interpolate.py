@@ -60,8 +60,8 @@ class Interpolate(ml.SupportArgs, _Inputs):
         if len(self.given("reference", "places")) != 1:
             raise ToolboxError('it needs either the input "reference" or "places".')
         unused = self.given(
-            *["variogram"] * (self.method != "kriging"),
-            *["neighbours"] * (self.method in ("mean", "nearest")),
+            *(["variogram"] if self.method != "kriging" else []),
+            *(["neighbours"] if self.method in ("mean", "nearest") else []),
         )
         if unused:
             raise ToolboxError(
@@ -88,7 +88,9 @@ def _foresee(args: Interpolate) -> Foresight:
         names.find(args.column, args.table.names, "column")
     if args.reference is None:
         return {"table": Outline()}
-    outputs = ["map", *["variance"] * (args.method == "kriging"), *["support"] * (args.support != "none")]
+    outputs = ["map", "variance"] if args.method == "kriging" else ["map"]
+    if args.support != "none":
+        outputs.append("support")
     return dict.fromkeys(outputs, Outline(grid=args.reference.grid))
 
 

@@ -142,7 +142,7 @@ def _fit(args: Potential, source: CellSource) -> ModelPerClass:
     if not sampler.usable:
         raise source.make_nothing_usable_error()
     what = "expansion" if args.is_expansion else "presence"
-    unused = ' The input "later" is not used.' * (args.later is not None and not args.is_expansion)
+    unused = ' The input "later" is not used.' if args.later is not None and not args.is_expansion else ""
     feedback.note(f"Target: the {what} of each class.{unused}")
     report_left_out(source, sampler.usable)
     wanted = (

@@ -77,7 +77,7 @@ def _list_doubts(
 ) -> list[str]:
     if not across:
         return []
-    doubts = ["it was chosen on the same folds that score it"] * model.is_optimistic
+    doubts = ["it was chosen on the same folds that score it"] if model.is_optimistic else []
     if distances and distances.are_near:
         doubts.append("held-out records lie much nearer to the training records than the map's cells do")
     if independent and independent.error > _MUCH_WORSE * across.error:
@@ -94,7 +94,8 @@ def _evaluate_across_folds(evidence: ReportEvidence) -> _Test | None:
         return None
     outputs = {name: table.get() for name, table in ml.make_validation_outputs(model).items()}
     statements = [f"Under cross-validation: {_format_scores(outputs['scores'])}."]
-    statements += ["That is optimistic, as the model was chosen on the same folds."] * model.is_optimistic
+    if model.is_optimistic:
+        statements.append("That is optimistic, as the model was chosen on the same folds.")
     sections = [_build_scores_section("Cross-validation", outputs, evidence.is_exact)]
     if not model.folds.equals(evidence.rule.measure.folds):
         statements.append("The rule has other folds than these scores, so they do not describe its area.")

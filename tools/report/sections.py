@@ -180,7 +180,7 @@ def _build_where_section(evidence: ReportEvidence) -> Section:
         )
         x, y = np.sort(grid.coordinates(rows.repeat(2), np.tile(columns, 2)))[:, [0, -1]]
         zone = _COMPASS[assign_compass_zones(grid, rows.mean(), columns.mean())]
-        size = "about " * (step > 1) + names.format_count(int(sizes[i]) * step**2, "cell")
+        size = ("about " if step > 1 else "") + names.format_count(int(sizes[i]) * step**2, "cell")
         lines.append(
             f"{size.capitalize()} in the {zone}: x {x[0]:.7g} to {x[1]:.7g}, y {y[0]:.7g} to {y[1]:.7g}."
         )

@@ -35,7 +35,7 @@ class Background(Args):
 
 def _foresee(args: Background) -> Foresight:
     args.one_grid("stack", "cells")
-    marks = [args.column] * (args.presences is not None)
+    marks = [] if args.presences is None else [args.column]
     return {"table": Outline(args.stack.names and (*marks, *args.stack.names), predictors=args.stack.names)}
 
 

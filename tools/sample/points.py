@@ -109,7 +109,7 @@ def locate_cells(table: Table, grid: Grid) -> Ints:
     fits_swapped = (find_cells_at(grid, Places(places.xy[::-1], places.crs)) >= 0).sum() > len(
         cells
     ) - outside
-    hint = " They would fit with x and y swapped: longitude comes first." * bool(fits_swapped)
+    hint = " They would fit with x and y swapped: longitude comes first." if fits_swapped else ""
     if outside == len(cells):
         if places.crs and (find_cells_at(grid, Places(places.xy, None)) >= 0).any():
             hint = (

@@ -24,8 +24,9 @@ def _foresee(args: Calc) -> Foresight:
     predictors = list(args.table.predictors or ())
     for name, text in args.columns.items() if known else ():
         is_predictor = set(Expression(text, known, "column").names) <= set(predictors)
-        known += [name] * (name not in known)
-        predictors = [other for other in predictors if other != name] + [name] * is_predictor
+        if name not in known:
+            known.append(name)
+        predictors = [other for other in predictors if other != name] + ([name] if is_predictor else [])
     return {"table": Outline(tuple(known) or None, predictors=args.table.predictors and tuple(predictors))}
 
 

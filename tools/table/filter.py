@@ -32,6 +32,6 @@ def filter(args: Filter) -> Table:
     if holds.dtype.kind != "f":
         raise ToolboxError(f'"{args.where}" is text, and no condition. Compare it with something.')
     kept, unknown = np.abs(holds) > 0, int(np.isnan(holds).sum())
-    gaps = f"; {unknown:,} were dropped for a missing value" * bool(unknown)
+    gaps = f"; {unknown:,} were dropped for a missing value" if unknown else ""
     (feedback.note if kept.any() else feedback.warn)(f"Kept {kept.sum():,} of {len(kept):,} records{gaps}.")
     return args.table[kept]

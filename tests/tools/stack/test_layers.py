@@ -23,7 +23,9 @@ def test_layers_are_selected_renamed_and_replaced_by_name(layers):
 @pytest.mark.parametrize("skip", [False, True])
 def test_reduce_equals_numpy(layers, statistic, skip):
     layers["rain"][5:9] = np.nan
-    expected = getattr(np, "nan" * skip + statistic.replace("sd", "std"))(list(layers.values()), axis=0)
+    expected = getattr(np, ("nan" if skip else "") + statistic.replace("sd", "std"))(
+        list(layers.values()), axis=0
+    )
     assert_allclose(
         stack.reduce(stack=layers, statistic=statistic, skip_missing=skip).read(7).filled(), expected
     )

@@ -31,7 +31,7 @@ class Sidecars:
         if isinstance(self.source, Url):
             url = remote.make_sidecar_url(self.source, pattern)
             return [url] if self.are_wanted and remote.fetch_sidecar(url, whole=False) is not None else []
-        places = [self.source.absolute(), *[self.source.resolve()] * self.source.is_symlink()]
+        places = [self.source.absolute(), *([self.source.resolve()] if self.source.is_symlink() else [])]
         found = [
             require_allowed(file) for place in places if (file := make_sidecar_path(place, pattern)).is_file()
         ]

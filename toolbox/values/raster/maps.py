@@ -257,7 +257,8 @@ def relocate(layers: Sequence[Map], grid: Grid) -> list[Map]:
 def declare_classes(layers: Sequence[Map], listed: Sequence[str] | bool) -> list[Map]:
     """The listed layers hold classes, or all, or none. Others that have not said hold measurements."""
     known = [layer.name for layer in layers]
-    listed = known * listed if isinstance(listed, bool) else listed
+    if isinstance(listed, bool):
+        listed = known if listed else []
     chosen = {names.find(name, known, "layer") for name in listed}
     return [
         replace(

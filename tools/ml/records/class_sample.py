@@ -49,7 +49,7 @@ class ClassSampler:
     ) -> dict[Any, Drawn]:
         """One generator serves the classes in turn. A class whose draw lacks a side is left out."""
         counts = (
-            [sum(s), sampling.size_of(sum(s), sample), *[2 * min(s)] * balance]
+            [sum(s), sampling.size_of(sum(s), sample), *([2 * min(s)] if balance else [])]
             for s in map(self.sizes, classes)
         )
         refuse_too_large(sum(map(min, counts)), len(self.source.layers))
