@@ -28,7 +28,7 @@ Step = Callable[[Mapping[str, Any]], Any]
 FindCodes = Callable[[str, str], list[float]]
 """Gives the codes that a variable has for the name of a class."""
 Terms = list[tuple[str, float | None]]
-"""Variables, each with the size of what it is multiplied by. That is None if it varies."""
+"""Variables, each with the absolute value of its factor. The factor is None if it varies."""
 
 _ARITHMETIC = {
     ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,
@@ -80,7 +80,7 @@ class Expression:
         self.text, self._known, self._what = text, list(known), what
         self._quoted: dict[str, str] = {}
         self.names: list[str] = []
-        """Those that it uses."""
+        """The names of the variables that the formula uses."""
         try:
             source = re.sub(_TOKENS, self._rewrite, text).strip()
             root = ast.parse(source, mode="eval").body
@@ -92,16 +92,17 @@ class Expression:
         self._root, self._step = root, self._compile(root, 0, find_codes)
         self.is_condition = _is_condition(root)
         self.picked: list[str] = list(dict.fromkeys(self._find_picked(root) or ()))
-        """If every result is a constant or the very value of a variable: those variables."""
+        """The variables that the formula picks among, if every result is a constant or a variable's own
+        value."""
         self.compared = [
             [name for side in sides for name in self._find_picked(side) or ()]
             for node in ast.walk(root)
             if (sides := _sides_of(node))
         ]
-        """For each comparison or difference: the variables whose very values it sets against each other."""
+        """For each comparison or difference, the variables whose own values it compares or subtracts."""
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
-        """What has no finite result, such as a division by zero, is missing."""
+        """Evaluate the formula. A result that is not finite, as after a division by zero, is missing."""
         try:
             with np.errstate(all="ignore"):
                 return keep_finite(self._step(values))

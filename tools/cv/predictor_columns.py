@@ -56,8 +56,9 @@ def find_predictors(needed: Iterable[str], available: Iterable[str], where: str)
     spare = [name for name in available if name not in present]
     guesses = [(names.find_nearest_name(name, spare), name) for name in missing]
     renames = " and ".join(f'"{near}" to "{name}"' for near, name in guesses if near)
+    noun = "predictors" if len(missing) > 1 else "predictor"
     raise ToolboxError(
-        f"the {where} lacks the predictor{'s' if len(missing) > 1 else ''} {names.quote_names(missing)}. It has "
+        f"the {where} lacks the {noun} {names.quote_names(missing)}. It has "
         f"{names.format_list(available, 30)}. "
         + (f"Rename {renames} if that is meant; else add" if renames else "Add")
         + " what is missing, or train without it (see the setting columns)."

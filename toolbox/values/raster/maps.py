@@ -64,13 +64,13 @@ class Raster(Value, Operators["Map"]):
     support: Support | None
 
     def to_xarray(self) -> "xr.DataArray":
-        """All cells in memory, with coordinates and CRS. Cells without a value are NaN."""
+        """Read all cells into a `DataArray` with coordinates and CRS. Cells without a value are NaN."""
         layers = {layer.name: layer for layer in self.layers}
         dimension = self.dimension if isinstance(self, Stack) else None
         return make_data_array(Stack(self.layers).read(), self.grid, layers, dimension)
 
     def plot(self) -> "Figure":
-        """A picture, with the support beside it if this is a prediction."""
+        """Draw a picture, with the support beside it if this is a prediction."""
         return draw_value(self)
 
     def _repr_png_(self) -> bytes:
@@ -108,7 +108,7 @@ class Raster(Value, Operators["Map"]):
 
     @property
     def files(self) -> list[Path]:
-        """Those that its cells and its support are read from."""
+        """The files that its cells and its support are read from."""
         states = self.support.states.layers if self.support else ()
         maps = trace_lineage([*states, *reversed(self.layers)])
         return list(dict.fromkeys(file for map in maps for file in map.operation.files))
@@ -140,10 +140,10 @@ class Raster(Value, Operators["Map"]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Map(Description, Raster):
-    """One layer of cells: an output of an operation, with what is known about it.
+    """One layer of cells, which is an output of an operation, together with what is known about it.
 
-    A map of new numbers starts without facts. One that only moves or masks cells keeps them: see `remake`.
-    Support follows by itself into both.
+    A map of new numbers starts without facts. A map that only moves or masks cells keeps them: see `remake`.
+    Both kinds inherit the support of their sources automatically.
     """
 
     operation: Operation
@@ -151,7 +151,7 @@ class Map(Description, Raster):
     name: str
     dtype: np.dtype[Any]
     nodata: int | None = None
-    """For whole numbers: one that no cell holds, if such is known."""
+    """For a layer of whole numbers, a code that no cell holds, if one is known."""
     label: str | None = None
     """For a layer that is named by the code of a class: what the class is called. It is only for display."""
 
@@ -172,7 +172,7 @@ class Map(Description, Raster):
         return self.support.states.layers[0] if self.support else None
 
     def remake(self, operation: Operation, output: Hashable = None, **changes: Any) -> "Map":
-        """The same layer, with the cells of another operation."""
+        """Make a layer with the same description, whose cells come from another operation."""
         return replace(self, operation=operation, output=output, **changes)
 
     def with_support(self, support: Support | None) -> "Map":
@@ -212,7 +212,10 @@ class Map(Description, Raster):
         refuse_truth()
 
     def read(self, block: int | None = None) -> Cells:
-        """A masked (row, column) array. `block` is the side of the pieces that are computed."""
+        """Read all cells as a masked (row, column) array.
+
+        `block` is the side of the blocks that are computed.
+        """
         cells: Cells = self._read(block)[0]
         return cells
 
@@ -240,7 +243,10 @@ def group_by_grid(layers: Sequence[Map]) -> dict[Grid, list[Map]]:
 
 
 def relocate(layers: Sequence[Map], grid: Grid) -> list[Map]:
-    """The same cells and support on another grid, such as one that has a CRS. It may end earlier."""
+    """Put the same cells and support on another grid, such as one that has a CRS.
+
+    The new grid may have fewer rows or columns.
+    """
     supports = {
         support: replace(support, states=relocate(support.states.layers, grid)[0], report=None)
         for support in {layer.support for layer in layers if layer.grid is not grid}
@@ -255,7 +261,11 @@ def relocate(layers: Sequence[Map], grid: Grid) -> list[Map]:
 
 
 def declare_classes(layers: Sequence[Map], listed: Sequence[str] | bool) -> list[Map]:
-    """The listed layers hold classes, or all, or none. Others that have not said hold measurements."""
+    """Mark the listed layers as classes.
+
+    True means all layers, and False means none. Any other layer that does not say what it holds is marked as
+    measurements.
+    """
     known = [layer.name for layer in layers]
     if isinstance(listed, bool):
         listed = known if listed else []
@@ -292,7 +302,7 @@ class Stack(Raster):
 
     @cached_property
     def support(self) -> Support | None:  # type: ignore[override]
-        """That of its layers if they share one. Else it has a layer of states for each that has any."""
+        """The support that the layers share. If they differ, it has a layer of states for each prediction."""
         supports = dict.fromkeys(layer.support for layer in self.layers)
         if self._own_support or len(supports) == 1:
             return self._own_support or self.layers[0].support
@@ -308,7 +318,7 @@ class Stack(Raster):
         return tuple(layer.name for layer in self.layers)
 
     def read(self, block: int | None = None) -> Cells:
-        """A masked (layer, row, column) array."""
+        """Read all cells as a masked (layer, row, column) array."""
         return self._read(block)
 
     @overload
@@ -337,9 +347,9 @@ Layers = list[Stack] | dict[str, Stack]
 
 
 def join_names(parts: Any) -> tuple[str, ...] | None:
-    """Of `Layers`, or of their outlines. None unless all are known.
+    """List the layer names of `Layers`, or of their outlines. Return None unless all names are known.
 
-    Names that clash in a list are not known yet, as the layers may be time steps that get others.
+    Names that clash in a list count as unknown, because the layers may be time steps that will be renamed.
     """
     found = _list_given_names(parts)
     return None if found and not isinstance(parts, Mapping) and names.find_repeated(found) else found
@@ -367,7 +377,7 @@ def name_layers(parts: "Sequence[Stack] | Mapping[str, Stack]") -> list[Map]:
 
 
 def name_steps(layers: list[Map]) -> list[Map]:
-    """Time steps from several files are named as those of one: by date, and by variable if there are more."""
+    """Name time steps from several files like those of one file: by date, and by variable if needed."""
     variables = Counter(layer.variable for layer in layers if layer.variable)
 
     def with_name(layer: Map) -> Map:
@@ -382,7 +392,7 @@ def name_steps(layers: list[Map]) -> list[Map]:
 
 
 class WithOwnSupport(Operation):
-    """The cells of a layer with a support of their own, or on a grid that says more about where they lie."""
+    """Gives a layer's cells their own support, or puts them on a grid that says more about where they lie."""
 
     is_per_cell = True
 
@@ -422,5 +432,5 @@ def _keep_states_in_place(result: Map, sources: Sequence[Map]) -> Operation:
 
 
 def states_of(layers: Iterable[Map]) -> list[Map]:
-    """The distinct maps of states of those layers that come from a prediction."""
+    """List the distinct support layers of those layers that come from a prediction."""
     return list(dict.fromkeys(layer.states for layer in layers if layer.states is not None))

@@ -178,7 +178,10 @@ def _knows_nan(function_name: str) -> bool:
 
 
 def _is_data(value: object) -> bool:
-    """Libraries compare any object with their own markers and with None, and need False for an answer."""
+    """Tell whether == should compare cells with this value.
+
+    Libraries compare any object with None and with their own markers, and need the answer False.
+    """
     return isinstance(value, Operators | Real | Collection | np.generic)
 
 
@@ -198,7 +201,7 @@ def _write_constant(value: object) -> str:
 
 
 def _refuse_bits(name: str, operands: tuple[object, ...]) -> None:
-    """In numpy these signs work on bits, so taking them as logic would give other cells in silence."""
+    """Refuse bitwise operations on numbers. Treating them as logic would silently differ from numpy."""
     if name == "bitwise_xor":
         raise ToolboxError("^ does not work on maps. Write ** for a power, or != between two conditions.")
     if any(isinstance(operand, Real) and not isinstance(operand, bool) for operand in operands):
