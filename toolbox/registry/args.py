@@ -30,7 +30,7 @@ Mark = TypeVar("Mark")
 
 
 def _as_name(value: Any) -> Any:
-    """YAML reads the band 1985 as a number."""
+    """Turn a whole number into text, because YAML reads the band 1985 as a number."""
     return str(int(value)) if type(value) in (int, float) and value % 1 == 0 else value
 
 
@@ -129,7 +129,7 @@ class Args(BaseModel):
 
     @classmethod
     def from_given(cls, given: Mapping[str, Any], what: str = "setting") -> Self:
-        """The arguments, or an error that lists all that is wrong with them."""
+        """Make the arguments, or raise an error that lists all that is wrong with them."""
         ports = list_port_names(cls)
         plain = {key: value if key in ports else as_plain(value) for key, value in given.items()}
         model = cls.specialise(plain)
@@ -161,11 +161,11 @@ class Args(BaseModel):
         return {name: m for name, field in fields for m in field.metadata if isinstance(m, mark)}
 
     def given(self, *fields: str) -> list[str]:
-        """Those of the fields that the user gave a value."""
+        """List those of the fields that the user gave a value."""
         return [f for f in fields if f in self.model_fields_set and getattr(self, f) is not None]
 
     def one_grid(self, *ports: str) -> Grid:
-        """The grid of the maps in these ports, or an error that says how they differ."""
+        """Give the grid of the maps in these ports, or raise an error that says how they differ."""
         grids = {f'"{port}"': getattr(getattr(self, port), "grid", None) for port in ports}
         known = {name: grid for name, grid in grids.items() if grid}
         return require_shared_grid(known) if known else Grid(0, 0)  # a check may know none of them
@@ -180,7 +180,7 @@ class BadArguments(ToolboxError):
 
 
 def as_plain(value: Any) -> Any:
-    """Numpy and pandas objects as Python's own, so that a count stays an integer."""
+    """Turn numpy and pandas objects into Python's own, so that a count stays an integer."""
     if hasattr(value, "to_wkt"):  # It is a CRS of rasterio or pyproj.
         return value.to_wkt()
     if isinstance(value, Mapping) or hasattr(value, "to_dict"):
