@@ -20,7 +20,7 @@ def can_measure(*places: Places) -> bool:
 
 
 class Metric:
-    """Gives places coordinates in which the nearest place by Euclidean distance is the truly nearest.
+    """Converts places to coordinates in which the nearest by Euclidean distance is nearest on the ground.
 
     The coordinates lie in a plane if the CRS of the first places keeps lengths at all the places. Otherwise
     they lie on a sphere.

@@ -49,7 +49,7 @@ def apply_comparison(compare: Any, a: Any, b: Any) -> Any:
 
 
 def join_conditions(truth: bool, a: Any, b: Any) -> Any:
-    """`or` for True and `and` for False. One side can decide even if the other is missing."""
+    """Apply `or` if `truth` is True, or else `and`. One side can decide even if the other is missing."""
     decides = [np.abs(side) > 0 if truth else side == 0 for side in (a, b)]
     return np.where(
         decides[0] | decides[1], float(truth), np.where(np.isnan(a + b), np.nan, float(not truth))
