@@ -48,7 +48,7 @@ def test_every_route_needs_the_token_and_the_right_host_and_origin(launch_comman
     ]
     assert len(routes) > 15
 
-    with httpx.Client(base_url=f"{server.origin}/api", trust_env=False) as stranger:
+    with httpx.Client(base_url=f"{server.origin}/api", trust_env=False, timeout=60) as stranger:
         for method, path in routes:
             for headers in ({}, {"authorization": "Bearer wrong"}):
                 assert stranger.request(method, path, headers=headers).status_code == 401

@@ -28,7 +28,7 @@ DENSITIES = [f"{1.1 + i / 100:.3f}" for i in range(30)]
 
 
 def read(*lines, name="t.csv", **options):
-    Path(name).write_text("\n".join(lines) + "\n", "utf-8")
+    Path(name).write_text("\n".join(lines) + "\n", "utf-8", newline="")
     return tb.read_table(name, **options)
 
 

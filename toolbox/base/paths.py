@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path, PurePath, PurePosixPath
@@ -36,10 +36,12 @@ class Url:
 
 def expand_home(path: AnyPath) -> Path:
     """Expand ~ to a home folder. In a name such as ~drivers.tif it is nobody's home, and stays."""
-    try:
-        return Path(path).expanduser()
-    except (RuntimeError, ValueError):
-        return Path(path)
+    given = Path(path)
+    with suppress(RuntimeError, ValueError, IndexError):
+        # Windows makes up a home for any name, so another user's counts only if it is there.
+        if given.parts[0] == "~" or (given.parts[0][0] == "~" and Path(given.parts[0]).expanduser().is_dir()):
+            return given.expanduser()
+    return given
 
 
 def require_existing(given: object) -> Path:
