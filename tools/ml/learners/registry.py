@@ -133,7 +133,7 @@ def _is_taken(name: str, args: type[Args]) -> bool:
 @cache
 def _add_learner_settings(declared: Any, known: tuple[LearnerClass, ...], chosen: LearnerClass) -> Any:
     """Build a tool's arguments. Where learners give one name to different settings, the chosen one counts."""
-    summaries = (f"{each.method}: {(each.__doc__ or 'A plug-in adds it.').splitlines()[0]}" for each in known)
+    summaries = (f"{each.method}: {_summarise(each)}" for each in known)
     description = " ".join(["The learner that fits the model.", *summaries])
     methods: Any = tuple(each.method for each in known)
     fields: dict[str, Any] = {"method": (Literal[methods], Field(_DEFAULT, description=description))}
@@ -147,6 +147,10 @@ def _add_learner_settings(declared: Any, known: tuple[LearnerClass, ...], chosen
             field.metadata.append(Variants("method", owners))
         fields[name] = field.annotation, field
     return create_model(declared.__name__, __base__=declared, __module__=declared.__module__, **fields)
+
+
+def _summarise(learner: LearnerClass) -> str:
+    return " ".join((learner.__doc__ or "A plug-in adds it.").split("\n\n")[0].split())
 
 
 def _describe(field: FieldInfo) -> tuple[Any, ...]:
