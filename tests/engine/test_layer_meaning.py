@@ -249,7 +249,7 @@ def test_units_are_compared_by_meaning(layers, trained, given, is_same):
     ).model
     new = tb.read_map(layers["rain"], units=given)
     if is_same:
-        assert ml.predict(model=model, predictors=new).map is not None
+        assert ml.predict(model=model, predictors=new).map
     else:
         with pytest.raises(tb.ToolboxError, match="option units"):
             ml.predict(model=model, predictors=new)

@@ -350,10 +350,7 @@ def test_degrees_without_a_crs_are_never_metres():
         with pytest.raises(tb.ToolboxError, match="option crs"):
             call()
     assert "analogue_distance" not in ml.aoa(training=table, table=table).table
-    assert (
-        ml.predict(model=ml.fit(predictors=path, target=path, n_estimators=2).model, predictors=path).map
-        is not None
-    )
+    assert ml.predict(model=ml.fit(predictors=path, target=path, n_estimators=2).model, predictors=path).map
     assert raster.focal(map=tb.read_map(path, crs="local"), radius=0.011, statistic="count").read()[5, 5] == 5
     with pytest.raises(tb.ToolboxError, match="says degrees"):
         tb.read_map(write_band("b.tif", CELLS), crs=4326)
