@@ -74,7 +74,7 @@ def _read_inputs(request: LayerRequest) -> list[LayerInput]:
         options = {name: value for name, value in stated.items() if value is not None}
         source = {keys[file]: file for file in group} if keys else group
         stack = read_stack(source, **options)
-        codes = {layer.name: find_possible_codes(layer) for layer in stack.layers}
+        codes = {layer.name: find_possible_codes(layer, trusts_scales=True) for layer in stack.layers}
         doubtful = {name: found for name, found in codes.items() if found is not None}
         inputs.append(LayerInput(source, options, stack, doubtful))
     return inputs

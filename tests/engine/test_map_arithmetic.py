@@ -107,7 +107,7 @@ def test_a_class_is_compared_by_its_name(cover):
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        ("bool(a)", "neither true nor false"),
+        ("bool(a == 1)", "neither true nor false"),
         ("0 < a < 1", "neither true nor false"),
         ("a > 0 and b > 0", "neither true nor false"),
         ("a > 1 & b < 2", "brackets"),

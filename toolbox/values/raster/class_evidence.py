@@ -22,11 +22,12 @@ _GRADUAL = 0.25  # the step between neighbours, as a share of that between any t
 _CLIFFS = 1 / 3  # the share of all steps
 
 
-def find_possible_codes(layer: Map) -> NDArray[Any] | None:
+def find_possible_codes(layer: Map, trusts_scales: bool = False) -> NDArray[Any] | None:
     """Return the distinct values in a sample of the layer if they could be codes, and otherwise None.
 
     Measurements have fractions, or hardly repeat, or have many values that change gradually or all the time.
-    Classes are few, or lie in patches with unrelated numbers on either side of a border.
+    Classes are few, or lie in patches with unrelated numbers on either side of a border. With
+    `trusts_scales`, a scale such as whole degrees counts as measurements. That is too weak for averaging.
     """
     if layer.holds or layer.categories:
         return None
@@ -38,17 +39,17 @@ def find_possible_codes(layer: Map) -> NDArray[Any] | None:
         if (
             len(pieces) == 1
             and len(np.unique(cells.compressed())) > _FEW_CODES
-            and _find_codes(pieces) is None
+            and _find_codes(pieces, trusts_scales) is None
         ):
             return None
-    return _find_codes(pieces) if pieces else None
+    return _find_codes(pieces, trusts_scales) if pieces else None
 
 
-def _find_codes(pieces: list[Cells]) -> NDArray[Any] | None:
+def _find_codes(pieces: list[Cells], trusts_scales: bool) -> NDArray[Any] | None:
     codes, counts = np.unique(np.concatenate([cells.compressed() for cells in pieces]), return_counts=True)
     if len(codes) < 2 or 2 * len(codes) > counts.sum():
         return None
-    are_few = len(codes) <= _FEW_CODES and not _form_a_scale(codes, pieces)
+    are_few = len(codes) <= _FEW_CODES and not (trusts_scales and _form_a_scale(codes, pieces))
     return codes if are_few or _lie_in_patches(pieces, codes[counts.argmax()]) else None
 
 

@@ -209,7 +209,10 @@ class Map(Description, Raster):
         return summary
 
     def __bool__(self) -> bool:
-        refuse_truth()
+        """`if result.lower` asks whether there is a map. Of a formula, it would be meant for the cells."""
+        if isinstance(self.operation, Formula):
+            refuse_truth()
+        return True
 
     def read(self, block: int | None = None) -> Cells:
         """Read all cells as a masked (row, column) array.
