@@ -113,14 +113,11 @@ def test_only_layers_predict_and_none_that_has_the_name_of_the_target(plots):
 
 def test_a_few_codes_enter_as_classes_and_whole_degrees_as_numbers(plots):
     write("layers/soil.tif", SOIL)
-    write(
-        "warmth.tif", np.add.outer(np.arange(15), np.arange(20) - 9).astype("int16"), CELLS * Affine.scale(2)
-    )
+    write("layers/warmth.tif", (np.add.outer(np.arange(30), np.arange(40)) // 2 - 9).astype("int16"))
 
-    inputs = new("plots.csv", "layers", "warmth.tif", "--column", "carbon")["inputs"]
+    inputs = new("plots.csv", "layers", "--column", "carbon")["inputs"]
 
     assert inputs["layers"]["categorical"] == ["soil"]
-    assert inputs["layers_2"] == {"stack": "warmth.tif"}
 
 
 def test_presences_are_set_against_a_background(plots):

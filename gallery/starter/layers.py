@@ -3,7 +3,7 @@
 import glob
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,7 @@ class LayerInput:
     source: list[File] | dict[str, File]
     options: dict[str, Any]
     stack: Stack
-    doubtful: dict[str, NDArray[Any]]
+    doubtful: dict[str, NDArray[Any]] = field(default_factory=dict)
     """The values of each layer that could hold classes or measurements, if nobody has said which."""
 
     @property
@@ -53,9 +53,14 @@ def read_layers(request: LayerRequest) -> list[LayerInput]:
         if error.about == "crs":
             raise OpenQuestion("layers_crs", str(error)) from None
         raise
+    inputs = _put_reference_first(inputs) if len(inputs) > 1 else inputs
+    for each in inputs:
+        # The first input is not resampled, so no codes are averaged if a scale is mistaken for measurements.
+        codes = {layer.name: find_possible_codes(layer, each is inputs[0]) for layer in each.stack.layers}
+        each.doubtful = {name: found for name, found in codes.items() if found is not None}
     if request.categorical is not None:
         declare_classes(inputs, request.categorical)
-    return _put_reference_first(inputs) if len(inputs) > 1 else inputs
+    return inputs
 
 
 def _read_inputs(request: LayerRequest) -> list[LayerInput]:
@@ -73,10 +78,7 @@ def _read_inputs(request: LayerRequest) -> list[LayerInput]:
         stated = {"crs": request.crs if lacks_crs else None, "nodata": request.nodata}
         options = {name: value for name, value in stated.items() if value is not None}
         source = {keys[file]: file for file in group} if keys else group
-        stack = read_stack(source, **options)
-        codes = {layer.name: find_possible_codes(layer, trusts_scales=True) for layer in stack.layers}
-        doubtful = {name: found for name, found in codes.items() if found is not None}
-        inputs.append(LayerInput(source, options, stack, doubtful))
+        inputs.append(LayerInput(source, options, read_stack(source, **options)))
     return inputs
 
 

@@ -29,6 +29,7 @@ PATIENCE = 120  # seconds, after which a test that would hang fails
 def test_a_forest_stops_within_its_first_trees(monkeypatch, way, count):
     if way is KeyboardInterrupt and sys.platform == "win32":
         pytest.skip("Windows sends no Ctrl-C to one process")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Importing dask_jobqueue replaces it.
     watcher, stopped, sizes = feedback.Watcher(), Event(), []
     grow, stop, first = forest.Grower._grow_tree, forest.Grower.stop, iter([True])
 
