@@ -53,11 +53,6 @@ def read_layers(request: LayerRequest) -> list[LayerInput]:
         if error.about == "crs":
             raise OpenQuestion("layers_crs", str(error)) from None
         raise
-    inputs = _put_reference_first(inputs) if len(inputs) > 1 else inputs
-    for each in inputs:
-        # The first input is not resampled, so no codes are averaged if a scale is mistaken for measurements.
-        codes = {layer.name: find_possible_codes(layer, each is inputs[0]) for layer in each.stack.layers}
-        each.doubtful = {name: found for name, found in codes.items() if found is not None}
     if request.categorical is not None:
         declare_classes(inputs, request.categorical)
     return inputs
@@ -79,6 +74,11 @@ def _read_inputs(request: LayerRequest) -> list[LayerInput]:
         options = {name: value for name, value in stated.items() if value is not None}
         source = {keys[file]: file for file in group} if keys else group
         inputs.append(LayerInput(source, options, read_stack(source, **options)))
+    inputs = _put_reference_first(inputs) if len(inputs) > 1 else inputs
+    for each in inputs:
+        # The first input is not resampled, so no codes are averaged if a scale is mistaken for measurements.
+        codes = {layer.name: find_possible_codes(layer, each is inputs[0]) for layer in each.stack.layers}
+        each.doubtful = {name: found for name, found in codes.items() if found is not None}
     return inputs
 
 
