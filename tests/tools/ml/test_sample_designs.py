@@ -100,3 +100,18 @@ def test_the_threshold_without_a_cv_holds_whole_polygons_out(drivers):
     support = ml.predict(model=ml.fit(table=records, column="cover", **FEW).model, predictors=drivers).support
 
     assert (support.read() == OUTSIDE).mean() < 0.2
+
+
+def test_a_sample_of_named_classes_gives_its_prevalence_to_a_model_of_their_codes(drivers, rare):
+    target = raster.reclassify(
+        map=placed({"rare": rare})["rare"], classes={0: 0, 1: 1}, labels={0: "upland", 1: "fen"}
+    )
+    model = ml.fit(predictors=drivers, target=target, sample=2000, **FEW).model
+    reference = sample.cells(stack=drivers, target=target, design="balanced", n=600, seed=3)
+
+    by_design, stated = (
+        ml.predict(model=ml.calibrate(model=model, table=reference, **given), predictors=drivers).probability
+        for given in ({}, {"prevalence": float(rare.mean())})
+    )
+
+    np.testing.assert_allclose(by_design.read(), stated.read(), atol=1e-3)

@@ -140,7 +140,7 @@ class ScoringArgs(Args):
         assert self.table is not None
         data.warn_if_learnt_from("the errors are too low")
         model, places = data.model, Places.of(self.table)
-        design = self.model.read_design(self.table, data.column, model.target.labels or data.classes)
+        design = self.model.read_design(self.table, data.column, data.classes)
         sums = np.hstack(
             run_over_rows(len(data.rows), lambda rows: model.sums(data.values[:, rows]), "Predicting")
         )

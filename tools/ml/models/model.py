@@ -171,7 +171,9 @@ class SingleModel(Model):
         return observed, classes
 
     def read_design(self, table: Table, column: str, classes: Sequence[Label]) -> Design:
-        return Design.from_table(table, column, classes)
+        # A sample holds the names of a map's classes, where a model that learnt from the map has the codes.
+        by_name = Design.from_table(table, column, self.target.labels)
+        return by_name if by_name.prevalence else Design.from_table(table, column, classes)
 
     def join_tables(self, tables: Mapping[Any, Table]) -> Table:
         return tables[None]
