@@ -3,31 +3,21 @@
 import multiprocessing
 import pickle  # noqa: TID251 (as users do)
 from concurrent.futures import ProcessPoolExecutor
-from typing import NamedTuple
 
 import joblib
 import pandas as pd
 import pytest
-from helpers import landscape, placed, plots_of, rows_of
+from helpers import placed, plots_of
 from numpy.testing import assert_allclose
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
+from worker_helpers import use_model, use_models
 
 import toolbox as tb
 from toolbox.tools import cv, ml
 
 NAMES = ["height", "rain", "soil"]
-
-
-class Results(NamedTuple):
-    table: pd.DataFrame
-    heldout: list
-
-
-def use_model(model):
-    table = ml.predict(model=model, table=rows_of(landscape(1))).table
-    return Results(table, [member.heldout.get() for member in model.members.values() if member.heldout])
 
 
 @pytest.fixture
@@ -61,10 +51,6 @@ def run_in_spawned_process(models):
 def run_with_joblib(models):
     # With max_nbytes 0 every array arrives as a read-only memory map, as large ones do by default.
     return joblib.Parallel(2, max_nbytes=0)([joblib.delayed(use_models)(list(models))])[0]
-
-
-def use_models(models):
-    return [use_model(model) for model in models]
 
 
 @pytest.mark.parametrize("run", [run_in_spawned_process, run_with_joblib])
