@@ -54,7 +54,7 @@ def test_a_saved_model_keeps_its_locations(tmp_path, drivers, layers):
 def test_a_model_file_holds_only_json_and_plain_arrays(tmp_path, model):
     tb.save({tmp_path / "a.model": model})
     with np.load(tmp_path / "a.model", allow_pickle=False) as archive:
-        assert json.loads(archive["model.json"])["format"] == 1
+        assert json.loads(archive["model.json"])["format"] == 2
         assert {archive[name].dtype.kind for name in archive if name != "model.json"} <= set("fiub")
 
 
@@ -124,7 +124,7 @@ def test_bounds_are_checked_even_with_a_valid_checksum(tmp_path, model, field, n
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path, model):
     tb.save({tmp_path / "a.model": model})
-    rewrite(tmp_path / "a.model", "model.json", lambda data: data.replace(b'"format": 1', b'"format": 9'))
+    rewrite(tmp_path / "a.model", "model.json", lambda data: data.replace(b'"format": 2', b'"format": 9'))
     with pytest.raises(tb.ToolboxError, match="format 9.*Upgrade"):
         tb.read_model(tmp_path / "a.model")
 

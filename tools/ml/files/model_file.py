@@ -17,7 +17,8 @@ from toolbox.base.paths import AnyPath, guard_reading
 from toolbox.errors import ToolboxError
 from toolbox.registry import Outline
 from toolbox.tools.ml.files import record_parts as stored
-from toolbox.tools.ml.files.model_parts import FORMAT, ModelHeader, assemble_model, take_apart
+from toolbox.tools.ml.files.migration import FORMAT, migrate_header
+from toolbox.tools.ml.files.model_parts import ModelHeader, assemble_model, take_apart
 from toolbox.tools.ml.learners.registry import restore_learner
 from toolbox.tools.ml.models.model import Model
 from toolbox.tools.ml.records.soundness import Arrays, require
@@ -50,12 +51,12 @@ def read_model(path: AnyPath) -> Model:
                 with archive.open(name) as member:
                     arrays[name.removesuffix(".npy")] = npy.read_array(member, allow_pickle=False)
         require(header.pop("sha256") == _compute_digest(header, arrays), "checksum")
-        return assemble_model(ModelHeader.model_validate(header), arrays)
+        return assemble_model(ModelHeader.model_validate(migrate_header(header)), arrays)
 
 
 def read_model_outline(path: AnyPath) -> Outline:
     with _open_archive(path) as (_, header):
-        first = ModelHeader.model_validate(header).members[0]
+        first = ModelHeader.model_validate(migrate_header(header)).members[0]
         learner = restore_learner(first.settings)
         return Outline(
             tuple(p.name for p in first.training.predictors), code=(type(learner),) if learner else ()

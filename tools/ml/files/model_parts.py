@@ -12,6 +12,7 @@ from pydantic import Field
 from toolbox.errors import ToolboxError
 from toolbox.tools.methods.trees import Link
 from toolbox.tools.ml.files import record_parts as stored
+from toolbox.tools.ml.files.migration import FORMAT
 from toolbox.tools.ml.learners.estimator import Estimator
 from toolbox.tools.ml.learners.fitting import unpack_estimator
 from toolbox.tools.ml.learners.protocol import Packed
@@ -27,7 +28,6 @@ from toolbox.tools.ml.records.target import Target
 from toolbox.tools.ml.records.training import Training
 from toolbox.values import Deferred
 
-FORMAT = 1
 _STATE = "state/"
 
 
@@ -90,6 +90,8 @@ def _pack(model: SingleModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
     arrays["importance"] = model.importance
     if model.observed is not None:
         arrays["observed"] = model.observed
+    if model.records.weights is not None:
+        arrays["weights"] = model.records.weights
     if model.folds:
         folds, fold_arrays = stored.pack_folds(model.folds)
         arrays |= fold_arrays
@@ -129,7 +131,9 @@ def assemble_model(header: ModelHeader, arrays: Arrays, tables: Sequence[Any] = 
 
 def _unpack(header: _Member, arrays: Arrays, table: Any) -> SingleModel:
     records, target = stored.unpack_records(header.training, arrays, table), header.target
-    records, classes = replace(records, design=header.design), len(target.classes)
+    weights = require_array(arrays, "weights", np.float64, len(records)) if "weights" in arrays else None
+    require(weights is None or weights.min() > 0, "weights")
+    records, classes = replace(records, design=header.design, weights=weights), len(target.classes)
     require(
         list(target.classes) == sorted(set(target.classes)) and len(target.labels) in (0, classes), "classes"
     )

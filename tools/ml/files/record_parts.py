@@ -64,7 +64,7 @@ def check_format(content: Any, kind: str, newest: int) -> None:
         raise ToolboxError(
             f"this {kind} is in format {version}, and this toolbox reads up to {newest}. Upgrade it."
         )
-    require(version == newest, "format")
+    require(type(version) is int and version >= 1, "format")
 
 
 def pack_records(records: Records) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:

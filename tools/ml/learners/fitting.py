@@ -8,7 +8,7 @@ from toolbox.array_types import Floats, Ints
 from toolbox.errors import ToolboxError
 from toolbox.parallel.threads import safe_openmp
 from toolbox.tools.ml.learners.estimator import Estimator, make_estimator, make_protocol_error, make_read_only
-from toolbox.tools.ml.learners.protocol import Learner, Packed, TrainingData
+from toolbox.tools.ml.learners.protocol import Learner, Packed, TrainingData, WeightedLearner
 from toolbox.tools.ml.records.memory import refuse_too_large
 from toolbox.tools.ml.records.training import Training
 
@@ -22,12 +22,13 @@ def check_training(learner: Learner[Any], training: Training) -> None:
             "method."
         )
     refuse_too_large(len(training.records), len(training.records.predictors))
-    learner.check(_select_data(training))
+    _check_weights(learner, training)
+    learner.check(_select_data(learner, training))
 
 
 def fit_all_records(learner: Learner[Any], training: Training) -> tuple[Estimator, Floats]:
     """Return the estimator, and each predictor's share of the importance. Unknown shares are 0."""
-    data = _select_data(training)
+    data = _select_data(learner, training)
     with safe_openmp():
         state = learner.fit(data)
     learner.review(state, data)
@@ -36,23 +37,44 @@ def fit_all_records(learner: Learner[Any], training: Training) -> tuple[Estimato
 
 def refit(learner: Learner[Any], training: Training, rows: Ints) -> Estimator:
     """Fit on some of the records. The estimator knows only the classes among them, in order."""
-    data = _select_data(training, rows)
+    data = _select_data(learner, training, rows)
     with safe_openmp():
         return make_estimator(learner, learner.fit(data), data)
 
 
 def unpack_estimator(learner: Learner[Any], packed: Packed, training: Training) -> Estimator:
-    data = _select_data(training)
+    data = _select_data(learner, training)
     return make_estimator(learner, learner.unpack(packed, data), data)
 
 
-def _select_data(training: Training, rows: Ints | slice = slice(None)) -> TrainingData:
+def _check_weights(learner: Learner[Any], training: Training) -> None:
+    if not isinstance(learner, WeightedLearner):
+        if training.records.weights is not None:
+            raise ToolboxError(
+                f"{learner.method} takes no weights, so it would ignore them. Remove the setting weight, or "
+                "choose another method. A plug-in's learner takes them if it subclasses WeightedLearner."
+            )
+    elif learner.class_weight and not training.target.classes:
+        raise ToolboxError(
+            f'class_weight needs classes, but "{training.target.name}" holds values. Remove it, or set task.'
+        )
+
+
+def _select_data(learner: Learner[Any], training: Training, rows: Ints | slice = slice(None)) -> TrainingData:
     values, observed, classes = training.records.values[:, rows], training.observed[rows], 0
+    weights = None if training.records.weights is None else training.records.weights[rows]
     if training.target.classes:
-        present = np.unique(observed)
-        observed, classes = np.searchsorted(present, observed).astype(np.float64), len(present)
+        present, positions = np.unique(observed, return_inverse=True)
+        observed, classes = positions.astype(np.float64), len(present)
+        if isinstance(learner, WeightedLearner) and learner.class_weight:
+            factors = learner.balance_classes(positions, weights)[positions]
+            weights = factors if weights is None else weights * factors
     return TrainingData(
-        make_read_only(values), make_read_only(observed), classes, training.records.predictors
+        make_read_only(values),
+        make_read_only(observed),
+        classes,
+        training.records.predictors,
+        None if weights is None else make_read_only(weights),
     )
 
 

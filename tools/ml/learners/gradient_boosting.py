@@ -5,14 +5,14 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from toolbox.array_types import Floats
+from toolbox.array_types import Floats, Ints
 from toolbox.base import feedback
 from toolbox.errors import ToolboxError
 from toolbox.parallel import threads
 from toolbox.registry.args import BadArguments
 from toolbox.tools.methods import extraction
 from toolbox.tools.methods.trees import Trees
-from toolbox.tools.ml.learners.protocol import TrainingData
+from toolbox.tools.ml.learners.protocol import Loss, TrainingData
 from toolbox.tools.ml.learners.registry import register_learner
 from toolbox.tools.ml.learners.tree_learner import Count, TreeLearner
 from toolbox.tools.ml.records.predictors import with_levels
@@ -34,6 +34,7 @@ class GradientBoosting(TreeLearner):
     """The strength of the penalty on large leaf values."""
     max_bins: Annotated[int, Field(ge=2, le=255)] = 255
     """The most bins that a predictor is divided into. A categorical predictor cannot have more levels."""
+    loss: Loss = None
 
     default_grid = {"learning_rate": [0.03, 0.1, 0.3], "max_leaf_nodes": [7, 31], "min_samples_leaf": [5, 20]}
     importance_label = "share of the gain"
@@ -51,6 +52,10 @@ class GradientBoosting(TreeLearner):
     @property
     def smallest_leaf(self) -> int:
         return self.min_samples_leaf or 20
+
+    def balance_classes(self, positions: Ints, weights: Floats | None) -> Floats:
+        """Unlike its other estimators, scikit-learn's boosting counts the records here, not their weights."""
+        return super().balance_classes(positions, None)
 
     def check(self, data: TrainingData) -> None:
         super().check(data)
@@ -72,7 +77,8 @@ class GradientBoosting(TreeLearner):
                     feedback.check_cancelled()
                 return super().__getattribute__(name)
 
-        keywords = self.model_dump() | {
+        keywords = self.model_dump(exclude={"class_weight"}) | {
+            "loss": "log_loss" if data.classes else self.loss or "squared_error",
             "min_samples_leaf": self.smallest_leaf,
             "max_features": self.max_features if isinstance(self.max_features, float) else 1.0,
         }
@@ -85,5 +91,5 @@ class GradientBoosting(TreeLearner):
                 "Boosting", self.max_iter, lambda: len(getattr(estimator, "_predictors", ()))
             ),
         ):
-            estimator.fit(with_levels(data.values, data.predictors).T, data.observed)
+            estimator.fit(with_levels(data.values, data.predictors).T, data.observed, data.weights)
         return extraction.extract_boosting(estimator, [range(count) for count in levels if count])

@@ -3,16 +3,28 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
+import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
-from toolbox.array_types import Floats
+from toolbox.array_types import Floats, Ints
 from toolbox.registry import Args
 from toolbox.tools.ml.records.predictors import Predictor
 
 State = TypeVar("State")
 """Whatever a learner keeps of a fit."""
+
+Loss = Annotated[
+    Literal["squared_error", "poisson"] | None,
+    Field(
+        description="What a fit of values minimises. poisson is for counts and other amounts of 0 or more. "
+        "With either choice the target is values. The default is squared_error, or the learner's usual loss "
+        "for classes."
+    ),
+]
+"""The type of the setting `loss`. A learner with other choices declares a `Literal` of its own."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +39,8 @@ class TrainingData:
     """The number of classes, or 0 for a target of values."""
     predictors: tuple[Predictor, ...]
     """Each has a `name`. A categorical one lists its codes in `levels`."""
+    weights: Floats | None = None
+    """Each record's weight times that of its class, all above 0. It is None if the fit has neither."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,3 +99,16 @@ class Learner(Args, Generic[State]):
     def collect_settings(self) -> dict[str, Any]:
         """Return the method and its settings, as a model keeps them."""
         return {"method": self.method, **self.model_dump()}
+
+
+class WeightedLearner(Learner[State]):
+    """A learner that heeds `TrainingData.weights`. Any other learner is refused with weights."""
+
+    class_weight: Literal["balanced"] | None = None
+    """With balanced, each class counts as much as any other in the fit, however few its records are. Rare
+    classes are then predicted more often, and the model's numbers are scores, not probabilities."""
+
+    def balance_classes(self, positions: Ints, weights: Floats | None) -> Floats:
+        """Return the factor for each class that gives all classes the same total weight."""
+        totals = np.bincount(positions, weights)
+        return np.asarray(totals.sum() / (len(totals) * totals))

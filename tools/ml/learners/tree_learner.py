@@ -12,7 +12,7 @@ from toolbox.base import feedback
 from toolbox.errors import ToolboxError
 from toolbox.tools.methods.trees import LEVELS, MOST_PREDICTORS, NODE, Trees
 from toolbox.tools.ml.learners.estimator import Estimator
-from toolbox.tools.ml.learners.protocol import Learner, Packed, TrainingData
+from toolbox.tools.ml.learners.protocol import Packed, TrainingData, WeightedLearner
 from toolbox.tools.ml.records.predictors import Predictor, with_levels
 from toolbox.tools.ml.records.soundness import require, require_array
 
@@ -69,7 +69,7 @@ class TreeEstimator(Trees, Estimator):
         return trees
 
 
-class TreeLearner(Learner[TreeEstimator]):
+class TreeLearner(WeightedLearner[TreeEstimator]):
     """A subclass only has to grow the trees."""
 
     random_state: Annotated[int, Field(ge=0, lt=2**32)] = 0

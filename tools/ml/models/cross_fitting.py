@@ -55,6 +55,7 @@ def _recall_or_predict_heldout(learner: Learner[Any], training: Training, folds:
     code, levels = repr(identify_code(type(learner))), [p.levels for p in records.predictors]
     described = code, learner.collect_settings(), len(target.classes), levels
     arrays = [records.values, observed, *(getattr(folds, name) for name in ARRAYS)]
+    arrays += [] if records.weights is None else [records.weights]
     return cache.memoise(compute, described, *arrays)
 
 

@@ -19,6 +19,7 @@ from toolbox.tools.ml.records.predictor_columns import choose_predictor_columns,
 from toolbox.tools.ml.records.records import TableSource, TagArgs, find_categorical
 from toolbox.tools.ml.records.target import Task
 from toolbox.tools.ml.records.training import Sampling, Training, from_maps, from_table
+from toolbox.tools.ml.records.weights import find_weight_column
 from toolbox.values import Map, Stack, Table, later
 from toolbox.values.table.geometry import list_attribute_names
 
@@ -51,6 +52,9 @@ class Fit(LearnerChoice, Sampling, TagArgs, Data):
     """The column of record ids. It is no predictor, and the model keeps it to name the nearest records."""
     site: Annotated[Name | None, Needs("table"), NamesOf("table")] = None
     """The column of sites. It is no predictor, and the records of one site are held out together."""
+    weight: Annotated[Name | None, Needs("table"), NamesOf("table")] = None
+    """The column that says how much each record counts in the fit. It is no predictor. A record with a weight
+    of 0 is left out. The held-out scores are not weighted."""
 
     @model_validator(mode="after")
     def _check_one_source(self) -> Self:
@@ -62,15 +66,16 @@ class Fit(LearnerChoice, Sampling, TagArgs, Data):
         return self
 
     def sampling(self) -> dict[str, Any]:
-        return self.model_dump(include={"sample", "stratify", "seed"})
+        return self.model_dump(include={"sample", "stratify", "seed", *self.given("weight")})
 
     def training(self) -> Training:
         if self.table is not None:
             column = _choose_target_column(self, list_attribute_names(self.table))
             reserved = [*(self.cv.names if self.cv else ()), *self.tag_columns]
-            drawn = from_table(
-                TableSource(self.table, self.columns, self.categorical, column, reserved), self.task, self
+            source = TableSource(
+                self.table, self.columns, self.categorical, column, reserved, weight=self.weight
             )
+            drawn = from_table(source, self.task, self)
             return drawn._replace(records=self.with_tags(drawn.records))
         assert self.predictors is not None and self.target is not None
         layers = sorted(self.predictors.layers, key=lambda layer: layer.name)
@@ -110,9 +115,10 @@ def foresee_fit(args: Fit) -> Foresight:
             names.find(name, available, "column")
         if args.table.predictors is not None:
             reserved += tuple(name for name in available if name not in args.table.predictors)
-        known = choose_predictor_columns(
-            available, args.columns, _choose_target_column(args, available), reserved
-        )
+        target = _choose_target_column(args, available)
+        if weight := find_weight_column(args.weight, available, args.columns, target):
+            reserved += (weight,)
+        known = choose_predictor_columns(available, args.columns, target, reserved)
         require_predictors(known)
     if known:
         find_categorical(args.categorical, known)

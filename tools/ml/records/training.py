@@ -83,6 +83,8 @@ class Training(NamedTuple):
     def with_rows(self, rows: Ints) -> "Training":
         """Keep some records. This is only for fitting, as a level may no longer occur."""
         records = replace(self.records, values=self.records.values[:, rows], origin=self.records.origin[rows])
+        if records.weights is not None:
+            records = replace(records, weights=records.weights[rows])
         return Training(records, self.target, self.observed[rows])
 
     def without_table(self) -> "Training":
