@@ -11,7 +11,7 @@ from toolbox.tools.ml.files.kinds import Model, Rule
 from toolbox.tools.ml.fit import fit
 from toolbox.tools.ml.from_sklearn import from_sklearn
 from toolbox.tools.ml.importance import importance
-from toolbox.tools.ml.learners.protocol import Learner, Packed, TrainingData
+from toolbox.tools.ml.learners.protocol import Learner, Packed, TrainingData, WeightedLearner
 from toolbox.tools.ml.learners.registry import register_learner
 from toolbox.tools.ml.models.arguments import ModelOnMapArgs, OneClassArgs, SupportArgs
 from toolbox.tools.ml.models.known_records import ScoringArgs
@@ -33,7 +33,7 @@ __all__ = [  # noqa: RUF022
     # The values that the tools take and give.
     "Model", "Rule", "SingleModel",
     # What a plug-in needs to add a learner.
-    "Learner", "Packed", "TrainingData", "register_learner",
+    "Learner", "Packed", "TrainingData", "WeightedLearner", "register_learner",
     # Inputs and settings that the tools of other families inherit.
     "ModelOnMapArgs", "OneClassArgs", "ScoringArgs", "SupportArgs", "TagArgs",
     # What those tools do with models and rules.

@@ -17,6 +17,7 @@ from toolbox.tools.ml.importance import Importances
 from toolbox.tools.ml.learners.protocol import Learner as Learner
 from toolbox.tools.ml.learners.protocol import Packed as Packed
 from toolbox.tools.ml.learners.protocol import TrainingData as TrainingData
+from toolbox.tools.ml.learners.protocol import WeightedLearner as WeightedLearner
 from toolbox.tools.ml.learners.registry import register_learner as register_learner
 from toolbox.tools.ml.models.arguments import ModelOnMapArgs as ModelOnMapArgs
 from toolbox.tools.ml.models.arguments import OneClassArgs as OneClassArgs
@@ -42,7 +43,7 @@ from toolbox.values.raster.maps import Stack
 from typing import Any
 from typing import Literal
 
-__all__ = ['AssessedCells', 'Learner', 'Model', 'ModelOnMapArgs', 'OneClassArgs', 'Packed', 'Rule', 'ScoringArgs', 'SingleModel', 'SupportArgs', 'TagArgs', 'TrainingData', 'aoa', 'area', 'calibrate', 'compare', 'error_profile', 'fit', 'from_sklearn', 'importance', 'make_model_charts', 'make_place_model', 'make_validation_outputs', 'partial', 'potential', 'predict', 'register_learner', 'score', 'select', 'tune']
+__all__ = ['AssessedCells', 'Learner', 'Model', 'ModelOnMapArgs', 'OneClassArgs', 'Packed', 'Rule', 'ScoringArgs', 'SingleModel', 'SupportArgs', 'TagArgs', 'TrainingData', 'WeightedLearner', 'aoa', 'area', 'calibrate', 'compare', 'error_profile', 'fit', 'from_sklearn', 'importance', 'make_model_charts', 'make_place_model', 'make_validation_outputs', 'partial', 'potential', 'predict', 'register_learner', 'score', 'select', 'tune']
 
 class Applicability(_Applicability):
     di: Map | Any
@@ -182,7 +183,9 @@ def fit(
     sample: float | None = None,
     stratify: bool = False,
     seed: int = 1,
+    weight: str | None = None,
     method: Literal['random_forest', 'gradient_boosting'] = 'random_forest',
+    class_weight: Literal['balanced'] | None = None,
     random_state: int = 0,
     max_depth: int | None = None,
     min_samples_leaf: int | None = None,
@@ -195,6 +198,7 @@ def fit(
     max_leaf_nodes: int | None = 31,
     l2_regularization: float = 0.0,
     max_bins: int = 255,
+    loss: Literal['squared_error', 'poisson'] | None = None,
 ) -> Fitted: ...
 
 def importance(
@@ -234,6 +238,7 @@ def potential(
     seed: int = 1,
     support: Literal['flag', 'mask', 'none'] = 'flag',
     method: Literal['random_forest', 'gradient_boosting'] = 'random_forest',
+    class_weight: Literal['balanced'] | None = None,
     random_state: int = 0,
     max_depth: int | None = None,
     min_samples_leaf: int | None = None,
@@ -246,6 +251,7 @@ def potential(
     max_leaf_nodes: int | None = 31,
     l2_regularization: float = 0.0,
     max_bins: int = 255,
+    loss: Literal['squared_error', 'poisson'] | None = None,
 ) -> Potentials: ...
 
 def predict(
@@ -284,11 +290,13 @@ def select(
     sample: float | None = None,
     stratify: bool = False,
     seed: int = 1,
+    weight: str | None = None,
     scoring: Literal['accuracy', 'balanced_accuracy', 'roc_auc', 'brier', 'r2', 'rmse', 'mae'] | None = None,
     nested: bool = False,
     order: Literal['pairs', 'importance'] = 'pairs',
     tolerance: float = 0.01,
     method: Literal['random_forest', 'gradient_boosting'] = 'random_forest',
+    class_weight: Literal['balanced'] | None = None,
     random_state: int = 0,
     max_depth: int | None = None,
     min_samples_leaf: int | None = None,
@@ -301,6 +309,7 @@ def select(
     max_leaf_nodes: int | None = 31,
     l2_regularization: float = 0.0,
     max_bins: int = 255,
+    loss: Literal['squared_error', 'poisson'] | None = None,
 ) -> Searched: ...
 
 def tune(
@@ -319,12 +328,14 @@ def tune(
     sample: float | None = None,
     stratify: bool = False,
     seed: int = 1,
+    weight: str | None = None,
     scoring: Literal['accuracy', 'balanced_accuracy', 'roc_auc', 'brier', 'r2', 'rmse', 'mae'] | None = None,
     nested: bool = False,
     grid: Mapping[Any, Collection[bool | int | float | str | None]] | None = None,
     candidates: Literal['grid', 'random'] = 'grid',
     n_iter: int = 10,
     method: Literal['random_forest', 'gradient_boosting'] = 'random_forest',
+    class_weight: Literal['balanced'] | None = None,
     random_state: int = 0,
     max_depth: int | None = None,
     min_samples_leaf: int | None = None,
@@ -337,4 +348,5 @@ def tune(
     max_leaf_nodes: int | None = 31,
     l2_regularization: float = 0.0,
     max_bins: int = 255,
+    loss: Literal['squared_error', 'poisson'] | None = None,
 ) -> Searched: ...

@@ -222,10 +222,10 @@ class SingleModel(Model):
 
     @property
     def has_class_weights(self) -> bool:
-        # A model file of an earlier release has only the printed form of its forest or booster.
-        return bool(
-            self.settings.get("weighs_classes", "class_weight=" in self.settings.get("estimator", ""))
-        )
+        """Whether its classes counted otherwise in the fit than their numbers of records do."""
+        weights = self.records.weights
+        is_uneven = self.classes and weights is not None and np.ptp(weights)
+        return bool(is_uneven or self.settings.get("weighs_classes") or self.settings.get("class_weight"))
 
     @property
     def output(self) -> str:

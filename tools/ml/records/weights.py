@@ -21,7 +21,9 @@ def find_weight_column(
         if name == target:
             raise ToolboxError(f'"{name}" is the target, so it cannot be the weight. Name another column.')
         if name in (names.match(column, available) for column in columns or ()):
-            raise ToolboxError(f'"{name}" is the weight, so it cannot be a predictor. Take it out of columns.')
+            raise ToolboxError(
+                f'"{name}" is the weight, so it cannot be a predictor. Take it out of columns.'
+            )
     return name
 
 
@@ -46,7 +48,7 @@ def drop_weightless(rows: Ints, weights: Floats, name: str) -> Ints:
     kept = rows[weights[rows] > 0]
     if not len(kept):
         raise ToolboxError(
-            f'every complete record has a weight of 0 in "{name}". Correct them, or remove the setting weight.'
+            f'every complete record has a weight of 0 in "{name}". Correct them, or remove that setting.'
         )
     if left_out := len(rows) - len(kept):
         feedback.note(f'Left out {names.format_count(left_out, "record")} with a weight of 0 in "{name}".')
