@@ -1,12 +1,14 @@
 """Draws a table's chart with matplotlib."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from toolbox.plotting.class_panels import draw_intervals, draw_matrix, measure_panel
 from toolbox.plotting.maps import arrange_panels, keep_text_plain
 from toolbox.values.table.charts import Chart, Panel
 
@@ -23,13 +25,16 @@ def draw(chart: Chart, new_figure: Callable[..., Figure] = Figure) -> Figure:
         min(_MOST_BARS, max(len(panel.series[0].x) for panel in panels)) if panels[0].style == "ranked" else 0
     )
     tall = 1.3 + 0.3 * bars if bars else 5.0 if panels[0].style == "places" else 3.8
+    wide = 4.6
+    if panels[0].style in ("intervals", "matrix"):
+        wide, tall = np.max([measure_panel(panel) for panel in panels], axis=0)
     with keep_text_plain():
-        figure = new_figure(figsize=(1.2 + 4.6 * columns, tall * rows), layout="constrained")
+        figure = new_figure(figsize=(1.2 + wide * columns, tall * rows), layout="constrained")
         for i, panel in enumerate(panels):
             axes = figure.add_subplot(rows, columns, i + 1)
             axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label, axisbelow=True)
             axes.spines[["top", "right"]].set_visible(False)
-            (_draw_ranked if panel.style == "ranked" else _draw_series)(axes, panel)
+            _DRAWERS.get(panel.style, _draw_series)(axes, panel)
     return figure
 
 
@@ -41,6 +46,13 @@ def _draw_ranked(axes: Axes, panel: Panel) -> None:
     axes.set_yticks(range(len(order)), [str(series.x[i]) for i in order])
     axes.axvline(0, color="0.2", linewidth=0.8)
     axes.grid(axis="x", color="0.9")
+
+
+_DRAWERS: dict[str, Callable[[Axes, Panel], None]] = {
+    "ranked": _draw_ranked,
+    "matrix": draw_matrix,
+    "intervals": partial(draw_intervals, colours=_COLOURS, markers=_MARKERS),
+}
 
 
 def _draw_series(axes: Axes, panel: Panel) -> None:

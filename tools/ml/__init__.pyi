@@ -70,12 +70,14 @@ class Fitted(_Fitted):
     scores: Table | Any
     heldout: Table | Any
     confusion: Table | Any
+    roc: Table | Any
 
 class Potentials(_Potentials):
     support: Stack | Any
     scores: Table | Any
     heldout: Table | Any
     confusion: Table | Any
+    roc: Table | Any
 
 class Predicted(_Predicted):
     map: Map | Any
@@ -89,11 +91,13 @@ class Predicted(_Predicted):
 
 class Scored(_Scored):
     confusion: Table | Any
+    roc: Table | Any
 
 class Searched(_Searched):
     scores: Table | Any
     heldout: Table | Any
     confusion: Table | Any
+    roc: Table | Any
 
 def aoa(
     *,

@@ -181,7 +181,8 @@ class _Errors:
             if self.classes
             else predictions.response[0] - predictions.observed
         )
-        self.weights = predictions.weights + 1e-12 if predictions.prevalence else np.ones(len(self.error))
+        weights = predictions.weights
+        self.weights = np.ones(len(self.error)) if weights is None else weights + 1e-12
 
     def summarise_among(self, chosen: Any) -> dict[str, float]:
         error, truth, weights = self.error[chosen], self.truth[chosen], self.weights[chosen]
@@ -189,7 +190,7 @@ class _Errors:
             return {"n": 0}
         if not self.classes:
             observed, predicted = self.predictions.observed[chosen], self.predictions.response[0, chosen]
-            return {"n": len(error), **scores.summarise_errors(observed, predicted)}
+            return {"n": len(error), **scores.summarise_errors(observed, predicted, weights)}
         sizes = np.bincount(truth, minlength=len(self.classes))
         shares = np.bincount(truth, weights, len(sizes)) / weights.sum()
         rates = np.bincount(truth, error, len(sizes)) / np.where(sizes, sizes, np.nan)

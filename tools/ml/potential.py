@@ -81,6 +81,8 @@ class Potentials(Outputs):
     """The held-out predictions of each class. It needs a cv."""
     confusion: Table | None = None
     """The counts of observed against predicted cells for each class. It needs a cv."""
+    roc: Table | None = None
+    """The ROC curve of each class's held-out predictions. It needs a cv."""
 
 
 def _foresee(args: Potential) -> Foresight:

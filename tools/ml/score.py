@@ -18,6 +18,9 @@ class Scored(Outputs):
     """A row for each scored record, with observed, prediction and probabilities."""
     confusion: Table | None = None
     """A row for each observed class, with the count of each predicted class. It needs a model of classes."""
+    roc: Table | None = None
+    """The ROC curve, with the rates of false and true positives at each cutoff. It needs a model of
+    classes."""
 
 
 def _foresee(args: Score) -> Foresight:
@@ -29,12 +32,14 @@ def _foresee(args: Score) -> Foresight:
     "ml.score",
     Score,
     foresee=_foresee,
-    keywords=["accuracy", "validation", "confusion matrix", "RMSE", "evaluate"],
+    keywords=["accuracy", "validation", "confusion matrix", "RMSE", "evaluate", "ROC", "TSS", "Boyce", "F1"],
 )
 def score(args: Score) -> Scored:
     """Score a model on an independent table, with the same metrics as in cross-validation.
 
-    A record that gets no prediction is counted, but is left out of every metric.
+    A record that gets no prediction is counted, but is left out of every metric. The records of a stratified
+    sample from sample.cells are weighted by the area that they stand for. For the accuracy of a map with
+    confidence intervals, use ml.assess.
     """
     predictions = {data.label: args.predict_labelled(data) for data in args.read_labelled()}
     return Scored(**validation.make_validation_outputs(args.model, lambda: predictions))

@@ -23,13 +23,16 @@ class Series(_Part):
     y: list[float]
     name: str = ""
     spread: list[float] | None = None
+    lower: list[float] | None = None
+    upper: list[float] | None = None
     style: Literal["dots"] | None = None
     """The style of this series, if it differs from that of its panel."""
 
 
 class Panel(_Part):
-    style: Literal["ranked", "lines", "steps", "dots", "places"]
-    """The style "ranked" draws a bar for each name, the longest first. "places" draws points on a map."""
+    style: Literal["ranked", "lines", "steps", "dots", "places", "intervals", "matrix"]
+    """The style "ranked" draws a bar for each name, the longest first. "places" draws points on a map.
+    "intervals" draws a row for each name, with lines from lower to upper. In "matrix", a series is a row."""
     series: list[Series]
     x_label: str = ""
     y_label: str = ""
@@ -124,6 +127,11 @@ def unpack_attributes(content: Any) -> dict[Any, Any]:
 
 def has_chart(table: Any) -> bool:
     return KEY in getattr(table, "attrs", ())
+
+
+def get_chart_labels(table: Table) -> dict[str, Any]:
+    """Get the labels with which a table's chart was attached."""
+    return _ChartRecipe.model_validate_json(table.attrs[KEY]).labels if has_chart(table) else {}
 
 
 def chart_of(table: Any) -> Chart:

@@ -98,6 +98,9 @@ class Fitted(Outputs):
     confusion: Table | None = None
     """A row for each observed class, with the count of each predicted class. It needs a cv and a target of
     classes."""
+    roc: Table | None = None
+    """The ROC curve of the held-out predictions, with the rates of false and true positives at each cutoff.
+    It needs a cv and a target of classes."""
 
 
 def _choose_target_column(args: Fit, available: Sequence[str]) -> str:

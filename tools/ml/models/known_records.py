@@ -13,6 +13,7 @@ from toolbox.registry import Args, Name, NamesOf
 from toolbox.spatial.places import Places
 from toolbox.tools.cv.predictor_columns import find_predictors
 from toolbox.tools.methods import scores
+from toolbox.tools.ml.models.design_weights import weigh_by_design
 from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.models.validation import HeldOutPredictions
 from toolbox.tools.ml.records.cases import RowReader
@@ -144,16 +145,21 @@ class ScoringArgs(Args):
         sums = np.hstack(
             run_over_rows(len(data.rows), lambda rows: model.sums(data.values[:, rows]), "Predicting")
         )
+        winner, weights = model.pick_winner(sums), None
+        if not design.true_shares:
+            mapped = [str(model.target.name_class(label)) for label in model.classes]
+            weights = weigh_by_design(self.table, data.column, data.rows, mapped, winner)
         return HeldOutPredictions(
             model,
             data.classes,
             data.observed,
             model.response(sums),
-            model.pick_winner(sums),
+            winner,
             data.rows,
             places and places[data.rows],
             missing=data.missing,
             prevalence=design.true_shares,
+            design_weights=weights,
         )
 
     def _read_earlier_classes(self, table: Table, target: str) -> Floats | None:

@@ -12,6 +12,7 @@ from toolbox.base import feedback
 from toolbox.spatial.places import Places, make_located_table
 from toolbox.tools.methods import scores
 from toolbox.tools.ml.models.calibration_evidence import compute_heldout_response
+from toolbox.tools.ml.models.class_charts import chart_confusion, chart_roc, tabulate_roc
 from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.models.validation_charts import chart_heldout, chart_scores
 from toolbox.tools.ml.records.design import BIASED, compute_record_weights
@@ -19,9 +20,7 @@ from toolbox.values import Table, later
 from toolbox.values.table.columns import Label, make_label_column
 from toolbox.values.table.description import Column, TableDescription, describe_table
 
-OUTPUTS = ("scores", "heldout", "confusion")
-
-_TOP_PERCENTS = [1, 5, 10]
+OUTPUTS = ("scores", "heldout", "confusion", "roc")
 
 
 class HeldOutPredictions(NamedTuple):
@@ -42,10 +41,14 @@ class HeldOutPredictions(NamedTuple):
     """How many more records have a target but got no prediction."""
     prevalence: Sequence[float] = ()
     """The true shares of the classes, where those of the records differ. The metrics are weighted to them."""
+    design_weights: Floats | None = None
+    """The area that each record of a stratified sample stands for. The metrics are weighted by it."""
 
     @property
-    def weights(self) -> Floats:
-        return compute_record_weights(self.prevalence, self.observed)
+    def weights(self) -> Floats | None:
+        if self.prevalence:
+            return compute_record_weights(self.prevalence, self.observed)
+        return self.design_weights
 
     def metrics(self, chosen: slice = slice(None)) -> dict[str, float]:
         """Compute the metrics. A missing prediction is counted, and enters none of them."""
@@ -54,26 +57,13 @@ class HeldOutPredictions(NamedTuple):
         counts = {"n": len(observed), "missing": int((~has_value).sum()) + self.missing}
         if not len(observed):
             return dict(counts)
+        weights = self.weights
+        weights = None if weights is None else weights[chosen][has_value]
         if not self.classes:
-            r2 = scores.compute_r2(observed, response[0])
-            return {**scores.summarise_errors(observed, response[0]), "r2": r2, **counts}
-        truth = observed.astype(np.int64)
-        weights = self.weights[chosen][has_value] if self.prevalence else None
-        table = scores.count_confusion(truth, self.winner[chosen][has_value], len(self.classes), weights)
-        recalls, tops = (
-            scores.compute_recalls(table),
-            scores.compute_top_precision(truth, response, _TOP_PERCENTS, weights),
-        )
-        return {
-            "accuracy": np.trace(table) / table.sum(),
-            "balanced_accuracy": np.nanmean(recalls),
-            **{f"accuracy_{name}": recall for name, recall in zip(self.classes, recalls, strict=True)},
-            "kappa": scores.compute_kappa(table),
-            "auc": scores.compute_auc(truth, response, weights),
-            "brier": scores.compute_brier(truth, response, weights),
-            **{f"precision_top_{percent}": top for percent, top in zip(_TOP_PERCENTS, tops, strict=True)},
-            **counts,
-        }
+            r2 = scores.compute_r2(observed, response[0], weights)
+            return {**scores.summarise_errors(observed, response[0], weights), "r2": r2, **counts}
+        truth, winner = observed.astype(np.int64), self.winner[chosen][has_value]
+        return {**scores.summarise_classes(self.classes, truth, response, winner, weights), **counts}
 
 
 def collect_heldout(model: SingleModel) -> HeldOutPredictions:
@@ -112,7 +102,7 @@ def make_validation_outputs(
         lambda: {label: collect_heldout(member) for label, member in model.members.items()}
     )
     makers = {"scores": _tabulate_scores, "heldout": _tabulate_heldout} | (
-        {"confusion": _tabulate_confusion} if model.classes else {}
+        {"confusion": _tabulate_confusion, "roc": _tabulate_roc} if model.classes else {}
     )
     return {name: later(partial(_join_members, make, model, predictions)) for name, make in makers.items()}
 
@@ -132,6 +122,8 @@ def _join_members(
     ):
         describe_table(table, TableDescription({"fold": Column(is_text=True)}))
         return chart_scores.attach(table, has_classes=bool(model.classes), titles=model.titles)
+    if chart := {_tabulate_confusion: chart_confusion, _tabulate_roc: chart_roc}.get(make):
+        return chart.attach(table, titles=model.titles)
     return chart_heldout.attach(table) if make is _tabulate_heldout and not model.classes else table
 
 
@@ -146,6 +138,7 @@ def _tabulate_scores(predictions: HeldOutPredictions, title: str) -> Table:
     estimate = predictions.model.settings.get("estimate") if predictions.fold is not None else None
     what += f" ({estimate})" if estimate else ""
     what += ", weighted to the true prevalence" if predictions.prevalence else ""
+    what += ", weighted by the areas of its strata" if predictions.design_weights is not None else ""
     feedback.note(f"{what}{', ' if title else ''}{title}: {figures} ({pooled['n']:,} records{missing}).")
     if predictions.fold is None or folds is None:
         return pd.DataFrame([{"fold": "pooled", **pooled}])
@@ -178,6 +171,16 @@ def _tabulate_heldout(predictions: HeldOutPredictions, title: str) -> Table:
         columns |= {"observed": observed, "prediction": response[0]}
     return make_located_table(
         columns | {"record": predictions.rows[order]}, predictions.places and predictions.places[order]
+    )
+
+
+def _tabulate_roc(predictions: HeldOutPredictions, title: str) -> Table:
+    has_value, weights = np.isfinite(predictions.response).all(axis=0), predictions.weights
+    return tabulate_roc(
+        predictions.classes,
+        predictions.observed[has_value].astype(np.int64),
+        predictions.response[:, has_value],
+        None if weights is None else weights[has_value],
     )
 
 
