@@ -57,7 +57,9 @@ def _as_vector(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes)
 
 
 def _compute_address(context: Any, builder: Any, signature: Any, args: Any, target: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    data = args[0]
+    if not isinstance(signature.args[0], types.CPointer):
+        data = context.make_array(signature.args[0])(context, builder, data).data
     offset = context.cast(builder, args[1], signature.args[1], types.intp)
     return builder.bitcast(builder.gep(data, [offset]), context.get_value_type(target).as_pointer())
 
@@ -146,6 +148,10 @@ def _define(symbol: Any, instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
+
+rounded_product = _make_binary(lambda builder, a, b: builder.fmul(a, b))
+"""A product that is never fused with the sum that follows it."""
 
 
 @intrinsic
