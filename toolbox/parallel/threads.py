@@ -85,6 +85,12 @@ def limit_openmp_threads(count: int) -> AbstractContextManager[Any]:
     return _find_openmp().limit(limits=min(count, count_library_threads()))
 
 
+def limit_blas_to_one_thread() -> AbstractContextManager[None]:
+    import scipy.linalg  # noqa: F401 (it loads a BLAS of its own)
+
+    return _one_blas_thread.hold()
+
+
 def safe_openmp() -> AbstractContextManager[Any]:
     """Let a user's estimator keep its own number of threads, unless that would hang."""
     return limit_openmp_threads(1) if _is_forked else nullcontext()

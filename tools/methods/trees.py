@@ -1,12 +1,14 @@
 """A tree ensemble as plain arrays."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.array_types import Floats, Ints
+from toolbox.tools.methods.additive.links import Link as Link
+from toolbox.tools.methods.additive.links import Linked
 
 NODE = np.dtype([("number", "<f8"), ("next", "<i4"), ("predictor", "<u2"), ("output", "<u2")], align=True)
 """With next > 0, a split: rows go to node `next` of the tree if the predictor is at most `number`
@@ -17,15 +19,13 @@ MOST_PREDICTORS = np.iinfo(np.uint16).max
 LEVELS = 256
 """The length of a level set. Its last entry is for a level that was not seen."""
 
-Link = Literal["mean", "sum", "exp", "logistic", "softmax"]
-
 _BATCH_BYTES = 2**18
 _DEEP_TREE = 256  # nodes; in smaller trees, grouping the rows costs more than it saves
 _UNLIKE = 0.2  # measured: from here on, regrouping beats the order that neighbouring cells have
 
 
 @dataclass(frozen=True, eq=False)
-class Trees:
+class Trees(Linked):
     nodes: NDArray[Any]
     roots: Ints
     link: Link
@@ -66,36 +66,7 @@ class Trees:
         return totals
 
     def response(self, sums: Floats) -> Floats:
-        """Turn sums into one row of values, or into a row of probabilities for each class."""
-        if self.link == "mean":
-            return sums / len(self.roots)
-        if self.link == "logistic":
-            with np.errstate(over="ignore"):
-                second = 1 / (1 + np.exp(-sums[0]))
-            return np.stack([1 - second, second])
-        if self.link == "softmax":
-            powers = np.exp(sums - sums.max(axis=0))
-            return powers / sum(powers)  # np.sum adds in another order when there is one row
-        return np.exp(sums) if self.link == "exp" else sums
-
-    def ranking(self, sums: Floats) -> Floats:
-        """Turn sums into scores for computing AUC.
-
-        For the logistic link these are log odds, as in scikit-learn, which keep apart scores that would round
-        to the same probability.
-        """
-        return np.vstack([-sums, sums]) if self.link == "logistic" else self.response(sums)
-
-    def pick_winner(self, sums: Floats) -> Ints:
-        """Return the position of the most probable class. On ties it is the first."""
-        if self.link == "logistic":
-            return (sums[0] > 0).astype(np.int64)
-        scores = self.response(sums) if self.link == "mean" else sums
-        best, winner = scores[0], np.zeros(scores.shape[1], np.int64)
-        for position in range(1, len(scores)):  # several times as fast as argmax down columns
-            np.putmask(winner, scores[position] > best, position)
-            best = np.maximum(best, scores[position])
-        return winner
+        return sums / len(self.roots) if self.link == "mean" else super().response(sums)
 
     def is_sound(self) -> bool:
         """Check that the kernel will stay in bounds and will terminate."""

@@ -8,10 +8,19 @@ from toolbox.tools.ml.models.model import SingleModel
     "ml.fit",
     Fit,
     foresee=foresee_fit,
-    keywords=["classification", "regression", "train", "random forest", "boosting"],
+    keywords=[
+        "classification",
+        "regression",
+        "train",
+        "random forest",
+        "boosting",
+        "gam",
+        "maxent",
+        "poisson",
+    ],
 )
 def fit(args: Fit, *, model: SingleModel | None = None) -> Fitted:
-    """Fit a random forest or gradient boosting to a table or to maps.
+    """Fit a forest, gradient boosting or an additive model to a table or to maps.
 
     A record with a missing or infinite predictor or target is left out, and counted.
 

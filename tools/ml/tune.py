@@ -9,6 +9,7 @@ from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Captions, Only, Suggests, tool
 from toolbox.tools.methods.scores import LOSSES
 from toolbox.tools.ml.learners.fitting import check_training
+from toolbox.tools.ml.learners.losses import find_loss_for_values
 from toolbox.tools.ml.learners.registry import load_learners
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.search import Candidate, CandidateScorer, Search, Searched
@@ -39,7 +40,8 @@ class Tune(Search):
         Captions("setting", "values to try"),
     ] = None
     """The values to try for each setting of the learner, such as {min_samples_leaf: [1, 5, 20]}. The default
-    is a few for the size of the leaves, and for max_features or learning_rate."""
+    is a few for the size of the leaves and for max_features or learning_rate, or for a gam's alpha and
+    n_knots."""
     candidates: Literal["grid", "random"] = "grid"
     """Which combinations of the grid are tried: all of them, as in GridSearchCV, or n_iter that are drawn
     with seed, as in RandomizedSearchCV."""
@@ -62,6 +64,10 @@ class Tune(Search):
             if not self._make_grid() or (self.candidates == "grid" and count > _MOST_CANDIDATES):
                 raise ToolboxError(f"it needs 1 to {_MOST_CANDIDATES:,} combinations, or candidates random.")
         return self
+
+    def expects_values(self) -> bool:
+        tried = (self.make_learner({"loss": loss}) for loss in self._make_grid().get("loss", ()))
+        return super().expects_values() or any(map(find_loss_for_values, tried))
 
     def search(self, scorer: CandidateScorer) -> tuple[Candidate, Table]:
         import pandas as pd

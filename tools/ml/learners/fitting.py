@@ -8,6 +8,7 @@ from toolbox.array_types import Floats, Ints
 from toolbox.errors import ToolboxError
 from toolbox.parallel.threads import safe_openmp
 from toolbox.tools.ml.learners.estimator import Estimator, make_estimator, make_protocol_error, make_read_only
+from toolbox.tools.ml.learners.losses import adapt_loss, check_loss
 from toolbox.tools.ml.learners.protocol import Learner, Packed, TrainingData, WeightedLearner
 from toolbox.tools.ml.records.memory import refuse_too_large
 from toolbox.tools.ml.records.training import Training
@@ -23,6 +24,7 @@ def check_training(learner: Learner[Any], training: Training) -> None:
         )
     refuse_too_large(len(training.records), len(training.records.predictors))
     _check_weights(learner, training)
+    check_loss(learner, training)
     learner.check(_select_data(learner, training))
 
 
@@ -39,7 +41,7 @@ def refit(learner: Learner[Any], training: Training, rows: Ints) -> Estimator:
     """Fit on some of the records. The estimator knows only the classes among them, in order."""
     data = _select_data(learner, training, rows)
     with safe_openmp():
-        return make_estimator(learner, learner.fit(data), data)
+        return make_estimator(learner, adapt_loss(learner, data).fit(data), data)
 
 
 def unpack_estimator(learner: Learner[Any], packed: Packed, training: Training) -> Estimator:

@@ -10,10 +10,11 @@ from pydantic import Field
 from toolbox.array_types import Floats
 from toolbox.base import feedback
 from toolbox.errors import ToolboxError
+from toolbox.tools.methods.additive.links import list_links
 from toolbox.tools.methods.trees import LEVELS, MOST_PREDICTORS, NODE, Trees
 from toolbox.tools.ml.learners.estimator import Estimator
 from toolbox.tools.ml.learners.protocol import Packed, TrainingData, WeightedLearner
-from toolbox.tools.ml.records.predictors import Predictor, with_levels
+from toolbox.tools.ml.records.predictors import Predictor, refuse_beyond_float32, with_levels
 from toolbox.tools.ml.records.soundness import require, require_array
 
 Count = Annotated[int, Field(ge=1)]
@@ -48,8 +49,7 @@ class TreeEstimator(Trees, Estimator):
     def unpack(cls, packed: Packed, predictors: tuple[Predictor, ...], classes: int) -> Self:
         """Check all that the kernel relies on, because it checks no bounds itself."""
         arrays, link = packed.arrays, packed.header["link"]
-        boosted = ("sum", "exp") if not classes else ("logistic",) if classes == 2 else ("softmax",)
-        require(link in ("mean", *boosted), "link")
+        require(link in ("mean", *list_links(classes)), "link")
         by_level = require_array(arrays, "by_level", np.bool_, len(predictors)).view(np.uint8) != 0
         require(all(0 < len(predictors[j].levels) < LEVELS for j in np.flatnonzero(by_level)), "by_level")
         nodes = np.empty(len(arrays["nodes_next"]), NODE)
@@ -114,12 +114,7 @@ class TreeLearner(WeightedLearner[TreeEstimator]):
     def check(self, data: TrainingData) -> None:
         if len(data.predictors) > MOST_PREDICTORS:
             raise ToolboxError(f"a model takes at most {MOST_PREDICTORS:,} predictors. Use fewer.")
-        for predictor, values in zip(data.predictors, data.values, strict=True):
-            if np.abs(values).max() > np.finfo(np.float32).max:
-                raise ToolboxError(
-                    f'"{predictor.name}" reaches {np.abs(values).max():.2g}, beyond float32. If that '
-                    "is a nodata value, make it missing; else rescale the predictor."
-                )
+        refuse_beyond_float32(data.predictors, data.values)
 
     def review(self, state: TreeEstimator, data: TrainingData) -> None:
         if state.is_constant:

@@ -10,6 +10,7 @@ from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Name, Names, NamesOf, Needs, Outline, Outputs
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
+from toolbox.tools.ml.learners.losses import find_loss_for_values
 from toolbox.tools.ml.learners.registry import LearnerChoice
 from toolbox.tools.ml.models import validation
 from toolbox.tools.ml.models.model import Model, SingleModel
@@ -44,7 +45,8 @@ class Data(Args):
     a coordinate is used only if it is listed."""
     task: Task = "auto"
     """What the target holds. With auto it is classes for text, and for at most 50 whole numbers that
-    look like codes. If they look like counts or other amounts, the fit asks."""
+    look like codes. If they look like counts or other amounts, the fit asks. With the setting loss,
+    numbers are values."""
 
 
 class Fit(LearnerChoice, Sampling, TagArgs, Data):
@@ -68,6 +70,10 @@ class Fit(LearnerChoice, Sampling, TagArgs, Data):
     def sampling(self) -> dict[str, Any]:
         return self.model_dump(include={"sample", "stratify", "seed", *self.given("weight")})
 
+    def expects_values(self) -> bool:
+        """Whether the settings show that the target holds values, even if they are few and whole."""
+        return bool(find_loss_for_values(self.make_learner()))
+
     def training(self) -> Training:
         if self.table is not None:
             column = _choose_target_column(self, list_attribute_names(self.table))
@@ -75,12 +81,13 @@ class Fit(LearnerChoice, Sampling, TagArgs, Data):
             source = TableSource(
                 self.table, self.columns, self.categorical, column, reserved, weight=self.weight
             )
-            drawn = from_table(source, self.task, self)
+            drawn = from_table(source, self.task, self, self.expects_values())
             return drawn._replace(records=self.with_tags(drawn.records))
         assert self.predictors is not None and self.target is not None
         layers = sorted(self.predictors.layers, key=lambda layer: layer.name)
         cells = CellSource(self.one_grid("predictors", "target", "cells"), layers, [self.target], self.cells)
-        return from_maps(cells, self.task, self, find_categorical(self.categorical, self.predictors.names))
+        categorical = find_categorical(self.categorical, self.predictors.names)
+        return from_maps(cells, self.task, self, categorical, self.expects_values())
 
 
 class Fitted(Outputs):
@@ -88,7 +95,7 @@ class Fitted(Outputs):
     """The model, with its records, their locations and their folds."""
     importance: Table
     """One row with each predictor's share of the importance. That is the decrease in impurity for a forest,
-    and the gain for boosting."""
+    the gain for boosting, and the standard deviation of its curve for a gam."""
     scores: Table | None = None
     """The cross-validation scores, if a cv is given. It has a column for each metric, and a row for each
     fold, then pooled, mean and sd."""

@@ -123,7 +123,14 @@ class CandidateScorer:
         return np.column_stack([np.nanmean(by_fold, axis=1), np.nanstd(by_fold, axis=1)])
 
     def score(self, response: Floats, rows: Ints) -> float:
-        return scores.compute_score(self.scoring, self.training.observed[rows], response)
+        """As in scikit-learn's searches, the weights of the records count here too."""
+        weights = self.training.records.weights
+        return scores.compute_score(
+            self.scoring,
+            self.training.observed[rows],
+            response,
+            weights=None if weights is None else weights[rows],
+        )
 
     def _score(self, task: tuple[Candidate, int]) -> float:
         train, test = self.folds.pair(task[1], len(self.training.records))

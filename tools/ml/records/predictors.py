@@ -132,6 +132,15 @@ def _refuse_numbers_as_text(name: str, labels: Sequence[str]) -> None:
         )
 
 
+def refuse_beyond_float32(predictors: Sequence[Predictor], values: Floats) -> None:
+    for predictor, row in zip(predictors, values, strict=True):
+        if np.abs(row).max() > np.finfo(np.float32).max:
+            raise ToolboxError(
+                f'"{predictor.name}" reaches {np.abs(row).max():.2g}, beyond float32. If that '
+                "is a nodata value, make it missing; else rescale the predictor."
+            )
+
+
 def with_levels(values: Floats, predictors: Sequence[Predictor], chosen: Any = None) -> Floats:
     """Replace codes by the positions of their levels, in all categorical predictors or in `chosen`."""
     chosen = [bool(predictor.levels) for predictor in predictors] if chosen is None else chosen

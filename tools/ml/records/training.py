@@ -92,7 +92,8 @@ class Training(NamedTuple):
         return self._replace(records=replace(self.records, origin=replace(self.records.origin, table=None)))
 
 
-def from_table(source: TableSource, task: Task, how: Sampling) -> Training:
+def from_table(source: TableSource, task: Task, how: Sampling, expects_values: bool = False) -> Training:
+    """With `expects_values`, the task auto takes numbers for values unless they are known to be classes."""
     name = str(source.target)
     column, known, holds_classes = source.table[name], source.described[name], source.holds_classes(name)
     values, text = read_training_column(column, is_listed=task == "classes" or holds_classes)
@@ -105,7 +106,8 @@ def from_table(source: TableSource, task: Task, how: Sampling) -> Training:
     distinct, counts = np.unique(values[rows], return_counts=True)
     source.refuse_copies_of(values, rows)
     is_named = text is not None or holds_classes
-    has_classes = _check_task(name, task, distinct, counts, is_named, known.holds, how)
+    holds = "values" if expects_values else known.holds
+    has_classes = _check_task(name, task, distinct, counts, is_named, holds, how)
     groups = [rows[values[rows] == value] for value in distinct] if how.is_stratified else [rows]
     ranks = how.draw([len(group) for group in groups], np.random.default_rng(how.seed))
     drawn = np.sort(np.concatenate([group[r] for group, r in zip(groups, ranks, strict=True)]))
@@ -119,7 +121,9 @@ def from_table(source: TableSource, task: Task, how: Sampling) -> Training:
     return _check_training(Training(records, target, observed), len(rows), len(distinct))
 
 
-def from_maps(source: CellSource, task: Task, how: Sampling, categorical: set[str]) -> Training:
+def from_maps(
+    source: CellSource, task: Task, how: Sampling, categorical: set[str], expects_values: bool = False
+) -> Training:
     (layer,) = source.targets
 
     def members(block: Block, group: Any) -> Truths:
@@ -140,7 +144,8 @@ def from_maps(source: CellSource, task: Task, how: Sampling, categorical: set[st
     if not per_row:
         raise source.make_nothing_usable_error()
     distinct, counts = np.array(sorted(sizes.items())).T
-    has_classes = _check_task(layer.name, task, distinct, counts, layer.is_categorical, layer.holds, how)
+    holds = "values" if expects_values else layer.holds
+    has_classes = _check_task(layer.name, task, distinct, counts, layer.is_categorical, holds, how)
     total = sum(int(rows.sum()) for groups in per_row.values() for rows in groups.values())
     groups = {value: sizes[value] for value in sorted(sizes)} if how.is_stratified else {None: total}
     refuse_too_large(min(total, sampling.size_of(total, how.sample)), len(source.layers))
