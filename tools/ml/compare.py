@@ -126,16 +126,25 @@ def _from_table(args: Compare, table: Table, models: dict[str, SingleModel]) -> 
     column = names.find(wanted, list_attribute_names(table), "target column")
     predictors = {p.name: p for model in models.values() for p in model.predictors}
     categorical = [name for name, predictor in predictors.items() if predictor.levels]
-    source = TableSource(table, list(predictors), categorical, column, (), needs_predictors=False)
+    weights = {
+        name: names.find(model.settings["weight"], list_attribute_names(table), "weight column")
+        for name, model in models.items()
+        if "weight" in model.settings
+    }
+    source = TableSource(
+        table, list(predictors), categorical, column, (), needs_predictors=False, weights=[*weights.values()]
+    )
     task: Literal["auto", "classes", "values"] = (
         "classes" if first and first.classes else "values" if first else "auto"
     )
     with feedback.silence_notes(warnings_too=False):
         whole = from_table(source, task, Sampling())
     positions = {name: j for j, name in enumerate(predictors)}
-    return {name: whole.with_columns([positions[n] for n in m.names]) for name, m in models.items()} or {
-        "": whole
-    }
+    trainings = {}
+    for name, model in models.items():
+        own = whole.with_columns([positions[n] for n in model.names])
+        trainings[name] = own._replace(records=source.weigh(own.records, weights.get(name)))
+    return trainings or {"": whole}
 
 
 def _refit_across_folds(model: SingleModel, training: Training, folds: Folds) -> Floats:

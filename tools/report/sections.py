@@ -210,6 +210,21 @@ def _build_next_samples_section(evidence: ReportEvidence) -> list[Section]:
     return [Section("Where to sample next", [text, lines])] if lines else []
 
 
+def _describe_weighting(evidence: ReportEvidence) -> list[str]:
+    model, facts = evidence.model, []
+    if column := model.settings.get("weight"):
+        facts.append(
+            f'The fit weighted its records by the column "{column}". Those weights play no part in the '
+            "support or in the held-out scores."
+        )
+    if model.has_class_weights and not model.calibration:
+        facts.append(
+            "The fit weighted its classes otherwise than the sample does. So its numbers for a class are "
+            "scores, not probabilities, and its map gives no fair estimate of the area of a class."
+        )
+    return facts
+
+
 def _build_basis_section(evidence: ReportEvidence) -> Section:
     rule, measure = evidence.rule, evidence.rule.measure
     part_of_map = "The map played no part in it."
@@ -220,6 +235,7 @@ def _build_basis_section(evidence: ReportEvidence) -> Section:
             f"The model is a {evidence.model.settings.get('method', 'model').replace('_', ' ')}, fitted on "
             f"{len(evidence.model.records):,} records."
         ),
+        *_describe_weighting(evidence),
         f"The threshold, {rule.threshold:.4g}, is the upper whisker of the training records' own DI across "
         f"{len(measure.folds):,} folds from {name_of(measure.folds)}. {part_of_map}",
         f"The distance is {measure.distance.capitalize()}, and the weights are {measure.weights_from}.",

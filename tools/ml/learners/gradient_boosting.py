@@ -18,6 +18,7 @@ from toolbox.tools.ml.learners.tree_learner import Count, TreeLearner
 from toolbox.tools.ml.records.predictors import with_levels
 
 _VALUES_FOR_OPENMP = 100_000  # With fewer values, its threads cost more than they save.
+_USUAL_CURVATURE = 0.01, 1e6
 
 
 @register_learner("gradient_boosting")
@@ -77,8 +78,11 @@ class GradientBoosting(TreeLearner):
                     feedback.check_cancelled()
                 return super().__getattribute__(name)
 
+        factor = self._choose_rescaling(data)
+        weights = data.weights if factor == 1 else factor * _fill_weights(data)
         keywords = self.model_dump(exclude={"class_weight"}) | {
             "loss": "log_loss" if data.classes else self.loss or "squared_error",
+            "l2_regularization": factor * self.l2_regularization,
             "min_samples_leaf": self.smallest_leaf,
             "max_features": self.max_features if isinstance(self.max_features, float) else 1.0,
         }
@@ -91,5 +95,19 @@ class GradientBoosting(TreeLearner):
                 "Boosting", self.max_iter, lambda: len(getattr(estimator, "_predictors", ()))
             ),
         ):
-            estimator.fit(with_levels(data.values, data.predictors).T, data.observed, data.weights)
+            estimator.fit(with_levels(data.values, data.predictors).T, data.observed, weights)
         return extraction.extract_boosting(estimator, [range(count) for count in levels if count])
+
+    def _choose_rescaling(self, data: TrainingData) -> float:
+        """Find a factor for the weights and the penalty, which leaves the best trees as they are.
+
+        scikit-learn splits no node whose curvature is under 0.001, and holds it in float32. So weights that
+        sum to 1, or a Poisson target in large units, would stop the trees from growing.
+        """
+        curvature = np.mean(_fill_weights(data) * (data.observed if self.loss == "poisson" else 1))
+        lowest, highest = _USUAL_CURVATURE
+        return 1.0 if lowest <= curvature <= highest else float(2 ** -np.round(np.log2(curvature)))
+
+
+def _fill_weights(data: TrainingData) -> Floats:
+    return np.ones(len(data.observed)) if data.weights is None else data.weights

@@ -22,6 +22,7 @@ from toolbox.tools.ml.records.target import Task
 from toolbox.tools.ml.records.training import Sampling, Training, from_maps, from_table
 from toolbox.tools.ml.records.weights import find_weight_column
 from toolbox.values import Map, Stack, Table, later
+from toolbox.values.base import drop_none
 from toolbox.values.table.geometry import list_attribute_names
 
 
@@ -76,13 +77,15 @@ class Fit(LearnerChoice, Sampling, TagArgs, Data):
 
     def training(self) -> Training:
         if self.table is not None:
-            column = _choose_target_column(self, list_attribute_names(self.table))
+            available = list_attribute_names(self.table)
+            column = _choose_target_column(self, available)
+            weight = find_weight_column(self.weight, available, self.columns, column)
             reserved = [*(self.cv.names if self.cv else ()), *self.tag_columns]
             source = TableSource(
-                self.table, self.columns, self.categorical, column, reserved, weight=self.weight
+                self.table, self.columns, self.categorical, column, reserved, weights=drop_none(weight)
             )
             drawn = from_table(source, self.task, self, self.expects_values())
-            return drawn._replace(records=self.with_tags(drawn.records))
+            return drawn._replace(records=self.with_tags(source.weigh(drawn.records, weight)))
         assert self.predictors is not None and self.target is not None
         layers = sorted(self.predictors.layers, key=lambda layer: layer.name)
         cells = CellSource(self.one_grid("predictors", "target", "cells"), layers, [self.target], self.cells)

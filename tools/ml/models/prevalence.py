@@ -82,8 +82,8 @@ def refuse_bias(model: SingleModel) -> None:
 def compute_training_shares(model: SingleModel) -> Floats:
     if model.observed is None or model.has_class_weights:
         raise ToolboxError(
-            "the shares that the estimator learnt are not known: it has class weights, or was imported "
-            "without its target. Use ml.calibrate with method isotonic."
+            "the shares that the estimator learnt are not known: it has class weights or record weights, "
+            "or was imported without its target. Use ml.calibrate with method isotonic."
         )
     return compute_shares(model.observed.astype(np.int64), len(model.classes))
 

@@ -22,7 +22,7 @@ from toolbox.tools.ml.records.predictor_columns import (
     require_predictors,
 )
 from toolbox.tools.ml.records.predictors import Predictor, read_training_column, with_levels
-from toolbox.tools.ml.records.weights import drop_weightless, find_weight_column, read_weights
+from toolbox.tools.ml.records.weights import drop_weightless, read_weights
 from toolbox.values import Table
 from toolbox.values.gaps import refuse_in_training
 from toolbox.values.table.columns import as_numbers
@@ -89,15 +89,15 @@ class TableSource:
         target: str | None,
         other: Iterable[str],
         needs_predictors: bool = True,
-        weight: str | None = None,
+        weights: Sequence[str] = (),
     ) -> None:
         self.table, self.target = table, target
         self.described = description_of(table)
-        self.weight = find_weight_column(weight, list_attribute_names(table), columns, target)
-        self.weights = None if self.weight is None else read_weights(table, self.weight)
-        other = [*other, self.weight] if self.weight else other
+        self.weights = {name: read_weights(table, name) for name in weights}
+        """By column. Models that are compared may each have their own."""
+        other = [*other, *weights]
         unused = find_other_columns(table, target) if columns is None else []
-        if unused := [name for name in unused if name != self.weight]:
+        if unused := [name for name in unused if name not in weights]:
             feedback.note(f"Not used as predictors, unless columns lists them: {names.format_list(unused)}.")
             other = [*other, *unused]
         self.names = choose_predictor_columns(list_attribute_names(table), columns, target, other)
@@ -132,8 +132,7 @@ class TableSource:
         gaps = dict(zip(self.names, ~np.isfinite(self.values), strict=True))
         if target is not None:
             gaps[str(self.target)] = ~np.isfinite(target)
-        if self.weights is not None:
-            gaps[str(self.weight)] = np.isnan(self.weights)
+        gaps |= {name: np.isnan(weights) for name, weights in self.weights.items()}
         rows = np.flatnonzero(~np.any(list(gaps.values()), axis=0))
         for name, values in [*zip(self.names, self.values, strict=True), (str(self.target), target)]:
             if values is not None:
@@ -151,7 +150,9 @@ class TableSource:
                 f"Left out {left_out:,} of {len(self.table):,} records with a missing or infinite "
                 f"value ({causes})."
             )
-        return rows if self.weights is None else drop_weightless(rows, self.weights, str(self.weight))
+        for name, weights in self.weights.items():
+            rows = drop_weightless(rows, weights, name)
+        return rows
 
     def records(self, rows: Ints) -> Records:
         values, predictors = np.ascontiguousarray(self.values[:, rows]), []
@@ -163,8 +164,11 @@ class TableSource:
             else:
                 codes = np.unique(row).tolist() if name in self.categorical else []
                 predictors.append(Predictor(name, tuple(codes), units=self.described[name].units))
-        weights = None if self.weights is None else self.weights[rows]
-        return Records(tuple(predictors), values, Origin.of(self.table, rows, self.target), weights=weights)
+        return Records(tuple(predictors), values, Origin.of(self.table, rows, self.target))
+
+    def weigh(self, records: Records, column: str | None) -> Records:
+        """Give records of this table the weights of one column."""
+        return replace(records, weights=self.weights[column][records.origin.rows]) if column else records
 
     def refuse_copies_of(self, target: Floats, rows: Ints) -> None:
         refuse_copies({name: values[rows] for name, values in self._unknown.items()}, target[rows])
