@@ -12,9 +12,13 @@ from toolbox.errors import ToolboxError
 from toolbox.parallel.threads import safe_openmp
 from toolbox.registry import Args, Name, Names
 from toolbox.registry.ports import ports_of
+from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods import extraction
 from toolbox.tools.methods.trees import Trees
+from toolbox.tools.ml.learners.boosters import importing
+from toolbox.tools.ml.learners.boosters.booster import Booster
+from toolbox.tools.ml.learners.boosters.conversion import ForeignBooster, convert_booster
 from toolbox.tools.ml.learners.class_weights import weighs_classes
 from toolbox.tools.ml.learners.estimator import Estimator
 from toolbox.tools.ml.learners.foreign import ForeignEstimator
@@ -37,19 +41,24 @@ class _Import(Args):
     column: Name | None = None
     columns: Names | None = None
     categorical: Names | None = None
+    classes: list[bool | int | float | str] | None = None
 
 
 def from_sklearn(estimator: Any, table: Any, **settings: Any) -> SingleModel:
     """A model from a fitted estimator and the table that it was fitted on.
 
-    Random forests, extra trees and histogram boosting run on the fast kernel and can be saved. Any other
-    estimator or pipeline is streamed through its own `predict`. Both get applicability.
+    Random forests, extra trees, histogram boosting, XGBoost and LightGBM run on the fast kernel and can be
+    saved. The last two may also be a native Booster. Any other estimator or pipeline is streamed through its
+    own `predict`. Both kinds get applicability.
 
     column: the target column. By default "target", if the table has it.
     columns: the predictors in the estimator's order. By default the names that it was fitted with, or
         else all other columns.
     categorical: predictors whose numbers are codes of categories.
-    cv: folds, as for `ml.fit`. Their models are clones of the estimator.
+    classes: for XGBoost or LightGBM, the class that each of the numbers 0, 1 and so on stands for. By default
+        the target's classes in sorted order, which is checked against the predictions.
+    cv: folds, as for `ml.fit`. Their models are clones of the estimator. `ml.score(model=model)` then gives
+        the held-out scores.
     """
     with feedback.file_notes_under("ml.from_sklearn", "ml.from_sklearn"):
         given = {"table": table, **settings}
@@ -60,13 +69,50 @@ def from_sklearn(estimator: Any, table: Any, **settings: Any) -> SingleModel:
 
 def _import_estimator(estimator: Any, args: _Import) -> SingleModel:
     _check(estimator)
-    available = list_attribute_names(args.table)
+    table, available = args.table, list_attribute_names(args.table)
     column = (
         names.find(args.column, available, "target column")
         if args.column
         else names.match("target", available)
     )
-    known = [str(name) for name in getattr(estimator, "feature_names_in_", ())]
+    booster = importing.find_booster(estimator, table[column] if column else None)
+    known = (
+        booster.list_names(available) if booster else [*map(str, getattr(estimator, "feature_names_in_", ()))]
+    )
+    count = booster.count if booster else getattr(estimator, "n_features_in_", None)
+    source = _read_predictors(args, column, known, count)
+    if _is_histogram_boosting(estimator) and estimator.is_categorical_ is not None:
+        source.categorical |= set(np.array(source.names)[estimator.is_categorical_].tolist())
+    types = importing.match_predictors(booster, source) if booster else table[source.names].dtypes
+    classes = _list_classes(estimator, booster, args, column)
+    order = sorted(range(len(classes)), key=classes.__getitem__) if booster else range(len(classes))
+    target = Target(column or "prediction", tuple(classes[i] for i in order))
+    target = target.with_legend(source.described[target.name])
+    records, observed = _read_records(source, target)
+
+    given = records.predictors, dict(zip(known or source.names, types, strict=True)), bool(known)
+    own = ForeignBooster(booster, *given, order) if booster else ForeignEstimator(estimator, *given)
+    own.sums(records.values[:, :2])  # a table that does not suit it should fail now
+    if booster and observed is not None and args.classes is None and classes != booster.classes:
+        importing.check_class_order(own, records.values, observed, target.classes)
+    converted, importance = _convert(own, records.values)
+    if isinstance(converted, ForeignBooster):
+        feedback.warn(f"This {converted.explain_problem()}")
+    settings = {
+        "method": booster.method if booster else type(estimator).__name__,
+        "estimator": booster.method if booster and booster.is_native else " ".join(repr(estimator).split()),
+        "weighs_classes": bool(classes) and weighs_classes(booster or estimator),
+    }
+    folds = make_and_report_folds(args.cv, records, observed, target)
+    model = SingleModel(records, target, observed, settings, converted, importance, folds)
+    if folds is None or observed is None:
+        return model
+    training = Training(records, target, observed).without_table()
+    heldout = Deferred(partial(_predict_heldout, own, training, folds))
+    return replace(model, heldout=heldout, refit_imported=partial(_refit, own, training))
+
+
+def _read_predictors(args: _Import, column: str | None, known: list[str], count: int | None) -> TableSource:
     if (
         known
         and args.columns
@@ -78,43 +124,36 @@ def _import_estimator(estimator: Any, args: _Import) -> SingleModel:
     source = TableSource(
         args.table, known or args.columns, args.categorical, column, args.cv.names if args.cv else ()
     )
-    if len(source.names) != getattr(estimator, "n_features_in_", len(source.names)):
+    if count not in (None, len(source.names)):
         raise ToolboxError(
-            f"the estimator takes {estimator.n_features_in_} predictors, but these would be used: "
+            f"the estimator takes {count} predictors, but these would be used: "
             f"{names.format_list(source.names)}. List its predictors in order with the setting columns."
         )
-    if _is_booster(estimator) and estimator.is_categorical_ is not None:
-        source.categorical |= set(np.array(source.names)[estimator.is_categorical_].tolist())
-    classes = getattr(estimator, "classes_", np.empty(0)).tolist()
-    target = Target(column or "prediction", tuple(c if isinstance(c, str) else label_of(c) for c in classes))
-    target = target.with_legend(source.described[target.name])
-    observed = read_observed(args.table[column], target)[0] if column else None
-    rows = source.find_complete_rows(observed)
-    records, observed = source.records(rows), None if observed is None else observed[rows]
-    if column:
-        records = replace(records, design=Design.from_table(args.table, column, target.classes))
-    if observed is not None and classes and observed.max() >= len(classes):
-        raise ToolboxError(
-            f'"{column}" holds classes that the estimator lacks. Give the table that it was fitted on.'
-        )
+    return source
 
-    dtypes = dict(zip(known or source.names, args.table[source.names].dtypes, strict=True))
-    own = ForeignEstimator(estimator, records.predictors, dtypes, takes_table=bool(known))
-    own.sums(records.values[:, :2])  # a table that does not suit it should fail now
-    converted, importance = _convert(own, records)
-    folds = make_and_report_folds(args.cv, records, observed, target)
-    heldout = None
-    if folds and observed is not None:
-        training = Training(records, target, observed).without_table()
-        heldout = Deferred(
-            partial(predict_heldout, partial(_refit, own, training), "in turn", training, folds)
+
+def _list_classes(estimator: Any, booster: Booster | None, args: _Import, column: str | None) -> list[Any]:
+    """List the classes in the estimator's order."""
+    if args.classes is not None and not (booster and booster.classes):
+        raise ToolboxError('"classes" applies only to XGBoost and LightGBM models of classes. Remove it.')
+    if booster:
+        found = importing.name_classes(booster.classes, args.table[column] if column else None, args.classes)
+    else:
+        found = getattr(estimator, "classes_", np.empty(0)).tolist()
+    return [label if isinstance(label, str) else label_of(label) for label in found]
+
+
+def _read_records(source: TableSource, target: Target) -> tuple[Records, Floats | None]:
+    if source.target is None:
+        return source.records(source.find_complete_rows()), None
+    observed = read_observed(source.table[source.target], target)[0]
+    rows = source.find_complete_rows(observed)
+    if target.classes and observed[rows].max() >= len(target.classes):
+        raise ToolboxError(
+            f'"{source.target}" holds classes that the estimator lacks. Give the table that it was fitted on.'
         )
-    settings = {
-        "method": type(estimator).__name__,
-        "estimator": " ".join(repr(estimator).split()),
-        "weighs_classes": bool(classes) and weighs_classes(estimator),
-    }
-    return SingleModel(records, target, observed, settings, converted, importance, folds, heldout)
+    design = Design.from_table(source.table, source.target, target.classes)
+    return replace(source.records(rows), design=design), observed[rows]
 
 
 def _check(estimator: Any) -> None:
@@ -134,7 +173,7 @@ def _check(estimator: Any) -> None:
         raise ToolboxError("the estimator predicts several targets. Fit one for each.")
 
 
-def _is_booster(estimator: Any) -> bool:
+def _is_histogram_boosting(estimator: Any) -> bool:
     from sklearn import ensemble
 
     return type(estimator) in (
@@ -143,21 +182,26 @@ def _is_booster(estimator: Any) -> bool:
     )
 
 
-def _convert(own: ForeignEstimator, records: Records) -> tuple[Estimator, Floats]:
+def _convert(own: ForeignEstimator, values: Floats) -> tuple[Estimator, Floats]:
     """A subclass may predict in its own way, so only scikit-learn's own classes get the kernel."""
     from sklearn import ensemble
 
     def adopt(trees: Trees, importance: Floats) -> tuple[Estimator, Floats]:
-        return TreeEstimator.from_trees(trees, importance, records.predictors), importance
+        return TreeEstimator.from_trees(trees, importance, own.predictors), importance
 
     estimator = own.estimator
+    if isinstance(own, ForeignBooster):
+        found = convert_booster(own, values)
+        if isinstance(found, TreeEstimator):
+            return found, found.importance
+        own, estimator = found, estimator.own
     forests = ensemble.RandomForestClassifier, ensemble.RandomForestRegressor
     if type(estimator) in (*forests, ensemble.ExtraTreesClassifier, ensemble.ExtraTreesRegressor):
         trees = [extraction.extract_grove([tree.tree_]) for tree in estimator.estimators_]
         return adopt(*extraction.extract_forest(trees, getattr(estimator, "n_classes_", 1)))
-    if _is_booster(estimator):
+    if _is_histogram_boosting(estimator):
         by_level = () if estimator.is_categorical_ is None else np.flatnonzero(estimator.is_categorical_)
-        levels = [p.labels if p.is_text else p.levels for p in (records.predictors[j] for j in by_level)]
+        levels = [p.labels if p.is_text else p.levels for p in (own.predictors[j] for j in by_level)]
         if extraction.knows_only(estimator, levels):
             return adopt(*extraction.extract_boosting(estimator, levels))
         raise ToolboxError(
@@ -165,14 +209,18 @@ def _convert(own: ForeignEstimator, records: Records) -> tuple[Estimator, Floats
             "it was fitted on."
         )
     importance = np.asarray(getattr(estimator, "feature_importances_", ()), np.float64)
-    return own, importance if len(importance) == len(records.names) else np.zeros(len(records.names))
+    return own, importance if len(importance) == len(values) else np.zeros(len(values))
 
 
 def _refit(own: ForeignEstimator, training: Training, rows: Ints) -> Estimator:
-    from sklearn.base import clone
-
-    records, target, observed = training
-    y = own.estimator.classes_[observed[rows].astype(np.int64)] if target.classes else observed[rows]
+    values = training.records.values[:, rows]
     with safe_openmp():
-        fitted = clone(own.estimator).fit(own.inputs(records.values[:, rows]), y)
-    return _convert(replace(own, estimator=fitted), records)[0]
+        fitted = own.refit(values, training.observed[rows])
+    return _convert(fitted, values)[0]
+
+
+def _predict_heldout(own: ForeignEstimator, training: Training, folds: Folds) -> Floats:
+    if isinstance(own, ForeignBooster):
+        with safe_openmp():
+            importing.check_refit(own, training.records.values, training.observed)
+    return predict_heldout(partial(_refit, own, training), "in turn", training, folds)

@@ -1,7 +1,7 @@
 """Any scikit-learn estimator or pipeline, run through its own `predict`."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from toolbox.errors import ToolboxError
 from toolbox.parallel.threads import safe_openmp
 from toolbox.tools.ml.learners.estimator import Estimator
 from toolbox.tools.ml.records.predictors import Predictor
+from toolbox.values.table.columns import as_numbers
 
 _UNSEEN = "(unseen)"
 
@@ -37,14 +38,24 @@ class ForeignEstimator(Estimator):
         columns = {}
         for (name, dtype), predictor, row in zip(self.dtypes.items(), self.predictors, values, strict=True):
             column: Any = row
-            if predictor.is_text:
-                column = np.array([*predictor.labels, _UNSEEN], object)[row.astype(np.int64)]
             if dtype.name == "category":
-                column = pd.Categorical.from_codes(dtype.categories.get_indexer(column), dtype=dtype)
+                codes = pd.Series(convert_categories(predictor, dtype.categories)).dropna().drop_duplicates()
+                found = np.append(codes.index, -1)[pd.Index(codes).get_indexer(row)]
+                column = pd.Categorical.from_codes(found, dtype=dtype)
+            elif predictor.is_text:
+                column = np.array([*predictor.labels, _UNSEEN], object)[row.astype(np.int64)]
             elif dtype.kind in "iu" and predictor.levels and (row == np.round(row)).all():
                 column = row.astype(np.int64)
             columns[name] = column
         return pd.DataFrame(columns) if self.takes_table else pd.DataFrame(columns).to_numpy()
+
+    def refit(self, values: Floats, observed: Floats) -> Self:
+        """Fit a clone on other records. It knows only the classes among them."""
+        from sklearn.base import clone
+
+        classes = getattr(self.estimator, "classes_", None)
+        y = observed if classes is None else classes[observed.astype(np.int64)]
+        return replace(self, estimator=clone(self.estimator).fit(self.inputs(values), y))
 
     def sums(self, values: Floats, relevance: Floats | None = None) -> Floats:
         with safe_openmp():
@@ -79,3 +90,11 @@ class ForeignEstimator(Estimator):
 
     def pick_winner(self, sums: Floats) -> Ints:
         return sums[-1].astype(np.int64)
+
+
+def convert_categories(predictor: Predictor, categories: Any) -> Floats:
+    """Give our code of each pandas category. It is NaN for text that the records lack."""
+    if predictor.is_text:
+        codes = dict(zip(predictor.labels, predictor.levels, strict=True))
+        return np.array([codes.get(str(category).strip(), np.nan) for category in categories])
+    return np.asarray(as_numbers(categories.to_series()))
