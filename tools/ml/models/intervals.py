@@ -13,7 +13,7 @@ from toolbox.spatial.cell_picking import locate_centres, read_values_at
 from toolbox.spatial.distances import can_measure
 from toolbox.spatial.places import Places
 from toolbox.tools.cv.neighbours import MUCH_NEARER, Neighbours
-from toolbox.tools.methods import conformal
+from toolbox.tools.methods.uncertainty import conformal
 from toolbox.tools.ml.applicability.rule import Rule, build_rule
 from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.records.cases import CellReader

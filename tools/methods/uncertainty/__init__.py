@@ -1,0 +1,1 @@
+"""Quantiles of forests, conformal intervals, and the mean of a transformed target."""
