@@ -53,6 +53,8 @@ def draw_intervals(axes: Axes, panel: Panel, colours: tuple[str, ...], markers: 
         if series.lower and series.upper:
             axes.hlines(at, series.lower, series.upper, color=colour, linewidth=1.5)
         axes.plot(series.y, at, marker, color=colour, markersize=4.5, label=series.name)
+    if panel.limits:
+        axes.update_datalim([(limit, 0) for limit in panel.limits])
     if panel.from_zero:
         axes.set_xlim(left=-0.015 * axes.get_xlim()[1])
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))

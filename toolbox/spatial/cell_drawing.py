@@ -68,20 +68,27 @@ def draw(
 
 
 def draw_strata(
-    grid: Grid, layers: Sequence[Map], count: int, seed: int, mask: Map | None, is_proportional: bool
+    grid: Grid,
+    layers: Sequence[Map],
+    count: int,
+    seed: int,
+    mask: Map | None,
+    is_proportional: bool,
+    least: int = 0,
 ) -> tuple[DrawnCells, dict[float, Floats]]:
     """Draw cells from each stratum. The strata are the classes of the first layer.
 
     The result holds enough cells for a sample of `count` that is proportional to the strata, or otherwise for
-    one that has no more of any class than of the second. The number of cells and the area of each stratum are
-    returned too.
+    one that has no more of any class than of the second. It has at `least` so many of each stratum that is
+    large enough. The number of cells and the area of each stratum are returned too.
     """
 
     def enough(lots: Floats, strata: int) -> tuple[int, float]:
         if not is_proportional:
-            return (count if strata <= 2 else count // strata + 1), 0.0
+            return max(least, count if strata <= 2 else count // strata + 1), 0.0
         twice = 2 * count + _SPARE
-        return _SPARE, float(np.partition(lots, twice)[twice]) if len(lots) > twice else np.inf
+        bar = float(np.partition(lots, twice)[twice]) if len(lots) > twice else np.inf
+        return max(least, _SPARE), bar
 
     return _Lottery(grid, layers, seed, mask, (), layers[0], enough).run()
 
@@ -135,7 +142,8 @@ class _Lottery:
         if self.strata is not None and usable.any():
             refuse_rounding(block.read(self.strata), f'"{self.strata.name}"')
             classes = block.read(self.strata).data
-            sizes = _measure_classes(classes, weights, usable)
+            sizes = measure_classes(classes, weights, usable)
+            _refuse_values(list(sizes))
         at, chances = _draw_luckiest(
             self.grid, window, self.seed, usable, self._compute_least_chance(usable, weights, sizes)
         )
@@ -162,7 +170,7 @@ class _Lottery:
         return max(least, 1 - ample / max(1, int(np.count_nonzero(usable))))
 
 
-def _measure_classes(classes: NDArray[Any], weights: Floats, usable: Truths) -> dict[float, Floats]:
+def measure_classes(classes: NDArray[Any], weights: Floats, usable: Truths) -> dict[float, Floats]:
     """Count the usable cells of each class, and measure their area."""
     chosen = ... if usable.all() else usable
     found, own = positions_of(classes[chosen].ravel())
@@ -172,9 +180,7 @@ def _measure_classes(classes: NDArray[Any], weights: Floats, usable: Truths) -> 
         areas = np.bincount(own, np.broadcast_to(weights, usable.shape)[chosen].ravel())
     else:
         areas = cells * weights.item()
-    sizes = dict(zip(found[cells > 0].tolist(), np.column_stack([cells, areas])[cells > 0], strict=True))
-    _refuse_values(list(sizes))
-    return sizes
+    return dict(zip(found[cells > 0].tolist(), np.column_stack([cells, areas])[cells > 0], strict=True))
 
 
 def _join_draws(parts: list[DrawnCells]) -> DrawnCells:
@@ -188,7 +194,7 @@ def _join_draws(parts: list[DrawnCells]) -> DrawnCells:
 def _refuse_values(strata: list[float]) -> None:
     if len(strata) > _MOST_STRATA or any(stratum % 1 for stratum in strata):
         raise ToolboxError(
-            f'this design needs a "target" of at most {_MOST_STRATA:,} classes, as whole numbers. Reclassify '
+            f'this design needs a "target" or "strata" of at most {_MOST_STRATA:,} classes, as whole numbers. Reclassify '
             "it."
         )
 

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from toolbox.array_types import Ints
-from toolbox.spatial.places import Places
-from toolbox.values.base import Cells
+from toolbox.base import feedback
+from toolbox.errors import ToolboxError
+from toolbox.spatial.places import Places, format_extent
+from toolbox.values.base import Cells, Table
 from toolbox.values.blocks.operations import Block
 from toolbox.values.blocks.planning import plan_windows
 from toolbox.values.blocks.streaming import stream
 from toolbox.values.grid import Grid
 from toolbox.values.raster.maps import Map
+from toolbox.values.table.geometry import are_points
 
 
 def find_cells_at(grid: Grid, places: Places) -> Ints:
@@ -51,3 +54,31 @@ def read_values_at(layers: Sequence[Map], cells: Ints) -> list[Cells]:
     for _ in stream(pick, list(wanted), "Reading cells"):
         pass
     return [np.ma.MaskedArray(*pair) for pair in zip(values, missing, strict=True)]
+
+
+def find_point_cells(table: Table, grid: Grid, what: str = "stack") -> Ints:
+    """Find the cell of each point, and report those that miss the grid. `what` names the grid."""
+    places = Places.require_from(table)
+    if not are_points(table):
+        raise ToolboxError("the table holds other shapes, and this needs points. Take their centroids.")
+    cells = find_cells_at(grid, places)
+    outside = int((cells < 0).sum())
+    if not outside:
+        return cells
+    fits_swapped = (find_cells_at(grid, Places(places.xy[::-1], places.crs)) >= 0).sum() > len(
+        cells
+    ) - outside
+    hint = " They would fit with x and y swapped: longitude comes first." if fits_swapped else ""
+    if outside == len(cells):
+        if places.crs and (find_cells_at(grid, Places(places.xy, None)) >= 0).any():
+            hint = (
+                " They would fit as they are: if their own CRS is wrong, give the reader option assign_crs."
+            )
+        corners = grid.sample_lattice()
+        raise ToolboxError(
+            f"no point lies on the {what}. The points span {format_extent(*places.to_crs(grid.crs).xy)}, and "
+            f"the {what} {format_extent(*corners)}.{hint or ' Check their crs.'}",
+            about="x" if fits_swapped else "crs",
+        )
+    feedback.warn(f"{outside:,} of {len(cells):,} points lie outside the {what} or have no location.{hint}")
+    return cells

@@ -10,6 +10,8 @@ from toolbox.errors import ToolboxError
 from toolbox.spatial.seams import wrap
 from toolbox.values.base import Table
 from toolbox.values.grid import Grid
+from toolbox.values.table.columns import as_numbers
+from toolbox.values.table.description import TableDescription, describe_table, description_of
 from toolbox.values.table.geometry import NO_LOCATIONS, crs_of, has_geometry, make_points
 
 
@@ -75,3 +77,21 @@ def make_located_table(columns: dict[str, Any], places: Places | None) -> Table:
     import geopandas
 
     return geopandas.GeoDataFrame(columns, geometry=make_points(places.xy, places.crs))
+
+
+def find_places_in_columns(table: Table, described: TableDescription) -> Places | None:
+    """Find the locations in a CSV that the toolbox wrote, even if it was read without x and y."""
+    axes = [
+        as_numbers(table[name])
+        for name in (*described.list_columns_with_role("x"), *described.list_columns_with_role("y"))
+    ]
+    is_located = len(axes) == 2 and all(axis is not None for axis in axes)
+    return Places(np.array(axes), described.crs) if is_located else None
+
+
+def make_points_of_columns(table: Table) -> Table:
+    """Give such a CSV its points back. Any other table is returned as it is."""
+    if has_geometry(table) or not (places := find_places_in_columns(table, description_of(table))):
+        return table
+    located = table.set_geometry(make_points(places.xy, places.crs))
+    return describe_table(located, description_of(table))

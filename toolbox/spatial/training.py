@@ -6,7 +6,9 @@ from typing import Protocol, runtime_checkable
 
 from toolbox.spatial.places import Places
 from toolbox.values.base import Cells
+from toolbox.values.blocks.operations import trace_lineage
 from toolbox.values.raster.description import Description
+from toolbox.values.raster.maps import Map
 
 
 @dataclass(frozen=True)
@@ -35,3 +37,13 @@ class TrainingRecords:
 class Learnt(Protocol):
     def training_records(self) -> TrainingRecords | None:
         """Return the training records, or None if they have no locations."""
+
+
+def find_records(layer: Map) -> list[TrainingRecords]:
+    """Those of each model that the layer follows from, but not of the models that made its predictors."""
+    behind = trace_lineage([layer], until=lambda operation: isinstance(operation, Learnt))
+    operations = dict.fromkeys(each.operation for each in behind)
+    offered = filter(None, (each.training_records() for each in operations if isinstance(each, Learnt)))
+    # A prediction and its support offer the same records, and the prediction knows more about them.
+    by_places = {each.places: each for each in sorted(offered, key=lambda each: len(each.colourings))}
+    return sorted(by_places.values(), key=lambda each: each.subject)

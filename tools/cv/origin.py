@@ -9,10 +9,10 @@ import numpy as np
 from toolbox.array_types import Ints
 from toolbox.base import names
 from toolbox.errors import ToolboxError
-from toolbox.spatial.places import Places
+from toolbox.spatial.places import Places, find_places_in_columns
 from toolbox.values import Table
-from toolbox.values.table.columns import Label, as_labels, as_numbers
-from toolbox.values.table.description import TableDescription, description_of
+from toolbox.values.table.columns import Label, as_labels
+from toolbox.values.table.description import description_of
 from toolbox.values.table.geometry import NO_LOCATIONS
 
 
@@ -43,7 +43,7 @@ class Origin:
     @classmethod
     def of(cls, table: Table, rows: Ints | None = None, target: str | None = None) -> "Origin":
         rows, described = np.arange(len(table)) if rows is None else rows, description_of(table)
-        places = Places.of(table) or _find_places_in_columns(table, described)
+        places = Places.of(table) or find_places_in_columns(table, described)
         origin = cls(rows, len(table), places and places[rows], table.copy(deep=False), target)
         return origin.with_tags(group=next(iter(described.list_columns_with_role("group")), None))
 
@@ -87,13 +87,3 @@ class Origin:
                 f"{names.format_list(lost, 5)}, counted from 0). Check the crs, and correct or remove them."
             )
         return self.places
-
-
-def _find_places_in_columns(table: Table, described: TableDescription) -> Places | None:
-    """Find the locations in a CSV that the toolbox wrote, even if it was read without x and y."""
-    axes = [
-        as_numbers(table[name])
-        for name in (*described.list_columns_with_role("x"), *described.list_columns_with_role("y"))
-    ]
-    is_located = len(axes) == 2 and all(axis is not None for axis in axes)
-    return Places(np.array(axes), described.crs) if is_located else None

@@ -4,6 +4,7 @@ from toolbox.registry import describe_family
 from toolbox.tools.ml.aoa import aoa
 from toolbox.tools.ml.applicability.assessed_cells import AssessedCells
 from toolbox.tools.ml.area import area
+from toolbox.tools.ml.assess import assess
 from toolbox.tools.ml.calibrate import calibrate
 from toolbox.tools.ml.compare import compare
 from toolbox.tools.ml.error_profile import error_profile
@@ -23,13 +24,14 @@ from toolbox.tools.ml.partial import partial
 from toolbox.tools.ml.potential import potential
 from toolbox.tools.ml.predict import predict
 from toolbox.tools.ml.records.records import TagArgs
+from toolbox.tools.ml.reference.tables import MEASURES, choose_area_unit
 from toolbox.tools.ml.score import score
 from toolbox.tools.ml.select import select
 from toolbox.tools.ml.tune import tune
 
 __all__ = [  # noqa: RUF022
-    "aoa", "area", "calibrate", "compare", "error_profile", "fit", "from_sklearn", "importance", "partial",
-    "potential", "predict", "score", "select", "tune",
+    "aoa", "area", "assess", "calibrate", "compare", "error_profile", "fit", "from_sklearn", "importance",
+    "partial", "potential", "predict", "score", "select", "tune",
     # The values that the tools take and give.
     "Model", "Rule", "SingleModel",
     # What a plug-in needs to add a learner.
@@ -38,6 +40,8 @@ __all__ = [  # noqa: RUF022
     "ModelOnMapArgs", "OneClassArgs", "ScoringArgs", "SupportArgs", "TagArgs",
     # What those tools do with models and rules.
     "AssessedCells", "make_model_charts", "make_place_model", "make_validation_outputs",
+    # How an assessment is shown.
+    "MEASURES", "choose_area_unit",
 ]  # fmt: skip
 
 
@@ -51,5 +55,5 @@ describe_family(
     "Judge and improve",
     step=60,
     main=[fit, predict, aoa, importance, partial, potential],
-    first=[score],
+    first=[score, assess],
 )

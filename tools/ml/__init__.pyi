@@ -8,6 +8,7 @@ from toolbox.tools.cv.scheme import SchemeLike
 from toolbox.tools.ml.aoa import Applicability as _Applicability
 from toolbox.tools.ml.applicability.assessed_cells import AssessedCells as AssessedCells
 from toolbox.tools.ml.applicability.rule import Rule
+from toolbox.tools.ml.assess import Assessed
 from toolbox.tools.ml.compare import Compared
 from toolbox.tools.ml.error_profile import Profile as _Profile
 from toolbox.tools.ml.files.kinds import Model as Model
@@ -33,6 +34,8 @@ from toolbox.tools.ml.models.validation import make_validation_outputs as make_v
 from toolbox.tools.ml.potential import Potentials as _Potentials
 from toolbox.tools.ml.predict import Predicted as _Predicted
 from toolbox.tools.ml.records.records import TagArgs as TagArgs
+from toolbox.tools.ml.reference.tables import MEASURES as MEASURES
+from toolbox.tools.ml.reference.tables import choose_area_unit as choose_area_unit
 from toolbox.tools.ml.score import Scored as _Scored
 from toolbox.values.base import Table
 from toolbox.values.python_types import MapLike
@@ -43,7 +46,7 @@ from toolbox.values.raster.maps import Stack
 from typing import Any
 from typing import Literal
 
-__all__ = ['AssessedCells', 'Learner', 'Model', 'ModelOnMapArgs', 'OneClassArgs', 'Packed', 'Rule', 'ScoringArgs', 'SingleModel', 'SupportArgs', 'TagArgs', 'TrainingData', 'WeightedLearner', 'aoa', 'area', 'calibrate', 'compare', 'error_profile', 'fit', 'from_sklearn', 'importance', 'make_model_charts', 'make_place_model', 'make_validation_outputs', 'partial', 'potential', 'predict', 'register_learner', 'score', 'select', 'tune']
+__all__ = ['AssessedCells', 'Learner', 'MEASURES', 'Model', 'ModelOnMapArgs', 'OneClassArgs', 'Packed', 'Rule', 'ScoringArgs', 'SingleModel', 'SupportArgs', 'TagArgs', 'TrainingData', 'WeightedLearner', 'aoa', 'area', 'assess', 'calibrate', 'choose_area_unit', 'compare', 'error_profile', 'fit', 'from_sklearn', 'importance', 'make_model_charts', 'make_place_model', 'make_validation_outputs', 'partial', 'potential', 'predict', 'register_learner', 'score', 'select', 'tune']
 
 class Applicability(_Applicability):
     di: Map | Any
@@ -138,6 +141,16 @@ def area(
     representative: bool = False,
     cutoff: float = 0.5,
 ) -> Table: ...
+
+def assess(
+    *,
+    map: MapLike,
+    table: TableLike,
+    strata: MapLike | None = None,
+    column: str | None = None,
+    confidence: float = 0.95,
+    drawn_by: Literal['area', 'cell'] | None = None,
+) -> Assessed: ...
 
 def calibrate(
     *,

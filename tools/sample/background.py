@@ -8,9 +8,9 @@ from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Name, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.cell_drawing import NOTHING_TO_DRAW, draw
-from toolbox.spatial.cell_picking import locate_centres, read_values_at
+from toolbox.spatial.cell_picking import find_point_cells, locate_centres, read_values_at
 from toolbox.spatial.places import Places, make_located_table
-from toolbox.tools.sample.points import describe_layers, locate_cells, make_layer_columns
+from toolbox.tools.sample.points import describe_layers, make_layer_columns
 from toolbox.values import Map, Stack, Table
 from toolbox.values.table.description import TableDescription, describe_table
 from toolbox.values.table.draws import mark_draw
@@ -58,7 +58,7 @@ def background(args: Background) -> Table:
             raise ToolboxError(f'a layer is named "{args.column}" too. Change the setting column.')
         with locate_errors('input "presences"'):
             presences = split_multipoints(args.presences)
-            seen, own = locate_cells(presences, grid), Places.require_from(presences)
+            seen, own = find_point_cells(presences, grid), Places.require_from(presences)
             places = Places(own.on(grid), grid.wkt or own.crs)
     found = draw(grid, args.stack.layers, args.n, args.seed, args.cells, seen)
     drawn = found.cells

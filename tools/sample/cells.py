@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -15,6 +16,7 @@ from toolbox.spatial.cell_picking import locate_centres
 from toolbox.spatial.places import make_located_table
 from toolbox.tools import raster
 from toolbox.tools.sample.points import describe_layers, make_layer_columns
+from toolbox.tools.sample.reference import OWN_COLUMNS, ReferenceArgs, ReferenceDraw
 from toolbox.values import Block, Map, Stack, Table, stream
 from toolbox.values.base import drop_none
 from toolbox.values.blocks.planning import expect_more_passes, plan_windows
@@ -22,22 +24,30 @@ from toolbox.values.per_cell import make_selection
 from toolbox.values.raster.maps import join_names
 from toolbox.values.raster.masks import is_chosen, is_complete
 from toolbox.values.table.columns import label_of
-from toolbox.values.table.description import TableDescription, describe_table
+from toolbox.values.table.description import TableDescription, describe_table, description_of
 from toolbox.values.table.draws import mark_draw
 
+_MAPS = "stack", "target", "strata", "cells"
 
-class Sample(Args):
-    stack: Stack
-    """The layers to sample. A cell can be drawn if all of them have a value."""
+
+class _Layers(Args):
+    stack: Stack | None = None
+    """The layers to sample. A cell can be drawn if all of them have a value. Only a sample of strata can do
+    without them."""
     target: Map | None = None
-    """The map to learn. It becomes the first column, and its classes are the strata."""
+    """The map to learn. It becomes the first column, and its classes are the strata unless those are
+    given."""
     cells: Map | None = None
     """A map that limits the draw to the cells where it is not zero."""
+
+
+class _Draw(_Layers):
     n: Annotated[int, Field(ge=1)] = 10_000
     """The number of cells to draw in all. A systematic sample has about this many."""
     design: Literal["random", "systematic", "stratified", "balanced", "prevalence"] = "random"
     """How the cells are drawn. stratified gives each class cells by its area, and at least one. balanced
-    gives all classes equally many. prevalence gives the second of two classes a stated share."""
+    gives all classes equally many. prevalence gives the second of two classes a stated share. With the
+    input strata, random is the same as stratified."""
     prevalence: Annotated[Annotated[float, Field(gt=0, lt=1)] | None, Only("design", "prevalence")] = None
     """The share of the records that are of the second class, between 0 and 1."""
     within: Annotated[Annotated[float, Field(gt=0)] | None, Needs("target")] = None
@@ -45,30 +55,57 @@ class Sample(Args):
     seed: Annotated[int, Field(ge=0)] = 1
     """The seed of the random draw."""
 
+
+class Sample(ReferenceArgs, _Draw):
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> Self:
-        if self.design not in ("random", "systematic") and self.target is None:
-            raise ToolboxError(f'a {self.design} sample needs the input "target".')
+        if self.strata is not None:
+            self._check_reference_settings()
+        elif self.stack is None:
+            raise ToolboxError('give the input "stack", or "strata" for a reference sample.')
+        elif self.design not in ("random", "systematic") and self.target is None:
+            raise ToolboxError(f'a {self.design} sample needs the input "target" or "strata".')
         if self.design == "prevalence" and self.prevalence is None:
             raise ToolboxError("that design needs the setting prevalence.")
-        self.one_grid("stack", "target", "cells")
+        self.one_grid(*_MAPS)
         return self
+
+    def _check_reference_settings(self) -> None:
+        if self.design in ("systematic", "prevalence") or self.within:
+            raise ToolboxError('a sample of "strata" is stratified or balanced, and has no setting within.')
+        if self.standard_error and self.given("n"):
+            raise ToolboxError("n and standard_error both set the size of the sample. Remove one.")
+        if self.expected_accuracy and not self.standard_error:
+            raise ToolboxError("expected_accuracy applies only with the setting standard_error. Remove it.")
 
 
 def _foresee(args: Sample) -> Foresight:
-    return {"table": Outline(join_names([*drop_none(args.target), args.stack]), predictors=args.stack.names)}
+    columns = join_names(drop_none(args.target, args.stack))
+    if args.strata is not None and columns is not None:
+        columns = (*OWN_COLUMNS, *columns)
+    return {"table": Outline(columns, predictors=() if args.stack is None else args.stack.names)}
 
 
-@tool("sample.cells", Sample, foresee=_foresee, keywords=["stratified", "random points", "extract"])
+@tool(
+    "sample.cells",
+    Sample,
+    foresee=_foresee,
+    keywords=["stratified", "random points", "extract", "reference sample", "sample size"],
+)
 def cells(args: Sample) -> Table:
     """Draw a sample of cells, as a table of points with the layers' values.
 
     Cells are drawn in proportion to their area. A model that is fitted on a balanced sample overstates a rare
     class, so its scores are not probabilities. The table records how it was drawn, so that ml.calibrate and
-    ml.area can correct for that.
+    ml.area can correct for that, and ml.assess and ml.score can weight its records.
     """
-    stack = Stack(drop_none(args.target, *args.stack.layers))
-    grid, mask = args.one_grid("stack", "target", "cells"), args.cells
+    layers = drop_none(args.target, *(() if args.stack is None else args.stack.layers))
+    grid, mask = args.one_grid(*_MAPS), args.cells
+    if args.strata is not None:
+        reference = ReferenceDraw(args, args.strata, args.n, args.design == "balanced")
+        table = reference.draw(grid, layers, mask, args.seed)
+        return table if args.target is None else _mark_target(table, args.target.name)
+    stack = Stack(layers)
     if args.within and args.target is not None:
         mask = make_selection(
             "chosen", partial(np.greater_equal, args.within), raster.distance(map=args.target), mask
@@ -104,6 +141,11 @@ def cells(args: Sample) -> Table:
     return mark_draw(
         table, "rebalanced" if is_rebalanced else "representative", args.target.name, shares, area
     )
+
+
+def _mark_target(table: Table, column: str) -> Table:
+    described = description_of(table)
+    return describe_table(table, described.with_columns({column: replace(described[column], role="target")}))
 
 
 def _measure_extent(stack: Stack, mask: Map | None) -> tuple[float, float]:

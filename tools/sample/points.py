@@ -9,8 +9,7 @@ from toolbox.base.memory import find_memory_limit
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
-from toolbox.spatial.cell_picking import find_cells_at, locate_centres, read_values_at
-from toolbox.spatial.places import Places, format_extent
+from toolbox.spatial.cell_picking import find_point_cells, locate_centres, read_values_at
 from toolbox.values import Cells, Grid, Map, Stack, Table
 from toolbox.values.table.columns import add_columns, as_column
 from toolbox.values.table.description import Column, describe_table, description_of
@@ -59,7 +58,7 @@ def points(args: Points) -> Table:
         table.copy(deep=False), description_of(table).with_role("carried", list_attribute_names(table))
     )
     records = add_columns(
-        table, make_layer_columns(args.stack, locate_cells(table, grid)), describe_layers(args.stack)
+        table, make_layer_columns(args.stack, find_point_cells(table, grid)), describe_layers(args.stack)
     )
     return records if records.crs or not grid.crs else records.set_crs(grid.wkt)
 
@@ -96,33 +95,6 @@ def _refuse_too_many(cells: float, columns: int) -> None:
             f"memory or more, and there are {limit / 1e9:,.1f} GB. Draw some cells with sample.cells, or sum "
             "them up with raster.zonal."
         )
-
-
-def locate_cells(table: Table, grid: Grid) -> Ints:
-    places = Places.require_from(table)
-    if not are_points(table):
-        raise ToolboxError("the table holds other shapes, and this needs points. Take their centroids.")
-    cells = find_cells_at(grid, places)
-    outside = int((cells < 0).sum())
-    if not outside:
-        return cells
-    fits_swapped = (find_cells_at(grid, Places(places.xy[::-1], places.crs)) >= 0).sum() > len(
-        cells
-    ) - outside
-    hint = " They would fit with x and y swapped: longitude comes first." if fits_swapped else ""
-    if outside == len(cells):
-        if places.crs and (find_cells_at(grid, Places(places.xy, None)) >= 0).any():
-            hint = (
-                " They would fit as they are: if their own CRS is wrong, give the reader option assign_crs."
-            )
-        corners = grid.sample_lattice()
-        raise ToolboxError(
-            f"no point lies on the stack. The points span {format_extent(*places.to_crs(grid.crs).xy)}, and "
-            f"the stack {format_extent(*corners)}.{hint or ' Check their crs.'}",
-            about="x" if fits_swapped else "crs",
-        )
-    feedback.warn(f"{outside:,} of {len(cells):,} points lie outside the stack or have no location.{hint}")
-    return cells
 
 
 def make_layer_columns(stack: Stack, cells: Ints, read: Sequence[Any] | None = None) -> dict[str, Any]:

@@ -10,21 +10,10 @@ from toolbox.editor.maps.frame import Tile, place_points
 from toolbox.editor.maps.marks import Sheet
 from toolbox.editor.maps.memory import recall
 from toolbox.errors import ToolboxError
-from toolbox.spatial.training import Colouring, Learnt, TrainingRecords
+from toolbox.spatial.training import Colouring, TrainingRecords, find_records
 from toolbox.values import Cells, Map
-from toolbox.values.blocks.operations import trace_lineage
 
 _NO_VALUE = "#9A9A9A"
-
-
-def find_records(layer: Map) -> list[TrainingRecords]:
-    """Those of each model that the layer follows from, but not of the models that made its predictors."""
-    behind = trace_lineage([layer], until=lambda operation: isinstance(operation, Learnt))
-    operations = dict.fromkeys(each.operation for each in behind)
-    offered = filter(None, (each.training_records() for each in operations if isinstance(each, Learnt)))
-    # A prediction and its support offer the same records, and the prediction knows more about them.
-    by_places = {each.places: each for each in sorted(offered, key=lambda each: len(each.colourings))}
-    return sorted(by_places.values(), key=lambda each: each.subject)
 
 
 def list_records(layer: Map) -> list[dict[str, Any]]:

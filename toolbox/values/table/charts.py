@@ -43,6 +43,8 @@ class Panel(_Part):
     """Named lines across x."""
     diagonal: list[float] = []
     """The ends of a line on which y equals x."""
+    limits: list[float] = []
+    """The lowest and the highest value that an estimate can have."""
     from_zero: bool = False
     is_logarithmic: bool = False
     """Whether both axes are logarithmic, from a thousandth up."""

@@ -1,0 +1,1 @@
+"""Plans stratified samples, and estimates from them."""
