@@ -292,7 +292,7 @@ def predict(
 def score(
     *,
     model: Model | str | PathLike[str],
-    table: TableLike,
+    table: TableLike | None = None,
     column: str | None = None,
     before: str | None = None,
 ) -> Scored: ...

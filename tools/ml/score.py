@@ -1,3 +1,5 @@
+from toolbox.base import names
+from toolbox.errors import ToolboxError
 from toolbox.registry import Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.ml.models import validation
@@ -6,8 +8,9 @@ from toolbox.values import Table
 
 
 class Score(ScoringArgs):
-    table: Table
-    """Independent records, with the predictors and the target."""
+    table: Table | None = None
+    """Independent records, with the predictors and the target. Without them, a model that was fitted or
+    imported with a cv gets the scores of its folds."""
 
 
 class Scored(Outputs):
@@ -41,5 +44,11 @@ def score(args: Score) -> Scored:
     sample from sample.cells are weighted by the area that they stand for. For the accuracy of a map with
     confidence intervals, use ml.assess.
     """
+    if args.table is None:
+        if unused := args.given("column", "before"):
+            raise ToolboxError(f'{names.quote_names(unused)} has no effect without a "table". Remove it.')
+        if not all(member.heldout for member in args.model.members.values()):
+            raise ToolboxError('it needs the input "table", as the model has no cv. Give one of the two.')
+        return Scored(**validation.make_validation_outputs(args.model))
     predictions = {data.label: args.predict_labelled(data) for data in args.read_labelled()}
     return Scored(**validation.make_validation_outputs(args.model, lambda: predictions))

@@ -1,7 +1,7 @@
 """Fitted models: what predicts, and the records from which its applicability follows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -146,6 +146,8 @@ class SingleModel(Model):
     """It applies to predictions. `heldout` stays as the trees gave it."""
     uncalibrated: "SingleModel | None" = None
     """The model that `with_calibration` made this one from. The two have one rule, which is made once."""
+    refit_imported: Callable[[Ints], Estimator] | None = None
+    """Fits an imported estimator on some of the records. A file does not keep it."""
 
     @property
     def members(self) -> Mapping[Any, "SingleModel"]:
