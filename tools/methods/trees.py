@@ -13,7 +13,8 @@ from toolbox.tools.methods.additive.links import Linked
 NODE = np.dtype([("number", "<f8"), ("next", "<i4"), ("predictor", "<u2"), ("output", "<u2")], align=True)
 """With next > 0, a split: rows go to node `next` of the tree if the predictor is at most `number`
 (or, for a categorical split, in the level set at `number`), else to the node after it. Otherwise a
-leaf, which adds `number` to an output; with next < 0, node `-next` adds to a further output."""
+leaf, which adds `number` to an output; with next < 0, node `-next` adds to a further output. In an
+imported booster, several splits may lead to the same nodes."""
 
 MOST_PREDICTORS = np.iinfo(np.uint16).max
 LEVELS = 256

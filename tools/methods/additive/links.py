@@ -6,12 +6,15 @@ import numpy as np
 
 from toolbox.array_types import Floats, Ints
 
-Link = Literal["mean", "sum", "exp", "logistic", "softmax"]
+Link = Literal["mean", "sum", "exp", "logistic", "softmax", "expit", "softplus", "square"]
+"""The last three come only from imported boosters. "expit" is the logistic function of each output alone."""
 
 
 def list_links(classes: int) -> tuple[Link, ...]:
     """List the links that suit this many classes, or values if it is 0. A forest's mean suits any."""
-    return ("sum", "exp") if not classes else ("logistic",) if classes == 2 else ("softmax",)
+    if not classes:
+        return "sum", "exp", "expit", "softplus", "square"
+    return ("logistic", "softmax", "expit") if classes == 2 else ("softmax", "expit")
 
 
 class Linked:
@@ -28,6 +31,10 @@ class Linked:
         if self.link == "softmax":
             powers = np.exp(sums - sums.max(axis=0))
             return powers / sum(powers)  # np.sum adds in another order when there is one row
+        if self.link in ("expit", "softplus"):
+            return np.exp(-np.logaddexp(0, -sums)) if self.link == "expit" else np.logaddexp(0, sums)
+        if self.link == "square":
+            return sums * np.abs(sums)
         return np.exp(sums) if self.link == "exp" else sums
 
     def ranking(self, sums: Floats) -> Floats:

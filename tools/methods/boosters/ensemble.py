@@ -26,10 +26,7 @@ class Split(NamedTuple):
     gain: float
 
     def goes_left(self, values: Floats) -> Truths:
-        if isinstance(self.test, frozenset):
-            passes = np.isin(values, list(self.test))
-        else:
-            passes = values <= self.test
+        passes = np.isin(values, list(self.test)) if isinstance(self.test, frozenset) else values <= self.test
         low, high = self.missing or (0, 0)
         is_missing = np.isnan(values) | ((values > low) & (values <= high))
         return np.where(is_missing, self.missing_goes_left, passes)

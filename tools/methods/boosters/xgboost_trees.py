@@ -81,7 +81,7 @@ def _read_trees(
 
 
 def _find_last_below(limits: Any) -> Floats:
-    """Find the highest float64 that is below each limit once it is rounded to float32, as XGBoost compares."""
+    """Find the highest float64 that is below each limit once XGBoost has rounded it to float32."""
     single = np.asarray(limits, np.float32)
     with np.errstate(over="ignore"):
         middle = (np.nextafter(single, np.float32(-np.inf)).astype(np.float64) + single) / 2

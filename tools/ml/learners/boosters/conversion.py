@@ -56,8 +56,8 @@ class ForeignBooster(ForeignEstimator):
             )
         except (ValueError, TypeError) as error:
             raise ToolboxError(
-                f"this {self.estimator.method} cannot be fitted again on a fold ({error}). Import it without a "
-                "cv, and score it on other records with ml.score."
+                f"this {self.estimator.method} cannot be fitted again on a fold ({error}). Import it "
+                "without a cv, and score it on other records with ml.score."
             ) from error
 
     def pack(self) -> None:
@@ -65,9 +65,9 @@ class ForeignBooster(ForeignEstimator):
 
     def explain_problem(self) -> str:
         return (
-            f"{self.estimator.method} cannot be saved or used in a graph, as the tree kernel cannot reproduce "
-            f"it: {self.problem}. It runs through its own predict, which is slower. Change that and fit it "
-            "again, or keep the booster yourself."
+            f"{self.estimator.method} cannot be saved or used in a graph, as the tree kernel cannot "
+            f"reproduce it: {self.problem}. It only runs through its own predict, which is slower. Remove "
+            "that cause and import it again, or keep the booster yourself."
         )
 
 
@@ -105,11 +105,14 @@ def _find_codings(own: ForeignBooster, ensemble: Ensemble) -> dict[int, Coding]:
 
 
 def _code_categories(predictor: Predictor, categories: Any, splits: list[Split]) -> Coding:
-    """The booster knows a category by its position, and takes any other as missing."""
+    """The booster knows a category by its position, and takes any other as missing.
+
+    All text that the records lack has one code, so the booster's categories among it must go the same way.
+    """
     codes = convert_categories(predictor, categories)
     lacking = np.flatnonzero(~np.isin(codes, predictor.levels))
-    probe = np.append(lacking, np.nan)
-    is_enough = not len(lacking) or all(len(set(split.goes_left(probe))) == 1 for split in splits)
+    probe = lacking * 1.0 if predictor.is_text and len(lacking) else np.append(lacking, np.nan)
+    is_enough = len(probe) == 1 or all(len(set(split.goes_left(probe))) == 1 for split in splits)
     if predictor.is_text and not is_enough:
         raise Unreproducible(
             f'it knows categories of "{predictor.name}" that no complete record of the table has '
@@ -117,7 +120,7 @@ def _code_categories(predictor: Predictor, categories: Any, splits: list[Split])
         )
     ours = np.array(predictor.levels) if is_enough else np.union1d(predictor.levels, codes)
     positions = {code: position for position, code in enumerate(codes.tolist())}
-    theirs = np.array([*(positions.get(code, np.nan) for code in ours.tolist()), np.nan])
+    theirs = np.array([*(positions.get(code, np.nan) for code in ours.tolist()), probe[-1]])
     return Coding(ours, theirs, is_enough and len(ours) < LEVELS)
 
 

@@ -49,7 +49,8 @@ def match_predictors(booster: Booster, source: TableSource) -> list[Any]:
             what = f"the categories {names.format_list(known, 4)}" if j in categories else "numbers"
             raise ToolboxError(
                 f'the booster was fitted on {what} in "{name}", but the table holds '
-                f"{names.format_list(labels, 4) if labels else 'numbers'}. Give the table that it was fitted on."
+                f"{names.format_list(labels, 4) if labels else 'numbers'}. Give the table that it was "
+                "fitted on."
             )
     return [
         pd.CategoricalDtype(categories[j]) if j in categories else np.dtype(np.float64)

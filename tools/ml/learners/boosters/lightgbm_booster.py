@@ -73,8 +73,8 @@ class LightGBM(Booster):
                 return dict(zip(sorted(positions), stored, strict=True))
         if stored:
             raise ToolboxError(
-                f"the booster was fitted on {names.format_count(len(stored), 'column')} of pandas categories, "
-                f"but the table has {len(typed)}. Give the columns the types that it was fitted with."
+                f"the booster was fitted on {names.format_count(len(stored), 'column')} of pandas "
+                f"categories, but the table has {len(typed)}. Give its columns their types of that fit."
             )
         return {}
 
