@@ -165,6 +165,9 @@ class Block:
             (self.window, operation, name), run_timed, operation.chain_length if are_cells else 0
         )
 
+    def has_read(self, map: Layer) -> bool:
+        return (self.window, map.operation, map.output) in self.memory.kept
+
     def put(self, map: Layer, cells: Cells) -> None:
         self.memory.kept[self.window, map.operation, map.output] = cells
 
@@ -212,3 +215,9 @@ def trace_lineage(
             followed.add(map.operation)
             waiting.extend(map.operation.parents)
     return list(found.values())
+
+
+def find_cell_sources(maps: Iterable[AnyLayer]) -> list[AnyLayer]:
+    """List the nearest maps from which these follow cell by cell."""
+    lineage = trace_lineage(maps, until=lambda operation: not operation.is_per_cell)
+    return [map for map in lineage if not map.operation.is_per_cell]

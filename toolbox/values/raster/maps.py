@@ -25,9 +25,10 @@ from toolbox.values.pictures import draw_thumbnail, draw_value
 from toolbox.values.raster.data_arrays import fill_gaps, make_data_array
 from toolbox.values.raster.description import Description
 from toolbox.values.raster.formulas import Formula, describe_result, parse_formula
+from toolbox.values.raster.glance import Glance
 from toolbox.values.raster.operators import Operators, refuse_truth
 from toolbox.values.raster.summaries import Summary, summarise
-from toolbox.values.raster.support import OUTSIDE, REVIEW, WorstState, glance_at
+from toolbox.values.raster.support import OUTSIDE, REVIEW, WorstState
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -119,6 +120,7 @@ class Raster(Value, Operators["Map"]):
         shape = len(self.layers), *self.grid.shape
         values = np.empty(shape, np.result_type(*(layer.dtype for layer in self.layers)))
         missing = np.empty(shape, bool)
+        glance = Glance(self.support.states.layers[0]) if self.support else None
 
         def fill(block: Block) -> None:
             for i, layer in enumerate(self.layers):
@@ -129,11 +131,13 @@ class Raster(Value, Operators["Map"]):
                 own[:], missing[i][block.window.slices] = cells.data, gaps
                 if values.dtype.kind == "f" and gaps.any():
                     np.copyto(own, np.nan, where=gaps)
+            if glance:
+                glance.look_into(block)
 
         for _ in stream(fill, plan_windows(self.layers, side), "Computing"):
             pass
-        if self.support:
-            glance_at(self.support.states.layers[0])
+        if glance:
+            glance.warn()
         nodata = np.nan if values.dtype.kind == "f" else self.layers[0].nodata
         return np.ma.MaskedArray(values, missing, fill_value=nodata)
 
@@ -205,7 +209,9 @@ class Map(Description, Raster):
     def _summarise(self) -> Summary:
         summary = summarise(self)
         if self.states is not None:
-            glance_at(self.states)
+            glance = Glance(self.states)
+            glance.look_alone()
+            glance.warn()
         return summary
 
     def __bool__(self) -> bool:

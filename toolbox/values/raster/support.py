@@ -12,8 +12,6 @@ import numpy as np
 from toolbox.base import feedback
 from toolbox.values.base import Cells, drop_none
 from toolbox.values.blocks.operations import Block, Layer, Operation
-from toolbox.values.blocks.streaming import stream
-from toolbox.values.grid import Window
 from toolbox.values.raster.description import Category
 
 # These also differ in lightness, so they survive a grey print.
@@ -24,7 +22,6 @@ STATES = {
 }
 REVIEW, OUTSIDE, NO_STATE = 2, 3, 255
 _MOSTLY = 0.5
-_PATCHES, _PATCH = 32, 16
 
 
 def warn_if_mostly_outside(share: float, subject: str) -> None:
@@ -33,31 +30,6 @@ def warn_if_mostly_outside(share: float, subject: str) -> None:
             f"{subject}: most of the prediction ({share:.0%}) is outside, where the model has seen nothing "
             "alike. Do not rely on it there. The output reason says why."
         )
-
-
-def glance_at(states: Layer) -> None:
-    """Warn if a few sampled patches are mostly outside.
-
-    This cheap check is for cells that are read without their support.
-    """
-    height, width = states.grid.shape
-    patches = (
-        states.grid.windows(_PATCH, _PATCH)
-        if height * width <= _PATCHES * _PATCH**2
-        else [
-            Window(int(top), int(left), min(_PATCH, height), min(_PATCH, width))
-            for top, left in np.random.default_rng(0).random((_PATCHES, 2))
-            * np.maximum([height - _PATCH, width - _PATCH], 0)
-        ]
-    )
-    found = np.concatenate(
-        [
-            cells
-            for _, cells in stream(lambda block: block.read(states).compressed(), patches, "Checking support")
-        ]
-    )
-    if found.size:
-        warn_if_mostly_outside(float(np.mean(found == OUTSIDE)), "Support of a sample of cells")
 
 
 def take_worst_state(states: Iterable[Cells]) -> Cells:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from toolbox.values.base import Cells
-from toolbox.values.blocks.operations import Block, trace_lineage
+from toolbox.values.blocks.operations import Block, find_cell_sources
 from toolbox.values.blocks.passes import Pass, paste_pieces
 from toolbox.values.blocks.planning import plan_windows
 from toolbox.values.blocks.streaming import stream
@@ -35,9 +35,7 @@ def read_thinned(maps: Sequence[Map], window: Window, step: int) -> list[Cells]:
     Their sources are read in full, but the operations that work cell by cell are computed only for the cells
     that are kept.
     """
-    sources = [
-        m for m in trace_lineage(maps, until=lambda op: not op.is_per_cell) if not m.operation.is_per_cell
-    ]
+    sources = find_cell_sources(maps)
     height, width = plan_windows(sources)[0].shape
     pieces = [
         Window(window.top + tile.top, window.left + tile.left, *tile.shape)
