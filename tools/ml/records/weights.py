@@ -9,6 +9,7 @@ from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.tools.ml.records.predictors import read_training_column
 from toolbox.values import Table
+from toolbox.values.gaps import refuse_in_training
 
 
 def find_weight_column(
@@ -40,6 +41,7 @@ def read_weights(table: Table, name: str) -> Floats:
             f'the weights in "{name}" cannot be negative or infinite, but {len(wrong):,} of {len(weights):,} '
             f"are, such as {wrong[0]:g}. Correct them. A weight of 0 leaves a record out."
         )
+    refuse_in_training(table, name, weights)
     return weights
 
 
