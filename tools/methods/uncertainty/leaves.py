@@ -47,7 +47,8 @@ def make_leaf_finder(trees: Trees, chosen: slice = slice(None)) -> Trees:
     nodes = trees.nodes[roots[0] : ends[-1]].view(np.int64).copy().view(trees.nodes.dtype)  # for speed
     roots, first = roots - roots[0], 0
     for position, tree in enumerate(np.split(nodes, roots[1:])):
-        leaves = np.flatnonzero(tree["next"] == 0)
+        leaves = np.flatnonzero(tree["next"] <= 0)
+        tree["next"][leaves] = 0
         tree["number"][leaves], tree["output"][leaves] = first + np.arange(len(leaves)), position
         first += len(leaves)
     return replace(trees, nodes=nodes, roots=roots, baseline=np.zeros(len(roots)))
@@ -78,7 +79,7 @@ def fill_leaves(trees: Trees, values: Floats, ranks: Ints, weights: Floats) -> L
 
 
 def _count_leaves(trees: Trees) -> int:
-    return (len(trees.nodes) + len(trees.roots)) // 2
+    return int(np.count_nonzero(trees.nodes["next"] <= 0))
 
 
 def _share_leaves(finder: Trees, values: Floats, ranks: Ints, weights: Floats) -> tuple[Ints, Ints, Floats]:
