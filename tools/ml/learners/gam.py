@@ -11,7 +11,7 @@ from toolbox.base import feedback
 from toolbox.parallel import threads
 from toolbox.tools.methods.additive.curves import POWERS, Curves
 from toolbox.tools.methods.additive.glm import fit_curves
-from toolbox.tools.methods.additive.links import list_links
+from toolbox.tools.methods.additive.links import Link
 from toolbox.tools.methods.additive.terms import choose_term
 from toolbox.tools.ml.learners.estimator import Estimator
 from toolbox.tools.ml.learners.protocol import Loss, Packed, TrainingData, WeightedLearner
@@ -59,7 +59,7 @@ class Gam(WeightedLearner[GamEstimator]):
             for predictor, row in zip(data.predictors, values, strict=True)
         ]
         refuse_too_large(len(data.observed), sum(term.size for term in terms))
-        link = "exp" if self.loss == "poisson" else list_links(data.classes)[0]
+        link = self._choose_link(data.classes)
         feedback.check_cancelled()
         with threads.limit_blas_to_one_thread():  # Its rounding would depend on the number of threads.
             curves = fit_curves(terms, values, data.observed, data.weights, link, self.alpha)
@@ -74,8 +74,8 @@ class Gam(WeightedLearner[GamEstimator]):
 
     def unpack(self, packed: Packed, data: TrainingData) -> GamEstimator:
         """Check all that the kernel relies on, because it checks no bounds itself."""
-        arrays, link, predictors = packed.arrays, packed.header["link"], len(data.predictors)
-        require(link in list_links(data.classes), "link")
+        arrays, link, predictors = packed.arrays, self._choose_link(data.classes), len(data.predictors)
+        require(packed.header["link"] == link, "link")
         outputs = data.classes if link == "softmax" else 1
         edges = require_array(arrays, "edges", np.float64, None)
         curves = GamEstimator(
@@ -103,3 +103,8 @@ class Gam(WeightedLearner[GamEstimator]):
             feedback.warn(
                 f"The model is constant: it predicts the same everywhere, as {cause} has one value."
             )
+
+    def _choose_link(self, classes: int) -> Link:
+        if classes:
+            return "logistic" if classes == 2 else "softmax"
+        return "exp" if self.loss == "poisson" else "sum"
