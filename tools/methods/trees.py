@@ -22,7 +22,6 @@ LEVELS = 256
 
 _BATCH_BYTES = 2**18
 _DEEP_TREE = 256  # nodes; in smaller trees, grouping the rows costs more than it saves
-_UNLIKE = 0.2  # measured: from here on, regrouping beats the order that neighbouring cells have
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +44,15 @@ class Trees(Linked):
 
         With `relevance`, which is a scale for each predictor, similar rows are first grouped together.
         """
-        from toolbox.tools.methods.grouping import measure_unlikeness, order_by_similarity
+        from toolbox.tools.methods.grouping import regroup_if_better
         from toolbox.tools.methods.kernels.lanes import allocate_aligned
         from toolbox.tools.methods.kernels.tree_kernel import LANES, add_trees
 
         values = np.ascontiguousarray(values)
         count, outputs = values.shape[1], len(self.baseline)
         order = np.arange(count)
-        is_deep = len(self.nodes) > _DEEP_TREE * len(self.roots)
-        if relevance is not None and is_deep and measure_unlikeness(values, relevance, LANES) > _UNLIKE:
-            order = order_by_similarity(values, relevance, np.full(len(values), np.inf), LANES, pairs=16)
+        if relevance is not None and len(self.nodes) > _DEEP_TREE * len(self.roots):
+            order = regroup_if_better(values, relevance, LANES)
         # scikit-learn's forests compare in float32, its boosting in float64.
         precision = np.dtype(np.float32 if self.link == "mean" else np.float64)
         groups = max(16, _BATCH_BYTES // (LANES * (len(values) * precision.itemsize + outputs * 8)))

@@ -105,7 +105,8 @@ def test_property_the_first_record_wins_a_tie():
 @pytest.mark.parametrize(("processor", "features"), [("haswell", "+avx2,+fma,-avx512f"), ("x86-64", "")])
 def test_kernels_hold_without_avx512(tmp_path, processor, features):
     target = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, "-m", "pytest", __file__, "-q", "-k", "property", "-p", "no:cacheprovider"]
+    files = __file__, __file__.replace("test_kernels", "test_wide_data")
+    command = [sys.executable, "-m", "pytest", *files, "-q", "-n0", "-k", "property", "-p", "no:cacheprovider"]
 
     done = subprocess.run(command, env=os.environ | target, cwd=ROOT, capture_output=True, text=True)
 

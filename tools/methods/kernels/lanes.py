@@ -187,6 +187,44 @@ def find_least(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def add_lanes(_: Any, lanes: Any) -> Any:
+    """Add up the lanes, from the first to the last."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        element = args[0].type.element
+        return _call(builder, "vector.reduce.fadd", lanes, element, element(-0.0), args[0])
+
+    return lanes.dtype(lanes), generate
+
+
+@intrinsic
+def add_pair_products(_: Any, total: Any, pairs: Any, pair: Any) -> Any:
+    """Add to each int32 lane of `total` the dot product of two pairs of int16, each packed in an int32."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        count = 2 * total.width
+        narrow, wide = ir.VectorType(ir.IntType(16), count), ir.VectorType(_I32, count)
+        packed = args[1], _as_vector(context, builder, args[2], pair, pairs)
+        products = builder.mul(*(builder.sext(builder.bitcast(vector, narrow), wide) for vector in packed))
+        halves = (args[0].type(list(range(start, count, 2))) for start in (0, 1))
+        even, odd = (builder.shuffle_vector(products, products, half) for half in halves)
+        return builder.add(args[0], builder.add(even, odd))  # On x86, all this becomes one or two steps.
+
+    return total(total, pairs, pair), generate
+
+
+@intrinsic
+def as_singles(_: Any, whole: Any) -> Any:
+    """Convert lanes of whole numbers to float32."""
+    lanes = Lanes(types.float32, whole.width)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.sitofp(args[0], context.get_value_type(lanes))
+
+    return lanes(whole), generate
+
+
+@intrinsic
 def find_first_bit(_: Any, bits: Any) -> Any:
     """Find the position of the lowest set bit. At least one bit must be set."""
 

@@ -3,6 +3,8 @@
 A leaf holds 32 records and a parent 32 boxes, so one vector pass tests them all. Those passes run in
 float32 and only rule records out, with room for their rounding. Whatever they let through is measured
 again in float64, so the result is that of a plain search.
+
+With many dimensions, the tree holds sketches of the records, which are never farther apart than the records.
 """
 
 from typing import NamedTuple
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 
 from toolbox.array_types import Floats, Ints, Singles
 from toolbox.tools.methods.kernels.lanes import (
+    add_lanes,
     at_most,
     compile_kernel,
     equal,
@@ -22,21 +25,27 @@ from toolbox.tools.methods.kernels.lanes import (
     load,
     load_item,
     repeat,
+    rounded_product,
     smaller,
     store,
     take_root,
     where,
 )
 
+Numbers = NDArray[np.floating]
+
 WIDTH = 32
-_ROUNDING = 2.0**-24
-_UNDERFLOW = 1e-35
+GIVEN_UP = -2
+ROUNDING = 2.0**-24
+UNDERFLOW = 1e-35
+_AXES_AT_ONCE = 8
+_LONGEST_PAUSE = 63  # queries
 
 
-class Boxes(NamedTuple):
-    """The tree, over distinct records. Dimensions are the numbers first, then the categories."""
+class Points(NamedTuple):
+    """The distinct records. Dimensions are the numbers first, then the categories."""
 
-    points: Floats
+    values: Floats
     """(point, dimension): a number as it was measured, or the position of a level."""
     first: Ints
     """The first record that each point stands for."""
@@ -44,11 +53,17 @@ class Boxes(NamedTuple):
     """What a difference in each number is multiplied by."""
     cost: Floats
     """(category, level): when two levels differ, each adds its cost to the squared distance."""
+
+
+class Boxes(NamedTuple):
+    """The tree. Its axes are the numbers of the points, or those of their sketches."""
+
     centre: Floats
+    factor: Floats
     shrink: float
-    """The float32 copies hold (number - centre) * factor * shrink, so that none overflows."""
+    """The float32 copies hold (axis - centre) * factor * shrink, so that none overflows."""
     leaves: Singles
-    """(leaf, row, lane). Rows: each dimension, then each category's cost."""
+    """(leaf, row, lane). Rows: each axis, each category, and then each category's cost."""
     lows: Singles
     highs: Singles
     """(parent, row, lane): the least and the most of each child, in the rows of `leaves`."""
@@ -56,6 +71,14 @@ class Boxes(NamedTuple):
     """The number of the first node of each tier, from the root down to the leaves."""
     counts: Floats
     """(node, lane): how many records lie there."""
+    leading: int
+    """How many axes are tested at first. The others are read only while a leaf may hold a near record."""
+    has_rest: bool
+    """Whether the first axis is the length of what a sketch leaves out."""
+    error: float
+    """How far a place on the axes may be off before it becomes float32, relative to its length."""
+    patience: float
+    """The work after which a query is given up, in passes over one row of a leaf."""
 
 
 class BarredRecords(NamedTuple):
@@ -65,60 +88,71 @@ class BarredRecords(NamedTuple):
     """For each query, which list applies. Empty where nothing is barred."""
     starts: Ints
     points: Ints
-    """List i is points[starts[i] : starts[i + 1]], with a point once per barred record."""
+    """List i is points[starts[i] : starts[i + 1]], with a point once per barred record. For a scan,
+    each list must ascend."""
 
 
 @compile_kernel
 def search(
-    tree: Boxes, queries: Floats, barred: BarredRecords, unit: float, radius: float
+    points: Points,
+    tree: Boxes,
+    queries: Floats,
+    places: Floats,
+    barred: BarredRecords,
+    unit: float,
+    radius: float,
 ) -> tuple[Floats, Ints]:
-    """Search the tree for each of the (dimension, query) `queries`. Distances are multiples of `unit`.
+    """Search the tree for each of the (dimension, query) `queries`, which have `places` on its axes.
 
-    With a negative `radius`, return the distance to the nearest record and that record. It is the first
-    record on ties, and -1 if all are barred. Otherwise, the second array holds the number of records that are
-    nearer than `radius`.
+    Distances are multiples of `unit`. With a negative `radius`, return the distance to the nearest record and
+    that record. It is the first record on ties, and -1 if all are barred. Otherwise, the second array holds
+    the number of records that are nearer than `radius`. Where the boxes rule out too little, it is GIVEN_UP.
     """
-    points, first, factor, cost, centre, shrink, leaves, lows, highs, starts, counts = tree
-    dimensions, numbers, bottom = len(queries), len(factor), len(starts) - 1
+    values, first, factor, cost = points
+    centre, scale, shrink, leaves, lows, highs, starts, counts, leading, has_rest, error, patience = tree
+    axes, categories, bottom = len(centre), len(cost), len(starts) - 1
     distances, found = np.zeros(queries.shape[1]), np.zeros(queries.shape[1], np.int64)
     if len(barred.split):
         counts = counts.copy()
-    query, rough = np.empty(dimensions), np.empty(leaves.shape[1], np.float32)
+    query, rough = np.empty(len(queries)), np.empty(leaves.shape[1], np.float32)
     bounds = np.empty((bottom + 1, WIDTH), np.float32)
     pending = np.empty(bottom + 1, np.int64)
-    inside = np.empty(WIDTH)
-    counting, winner, split = radius >= 0, -1, -1
-    drift = (dimensions + 8) * _ROUNDING
+    counting, winner, split, pause, resume = radius >= 0, -1, -1, 0, 0
+    drift = (axes + categories + 8) * ROUNDING + error
 
     for q in range(queries.shape[1]):
+        if q < resume:
+            found[q] = GIVEN_UP
+            continue
         if len(barred.split) and barred.split[q] != split:
             _recount(counts, starts, barred, split, 1)
             split, winner = barred.split[q], -1
             _recount(counts, starts, barred, split, -1)
 
-        length = 0.0
-        for d in range(numbers):
+        for d in range(len(queries)):
             query[d] = queries[d, q]
-            scaled = (query[d] - centre[d]) * factor[d] * shrink
+        length = 0.0
+        for d in range(axes):
+            scaled = (places[d, q] - centre[d]) * scale[d] * shrink
             rough[d] = scaled
             length += scaled * scaled
-        for d in range(numbers, dimensions):
-            query[d] = rough[d] = queries[d, q]
-            rough[d + len(cost)] = cost[d - numbers, int(query[d])] * shrink * shrink
-        slack = 3 * _ROUNDING * np.sqrt(length)
+        for c in range(categories):
+            rough[axes + c] = level = query[len(factor) + c]
+            rough[axes + categories + c] = cost[c, int(level)] * shrink * shrink
+        slack = 3 * (ROUNDING + error) * np.sqrt(length)
 
         # The last query's winner is a good start where queries are neighbouring cells.
         if counting:
             best = (radius * unit) ** 2
         else:
-            best = _compute_squared_distance(points, winner, query, factor, cost) if winner >= 0 else np.inf
+            best = compute_squared_distance(values, winner, query, factor, cost) if winner >= 0 else np.inf
         limit = _compute_upper_bound(best, shrink, drift, slack)
-        sure = max(0.0, radius * unit * shrink * (1 - drift) - slack) ** 2 - _UNDERFLOW
+        sure = max(0.0, radius * unit * shrink * (1 - drift) - slack) ** 2 - UNDERFLOW
         certain = repeat(0.0, WIDTH)
 
-        tier, node = 0, 0
-        while tier >= 0:
-            near = _to_boxes(lows, highs, starts[tier] + node, rough, numbers, dimensions)
+        tier, node, work = 0, 0, 0
+        while tier >= 0 and work <= patience:
+            near = _to_boxes(lows, highs, starts[tier] + node, rough, leading, axes, categories)
             store(bounds, tier * WIDTH, near)
             held = load(counts, (starts[tier] + node) * WIDTH, WIDTH)
             pending[tier] = at_most(near, limit) & ~equal(held, 0)
@@ -127,24 +161,33 @@ def search(
                 # The nearest leaf goes first. To rank the others would cost more than it saves.
                 boxes, waiting = near, pending[tier]
                 choice = _find_lowest(boxes, waiting)
-                while waiting:
+                while waiting and work <= patience:
                     leaf = node * WIDTH + find_first_bit(choice)
                     choice = waiting = waiting & ~(choice & -choice)
-                    near = _to_records(leaves, leaf, rough, numbers, dimensions)
+                    near = _to_records(leaves, leaf, rough, leading, axes, categories)
                     close = at_most(near, limit) & ~(np.int64(leaf == winner // WIDTH) << (winner % WIDTH))
+                    done = leading
+                    while close and done < axes:
+                        near = near + _sum_squares(leaves, leaf, rough, done, min(done + _AXES_AT_ONCE, axes))
+                        close &= at_most(near, limit)
+                        done += _AXES_AT_ONCE
+                    work += done
                     if not close:
                         continue
                     held = load(counts, (starts[bottom] + leaf) * WIDTH, WIDTH)
                     close &= ~equal(held, 0)
                     if counting:
                         surely = at_most(near, sure)
+                        if has_rest:  # At the worst, the two rests point in opposite directions.
+                            rests = load(leaves, leaf * leaves.shape[1] * WIDTH, WIDTH)
+                            surely = at_most(near + rests * (rough[0] * 4), sure)
                         certain = where(surely, certain + held, certain)
                         close &= ~surely
                     while close:
                         lane = find_first_bit(_find_lowest(near, close))
                         close &= ~(1 << lane)
-                        point = leaf * WIDTH + lane
-                        squared = _compute_squared_distance(points, point, query, factor, cost)
+                        point, work = leaf * WIDTH + lane, work + 16 + len(query) // 4
+                        squared = compute_squared_distance(values, point, query, factor, cost)
                         if counting:
                             if np.sqrt(squared) / unit < radius:
                                 found[q] += int(counts[starts[bottom] + leaf, lane])
@@ -167,10 +210,13 @@ def search(
                     break
                 tier, node = tier - 1, node // WIDTH
 
+        if work > patience:
+            # The next queries would most likely fare no better, so ever more of them are not tried.
+            found[q], resume, pause = GIVEN_UP, q + 1 + pause, min(2 * pause + 1, _LONGEST_PAUSE)
+            continue
+        pause = 0
         if counting:
-            store(inside, 0, certain)
-            for lane in range(WIDTH):
-                found[q] += int(inside[lane])
+            found[q] += int(add_lanes(certain))
         else:
             distances[q] = np.sqrt(best) / unit
             found[q] = first[winner] if winner >= 0 else -1
@@ -185,54 +231,74 @@ def _find_lowest(near: Singles, among: int) -> int:
 @inlined
 def _compute_upper_bound(squared: float, shrink: float, drift: float, slack: float) -> np.float32:
     """Compute the highest value that a float32 pass can give for a record at this squared distance."""
-    return np.float32((np.sqrt(squared) * shrink * (1 + drift) + slack) ** 2 + _UNDERFLOW)
+    return np.float32((np.sqrt(squared) * shrink * (1 + drift) + slack) ** 2 + UNDERFLOW)
 
 
 @inlined
-def _compute_squared_distance(
-    points: Floats, point: int, query: Floats, factor: Floats, cost: Floats
+def compute_squared_distance(
+    values: Floats, point: int, query: Floats, factor: Floats, cost: Floats
 ) -> float:
     # Subtracting before scaling keeps a tie between two records an exact tie.
-    total = 0.0
-    for d in range(len(factor)):
-        total += ((query[d] - points[point, d]) * factor[d]) ** 2
+    total, done, start = 0.0, 0, point * values.shape[1]
+    if len(factor) >= 16:  # Eight sums run side by side, in the same way on any processor.
+        sums = repeat(0.0, 8)
+        while done + 8 <= len(factor):
+            gaps = (load(query, done, 8) - load(values, start + done, 8)) * load(factor, done, 8)
+            sums = sums + rounded_product(gaps, gaps)
+            done += 8
+        total = add_lanes(sums)
+    for d in range(done, len(factor)):
+        total += ((load_item(query, d) - load_item(values, start + d)) * load_item(factor, d)) ** 2
     for c in range(len(cost)):
-        ours, theirs = int(query[len(factor) + c]), int(points[point, len(factor) + c])
+        ours, theirs = int(query[len(factor) + c]), int(values[point, len(factor) + c])
         total += (cost[c, ours] + cost[c, theirs]) * (ours != theirs)
     return total
 
 
 @inlined
-def _to_records(
-    leaves: NDArray[np.floating], leaf: int, query: NDArray[np.floating], numbers: int, dimensions: int
-) -> NDArray[np.floating]:
+def _sum_squares(leaves: Numbers, leaf: int, query: Numbers, first: int, end: int) -> Numbers:
     start = leaf * leaves.shape[1] * WIDTH
     total = other = repeat(leaves.dtype.type(0), WIDTH)
-    for d in range(numbers):
+    for d in range(first, end):
         gap = load(leaves, start + d * WIDTH, WIDTH) - load_item(query, d)
         total, other = other + gap * gap, total
-    total = total + other
-    for d in range(numbers, dimensions):
-        row = d + dimensions - numbers
+    return total + other
+
+
+@inlined
+def add_costs(
+    total: Numbers, leaves: Numbers, leaf: int, query: Numbers, axes: int, categories: int
+) -> Numbers:
+    """Add what the categories contribute to the squared distances. Their rows follow those of the axes."""
+    start = leaf * leaves.shape[1] * WIDTH
+    for d in range(axes, axes + categories):
+        row = d + categories
         same = equal(load(leaves, start + d * WIDTH, WIDTH), load_item(query, d))
         total = where(same, total, total + (load(leaves, start + row * WIDTH, WIDTH) + load_item(query, row)))
     return total
 
 
 @inlined
+def _to_records(
+    leaves: Numbers, leaf: int, query: Numbers, leading: int, axes: int, categories: int
+) -> Numbers:
+    return add_costs(_sum_squares(leaves, leaf, query, 0, leading), leaves, leaf, query, axes, categories)
+
+
+@inlined
 def _to_boxes(
-    lows: Singles, highs: Singles, parent: int, query: Singles, numbers: int, dimensions: int
+    lows: Singles, highs: Singles, parent: int, query: Singles, leading: int, axes: int, categories: int
 ) -> Singles:
     start = parent * lows.shape[1] * WIDTH
     total = other = repeat(np.float32(0), WIDTH)
-    for d in range(numbers):
+    for d in range(leading):
         at = start + d * WIDTH
         edge = smaller(larger(load(lows, at, WIDTH), load_item(query, d)), load(highs, at, WIDTH))
         gap = edge - load_item(query, d)
         total, other = other + gap * gap, total
     total = total + other
-    for d in range(numbers, dimensions):
-        at, row = start + d * WIDTH, d + dimensions - numbers
+    for d in range(axes, axes + categories):
+        at, row = start + d * WIDTH, d + categories
         edge = smaller(larger(load(lows, at, WIDTH), load_item(query, d)), load(highs, at, WIDTH))
         apart = load(lows, start + row * WIDTH, WIDTH) + load_item(query, row)
         total = where(equal(edge, load_item(query, d)), total, total + apart)
@@ -252,7 +318,7 @@ def _recount(counts: Floats, starts: Ints, barred: BarredRecords, split: int, ch
 
 @compile_kernel
 def sum_distances(
-    leaves: Floats, rows: Floats, counts: Floats, numbers: int, dimensions: int, chosen: Ints
+    leaves: Floats, rows: Floats, counts: Floats, numbers: int, categories: int, chosen: Ints
 ) -> Floats:
     """Sum the distances from each lane of the `chosen` leaves to all earlier records.
 
@@ -263,8 +329,7 @@ def sum_distances(
         total = repeat(0.0, WIDTH)
         for point in range((chosen[i] + 1) * WIDTH):
             share = counts[point] * (0.5 if point >= chosen[i] * WIDTH else 1.0)
-            total = (
-                total + take_root(_to_records(leaves, chosen[i], rows[point], numbers, dimensions)) * share
-            )
+            squared = _to_records(leaves, chosen[i], rows[point], numbers, numbers, categories)
+            total = total + take_root(squared) * share
         store(sums, i * WIDTH, total * load(counts, chosen[i] * WIDTH, WIDTH))
     return sums
