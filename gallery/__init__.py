@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from toolbox.base import names
 from toolbox.base.confinement import confine_to, require_allowed
 from toolbox.errors import ToolboxError
-from toolbox.gallery import data
+from toolbox.gallery import data, land_cover
 from toolbox.schemas import render_graph_file_schema
 
 _HERE = Path(__file__).parent
@@ -16,6 +16,7 @@ _SCHEMA = "graph.schema.json"
 _DATA: dict[str, Callable[[Path], None]] = {
     "plum-island": data.write_plum_island,
     "urban-expansion": data.write_plum_island,
+    "land-cover": land_cover.write_land_cover,
     "sloth-range": data.write_sloth,
     "coastal-meadow": data.write_coastal_meadow,
     "soil-carbon": data.write_soil_profiles,

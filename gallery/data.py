@@ -38,7 +38,7 @@ def write_coastal_meadow(folder: Path) -> None:
     grid = Grid(160, 240, Affine(5, 0, 468_000, 0, -5, 6_470_000), CRS.from_epsg(3301))
     row, column = np.indices(grid.shape)
 
-    patchy = partial(_make_patchy_field, rng, grid.shape)
+    patchy = partial(make_patchy_field, rng, grid.shape)
     shore = 25 + 10 * np.sin(row / 25)
     height = np.clip(2.2 * (column - shore) / 200 + 0.15 * patchy(8), 0.02, None)
     moisture = 78 - 22 * height + 2.5 * patchy(5)
@@ -70,7 +70,7 @@ def write_coastal_meadow(folder: Path) -> None:
     )
 
 
-def _make_patchy_field(rng: np.random.Generator, shape: tuple[int, ...], cells: float) -> np.ndarray:
+def make_patchy_field(rng: np.random.Generator, shape: tuple[int, ...], cells: float) -> np.ndarray:
     from scipy.ndimage import gaussian_filter
 
     field = gaussian_filter(rng.normal(size=shape), cells)
@@ -111,7 +111,7 @@ def write_rain_gauges(folder: Path) -> None:
 
     heights, rng = _write_oregon_heights(folder), np.random.default_rng(3)
     cells = heights.to_xarray().to_numpy().astype(float)
-    smooth = _make_patchy_field(rng, cells.shape, min(cells.shape) / 12)
+    smooth = make_patchy_field(rng, cells.shape, min(cells.shape) / 12)
     rain = 1400 + 110 * (cells - np.nanmean(cells)) / np.nanstd(cells) + 170 * smooth
     row, column = np.divmod(rng.choice(np.flatnonzero(np.isfinite(rain)), 220, replace=False), cells.shape[1])
     lon, lat = _locate_cells(heights, row, column)
@@ -148,11 +148,11 @@ def write_regrowth(folder: Path) -> None:
             name,
         )
 
-    tree_cover = np.clip(40 + 38 * _make_patchy_field(rng, (side, side), 7), 0, 100).astype("uint8")
+    tree_cover = np.clip(40 + 38 * make_patchy_field(rng, (side, side), 7), 0, 100).astype("uint8")
     carbon, wetness, warmth = (
-        _make_patchy_field(rng, (100, 100), 5),
-        _make_patchy_field(rng, (20, 20), 2),
-        _make_patchy_field(rng, (20, 20), 3),
+        make_patchy_field(rng, (100, 100), 5),
+        make_patchy_field(rng, (20, 20), 2),
+        make_patchy_field(rng, (20, 20), 3),
     )
     climate = {
         "rainfall": 2000 + 400 * wetness,
@@ -164,7 +164,7 @@ def write_regrowth(folder: Path) -> None:
         + np.kron(wetness, np.ones((20, 20)))
         - distance_transform_edt(tree_cover < 60) / 4
     )
-    first = np.where(tree_cover >= 60, 1, np.where(_make_patchy_field(rng, (side, side), 9) > 0.9, 3, 2))
+    first = np.where(tree_cover >= 60, 1, np.where(make_patchy_field(rng, (side, side), 9) > 0.9, 3, 2))
     regrows = (first == 2) & (rng.random(first.shape) < expit(1.2 * suitability - 2.8))
     year, legend = (
         rng.integers(2003, 2009, first.shape),

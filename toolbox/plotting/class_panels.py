@@ -53,6 +53,8 @@ def draw_intervals(axes: Axes, panel: Panel, colours: tuple[str, ...], markers: 
         if series.lower and series.upper:
             axes.hlines(at, series.lower, series.upper, color=colour, linewidth=1.5)
         axes.plot(series.y, at, marker, color=colour, markersize=4.5, label=series.name)
+    for row in range(1, min(len(rows), _MOST_ROWS), 2):
+        axes.axhspan(row - 0.5, row + 0.5, color="0.965", linewidth=0, zorder=0)
     if panel.limits:
         axes.update_datalim([(limit, 0) for limit in panel.limits])
     if panel.from_zero:

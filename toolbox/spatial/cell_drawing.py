@@ -194,8 +194,8 @@ def _join_draws(parts: list[DrawnCells]) -> DrawnCells:
 def _refuse_values(strata: list[float]) -> None:
     if len(strata) > _MOST_STRATA or any(stratum % 1 for stratum in strata):
         raise ToolboxError(
-            f'this design needs a "target" or "strata" of at most {_MOST_STRATA:,} classes, as whole numbers. Reclassify '
-            "it."
+            f'this design needs a "target" or "strata" of at most {_MOST_STRATA:,} classes, as whole '
+            "numbers. Reclassify it."
         )
 
 

@@ -34,7 +34,7 @@ class Assess(Args):
     """The confidence level of the intervals, between 0 and 1."""
     drawn_by: design.DrawnBy | None = None
     """Whether a point's chance was in proportion to area, or the same for each cell. It matters only where
-    cells differ in area, as on lon/lat. By default it follows from the table, or from where the points lie."""
+    cells differ in area, as on lon/lat. By default the table tells it, or else where the points lie."""
 
     @model_validator(mode="after")
     def _check_grids(self) -> Self:

@@ -9,7 +9,8 @@ from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, tool
 from toolbox.tools.raster.class_areas import make_class_columns, merge_class_areas, sum_class_areas
-from toolbox.tools.raster.zones import ONE_KIND, InZones, ZoneArgs, group_by_each_zone_map
+from toolbox.tools.raster.small_zones import cut_into_cell_parts
+from toolbox.tools.raster.zones import InZones, ZoneArgs, group_by_each_zone_map
 from toolbox.values import (
     Block,
     Grid,
@@ -19,7 +20,9 @@ from toolbox.values import (
     Table,
     Tally,
     later,
+    stream,
 )
+from toolbox.values.blocks.planning import plan_windows
 from toolbox.values.exact import refuse_rounding
 from toolbox.values.per_cell import make_values_map
 from toolbox.values.raster.class_evidence import doubt_whole_layers
@@ -47,20 +50,19 @@ class Zonal(ZoneArgs, _Layers):
     and total adds each value times its square metres."""
 
     @model_validator(mode="after")
-    def _has_zones(self) -> Self:
-        if not self.given("polygons", "zones", "depth"):
-            raise ToolboxError(ONE_KIND)
+    def _check_grids(self) -> Self:
         self.one_grid("stack", "zones")
         return self
 
 
 @tool("raster.zonal", Zonal, keywords=["zonal statistics", "extract", "polygons"])
 def zonal(args: Zonal) -> Table:
-    """Compute statistics of each layer within each zone.
+    """Compute statistics of each layer within each zone, or over the whole map if no zones are given.
 
     The table has a row for each zone, with the number of its cells and its true area in square metres. The
     statistics of a layer use the cells where that layer has a value. For a prediction, the table also has the
-    share of the area whose support state is outside.
+    share of the area whose support state is outside. A polygon that covers no cell's centre gets the values
+    of the parts of cells under it.
     """
     grid = args.locate(args.one_grid("stack", "zones"))
     _check_meaning(args, grid)
@@ -71,6 +73,9 @@ def zonal(args: Zonal) -> Table:
     }
 
     def part(block: Block) -> list[Sums]:
+        if not args.given("polygons", "zones", "depth"):
+            everywhere = InZones(..., np.zeros(1, np.int64), np.zeros(np.prod(block.window.shape), np.int64))
+            return [_sum_by_zone(block, grid, everywhere, wanted)]
         return [_sum_by_zone(block, grid, zones, wanted) for zones in group_by_each_zone_map(block, maps)]
 
     def merge(parts: list[list[Sums]]) -> list[Sums]:
@@ -78,8 +83,12 @@ def zonal(args: Zonal) -> Table:
         return [_merge(found, list(wanted))] if found else []
 
     def join(parts: list[list[Sums]]) -> Table:
-        if not (merged := merge(parts)):
-            raise ToolboxError("no zone covers the centre of a cell. Use larger zones or finer cells.")
+        merged = merge(parts)
+        if args.polygons is not None:
+            covered = merged[0]["sums"]["zone"] if merged else []
+            merged = merge([merged, _sum_small_polygons(args.polygons, covered, grid, wanted)])
+        if not merged:
+            raise ToolboxError("no zone covers a cell. Check that the zones lie on the stack, and their crs.")
         return _build_table(merged[0], args, grid, wanted)
 
     return later(Tally([*wanted, *maps], part, join, merge, within=maps))
@@ -106,15 +115,42 @@ def _map_outside(stack: Stack) -> list[Map]:
     ]
 
 
-def _sum_by_zone(block: Block, grid: Grid, zones: InZones, wanted: Wanted) -> Sums:
-    """Compute figures for each zone in the block, of a kind that can be added up over blocks."""
+def _sum_small_polygons(polygons: Table, covered: Any, grid: Grid, wanted: Wanted) -> list[Sums]:
+    """Sum the parts of cells under the polygons that `covered` lacks. Only their blocks are read again."""
+    from toolbox.spatial.placing import place_shapes_on
+
+    if not len(left := np.setdiff1d(np.arange(len(polygons)), covered)):
+        return []
+    parts = cut_into_cell_parts(place_shapes_on(polygons, grid), left, grid)
+
+    def add_up(block: Block) -> Sums:
+        zones, rows, columns, fractions = parts.within(block.window)
+        found = InZones((rows, columns), *np.unique(zones, return_inverse=True))
+        return _sum_by_zone(block, grid, found, wanted, fractions)
+
+    if small := len(np.unique(parts.zones)):
+        feedback.note(
+            f"{names.format_count(small, 'polygon')} without the centre of any cell got the values of the "
+            "parts of cells under them."
+        )
+    windows = [window for window in plan_windows(list(wanted)) if len(parts.within(window).zones)]
+    return [sums for _, sums in stream(add_up, windows, "Reading cells")] if windows else []
+
+
+def _sum_by_zone(block: Block, grid: Grid, zones: InZones, wanted: Wanted, fractions: Any = None) -> Sums:
+    """Compute figures for each zone in the block, of a kind that can be added up over blocks.
+
+    With `fractions`, only that share of each picked cell counts.
+    """
     from toolbox.spatial.ground import compute_cell_weights
 
     (inside, found, zone), shape = zones, block.window.shape
     areas = compute_cell_weights(grid, block.window)
     area, cells = np.broadcast_to(areas, shape)[inside].ravel(), np.bincount(zone, minlength=len(found))
-    whole = cells * areas.item() if areas.size == 1 else np.bincount(zone, area, len(found))
-    sums: dict[Any, Any] = {"zone": found, "cells": cells, "area": whole}
+    area = area if fractions is None else area * fractions
+    is_even = areas.size == 1 and fractions is None
+    whole = cells * areas.item() if is_even else np.bincount(zone, area, len(found))
+    sums: dict[Any, Any] = {"zone": found, "cells": cells * (fractions is None), "area": whole}
     classes = {}
     at: Any
     weights: Any
@@ -132,7 +168,7 @@ def _sum_by_zone(block: Block, grid: Grid, zones: InZones, wanted: Wanted) -> Su
         add, values = partial(np.bincount, at, minlength=len(found)), values.astype(np.float64)
         own = {"weight": whole if is_whole else add(weights), "total": add(weights * values)}
         if "sum" in statistics:
-            own["sum"] = add(values)
+            own["sum"] = add(values if fractions is None else values * fractions[known])
         if "sd" in statistics:
             own["squares"] = add(
                 weights * (values - (own["total"] / np.where(own["weight"], own["weight"], 1))[at]) ** 2
@@ -194,11 +230,13 @@ def _build_table(merged: Sums, args: Zonal, grid: Grid, wanted: Wanted) -> Table
                 found = np.where(weight > 0, sums[f"{position}|{name}"], np.nan)
             columns[f"{layer.name}_{name}"] = found * (unit if name == "total" else 1)
     table = pd.DataFrame(columns, index=sums["zone"])
+    if not args.given("polygons", "zones", "depth"):
+        return table
     if args.polygons is None:
         return pd.DataFrame(args.make_zone_column(table.index.to_numpy())).join(table.reset_index(drop=True))
     if empty := len(args.polygons) - len(table):
         feedback.warn(
-            f"{names.format_count(empty, 'polygon')} without the centre of any cell got no statistics."
+            f"{names.format_count(empty, 'polygon')} outside the stack or without area got no statistics."
         )
     table = (
         table.reindex(range(len(args.polygons))).fillna({"cells": 0, "area": 0 * unit}).astype({"cells": int})

@@ -28,7 +28,7 @@ class ZoneArgs(Args):
     @model_validator(mode="after")
     def _check_one_kind_of_zone(self) -> Self:
         if len(self.given("polygons", "zones", "depth")) > 1:
-            raise ToolboxError(ONE_KIND)
+            raise ToolboxError('give one of the inputs "polygons" and "zones", or the setting depth.')
         return self
 
     def locate(self, grid: Grid) -> Grid:
@@ -61,9 +61,6 @@ class ZoneArgs(Args):
             else codes
         )
         return {"zone" if self.zones is not None else "polygon" if self.depth is None else "healpix": named}
-
-
-ONE_KIND = 'give one of the inputs "polygons" and "zones", or the setting depth.'
 
 
 class InZones(NamedTuple):

@@ -3,9 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from toolbox.tools import ml
-from toolbox.tools.report import fold_distances, hiding
+from toolbox.tools.report import assessment, fold_distances, hiding
 from toolbox.tools.report.documents import Section, draw_chart_picture, draw_panel_picture
 from toolbox.tools.report.evidence import ReportEvidence
 from toolbox.tools.report.fold_distances import FoldDistances
@@ -13,6 +14,7 @@ from toolbox.values import Table
 
 _MOST_ROWS = 23
 _MUCH_WORSE = 1.25
+_BY_CLASS = {"accuracy": "producer's accuracy", "users_accuracy": "user's accuracy", "f1": "F1"}
 _UNKNOWN = "Nothing is known of the accuracy: the model was fitted without a cv, and no table was given."
 
 
@@ -54,7 +56,8 @@ def find(evidence: ReportEvidence) -> Findings:
         details.append(Section("Calibration", [chart], is_page_only=True))
 
     doubts = _list_doubts(model, across, independent, distances)
-    verdict = [test.statements[0] for test in tests] or [_UNKNOWN]
+    assessed = assessment.state_accuracy(evidence.args.accuracy)
+    verdict = [*assessed, *(test.statements[0] for test in tests)] or [_UNKNOWN]
     verdict += [f"The folds flatter the model: {doubt}." for doubt in doubts]
     trends = [test.trend for test in tests if test.trend is not None]
     if trends and not trends[0]["rises"]:
@@ -63,13 +66,17 @@ def find(evidence: ReportEvidence) -> Findings:
             "to be more accurate than another."
         )
     advice = "quote the cross-validated accuracy with it"
-    if independent:
+    if assessed:
+        advice = "quote the accuracy on the reference sample with it"
+    elif independent:
         advice = "quote the accuracy on the independent records with it"
     elif doubts or not across:
         advice = "quote no accuracy until it is tested on independent records or on folds that match the map"
     folds = [distances.section()] if distances else []
-    accuracy = Section("Accuracy", [brief or [_UNKNOWN]])
-    return Findings(verdict, advice, [accuracy, *details, *folds, *_build_importance_section(evidence)])
+    sections = assessment.build_assessment_sections(evidence.args)
+    heading = "Accuracy of the model" if assessed else "Accuracy"
+    sections += [Section(heading, [brief or [_UNKNOWN]])] if brief or not assessed else []
+    return Findings(verdict, advice, [*sections, *details, *folds, *_build_importance_section(evidence)])
 
 
 def _list_doubts(
@@ -128,7 +135,11 @@ def _evaluate_independently(evidence: ReportEvidence) -> _Test | None:
 def _select_shown(table: Table) -> Table:
     """Select the rows to show. If there are many folds, these are the first folds and the totals."""
     rows = table if len(table) <= _MOST_ROWS else table.iloc[np.r_[: _MOST_ROWS - 3, -3:0]]
-    return rows.rename(columns=lambda name: name.replace("_", " "))
+    return rows.rename(columns=_put_spaces)
+
+
+def _put_spaces(name: str) -> str:
+    return name.replace("_", " ")
 
 
 def _select_pooled(scores: Table) -> Any:
@@ -150,11 +161,17 @@ def _format_scores(scores: Table) -> str:
 
 def _build_scores_section(heading: str, outputs: dict[str, Table], is_exact: bool) -> Section:
     scores = outputs["scores"]
-    parts: list[Any] = [_select_shown(scores if is_exact else hiding.drop_small_folds(scores))]
+    classes = [name.removeprefix("f1_") for name in scores if name.startswith("f1_")]
+    overall = scores.drop(columns=[f"{score}_{name}" for score in _BY_CLASS for name in classes])
+    parts: list[Any] = [_select_shown(overall if is_exact else hiding.drop_small_folds(overall))]
+    if classes:
+        pooled = _select_pooled(scores)
+        columns = {title: [pooled[f"{score}_{c}"] for c in classes] for score, title in _BY_CLASS.items()}
+        parts += ["By class, over all predictions:", pd.DataFrame({"class": classes, **columns})]
     description = f"Predicted against observed values: {_format_scores(scores)}."
     if "confusion" in outputs:
         counts = outputs["confusion"] if is_exact else hiding.hide_small_counts(outputs["confusion"])
-        parts += ["Observed classes against predicted ones:", _select_shown(counts)]
+        parts += ["Observed classes against predicted ones:", counts.rename(columns=_put_spaces)]
     elif is_exact:
         parts.append(draw_chart_picture(outputs["heldout"], description))
     elif panel := hiding.group_predictions(outputs["heldout"]):

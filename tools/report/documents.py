@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, NamedTuple
 
+import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from toolbox.base import names
@@ -14,6 +15,8 @@ from toolbox.plotting.charts import draw
 from toolbox.plotting.maps import to_png
 from toolbox.values import Table
 from toolbox.values.table.charts import Chart, Panel, chart_of
+
+_PAGE_LETTERS, _GAP = 84, 2
 
 
 class Picture(NamedTuple):
@@ -43,6 +46,25 @@ def _format_rows(table: Table) -> list[list[str]]:
     return [[_format_cell(value) for value in row] for row in table.itertuples(index=False)]
 
 
+def split_wide_table(table: Table) -> list[Table]:
+    """Split a table into parts that fit a printed page. Each part repeats the first column."""
+    cells = _format_rows(table)
+    widths = [
+        _GAP
+        + max(len(word) for text in (str(name), *(row[i] for row in cells)) for word in ["", *text.split()])
+        for i, name in enumerate(table.columns)
+    ]
+    count = -(-sum(widths[1:]) // max(_PAGE_LETTERS - widths[0], 1))
+    while count > 1:
+        groups = [group for group in np.array_split(np.arange(1, len(widths)), count) if len(group)]
+        if all(
+            len(group) == 1 or widths[0] + np.take(widths, group).sum() <= _PAGE_LETTERS for group in groups
+        ):
+            return [table.iloc[:, [0, *group]] for group in groups]
+        count += 1
+    return [table]
+
+
 def _escape(text: str) -> str:
     """Escape text for Markdown. An underscore inside a word starts no emphasis, so it is left as it is."""
     return re.sub(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
@@ -60,8 +82,9 @@ def render_markdown(title: str, sections: Sequence[Section]) -> str:
             elif isinstance(part, Picture):
                 blocks += [f"![{_escape(part.description)}]({part.file})"] if part.file else []
             else:
-                rows = [list(part.columns), ["---"] * len(part.columns), *_format_rows(part)]
-                blocks.append("\n".join(f"| {' | '.join(map(_escape, row))} |" for row in rows))
+                for table in split_wide_table(part):
+                    rows = [list(table.columns), ["---"] * len(table.columns), *_format_rows(table)]
+                    blocks.append("\n".join(f"| {' | '.join(map(_escape, row))} |" for row in rows))
     return "\n\n".join(blocks) + "\n"
 
 
@@ -73,7 +96,11 @@ def render_page(title: str, sections: Sequence[Section]) -> str:
         "picture": lambda part: isinstance(part, Picture),
         "list": lambda part: isinstance(part, list),
     }
-    environment.filters |= {"rows": _format_rows, "base64": lambda data: base64.b64encode(data).decode()}
+    environment.filters |= {
+        "rows": _format_rows,
+        "split": split_wide_table,
+        "base64": lambda data: base64.b64encode(data).decode(),
+    }
     return environment.get_template("page.jinja").render(title=title, sections=sections)
 
 

@@ -207,7 +207,7 @@ def test_zonal_weighs_by_true_area_over_many_blocks(tmp_path):
 
 
 def test_zonal_polygons_may_overlap_or_be_empty(drivers, layers):
-    boxes = [(0, 0, 10, 10), (5, 5, 20, 20), (10, 0, 12, 5), (0.1, 0.1, 0.2, 0.2)]
+    boxes = [(0, 0, 10, 10), (5, 5, 20, 20), (10, 0, 12, 5), (-0.2, 0.1, -0.1, 0.2)]
     shapes = [
         shapely.box(500_000 + 30 * a, 4_600_000 - 30 * d, 500_000 + 30 * c, 4_600_000 - 30 * b)
         for a, b, c, d in boxes
@@ -215,7 +215,7 @@ def test_zonal_polygons_may_overlap_or_be_empty(drivers, layers):
     stack = tb.read_stack(drivers)
     soil = raster.reclassify(map=stack["soil"], classes={3: 1}, other=2, labels={1: "peat", 2: "rest"})
 
-    with pytest.warns(tb.ToolboxWarning, match="1 polygon without"):
+    with pytest.warns(tb.ToolboxWarning, match="1 polygon outside"):
         table = raster.zonal(
             stack=[stack["rain"], soil],
             polygons=gpd.GeoDataFrame({"id": list("abcd")}, geometry=shapes, crs=32618),

@@ -45,7 +45,7 @@ class StratifiedSample:
         return Estimate(np.count_nonzero(whole), share, se, max(0, share - margin), min(1, share + margin))
 
     def estimate_accuracy(self, part: Truths | Floats, whole: Truths | Floats, confidence: float) -> Estimate:
-        """Estimate a share. If all points agree, a normal interval has no width, so a binomial one is given."""
+        """Estimate a share. If all points agree, the interval is binomial, as a normal one has no width."""
         found = self.estimate_share(part, whole, confidence)
         if not found.n or (part.any() and (part != whole).any()):
             return found

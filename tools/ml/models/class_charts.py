@@ -71,7 +71,7 @@ def chart_confusion(table: Table, titles: dict[str, str]) -> list[Panel]:
         Panel(
             style="matrix",
             series=make_matrix_rows(rows, "observed", "predicted_"),
-            title=f"{title}: records" if title else "records",
+            title=f"{title}: records" if title else "Records",
             x_label="predicted",
             y_label="observed",
         )

@@ -67,7 +67,7 @@ def compare_labels(table: Table, column: str, found: Classes) -> Comparison:
 
 
 def _find_code(label: Label, map: Map, own_legend: dict[str, int]) -> float | None:
-    """A name in the map's legend comes first. For a map without one, the column's own legend gives the code."""
+    """The map's legend comes first. For a map without one, the column's own legend gives the code."""
     if name := names.match(str(label), dict.fromkeys(c.name for c in map.categories.values())):
         return min(map.codes_of(name))
     if not isinstance(label, str):
