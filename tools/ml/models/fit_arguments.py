@@ -42,8 +42,8 @@ class Data(Args):
     """The column of the table that the model learns to predict."""
     columns: Annotated[Names | None, Needs("table"), NamesOf("table")] = None
     """The predictor columns of the table, in order. The default is those that were sampled from layers. In
-    any other table it is all columns but the target and one that cv names. A column that looks like an id or
-    a coordinate is used only if it is listed."""
+    any other table it is all columns but the target, the weight and one that cv names. A column that looks
+    like an id or a coordinate is used only if it is listed."""
     task: Task = "auto"
     """What the target holds. With auto it is classes for text, and for at most 50 whole numbers that
     look like codes. If they look like counts or other amounts, the fit asks. With the setting loss,
@@ -57,7 +57,7 @@ class Fit(LearnerChoice, Sampling, TagArgs, Data):
     """The column of sites. It is no predictor, and the records of one site are held out together."""
     weight: Annotated[Name | None, Needs("table"), NamesOf("table")] = None
     """The column that says how much each record counts in the fit. It is no predictor. A record with a weight
-    of 0 is left out. The held-out scores are not weighted."""
+    of 0 is left out. The held-out scores do not use these weights."""
 
     @model_validator(mode="after")
     def _check_one_source(self) -> Self:
