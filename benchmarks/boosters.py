@@ -51,7 +51,9 @@ def main() -> None:
     for trees in (100, options.trees):
         settings = {"n_estimators": trees, "learning_rate": 10 / trees}
         compare_maps(f"XGBoost, {trees} trees", xgboost.XGBClassifier(**settings), train, layers)
-        compare_maps(f"LightGBM, {trees} trees", lightgbm.LGBMClassifier(**settings, verbose=-1), train, layers)
+        compare_maps(
+            f"LightGBM, {trees} trees", lightgbm.LGBMClassifier(**settings, verbose=-1), train, layers
+        )
 
 
 if __name__ == "__main__":

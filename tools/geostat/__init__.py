@@ -1,4 +1,4 @@
-"""Variograms, and interpolation from location alone: the baselines that a model should beat."""
+"""Variograms, and interpolation, also on top of a trend: the baselines that a model should beat."""
 
 from toolbox.registry import describe_family
 from toolbox.tools.geostat.interpolate import interpolate

@@ -13,6 +13,7 @@ from toolbox.spatial.distances import Metric
 from toolbox.spatial.places import Places
 from toolbox.tools import ml
 from toolbox.tools.geostat.observations import read_observations
+from toolbox.tools.geostat.trend import TrendArgs
 from toolbox.tools.methods import variogram as method
 from toolbox.values import Table
 from toolbox.values.table.chart_columns import (
@@ -22,7 +23,7 @@ from toolbox.values.table.chart_columns import (
 from toolbox.values.table.charts import Panel, Series, add_background, declare_chart
 
 
-class Variogram(Args):
+class _Inputs(Args):
     table: Table | None = None
     """The measured records, which need locations. Give either this or a model."""
     model: ml.Model | None = None
@@ -37,10 +38,15 @@ class Variogram(Args):
     """The greatest distance between two records that is used, in metres. The default is half the diagonal of
     the records' extent."""
 
+
+class Variogram(TrendArgs, _Inputs):
     @model_validator(mode="after")
     def _check_one_source(self) -> Self:
         if len(self.given("table", "model")) != 1:
             raise ToolboxError('it needs either the input "table" or "model".')
+        self.check_trend(self.model is not None)
+        if self.model is not None and self.predictors is not None:
+            raise ToolboxError('"predictors" has no effect with a "model". Remove it.')
         return self
 
 
@@ -70,7 +76,8 @@ def variogram(args: Variogram) -> Variograms:
     """Measure how the difference between records grows with distance, and fit variogram curves to it.
 
     The range of a curve is the distance up to which records resemble each other. If there are more than
-    20,000 records, a random sample of 20,000 is used.
+    20,000 records, a random sample of 20,000 is used. With predictors, the variogram is that of the residuals
+    from a linear trend in them, as kriging with drift needs it.
     """
     import pandas as pd
 
@@ -113,6 +120,8 @@ def describe_fit(fit: method.VariogramModel) -> str:
 
 def _read_values(args: Variogram) -> tuple[str, Places, Floats]:
     if args.table is not None:
+        if trend := args.read_trend(args.table, args.column):
+            return "the trend's residuals", trend.records.origin.require_places(), trend.compute_residuals()
         origin, values = read_observations(args.table, args.column)
         return f'"{origin.target}"', origin.require_places(), values
     assert args.model

@@ -42,7 +42,8 @@ class Interpolator:
         if method == "kriging":
             variogram = variogram or _fit_default_variogram(points, values, metres)
         self.variogram = variogram
-        self.points, self.values = _merge_duplicates(points, values)
+        self.points, self.place = _merge_duplicates(points)
+        self.values = self.average_by_place(values)
         is_global = method == "kriging" and len(self.values) <= GLOBAL_UP_TO
         self.neighbours = min(
             len(self.values), neighbours or (GLOBAL_UP_TO if is_global else _NEIGHBOURS.get(method, 1))
@@ -53,7 +54,16 @@ class Interpolator:
             from scipy.linalg import inv
 
             self._inverse = inv(self._build_systems(np.arange(len(self.values))[None])[0], check_finite=False)
-            self._weights = self._inverse[:, :-1] @ self.values
+        self.set_values(self.values)
+
+    def average_by_place(self, values: Floats) -> Floats:
+        return np.bincount(self.place, values) / np.bincount(self.place)
+
+    def set_values(self, values: Floats) -> None:
+        """Set the value of each distinct place."""
+        self.values = values
+        if self.is_global:
+            self._weights = self._inverse[:, :-1] @ values
 
     def predict(self, points: Floats) -> Floats:
         if self.method == "mean":
@@ -63,21 +73,26 @@ class Interpolator:
         )
 
     def variance(self, points: Floats) -> Floats:
-        """Compute the kriging variance at the points."""
+        """Compute the kriging variance at the points. With a drift, their predictors are further rows."""
         assert self.variogram
         return np.maximum(self._run_in_pieces(self._compute_variance, points), 0) * self.variogram.sill
 
     def _run_in_pieces(self, work: Callable[[Floats], Floats], points: Floats) -> Floats:
-        from toolbox.tools.methods.grouping import order_by_similarity
-
         order, step = np.arange(points.shape[1]), self._step
         if self.method == "kriging" and not self.is_global:  # near places share their neighbours
-            scale = np.ones(len(points))
-            order = order_by_similarity(np.ascontiguousarray(points), scale, scale * np.inf, step, pairs=16)
+            order = self._order_by_place(points, step)
         rows, found = np.ascontiguousarray(points.T[order]), np.empty(len(order))
         for start in range(0, len(rows), step):
             found[order[start : start + step]] = work(rows[start : start + step])
         return found
+
+    def _order_by_place(self, points: Floats, size: int) -> NDArray[np.int64]:
+        """Order the points so that each run of `size` is compact."""
+        from toolbox.tools.methods.grouping import order_by_similarity
+
+        scale = np.ones(self.points.shape[1])
+        axes = np.ascontiguousarray(points[: len(scale)])
+        return order_by_similarity(axes, scale, scale * np.inf, size, pairs=16)
 
     @property
     def _step(self) -> int:
@@ -155,23 +170,28 @@ class Interpolator:
         return np.einsum("ij,ij->i", sides, weights[:, :-1]) + weights[:, -1]
 
     def _compute_variance(self, rows: Floats) -> Floats:
+        weights, sides, _ = self._find_weights(rows)
+        return np.einsum("ij,ij->i", weights, sides)
+
+    def _find_weights(self, rows: Floats) -> tuple[Floats, Floats, NDArray[np.int64] | None]:
+        """Return each row's solution and right side, and its records unless it uses all."""
         if self.is_global:
             # BLAS rounds a row by its place in the batch, so the last digits depend on the other rows.
             sides = np.pad(self._to_all(rows), [(0, 0), (0, 1)], constant_values=1)
-            return np.einsum("ij,ij->i", sides @ self._inverse, sides)
+            return sides @ self._inverse, sides, None
         sides, sets, own = self._find_neighbourhoods(rows)
         sides = np.pad(sides, [(0, 0), (0, 1)], constant_values=1)
         weights = np.linalg.solve(self._build_systems(sets)[own], sides[..., None])[..., 0]
-        return np.einsum("ij,ij->i", weights, sides)
+        return weights, sides, sets[own]
 
 
-def _merge_duplicates(points: Floats, values: Floats) -> tuple[Floats, Floats]:
-    """Return the distinct places as (place, dimension) and their means, in order of first occurrence."""
+def _merge_duplicates(points: Floats) -> tuple[Floats, NDArray[np.int64]]:
+    """Return the distinct places as (place, dimension) in order of first occurrence, and each record's."""
     from toolbox.tools.methods.grouping import find_distinct_records
 
     first, place = find_distinct_records(points)
-    order, means = np.argsort(first), np.bincount(place, values) / np.bincount(place)
-    return np.ascontiguousarray(points.T[first[order]]), means[order]
+    order = np.argsort(first)
+    return np.ascontiguousarray(points.T[first[order]]), np.argsort(order)[place]
 
 
 def _fit_default_variogram(points: Floats, values: Floats, metres: Callable[[Any], Any]) -> VariogramModel:

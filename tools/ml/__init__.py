@@ -12,12 +12,14 @@ from toolbox.tools.ml.files.kinds import Model, Rule
 from toolbox.tools.ml.fit import fit
 from toolbox.tools.ml.from_sklearn import from_sklearn
 from toolbox.tools.ml.importance import importance
+from toolbox.tools.ml.interpolation.place_model import make_place_model
+from toolbox.tools.ml.interpolation.residuals import find_residuals
+from toolbox.tools.ml.interpolation.trend import TrendRecords
 from toolbox.tools.ml.learners.protocol import Learner, Packed, TrainingData, WeightedLearner
 from toolbox.tools.ml.learners.registry import register_learner
 from toolbox.tools.ml.models.arguments import ModelOnMapArgs, OneClassArgs, SupportArgs
 from toolbox.tools.ml.models.known_records import ScoringArgs
 from toolbox.tools.ml.models.model import SingleModel
-from toolbox.tools.ml.models.place_model import make_place_model
 from toolbox.tools.ml.models.tables import make_model_charts
 from toolbox.tools.ml.models.validation import make_validation_outputs
 from toolbox.tools.ml.partial import partial
@@ -42,6 +44,7 @@ __all__ = [  # noqa: RUF022
     "AssessedCells", "make_model_charts", "make_place_model", "make_validation_outputs",
     # How an assessment is shown.
     "MEASURES", "choose_area_unit",
+    "TrendRecords", "find_residuals",
 ]  # fmt: skip
 
 

@@ -15,6 +15,9 @@ from toolbox.tools.ml.files.kinds import Model as Model
 from toolbox.tools.ml.files.kinds import Rule as Rule
 from toolbox.tools.ml.from_sklearn import from_sklearn as from_sklearn
 from toolbox.tools.ml.importance import Importances
+from toolbox.tools.ml.interpolation.place_model import make_place_model as make_place_model
+from toolbox.tools.ml.interpolation.residuals import find_residuals as find_residuals
+from toolbox.tools.ml.interpolation.trend import TrendRecords as TrendRecords
 from toolbox.tools.ml.learners.protocol import Learner as Learner
 from toolbox.tools.ml.learners.protocol import Packed as Packed
 from toolbox.tools.ml.learners.protocol import TrainingData as TrainingData
@@ -27,7 +30,6 @@ from toolbox.tools.ml.models.fit_arguments import Fitted as _Fitted
 from toolbox.tools.ml.models.known_records import ScoringArgs as ScoringArgs
 from toolbox.tools.ml.models.model import Model
 from toolbox.tools.ml.models.model import SingleModel as SingleModel
-from toolbox.tools.ml.models.place_model import make_place_model as make_place_model
 from toolbox.tools.ml.models.search import Searched as _Searched
 from toolbox.tools.ml.models.tables import make_model_charts as make_model_charts
 from toolbox.tools.ml.models.validation import make_validation_outputs as make_validation_outputs
@@ -46,7 +48,7 @@ from toolbox.values.raster.maps import Stack
 from typing import Any
 from typing import Literal
 
-__all__ = ['AssessedCells', 'Learner', 'MEASURES', 'Model', 'ModelOnMapArgs', 'OneClassArgs', 'Packed', 'Rule', 'ScoringArgs', 'SingleModel', 'SupportArgs', 'TagArgs', 'TrainingData', 'WeightedLearner', 'aoa', 'area', 'assess', 'calibrate', 'choose_area_unit', 'compare', 'error_profile', 'fit', 'from_sklearn', 'importance', 'make_model_charts', 'make_place_model', 'make_validation_outputs', 'partial', 'potential', 'predict', 'register_learner', 'score', 'select', 'tune']
+__all__ = ['AssessedCells', 'Learner', 'MEASURES', 'Model', 'ModelOnMapArgs', 'OneClassArgs', 'Packed', 'Rule', 'ScoringArgs', 'SingleModel', 'SupportArgs', 'TagArgs', 'TrainingData', 'TrendRecords', 'WeightedLearner', 'aoa', 'area', 'assess', 'calibrate', 'choose_area_unit', 'compare', 'error_profile', 'find_residuals', 'fit', 'from_sklearn', 'importance', 'make_model_charts', 'make_place_model', 'make_validation_outputs', 'partial', 'potential', 'predict', 'register_learner', 'score', 'select', 'tune']
 
 class Applicability(_Applicability):
     di: Map | Any
@@ -170,7 +172,9 @@ def compare(
     table: TableLike | None = None,
     cv: SchemeLike | None = None,
     column: str | None = None,
-    baselines: Collection[Literal['mean', 'nearest', 'local_mean', 'idw', 'kriging']] | None = None,
+    baselines: Collection[Literal['mean', 'nearest', 'local_mean', 'idw', 'kriging', 'kriging_with_drift', 'residual_kriging']] | None = None,
+    drift: Collection[str | int] | None = None,
+    categorical: Collection[str | int] | None = None,
 ) -> Compared: ...
 
 def error_profile(

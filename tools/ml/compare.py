@@ -1,6 +1,6 @@
-from collections.abc import Sequence
-from functools import partial
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Annotated, Any, Final, Literal, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -8,18 +8,24 @@ from pydantic import model_validator
 from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
-from toolbox.parallel import spread
-from toolbox.registry import Args, Name, NamesOf, Needs, Outputs, tool
-from toolbox.spatial.distances import Metric
+from toolbox.registry import Args, Name, Names, NamesOf, Needs, Outputs, tool
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.scheme import Scheme
-from toolbox.tools.methods.interpolation import METHODS, Interpolator, Method
+from toolbox.tools.methods.drift import count_terms
+from toolbox.tools.methods.interpolation import METHODS, Method
 from toolbox.tools.ml.files.kinds import Model
+from toolbox.tools.ml.interpolation.baselines import Baselines
 from toolbox.tools.ml.learners.fitting import check_training
-from toolbox.tools.ml.models.cross_fitting import defer_heldout, make_and_report_folds
+from toolbox.tools.ml.models.cross_fitting import (
+    Refitting,
+    defer_heldout,
+    find_refitting,
+    make_and_report_folds,
+    predict_heldout,
+)
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.validation import HeldOutPredictions
-from toolbox.tools.ml.records.records import TableSource
+from toolbox.tools.ml.records.records import Records, TableSource
 from toolbox.tools.ml.records.training import Sampling, Training, from_table
 from toolbox.values import Table
 from toolbox.values.table.chart_columns import (
@@ -28,6 +34,11 @@ from toolbox.values.table.chart_columns import (
 )
 from toolbox.values.table.charts import Panel, Series, declare_chart
 from toolbox.values.table.geometry import list_attribute_names
+
+Baseline = Literal[Method, "kriging_with_drift", "residual_kriging"]
+_DRIFT: Final = "kriging_with_drift"
+_RESIDUALS: Final = "residual_kriging"
+_MOST_TERMS, _RECORDS_PER_TERM = 20, 5
 
 
 class Compare(Args):
@@ -42,9 +53,17 @@ class Compare(Args):
     model."""
     column: Annotated[Name | None, Needs("table"), NamesOf("table")] = None
     """The target column of the table. The default is the models' target."""
-    baselines: list[Method] | None = None
-    """The methods of geostat.interpolate to compare with, each with its default settings. The default is all
-    of them, or only mean if the records have no locations."""
+    baselines: list[Baseline] | None = None
+    """The methods of geostat.interpolate to compare with, each with its default settings. kriging_with_drift
+    has a linear trend in predictors. residual_kriging adds each model once more, with its residuals kriged.
+    The default is all that use location alone, and kriging_with_drift for values with few predictors. It is
+    only mean if the records have no locations."""
+    drift: Annotated[Names | None, NamesOf("table", "models")] = None
+    """The predictors of kriging_with_drift. They may be any columns of the table. The default is those of the
+    models."""
+    categorical: Annotated[Names | None, Needs("table"), NamesOf("table")] = None
+    """The columns of the drift whose numbers are codes of categories. A model's categorical predictors are so
+    without this."""
 
     @model_validator(mode="after")
     def _has_records(self) -> Self:
@@ -52,6 +71,14 @@ class Compare(Args):
             raise ToolboxError('it needs "models", or a "table" and baselines.')
         if self.table is not None and self.cv is None:
             raise ToolboxError('with a "table" it needs a "cv", such as cv.knndm.')
+        if self.drift and _DRIFT not in (self.baselines if self.baselines is not None else [_DRIFT]):
+            raise ToolboxError(f'"drift" has no effect without the baseline {_DRIFT}. Add that one.')
+        if self.categorical and not self.drift:
+            raise ToolboxError('"categorical" has no effect without "drift". Remove it.')
+        if not self.models and _RESIDUALS in (self.baselines or ()):
+            raise ToolboxError(f'{_RESIDUALS} needs "models". Give some, or remove it.')
+        if not (self.models or self.drift) and _DRIFT in (self.baselines or ()):
+            raise ToolboxError(f'{_DRIFT} needs predictors. List them in "drift", or give "models".')
         return self
 
 
@@ -66,9 +93,9 @@ class Compared(Outputs):
 
 @tool("ml.compare", Compare, keywords=["baseline", "benchmark", "accuracy"])
 def compare(args: Compare) -> Compared:
-    """Rank models against each other and against plain interpolation, on the same records and folds.
+    """Rank models against each other and against interpolation, on the same records and folds.
 
-    A new variogram is fitted in each fold. For classes, a baseline interpolates each class separately, as 1
+    A new variogram and a new trend are fitted in each fold. For classes, a baseline interpolates each class separately, as 1
     where it is present and 0 where it is not.
     """
     models = _name_models(args.models)
@@ -78,12 +105,13 @@ def compare(args: Compare) -> Compared:
     folds = folds or next(iter(models.values())).folds
     if folds is None:
         raise ToolboxError('it needs folds. Give a "cv", or fit the first model with one.')
-    baselines = args.baselines
-    if baselines is None:
-        baselines = list(METHODS if training.records.origin.places else METHODS[:1])
-    if twice := names.find_repeated([*models, *baselines]):
+    drift = _join_predictors(trainings.values(), args.drift)
+    chosen = _choose_baselines(args, training, drift, folds)
+    kriged = [f"{name} + kriging" for name in models] if _RESIDUALS in chosen else []
+    if twice := names.find_repeated([*models, *kriged, *chosen]):
         raise ToolboxError(f"{names.quote_names(twice)} is there twice. Give each model a name of its own.")
-    responses, kinds = {}, dict.fromkeys(baselines, "baseline")
+    baselines = Baselines(training, folds, needs_places=bool(set(chosen) - {"mean"}))
+    responses, kinds = {}, dict[str, str].fromkeys(chosen, "baseline")
     for name, model in models.items():
         with locate_errors(f'model "{name}"'):
             is_own = args.table is None and model.heldout and model.folds and model.folds.equals(folds)
@@ -93,8 +121,17 @@ def compare(args: Compare) -> Compared:
                 else _refit_across_folds(model, trainings[name], folds)
             )
         is_optimistic = model.is_optimistic or ("estimate" in model.settings and not is_own)
-        kinds[name] = "model (optimistic)" if is_optimistic else "model"  # type: ignore[index]
-    responses |= _interpolate_across_folds(baselines, training, folds)
+        kinds[name] = "model (optimistic)" if is_optimistic else "model"
+    for both, (name, model) in zip(kriged, models.items(), strict=False):
+        with locate_errors(f'model "{name}"'):
+            responses[both] = _add_kriged_residuals(model, trainings[name], responses[name], baselines)
+        kinds[both] = "model (optimistic)" if "estimate" in model.settings else "model"
+    for method in chosen:
+        if method == _DRIFT:
+            feedback.note(f"The drift of {_DRIFT}: {names.format_list(drift.names)}.")
+            responses[method] = baselines.krige_with_drift(drift)
+        elif method != _RESIDUALS:
+            responses[method] = baselines.interpolate(method)
     return _rank_models(responses, kinds, training, folds)
 
 
@@ -117,22 +154,25 @@ def _collect_own_records(models: dict[str, SingleModel]) -> dict[str, Training]:
     return {name: Training(m.records, m.target, np.asarray(m.observed)) for name, m in models.items()}
 
 
-def _from_table(args: Compare, table: Table, models: dict[str, SingleModel]) -> dict[str, Training]:
-    """Give each model its predictors, in the records that are complete for all models."""
+def _from_table(args: Compare, table: Table, models: dict[str, SingleModel]) -> dict[Any, Training]:
+    """Give each model its predictors, in the records that are complete for all. None has all predictors."""
     first = next(iter(models.values()), None)
     if any(bool(model.classes) != bool(first and first.classes) for model in models.values()):
         raise ToolboxError("some models predict classes and others values. Compare each kind apart.")
     wanted = args.column or (first.target.name if first else "target")
     column = names.find(wanted, list_attribute_names(table), "target column")
-    predictors = {p.name: p for model in models.values() for p in model.predictors}
-    categorical = [name for name, predictor in predictors.items() if predictor.levels]
+    drift = [names.find(name, list_attribute_names(table), "column") for name in args.drift or ()]
+    own = [p for model in models.values() for p in model.predictors]
+    predictors = list(dict.fromkeys(p.name for p in own))
+    predictors += [name for name in drift if not names.match(name, predictors)]
+    categorical = [*(p.name for p in own if p.levels), *(args.categorical or ())]
     weights = {
         name: names.find(model.settings["weight"], list_attribute_names(table), "weight column")
         for name, model in models.items()
         if "weight" in model.settings
     }
     source = TableSource(
-        table, list(predictors), categorical, column, (), needs_predictors=False, weights=[*weights.values()]
+        table, predictors, categorical, column, (), needs_predictors=False, weights=[*weights.values()]
     )
     task: Literal["auto", "classes", "values"] = (
         "classes" if first and first.classes else "values" if first else "auto"
@@ -140,43 +180,61 @@ def _from_table(args: Compare, table: Table, models: dict[str, SingleModel]) -> 
     with feedback.silence_notes(warnings_too=False):
         whole = from_table(source, task, Sampling())
     positions = {name: j for j, name in enumerate(predictors)}
-    trainings = {}
+    trainings: dict[str | None, Training] = {}
     for name, model in models.items():
-        own = whole.with_columns([positions[n] for n in model.names])
-        trainings[name] = own._replace(records=source.weigh(own.records, weights.get(name)))
-    return trainings or {"": whole}
+        part = whole.with_columns([positions[n] for n in model.names])
+        trainings[name] = part._replace(records=source.weigh(part.records, weights.get(name)))
+    return trainings | {None: whole}
 
 
 def _refit_across_folds(model: SingleModel, training: Training, folds: Folds) -> Floats:
     if model.learner is None:
-        raise ToolboxError(
-            "an imported model is compared only on its own records and folds. Import it with the cv."
-        )
+        return predict_heldout(*_require_refitting(model, training), training, folds)
     check_training(model.learner, training)
     return defer_heldout(model.learner, training, folds).get()
 
 
-def _interpolate_across_folds(
-    methods: Sequence[Method], training: Training, folds: Folds
-) -> dict[str, Floats]:
-    records, classes, observed = training.records, len(training.target.classes), training.observed
-    metric = Metric(records.origin.require_places()) if set(methods) - {"mean"} else None
-    points = metric.points(records.origin.require_places()) if metric else np.zeros((1, len(records)))
-    rows = (observed == np.arange(classes)[:, None]) * 1.0 if classes else observed[None]
-    work = partial(_interpolate_fold, points, rows, metric.metres if metric else abs, folds)
-    tasks = [(method, fold) for method in methods for fold in range(len(folds))]
-    found = list(feedback.track_progress(spread(work, tasks), "Interpolating", len(tasks)))
-    return {m: np.hstack(found[i * len(folds) : (i + 1) * len(folds)]) for i, m in enumerate(methods)}
-
-
-def _interpolate_fold(
-    points: Floats, rows: Floats, metres: Any, folds: Folds, task: tuple[Method, int]
-) -> Floats:
-    train, test = folds.pair(task[1], points.shape[1])
-    found = np.array(
-        [Interpolator(task[0], points[:, train], row[train], metres).predict(points[:, test]) for row in rows]
+def _require_refitting(model: SingleModel, training: Training) -> Refitting:
+    if refitting := find_refitting(model, training):
+        return refitting
+    raise ToolboxError(
+        "an imported model is compared only on its own records and folds, and once saved it cannot be fitted "
+        "again. Import it with the cv."
     )
-    return found if len(rows) == 1 else found.clip(1e-12) / found.clip(1e-12).sum(axis=0)
+
+
+def _join_predictors(trainings: Iterable[Training], chosen: Sequence[str] | None) -> Records:
+    """Make records with the `chosen` predictors of any model, or by default with all of them."""
+    each = [training.records for training in trainings]
+    found = {p.name: (p, row) for own in each for p, row in zip(own.predictors, own.values, strict=True)}
+    if chosen and (lacking := [name for name in chosen if not names.match(name, found)]):
+        raise ToolboxError(
+            f'no model has the predictor {names.quote_names(lacking)} that "drift" lists. Correct it, or '
+            'give a "table" that has it.'
+        )
+    kept = [found[names.find(name, found, "predictor")] for name in chosen] if chosen else found.values()
+    predictors, values = tuple(p for p, _ in kept), np.array([row for _, row in kept])
+    return replace(each[0], predictors=predictors, values=values, origin=replace(each[0].origin, table=None))
+
+
+def _choose_baselines(args: Compare, training: Training, drift: Records, folds: Folds) -> list[Baseline]:
+    if args.baselines is not None:
+        return args.baselines
+    if not (training.records.origin.places or args.drift):
+        return ["mean"]
+    terms = count_terms([predictor.levels for predictor in drift.predictors])
+    fewest = len(training.records) - np.diff(folds.starts).max()
+    are_few = 0 < terms <= min(_MOST_TERMS, fewest / _RECORDS_PER_TERM) and not training.target.classes
+    return [*METHODS, _DRIFT] if are_few or args.drift else [*METHODS]
+
+
+def _add_kriged_residuals(
+    model: SingleModel, training: Training, response: Floats, baselines: Baselines
+) -> Floats:
+    if model.classes:
+        raise ToolboxError(f"{_RESIDUALS} needs a model of values. Remove it from the baselines.")
+    training = training.without_table()
+    return response + baselines.krige_residuals(_require_refitting(model, training), training)
 
 
 def _rank_models(
@@ -209,9 +267,18 @@ def _rank_models(
         f"{name} {value:.4g}" for name, value in zip(table["name"], table[loss], strict=True)
     )
     feedback.note(f"By {loss}: {ranking}.")
-    if table["kind"][0] == "baseline" and set(kinds.values()) != {"baseline"}:
-        feedback.warn(f'No model beats the baseline "{table["name"][0]}" on these folds.')
+    _warn_of_better_baselines(table)
     return Compared(scores=_chart_losses.attach(table, loss=loss), by_fold=each)
+
+
+def _warn_of_better_baselines(ranked: Table) -> None:
+    """Name the best baseline from location alone apart from the drift, as they call for other remedies."""
+    is_model = (ranked["kind"] != "baseline").to_numpy()
+    ahead = ranked["name"][: is_model.argmax()].tolist()
+    by_location = [name for name in ahead if name != _DRIFT][:1]
+    for name in ahead:
+        if name in (_DRIFT, *by_location):
+            feedback.warn(f'No model beats the baseline "{name}" on these folds.')
 
 
 @declare_chart("ml.compare")

@@ -24,6 +24,7 @@ from toolbox.values import Deferred
 
 Refit = Callable[[Ints], Estimator]
 """Fits on some of the records. The estimator knows only the classes among them, in order."""
+Refitting = tuple[Refit, Locally]
 
 
 def fit_model(
@@ -57,6 +58,14 @@ def _recall_or_predict_heldout(learner: Learner[Any], training: Training, folds:
     arrays = [records.values, observed, *(getattr(folds, name) for name in ARRAYS)]
     arrays += [] if records.weights is None else [records.weights]
     return cache.memoise(compute, described, *arrays)
+
+
+def find_refitting(model: SingleModel, training: Training) -> Refitting | None:
+    """Find how to fit a model again on some of these records. An imported one knows only its own."""
+    if learner := model.learner:
+        return partial(refit, learner, training), choose_how_fits_run(learner)
+    is_own = training.records.values is model.records.values
+    return (model.refit_imported, "in turn") if model.refit_imported and is_own else None
 
 
 def choose_how_fits_run(learner: Learner[Any]) -> Locally:

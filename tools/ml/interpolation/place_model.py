@@ -18,7 +18,9 @@ from toolbox.tools.ml.records.target import Target
 
 
 @dataclass(frozen=True, eq=False)
-class _PlaceEstimator(Estimator):
+class FunctionEstimator(Estimator):
+    """Predicts a value with a plain function."""
+
     predict: Callable[[Floats], Floats]
 
     def sums(self, values: Floats, relevance: Floats | None = None) -> Floats:
@@ -38,5 +40,5 @@ def make_place_model(
     records = Records(tuple(map(Predictor, "xyz"[: len(points)])), points, origin, metric=metric)
     target = Target(str(origin.target))
     folds = make_and_report_folds(cv, records, observed, target)
-    estimator = _PlaceEstimator(predict)
+    estimator = FunctionEstimator(predict)
     return SingleModel(records, target, observed, {"method": method}, estimator, np.zeros(len(points)), folds)

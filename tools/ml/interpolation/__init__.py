@@ -1,0 +1,1 @@
+"""Where models meet interpolation: support for it, a linear trend, residuals, and the baselines."""

@@ -1,0 +1,84 @@
+"""The residuals of a model at records that it did not learn from. A forest's own are nearly zero."""
+
+import numpy as np
+
+from toolbox.array_types import Floats, Ints
+from toolbox.base import feedback, names
+from toolbox.errors import ToolboxError
+from toolbox.tools.cv.folds import Folds
+from toolbox.tools.cv.origin import Origin
+from toolbox.tools.ml.models.cross_fitting import Refitting, find_refitting, predict_heldout
+from toolbox.tools.ml.models.model import Model, SingleModel
+from toolbox.tools.ml.records.cases import RowReader
+from toolbox.tools.ml.records.training import Training
+from toolbox.values import Table
+
+_FOLDS = 10
+
+
+def find_residuals(given: Model, others: tuple[Table, Origin, Floats] | None = None) -> tuple[Origin, Floats]:
+    """Find the residuals at the model's own records, or at `others`: a table, and its rows with a value."""
+    model = given.first_member
+    if given.classes:
+        raise ToolboxError("residuals need a model of values, and this one predicts classes. Fit another.")
+    if others is None:
+        origin, values, predicted = model.records.origin, model.observed, _predict_unseen(model)
+        assert values is not None
+    else:
+        table, origin, values = others
+        predicted = _predict_table(model, table.iloc[origin.rows])
+    rows = np.flatnonzero(np.isfinite(predicted))
+    if len(rows) < 2:
+        raise ToolboxError("fewer than two records have all predictors of the model. Fill the gaps.")
+    if left_out := len(predicted) - len(rows):
+        feedback.warn(f"Left out {left_out:,} of {len(predicted):,} records without a held-out prediction.")
+    return origin[rows], (values - predicted)[rows]
+
+
+def predict_within(refitting: Refitting, training: Training, rows: Ints) -> Floats:
+    """Predict each of these records from a model of other ones among them, in random folds."""
+    count = min(_FOLDS, len(rows))
+    positions = np.random.default_rng(0).permutation(len(rows)) % count
+    others = np.setdiff1d(np.arange(len(training.records)), rows)
+    parts = (rows[positions == fold] for fold in range(count))
+    folds = Folds.of("random folds", ((i, held, np.append(held, others)) for i, held in enumerate(parts)))
+    return average_heldout(folds, predict_heldout(*refitting, training, folds), len(training.records))[rows]
+
+
+def average_heldout(folds: Folds, response: Floats, records: int) -> Floats:
+    """Give each record's mean held-out prediction, or NaN if it was never held out."""
+    counts = np.bincount(folds.held, minlength=records)
+    return np.bincount(folds.held, response[0], records) / np.where(counts, counts, np.nan)
+
+
+def _predict_unseen(model: SingleModel) -> Floats:
+    """Prefer random folds. Residuals of spatial ones also hold what the final model has learnt nearby."""
+    folds, count = model.folds, len(model.records)
+    if model.observed is not None:
+        training = Training(model.records, model.target, model.observed).without_table()
+        refitting = find_refitting(model, training)
+        is_suited = folds and folds.is_random and len(np.unique(folds.held)) == count
+        if refitting and not is_suited:
+            feedback.note(f"Residuals: held out in {min(_FOLDS, count)} random folds.")
+            return predict_within(refitting, training, np.arange(count))
+    if not (folds and model.heldout):
+        raise ToolboxError("residuals need held-out predictions. Import the model with its target and a cv.")
+    feedback.note(f"Residuals: held out in the model's folds, from {folds.description}.")
+    return average_heldout(folds, model.heldout.get(), count)
+
+
+def _predict_table(model: SingleModel, table: Table) -> Floats:
+    """Predict for a table. A record that the model learnt from gets its held-out prediction."""
+    from pandas import DataFrame, Index, util
+
+    cases = RowReader(model.predictors, table, None).read(slice(None))
+    predicted = model.response(model.sums(cases.values))[0]
+    ours, theirs = (
+        Index(util.hash_pandas_object(DataFrame(rows.T.astype(np.float32)), index=False))
+        for rows in (cases.values, model.records.values)
+    )
+    if (is_learnt := ours.isin(theirs)).any():
+        unseen = DataFrame({"key": theirs, "value": _predict_unseen(model)}).groupby("key")["value"].mean()
+        predicted = np.where(is_learnt, unseen.reindex(ours), predicted)
+    feedback.note(f"The model learnt from {names.format_count(int(is_learnt.sum()), 'record')} of the table.")
+    return cases.spread(predicted, np.nan).data
