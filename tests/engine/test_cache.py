@@ -13,7 +13,7 @@ import sklearn
 from helpers import landscape, located, run_toolbox, write_raster
 
 import toolbox as tb
-from toolbox.tools.methods.forest import Grower
+from toolbox.tools.methods.forests.growing import Grower
 from toolbox.tools.methods.nearest import Index
 from toolbox.tools.methods.trees import Trees
 from toolbox.values.table.packing import pack_table, unpack_table

@@ -1,6 +1,6 @@
 """Reads the trees and the importances out of fitted scikit-learn estimators."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,14 +34,25 @@ def extract_grove(trees: Sequence[Any]) -> Grove:
     return Grove(nodes, roots, np.array([tree.compute_feature_importances() for tree in trees]))
 
 
-def extract_forest(groves: Sequence[Grove], outputs: int) -> tuple[Trees, Floats]:
+def join_groves(groves: Iterable[Grove]) -> Grove:
+    """Append each grove as it arrives, so that the nodes are never held twice."""
+    nodes = bytearray()
+    roots: list[int] = []
+    importances: list[Floats] = []
+    for grove in groves:
+        roots.extend((grove.roots + len(nodes) // NODE.itemsize).tolist())
+        nodes += grove.nodes.view(np.uint8).data
+        importances.extend(grove.importances)
+    return Grove(np.frombuffer(nodes, NODE), np.array(roots, np.int64), np.array(importances))
+
+
+def extract_forest(groves: Iterable[Grove], outputs: int) -> tuple[Trees, Floats]:
     """Return the trees of a forest, and each predictor's share of the decrease in impurity."""
-    importance = np.vstack([part.importances for part in groves]).sum(axis=0)
-    starts = np.cumsum([0, *(len(part.nodes) for part in groves)])
-    roots = np.concatenate([start + part.roots for start, part in zip(starts, groves, strict=False)])
-    nodes = np.concatenate([part.nodes.view(np.int64) for part in groves]).view(NODE)  # records copy slowly
-    no_sets, no_levels = np.zeros((0, LEVELS), bool), np.zeros(len(importance), bool)
-    return Trees(nodes, roots, "mean", np.zeros(outputs), no_sets, no_levels), _to_shares(importance)
+    nodes, roots, importances = join_groves(groves)
+    no_sets, no_levels = np.zeros((0, LEVELS), bool), np.zeros(importances.shape[1], bool)
+    return Trees(nodes, roots, "mean", np.zeros(outputs), no_sets, no_levels), to_shares(
+        importances.sum(axis=0)
+    )
 
 
 def extract_boosting(estimator: Any, levels: Sequence[Any]) -> tuple[Trees, Floats]:
@@ -76,7 +87,7 @@ def extract_boosting(estimator: Any, levels: Sequence[Any]) -> tuple[Trees, Floa
     link: Link = "exp" if estimator.loss in ("poisson", "gamma") else "sum"
     if hasattr(estimator, "classes_"):
         link = "logistic" if len(baseline) == 1 else "softmax"
-    return Trees(*laid, link, baseline, sets, by_level), _to_shares(gain)
+    return Trees(*laid, link, baseline, sets, by_level), to_shares(gain)
 
 
 def knows_only(estimator: Any, levels: Sequence[Any]) -> bool:
@@ -103,5 +114,5 @@ def _find_level_codes(estimator: Any, levels: Sequence[Any]) -> list[Ints]:
     return codes
 
 
-def _to_shares(amounts: Floats) -> Floats:
+def to_shares(amounts: Floats) -> Floats:
     return amounts / (amounts.sum() or 1)

@@ -101,16 +101,21 @@ def test_property_the_first_record_wins_a_tie():
     assert_array_equal(found["analogue"], np.abs(new.to_numpy() - order).argmin(axis=1))
 
 
+KERNEL_TESTS = "test_kernels", "test_wide_data", "test_forest_growing"
+
+
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="AVX-512 is an x86 matter")
 @pytest.mark.parametrize(("processor", "features"), [("haswell", "+avx2,+fma,-avx512f"), ("x86-64", "")])
 def test_kernels_hold_without_avx512(tmp_path, processor, features):
     target = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
-    files = __file__, __file__.replace("test_kernels", "test_wide_data")
+    files = [__file__.replace("test_kernels", name) for name in KERNEL_TESTS]
     command = [sys.executable, "-m", "pytest", *files, "-q", "-n0", "-k", "property", "-p", "no:cacheprovider"]
 
     done = subprocess.run(command, env=os.environ | target, cwd=ROOT, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stdout
     indexes = list(tmp_path.rglob("*.nbi"))
-    assert {"add_trees", "search"} <= {index.name.split(".")[1].split("-")[0] for index in indexes}
+    assert {"add_trees", "search", "grow_tree"} <= {
+        index.name.split(".")[1].split("-")[0] for index in indexes
+    }
     assert all(processor.encode() in index.read_bytes() for index in indexes)

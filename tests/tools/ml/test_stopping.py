@@ -19,19 +19,22 @@ import toolbox as tb
 from toolbox.base import feedback
 from toolbox.parallel import processes, threads
 from toolbox.tools import ml
-from toolbox.tools.methods import forest
+from toolbox.tools.methods.forests.growing import Grower
+from toolbox.tools.methods.forests.ranks import Ranks
+from toolbox.tools.methods.forests.recipe import Recipe
 
 PATIENCE = 120  # seconds, after which a test that would hang fails
 
 
+@pytest.mark.parametrize("exact", [True, False])
 @pytest.mark.parametrize("count", [1, 2])
 @pytest.mark.parametrize("way", [feedback.Cancelled, KeyboardInterrupt])
-def test_a_forest_stops_within_its_first_trees(monkeypatch, way, count):
+def test_a_forest_stops_within_its_first_trees(monkeypatch, way, count, exact):
     if way is KeyboardInterrupt and sys.platform == "win32":
         pytest.skip("Windows sends no Ctrl-C to one process")
     signal.signal(signal.SIGINT, signal.default_int_handler)  # Importing dask_jobqueue replaces it.
     watcher, stopped, sizes = feedback.Watcher(), Event(), []
-    grow, stop, first = forest.Grower._grow_tree, forest.Grower.stop, iter([True])
+    grow, stop, first = Grower._grow_tree, Grower.stop, iter([True])
 
     def grow_once_stopped(grower, *given):
         if next(first, False):
@@ -39,30 +42,34 @@ def test_a_forest_stops_within_its_first_trees(monkeypatch, way, count):
             if way is KeyboardInterrupt:
                 os.kill(os.getpid(), signal.SIGINT)
         stopped.wait(PATIENCE)
-        sizes.append((tree := grow(grower, *given)).node_count)
+        tree = grow(grower, *given)
+        sizes.append(tree.node_count if exact else tree or 1)
         return tree
 
-    monkeypatch.setattr(forest.Grower, "_grow_tree", grow_once_stopped)
-    monkeypatch.setattr(forest.Grower, "stop", lambda grower: (stop(grower), stopped.set()))
+    monkeypatch.setattr(Grower, "_grow_tree", grow_once_stopped)
+    monkeypatch.setattr(Grower, "stop", lambda grower: (stop(grower), stopped.set()))
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(60_000, 3)), columns=["a", "b", "y"])
     with feedback.report_to(watcher), tb.use_threads(count), pytest.raises(way):
-        ml.fit(table=table, column="y")
+        ml.fit(table=table, column="y", exact=exact)
     assert 0 < len(sizes) <= count
     assert set(sizes) == {1}
 
 
-def test_a_tree_that_is_growing_is_cut_short():
-    values = np.random.default_rng(0).normal(size=(400_000, 5))
-    grower = forest.Grower(
-        values.astype(np.float32), values.sum(axis=1, keepdims=True), 0, 5, None, 1, 2, False
-    )
+@pytest.mark.parametrize("exact", [True, False])
+def test_a_tree_that_is_growing_is_cut_short(exact):
+    ml.fit(table=pd.DataFrame({"a": [1.0, 2.0], "target": [0.1, 0.2]}), exact=False)  # compiles the kernel
+    values = np.random.default_rng(0).normal(size=(20, 400_000))
+    ranks = Ranks.allocate(*values.shape)
+    ranks.fill(values, slice(None))
+    recipe = Recipe(values, values.sum(axis=0), classes=0, tried=20, bootstrap=False, is_exact=exact)
+    grower = Grower(recipe, None if exact else ranks)
     with ThreadPoolExecutor(1) as pool:
         grown = pool.submit(grower.grow, [0])
-        while not grower._splitters and not grown.done():
+        while exact and not grower._sklearn._splitters and not grown.done():
             time.sleep(0.01)
         time.sleep(0.05)
         grower.stop()
-    assert len(grown.result().nodes) < len(values)  # a whole tree has twice as many
+    assert len(grown.result().nodes) < values.shape[1]  # a whole tree has twice as many
 
 
 def test_an_error_ends_the_work_on_other_threads():

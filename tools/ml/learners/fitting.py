@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from toolbox.array_types import Floats, Ints
+from toolbox.base import feedback
 from toolbox.errors import ToolboxError
 from toolbox.parallel.threads import safe_openmp
 from toolbox.tools.ml.learners.estimator import Estimator, make_estimator, make_protocol_error, make_read_only
@@ -40,7 +41,7 @@ def fit_all_records(learner: Learner[Any], training: Training) -> tuple[Estimato
 def refit(learner: Learner[Any], training: Training, rows: Ints) -> Estimator:
     """Fit on some of the records. The estimator knows only the classes among them, in order."""
     data = _select_data(learner, training, rows)
-    with safe_openmp():
+    with safe_openmp(), feedback.silence_notes(warnings_too=False):
         return make_estimator(learner, adapt_loss(learner, data).fit(data), data)
 
 

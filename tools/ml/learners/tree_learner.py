@@ -11,6 +11,7 @@ from toolbox.array_types import Floats
 from toolbox.base import feedback
 from toolbox.errors import ToolboxError
 from toolbox.tools.methods.additive.links import list_links
+from toolbox.tools.methods.kernels.growing import RESOLUTION
 from toolbox.tools.methods.trees import LEVELS, MOST_PREDICTORS, NODE, Trees
 from toolbox.tools.ml.learners.estimator import Estimator
 from toolbox.tools.ml.learners.protocol import Packed, TrainingData, WeightedLearner
@@ -19,9 +20,6 @@ from toolbox.tools.ml.records.soundness import require, require_array
 
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(gt=0, le=1)]
-
-RESOLUTION = 1e-7
-"""A forest never splits values that are closer than this."""
 
 _NODE_FIELDS = NODE.names or ()
 

@@ -8,7 +8,7 @@ _BYTES_PER_VALUE, _BYTES_PER_RECORD = 24, 100
 
 
 def refuse_too_large(records: int, predictors: int, tree_bytes: float = 0) -> None:
-    needed = records * (predictors * _BYTES_PER_VALUE + _BYTES_PER_RECORD) + 2 * tree_bytes
+    needed = records * (predictors * _BYTES_PER_VALUE + _BYTES_PER_RECORD) + tree_bytes
     if needed > 2**28 and needed > (limit := find_memory_limit()):
         fitting = float(f"{records * limit / needed / 4:.1g}")
         others = ", or use fewer or smaller trees" if tree_bytes else ""

@@ -1,0 +1,1 @@
+"""Grows the trees of random forests and of extra trees."""
