@@ -43,20 +43,19 @@ def find_distinct_records(records: Floats) -> tuple[NDArray[np.int64], NDArray[n
     return first, distinct
 
 
-def regroup_if_better(values: Floats, scale: Floats, size: int) -> NDArray[np.int64]:
-    """Order the rows by similarity, unless their runs of `size` are nearly as compact as they are.
+def regroup_if_better(values: Floats, scale: Floats, size: int) -> NDArray[np.int64] | None:
+    """Order the rows by similarity, or give None if their runs of `size` are nearly as compact as they are.
 
     With many noisy dimensions, neighbouring cells are more alike than any runs that k-d splits find.
     """
-    order = np.arange(values.shape[1])
-    starts = order[: max(0, len(order) - size + 1) : size]
+    starts = np.arange(0, values.shape[1] - size + 1, size)
     starts = starts[:: 1 + len(starts) // 128]
     some = values[:, starts]
     with np.errstate(all="ignore"):
         gaps = np.abs(some - np.roll(some, len(starts) // 2, axis=1)).sum(axis=1) * scale
         own = np.abs(some - values[:, starts + size // 2 + 3]).sum(axis=1) @ scale
         if not own > _UNLIKE * gaps.sum():
-            return order
+            return None
         widest = np.sort(np.argsort(-gaps)[:_MOST_DIMENSIONS])
         by_widest = scale[widest], np.full(len(widest), np.inf)
         # The same splits bring a sample of two rows from each run into pairs, which stand for the new runs.
@@ -64,7 +63,7 @@ def regroup_if_better(values: Floats, scale: Floats, size: int) -> NDArray[np.in
         paired = order_by_similarity(np.ascontiguousarray(sample[widest]), *by_widest, 2, pairs=4)
         pairs = paired[: len(paired) // 2 * 2].reshape(-1, 2)[starts // size]
         if own < _GAIN * np.abs(sample[:, pairs[:, 0]] - sample[:, pairs[:, 1]]).sum(axis=1) @ scale:
-            return order
+            return None
     return order_by_similarity(values if len(widest) == len(values) else values[widest], *by_widest, size, 16)
 
 

@@ -50,18 +50,22 @@ class Trees(Linked):
 
         values = np.ascontiguousarray(values)
         count, outputs = values.shape[1], len(self.baseline)
-        order = np.arange(count)
+        order = None
         if relevance is not None and len(self.nodes) > _DEEP_TREE * len(self.roots):
             order = regroup_if_better(values, relevance, LANES)
+        if order is not None:
+            values = values.take(order, axis=1)
         # scikit-learn's forests compare in float32, its boosting in float64.
         precision = np.dtype(np.float32 if self.link == "mean" else np.float64)
         groups = max(16, _BATCH_BYTES // (LANES * (len(values) * precision.itemsize + outputs * 8)))
         totals = np.empty((outputs, count))
         add_trees(
-            self.nodes, self.roots, self.level_sets, self.by_level, self.baseline, values, order,
+            self.nodes, self.roots, self.level_sets, self.by_level, self.baseline, values,
             allocate_aligned((groups, len(values), LANES), precision),
             allocate_aligned((groups, outputs, LANES), np.float64), totals,
         )  # fmt: skip
+        if order is not None:
+            totals[:, order] = totals.copy()
         return totals
 
     def response(self, sums: Floats) -> Floats:

@@ -135,12 +135,13 @@ def test_wide_di_has_the_same_bits_for_any_blocks_threads_and_axes(decay, monkey
     with tb.use_threads(1):
         rules = (
             ml.aoa(training=training).rule,
-            tb.read_rule(tmp_path / "rule.json"),
+            tmp_path / "rule.json",
             pickle.loads(pickle.dumps(first.rule)),
         )
         for rule, block in zip(rules, (13, 32, 50), strict=True):
-            assert rule.threshold == first.rule.threshold
-            assert_array_equal(ml.aoa(rule=rule, predictors=layers).di.read(block=block), expected)
+            again = ml.aoa(rule=rule, predictors=layers)
+            assert again.rule.threshold == first.rule.threshold
+            assert_array_equal(again.di.read(block=block), expected)
 
 
 @pytest.mark.parametrize("order", ["shuffled", "sorted"])

@@ -99,6 +99,33 @@ def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
     return types.void(array, start, lanes), generate
 
 
+@intrinsic
+def store_chosen(_: Any, array: Any, start: Any, lanes: Any, bits: Any) -> Any:
+    """Store the int64 lanes whose bits are set one after another, and return the position after them.
+
+    The array needs room for all lanes, as what follows the chosen ones is overwritten.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector, chosen = args[2], builder.trunc(args[3], ir.IntType(lanes.width))
+        if "+avx512f" in context.codegen().magic_tuple()[2]:
+            mask = builder.bitcast(chosen, ir.VectorType(ir.IntType(1), lanes.width))
+            declared = ir.FunctionType(vector.type, [vector.type, mask.type, vector.type])
+            name = f"llvm.experimental.vector.compress.v{lanes.width}i64"
+            compress = cgutils.get_or_insert_function(builder.module, declared, name)
+            packed = builder.call(compress, [vector, mask, vector])
+            builder.store(packed, _compute_address(context, builder, signature, args, lanes), align=1)
+            return builder.add(args[1], builder.zext(builder.ctpop(chosen), _I64))
+        end = args[1]
+        for lane in range(lanes.width):
+            address = _compute_address(context, builder, signature, (args[0], end), lanes.dtype)
+            builder.store(builder.extract_element(vector, _I32(lane)), address)
+            end = builder.add(end, builder.and_(builder.lshr(args[3], _I64(lane)), _I64(1)))
+        return end
+
+    return types.int64(array, types.int64, lanes, types.int64), generate
+
+
 @intrinsic(prefer_literal=True)
 def repeat(_: Any, number: Any, width: Any) -> Any:
     lanes = Lanes(types.unliteral(number), width.literal_value)
@@ -124,7 +151,8 @@ def _make_binary(emit: Callable[[Any, Any, Any], Any], result: Any = None) -> An
 
 def _make_comparison(sign: str) -> Any:
     def emit(builder: Any, a: Any, b: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered(sign, a, b), ir.IntType(a.type.count))
+        compare = builder.icmp_signed if isinstance(a.type.element, ir.IntType) else builder.fcmp_ordered
+        bits = builder.bitcast(compare(sign, a, b), ir.IntType(a.type.count))
         return bits if a.type.count == _I64.width else builder.zext(bits, _I64)
 
     return _make_binary(emit, types.int64)
@@ -138,17 +166,22 @@ at_most, equal = _make_comparison("<="), _make_comparison("==")
 larger, smaller = _make_extreme(">"), _make_extreme("<")
 
 
-def _define(symbol: Any, instruction: str) -> None:
-    # `contract` allows fused multiply-adds; it never reorders a sum.
-    operation = _make_binary(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
+def _define(symbol: Any, for_floats: str = "", for_integers: str = "") -> None:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        if isinstance(a.type.element, ir.IntType):
+            return getattr(builder, for_integers)(a, b)
+        # `contract` allows fused multiply-adds; it never reorders a sum.
+        return getattr(builder, for_floats)(a, b, flags=["contract"])
 
+    operation = _make_binary(emit)
     overload(symbol)(lambda a, b: (lambda a, b: operation(a, b)) if isinstance(a, Lanes) else None)
 
 
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
+_define(operator.add, "fadd", "add")
+_define(operator.sub, "fsub", "sub")
 _define(operator.mul, "fmul")
 _define(operator.truediv, "fdiv")
+_define(operator.and_, for_integers="and_")
 
 rounded_product = _make_binary(lambda builder, a, b: builder.fmul(a, b))
 """A product that is never fused with the sum that follows it."""

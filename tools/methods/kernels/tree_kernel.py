@@ -21,10 +21,12 @@ from toolbox.tools.methods.kernels.lanes import (
     load_item,
     prefetch,
     store,
+    store_chosen,
     where,
 )
 
 LANES = 64
+_VISITS_AT_ONCE = 8
 _GROUP_SHIFT = 32  # a visit is one integer: the group above this bit, the node below it
 _NODE_BITS = (1 << _GROUP_SHIFT) - 1
 
@@ -37,34 +39,35 @@ def add_trees(
     by_level: NDArray[np.bool_],
     baseline: Floats,
     values: Floats,
-    order: Ints,
     groups: NDArray[Any],
     sums: Floats,
     totals: Floats,
 ) -> None:
     """Write the baseline plus the leaves that each row reaches to the (output, row) array `totals`.
 
-    Rows are taken in `order`, as many at a time as fill the scratch arrays `groups`
+    Rows are taken as many at a time as fill the scratch arrays `groups`
     (group, predictor, lane) and `sums` (group, output, lane). The type of `groups` is the precision
     of the comparisons. One tree runs over all groups before the next, so that it stays in cache.
     """
-    batch = len(groups) * LANES
-    queues = np.empty((4, 2 * batch + 4), np.int64)
+    batch, count = len(groups) * LANES, values.shape[1]
+    queues = np.empty((8, batch + 2 * _VISITS_AT_ONCE), np.int64)
     votes = np.zeros(sums.shape[0] * sums.shape[1], np.int64)
-    for start in range(0, len(order), batch):
-        rows = order[start : start + batch]
+    for start in range(0, count, batch):
+        rows = min(batch, count - start)
         for predictor in range(len(values)):
-            for i, row in enumerate(rows):
-                groups[i // LANES, predictor, i % LANES] = values[predictor, row]
+            for first in range(0, rows, LANES):
+                lanes, source = groups[first // LANES, predictor], values[predictor, start + first :]
+                for lane in range(min(LANES, rows - first)):
+                    lanes[lane] = source[lane]
         for output in range(len(baseline)):
             sums[:, output] = baseline[output]
         for root in roots:
             tree = nodes[root:]
-            leaves = _descend(tree, level_sets, by_level, groups, len(rows), queues)
-            _add_leaves(tree, leaves, sums, votes)
+            ended = _descend(tree, level_sets, by_level, groups, rows, queues)
+            _add_leaves(tree, queues[0, :ended], queues[1], sums, votes)
         for output in range(len(baseline)):
-            for i, row in enumerate(rows):
-                totals[output, row] = sums[i // LANES, output, i % LANES]
+            for i in range(rows):
+                totals[output, start + i] = sums[i // LANES, output, i % LANES]
 
 
 @inlined
@@ -75,40 +78,49 @@ def _descend(
     groups: NDArray[Any],
     count: int,
     queues: Ints,
-) -> Ints:
-    """Descend the tree level by level, and return the (visit, mask) pairs that end in a leaf."""
-    now, later, tested, leaves = queues[0], queues[1], queues[2], queues[3]
-    one, two = np.uint64(1), np.uint64(2)
-    queued, ended = np.uint64(0), np.uint64(0)
+) -> int:
+    """Descend the tree level by level, and count the visits that end in a leaf.
+
+    Those visits and their masks are left in the first two rows of `queues`.
+    """
+    leaves, leaf_masks, children, tested = queues[0], queues[1], queues[2], queues[3]
+    now, masks, later, later_masks = queues[4], queues[5], queues[6], queues[7]
+    queued, ended = 0, 0
     for start in range(0, count, LANES):
-        now[queued] = (start // LANES) << _GROUP_SHIFT
-        now[queued + one] = -1 if count - start >= LANES else (1 << (count - start)) - 1
-        queued += two
+        now[queued] = queued << _GROUP_SHIFT
+        masks[queued] = -1 if count - start >= LANES else (1 << (count - start)) - 1
+        queued += 1
     while queued:
         # Comparing and queueing are two loops, so that no load waits for an earlier comparison.
-        for i in range(np.uint64(0), queued, two):
+        for i in range(np.uint64(queued)):
             node = tree[np.uint32(now[i])]
             at = ((now[i] >> _GROUP_SHIFT) * groups.shape[1] + node.predictor) * LANES
-            tested[i] = node.next
-            prefetch(tree, node.next)
-            if len(level_sets) and by_level[node.predictor] and node.next > 0:
-                tested[i + one] = _match_level_set(groups, at, now[i + one], level_sets, int(node.number))
+            children[i] = child = node.next
+            prefetch(tree, child)
+            if len(level_sets) and by_level[node.predictor] and child > 0:
+                tested[i] = _match_level_set(groups, at, masks[i], level_sets, int(node.number))
             else:
-                tested[i + one] = at_most(load(groups, at, LANES), node.number)
-        total, queued = queued, np.uint64(0)
-        for i in range(np.uint64(0), total, two):
-            visit, mask, child = now[i], now[i + one], tested[i]
-            leaves[ended], leaves[ended + one] = visit, mask
-            ended += np.uint64(2 * (child <= 0))
-            mask &= -np.int64(child > 0)
-            left = tested[i + one] & mask
-            visit = (visit & ~_NODE_BITS) + child
-            later[queued], later[queued + one] = visit, left
-            queued += np.uint64(2 * (left != 0))
-            later[queued], later[queued + one] = visit + 1, mask ^ left
-            queued += np.uint64(2 * (mask != left))
-        now, later = later, now
-    return leaves[:ended]
+                tested[i] = at_most(load(groups, at, LANES), node.number)
+        total, queued = queued, 0
+        for first in range(0, total, _VISITS_AT_ONCE):
+            visits, mask = load(now, first, _VISITS_AT_ONCE), load(masks, first, _VISITS_AT_ONCE)
+            targets, left = (
+                load(children, first, _VISITS_AT_ONCE),
+                load(tested, first, _VISITS_AT_ONCE) & mask,
+            )
+            present = (1 << min(total - first, _VISITS_AT_ONCE)) - 1
+            ending = present & at_most(targets, 0)
+            store_chosen(leaves, ended, visits, ending)
+            ended = store_chosen(leaf_masks, ended, mask, ending)
+            visits, going_on = (visits & ~_NODE_BITS) + targets, present & ~ending
+            reached = going_on & ~equal(left, 0)
+            store_chosen(later, queued, visits, reached)
+            queued = store_chosen(later_masks, queued, left, reached)
+            reached = going_on & ~equal(left, mask)
+            store_chosen(later, queued, visits + 1, reached)
+            queued = store_chosen(later_masks, queued, mask - left, reached)
+        now, masks, later, later_masks = later, later_masks, now, masks
+    return ended
 
 
 @inlined
@@ -126,14 +138,14 @@ def _match_level_set(
 
 
 @inlined
-def _add_leaves(tree: NDArray[Any], leaves: Ints, sums: Floats, votes: Ints) -> None:
+def _add_leaves(tree: NDArray[Any], leaves: Ints, masks: Ints, sums: Floats, votes: Ints) -> None:
     """Add the values of the leaves to the sums.
 
     A leaf of only one class is a vote. Votes are gathered as bits, and added once for each group and class.
     """
     has_votes = False
-    for i in range(np.uint64(0), np.uint64(len(leaves)), np.uint64(2)):
-        visit, mask = leaves[i], leaves[i + np.uint64(1)]
+    for i in range(len(leaves)):
+        visit, mask = leaves[i], masks[i]
         position = np.uint32(visit)
         while True:
             leaf = tree[position]
