@@ -8,6 +8,7 @@ import math
 from toolbox.tools.methods.kernels.growing.memory import Pointer, Scratch, Task, skip, step
 from toolbox.tools.methods.kernels.growing.nodes import EPSILON, Node
 from toolbox.tools.methods.kernels.growing.ordering import count_position_bits
+from toolbox.tools.methods.kernels.growing.rounding import add_product
 from toolbox.tools.methods.kernels.lanes import (
     equal,
     find_first_bit,
@@ -15,7 +16,6 @@ from toolbox.tools.methods.kernels.lanes import (
     larger,
     load,
     repeat,
-    rounded_product,
     store,
     where,
 )
@@ -81,9 +81,9 @@ def score_candidates(task: Task, scratch: Scratch, node: Node, count: int) -> Po
         else:
             left = left * left + (left_weight - left) * (left_weight - left)
             right = right * right + (right_weight - right) * (right_weight - right)
-        left = rounded_product(left_weight, one - left / (left_weight * left_weight))
-        right = rounded_product(right_weight, one - right / (right_weight * right_weight))
-        store(scores, at, rounded_product(left + right, -1.0))
+        left_impurity = one - left / (left_weight * left_weight)
+        right_impurity = one - right / (right_weight * right_weight)
+        store(scores, at, add_product(left_weight * left_impurity, right_weight, right_impurity) * -1.0)
     return scores
 
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from toolbox.array_types import Floats
 from toolbox.tools.methods.kernels.growing.memory import Scratch, Task, as_pointers, get_value, skip, step
 from toolbox.tools.methods.kernels.growing.nodes import EPSILON, Node, measure_node
+from toolbox.tools.methods.kernels.growing.rounding import add_product
 from toolbox.tools.methods.kernels.growing.splitting import Split, find_split
 from toolbox.tools.methods.kernels.growing.writing import write_leaf, write_split, write_thresholds
 from toolbox.tools.methods.kernels.lanes import compile_kernel
@@ -97,8 +98,5 @@ def _divide(task: Task, scratch: Scratch, node: Node, split: Split) -> tuple[Nod
 @step
 def _measure_gain(node: Node, left: Node, right: Node) -> float:
     """It is never below 0 but for rounding, which scikit-learn takes as a reason not to split."""
-    return (
-        node.impurity
-        - right.weight / node.weight * right.impurity
-        - left.weight / node.weight * left.impurity
-    )
+    gain = add_product(node.impurity, -right.weight / node.weight, right.impurity)
+    return float(add_product(gain, -left.weight / node.weight, left.impurity))
