@@ -76,6 +76,7 @@ class Fitted(_Fitted):
     heldout: Table | Any
     confusion: Table | Any
     roc: Table | Any
+    coverage: Table | Any
 
 class Potentials(_Potentials):
     support: Stack | Any
@@ -92,17 +93,21 @@ class Predicted(_Predicted):
     di: Map | Any
     lower: Map | Any
     upper: Map | Any
+    quantiles: Stack | Any
+    exceedance: Map | Any
     table: Table | Any
 
 class Scored(_Scored):
     confusion: Table | Any
     roc: Table | Any
+    coverage: Table | Any
 
 class Searched(_Searched):
     scores: Table | Any
     heldout: Table | Any
     confusion: Table | Any
     roc: Table | Any
+    coverage: Table | Any
 
 def aoa(
     *,
@@ -292,6 +297,8 @@ def predict(
     quality: MapLike | str | None = None,
     support: Literal['flag', 'mask', 'none'] = 'flag',
     rule: Rule | str | PathLike[str] | None = None,
+    quantiles: Collection[float] | None = None,
+    exceeds: float | None = None,
     interval: float | None = None,
 ) -> Predicted: ...
 

@@ -23,7 +23,7 @@ from toolbox.tools.ml.learners.class_weights import weighs_classes
 from toolbox.tools.ml.learners.estimator import Estimator
 from toolbox.tools.ml.learners.foreign import ForeignEstimator
 from toolbox.tools.ml.learners.tree_learner import TreeEstimator
-from toolbox.tools.ml.models.cross_fitting import make_and_report_folds, predict_heldout
+from toolbox.tools.ml.models.cross_fitting import make_and_report_folds, predict_heldout, with_heldout
 from toolbox.tools.ml.models.known_records import read_observed
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.records.design import Design
@@ -108,8 +108,8 @@ def _import_estimator(estimator: Any, args: _Import) -> SingleModel:
     if folds is None or observed is None:
         return model
     training = Training(records, target, observed).without_table()
-    heldout = Deferred(partial(_predict_heldout, own, training, folds))
-    return replace(model, heldout=heldout, refit_imported=partial(_refit, own, training))
+    heldout = Deferred(partial(_predict_heldout, own, training, folds, model.has_quantiles))
+    return replace(with_heldout(model, heldout), refit_imported=partial(_refit, own, training))
 
 
 def _read_predictors(args: _Import, column: str | None, known: list[str], count: int | None) -> TableSource:
@@ -219,8 +219,8 @@ def _refit(own: ForeignEstimator, training: Training, rows: Ints) -> Estimator:
     return _convert(fitted, values)[0]
 
 
-def _predict_heldout(own: ForeignEstimator, training: Training, folds: Folds) -> Floats:
+def _predict_heldout(own: ForeignEstimator, training: Training, folds: Folds, with_quantiles: bool) -> Floats:
     if isinstance(own, ForeignBooster):
         with safe_openmp():
             importing.check_refit(own, training.records.values, training.observed)
-    return predict_heldout(partial(_refit, own, training), "in turn", training, folds)
+    return predict_heldout(partial(_refit, own, training), "in turn", training, folds, with_quantiles)

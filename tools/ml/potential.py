@@ -93,7 +93,7 @@ def _foresee(args: Potential) -> Foresight:
         "potential",
         "importance",
         *(["support"] if args.support != "none" else []),
-        *(validation.OUTPUTS if args.cv else ()),
+        *(validation.OUTPUTS_OF_CLASSES if args.cv else ()),
     ]
     return dict.fromkeys(outputs, Outline()) | {
         "model": Outline(args.drivers.names, code=(args.learner_class,))

@@ -1,5 +1,4 @@
 from dataclasses import replace
-from functools import partial
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -10,21 +9,25 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.places import Places
-from toolbox.tools.methods.support import State
 from toolbox.tools.ml.applicability.new_data import SUPPORT_OUTPUTS, AssessmentOperation, NewData, assess_rows
 from toolbox.tools.ml.applicability.support_layer import make_support
 from toolbox.tools.ml.files.kinds import Model, Rule
-from toolbox.tools.ml.models import intervals
 from toolbox.tools.ml.models.arguments import SupportArgs
 from toolbox.tools.ml.models.class_maps import ClassMaps, predict_class_rows
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.per_class import ModelPerClass
 from toolbox.tools.ml.models.prediction import PredictionOperation, mask_layer, predict_rows
+from toolbox.tools.ml.models.uncertainty import intervals
+from toolbox.tools.ml.models.uncertainty.layers import (
+    ENDS,
+    DistributionOperation,
+    IntervalOperation,
+    predict_distribution_rows,
+    predict_interval_rows,
+)
+from toolbox.tools.ml.models.uncertainty.quantiles import EXCEEDANCE, Levels, check_has_quantiles, list_names
 from toolbox.values import Map, Prepared, Stack, Table
-from toolbox.values.per_cell import PerCell
 from toolbox.values.table.columns import add_columns
-
-_ENDS = {"lower": -1, "upper": 1}
 
 
 class _Model(Args):
@@ -35,10 +38,16 @@ class _Model(Args):
 class Predict(SupportArgs, NewData, _Model):
     rule: Rule | None = None
     """The applicability rule, as ml.aoa makes it. The default is the one that follows from the model."""
+    quantiles: Levels | None = None
+    """The quantiles to predict, such as [0.05, 0.5, 0.95]. They need a forest of values, and come from the
+    training records that share its leaves with each place."""
+    exceeds: Annotated[float, Field(allow_inf_nan=False)] | None = None
+    """A limit in the target's units. The output exceedance is then the chance that the true value is above
+    it. It needs a forest of values."""
     interval: Annotated[float, Field(gt=0, lt=1)] | None = None
     """The share of the true values that the outputs lower and upper should enclose, such as 0.9. It is for a
-    model of values, and the width follows the prediction. The model needs folds that lie as far apart as the
-    map does, as cv.knndm makes them."""
+    model of values. A forest's interval widens where its records disagree, and any other follows the
+    prediction. The model needs folds that lie as far apart as the map does, as cv.knndm makes them."""
 
     @model_validator(mode="after")
     def _has_data(self) -> Self:
@@ -73,9 +82,13 @@ class Predicted(Outputs):
     outside."""
     upper: Map | None = None
     """A map of the upper end of the interval, if one is asked for."""
+    quantiles: Stack | None = None
+    """A layer for each of the quantiles that are asked for, named q_0.05 and so on."""
+    exceedance: Map | None = None
+    """A map of the chance, from 0 to 1, that the true value is above the limit in exceeds."""
     table: Table | None = None
-    """The input table with the new columns prediction, p_<class> or any lower and upper, then di, support and
-    reason."""
+    """The input table with the new columns prediction, p_<class> or any q_<quantile>, exceedance, lower and
+    upper, then di, support and reason."""
 
 
 def _foresee(args: Predict) -> Foresight:
@@ -83,10 +96,28 @@ def _foresee(args: Predict) -> Foresight:
     if args.table is not None:
         return {"table": Outline()}
     outputs = ("map", "probability", *(SUPPORT_OUTPUTS if args.support != "none" else ()))
-    return dict.fromkeys([*outputs, *(_ENDS if args.interval else ())], Outline(grid=grid))
+    outputs += (*(ENDS if args.interval else ()), *list_names([], args.exceeds))
+    stack = (
+        {"quantiles": Outline(tuple(list_names(args.quantiles, None)), grid=grid)} if args.quantiles else {}
+    )
+    return dict.fromkeys(outputs, Outline(grid=grid)) | stack
 
 
-@tool("ml.predict", Predict, foresee=_foresee, keywords=["classification", "regression", "apply", "map"])
+@tool(
+    "ml.predict",
+    Predict,
+    foresee=_foresee,
+    keywords=[
+        "classification",
+        "regression",
+        "apply",
+        "map",
+        "quantile regression forest",
+        "uncertainty",
+        "exceedance",
+        "interval",
+    ],
+)
 def predict(args: Predict) -> Predicted:
     """Predict over a stack or a table, with the support of each prediction.
 
@@ -102,6 +133,8 @@ def predict(args: Predict) -> Predicted:
         >>> round(result.map.mean())
         5
     """
+    for setting in args.given("quantiles", "exceeds"):
+        check_has_quantiles(args.model, setting)
     if args.interval:
         intervals.check_model(args.model)
     args.model.check_rule(args.rule)
@@ -114,7 +147,8 @@ def predict(args: Predict) -> Predicted:
 def _predict_maps(args: Predict, model: SingleModel) -> Predicted:
     reader, rule = args.make_cell_reader(model.records), args.rule
     predicting = PredictionOperation(model, reader)
-    layers, support, outputs = [predicting.map(), *predicting.probabilities()], None, {}
+    support = None
+    outputs: dict[str, Any] = {}
     if args.support != "none":
         ruled = args.make_cell_reader(rule.measure.records) if rule else reader
         assessing = AssessmentOperation(ruled, Prepared(lambda: (rule or model.rule).report_choices()).get)
@@ -124,12 +158,19 @@ def _predict_maps(args: Predict, model: SingleModel) -> Predicted:
         interval = intervals.find_interval(
             model, rule or model.rule, args.interval, intervals.sample_places(reader)
         )
-        for name, side in _ENDS.items():
-            end = layers[0].remake(PerCell(partial(interval.end, side), layers[0]), name=name)
+        for name, end in IntervalOperation(interval, reader).maps().items():
             outputs[name] = mask_layer(end, outputs["support"]).with_support(support)
-    if args.support == "mask":
-        layers = [mask_layer(layer, outputs["support"]) for layer in layers]
-    first, *others = (layer.with_support(support) if support else layer for layer in layers)
+
+    def add_support(layer: Map) -> Map:
+        layer = mask_layer(layer, outputs["support"]) if args.support == "mask" else layer
+        return layer.with_support(support) if support else layer
+
+    if args.given("quantiles", "exceeds"):
+        operation = DistributionOperation(model, reader, args.quantiles or [], args.exceeds)
+        found = {name: add_support(layer) for name, layer in operation.maps().items()}
+        outputs[EXCEEDANCE] = found.pop(EXCEEDANCE, None)
+        outputs["quantiles"] = Stack(list(found.values()), dimension="quantile") if found else None
+    first, *others = map(add_support, [predicting.map(), *predicting.probabilities()])
     return Predicted(map=first, probability=Stack(others, dimension="class") if others else None, **outputs)
 
 
@@ -142,12 +183,15 @@ def _predict_table(args: Predict, model: SingleModel) -> Table:
         support, _ = assess_rows(rule, ruled, SUPPORT_OUTPUTS)
     states = support["support"] if args.support == "mask" else None
     columns = predict_rows(model, reader, states)
+    if args.given("quantiles", "exceeds"):
+        columns |= predict_distribution_rows(model, reader, args.quantiles or [], args.exceeds, states)
     if args.interval:
-        inside = np.where(support["support"] == State.outside, np.nan, columns["prediction"])
         interval = intervals.find_interval(
             model, args.rule or model.rule, args.interval, Places.of(args.table)
         )
-        columns |= {name: interval.end(side, inside) for name, side in _ENDS.items()}
+        columns |= predict_interval_rows(
+            interval, reader, np.asarray(columns["prediction"]), support["support"]
+        )
     return add_columns(args.table, columns | support)
 
 
@@ -157,4 +201,5 @@ def _predict_per_class(args: Predict, model: ModelPerClass) -> Predicted:
         return Predicted(table=add_columns(args.table, columns))
     reader = args.make_cell_reader(replace(model.first_member.records, predictors=model.predictors))
     maps = ClassMaps(model, reader, dict.fromkeys(model.classes, reader), args.support)
-    return Predicted(probability=maps.probability(), **maps.map_winner())
+    winner: dict[str, Any] = maps.map_winner()
+    return Predicted(probability=maps.probability(), **winner)

@@ -24,6 +24,9 @@ class Scored(Outputs):
     roc: Table | None = None
     """The ROC curve, with the rates of false and true positives at each cutoff. It needs a model of
     classes."""
+    coverage: Table | None = None
+    """How often the observed values lie between two predicted quantiles, against how often they should. It
+    needs a forest of values. Its picture is a plot of the two."""
 
 
 def _foresee(args: Score) -> Foresight:

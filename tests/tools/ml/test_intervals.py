@@ -26,7 +26,7 @@ def test_intervals_of_90_percent_cover_87_to_93_percent_of_supported_cells(seed,
 
 
 def test_the_width_covers_the_conformal_share_of_held_out_errors_on_maps_and_tables(plots, layers):
-    fitted = ml.fit(table=plots, cv=cv.random(), n_estimators=10)
+    fitted = ml.fit(table=plots, cv=cv.random(), method="gradient_boosting", max_iter=20)
     aoa = ml.aoa(model=fitted.model)
     held = fitted.heldout[aoa.training.di <= aoa.rule.threshold]
 

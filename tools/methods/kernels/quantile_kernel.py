@@ -102,7 +102,7 @@ def _gather(entries: Unsigned, start: int, stop: int, gathered: Unsigned, end: i
         done += COPIED
         if done >= count:
             break
-    return end + count
+    return end + int(count)
 
 
 @inlined
@@ -115,4 +115,4 @@ def _sum_below(gathered: Unsigned, end: int, rank: int) -> int:
     mass, bound = np.uint32(0), np.uint32(rank)
     for i in range((end + SUMMED - 1) & -SUMMED):
         mass = np.uint32(mass + gathered[1, i] * (gathered[0, i] < bound))
-    return np.int64(mass)
+    return int(np.int64(mass))

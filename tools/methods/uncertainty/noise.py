@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from toolbox.array_types import Floats
+from toolbox.array_types import Floats, Ints
 
 _MOST_CURVES, _MOST_BINS, _LEAST_IN_BIN = 6, 12, 30
 _FALSE_ALARMS = 0.05
@@ -57,8 +57,8 @@ def fit_noise(values: Sequence[Floats], sizes: Floats) -> Noise:
     return noise
 
 
-def _assign_bins(values: Floats) -> np.ndarray:
-    """Give each of a few distinct values a bin, as they may be categories. Others get bins of equal counts."""
+def _assign_bins(values: Floats) -> Ints:
+    """Give a few distinct values a bin each, as they may be categories. Others get bins of equal counts."""
     count = int(np.clip(np.sqrt(len(values) / _LEAST_IN_BIN * 2), 1, _MOST_BINS))
     distinct, positions = np.unique(values, return_inverse=True)
     if len(distinct) <= min(len(values) / _LEAST_IN_BIN, 2 * _MOST_BINS):

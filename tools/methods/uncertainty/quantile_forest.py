@@ -30,10 +30,16 @@ class QuantileForest:
     """A forest of values, with the records in each of its leaves."""
 
     def __init__(
-        self, trees: Trees, values: Floats, observed: Floats, weights: Floats | None, relevance: Floats
+        self,
+        trees: Trees,
+        values: Floats,
+        observed: Floats,
+        weights: Floats | None,
+        importance: Floats | float = 1.0,
     ) -> None:
-        """`values` are the records' predictors, and `relevance` is as for `Trees.sums`."""
-        self._relevance = relevance
+        """`values` are the records' predictors, and their `importance` serves to put like rows together."""
+        spread = values.std(axis=1)
+        self._relevance = importance / np.where(spread > 0, spread, np.inf)
         order = self._order_rows(values)
         self._distinct, ranks = np.unique(observed[order], return_inverse=True)
         weights = np.ones(len(order)) if weights is None else weights[order]

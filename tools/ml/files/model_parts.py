@@ -11,6 +11,7 @@ from pydantic import Field
 
 from toolbox.errors import ToolboxError
 from toolbox.tools.methods.trees import Link
+from toolbox.tools.methods.uncertainty.quantile_scores import LEVELS
 from toolbox.tools.ml.files import record_parts as stored
 from toolbox.tools.ml.files.migration import FORMAT
 from toolbox.tools.ml.learners.estimator import Estimator
@@ -19,7 +20,7 @@ from toolbox.tools.ml.learners.protocol import Packed
 from toolbox.tools.ml.learners.registry import restore_learner
 from toolbox.tools.ml.learners.tree_learner import TreeEstimator
 from toolbox.tools.ml.models.calibration import Calibration
-from toolbox.tools.ml.models.cross_fitting import defer_heldout
+from toolbox.tools.ml.models.cross_fitting import defer_heldout, with_heldout
 from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.models.per_class import ModelPerClass
 from toolbox.tools.ml.records.design import Design
@@ -97,6 +98,8 @@ def _pack(model: SingleModel) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         arrays |= fold_arrays
     if model.heldout and model.heldout.is_ready:
         arrays["heldout"] = model.heldout.get()
+    if model.heldout_quantiles and model.heldout_quantiles.is_ready:
+        arrays["heldout_quantiles"] = model.heldout_quantiles.get()
     header = {
         "target": asdict(model.target),
         "training": training,
@@ -151,28 +154,32 @@ def _unpack(header: _Member, arrays: Arrays, table: Any) -> SingleModel:
             raise UnsoundFile("invalid observed")
         trees = unpack_estimator(learner, packed, Training(records, target, observed))
     folds = stored.unpack_folds(header.folds, arrays, len(records)) if header.folds else None
-    heldout = None
-    if learner and folds and observed is not None and "heldout" not in arrays:
-        heldout = defer_heldout(learner, Training(records, target, observed), folds)
-    elif folds and observed is not None:
-        responses = require_array(arrays, "heldout", np.float64, classes or 1, len(folds.held))
-        heldout = Deferred.of(responses)
     require(not header.calibration or header.calibration.is_sound(classes), "calibration")
     shares = header.design.prevalence
     require(len(shares) in (0, classes), "design")
     require(all(0 < share < 1 for share in shares), "design")
-    return SingleModel(
-        records,
-        target,
-        observed,
-        header.settings,
-        trees,
-        importance,
-        folds,
-        heldout,
-        header.versions,
-        header.calibration,
-    )
+    model = SingleModel(records, target, observed, header.settings, trees, importance, folds)
+    model = replace(model, versions=header.versions, calibration=header.calibration)
+    return _unpack_heldout(model, arrays)
+
+
+def _unpack_heldout(model: SingleModel, arrays: Arrays) -> SingleModel:
+    """What is not stored comes from fitting the folds when it is needed, if that gives the same."""
+    folds, learner = model.folds, model.learner
+    if folds is None or model.observed is None:
+        return model
+    training = Training(model.records, model.target, model.observed)
+    if learner:
+        model = with_heldout(model, defer_heldout(learner, training, folds, model.has_quantiles))
+        if "heldout" not in arrays:
+            return model
+    responses = require_array(arrays, "heldout", np.float64, len(model.classes) or 1, len(folds.held))
+    quantiles = None if model.settings.get("estimate") == "nested" else model.heldout_quantiles
+    if model.has_quantiles and "heldout_quantiles" in arrays:
+        quantiles = Deferred.of(
+            require_array(arrays, "heldout_quantiles", np.float64, len(LEVELS), len(folds.held))
+        )
+    return replace(model, heldout=Deferred.of(responses), heldout_quantiles=quantiles)
 
 
 def _pack_estimator(model: SingleModel) -> tuple[dict[str, Any], Arrays]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from toolbox.array_types import Floats, Ints
 from toolbox.errors import ToolboxError
 from toolbox.parallel.threads import safe_openmp
+from toolbox.tools.methods.trees import Trees
 from toolbox.tools.ml.learners.protocol import Learner, Packed, TrainingData
 
 _PROBABILITY_TOLERANCE = 1e-4  # It leaves room for float32.
@@ -22,6 +23,11 @@ class Estimator(ABC):
     @property
     def has_probability(self) -> bool:
         return True
+
+    @property
+    def forest(self) -> Trees | None:
+        """Its trees, if it predicts one value as their mean. Their leaves then give quantiles."""
+        return None
 
     @abstractmethod
     def sums(self, values: Floats, relevance: Floats | None = None) -> Floats:

@@ -35,6 +35,10 @@ class TreeEstimator(Trees, Estimator):
     def from_trees(cls, trees: Trees, importance: Floats, predictors: tuple[Predictor, ...]) -> Self:
         return cls(**vars(trees), importance=importance, predictors=predictors)
 
+    @property
+    def forest(self) -> Trees | None:
+        return self if self.link == "mean" and len(self.baseline) == 1 else None
+
     def sums(self, values: Floats, relevance: Floats | None = None) -> Floats:
         return super().sums(with_levels(values, self.predictors, self.by_level), relevance)
 

@@ -1,6 +1,7 @@
 """Fits a model, and the models of its folds when their predictions are asked for."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,8 @@ from toolbox.cache.plug_in_code import identify_code
 from toolbox.parallel import Locally, spread
 from toolbox.tools.cv.folds import ARRAYS, Folds
 from toolbox.tools.cv.scheme import Scheme
+from toolbox.tools.methods.uncertainty.quantile_forest import QuantileForest
+from toolbox.tools.methods.uncertainty.quantile_scores import LEVELS
 from toolbox.tools.ml.learners.estimator import Estimator
 from toolbox.tools.ml.learners.fitting import check_training, fit_all_records, refit
 from toolbox.tools.ml.learners.protocol import Learner
@@ -39,22 +42,54 @@ def fit_on_folds(
     learner: Learner[Any], training: Training, folds: Folds | None, sampling: dict[str, Any]
 ) -> SingleModel:
     estimator, importance = fit_all_records(learner, training)
-    heldout = defer_heldout(learner, training, folds) if folds else None
     settings = learner.collect_settings() | sampling
-    return SingleModel(*training, settings, estimator, importance, folds, heldout)
+    model = SingleModel(*training, settings, estimator, importance, folds)
+    return (
+        with_heldout(model, defer_heldout(learner, training, folds, model.has_quantiles)) if folds else model
+    )
 
 
-def defer_heldout(learner: Learner[Any], training: Training, folds: Folds) -> Deferred[Floats]:
+def with_heldout(model: SingleModel, rows: Deferred[Floats]) -> SingleModel:
+    """Give a model its held-out response. If it has quantiles, they are in the rows after the first."""
+    if not model.has_quantiles:
+        return replace(model, heldout=rows)
+    return replace(
+        model, heldout=_SomeRows(rows, slice(1)), heldout_quantiles=_SomeRows(rows, slice(1, None))
+    )
+
+
+class _SomeRows(Deferred[Floats]):
+    """A part of an array, which is ready as soon as the whole is."""
+
+    def __init__(self, whole: Deferred[Floats], rows: slice) -> None:
+        super().__init__(whole.get)
+        self._whole, self._rows = whole, rows
+
+    @property
+    def is_ready(self) -> bool:
+        return self._whole.is_ready
+
+    def get(self) -> Floats:
+        return self._whole.get()[self._rows]
+
+
+def defer_heldout(
+    learner: Learner[Any], training: Training, folds: Folds, with_quantiles: bool = False
+) -> Deferred[Floats]:
     # A partial can be pickled, unlike a local function, so the model can go to another process.
-    return Deferred(partial(_recall_or_predict_heldout, learner, training.without_table(), folds))
+    return Deferred(
+        partial(_recall_or_predict_heldout, learner, training.without_table(), folds, with_quantiles)
+    )
 
 
-def _recall_or_predict_heldout(learner: Learner[Any], training: Training, folds: Folds) -> Floats:
+def _recall_or_predict_heldout(
+    learner: Learner[Any], training: Training, folds: Folds, with_quantiles: bool
+) -> Floats:
     records, target, observed = training
     fit = partial(refit, learner, training)
-    compute = partial(predict_heldout, fit, choose_how_fits_run(learner), training, folds)
+    compute = partial(predict_heldout, fit, choose_how_fits_run(learner), training, folds, with_quantiles)
     code, levels = repr(identify_code(type(learner))), [p.levels for p in records.predictors]
-    described = code, learner.collect_settings(), len(target.classes), levels
+    described = code, learner.collect_settings(), len(target.classes), levels, with_quantiles
     arrays = [records.values, observed, *(getattr(folds, name) for name in ARRAYS)]
     arrays += [] if records.weights is None else [records.weights]
     return cache.memoise(compute, described, *arrays)
@@ -99,14 +134,29 @@ def _count_training_classes(folds: Folds, positions: Ints, classes: int) -> Ints
     return np.bincount(positions, minlength=classes) - barred.reshape(-1, classes)
 
 
-def predict_heldout(fit: Refit, locally: Locally, training: Training, folds: Folds) -> Floats:
-    responses = spread(partial(_predict_fold, fit, training, folds), range(len(folds)), locally)
+def predict_heldout(
+    fit: Refit, locally: Locally, training: Training, folds: Folds, with_quantiles: bool = False
+) -> Floats:
+    responses = spread(
+        partial(_predict_fold, fit, training, folds, with_quantiles), range(len(folds)), locally
+    )
     return np.hstack(list(feedback.track_progress(responses, "Fitting folds", len(folds))))
 
 
-def _predict_fold(fit: Refit, training: Training, folds: Folds, fold: int) -> Floats:
-    train, test = folds.pair(fold, len(training.records))
-    return predict_rows_from(fit, training, train)(training.records.values[:, test])
+def _predict_fold(fit: Refit, training: Training, folds: Folds, with_quantiles: bool, fold: int) -> Floats:
+    return predict_pair(fit, training, *folds.pair(fold, len(training.records)), with_quantiles)
+
+
+def predict_pair(fit: Refit, training: Training, train: Ints, test: Ints, with_quantiles: bool) -> Floats:
+    """Fit on some records and predict others. A forest's quantiles at `LEVELS` may follow its response."""
+    records, values = training.records, training.records.values[:, test]
+    if not with_quantiles:
+        return predict_rows_from(fit, training, train)(values)
+    estimator = fit(train)
+    assert estimator.forest
+    weights = None if records.weights is None else records.weights[train]
+    forest = QuantileForest(estimator.forest, records.values[:, train], training.observed[train], weights)
+    return np.vstack([estimator.response(estimator.sums(values)), forest.predict(values, LEVELS).quantiles])
 
 
 def predict_rows_from(

@@ -111,6 +111,9 @@ class Fitted(Outputs):
     roc: Table | None = None
     """The ROC curve of the held-out predictions, with the rates of false and true positives at each cutoff.
     It needs a cv and a target of classes."""
+    coverage: Table | None = None
+    """How often the held-out values lie between two predicted quantiles, against how often they should. It
+    needs a cv and a forest of values. Its picture is a plot of the two."""
 
 
 def _choose_target_column(args: Fit, available: Sequence[str]) -> str:

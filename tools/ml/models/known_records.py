@@ -1,6 +1,7 @@
 """Records with a known target, on which a model is judged or explained."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
@@ -13,12 +14,13 @@ from toolbox.registry import Args, Name, NamesOf
 from toolbox.spatial.places import Places
 from toolbox.tools.cv.predictor_columns import find_predictors
 from toolbox.tools.methods import scores
+from toolbox.tools.methods.uncertainty.quantile_scores import LEVELS
 from toolbox.tools.ml.models.design_weights import weigh_by_design
 from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.models.validation import HeldOutPredictions
 from toolbox.tools.ml.records.cases import RowReader
 from toolbox.tools.ml.records.target import Target
-from toolbox.values import Table
+from toolbox.values import Deferred, Table
 from toolbox.values.table.columns import Label, as_labels, as_numbers
 from toolbox.values.table.geometry import list_attribute_names
 
@@ -160,6 +162,9 @@ class ScoringArgs(Args):
             missing=data.missing,
             prevalence=design.true_shares,
             design_weights=weights,
+            quantiles=Deferred(partial(_predict_quantiles, model, data.values))
+            if model.has_quantiles
+            else None,
         )
 
     def _read_earlier_classes(self, table: Table, target: str) -> Floats | None:
@@ -180,6 +185,15 @@ class ScoringArgs(Args):
                 "before."
             )
         return read_observed(table[name], self.model.target)[0]
+
+
+def _predict_quantiles(model: SingleModel, values: Floats) -> Floats:
+    forest = model.quantile_forest
+    return np.hstack(
+        run_over_rows(
+            values.shape[1], lambda rows: forest.predict(values[:, rows], LEVELS).quantiles, "Predicting"
+        )
+    )
 
 
 def read_observed(column: Any, target: Target) -> tuple[Floats, list[Label]]:

@@ -15,6 +15,7 @@ from toolbox.errors import ToolboxError
 from toolbox.parallel.threads import remembered
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.methods.trees import Trees
+from toolbox.tools.methods.uncertainty.quantile_forest import MOST_TREES, QuantileForest
 from toolbox.tools.ml.applicability.rule import (
     Measure,
     Rule,
@@ -148,6 +149,8 @@ class SingleModel(Model):
     """The model that `with_calibration` made this one from. The two have one rule, which is made once."""
     refit_imported: Callable[[Ints], Estimator] | None = None
     """Fits an imported estimator on some of the records. A file does not keep it."""
+    heldout_quantiles: Deferred[Floats] | None = None
+    """For a forest of values, the quantiles at `LEVELS` that go with `heldout`, as (level, prediction)."""
 
     @property
     def members(self) -> Mapping[Any, "SingleModel"]:
@@ -195,6 +198,22 @@ class SingleModel(Model):
     def has_importance(self) -> bool:
         """Whether `importance` was measured. Trees without a split give zeros, which are a measure."""
         return isinstance(self.trees, Trees) or bool(self.importance.any())
+
+    @property
+    def has_quantiles(self) -> bool:
+        forest = self.trees.forest
+        return bool(
+            forest and len(forest.roots) <= MOST_TREES and not self.classes and self.observed is not None
+        )
+
+    @remembered
+    def quantile_forest(self) -> QuantileForest:
+        """The records in the leaves of a model that `has_quantiles`."""
+        assert self.trees.forest and self.observed is not None
+        records = self.records
+        return QuantileForest(
+            self.trees.forest, records.values, self.observed, records.weights, self.importance
+        )
 
     @property
     def target_for_folds(self) -> Any:

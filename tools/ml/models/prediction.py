@@ -51,11 +51,14 @@ class PredictionOperation(Operation):
         return ()  # Its support is assessed anew, with that of its predictors.
 
     def compute(self, block: Block, output: int | None) -> Cells:
+        found = self.predict(block)
+        return found.pick_winner(self.codes) if output is None else found.layer(output)
+
+    def predict(self, block: Block) -> Prediction:
         model, cases = self.model, self.reader.read(block)
         # A calibrated model shares the sums with its raw one.
         sums = block.once((model.trees, self.reader.key), lambda: model.sums(cases.values))
-        found = block.once(self, lambda: Prediction(model, cases, sums))
-        return found.pick_winner(self.codes) if output is None else found.layer(output)
+        return block.once(self, lambda: Prediction(model, cases, sums))
 
     def map(self) -> Map:
         target = self.model.target

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -23,7 +22,9 @@ from toolbox.tools.ml.models.cross_fitting import (
     choose_how_fits_run,
     fit_on_folds,
     make_and_report_folds,
+    predict_pair,
     predict_rows_from,
+    with_heldout,
 )
 from toolbox.tools.ml.models.fit_arguments import Fit, Fitted, foresee_fit, outputs_of
 from toolbox.tools.ml.models.known_records import check_scoring
@@ -84,18 +85,19 @@ class Search(Fit):
         model = fit_on_folds(chosen.learner, training.with_columns(chosen.columns), folds, settings)
         if self.nested:
             pairs = feedback.track_progress(folds.pairs(len(training.records)), "Nested folds", len(folds))
-            heldout = Deferred.of(np.hstack([self._predict_nested(training, *pair) for pair in pairs]))
-            model = replace(model, heldout=heldout)
+            rows = [self._predict_nested(training, *pair, model.has_quantiles) for pair in pairs]
+            model = with_heldout(model, Deferred.of(np.hstack(rows)))
         return model, trials
 
-    def _predict_nested(self, training: Training, train: Ints, test: Ints) -> Floats:
+    def _predict_nested(self, training: Training, train: Ints, test: Ints, with_quantiles: bool) -> Floats:
         inner = training.with_rows(train)
         with locate_errors("nested"), feedback.silence_notes():
             folds = self.cv.folds(
                 inner.records.origin, convert_target_for_folds(inner.observed, inner.target)
             )
             chosen = self.search(CandidateScorer(inner, folds, self.scoring))[0]
-        return _fit_and_predict(training, chosen, train, test)
+        own = training.with_columns(chosen.columns)
+        return predict_pair(partial(refit, chosen.learner, own), own, train, test, with_quantiles)
 
 
 class CandidateScorer:
@@ -140,7 +142,7 @@ class CandidateScorer:
 
 
 def _fit_and_predict(
-    training: Training, candidate: Candidate, train: Ints, test: Ints, for_auc: bool = False
+    training: Training, candidate: Candidate, train: Ints, test: Ints, for_auc: bool
 ) -> Floats:
     own = training.with_columns(candidate.columns)
     return predict_rows_from(partial(refit, candidate.learner, own), own, train, for_auc)(

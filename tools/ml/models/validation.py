@@ -11,16 +11,19 @@ from toolbox.array_types import Floats, Ints
 from toolbox.base import feedback
 from toolbox.spatial.places import Places, make_located_table
 from toolbox.tools.methods import scores
+from toolbox.tools.methods.uncertainty.quantile_scores import summarise_quantiles
 from toolbox.tools.ml.models.calibration_evidence import compute_heldout_response
 from toolbox.tools.ml.models.class_charts import chart_confusion, chart_roc, tabulate_roc
 from toolbox.tools.ml.models.model import Model, SingleModel
+from toolbox.tools.ml.models.uncertainty.coverage import chart_coverage, tabulate_coverage
 from toolbox.tools.ml.models.validation_charts import chart_heldout, chart_scores
 from toolbox.tools.ml.records.design import BIASED, compute_record_weights
-from toolbox.values import Table, later
+from toolbox.values import Deferred, Table, later
 from toolbox.values.table.columns import Label, make_label_column
 from toolbox.values.table.description import Column, TableDescription, describe_table
 
-OUTPUTS = ("scores", "heldout", "confusion", "roc")
+OUTPUTS_OF_CLASSES = ("scores", "heldout", "confusion", "roc")
+OUTPUTS = (*OUTPUTS_OF_CLASSES, "coverage")
 
 
 class HeldOutPredictions(NamedTuple):
@@ -43,6 +46,8 @@ class HeldOutPredictions(NamedTuple):
     """The true shares of the classes, where those of the records differ. The metrics are weighted to them."""
     design_weights: Floats | None = None
     """The area that each record of a stratified sample stands for. The metrics are weighted by it."""
+    quantiles: Deferred[Floats] | None = None
+    """A forest's quantiles at `LEVELS`, as (level, record)."""
 
     @property
     def weights(self) -> Floats | None:
@@ -61,7 +66,10 @@ class HeldOutPredictions(NamedTuple):
         weights = None if weights is None else weights[chosen][has_value]
         if not self.classes:
             r2 = scores.compute_r2(observed, response[0], weights)
-            return {**scores.summarise_errors(observed, response[0], weights), "r2": r2, **counts}
+            found = {**scores.summarise_errors(observed, response[0], weights), "r2": r2}
+            if self.quantiles:
+                found |= summarise_quantiles(observed, self.quantiles.get()[:, chosen][:, has_value], weights)
+            return found | counts
         truth, winner = observed.astype(np.int64), self.winner[chosen][has_value]
         return {**scores.summarise_classes(self.classes, truth, response, winner, weights), **counts}
 
@@ -88,6 +96,7 @@ def collect_heldout(model: SingleModel) -> HeldOutPredictions:
         model.folds.fold,
         0,
         prevalence,
+        quantiles=model.heldout_quantiles,
     )
 
 
@@ -104,6 +113,8 @@ def make_validation_outputs(
     makers = {"scores": _tabulate_scores, "heldout": _tabulate_heldout} | (
         {"confusion": _tabulate_confusion, "roc": _tabulate_roc} if model.classes else {}
     )
+    if model.first_member.has_quantiles if get_predictions else model.first_member.heldout_quantiles:
+        makers["coverage"] = _tabulate_coverage
     return {name: later(partial(_join_members, make, model, predictions)) for name, make in makers.items()}
 
 
@@ -124,6 +135,8 @@ def _join_members(
         return chart_scores.attach(table, has_classes=bool(model.classes), titles=model.titles)
     if chart := {_tabulate_confusion: chart_confusion, _tabulate_roc: chart_roc}.get(make):
         return chart.attach(table, titles=model.titles)
+    if make is _tabulate_coverage:
+        return chart_coverage.attach(table)
     return chart_heldout.attach(table) if make is _tabulate_heldout and not model.classes else table
 
 
@@ -172,6 +185,11 @@ def _tabulate_heldout(predictions: HeldOutPredictions, title: str) -> Table:
     return make_located_table(
         columns | {"record": predictions.rows[order]}, predictions.places and predictions.places[order]
     )
+
+
+def _tabulate_coverage(predictions: HeldOutPredictions, title: str) -> Table:
+    assert predictions.quantiles
+    return tabulate_coverage(predictions.observed, predictions.quantiles.get(), predictions.weights)
 
 
 def _tabulate_roc(predictions: HeldOutPredictions, title: str) -> Table:

@@ -1,8 +1,8 @@
-"""Prediction intervals, by conformal prediction from a model's held-out residuals."""
+"""Prediction intervals, by conformal prediction from a model's held-out records."""
 
 import math
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,24 +14,42 @@ from toolbox.spatial.distances import can_measure
 from toolbox.spatial.places import Places
 from toolbox.tools.cv.neighbours import MUCH_NEARER, Neighbours
 from toolbox.tools.methods.uncertainty import conformal
+from toolbox.tools.methods.uncertainty.quantile_forest import QuantileForest
+from toolbox.tools.methods.uncertainty.quantile_scores import LEVELS, find_rows
 from toolbox.tools.ml.applicability.rule import Rule, build_rule
 from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.records.cases import CellReader
+from toolbox.values import Prepared
 from toolbox.values.base import drop_none
 
 _PLACES = 20_000
 
 
 class Interval(NamedTuple):
-    predictions: Floats
-    half_widths: Floats
+    model: SingleModel
+    forest: Prepared[QuantileForest] | None
+    reach: conformal.Widths | conformal.Stretch
+    """How far the ends lie from the prediction, or for a forest from its quantiles."""
+    level: float
     least: float
     """The lowest possible end. It is 0 for a target that is never negative."""
 
-    def end(self, side: int, predicted: Any) -> Any:
-        """Give the lower end if `side` is -1, and the upper end if it is 1."""
-        width = np.interp(np.ma.getdata(predicted), self.predictions, self.half_widths)
-        return np.maximum(predicted + side * width, self.least)
+    def compute_ends(self, values: Floats, predicted: Floats) -> Floats:
+        """Compute a row of lower and a row of upper ends, for rows with these predictors and predictions."""
+        if isinstance(self.reach, conformal.Widths):
+            return self.enclose(predicted, _spread_around(predicted, self.reach))
+        assert self.forest
+        levels = [LEVELS[row] for row in find_rows(self.level)]
+        quantiles = self.forest.get().predict(values, levels).quantiles
+        return self.enclose(predicted, self.reach(values, predicted, quantiles))
+
+    def enclose(self, predicted: Floats, ends: Floats) -> Floats:
+        """A very skewed distribution may have its mean beyond its quantiles, but not its interval."""
+        return np.maximum([np.minimum(ends[0], predicted), np.maximum(ends[1], predicted)], self.least)
+
+
+def _spread_around(predicted: Floats, widths: conformal.Widths) -> Floats:
+    return predicted + np.outer([-1, 1], widths(predicted))
 
 
 def check_model(model: Model) -> None:
@@ -63,21 +81,39 @@ def find_interval(model: SingleModel, rule: Rule, level: float, places: Places |
     assert model.folds and model.heldout and model.observed is not None
     _refuse_near_folds(model, places)
     predicted = model.heldout.get()[0]
-    errors = np.abs(predicted - model.observed[model.folds.held])
-    is_inside = (_compute_heldout_di(model, rule) <= rule.threshold) & np.isfinite(errors)
-    count = len(np.unique(model.folds.held[is_inside]))  # Repeats give a record several errors.
+    is_inside = (_compute_heldout_di(model, rule) <= rule.threshold) & np.isfinite(predicted)
+    held, predicted = model.folds.held[is_inside], predicted[is_inside]
+    once = np.unique(held, return_index=True)[1]  # Repeats give a record several errors.
+    count, observed = len(once), model.observed[held]
     rank = math.ceil(round((count + 1) * level, 9))
     if rank > count:
         raise ToolboxError(
             f"an interval of {level:g} needs {math.ceil(round(level / (1 - level), 9)):,} held-out records "
             f"inside the applicable area, and there are {count:,}. Lower it, or add records."
         )
-    knots, widths = conformal.compute_half_widths(predicted[is_inside], errors[is_inside], rank / count)
-    feedback.note(
-        f"Interval of {100 * level:g}%: ± {names.format_number(widths[0])} at the lowest predictions and "
-        f"± {names.format_number(widths[-1])} at the highest, from {count:,} held-out records."
+    reach: conformal.Widths | conformal.Stretch
+    if model.heldout_quantiles:
+        given = (
+            model.records.values[:, held],
+            predicted,
+            model.heldout_quantiles.get()[find_rows(level)][:, is_inside],
+        )
+        reach = conformal.fit_stretch(*given, observed, once, rank / count)
+        ends = reach(*given)
+    else:
+        reach = conformal.compute_half_widths(predicted, np.abs(observed - predicted), rank / count)
+        ends = _spread_around(predicted, reach)
+    forest = Prepared(lambda: model.quantile_forest) if model.heldout_quantiles else None
+    interval = Interval(model, forest, reach, level, 0.0 if model.observed.min() >= 0 else -np.inf)
+    narrow, wide = map(
+        names.format_number, np.quantile(np.ptp(interval.enclose(predicted, ends), axis=0), [0.1, 0.9])
     )
-    return Interval(knots, widths, 0.0 if model.observed.min() >= 0 else -np.inf)
+    source = "the forest's quantiles and " if model.heldout_quantiles else ""
+    feedback.note(
+        f"Interval of {100 * level:g}%: mostly {narrow} to {wide} wide, from {source}"
+        f"{count:,} held-out records."
+    )
+    return interval
 
 
 def _compute_heldout_di(model: SingleModel, rule: Rule) -> Floats:
