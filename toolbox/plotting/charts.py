@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from toolbox.plotting.class_panels import draw_intervals, draw_matrix, measure_panel
 from toolbox.plotting.maps import arrange_panels, keep_text_plain
+from toolbox.plotting.surface_panel import draw_surface
 from toolbox.values.table.charts import Chart, Panel
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -51,6 +52,7 @@ def _draw_ranked(axes: Axes, panel: Panel) -> None:
 _DRAWERS: dict[str, Callable[[Axes, Panel], None]] = {
     "ranked": _draw_ranked,
     "matrix": draw_matrix,
+    "surface": draw_surface,
     "intervals": partial(draw_intervals, colours=_COLOURS, markers=_MARKERS),
 }
 

@@ -7,12 +7,14 @@ from pydantic import Field
 from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
-from toolbox.parallel import threads
 from toolbox.registry import Captions, Name, Names, NamesOf, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
-from toolbox.tools.methods import inspection, scores
+from toolbox.tools.methods import scores
+from toolbox.tools.ml.explaining.shuffling import Shuffler
+from toolbox.tools.ml.models.cross_fitting import find_refitting
 from toolbox.tools.ml.models.known_records import LabelledRecords, ScoringArgs, check_scoring
 from toolbox.tools.ml.models.tables import make_importance_table
+from toolbox.tools.ml.records.training import Training
 from toolbox.values import Table
 from toolbox.values.table.columns import rename_clashing
 
@@ -23,7 +25,6 @@ _SHOWN = {
     "rmse": "RMSE",
     "mae": "MAE",
 }
-_ROWS_PER_TASK = 2**17
 _LOPSIDED = 0.9
 
 
@@ -65,8 +66,9 @@ def _foresee(args: Importance) -> Foresight:
 def importance(args: Importance) -> Importances:
     """Measure how much worse the model predicts when each predictor is shuffled.
 
-    Without a table, the tool uses the model's training records, which overstates the importance of predictors
-    that the model overfits. A model per class gets a row for each class.
+    Without a table, a model with a cv is fitted again on each fold, and the records that the fold holds out
+    are shuffled. With neither, the tool uses the training records, which overstates the importance of
+    predictors that the model overfits. A model per class gets a row for each class.
 
     Example:
         >>> import numpy as np
@@ -83,10 +85,10 @@ def importance(args: Importance) -> Importances:
     scoring = check_scoring(args.scoring, bool(args.model.classes), for_classes, "r2")
     groups, losses = _group_predictors(args.groups or {}, args.model.names), {}
     for data in labelled:
-        data.warn_if_learnt_from("predictors that it overfits look important")
-        losses[data.label] = _compute_losses(data, list(groups.values()), scoring, args)
+        losses[data.label], is_held_out = _compute_losses(data, list(groups.values()), scoring, args)
     label = f"{'increase' if scoring in scores.LOSSES else 'decrease'} in {_SHOWN.get(scoring, scoring)}"
-    feedback.note(f"Importance: the {label}, over {names.format_count(args.n_repeats, 'shuffle')}.")
+    where = " within the held-out folds" if is_held_out else ""
+    feedback.note(f"Importance: the {label}, over {names.format_count(args.n_repeats, 'shuffle')}{where}.")
 
     def number_repeats(loss: Floats) -> Table:
         table = pd.DataFrame(loss, columns=list(groups)).rename(columns=rename_clashing(groups, ["repeat"]))
@@ -125,40 +127,22 @@ def _group_predictors(given: dict[str, list[str]], predictors: Sequence[str]) ->
     return dict(sorted((groups | alone).items(), key=lambda item: min(item[1])))
 
 
-def _compute_losses(data: LabelledRecords, groups: list[list[int]], scoring: str, args: Importance) -> Floats:
-    """Compute the loss of score as (repeat, group)."""
-    count = len(data.observed)
-    sources = inspection.draw_shuffles(count, args.n_repeats, args.random_state)
-    variants = [([], sources[0]), *((group, source) for group in groups for source in sources)]
-
-    def score_shuffles(some: slice) -> list[float]:
-        # The variants of one record lie side by side: they take nearly the same path down a tree.
-        values = np.repeat(data.values[:, :, None], some.stop - some.start, axis=2)
-        for i, (group, source) in enumerate(variants[some]):
-            for j in group:
-                values[j, :, i] = data.values[j, source]
-        sums = data.model.sums(values.reshape(len(values), -1))
-        by_variant = sums.reshape(len(sums), count, -1).transpose(2, 0, 1)
-        return [_score(data, np.ascontiguousarray(part), scoring) for part in by_variant]
-
-    tasks = threads.split_among_threads(len(variants), 1, max(1, _ROWS_PER_TASK // count))
-    found = np.concatenate(
-        list(feedback.track_progress(threads.map_in_threads(score_shuffles, tasks), "Shuffling", len(tasks)))
-    )
+def _compute_losses(
+    data: LabelledRecords, groups: list[list[int]], scoring: str, args: Importance
+) -> tuple[Floats, bool]:
+    """Compute the loss of score as (repeat, group), and tell whether it is from the model's folds."""
+    shuffler = Shuffler(data.model, groups, scoring, args.n_repeats, args.random_state)
+    model, refitting = data.model, None
+    if args.table is None and model.folds:
+        training = Training(model.records, model.target, data.observed).without_table()
+        refitting = find_refitting(model, training)
+    if refitting and model.folds:
+        found = shuffler.score_folds(refitting, training, model.folds)
+    else:
+        data.warn_if_learnt_from("predictors that it overfits look important")
+        found = shuffler.score_records(data.values, data.observed)
     if np.isnan(found[0]):
         raise ToolboxError(
             f"{scoring} is not defined on these records: there is only one, or one class. Add more."
         )
-    return (found[0] - found[1:]).reshape(len(groups), -1).T
-
-
-def _score(data: LabelledRecords, sums: Floats, scoring: str) -> float:
-    """Compute the score, with a sign that makes higher better."""
-    model = data.model
-    if scoring == "roc_auc" and not model.calibration:
-        return scores.compute_score(scoring, data.observed, model.trees.ranking(sums))
-    winner = model.pick_winner(sums) if "accuracy" in scoring else None
-    response = model.response(sums) if winner is None else sums
-    return scores.compute_score(scoring, data.observed, response, winner) * (
-        -1 if scoring in scores.LOSSES else 1
-    )
+    return (found[0] - found[1:]).reshape(len(groups), -1).T, refitting is not None

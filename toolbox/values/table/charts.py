@@ -29,11 +29,22 @@ class Series(_Part):
     """The style of this series, if it differs from that of its panel."""
 
 
+class Surface(_Part):
+    x: list[float] | list[str]
+    y: list[float] | list[str]
+    """Numbers ascend. Names lie at 0, 1 and so on."""
+    heights: list[list[float]]
+    """A row for each y."""
+    label: str = ""
+
+
 class Panel(_Part):
-    style: Literal["ranked", "lines", "steps", "dots", "places", "intervals", "matrix"]
+    style: Literal["ranked", "lines", "steps", "dots", "places", "intervals", "matrix", "surface"]
     """The style "ranked" draws a bar for each name, the longest first. "places" draws points on a map.
     "intervals" draws a row for each name, with lines from lower to upper. In "matrix", a series is a row."""
     series: list[Series]
+    surface: Surface | None = None
+    """What the style "surface" draws beneath the dots of the series."""
     x_label: str = ""
     y_label: str = ""
     title: str = ""
@@ -156,7 +167,7 @@ def chart_of(table: Any) -> Chart:
         raise ToolboxError(
             f"this table does not fit the chart that it names ({error}). Make it again with its tool."
         ) from error
-    if not any(series.x for panel in panels for series in panel.series):
+    if not any(series.x or panel.surface for panel in panels for series in panel.series):
         raise ToolboxError("none of the rows that its chart shows is left in this table. Keep some of them.")
     return Chart(panels=panels)
 

@@ -52,7 +52,7 @@ def average_heldout(folds: Folds, response: Floats, records: int) -> Floats:
 
 
 def _predict_unseen(model: SingleModel) -> Floats:
-    """Prefer random folds. Residuals of spatial ones also hold what the final model has learnt nearby."""
+    """Use random folds. Residuals of spatial ones would add again what the final model has learnt nearby."""
     folds, count = model.folds, len(model.records)
     if model.observed is not None:
         training = Training(model.records, model.target, model.observed).without_table()
@@ -61,8 +61,11 @@ def _predict_unseen(model: SingleModel) -> Floats:
         if refitting and not is_suited:
             feedback.note(f"Residuals: held out in {min(_FOLDS, count)} random folds.")
             return predict_within(refitting, training, np.arange(count))
-    if not (folds and model.heldout):
-        raise ToolboxError("residuals need held-out predictions. Import the model with its target and a cv.")
+    if not (folds and folds.is_random and model.heldout):
+        raise ToolboxError(
+            "residuals need held-out predictions from random folds, and this imported model cannot be fitted "
+            "again. Import it with its target and the cv of cv.random."
+        )
     feedback.note(f"Residuals: held out in the model's folds, from {folds.description}.")
     return average_heldout(folds, model.heldout.get(), count)
 

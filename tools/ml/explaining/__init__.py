@@ -1,0 +1,1 @@
+"""The work behind `ml.importance` and `ml.partial`."""
