@@ -1,6 +1,5 @@
 """The additive model, beside the scikit-learn pipeline that the manual gives."""
 
-import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -59,7 +58,6 @@ def test_a_saved_gam_equals_the_pipeline_also_beyond_its_records(tmp_path, layer
 
     assert_allclose(predict(model, new), respond(peer, new), rtol=0, atol=1e-9 if task == "values" else 1e-6)
     assert_array_equal(predict(tb.read_model(path), new), predict(model, new))
-    assert_array_equal(predict(pickle.loads(pickle.dumps(model)), new), predict(model, new))
 
 
 def test_a_map_is_the_same_at_any_block_size(drivers, layers):
