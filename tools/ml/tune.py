@@ -67,7 +67,8 @@ class Tune(Search):
 
     def expects_values(self) -> bool:
         tried = (self.make_learner({"loss": loss}) for loss in self._make_grid().get("loss", ()))
-        return super().expects_values() or any(map(find_loss_for_values, tried))
+        transforms = self._make_grid().get("transform", ())
+        return super().expects_values() or any(map(find_loss_for_values, tried)) or any(transforms)
 
     def search(self, scorer: CandidateScorer) -> tuple[Candidate, Table]:
         import pandas as pd

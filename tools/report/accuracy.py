@@ -103,6 +103,7 @@ def _evaluate_across_folds(evidence: ReportEvidence) -> _Test | None:
     statements = [f"Under cross-validation: {_format_scores(outputs['scores'])}."]
     if model.is_optimistic:
         statements.append("That is optimistic, as the model was chosen on the same folds.")
+    statements += _describe_coverage(outputs["scores"])
     sections = [_build_scores_section("Cross-validation", outputs, evidence.is_exact)]
     if not model.folds.equals(evidence.rule.measure.folds):
         statements.append("The rule has other folds than these scores, so they do not describe its area.")
@@ -124,7 +125,8 @@ def _evaluate_independently(evidence: ReportEvidence) -> _Test | None:
     }
     profile = ml.error_profile(**given, rule=evidence.rule, model_class=args.model_class)
     trend = profile.trend.iloc[0]
-    statements = [f"On independent records: {_format_scores(outputs['scores'])}.", trend["statement"]]
+    statements = [f"On independent records: {_format_scores(outputs['scores'])}."]
+    statements += [*_describe_coverage(outputs["scores"]), trend["statement"]]
     sections = [
         _build_scores_section("Independent scores", outputs, evidence.is_exact),
         _build_profile_section("Independent error profile", profile, evidence.is_exact),
@@ -159,6 +161,14 @@ def _format_scores(scores: Table) -> str:
     return f"{figures}, on {pooled['n']:,.0f} predictions"
 
 
+def _describe_coverage(scores: Table) -> list[str]:
+    pooled = _select_pooled(scores)
+    if "coverage_90" not in pooled:
+        return []
+    share = pooled["coverage_90"]
+    return [f"The quantiles 0.05 and 0.95 should enclose 90% of those values, and enclose {share:.0%}."]
+
+
 def _build_scores_section(heading: str, outputs: dict[str, Table], is_exact: bool) -> Section:
     scores = outputs["scores"]
     classes = [name.removeprefix("f1_") for name in scores if name.startswith("f1_")]
@@ -176,6 +186,12 @@ def _build_scores_section(heading: str, outputs: dict[str, Table], is_exact: boo
         parts.append(draw_chart_picture(outputs["heldout"], description))
     elif panel := hiding.group_predictions(outputs["heldout"]):
         parts.append(draw_panel_picture(panel, description))
+    if "coverage" in outputs:
+        text = (
+            "How often the observed values lie between two of the forest's quantiles, against how often they "
+            "should. Below the line, the quantiles are too close together. An interval corrects for that."
+        )
+        parts += [text, draw_chart_picture(outputs["coverage"], " ".join(_describe_coverage(scores)))]
     return Section(heading, parts, is_page_only=True)
 
 

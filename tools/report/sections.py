@@ -225,6 +225,12 @@ def _describe_weighting(evidence: ReportEvidence) -> list[str]:
     return facts
 
 
+def _describe_transform(evidence: ReportEvidence) -> list[str]:
+    transform = evidence.model.transform
+    text = f"It learnt the {transform} of the target. Its map is the mean, in the target's own units."
+    return [text] if transform else []
+
+
 def _build_basis_section(evidence: ReportEvidence) -> Section:
     rule, measure = evidence.rule, evidence.rule.measure
     part_of_map = "The map played no part in it."
@@ -236,6 +242,7 @@ def _build_basis_section(evidence: ReportEvidence) -> Section:
             f"{len(evidence.model.records):,} records."
         ),
         *_describe_weighting(evidence),
+        *_describe_transform(evidence),
         f"The threshold, {rule.threshold:.4g}, is the upper whisker of the training records' own DI across "
         f"{len(measure.folds):,} folds from {name_of(measure.folds)}. {part_of_map}",
         f"The distance is {measure.distance.capitalize()}, and the weights are {measure.weights_from}.",

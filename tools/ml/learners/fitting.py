@@ -1,5 +1,6 @@
 """Calls any learner on the records of a model."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,11 @@ from toolbox.array_types import Floats, Ints
 from toolbox.base import feedback
 from toolbox.errors import ToolboxError
 from toolbox.parallel.threads import safe_openmp
+from toolbox.tools.methods.uncertainty.transforms import apply_transform
 from toolbox.tools.ml.learners.estimator import Estimator, make_estimator, make_protocol_error, make_read_only
 from toolbox.tools.ml.learners.losses import adapt_loss, check_loss
 from toolbox.tools.ml.learners.protocol import Learner, Packed, TrainingData, WeightedLearner
+from toolbox.tools.ml.learners.transformed import TransformedEstimator, check_transform, correct_mean
 from toolbox.tools.ml.records.memory import refuse_too_large
 from toolbox.tools.ml.records.training import Training
 
@@ -26,6 +29,7 @@ def check_training(learner: Learner[Any], training: Training) -> None:
     refuse_too_large(len(training.records), len(training.records.predictors))
     _check_weights(learner, training)
     check_loss(learner, training)
+    check_transform(learner, training)
     learner.check(_select_data(learner, training))
 
 
@@ -35,19 +39,38 @@ def fit_all_records(learner: Learner[Any], training: Training) -> tuple[Estimato
     with safe_openmp():
         state = learner.fit(data)
     learner.review(state, data)
-    return make_estimator(learner, state, data), _compute_shares(learner, state, len(data.predictors))
+    estimator = _undo_transform(
+        make_estimator(learner, state, data), learner, training, np.arange(len(data.observed))
+    )
+    return estimator, _compute_shares(learner, state, len(data.predictors))
 
 
 def refit(learner: Learner[Any], training: Training, rows: Ints) -> Estimator:
     """Fit on some of the records. The estimator knows only the classes among them, in order."""
+    return _undo_transform(_fit_rows(learner, training, rows), learner, training, rows)
+
+
+def _fit_rows(learner: Learner[Any], training: Training, rows: Ints) -> Estimator:
     data = _select_data(learner, training, rows)
     with safe_openmp(), feedback.silence_notes(warnings_too=False):
         return make_estimator(learner, adapt_loss(learner, data).fit(data), data)
 
 
+def _undo_transform(estimator: Estimator, learner: Learner[Any], training: Training, rows: Ints) -> Estimator:
+    if learner.transform is None:
+        return estimator
+    return correct_mean(estimator, partial(_fit_rows, learner, training), learner.transform, training, rows)
+
+
 def unpack_estimator(learner: Learner[Any], packed: Packed, training: Training) -> Estimator:
     data = _select_data(learner, training)
-    return make_estimator(learner, learner.unpack(packed, data), data)
+
+    def unpack(own: Packed) -> Estimator:
+        return make_estimator(learner, learner.unpack(own, data), data)
+
+    if learner.transform is None:
+        return unpack(packed)
+    return TransformedEstimator.unpack(packed, unpack, learner.transform, len(data.predictors))
 
 
 def _check_weights(learner: Learner[Any], training: Training) -> None:
@@ -74,7 +97,7 @@ def _select_data(learner: Learner[Any], training: Training, rows: Ints | slice =
             weights = factors if weights is None else weights * factors
     return TrainingData(
         make_read_only(values),
-        make_read_only(observed),
+        make_read_only(apply_transform(learner.transform, observed)),
         classes,
         training.records.predictors,
         None if weights is None else make_read_only(weights),

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from toolbox.array_types import Floats, Ints
 from toolbox.registry import Args
+from toolbox.tools.methods.uncertainty.transforms import Transform
 from toolbox.tools.ml.records.predictors import Predictor
 
 State = TypeVar("State")
@@ -34,7 +35,7 @@ class TrainingData:
     values: Floats
     """The predictors, as (predictor, record). A categorical predictor holds the codes of its levels."""
     observed: Floats
-    """Each record's value, or the position of its class, counted from 0."""
+    """Each record's value after any transform, or the position of its class, counted from 0."""
     classes: int
     """The number of classes, or 0 for a target of values."""
     predictors: tuple[Predictor, ...]
@@ -67,6 +68,12 @@ class Learner(Args, Generic[State]):
     uses_all_threads: ClassVar[bool] = False
     """Whether one fit keeps all threads busy. If not, many fits are spread over processes."""
 
+    # A learner may pass its dumped settings on to a library, which does not know this one.
+    transform: Annotated[Transform | None, Field(exclude=True)] = None
+    """What is done to a skewed target of values before the fit: log, sqrt, or log1p, which is the log of 1
+    plus the value and so takes 0. All results are in the target's own units, and the prediction is its mean.
+    That takes five more fits."""
+
     @abstractmethod
     def fit(self, data: TrainingData) -> State:
         """Learn from the records. The same settings and records must give the same result."""
@@ -98,7 +105,8 @@ class Learner(Args, Generic[State]):
 
     def collect_settings(self) -> dict[str, Any]:
         """Return the method and its settings, as a model keeps them."""
-        return {"method": self.method, **self.model_dump()}
+        transform = {"transform": self.transform} if self.transform else {}
+        return {"method": self.method, **transform, **self.model_dump()}
 
 
 class WeightedLearner(Learner[State]):

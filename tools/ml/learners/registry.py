@@ -116,7 +116,10 @@ def _list_problems(method: str, learner: LearnerClass) -> Iterator[str]:
     if inspect.isabstract(learner):
         yield f"it lacks {names.quote_names(sorted(learner.__abstractmethods__))}"
     for name, field in learner.model_fields.items():
-        if name in _KEPT_BY_MODELS or _is_taken(name, LearnerChoice):
+        is_replaced = name in Learner.model_fields and _describe(field) != _describe(
+            Learner.model_fields[name]
+        )
+        if name in _KEPT_BY_MODELS or is_replaced or _is_taken(name, LearnerChoice):
             yield f'the tools that fit already use the name "{name}". Rename that setting'
         if field.default is PydanticUndefined:
             yield f'its setting "{name}" has no default. Give it a plain value'
@@ -140,7 +143,7 @@ def _add_learner_settings(declared: Any, known: tuple[LearnerClass, ...], chosen
     for name in dict.fromkeys(name for each in known for name in each.model_fields):
         owners = {each.method: each for each in known if name in each.model_fields}
         field = copy(owners.get(chosen.method, next(iter(owners.values()))).model_fields[name])
-        field.metadata = list(field.metadata)
+        field.metadata, field.exclude = list(field.metadata), None
         if len(owners) < len(known):
             field.metadata.append(Only("method", *owners))
         if any(_describe(each.model_fields[name]) != _describe(field) for each in owners.values()):

@@ -46,8 +46,8 @@ class Data(Args):
     like an id or a coordinate is used only if it is listed."""
     task: Task = "auto"
     """What the target holds. With auto it is classes for text, and for at most 50 whole numbers that
-    look like codes. If they look like counts or other amounts, the fit asks. With the setting loss,
-    numbers are values."""
+    look like codes. If they look like counts or other amounts, the fit asks. With the setting loss or
+    transform, numbers are values."""
 
 
 class Fit(LearnerChoice, Sampling, TagArgs, Data):
@@ -73,7 +73,8 @@ class Fit(LearnerChoice, Sampling, TagArgs, Data):
 
     def expects_values(self) -> bool:
         """Whether the settings show that the target holds values, even if they are few and whole."""
-        return bool(find_loss_for_values(self.make_learner()))
+        learner = self.make_learner()
+        return bool(find_loss_for_values(learner) or learner.transform)
 
     def training(self) -> Training:
         if self.table is not None:

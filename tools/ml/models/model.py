@@ -16,6 +16,7 @@ from toolbox.parallel.threads import remembered
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.methods.trees import Trees
 from toolbox.tools.methods.uncertainty.quantile_forest import MOST_TREES, QuantileForest
+from toolbox.tools.methods.uncertainty.transforms import Transform
 from toolbox.tools.ml.applicability.rule import (
     Measure,
     Rule,
@@ -195,9 +196,14 @@ class SingleModel(Model):
         return restore_learner(self.settings)
 
     @property
+    def transform(self) -> Transform | None:
+        """What was done to the target before the fit. The model predicts in the target's own units."""
+        return self.settings.get("transform")
+
+    @property
     def has_importance(self) -> bool:
         """Whether `importance` was measured. Trees without a split give zeros, which are a measure."""
-        return isinstance(self.trees, Trees) or bool(self.importance.any())
+        return isinstance(self.trees.forest or self.trees, Trees) or bool(self.importance.any())
 
     @property
     def has_quantiles(self) -> bool:
@@ -275,6 +281,7 @@ class SingleModel(Model):
 
     def __repr__(self) -> str:
         what = f"classes {names.format_list(self.classes)}" if self.classes else "values"
+        what += f", learnt as their {self.transform}" if self.transform else ""
         folds = f"\n  folds: {len(self.folds)}, from {self.folds.description}" if self.folds else ""
         if found := self.calibration:
             folds += f"\n  calibrated ({found.method})"

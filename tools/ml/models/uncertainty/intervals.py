@@ -16,6 +16,7 @@ from toolbox.tools.cv.neighbours import MUCH_NEARER, Neighbours
 from toolbox.tools.methods.uncertainty import conformal
 from toolbox.tools.methods.uncertainty.quantile_forest import QuantileForest
 from toolbox.tools.methods.uncertainty.quantile_scores import LEVELS, find_rows
+from toolbox.tools.methods.uncertainty.transforms import Transform, apply_transform, undo_transform
 from toolbox.tools.ml.applicability.rule import Rule, build_rule
 from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.records.cases import CellReader
@@ -29,7 +30,7 @@ class Interval(NamedTuple):
     model: SingleModel
     forest: Prepared[QuantileForest] | None
     reach: conformal.Widths | conformal.Stretch
-    """How far the ends lie from the prediction, or for a forest from its quantiles."""
+    """How far the ends lie from the prediction after any transform, or for a forest from its quantiles."""
     level: float
     least: float
     """The lowest possible end. It is 0 for a target that is never negative."""
@@ -37,7 +38,7 @@ class Interval(NamedTuple):
     def compute_ends(self, values: Floats, predicted: Floats) -> Floats:
         """Compute a row of lower and a row of upper ends, for rows with these predictors and predictions."""
         if isinstance(self.reach, conformal.Widths):
-            return self.enclose(predicted, _spread_around(predicted, self.reach))
+            return self.enclose(predicted, _spread_around(predicted, self.reach, self.model.transform))
         assert self.forest
         levels = [LEVELS[row] for row in find_rows(self.level)]
         quantiles = self.forest.get().predict(values, levels).quantiles
@@ -48,8 +49,9 @@ class Interval(NamedTuple):
         return np.maximum([np.minimum(ends[0], predicted), np.maximum(ends[1], predicted)], self.least)
 
 
-def _spread_around(predicted: Floats, widths: conformal.Widths) -> Floats:
-    return predicted + np.outer([-1, 1], widths(predicted))
+def _spread_around(predicted: Floats, widths: conformal.Widths, transform: Transform | None) -> Floats:
+    centres = apply_transform(transform, predicted)
+    return undo_transform(transform, centres + np.outer([-1, 1], widths(centres)))
 
 
 def check_model(model: Model) -> None:
@@ -101,8 +103,9 @@ def find_interval(model: SingleModel, rule: Rule, level: float, places: Places |
         reach = conformal.fit_stretch(*given, observed, once, rank / count)
         ends = reach(*given)
     else:
-        reach = conformal.compute_half_widths(predicted, np.abs(observed - predicted), rank / count)
-        ends = _spread_around(predicted, reach)
+        centres, truth = (apply_transform(model.transform, each) for each in (predicted, observed))
+        reach = conformal.compute_half_widths(centres, np.abs(truth - centres), rank / count)
+        ends = _spread_around(predicted, reach, model.transform)
     forest = Prepared(lambda: model.quantile_forest) if model.heldout_quantiles else None
     interval = Interval(model, forest, reach, level, 0.0 if model.observed.min() >= 0 else -np.inf)
     narrow, wide = map(
