@@ -11,6 +11,7 @@ from toolbox.gallery.data import make_patchy_field
 from toolbox.io import save
 from toolbox.values import Category, Grid, Stack
 from toolbox.values.raster.arrays import place_array
+from toolbox.values.table.description import Column, TableDescription, describe_table
 
 _LEGEND = {
     1: Category("built", "#C4402F"),
@@ -62,10 +63,11 @@ def write_land_cover(folder: Path) -> None:
         )
         for name, codes in {"truth": truth, "older_map": older}.items()
     }
+    legend = TableDescription({"cover": Column(categories=_LEGEND)})
     save(
         {
             folder / "bands.tif": Stack(bands),
-            folder / "polygons.geojson": polygons.set_crs(grid.wkt),
+            folder / "polygons.geojson": describe_table(polygons.set_crs(grid.wkt), legend),
             folder / "reference.csv": pd.DataFrame({"x": x, "y": y, "cover": cover}),
             **maps,
         }

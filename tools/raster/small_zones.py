@@ -18,7 +18,8 @@ class CellParts(NamedTuple):
     def within(self, window: Window) -> "CellParts":
         """Select the parts in a window, with the rows and columns of that window."""
         near = slice(*np.searchsorted(self.rows, [window.top, window.top + window.height]))
-        zones, rows, columns, fractions = (each[near] for each in self)
+        zones, rows, columns = self.zones[near], self.rows[near], self.columns[near]
+        fractions = self.fractions[near]
         here = (columns >= window.left) & (columns < window.left + window.width)
         return CellParts(zones[here], rows[here] - window.top, columns[here] - window.left, fractions[here])
 

@@ -4,13 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from toolbox.base import names
 from toolbox.tools import ml
 from toolbox.tools.methods.disclosure import FEW_RECORDS
-from toolbox.tools.report.documents import Section, draw_chart_picture
+from toolbox.tools.report.documents import Picture, Section, draw_panel_picture
 from toolbox.tools.report.settings import Applicability
 from toolbox.values import Table
-from toolbox.values.table.charts import get_chart_labels, has_chart
+from toolbox.values.table.charts import chart_of, get_chart_labels, has_chart
 
 
 def state_accuracy(accuracy: Table | None) -> list[str]:
@@ -41,8 +40,9 @@ def _name_interval(table: Table) -> str:
     return f"{100 * confidence:g}% confidence interval" if confidence else "confidence interval"
 
 
-def _draw(table: Table, description: str) -> list[Any]:
-    return [draw_chart_picture(table, description)] if has_chart(table) and len(table) else []
+def _draw(table: Table, description: str) -> list[Picture]:
+    panels = chart_of(table).panels if has_chart(table) and len(table) else []
+    return [draw_panel_picture(panel, description.format(panel.title.lower())) for panel in panels]
 
 
 def _describe_accuracy(accuracy: Table) -> list[Any]:
@@ -57,7 +57,7 @@ def _describe_accuracy(accuracy: Table) -> list[Any]:
         f"Each figure has its {_name_interval(accuracy)}. The user's accuracy is the share of a mapped class "
         "that is right. The producer's accuracy is the share of a true class that the map finds."
     )
-    return [text, by_state, by_class.reset_index(), *_draw(accuracy, "Accuracy by class and overall.")]
+    return [text, by_state, by_class.reset_index(), *_draw(accuracy, "Accuracy {}.")]
 
 
 def _describe_areas(areas: Table) -> list[Any]:
@@ -77,8 +77,8 @@ def _describe_matrix(matrix: Table, is_exact: bool) -> list[Any]:
         cells = matrix.set_index(matrix["mapped"].astype(str)).filter(regex=f"^{prefix}")
         return cells.rename(columns=lambda name: name.removeprefix(prefix))
 
-    text = "A row is a mapped class, and a column a reference class. As estimated shares of the area:"
-    parts = [text, select("share_").map(names.format_percent).reset_index(allow_duplicates=True)]
+    text = "A row is a mapped class, and a column a reference class. In percent of the area:"
+    parts = [text, (100 * select("share_")).reset_index(allow_duplicates=True)]
     if is_exact:
         parts += ["As numbers of points:", select("count_").reset_index(allow_duplicates=True)]
     return parts

@@ -44,7 +44,7 @@ def read_strata(table: Table, observed: str) -> Strata | None:
         positions = np.array([*(known.get(str(label), -1) for label in found), -1])[positions]
         if (positions >= 0).all():
             return Strata(positions, list(known), np.array(list(draw.shares.values())))
-        if not _find_columns(table):
+        if draw.kind != "representative" and not _find_columns(table):
             raise _make_stray_error(positions < 0, draw.column)
     columns = _find_columns(table)
     return _read_columns(table, *columns) if columns else None

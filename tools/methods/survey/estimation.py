@@ -41,8 +41,9 @@ class StratifiedSample:
         residuals -= (np.bincount(self.strata, self.weights * residuals) / self.areas)[self.strata]
         squares = np.bincount(self.strata, (self.weights * residuals) ** 2)
         se = round(float(np.sqrt(squares @ (self.counts / (self.counts - 1)))), 15)
+        n = int(np.count_nonzero(whole))
         margin = ndtri((1 + confidence) / 2) * se
-        return Estimate(np.count_nonzero(whole), share, se, max(0, share - margin), min(1, share + margin))
+        return Estimate(n, share, se, max(0, share - margin), min(1, share + margin))
 
     def estimate_accuracy(self, part: Truths | Floats, whole: Truths | Floats, confidence: float) -> Estimate:
         """Estimate a share. If all points agree, the interval is binomial, as a normal one has no width."""

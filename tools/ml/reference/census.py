@@ -81,12 +81,12 @@ def take_census(map: Map, strata: Map | None, grid: Grid, points: Ints, training
     if not totals[0]:
         raise ToolboxError("no cell has both a class and a stratum. Look for an empty layer.")
     mapped, stratified = (_sort_classes(layers[i], totals[i], values[-i]) for i in (0, -1))
-    own, others = slice(len(points)), stratified.positions[len(points) :]
+    asked, others = slice(len(points)), stratified.positions[len(points) :]
     return Census(
-        mapped._replace(positions=mapped.positions[own]),
-        stratified._replace(positions=stratified.positions[own]),
-        values[2, own],
-        values[3, own],
+        mapped._replace(positions=mapped.positions[asked]),
+        stratified._replace(positions=stratified.positions[asked]),
+        values[2, asked],
+        values[3, asked],
         np.bincount(others[others >= 0], minlength=len(stratified.codes)),
         unstratified,
     )

@@ -130,7 +130,7 @@ def _keep_recorded_design(
     per_label = recorded.count_records(is_on_map) / np.maximum(recorded.count_records(is_used), 1)
     sizes = np.where(is_on_map, per_label[recorded.positions], 1)
     if drawn_by == "cell":
-        sizes *= np.nan_to_num(census.cell_areas, nan=np.nanmean(census.cell_areas))
+        sizes *= np.nan_to_num(census.cell_areas, nan=float(np.nanmean(census.cell_areas)))
     return StratifiedSample(recorded.positions[is_kept], recorded.areas, sizes[is_kept]), is_kept
 
 

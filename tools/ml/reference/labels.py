@@ -43,8 +43,7 @@ def compare_labels(table: Table, column: str, found: Classes) -> Comparison:
         spellings[names.simplify_name(str(label))] if code is None else map.class_name(code)
         for label, code in zip(labels, codes, strict=True)
     ]
-    is_gap = [code is not None and code == map.nodata for code in codes]
-    positions = np.where(np.array([*is_gap, True])[positions] | (found.positions < 0), -1, positions)
+    positions = np.where(found.positions < 0, -1, positions)
     used = np.unique(positions[positions >= 0]).tolist()
     if not used:
         raise ToolboxError(f'no point on the map has a label in "{column}". Fill it, or name another column.')
@@ -63,7 +62,8 @@ def compare_labels(table: Table, column: str, found: Classes) -> Comparison:
     _warn_of_shuffled_codes(column, mapped[reference >= 0], reference[reference >= 0], classes)
     are_codes = all(name.lstrip("-").isdecimal() and name == str(int(name)) for name in classes)
     shown: list[Label] = [int(name) if are_codes else name for name in classes]
-    return Comparison(shown, np.bincount(of_codes, found.areas, len(classes)), mapped, reference)
+    areas = np.bincount(of_codes, found.areas, len(classes)).astype(np.float64)
+    return Comparison(shown, areas, mapped, reference)
 
 
 def _find_code(label: Label, map: Map, own_legend: dict[str, int]) -> float | None:
