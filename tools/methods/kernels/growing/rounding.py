@@ -9,7 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 IS_FUSED = sys.platform == "darwin" and platform.machine() == "arm64"
-"""Its wheels for Apple silicon round a product and a sum in one step. Those for x86 and Linux on Arm take two."""
+"""Its wheels for Apple silicon round a product and a sum in one step. The others take two."""
 
 
 @intrinsic
