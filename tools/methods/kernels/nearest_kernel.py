@@ -106,7 +106,8 @@ def search(
 
     Distances are multiples of `unit`. With a negative `radius`, return the distance to the nearest record and
     that record. It is the first record on ties, and -1 if all are barred. Otherwise, the second array holds
-    the number of records that are nearer than `radius`. Where the boxes rule out too little, it is GIVEN_UP.
+    the number of records that are nearer than `radius`. Where the boxes rule out too little, it is GIVEN_UP,
+    and the distance is the least that was found.
     """
     values, first, factor, cost = points
     centre, scale, shrink, leaves, lows, highs, starts, counts, leading, has_rest, error, patience = tree
@@ -121,9 +122,6 @@ def search(
     drift = (axes + categories + 8) * ROUNDING + error
 
     for q in range(queries.shape[1]):
-        if q < resume:
-            found[q] = GIVEN_UP
-            continue
         if len(barred.split) and barred.split[q] != split:
             _recount(counts, starts, barred, split, 1)
             split, winner = barred.split[q], -1
@@ -150,8 +148,8 @@ def search(
         sure = max(0.0, radius * unit * shrink * (1 - drift) - slack) ** 2 - UNDERFLOW
         certain = repeat(0.0, WIDTH)
 
-        tier, node, work = 0, 0, 0
-        while tier >= 0 and work <= patience:
+        tier, node, work, allowed = 0, 0, 0, patience if q >= resume else -1.0
+        while tier >= 0 and work <= allowed:
             near = _to_boxes(lows, highs, starts[tier] + node, rough, leading, axes, categories)
             store(bounds, tier * WIDTH, near)
             held = load(counts, (starts[tier] + node) * WIDTH, WIDTH)
@@ -161,7 +159,7 @@ def search(
                 # The nearest leaf goes first. To rank the others would cost more than it saves.
                 boxes, waiting = near, pending[tier]
                 choice = _find_lowest(boxes, waiting)
-                while waiting and work <= patience:
+                while waiting and work <= allowed:
                     leaf = node * WIDTH + find_first_bit(choice)
                     choice = waiting = waiting & ~(choice & -choice)
                     near = _to_records(leaves, leaf, rough, leading, axes, categories)
@@ -210,16 +208,15 @@ def search(
                     break
                 tier, node = tier - 1, node // WIDTH
 
-        if work > patience:
-            # The next queries would most likely fare no better, so ever more of them are not tried.
-            found[q], resume, pause = GIVEN_UP, q + 1 + pause, min(2 * pause + 1, _LONGEST_PAUSE)
-            continue
-        pause = 0
-        if counting:
-            found[q] += int(add_lanes(certain))
+        distances[q] = np.sqrt(best) / unit
+        if work > allowed:
+            found[q] = GIVEN_UP
+            if q >= resume:  # The next queries would fare no better, so ever more of them are not tried.
+                resume, pause = q + 1 + pause, min(2 * pause + 1, _LONGEST_PAUSE)
+        elif counting:
+            found[q], pause = found[q] + int(add_lanes(certain)), 0
         else:
-            distances[q] = np.sqrt(best) / unit
-            found[q] = first[winner] if winner >= 0 else -1
+            found[q], pause = first[winner] if winner >= 0 else -1, 0
     return distances, found
 
 

@@ -84,24 +84,26 @@ def scan(
     shrink: float,
     queries: Floats,
     asked: Directions,
+    reach: Floats,
     barred: BarredRecords,
     unit: float,
     radius: float,
 ) -> tuple[Floats, Ints]:
     """Answer as `search` does, for (query, dimension) `queries`, by going through all records.
 
-    `asked` must be padded to a multiple of 4 queries.
+    No record beyond the `reach` of a query is looked at. `asked` must be padded to a multiple of 4 queries.
     """
     values, first, factor, cost = points
     count, counting, (leaves, figures) = len(queries), radius >= 0, records
     # Rounding moves each direction by at most `moved`, so a dot product is off by at most `margin`.
     moved = np.sqrt(len(factor)) / 2
     margin, error = 2 * UNIT * moved + moved * moved, 4 * (len(cost) + 16) * ROUNDING
-    best = np.full(count, (radius * unit) ** 2 if counting else np.inf)
+    best = np.full(count, np.inf)
     limits, found = np.empty(count, np.float32), np.empty(count, np.int64)
     cursors, ends = np.zeros(count, np.int64), np.zeros(count, np.int64)
     for q in range(count):
-        limits[q], found[q] = best[q] * shrink * shrink * (1 + error) + UNDERFLOW, 0 if counting else -1
+        limits[q] = (reach[q] * unit * shrink) ** 2 * (1 + error) + UNDERFLOW
+        found[q] = 0 if counting else -1
         if len(barred.split):
             cursors[q], ends[q] = barred.starts[barred.split[q]], barred.starts[barred.split[q] + 1]
     sure = (radius * unit * shrink) ** 2 * (1 - error) - UNDERFLOW
@@ -140,7 +142,7 @@ def scan(
                         squared == best[q] and (found[q] < 0 or first[point] < found[q])
                     ):
                         best[q], found[q] = squared, first[point]
-                        limits[q] = squared * shrink * shrink * (1 + error) + UNDERFLOW
+                        limits[q] = min(limits[q], squared * shrink * shrink * (1 + error) + UNDERFLOW)
                         close &= at_most(near, limits[q])
     for q in range(count):
         best[q] = np.sqrt(best[q]) / unit

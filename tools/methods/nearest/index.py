@@ -77,7 +77,8 @@ class Index:
                 leading=min(_LEADING_AXES, len(places)),
                 has_rest=self._sketcher.has_rest,
                 error=self._sketcher.error,
-                patience=300 + len(leaves) * (len(factor) / 8 + 2),  # This takes about as long as a scan.
+                # Measured: this takes a little longer than a scan.
+                patience=300 + 6 * len(factor) + len(leaves) * (len(factor) / 6 + 2.5),
             )
             counts = self._tree.counts[self._tree.starts[-1] :].ravel()
             self._scanner = Scanner(self._points, counts, self._centre, shrink)
@@ -130,7 +131,7 @@ class Index:
             distances[piece], found[piece] = search(self._points, self._tree, some, places, own, unit, radius)
             if len(left := np.flatnonzero(found[piece] == GIVEN_UP)):
                 own = own._replace(split=own.split[left]) if len(own.split) else own
-                answers = self._scanner.scan(np.ascontiguousarray(some.T[left]), own, unit, radius)
+                answers = self._scanner.scan(np.ascontiguousarray(some.T[left]), distances[start + left], own, unit, radius)
                 distances[start + left], found[start + left] = answers
         return distances, found
 

@@ -10,7 +10,7 @@ from toolbox.tools.methods.kernels.nearest_kernel import WIDTH, BarredRecords, P
 from toolbox.tools.methods.kernels.wide_kernel import FAR, UNIT, Directions, draw_sketches, scan
 from toolbox.tools.methods.nearest.layout import align_arrays, arrange_in_lanes, list_category_rows
 
-_MOST_AXES = 32
+_MOST_AXES = 48
 _SAMPLE = 2000  # records; any axes give the exact result, so good ones will do
 
 
@@ -63,11 +63,11 @@ class Scanner:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _records=align_arrays(state["_records"]))
 
-    def scan(self, queries: Floats, barred: BarredRecords, unit: float, radius: float) -> tuple[Floats, Ints]:
-        """Answer (query, dimension) `queries` as the tree would."""
+    def scan(self, queries: Floats, reach: Floats, barred: BarredRecords, unit: float, radius: float) -> tuple[Floats, Ints]:
+        """Answer (query, dimension) `queries` as the tree would, from the records within their `reach`."""
         asked = self._find_directions(np.pad(queries, [(0, -len(queries) % 4), (0, 0)]))
         known = self._points, self._records, self._counts, self._shrink
-        distances, found = scan(*known, queries, asked, barred, unit, radius)
+        distances, found = scan(*known, queries, asked, reach, barred, unit, radius)
         return distances, found
 
     def _find_directions(self, rows: Floats) -> Directions:
