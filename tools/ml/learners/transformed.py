@@ -20,7 +20,8 @@ from toolbox.tools.ml.learners.protocol import Learner, Packed
 from toolbox.tools.ml.records.soundness import require
 from toolbox.tools.ml.records.training import Training
 
-_FOLDS = 5
+_FOLDS, _FEWEST_GROUPS = 5, 15
+_NEAR = 0.2  # of the spacing of an even sample
 _ENOUGH_ERRORS = 20_000
 
 
@@ -134,7 +135,26 @@ def correct_mean(
 
 
 def _divide_rows(training: Training, rows: Ints) -> Ints:
-    """Give each row a fold. The records of one group are near copies, and stay together."""
-    grouping = Grouping.of(training.records.origin[rows])
-    groups = grouping.groups if grouping else np.arange(len(rows))
-    return assign_folds(groups, _FOLDS, seed=0)
+    """Give each row a fold. Records of one group or cluster are near copies, which would hide the noise."""
+    origin = training.records.origin[rows]
+    groups = np.arange(len(rows))
+    if grouping := Grouping.of(origin):
+        groups = grouping.groups
+    elif origin.places and np.isfinite(origin.places.xy).all():
+        groups = _find_clusters(origin.places.xy)
+    sizes = np.bincount(groups)
+    # A few groups would show how they happen to differ, rather than the noise.
+    has_enough = len(sizes) >= _FEWEST_GROUPS and sizes.max() <= len(rows) / 3
+    return assign_folds(groups if has_enough else np.arange(len(rows)), _FOLDS, seed=0)
+
+
+def _find_clusters(xy: Floats) -> Ints:
+    """Join places that lie much closer together than as many would in an even sample of their extent."""
+    from scipy import ndimage
+
+    count, extent = xy.shape[1], np.ptp(xy, axis=1)
+    spacing = max(np.sqrt(extent.prod() / count), extent.max() / count) or 1
+    cells = ((xy - xy.min(axis=1, keepdims=True)) / (_NEAR * spacing)).astype(np.int64)
+    is_taken = np.zeros(cells.max(axis=1) + 1, bool)
+    is_taken[*cells] = True
+    return ndimage.label(is_taken, np.ones((3, 3)))[0][*cells].astype(np.int64) - 1
