@@ -74,7 +74,7 @@ def _refuse_other_meaning(table: Table, column: str, layer: Stack) -> None:
     if ours is None or description_of(table)[column].role == "predictor":
         return
     (found,) = read_values_at(layer.layers, find_cells_at(layer.grid, Places.require_from(table)))
-    theirs = found.astype(np.float64).filled(np.nan)
+    theirs = np.ma.filled(found.astype(np.float64), np.nan)
     both = np.isfinite(ours + theirs)
     ours, theirs = ours[both], theirs[both]
     if len(ours) < 10:

@@ -182,7 +182,7 @@ class Interpolator:
         sides, sets, own = self._find_neighbourhoods(rows)
         sides = np.pad(sides, [(0, 0), (0, 1)], constant_values=1)
         weights = np.linalg.solve(self._build_systems(sets)[own], sides[..., None])[..., 0]
-        return weights, sides, sets[own]
+        return np.asarray(weights, np.float64), sides, sets[own]
 
 
 def _merge_duplicates(points: Floats) -> tuple[Floats, NDArray[np.int64]]:

@@ -95,8 +95,8 @@ class Compared(Outputs):
 def compare(args: Compare) -> Compared:
     """Rank models against each other and against interpolation, on the same records and folds.
 
-    A new variogram and a new trend are fitted in each fold. For classes, a baseline interpolates each class separately, as 1
-    where it is present and 0 where it is not.
+    A new variogram and a new trend are fitted in each fold. For classes, a baseline interpolates each class
+    separately, as 1 where it is present and 0 where it is not.
     """
     models = _name_models(args.models)
     trainings = _collect_own_records(models) if args.table is None else _from_table(args, args.table, models)
@@ -111,7 +111,7 @@ def compare(args: Compare) -> Compared:
     if twice := names.find_repeated([*models, *kriged, *chosen]):
         raise ToolboxError(f"{names.quote_names(twice)} is there twice. Give each model a name of its own.")
     baselines = Baselines(training, folds, needs_places=bool(set(chosen) - {"mean"}))
-    responses, kinds = {}, dict[str, str].fromkeys(chosen, "baseline")
+    responses, kinds = {}, {str(name): "baseline" for name in chosen}
     for name, model in models.items():
         with locate_errors(f'model "{name}"'):
             is_own = args.table is None and model.heldout and model.folds and model.folds.equals(folds)

@@ -74,7 +74,8 @@ def _predict_fold(
     train, test = folds.pair(fold, values.shape[1])
     within = test[draw_shuffles(len(test), repeats, seed)]
     # A shuffle would change nothing where a fold has one record, or one site with its predictors.
-    is_fixed = [not np.ptp(values[np.ix_(group, test)], axis=1).any() for group in groups]
+    spans = np.ptp(values[:, test], axis=1)
+    is_fixed = [not spans[group].any() for group in groups]
     across = draw_shuffles(values.shape[1], repeats, seed)[:, test] if any(is_fixed) else within
     variants: list[Variant] = [([], test)]
     for group, needs_others in zip(groups, is_fixed, strict=True):

@@ -43,17 +43,13 @@ class ForeignBooster(ForeignEstimator):
         return np.vstack([found, found.argmax(axis=0)])
 
     def refit(self, values: Floats, observed: Floats) -> Self:
-        y, order = observed, []
-        if self.order:
-            positions = np.take(self.order, observed.astype(np.int64))
-            y = np.take(self.estimator.classes, positions)
-            order = np.searchsorted(
-                np.unique(positions), np.take(self.order, np.unique(observed).astype(int))
-            )
+        y, order = observed, self.order
+        if order:
+            positions = observed.astype(np.int64)
+            y = np.take(self.estimator.classes, np.take(order, positions))
+            order = np.take(order, np.unique(positions)).argsort().argsort().tolist()
         try:
-            return replace(
-                self, estimator=self.estimator.refit(self.inputs(values), y), order=[*map(int, order)]
-            )
+            return replace(self, estimator=self.estimator.refit(self.inputs(values), y), order=order)
         except (ValueError, TypeError) as error:
             raise ToolboxError(
                 f"this {self.estimator.method} cannot be fitted again on a fold ({error}). Import it "
@@ -111,7 +107,7 @@ def _code_categories(predictor: Predictor, categories: Any, splits: list[Split])
     """
     codes = convert_categories(predictor, categories)
     lacking = np.flatnonzero(~np.isin(codes, predictor.levels))
-    probe = lacking * 1.0 if predictor.is_text and len(lacking) else np.append(lacking, np.nan)
+    probe: Floats = np.append(lacking, [] if predictor.is_text and len(lacking) else np.nan)
     is_enough = len(probe) == 1 or all(len(set(split.goes_left(probe))) == 1 for split in splits)
     if predictor.is_text and not is_enough:
         raise Unreproducible(

@@ -83,8 +83,8 @@ def check_class_order(own: Estimator, values: Floats, observed: Floats, labels: 
     from scipy.optimize import linear_sum_assignment
 
     response, positions = own.response(own.sums(values)), observed.astype(np.int64)
-    means = np.array([np.bincount(positions, row, len(labels)) for row in response])
-    means /= np.bincount(positions, minlength=len(labels)).clip(1)
+    sums = np.array([np.bincount(positions, row, len(labels)) for row in response])
+    means = sums / np.bincount(positions, minlength=len(labels)).clip(1)
     rows, best = linear_sum_assignment(means, maximize=True)
     if means[rows, best].sum() > np.trace(means) + 1e-9:
         raise ToolboxError(

@@ -128,7 +128,7 @@ class XGBoost(Booster):
 
 def _gather_settings(config: dict[str, Any], is_group: bool = False) -> dict[str, Any]:
     """Gather the settings from all groups of a booster's configuration, however deep they lie."""
-    settings = {}
+    settings: dict[str, Any] = {}
     for name, value in config.items():
         if isinstance(value, dict):
             settings |= _gather_settings(value, name.endswith(("_param", "_params")))
