@@ -56,6 +56,12 @@ def find(evidence: ReportEvidence) -> Findings:
         details.append(Section("Calibration", [chart], is_page_only=True))
 
     doubts = _list_doubts(model, across, independent, distances)
+    overall = assessment.find_overall(evidence.args.accuracy)
+    if across and overall and 1 - overall.upper > _MUCH_WORSE * across.error:
+        doubts.append(
+            f"the error is {1 - overall.estimate:.3g} on the reference sample, but {across.error:.3g} under "
+            "cross-validation"
+        )
     assessed = assessment.state_accuracy(evidence.args.accuracy)
     verdict = [*assessed, *(test.statements[0] for test in tests)] or [_UNKNOWN]
     verdict += [f"The folds flatter the model: {doubt}." for doubt in doubts]

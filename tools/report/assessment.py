@@ -12,13 +12,20 @@ from toolbox.values import Table
 from toolbox.values.table.charts import chart_of, get_chart_labels, has_chart
 
 
+def find_overall(accuracy: Table | None) -> Any:
+    """Find the row of the whole map's accuracy, or None."""
+    rows = (
+        () if accuracy is None else accuracy.query("measure == 'overall' and support == 'all'").itertuples()
+    )
+    return next(iter(rows), None)
+
+
 def state_accuracy(accuracy: Table | None) -> list[str]:
-    if accuracy is None:
+    if accuracy is None or not (row := find_overall(accuracy)):
         return []
     return [
         f"On a reference sample of {row.n:,} points, the map's overall accuracy is {row.estimate:.3f} "
         f"({_name_interval(accuracy)} {row.lower:.3f} to {row.upper:.3f})."
-        for row in accuracy.query("measure == 'overall' and support == 'all'").itertuples()
     ]
 
 

@@ -43,7 +43,7 @@ class StratifiedSample:
         se = round(float(np.sqrt(squares @ (self.counts / (self.counts - 1)))), 15)
         n = int(np.count_nonzero(whole))
         margin = ndtri((1 + confidence) / 2) * se
-        return Estimate(n, share, se, max(0, share - margin), min(1, share + margin))
+        return Estimate(n, share, se, max(0.0, share - margin), min(1.0, share + margin))
 
     def estimate_accuracy(self, part: Truths | Floats, whole: Truths | Floats, confidence: float) -> Estimate:
         """Estimate a share. If all points agree, the interval is binomial, as a normal one has no width."""
