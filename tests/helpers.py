@@ -115,6 +115,19 @@ def target_of(table, task, seed=0):
     return signal if task == "values" else np.digitize(signal, cuts[task]) * 2 + 1
 
 
+def skewed_mean(table):
+    """The true mean of the target of `skewed_plots`."""
+    return np.exp(0.6 * table.a + 0.4 * np.sin(2 * table.b) + np.where(table.c > 0, 0.8, 0.25) ** 2 / 2)
+
+
+def skewed_plots(count, seed=0):
+    """A lognormal target whose noise is far larger where c is above 0."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.uniform(-1.7, 1.7, (count, 3)), columns=list("abc"))
+    noise = np.where(table.c > 0, 0.8, 0.25)
+    return table.assign(target=skewed_mean(table) * rng.lognormal(-(noise**2) / 2, noise))
+
+
 def plots_of(layers, task, count=400, seed=0):
     table = rows_of(layers).sample(count, random_state=seed).reset_index(drop=True)
     return table.assign(target=target_of(table, task, seed))
