@@ -103,7 +103,7 @@ def _derive_facts(args: Reclassify, classes: dict[float, float | None], results:
         args.map,
         {_parse_code(code): Category(label) for code, label in (args.labels or {}).items()},
     )
-    facts = {"time": layer.time, "variable": layer.variable, "categories": labels}
+    facts = layer.step_facts() | {"categories": labels}
     if args.other != "keep" or (layer.categories and layer.categories.keys() <= classes.keys()):
         return facts
     if not layer.is_categorical:

@@ -22,6 +22,8 @@ Colour = Annotated[str, Field(pattern="^#[0-9A-Fa-f]{6}$")]
 TAG = "toolbox_layer"
 """The name under which a file's or an array's metadata keeps a description."""
 
+_TIME_FACTS = "time", "time_of_day", "time_bounds", "calendar"
+
 
 class Category(NamedTuple):
     name: str
@@ -41,9 +43,18 @@ class Description:
     """If a formula left the units unknown, the units of its layers. Each has its factor, or None if that
     varies."""
     time: str | None = None
-    """An ISO date, perhaps with the time of day. It is text, as a model's calendar may have a 30 February."""
+    """An ISO date, perhaps with the time of day. It is text, as a model's calendar may have a 30 February.
+    The module `times` turns it into a moment."""
+    time_of_day: str | None = None
+    """Such as 12:00, where `time` is only the day, because no other step of the variable falls on it."""
+    time_bounds: tuple[str, str] | None = None
+    """The start of the period that the values stand for, and the first moment after it."""
+    calendar: str | None = None
+    """CF's name of the calendar, such as 360_day or noleap. None is the usual one."""
     variable: str | None = None
     """For a time step: the variable that it belongs to."""
+    level: str | None = None
+    """For a time step of a variable with further dimensions: where it lies along them, such as a depth."""
 
     @property
     def is_categorical(self) -> bool:
@@ -52,6 +63,14 @@ class Description:
     def facts(self) -> dict[str, Any]:
         """Return the facts that are known, as keywords for another layer."""
         return {fact.name: value for fact in fields(Description) if (value := getattr(self, fact.name))}
+
+    def time_facts(self) -> dict[str, Any]:
+        """Return when the layer holds, as keywords for another layer."""
+        return {name: getattr(self, name) for name in _TIME_FACTS}
+
+    def step_facts(self) -> dict[str, Any]:
+        """Return when the layer holds and what it is a step of, as keywords for another layer."""
+        return self.time_facts() | {"variable": self.variable, "level": self.level}
 
     @cached_property
     def _codes_by_name(self) -> dict[str, list[float]]:
@@ -154,6 +173,12 @@ def find_common_facts(layers: Sequence[Description]) -> dict[str, Any]:
         facts["holds"] = "values"
     elif any(layer.holds is None for layer in layers):
         facts.pop("holds", None)
-    if any((layer.time, layer.variable) != (layers[0].time, layers[0].variable) for layer in layers):
-        facts |= {"time": None, "variable": None}
+    if any(layer.step_facts() != layers[0].step_facts() for layer in layers):
+        facts |= Description().step_facts()
     return facts
+
+
+def find_shared_time(layers: Sequence[Description]) -> dict[str, Any]:
+    """Find the time of a map that is computed from these layers: theirs, if all that have one agree."""
+    times = [layer.time_facts() for layer in layers if layer.time]
+    return times[0] if times and all(time == times[0] for time in times) else {}

@@ -23,7 +23,7 @@ from toolbox.values.exact import refuse_rounding
 from toolbox.values.grid import Grid, require_shared_grid
 from toolbox.values.pictures import draw_thumbnail, draw_value
 from toolbox.values.raster.data_arrays import fill_gaps, make_data_array
-from toolbox.values.raster.description import Description
+from toolbox.values.raster.description import Description, find_shared_time
 from toolbox.values.raster.formulas import Formula, describe_result, parse_formula
 from toolbox.values.raster.glance import Glance
 from toolbox.values.raster.operators import Operators, refuse_truth
@@ -241,7 +241,8 @@ def calculate(formula: str, layers: Mapping[str, Map], grid: Grid, name: str = "
     """Make the lazy map of a formula over layers that lie on this grid."""
     expression = parse_formula(formula, layers)
     operation = Formula(expression, [layers[used] for used in expression.names or list(layers)[:1]], grid)
-    return Map(operation, None, name, operation.dtype, **describe_result(expression, layers))
+    facts = describe_result(expression, layers) | find_shared_time([layers[n] for n in expression.names])
+    return Map(operation, None, name, operation.dtype, **facts)
 
 
 def group_by_grid(layers: Sequence[Map]) -> dict[Grid, list[Map]]:

@@ -54,16 +54,16 @@ def from_xarray(value: Any, options: StackOptions) -> list[Map]:
         return from_datasets([(value, None)], options)
     if value.ndim < 2:
         raise ToolboxError(f"a DataArray must have at least 2 dimensions, not {value.dims}.")
-    return _make_layers(value, options, None, None)
+    return _make_layers(value, options, None, None, {})
 
 
 def from_datasets(datasets: "Sequence[tuple[xr.Dataset, Store | None]]", options: StackOptions) -> list[Map]:
-    arrays = [(array, store) for dataset, store in datasets for array in _list_variables(dataset)]
-    arrays = [(array, store) for array, store in arrays if has_axes(array)] or arrays
+    arrays = [(array, store, dataset) for dataset, store in datasets for array in _list_variables(dataset)]
+    arrays = [each for each in arrays if has_axes(each[0])] or arrays
     layers = []
-    for array, store in arrays:
+    for array, store, dataset in arrays:
         with locate_errors(f'variable "{array.name}"'):
-            layers += _make_layers(array, options, store, len(arrays))
+            layers += _make_layers(array, options, store, len(arrays), dataset.variables)
     return layers
 
 
@@ -101,7 +101,11 @@ def _list_variables(dataset: "xr.Dataset") -> "list[xr.DataArray]":
 
 
 def _make_layers(
-    array: "xr.DataArray", options: StackOptions, store: Store | None, variables: int | None
+    array: "xr.DataArray",
+    options: StackOptions,
+    store: Store | None,
+    variables: int | None,
+    beside: Mapping[Any, Any],
 ) -> list[Map]:
     """`variables` is how many the data set has, or None for an array on its own."""
     if not array.size:
@@ -109,7 +113,7 @@ def _make_layers(
     placement = place(array, options.stated_crs, has_stated_crs=options.crs is not None)
     is_range_stale = not store and _is_range_stale(array)
     decodings, described = {}, {}
-    for step in steps_of(array, placement.dimensions):
+    for step in steps_of(array, placement.dimensions, beside):
         attributes = _collect_attributes(array, step.band)
         name = name_layer(array, step, attributes.get("long_name"), variables)
         decoding = _make_decoding(
@@ -125,7 +129,7 @@ def _make_layers(
             partial(_sample, array, placement.dimensions, step.position, decoding),
         )
         if step.time:
-            facts |= {"time": step.time, "variable": array.name and str(array.name)}
+            facts |= {**step.when, "variable": str(array.name) if array.name else facts.get("variable")}
         described[step.position] = name, facts
     source = Variable(array, placement, decodings, store)
     if opened_from := array.encoding.get("source"):

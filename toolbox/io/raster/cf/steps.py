@@ -1,19 +1,13 @@
 """Labels for the layers that lie along the other dimensions of an xarray variable: dates, levels or bands."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
-from toolbox.base import names
+from toolbox.io.raster.cf.time_axes import read_times
 
 if TYPE_CHECKING:
     import xarray as xr
-
-_SINCE = re.compile(r"\s*(\w+) since (-?\d+)(?:-(\d+))?(?:-(\d+))?", re.IGNORECASE)
-_MONTHS_IN = {"month": 1, "year": 12}
 
 
 class Step(NamedTuple):
@@ -23,25 +17,38 @@ class Step(NamedTuple):
     """Along each dimension that is not spatial."""
     labels: tuple[Any, ...]
     """Along those of them that have several steps."""
-    time: str | None
+    when: Mapping[str, Any]
+    """The facts of its time, if it has one."""
     band: Any
     """Its number or name among bands, if it is one."""
 
+    @property
+    def time(self) -> str | None:
+        return self.when.get("time")
 
-def steps_of(array: "xr.DataArray", spatial: tuple[Any, Any]) -> Iterator[Step]:
+
+def steps_of(array: "xr.DataArray", spatial: tuple[Any, Any], beside: Mapping[Any, Any]) -> Iterator[Step]:
+    """`beside` has the other variables of the data set, among which are the bounds of its times."""
     others = [name for name in array.dims if name not in spatial]
-    dates = {name: found for name in others if (found := _dates_of(array[name]))}
-    labels = {name: dates.get(name) or _labels_of(array, name) for name in others}
+    times = {name: found for name in others if (found := read_times(array[name], beside))}
+    labels = {
+        name: [when["time"] for when in times[name]] if name in times else list_labels(array, name)
+        for name in others
+    }
     lone = {name: axis for name, axis in array.coords.items() if axis.ndim == 0}
-    time = next((found[0] for axis in lone.values() if (found := _dates_of(axis))), None)
+    lone_time = next((found[0] for axis in lone.values() if (found := read_times(axis, beside))), {})
     band = next((lone[name].item() for name in ("band", "class") if name in lone), None)
+    along = next(iter(times), None)
     for position in product(*(range(array.sizes[name]) for name in others)):
         own = {name: labels[name][at] for name, at in zip(others, position, strict=True)}
+        shown = {name: label for name, label in own.items() if array.sizes[name] > 1}
+        when = times[along][position[others.index(along)]] if times else lone_time
+        level = "_".join(str(label) for name, label in shown.items() if name != along)
         yield Step(
             position,
-            tuple(label for name, label in own.items() if array.sizes[name] > 1),
-            next((own[name] for name in dates), time),
-            next((label for name, label in own.items() if name not in dates), band),
+            tuple(shown.values()),
+            when and when | {"level": level or None},
+            next((label for name, label in own.items() if name not in times), band),
         )
 
 
@@ -60,41 +67,7 @@ def name_layer(array: "xr.DataArray", step: Step, long_name: Any, variables: int
     return next(texts, str(step.band) if is_band else step.time or "map")
 
 
-def _dates_of(axis: "xr.DataArray") -> list[str] | None:
-    """ISO dates, with the time of day if two fall on one day. None unless the coordinate holds times."""
-    values = np.ravel(axis.to_numpy())
-    if values.dtype.kind == "M":
-        moments = np.datetime_as_string(values, "s").tolist()
-    elif values.dtype.kind == "O" and all(hasattr(value, "isoformat") for value in values):
-        moments = [value.isoformat()[:19] for value in values]
-    elif values.dtype.kind in "iuf" and np.isfinite(values).all():
-        moments = _decode(
-            values, str(axis.attrs.get("units", "")), str(axis.attrs.get("calendar", "standard"))
-        )
-    else:
-        return None
-    for length in (10, 16):  # to the day, and to the minute
-        if not names.find_repeated(short := [moment[:length] for moment in moments]):
-            return short or None
-    return list(moments)
-
-
-def _decode(values: Any, units: str, calendar: str) -> list[str]:
-    if not (since := _SINCE.match(units)):
-        return []
-    import cftime
-
-    if months := _MONTHS_IN.get(since[1].lower().removesuffix("s")):
-        # These have no fixed length, so CF's libraries refuse them. Files mean them by the calendar.
-        counts = int(since[2]) * 12 + int(since[3] or 1) - 1 + np.floor(values * months + 1e-6).astype(int)
-        return [f"{count // 12:04}-{count % 12 + 1:02}-{int(since[4] or 1):02}" for count in counts]
-    try:
-        return [date.isoformat()[:19] for date in cftime.num2date(values, units, calendar.lower())]
-    except (ValueError, OverflowError):
-        return []
-
-
-def _labels_of(array: "xr.DataArray", dimension: Any) -> list[Any]:
+def list_labels(array: "xr.DataArray", dimension: Any) -> list[Any]:
     """The values of a dimension's coordinate, or else numbers from 1."""
     if dimension not in array.coords:
         return list(range(1, array.sizes[dimension] + 1))
