@@ -215,7 +215,7 @@ def test_a_class_that_the_map_lacks_gets_an_area_and_intervals_stay_possible(job
 
 def test_a_label_that_is_the_maps_nodata_code_is_an_error_of_the_map(job):
     layer, points = replace(job[0], nodata=0), job[1]
-    found = ml.assess(map=layer, table=points.assign(code=points.code % 3), column="code")
+    found = ml.assess(map=layer, table=points.assign(code=points.code % 3, name=None), column="code")
     assert found.accuracy.n[0] == 300 and found.areas["class"][0] == "0"
 
 
