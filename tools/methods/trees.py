@@ -1,6 +1,6 @@
 """A tree ensemble as plain arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -34,6 +34,8 @@ class Trees(Linked):
     level_sets: NDArray[np.bool_]
     by_level: NDArray[np.bool_]
     """For each predictor, whether it holds positions of levels and is split by sets."""
+    is_float32: bool = field(default=False, kw_only=True)
+    """Whether boosted trees round values and thresholds to float32 before comparing, as a forest does."""
 
     @property
     def is_constant(self) -> bool:
@@ -56,7 +58,7 @@ class Trees(Linked):
         if order is not None:
             values = values.take(order, axis=1)
         # scikit-learn's forests compare in float32, its boosting in float64.
-        precision = np.dtype(np.float32 if self.link == "mean" else np.float64)
+        precision = np.dtype(np.float32 if self.link == "mean" or self.is_float32 else np.float64)
         groups = max(16, _BATCH_BYTES // (LANES * (len(values) * precision.itemsize + outputs * 8)))
         totals = np.empty((outputs, count))
         add_trees(

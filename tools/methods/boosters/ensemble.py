@@ -42,6 +42,8 @@ class Ensemble(NamedTuple):
     trees: list[Tree]
     link: Link
     baseline: Floats
+    allows_float32: bool = False
+    """Whether its thresholds decide the same once they and the values are rounded to float32."""
 
     def for_classes(self, order: Sequence[int]) -> "Ensemble":
         """Make it give probabilities. `order` has the booster's position for each of our classes."""
@@ -49,10 +51,10 @@ class Ensemble(NamedTuple):
             raise Unreproducible("its objective gives no probabilities")
         if len(self.baseline) > 1:
             trees = [tree._replace(output=order.index(tree.output)) for tree in self.trees]
-            return Ensemble(trees, self.link, self.baseline[list(order)])
+            return self._replace(trees=trees, baseline=self.baseline[list(order)])
         sign = 1 if order[1] else -1
         trees = [
             Tree([node if isinstance(node, Split) else sign * node for node in tree.nodes], 0)
             for tree in self.trees
         ]
-        return Ensemble(trees, "logistic", sign * self.baseline)
+        return self._replace(trees=trees, link="logistic", baseline=sign * self.baseline)

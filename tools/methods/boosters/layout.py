@@ -37,7 +37,10 @@ def lay_out_ensemble(ensemble: Ensemble, codings: Mapping[int, Coding], count: i
     sets = np.array(layout.level_sets, bool).reshape(-1, LEVELS)
     by_level = np.array([j in codings and codings[j].by_level for j in range(count)])
     gains = np.array(layout.gains)
-    laid = Trees(np.concatenate(trees), roots, ensemble.link, ensemble.baseline, sets, by_level)
+    # float32 is faster, but would merge the ranges of codes.
+    is_float32 = ensemble.allows_float32 and all(coding.by_level for coding in codings.values())
+    nodes = np.concatenate(trees)
+    laid = Trees(nodes, roots, ensemble.link, ensemble.baseline, sets, by_level, is_float32=is_float32)
     return laid, gains / (gains.sum() or 1)
 
 

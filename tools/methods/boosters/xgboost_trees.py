@@ -41,7 +41,7 @@ def read_xgboost(learner: dict[str, Any], rounds: int, missing: float) -> Ensemb
         for i in range(model["iteration_indptr"][rounds])
         for tree in _read_trees(model["trees"][i], model["tree_info"][i], weights[i], around)
     ]
-    return Ensemble(trees, link, _read_baseline(learner["learner_model_param"], link))
+    return Ensemble(trees, link, _read_baseline(learner["learner_model_param"], link), allows_float32=True)
 
 
 def _read_baseline(parameters: dict[str, str], link: Link) -> Floats:

@@ -44,6 +44,7 @@ class TreeEstimator(Trees, Estimator):
 
     def pack(self) -> Packed:
         arrays = {f"nodes_{field}": self.nodes[field] for field in _NODE_FIELDS}
+        arrays |= {"is_float32": np.array([True])} if self.is_float32 else {}
         others = "roots", "baseline", "level_sets", "by_level", "importance"
         return Packed(arrays | {name: getattr(self, name) for name in others}, {"link": self.link})
 
@@ -66,6 +67,7 @@ class TreeEstimator(Trees, Estimator):
             by_level,
             require_array(arrays, "importance", np.float64, len(predictors)),
             predictors,
+            is_float32="is_float32" in arrays and bool(require_array(arrays, "is_float32", np.bool_, 1)[0]),
         )
         require(trees.is_sound(), "trees")
         return trees
