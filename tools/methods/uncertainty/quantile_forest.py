@@ -30,16 +30,10 @@ class QuantileForest:
     """A forest of values, with the records in each of its leaves."""
 
     def __init__(
-        self,
-        trees: Trees,
-        values: Floats,
-        observed: Floats,
-        weights: Floats | None,
-        importance: Floats | float = 1.0,
+        self, trees: Trees, values: Floats, observed: Floats, weights: Floats | None, relevance: Floats | None
     ) -> None:
-        """`values` are the records' predictors, and their `importance` serves to put like rows together."""
-        spread = values.std(axis=1)
-        self._relevance = importance / np.where(spread > 0, spread, np.inf)
+        """`values` are the records' predictors, and `relevance` is as for `Trees.sums`."""
+        self._relevance = relevance
         order = self._order_rows(values)
         self._distinct, ranks = np.unique(observed[order], return_inverse=True)
         weights = np.ones(len(order)) if weights is None else weights[order]
@@ -67,7 +61,8 @@ class QuantileForest:
         return found
 
     def _order_rows(self, values: Floats) -> Ints:
-        from toolbox.tools.methods.grouping import order_by_similarity
+        from toolbox.tools.methods.grouping import regroup_if_better
 
-        no_caps = np.full(len(values), np.inf)
-        return order_by_similarity(np.ascontiguousarray(values), self._relevance, no_caps, _LANES, pairs=16)
+        if self._relevance is None:
+            return np.arange(values.shape[1])
+        return regroup_if_better(np.ascontiguousarray(values), self._relevance, _LANES)

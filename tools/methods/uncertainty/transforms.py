@@ -17,6 +17,7 @@ Transform = Literal["log", "log1p", "sqrt"]
 
 _LARGEST_POWER = 700  # Its exponential is still finite.
 _MOST_VARIANCE = 16
+_NEGLIGIBLE = 1e-9
 _TINY = np.finfo(np.float64).tiny
 # Slopes much larger than this need evidence. It keeps a few records, or one huge value, from setting them.
 _USUAL_SLOPES = np.array([1.0, 0.3, 1.0])
@@ -77,22 +78,26 @@ def fit_mean_correction(
 
     The corrected predictions have the same weighted total as `observed`, which is in the target's units.
     """
-    from sklearn.linear_model import PoissonRegressor
-
     errors = np.abs(apply_transform(transform, observed) - predicted)
     found = MeanCorrection(transform, fit_noise([*values, predicted], errors))
     means, shares = found.estimate_normal_means(values, predicted)
     expected, actual = weights * means, weights * observed
-    if not (expected.any() and actual.any()):
+    used = expected > _NEGLIGIBLE * expected.mean()
+    if not actual[used].any():
         return found
-    expected, actual, logs = expected / expected.sum(), actual / actual.sum(), apply_transform("log", means)
-    used = expected > 1e-9 * expected.mean()
-    found = found._replace(logs=(float(logs[used].min()), float(expected @ logs), float(logs.max())))
-    terms = np.column_stack(found.list_terms(means, shares)) * _USUAL_SLOPES
+    logs = np.log(means[used])
+    found = found._replace(logs=(logs.min(), np.average(logs, weights=expected[used]), logs.max()))
+    terms = np.column_stack(found.list_terms(means[used], shares[used]))
+    found = found._replace(slopes=tuple(_fit_slopes(terms, expected[used], actual[used]).tolist()))
+    return found._replace(factor=float(actual.sum() / (weights * found(values, predicted)).sum()))
+
+
+def _fit_slopes(terms: Floats, expected: Floats, actual: Floats) -> Floats:
+    """Regress the ratio of actual to expected amounts on the terms, with a log link."""
+    from sklearn.linear_model import PoissonRegressor
+
+    expected, actual = expected / expected.sum(), actual / actual.sum()
     # The penalty is the relative variance of the total, which is about that of each slope too.
-    regression = PoissonRegressor(
-        alpha=np.sum((actual - expected) ** 2) + 1e-9, tol=1e-8, solver="newton-cholesky"
-    )
-    regression.fit(terms[used], actual[used] / expected[used], expected[used])
-    found = found._replace(slopes=tuple((regression.coef_ * _USUAL_SLOPES).tolist()))
-    return found._replace(factor=float(weights @ observed / (weights @ found(values, predicted))))
+    penalty = np.sum((actual - expected) ** 2) + _NEGLIGIBLE
+    regression = PoissonRegressor(alpha=penalty, tol=1e-8, solver="newton-cholesky")
+    return regression.fit(terms * _USUAL_SLOPES, actual / expected, expected).coef_ * _USUAL_SLOPES

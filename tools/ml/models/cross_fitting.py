@@ -155,7 +155,9 @@ def predict_pair(fit: Refit, training: Training, train: Ints, test: Ints, with_q
     estimator = fit(train)
     assert estimator.forest
     weights = None if records.weights is None else records.weights[train]
-    forest = QuantileForest(estimator.forest, records.values[:, train], training.observed[train], weights)
+    forest = QuantileForest(
+        estimator.forest, records.values[:, train], training.observed[train], weights, None
+    )
     return np.vstack([estimator.response(estimator.sums(values)), forest.predict(values, LEVELS).quantiles])
 
 

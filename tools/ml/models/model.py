@@ -218,7 +218,7 @@ class SingleModel(Model):
         assert self.trees.forest and self.observed is not None
         records = self.records
         return QuantileForest(
-            self.trees.forest, records.values, self.observed, records.weights, self.importance
+            self.trees.forest, records.values, self.observed, records.weights, self._relevance
         )
 
     @property
