@@ -17,9 +17,12 @@ _MOST_WEIGHT = 2**26  # Its square is still exact.
 
 def may_grow_exactly(recipe: Recipe) -> bool:
     """Tell whether the kernel has a chance. It tests the sums of each node, and gives up where it must."""
-    weights = np.ones(len(recipe.observed)) if recipe.bootstrap or recipe.weights is None else recipe.weights
-    is_short = np.abs(recipe.observed) < _find_grains(recipe.observed) * 2.0**_MOST_SIGNIFICANT_BITS
-    return bool(is_short.all() and (weights % 1 == 0).all() and weights.sum() < _MOST_WEIGHT)
+    weights, observed = None if recipe.bootstrap else recipe.weights, recipe.observed
+    if weights is not None and ((weights % 1).any() or weights.sum() >= _MOST_WEIGHT):
+        return False
+    if recipe.classes:
+        return len(observed) < _MOST_WEIGHT
+    return bool((np.abs(observed) < _find_grains(observed) * 2.0**_MOST_SIGNIFICANT_BITS).all())
 
 
 def _find_grains(values: Floats) -> Floats:
@@ -45,7 +48,7 @@ class OwnBuilder:
             tie_reach=ranks.tie_reach,
             most_rank_bits=int(ranks.bits.max()),
             observed=_freeze(recipe.observed),
-            grains=_find_grains(recipe.observed),
+            grains=np.empty(0) if recipe.classes else _find_grains(recipe.observed),
             records=records,
             predictors=predictors,
             classes=recipe.classes,

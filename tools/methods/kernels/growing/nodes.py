@@ -52,7 +52,6 @@ def measure_node(task: Task, scratch: Scratch, start: int, size: int, parent_dou
     if magnitude >= _EXACT_RANGE * grain * grain:
         # Each addition errs by half an epsilon of the magnitude. Sums that round also move the means.
         doubt = (2 if has_exact_sums else 32) * size * EPSILON * magnitude
-    # scikit-learn takes a right child's sums as the parent's less the left child's.
     impurity = squares / weight - mean * mean
     return Node(start, size, weight, total, impurity, max(doubt, parent_doubt), doubt, has_exact_sums)
 

@@ -89,8 +89,9 @@ def _divide(task: Task, scratch: Scratch, node: Node, split: Split) -> tuple[Nod
         to = right + ((left - right) & -goes_left)
         scratch.members[to], loads[2 * to], loads[2 * to + 1] = record, loads[2 * slot], loads[2 * slot + 1]
         left, right = left + goes_left, right + 1 - goes_left
+    # scikit-learn takes the right child's squares as the parent's less the left child's.
     return (
-        measure_node(task, scratch, start, split.cut, node.split_doubt),
+        measure_node(task, scratch, start, split.cut, 0.0 if node.has_exact_sums else node.split_doubt),
         measure_node(task, scratch, start + split.cut, node.size - split.cut, node.split_doubt),
     )
 
