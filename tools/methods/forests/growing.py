@@ -12,6 +12,8 @@ from toolbox.tools.methods.forests.ranks import Ranks
 from toolbox.tools.methods.forests.recipe import UNLIMITED, Recipe
 from toolbox.tools.methods.forests.sklearn_builder import SklearnBuilder
 
+_TRIES = 6
+
 
 class Grower:
     """Several threads may grow trees at once."""
@@ -21,6 +23,7 @@ class Grower:
         self._recipe, self._is_stopped = recipe, False
         self._own = OwnBuilder(recipe, ranks) if ranks else None
         self._sklearn = SklearnBuilder(recipe)
+        self._fast_seeds: list[int] = []
         self.slow_seeds: list[int] = []
         """The seeds of the trees that scikit-learn has grown."""
 
@@ -39,8 +42,10 @@ class Grower:
 
     def _grow_tree(self, random: np.random.RandomState, seed: int) -> Any:
         weights = self._recipe.draw_weights(random, seed)
-        if self._own:
+        # Either builder gives the same tree, so a kernel that nearly always gives up is not asked again.
+        if self._own and len(self.slow_seeds) < _TRIES * (1 + len(self._fast_seeds)):
             if (tree := self._own.grow(weights, random.randint(UNLIMITED))) or self._is_stopped:
+                self._fast_seeds.append(seed)
                 return tree
             random.seed(seed)
         self.slow_seeds.append(seed)

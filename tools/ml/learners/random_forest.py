@@ -74,9 +74,8 @@ class RandomForest(TreeLearner):
         forest = extract_forest(self._grow_groves(grower, predictors, records), data.classes or 1)
         if len(grower.slow_seeds) * records * recipe.tried > _VALUES_OF_A_SLOW_FIT:
             feedback.note(
-                f"{len(grower.slow_seeds):,} of {self.n_estimators:,} trees were grown by scikit-learn's "
-                "builder, because rounding settles their ties. With exact: false, equally good trees grow "
-                "several times as fast."
+                "scikit-learn's builder grew trees of this forest, because rounding settles their ties. With "
+                "exact: false, equally good trees grow several times as fast."
             )
         return forest
 
