@@ -63,6 +63,7 @@ class QuantileForest:
     def _order_rows(self, values: Floats) -> Ints:
         from toolbox.tools.methods.grouping import regroup_if_better
 
-        if self._relevance is None:
-            return np.arange(values.shape[1])
-        return regroup_if_better(np.ascontiguousarray(values), self._relevance, _LANES)
+        order = None
+        if self._relevance is not None:
+            order = regroup_if_better(np.ascontiguousarray(values), self._relevance, _LANES)
+        return np.arange(values.shape[1]) if order is None else order
