@@ -36,24 +36,11 @@ class DistributionOperation(PredictionOperation):
         return _spread(cases, rows[output])
 
     def maps(self) -> dict[str, Map]:
-        target, titles = self.model.target, quantiles.list_names(self.levels, None)
-        maps = [
-            Map(self, i, name, FLOAT, units=target.units, holds="values") for i, name in enumerate(titles)
-        ]
-        if self.limit is not None:
-            label = f"chance that {target.name} is above {self.limit:g}"
-            maps.append(
-                Map(
-                    self,
-                    len(maps),
-                    quantiles.EXCEEDANCE,
-                    FLOAT,
-                    units="probability",
-                    holds="values",
-                    label=label,
-                )
-            )
-        return {layer.name: layer for layer in maps}
+        found = {}
+        for row, name in enumerate(quantiles.list_names(self.levels, self.limit)):
+            units = self.model.target.units if row < len(self.levels) else "probability"
+            found[name] = Map(self, row, name, FLOAT, units=units, holds="values")
+        return found
 
 
 class IntervalOperation(PredictionOperation):
