@@ -1,4 +1,4 @@
-"""Times quantile maps beside the package quantile-forest, and compares their pinball loss and memory."""
+"""Compares the time and pinball loss of quantile maps with quantile-forest, which must be installed."""
 
 import sys
 import time
