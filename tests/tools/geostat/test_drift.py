@@ -152,10 +152,24 @@ def test_a_model_gets_its_kriged_heldout_residuals_added():
     expected = forest.fit(x, RECORDS.target).predict(CELLS[["wet", "soil"]]) + kriged.prediction
     model = ml.fit(table=RECORDS, cv=cv.random(), n_estimators=10).model
 
-    for table in (None, RECORDS[["target", "geometry"]][::-1]):
+    for table in (None, RECORDS[["target", "geometry"]][::-1], RECORDS.assign(wet=RECORDS.wet + 0.01)):
         found = geostat.interpolate(model=model, table=table, predictors=stack_of(CELLS))
         assert_allclose(filled(found.map).ravel(), expected, rtol=1e-9)
         assert_allclose(filled(found.variance).ravel(), kriged.variance, atol=1e-9)
+
+
+def test_a_log_model_is_kriged_and_compared_in_the_units_of_the_target():
+    records, new = (table.assign(target=np.exp(table.target / 5)) for table in (RECORDS, NEW))
+    fitted = ml.fit(table=records, cv=cv.random(k=2), transform="log", n_estimators=3)
+
+    found = geostat.interpolate(model=fitted.model, places=new).table
+    scores = ml.compare(models=[fitted.model]).scores.set_index("name")
+
+    assert found.prediction.mean() == pytest.approx(new.target.mean(), rel=0.05)
+    assert rmse(found) < rmse(ml.predict(model=fitted.model, table=new).table)
+    assert scores.rmse["random_forest"] == pytest.approx(
+        rmse(fitted.heldout.rename(columns={"observed": "target"}))
+    )
 
 
 @pytest.mark.parametrize("scheme", [None, cv.blocks(size=400)])

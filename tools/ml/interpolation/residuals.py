@@ -26,7 +26,7 @@ def find_residuals(given: Model, others: tuple[Table, Origin, Floats] | None = N
         assert values is not None
     else:
         table, origin, values = others
-        predicted = _predict_table(model, table.iloc[origin.rows])
+        predicted = _predict_table(model, table, origin, values)
     rows = np.flatnonzero(np.isfinite(predicted))
     if len(rows) < 2:
         raise ToolboxError("fewer than two records have all predictors of the model. Fill the gaps.")
@@ -70,18 +70,25 @@ def _predict_unseen(model: SingleModel) -> Floats:
     return average_heldout(folds, model.heldout.get(), count)
 
 
-def _predict_table(model: SingleModel, table: Table) -> Floats:
-    """Predict for a table. A record that the model learnt from gets its held-out prediction."""
-    from pandas import DataFrame, Index, util
+def _predict_table(model: SingleModel, table: Table, origin: Origin, values: Floats) -> Floats:
+    """Predict for a table. A record that the model learnt from gets its held-out prediction.
 
-    cases = RowReader(model.predictors, table, None).read(slice(None))
+    Such a record has the place and the value of a training record, or else its predictors.
+    """
+    import pandas as pd
+
+    cases = RowReader(model.predictors, table.iloc[origin.rows], None).read(slice(None))
+    pairs = [(cases.values.astype(np.float32), model.records.values.astype(np.float32))]
+    if (known := model.records.origin.places) and model.observed is not None:
+        new = np.vstack([origin.require_places().to_crs(known.crs).xy, values])[:, cases.positions]
+        pairs.append((new, np.vstack([known.xy, model.observed])))
+    keys = [
+        [pd.util.hash_pandas_object(pd.DataFrame(rows.T), index=False) for rows in pair] for pair in pairs
+    ]
     predicted = model.response(model.sums(cases.values))[0]
-    ours, theirs = (
-        Index(util.hash_pandas_object(DataFrame(rows.T.astype(np.float32)), index=False))
-        for rows in (cases.values, model.records.values)
-    )
-    if (is_learnt := ours.isin(theirs)).any():
-        unseen = DataFrame({"key": theirs, "value": _predict_unseen(model)}).groupby("key")["value"].mean()
-        predicted = np.where(is_learnt, unseen.reindex(ours), predicted)
-    feedback.note(f"The model learnt from {names.format_count(int(is_learnt.sum()), 'record')} of the table.")
+    if learnt := int(np.any([ours.isin(theirs) for ours, theirs in keys], axis=0).sum()):
+        unseen = pd.Series(_predict_unseen(model))
+        for ours, theirs in keys:
+            predicted = np.where(ours.isin(theirs), ours.map(unseen.groupby(theirs).mean()), predicted)
+    feedback.note(f"The model learnt from {names.format_count(learnt, 'record')} of the table.")
     return cases.spread(predicted, np.nan).data

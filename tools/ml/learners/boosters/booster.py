@@ -54,6 +54,11 @@ class Booster(ABC):
         return self._list_native_settings() if self.is_native else self.own.get_params()
 
     @property
+    def errors(self) -> tuple[type[Exception], ...]:
+        """What its library raises for data or settings that do not suit it."""
+        return ValueError, TypeError
+
+    @property
     def may_lack_settings(self) -> bool:
         """Whether it came from a file that does not say how it was fitted."""
         return False

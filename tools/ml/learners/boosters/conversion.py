@@ -36,7 +36,12 @@ class ForeignBooster(ForeignEstimator):
     def _predict(self, values: Floats) -> Floats:
         if not values.size:
             return np.empty((len(self.order) + 1, 0))
-        found = self.estimator.respond(self.inputs(values))
+        try:
+            found = self.estimator.respond(self.inputs(values))
+        except self.estimator.errors as error:
+            raise ToolboxError(
+                f"{self.estimator.method} could not predict: {error}. Give the table that it was fitted on."
+            ) from None
         if not self.order:
             return found
         found = found[list(self.order)]
@@ -50,7 +55,7 @@ class ForeignBooster(ForeignEstimator):
             order = np.take(order, np.unique(positions)).argsort().argsort().tolist()
         try:
             return replace(self, estimator=self.estimator.refit(self.inputs(values), y), order=order)
-        except (ValueError, TypeError) as error:
+        except self.estimator.errors as error:
             raise ToolboxError(
                 f"this {self.estimator.method} cannot be fitted again on a fold ({error}). Import it "
                 "without a cv, and score it on other records with ml.score."

@@ -45,6 +45,10 @@ class LightGBM(Booster):
     def count(self) -> int:
         return self.native.num_feature()
 
+    @property
+    def errors(self) -> tuple[type[Exception], ...]:
+        return *super().errors, self.library.basic.LightGBMError
+
     def check(self) -> None:
         if self._objective == "custom" and (self.classes or int(self._header["num_class"]) > 1):
             raise ToolboxError(
