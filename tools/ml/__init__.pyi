@@ -248,7 +248,7 @@ def partial(
     *,
     model: Model | str | PathLike[str],
     table: TableLike | None = None,
-    predictor: Collection[str | int],
+    predictor: str | Collection[str | int],
     grid_resolution: int = 100,
     percentiles: Collection[float] = [0.05, 0.95],
 ) -> Table: ...

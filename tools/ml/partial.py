@@ -9,7 +9,7 @@ from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.parallel import threads
-from toolbox.registry import Args, Names, NamesOf, Outline, QuantileRange, tool
+from toolbox.registry import Args, Name, Names, NamesOf, Outline, QuantileRange, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.predictor_columns import find_predictors
 from toolbox.tools.methods import inspection
@@ -30,7 +30,7 @@ class Partial(Args):
     """The fitted model."""
     table: Table | None = None
     """The records over which the predictions are averaged. The default is the model's own records."""
-    predictor: Annotated[Names, NamesOf("model")]
+    predictor: Annotated[Name | Names, NamesOf("model")]
     """The predictor to vary, or two for a surface that shows how they interact."""
     grid_resolution: Annotated[int, Field(ge=2, le=10_000)] = 100
     """How many values of each predictor are tried. A predictor with fewer distinct values gets just those."""
@@ -92,7 +92,8 @@ def partial(args: Partial) -> Table:
     return add_chart(table, model, varied, points)
 
 
-def _find_varied(wanted: list[str], predictors: Sequence[str]) -> list[int]:
+def _find_varied(given: str | list[str], predictors: Sequence[str]) -> list[int]:
+    wanted = [given] if isinstance(given, str) else given
     varied = [predictors.index(names.find(name, predictors, "predictor")) for name in wanted]
     if len(varied) not in (1, 2) or len(set(varied)) < len(varied):
         raise ToolboxError(
