@@ -1,4 +1,4 @@
-"""Times prediction and the dissimilarity index on many noisy layers, where the kernels gain least."""
+"""Times the fit, prediction and the dissimilarity index on many noisy layers."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -45,10 +45,10 @@ def compare_on(data: Path, trees: int) -> None:
     """Both sides read the raster."""
     plots, drivers = pd.read_csv(data / "train.csv"), data / "predictors.tif"
     records = plots.drop(columns=["x", "y", "cover", "carbon"])
-    model = ml.fit(
-        table=plots, column="cover", task="classes", columns=list(records), n_estimators=trees
-    ).model
-    forest = RandomForestClassifier(trees, n_jobs=-1, random_state=0).fit(records.to_numpy(), plots.cover)
+    given = {"table": plots, "column": "cover", "task": "classes", "columns": list(records)}
+    fast, model = timed(lambda: ml.fit(**given, n_estimators=trees).model, 2)  # The first may compile.
+    forest = RandomForestClassifier(trees, n_jobs=-1, random_state=0)
+    row(f"Fit of {trees} trees", timed(lambda: forest.fit(records.to_numpy(), plots.cover))[0], fast)
     compare(
         f"Forest of {trees} trees, {forest.n_classes_} classes",
         lambda: forest.predict_proba(read_rows(drivers)).T,
@@ -64,10 +64,12 @@ def compare_on(data: Path, trees: int) -> None:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--layers", type=int, default=64)
+    parser.add_argument("--noise", type=float, default=0.1, help="in each cell; the signal is about 0.6")
     parser.set_defaults(side=700, records=10_000, trees=100)
     options = parser.parse_args()
     with TemporaryDirectory() as folder:
-        embeddings.write(Path(folder), options.side, options.records, options.seed, options.layers)
+        sizes = options.side, options.records, options.seed, options.layers
+        embeddings.write(Path(folder), *sizes, options.noise)
         heading(f"{options.side**2:,} cells, {options.layers} layers, {options.records:,} records")
         compare_on(Path(folder), options.trees)
 

@@ -19,11 +19,11 @@ def _draw_factors(rng: np.random.Generator, side: int) -> np.ndarray:
     return (factors / factors.std(axis=(1, 2), keepdims=True)).reshape(_FACTORS, -1).astype("float32")
 
 
-def _mix_layers(rng: np.random.Generator, factors: np.ndarray, count: int) -> np.ndarray:
+def _mix_layers(rng: np.random.Generator, factors: np.ndarray, count: int, noise: float) -> np.ndarray:
     loadings = rng.normal(size=(count, _FACTORS)) * 0.88 ** np.arange(_FACTORS)
     loadings /= np.linalg.norm(loadings, axis=1, keepdims=True)
     layers = np.tanh(loadings.astype("float32") @ factors)
-    return layers + 0.1 * rng.standard_normal(layers.shape, "float32")
+    return layers + noise * rng.standard_normal(layers.shape, "float32")
 
 
 def _draw_targets(rng: np.random.Generator, factors: np.ndarray) -> dict[str, np.ndarray]:
@@ -34,11 +34,11 @@ def _draw_targets(rng: np.random.Generator, factors: np.ndarray) -> dict[str, np
     return {"cover": votes.argmax(axis=0), "carbon": carbon.round(2)}
 
 
-def write(folder: Path, side: int, records: int, seed: int, layer_count: int) -> None:
+def write(folder: Path, side: int, records: int, seed: int, layer_count: int, noise: float = 0.1) -> None:
     """Writes predictors.tif and train.csv, whose targets are `cover` (8 classes) and `carbon`."""
     rng, names = np.random.default_rng(seed), [f"a{i:03d}" for i in range(layer_count)]
     factors = _draw_factors(rng, side)
-    layers = _mix_layers(rng, factors, layer_count)
+    layers = _mix_layers(rng, factors, layer_count, noise)
     grid = {"crs": "EPSG:32633", "transform": Affine(_CELL, 0, _WEST, 0, -_CELL, _NORTH)}
     layout = {"dtype": "float32", "tiled": True, "photometric": "minisblack"}
     with rasterio.open(
