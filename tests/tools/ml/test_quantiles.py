@@ -96,7 +96,12 @@ def test_a_row_whose_leaves_hold_no_record_gets_no_quantile():
 @pytest.mark.parametrize("support", ["flag", "mask", "none"])
 def test_maps_equal_tables_at_any_block_size_and_carry_support(model, layers, support, here):
     layers["rain"][:3], layers["height"][-4:] = np.nan, 40
-    asked = {"model": model, "quantiles": [0.95, 0.05, 0.95, 3 * 0.05], "exceeds": 0, "support": support}
+    asked = {
+        "model": model,
+        "quantiles": [0.95, np.float32(0.05), 0.95, 3 * 0.05],
+        "exceeds": 0,
+        "support": support,
+    }
 
     maps, rows = ml.predict(predictors=layers, **asked), ml.predict(table=rows_of(layers), **asked).table
 

@@ -24,9 +24,11 @@ _USUAL_SLOPES = np.array([1.0, 0.3, 1.0])
 
 
 def apply_transform(transform: Transform | None, values: Floats) -> Floats:
-    if transform == "log":
-        return np.log(np.maximum(values, _TINY))
-    return {"log1p": np.log1p, "sqrt": np.sqrt, None: np.asarray}[transform](values)
+    if transform is None:
+        return values
+    if transform == "sqrt":
+        return np.sqrt(values)
+    return np.log(np.maximum(values, _TINY)) if transform == "log" else np.log1p(values)
 
 
 def undo_transform(transform: Transform | None, values: Floats, variance: Any = 0.0) -> Floats:

@@ -13,11 +13,17 @@ from toolbox.tools.ml.models.model import Model
 EXCEEDANCE = "exceedance"
 
 
+def _tidy(level: float) -> float:
+    """Remove the digits that float32, or arithmetic such as 3 * 0.05, has added. They would be in a name."""
+    is_single = 0 < level < 1 and float(np.float32(level)) == level
+    return float(str(np.float32(level))) if is_single else round(level, 12)
+
+
 def _check_levels(given: list[float]) -> list[float]:
-    """Keep the order, and each level once. Rounding removes what arithmetic such as 3 * 0.05 leaves."""
-    levels = [round(level, 12) for level in given]
+    """Keep the order, and each level once."""
+    levels = list(map(_tidy, given))
     if wrong := [level for level in levels if not 0 < level < 1]:
-        are_percents = max(levels) > 1 and all(0 < level < 100 for level in levels)
+        are_percents = max(levels) > 1 and all(1 <= level < 100 for level in levels)
         meant = [level / 100 for level in levels] if are_percents else [0.05, 0.5, 0.95]
         raise ValueError(
             f"a quantile is a share above 0 and below 1, unlike {wrong[0]:g}. Write "
