@@ -126,6 +126,7 @@ const COLOURS: Record<string, string> = {
   rule: "#d9622b",
   domain: "#4f7df0",
   folder: "#8a8f3c",
+  figure: "#b0569e",
   [ANY]: "#8a94a0",
   [UNKNOWN]: "#8a94a0",
 };

@@ -3,6 +3,7 @@
 from typing import Any
 
 from toolbox.editor.rows import PAGE
+from toolbox.plotting.figures import MapFigure
 from toolbox.registry import find_kind_holding
 from toolbox.values import Folder, Table
 from toolbox.values.table.charts import chart_of, has_chart
@@ -17,6 +18,8 @@ def describe(value: Any) -> dict[str, Any]:
             if pages
             else {"type": "text", "text": repr(value), "charts": []}
         )
+    if isinstance(value, MapFigure):
+        return {"type": "figure"}
     if hasattr(value, "columns"):
         return {
             "type": "table",
@@ -33,8 +36,11 @@ def find_charted_tables(value: Any) -> dict[str, Table]:
     return kind.charts(value) if kind and kind.charts else {"chart": value} if has_chart(value) else {}
 
 
-def render_chart(table: Table, is_large: bool) -> bytes:
+def render_chart(value: Any, name: str, is_large: bool) -> bytes:
     from toolbox.plotting.charts import draw
-    from toolbox.plotting.maps import to_png
+    from toolbox.plotting.files import to_png
 
-    return to_png(draw(chart_of(table)), fineness=2.5 if is_large else 1)
+    fineness = 2.5 if is_large else 1
+    if isinstance(value, MapFigure):
+        return value.make_preview(fineness)
+    return to_png(draw(chart_of(find_charted_tables(value).get(name))), fineness)

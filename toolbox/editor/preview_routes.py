@@ -78,9 +78,7 @@ def make_preview_routes(runner: Runner) -> APIRouter:
 
     @api.get("/chart")
     def chart(value: Value, name: str, large: bool = False) -> Response:
-        return Response(
-            preview.render_chart(preview.find_charted_tables(value).get(name), large), media_type="image/png"
-        )
+        return Response(preview.render_chart(value, name, large), media_type="image/png")
 
     @api.get("/cell")
     def cell(value: Value, layer: Layer, view: View, row: FiniteFloat, column: FiniteFloat) -> Response:

@@ -14,6 +14,7 @@ from toolbox.base.provenance import record_sources, without_sources
 from toolbox.io.formats import PICTURE, list_saved_endings, list_usual_endings
 from toolbox.io.raster.opening import is_array, read_map, read_stack
 from toolbox.io.raster.options import MapOptions, StackOptions
+from toolbox.plotting.figures import MapFigure
 from toolbox.registry import SHEETS, Args, Crs, Kind, Name, Names, NamesOf, Outline, Suggests, register_kind
 from toolbox.registry.signatures import show_options
 from toolbox.values import Folder, Map, Stack, Table
@@ -123,7 +124,7 @@ def _write_table(table: Table, path: Path) -> None:
 
 def write_chart(table: Table, path: Path) -> None:
     from toolbox.plotting.charts import draw
-    from toolbox.plotting.maps import write_figure
+    from toolbox.plotting.files import write_figure
 
     write_figure(draw(chart_of(table)), path)
 
@@ -183,3 +184,4 @@ register_kind(
     )
 )
 register_kind(Kind("folder", Folder))
+register_kind(Kind("figure", MapFigure, writers=dict.fromkeys(PICTURE, MapFigure.write)))

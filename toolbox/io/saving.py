@@ -25,6 +25,7 @@ from toolbox.io.raster.opening import is_array, read_stack
 from toolbox.io.replacing import InputFiles, find_outdated, refuse_to_replace
 from toolbox.io.staging import Staging
 from toolbox.io.table.descriptions import SIDECAR
+from toolbox.plotting.figures import MapFigure
 from toolbox.registry import Args, Kind, find_kind_holding
 from toolbox.values import Folder, Map, Stack, Tally, resolve
 from toolbox.values.blocks.gdal_cache import limit_gdal_cache
@@ -193,9 +194,9 @@ def _plan_files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
         return
     raster = resolve(value)
     if ending in PICTURE:
-        from toolbox.plotting.maps import draw_picture, write_figure
+        from toolbox.plotting.maps import draw_picture
 
-        yield _File(path, path, draw_picture(raster), write_figure)
+        yield _File(path, path, draw_picture(raster), MapFigure.write)
         return
     yield from _plan_raster_files(path, path, raster, chosen)
 

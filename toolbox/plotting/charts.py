@@ -1,6 +1,6 @@
 """Draws a table's chart with matplotlib."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import cycle
 
@@ -8,9 +8,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from toolbox.errors import ToolboxError
 from toolbox.plotting.class_panels import draw_intervals, draw_matrix, measure_panel
-from toolbox.plotting.maps import arrange_panels, keep_text_plain
+from toolbox.plotting.maps import arrange_panels
 from toolbox.plotting.surface_panel import draw_surface
+from toolbox.plotting.text import keep_text_plain
 from toolbox.values.table.charts import Chart, Panel
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -32,11 +34,25 @@ def draw(chart: Chart, new_figure: Callable[..., Figure] = Figure) -> Figure:
     with keep_text_plain():
         figure = new_figure(figsize=(1.2 + wide * columns, tall * rows), layout="constrained")
         for i, panel in enumerate(panels):
-            axes = figure.add_subplot(rows, columns, i + 1)
-            axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label, axisbelow=True)
-            axes.spines[["top", "right"]].set_visible(False)
-            _DRAWERS.get(panel.style, _draw_series)(axes, panel)
+            _draw_panel(figure.add_subplot(rows, columns, i + 1), panel)
     return figure
+
+
+def draw_on(chart: Chart, each: Sequence[Axes]) -> None:
+    panels = [panel for panel in chart.panels if panel.series]
+    if len(panels) != len(each):
+        raise ToolboxError(
+            f"ax has {len(each)} axes, but this chart needs {len(panels)}, one for each panel."
+        )
+    with keep_text_plain():
+        for axes, panel in zip(each, panels, strict=True):
+            _draw_panel(axes, panel)
+
+
+def _draw_panel(axes: Axes, panel: Panel) -> None:
+    axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label, axisbelow=True)
+    axes.spines[["top", "right"]].set_visible(False)
+    _DRAWERS.get(panel.style, _draw_series)(axes, panel)
 
 
 def _draw_ranked(axes: Axes, panel: Panel) -> None:

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 
 
 @singledispatch
-def draw_value(value: object) -> "Figure":
+def draw_value(value: object, ax: object) -> "Figure":
     """Draw a value with the function that `toolbox.plotting.plot` has registered for its type."""
     raise NotImplementedError(f"no picture is registered for a {type(value).__name__}")
 

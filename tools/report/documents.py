@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader
 
 from toolbox.base import names
 from toolbox.plotting.charts import draw
-from toolbox.plotting.maps import to_png
+from toolbox.plotting.files import to_png
 from toolbox.values import Table
 from toolbox.values.table.charts import Chart, Panel, chart_of
 

@@ -8,20 +8,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from toolbox.plotting.maps import read_thinned
+from toolbox.plotting.cartography.design import Design
+from toolbox.plotting.maps import make_figure
 from toolbox.spatial.cell_picking import locate_centres
 from toolbox.tools import ml
 from toolbox.tools.cv.folds import Folds
 from toolbox.tools.methods.disclosure import shorten
 from toolbox.tools.methods.support import Reason, State
 from toolbox.tools.report import hiding
-from toolbox.tools.report.figure import draw_applicability_figure
 from toolbox.tools.report.settings import Applicability
-from toolbox.values import Block, Cells, Deferred, Grid, Table, Tally
+from toolbox.tools.report.thinned import gather_thinned
+from toolbox.values import Block, Cells, Deferred, Grid, Support, Table, Tally
 from toolbox.values.per_cell import PerCell
 from toolbox.values.raster.thinning import thin
 
 CORRELATED = 0.8
+_FIGURE = Design(support="both", width=260, dpi=200, font_size=10)
 _SAMPLED = ("support", "flags", "di", "analogue", "limiting")
 
 
@@ -64,7 +66,8 @@ class ReportEvidence:
         while -(-grid.height // self.step) * -(-grid.width // self.step) > args.max_rows:
             self.step += 1
         self.coverage = self.assessing.tally(lambda found: found, by_predictor=True)
-        self.images = read_thinned([self.prediction, states], lambda images: images)
+        self.thinned_states = gather_thinned(states)
+        figure = make_figure(self.prediction.with_support(Support(states)), _FIGURE)
         self.zones = Tally([states], self._count_zones, lambda parts: np.sum(parts, axis=0))
         self.analogues = Tally([states], self._sample, self._tabulate_analogues)
         self.sites = (
@@ -72,11 +75,12 @@ class ReportEvidence:
             if "site" in self.origin.tags
             else None
         )
-        self.picture = Deferred(lambda: draw_applicability_figure(self.prediction, states, self.images.get()))
+        self.picture = Deferred(lambda: figure.get().encode("png"))
         self.assessing.tallies = [
             *self.assessing.tallies,
             self.coverage,
-            self.images,
+            self.thinned_states,
+            figure,
             self.zones,
             *filter(None, [self.sites]),
         ]

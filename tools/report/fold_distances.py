@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from toolbox.base import names
-from toolbox.plotting.maps import choose_thinning_step
 from toolbox.spatial.cell_picking import locate_centres
 from toolbox.spatial.distances import can_measure
 from toolbox.tools.cv.distances import compare
@@ -16,6 +15,7 @@ from toolbox.tools.cv.folds import Folds
 from toolbox.tools.cv.neighbours import MUCH_NEARER
 from toolbox.tools.report.documents import Section, draw_chart_picture
 from toolbox.tools.report.evidence import ReportEvidence, name_of
+from toolbox.tools.report.thinned import choose_thinning_step
 from toolbox.values import Table
 
 _MOST_PLACES = 5000
@@ -61,7 +61,7 @@ def measure(evidence: ReportEvidence) -> FoldDistances | None:
     """Measure the distances for the folds that gave the scores, or else for those of the threshold."""
     grid, model = evidence.grid, evidence.model
     records = (model.records.origin if model.folds else evidence.origin).places
-    rows, columns = np.nonzero(~np.ma.getmaskarray(evidence.images.get()[1]))
+    rows, columns = np.nonzero(~np.ma.getmaskarray(evidence.thinned_states.get()))
     if not (records and grid.is_placed and len(rows) and np.isfinite(records.xy).all()):
         return None
     cells = np.random.default_rng(0).permutation((rows * grid.width + columns) * choose_thinning_step(grid))

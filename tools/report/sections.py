@@ -8,13 +8,13 @@ from scipy import ndimage
 
 from toolbox.base import feedback, names
 from toolbox.base.names import format_percent
-from toolbox.plotting.maps import choose_thinning_step
 from toolbox.tools import sample
 from toolbox.tools.methods.disclosure import FEW_RECORDS
 from toolbox.tools.methods.support import Reason, State
 from toolbox.tools.report import accuracy
 from toolbox.tools.report.documents import Picture, Section
 from toolbox.tools.report.evidence import CORRELATED, ReportEvidence, assign_compass_zones, name_of
+from toolbox.tools.report.thinned import choose_thinning_step
 from toolbox.values.crs import describe_crs
 
 _COMPASS = (
@@ -85,8 +85,8 @@ def _build_summary_section(evidence: ReportEvidence, verdict: list[str]) -> Sect
         f"Of the {whole} with data, {supported} is supported, {review} needs review and {outside} is outside."
     )
     description = (
-        f"Three maps of {evidence.subject}: the prediction, its support, and the prediction again with the "
-        f"{outside} that is outside hatched. {_describe_whereabouts(evidence)}"
+        f"Two maps of {evidence.subject}: the prediction with the {outside} that is outside hatched, and its "
+        f"support. {_describe_whereabouts(evidence)}"
     )
     picture = Picture(evidence.picture.get(), description, "applicability_map.png")
     return Section("Summary", [[*verdict, shares], picture])
@@ -165,7 +165,7 @@ def _describe_whereabouts(evidence: ReportEvidence) -> str:
 
 def _build_where_section(evidence: ReportEvidence) -> Section:
     grid, parts = evidence.grid, [_describe_whereabouts(evidence)]
-    patches, count = ndimage.label(evidence.images.get()[1].filled(0) == State.outside, np.ones((3, 3)))
+    patches, count = ndimage.label(evidence.thinned_states.get().filled(0) == State.outside, np.ones((3, 3)))
     if not count:
         return Section("Where the unsupported parts lie", parts)
     step, sizes, boxes = (

@@ -17,6 +17,12 @@ function Content({ end }: { end: End }) {
   if (!value || !facts) return <Waiting end={end} value={value} error={error} />;
   if (facts.type === "map") return <MapView first={{ end, value, facts, look }} />;
   if (facts.type === "page") return <Report html={facts.html} />;
+  if (facts.type === "figure")
+    return (
+      <div className="charts">
+        <Chart value={value} name="Figure" />
+      </div>
+    );
   return (
     <div className={`side-by-side of-${facts.type}`}>
       {facts.type === "table" ? (

@@ -44,6 +44,7 @@ export type Facts =
   | MapFacts
   | { type: "table"; records: number; page: number; isLocated: boolean; charts: string[] }
   | { type: "text"; text: string; charts: string[] }
+  | { type: "figure" }
   | { type: "page"; html: string };
 
 /** An output's facts. After each run it asks again, until the value is there. */

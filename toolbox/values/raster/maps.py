@@ -70,9 +70,13 @@ class Raster(Value, Operators["Map"]):
         dimension = self.dimension if isinstance(self, Stack) else None
         return make_data_array(Stack(self.layers).read(), self.grid, layers, dimension)
 
-    def plot(self) -> "Figure":
-        """Draw a picture, with the support beside it if this is a prediction."""
-        return draw_value(self)
+    def plot(self, ax: Any = None) -> "Figure":
+        """Draw a picture in the map's coordinates, with the support beside it if this is a prediction.
+
+        With `ax` it draws on those axes of matplotlib, and hatches the support. A stack needs axes for each
+        layer.
+        """
+        return draw_value(self, ax)
 
     def _repr_png_(self) -> bytes:
         return draw_thumbnail(self)

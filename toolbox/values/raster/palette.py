@@ -1,9 +1,16 @@
 """Colours for categories, the same in pictures and in GeoTIFFs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from colorsys import hls_to_rgb
+from dataclasses import replace
+from typing import Annotated, TypeVar
 
+from pydantic import AfterValidator
+
+from toolbox.errors import ToolboxError
 from toolbox.values.raster.description import Description
+
+Described = TypeVar("Described", bound=Description)
 
 # Paul Tol's muted scheme, which colour-blind readers can tell apart.
 _FIRST = (
@@ -11,6 +18,29 @@ _FIRST = (
     "#AA4499",
 )  # fmt: skip
 _GOLDEN = 0.618034
+
+
+def _parse_colour(given: str) -> str:
+    from PIL import ImageColor
+
+    try:
+        return "#" + bytes(ImageColor.getrgb(given.strip())[:3]).hex().upper()
+    except ValueError:
+        raise ValueError('it should be a colour, such as darkgreen or "#117733"') from None
+
+
+GivenColour = Annotated[str, AfterValidator(_parse_colour)]
+"""A colour as a user gives it, by a name of CSS or a code. It becomes #RRGGBB."""
+
+
+def set_colours(layer: Described, colours: Mapping[str, str]) -> Described:
+    """Give colours to the classes with these names or codes. The layer then holds classes."""
+    by_code = {code: colour for name, colour in colours.items() for code in layer.codes_of(name)}
+    if odd := [code for code in by_code if code % 1 != 0]:
+        raise ToolboxError(f"colours are for classes, whose codes are whole numbers, not {odd[0]:g}.")
+    named = {code: c._replace(colour=by_code.get(code, c.colour)) for code, c in layer.categories.items()}
+    others = {int(code): colour for code, colour in by_code.items() if code not in named}
+    return replace(layer, holds="classes", categories=named, palette={**layer.palette, **others})
 
 
 def assign_colours(layer: Description, found: Iterable[float] = ()) -> dict[int, str]:
