@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.array_types import Floats, Ints
-from toolbox.tools.methods.kernels.lanes import compile_kernel, inlined, load, repeat, store
+from toolbox.tools.methods.kernels.lanes import compile_kernel, inlined, load, prefetch, repeat, store
 
 Unsigned = NDArray[np.uint32]
 
@@ -17,12 +17,14 @@ COPIED = 8
 """Entries are copied this many at a time, so as many spare ones must follow the last."""
 SUMMED = 64
 """Masses are summed this many at a time, so `gathered` needs as many spare places."""
+COUNT_BITS = 16
+"""The address of a small leaf has its number of entries in these bits."""
+_COUNT_MASK = (1 << COUNT_BITS) - 1
 
 
 @compile_kernel
 def read_distributions(
     reached: Floats,
-    leaves: Unsigned,
     entries: Unsigned,
     summaries: Unsigned,
     shift: int,
@@ -36,7 +38,7 @@ def read_distributions(
 ) -> None:
     """Write the rank at each level, and unless `limit` is negative the share of the mass from that rank on.
 
-    `reached` has the leaves as (tree, row), and `ranks` is (row, level). `Leaves` describes the arrays of a
+    `reached` has the addresses of leaves as (tree, row), and `ranks` is (row, level). `Leaves` describes the arrays of a
     forest. `gathered`, `large` and `before_bin` are scratch arrays.
     """
     trees, bins = len(reached), len(before_bin) - 1
@@ -48,12 +50,16 @@ def read_distributions(
     for row in range(reached.shape[1]):
         end, count = 0, 0
         for tree in range(trees):
-            leaf = np.uint64(np.int64(reached[tree, row]))
-            if leaves[leaf, 1] > 0:
-                large[count] = leaves[leaf, 1]
+            address = np.int64(reached[tree, row])
+            ahead = np.int64(reached[tree, min(row + 1, reached.shape[1] - 1)]) >> COUNT_BITS
+            prefetch(entries, ahead)
+            prefetch(entries, entries.shape[1] + ahead)
+            if address < 0:
+                large[count] = ~address
                 count += 1
             else:
-                end = _gather(entries, leaves[leaf, 0], leaves[leaf + np.uint64(1), 0], gathered, end)
+                start = address >> COUNT_BITS
+                end = _gather(entries, start, start + (address & _COUNT_MASK), gathered, end)
         _pad(gathered, end)
         for at in range(bins + 1):
             before_bin[at] = 0
@@ -72,6 +78,7 @@ def read_distributions(
                 ranks[row, level] += step * (below < max(levels[level] * total - slack, 1))
             step >>= 1
 
+        # Large leaves have placed each level only within a bin. After the levels comes the limit.
         for level in range((0 if count else len(levels)), len(levels) + (limit >= 0)):
             rank = ranks[row, level] if level < len(levels) else limit
             at, further = min(rank >> shift, bins - 1), end

@@ -1,5 +1,6 @@
 """Which training values lie in each leaf of a forest."""
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,8 +20,6 @@ class Leaves(NamedTuple):
     """The training values in the leaves, as their ranks among the distinct values. All leaves that hold any
     have the same mass."""
 
-    places: NDArray[np.uint32]
-    """For each leaf, its first entry and its position in `summaries`. That is 0 unless the leaf is large."""
     entries: NDArray[np.uint32]
     """A row of ranks and a row of masses, with a column for each distinct value of each leaf, in order."""
     summaries: NDArray[np.uint32]
@@ -38,10 +37,10 @@ class Leaves(NamedTuple):
         return max(_count_most_small(self.bins), 1 << self.shift)
 
 
-def make_leaf_finder(trees: Trees, chosen: slice = slice(None)) -> Trees:
+def make_leaf_finder(trees: Trees, chosen: slice = slice(None), numbers: Ints | None = None) -> Trees:
     """Make trees that each add the number of their leaf to an output of their own.
 
-    So the tree kernel finds the leaves. They are numbered from 0 through all the chosen trees.
+    So the tree kernel finds the leaves. By default they are numbered from 0 through all the chosen trees.
     """
     roots, ends = trees.roots[chosen], np.append(trees.roots[1:], len(trees.nodes))[chosen]
     nodes = trees.nodes[roots[0] : ends[-1]].view(np.int64).copy().view(trees.nodes.dtype)  # for speed
@@ -49,13 +48,18 @@ def make_leaf_finder(trees: Trees, chosen: slice = slice(None)) -> Trees:
     for position, tree in enumerate(np.split(nodes, roots[1:])):
         leaves = np.flatnonzero(tree["next"] <= 0)
         tree["next"][leaves] = 0
-        tree["number"][leaves], tree["output"][leaves] = first + np.arange(len(leaves)), position
+        own = first + np.arange(len(leaves))
+        tree["number"][leaves], tree["output"][leaves] = own if numbers is None else numbers[own], position
         first += len(leaves)
     return replace(trees, nodes=nodes, roots=roots, baseline=np.zeros(len(roots)))
 
 
-def fill_leaves(trees: Trees, values: Floats, ranks: Ints, weights: Floats) -> Leaves:
-    """Send the records down the trees, a few trees at a time. That is faster if like records are together."""
+def fill_leaves(trees: Trees, values: Floats, ranks: Ints, weights: Floats) -> tuple[Leaves, Ints]:
+    """Send the records down the trees, a few trees at a time. That is faster if like records are together.
+
+    Also return each leaf's address. It has a small leaf's first entry above `COUNT_BITS`, and its number of
+    entries below. For a large leaf it is the complement of its position in `summaries`.
+    """
     from toolbox.tools.methods.kernels.quantile_kernel import COPIED
 
     count, leaves = len(trees.roots), _count_leaves(trees)
@@ -95,17 +99,19 @@ def _share_leaves(finder: Trees, values: Floats, ranks: Ints, weights: Floats) -
 
 
 def _count_most_small(bins: int) -> int:
-    return max(bins // 2, 16)
+    return bins // 3
 
 
-def _summarise_large_leaves(starts: Ints, entries: NDArray[np.uint32], distinct: int) -> Leaves:
-    shift = (distinct.bit_length() + 1) // 2
-    bins = (distinct >> shift) + 1  # They reach beyond the last rank, which leaves a rank for no value.
+def _summarise_large_leaves(starts: Ints, entries: NDArray[np.uint32], distinct: int) -> tuple[Leaves, Ints]:
+    from toolbox.tools.methods.kernels.quantile_kernel import COUNT_BITS, SUMMED
+
+    bins = SUMMED * (1 + math.isqrt(distinct) // (2 * SUMMED)) - 1  # Their edges then fill whole vectors.
+    shift = (distinct // bins).bit_length()  # They reach beyond the last rank, which leaves one for no value.
     large = np.flatnonzero(np.diff(starts) > _count_most_small(bins))
-    places = np.zeros((len(starts), 2), np.uint32)
-    places[:, 0], places[large, 1] = starts, 1 + np.arange(len(large))
-    summaries, edges = np.zeros((1 + len(large), 2, bins + 1), np.uint32), np.arange(bins + 1) << shift
-    for summary, start, end in zip(summaries[1:], starts[large], starts[large + 1], strict=True):
+    addresses = starts[:-1] << COUNT_BITS | np.diff(starts)
+    addresses[large] = ~np.arange(len(large))
+    summaries, edges = np.empty((len(large), 2, bins + 1), np.uint32), np.arange(bins + 1) << shift
+    for summary, start, end in zip(summaries, starts[large], starts[large + 1], strict=True):
         before = entries[0, start:end].searchsorted(edges)
         summary[:] = start + before, np.append(0, entries[1, start:end].cumsum())[before]
-    return Leaves(places, entries, summaries, shift)
+    return Leaves(entries, summaries, shift), addresses

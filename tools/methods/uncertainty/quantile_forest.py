@@ -37,8 +37,8 @@ class QuantileForest:
         order = self._order_rows(values)
         self._distinct, ranks = np.unique(observed[order], return_inverse=True)
         weights = np.ones(len(order)) if weights is None else weights[order]
-        self._leaves = fill_leaves(trees, values.take(order, axis=1), ranks, weights)
-        self._finder = make_leaf_finder(trees)
+        self._leaves, addresses = fill_leaves(trees, values.take(order, axis=1), ranks, weights)
+        self._finder = make_leaf_finder(trees, numbers=addresses)
 
     def predict(self, values: Floats, levels: Sequence[float], limit: float | None = None) -> Distribution:
         """Read the distribution of each row. It is NaN if none of the row's leaves holds a record."""
