@@ -8,8 +8,8 @@ from helpers import ROOT
 # The stages assert that the toolbox gives the peer's numbers.
 TINY_HEADLINE = """
 import pathlib, sys
-import additive, baseline, editor, every_tool, explaining, headline, quantiles, scale, timing, validation, wide
-import boosters, drift
+import additive, baseline, editor, every_tool, explaining, headline, scale, timing, validation, wide
+import boosters, drift, fitting, quantiles
 data = pathlib.Path(sys.argv[1])
 options = timing.arguments(None).parse_args(["--side", "256", "--records", "300", "--trees", "3"])
 headline.write_workload(data, options)

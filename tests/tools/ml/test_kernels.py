@@ -109,7 +109,18 @@ KERNEL_TESTS = "test_kernels", "test_wide_data", "test_forest_growing"
 def test_kernels_hold_without_avx512(tmp_path, processor, features):
     target = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
     files = [__file__.replace("test_kernels", name) for name in KERNEL_TESTS]
-    command = [sys.executable, "-m", "pytest", *files, "-q", "-n0", "-k", "property", "-p", "no:cacheprovider"]
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        *files,
+        "-q",
+        "-n0",
+        "-k",
+        "property",
+        "-p",
+        "no:cacheprovider",
+    ]
 
     done = subprocess.run(command, env=os.environ | target, cwd=ROOT, capture_output=True, text=True)
 

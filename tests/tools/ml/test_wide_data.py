@@ -1,6 +1,6 @@
 """Seeded property tests on many predictors, where the search and the trees take other paths."""
 
-import pickle
+import pickle  # noqa: TID251 (as worker processes do)
 import warnings
 
 import numpy as np

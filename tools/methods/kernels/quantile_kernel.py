@@ -38,8 +38,8 @@ def read_distributions(
 ) -> None:
     """Write the rank at each level, and unless `limit` is negative the share of the mass from that rank on.
 
-    `reached` has the addresses of leaves as (tree, row), and `ranks` is (row, level). `Leaves` describes the arrays of a
-    forest. `gathered`, `large` and `before_bin` are scratch arrays.
+    `reached` has the addresses of leaves as (tree, row), and `ranks` is (row, level). `Leaves` describes the
+    arrays of a forest. `gathered`, `large` and `before_bin` are scratch arrays.
     """
     trees, bins = len(reached), len(before_bin) - 1
     top = 1 << shift

@@ -131,7 +131,9 @@ class Index:
             distances[piece], found[piece] = search(self._points, self._tree, some, places, own, unit, radius)
             if len(left := np.flatnonzero(found[piece] == GIVEN_UP)):
                 own = own._replace(split=own.split[left]) if len(own.split) else own
-                answers = self._scanner.scan(np.ascontiguousarray(some.T[left]), distances[start + left], own, unit, radius)
+                answers = self._scanner.scan(
+                    np.ascontiguousarray(some.T[left]), distances[start + left], own, unit, radius
+                )
                 distances[start + left], found[start + left] = answers
         return distances, found
 

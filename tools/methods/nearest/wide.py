@@ -63,7 +63,9 @@ class Scanner:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _records=align_arrays(state["_records"]))
 
-    def scan(self, queries: Floats, reach: Floats, barred: BarredRecords, unit: float, radius: float) -> tuple[Floats, Ints]:
+    def scan(
+        self, queries: Floats, reach: Floats, barred: BarredRecords, unit: float, radius: float
+    ) -> tuple[Floats, Ints]:
         """Answer (query, dimension) `queries` as the tree would, from the records within their `reach`."""
         asked = self._find_directions(np.pad(queries, [(0, -len(queries) % 4), (0, 0)]))
         known = self._points, self._records, self._counts, self._shrink
