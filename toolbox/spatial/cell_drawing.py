@@ -20,7 +20,7 @@ from toolbox.values.blocks.streaming import stream
 from toolbox.values.exact import refuse_rounding
 from toolbox.values.grid import Grid, Window
 from toolbox.values.raster.maps import Map
-from toolbox.values.raster.masks import is_chosen, is_complete, positions_of
+from toolbox.values.raster.masks import has_value, is_chosen, is_complete, positions_of
 
 NOTHING_TO_DRAW = "no cell can be drawn: none has a value in every layer. Look for an empty layer."
 _MOST_STRATA = 1000
@@ -67,6 +67,29 @@ def draw(
     return _Lottery(grid, layers, seed, mask, excluded, None, lambda lots, strata: (count, 0.0)).run()[0]
 
 
+def draw_by_bias(
+    grid: Grid, layers: Sequence[Map], count: int, seed: int, mask: Map | None, excluded: Any, bias: Map
+) -> DrawnCells:
+    """Draw `count` times, in proportion to area times `bias`. A cell is listed as often as it is drawn.
+
+    Without replacement the cells with a high bias would run out, and a large sample would lose its bias. A
+    lot is the time of a cell's first draw. Between two such times, the cells so far are drawn again.
+    """
+    lottery = _Lottery(grid, layers, seed, mask, excluded, None, lambda lots, strata: (count, 0.0), bias)
+    firsts = lottery.run()[0]
+    if not len(firsts.cells):
+        return firsts
+    firsts, rng = firsts.where(np.argsort(firsts.lots, kind="stable")), np.random.default_rng(seed)
+    rates = np.cumsum(firsts.areas)
+    with np.errstate(over="ignore", invalid="ignore"):
+        expected = np.fmin(rates * np.diff(firsts.lots, append=np.inf), 2 * count + _SPARE)
+    ends = np.cumsum(1 + rng.poisson(expected))
+    newest = np.searchsorted(ends, np.arange(count), "right")
+    again = np.searchsorted(rates, rng.random(count) * rates[newest])
+    drawn = firsts.where(np.where(np.diff(newest, prepend=-1) > 0, newest, again))
+    return drawn.where(np.argsort(drawn.cells))
+
+
 def draw_strata(
     grid: Grid,
     layers: Sequence[Map],
@@ -102,13 +125,15 @@ class _Lottery:
     excluded: Any
     strata: Map | None
     enough: Enough
+    bias: Map | None = None
+    """A factor for the area of each cell."""
     worst: dict[float, float] = field(default_factory=dict)
     """For each stratum that has enough cells, the lot that a new cell must be below."""
 
     def run(self) -> tuple[DrawnCells, dict[float, Floats]]:
         sizes: dict[float, Any] = {}
         parts: list[DrawnCells] = []
-        windows, added, whole = plan_windows(drop_none(*self.layers, self.mask)), 0, 0.0
+        windows, added, whole = plan_windows(drop_none(*self.layers, self.mask, self.bias)), 0, 0.0
         for window, (drawn, found) in stream(self._enter, windows, "Drawing cells"):
             sizes |= {stratum: sizes.get(stratum, 0) + size for stratum, size in found.items()}
             _refuse_values(list(sizes))
@@ -138,6 +163,9 @@ class _Lottery:
 
         window, usable = block.window, is_complete(block, self.layers, is_chosen(block, self.mask))
         weights, sizes = compute_cell_weights(self.grid, window), {}
+        if self.bias is not None:
+            factors = _read_bias(block, self.bias, usable)
+            weights, usable = weights * factors, factors > 0
         classes = np.broadcast_to(0, window.shape)
         if self.strata is not None and usable.any():
             refuse_rounding(block.read(self.strata), f'"{self.strata.name}"')
@@ -150,7 +178,7 @@ class _Lottery:
         rows, columns = np.divmod(at, window.width)
         cells = (rows + window.top) * self.grid.width + columns + window.left
         areas = np.broadcast_to(weights, window.shape)[rows, columns]
-        with np.errstate(divide="ignore"):
+        with np.errstate(divide="ignore", over="ignore"):
             drawn = DrawnCells(cells, -np.log(chances) / areas, areas, classes[rows, columns] * 1.0, [])
         if len(self.excluded):
             drawn = drawn.where(~np.isin(cells, self.excluded))
@@ -168,6 +196,16 @@ class _Lottery:
             return least
         ample = 2 * (self.enough(np.empty(0), 1)[0] + len(self.excluded)) + _SPARE
         return max(least, 1 - ample / max(1, int(np.count_nonzero(usable))))
+
+
+def _read_bias(block: Block, bias: Map, usable: Truths) -> Floats:
+    factors = np.where(usable & has_value(block, bias), block.read(bias).data, 0).astype(np.float64)
+    if (lowest := factors.min()) < 0:
+        raise ToolboxError(
+            f'"bias" has negative values, such as {lowest:.6g}. It needs an effort of 0 or more. If that '
+            "number marks missing cells, give it as the reader option nodata."
+        )
+    return factors
 
 
 def measure_classes(classes: NDArray[Any], weights: Floats, usable: Truths) -> dict[float, Floats]:

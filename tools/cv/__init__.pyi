@@ -29,6 +29,7 @@ def blocks(
     size: float | Literal['auto'] = 'auto',
     shape: Literal['square', 'hexagon'] = 'square',
     offset: Collection[float] = [0.0, 0.0],
+    stratify: bool = False,
 ) -> Scheme: ...
 
 def clusters(

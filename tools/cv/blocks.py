@@ -1,7 +1,9 @@
 from typing import Annotated, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
+from toolbox.array_types import Ints
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Captions, tool
@@ -17,6 +19,7 @@ from toolbox.tools.cv.recipe import (
     Seeded,
     assign_folds,
     foresee,
+    make_strata,
 )
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.cv.tiling import Tiling
@@ -38,6 +41,9 @@ class Blocks(Grouped, Buffered, Seeded, Counted):
     """The shape of the blocks."""
     offset: Annotated[list[float], Field(min_length=2, max_length=2), Captions("east", "north")] = [0.0, 0.0]
     """How far the blocks are moved from the origin of the CRS, in metres to the east and to the north."""
+    stratify: bool = False
+    """Whether the blocks are dealt so that each fold gets about the same share of each class. Use it where a
+    class is rare or clustered, as presences are."""
 
     @model_validator(mode="after")
     def _check_one_size(self) -> Self:
@@ -75,7 +81,23 @@ def divide(args: Blocks, origin: Origin, observed: Observed) -> Folds:
         "m" if has_crs else "units (no CRS is known)",
     )
     description = f"{names.format_count(occupied, shape)} of {size:,.10g} {unit}"
-    return Folds.partition(description, range(args.k), assign_folds(groups, args.k, args.seed))
+    if not args.stratify:
+        return Folds.partition(description, range(args.k), assign_folds(groups, args.k, args.seed))
+    folds = _assign_by_class(groups, make_strata(observed), args.k, args.seed)
+    return Folds.partition(f"{description}, balanced by class", range(args.k), folds)
+
+
+def _assign_by_class(groups: Ints, classes: Ints, k: int, seed: int) -> Ints:
+    from scipy.sparse import csr_array
+
+    from toolbox.tools.methods.kernels.balancing_kernel import deal_evenly
+
+    shares = csr_array((1 / np.bincount(classes)[classes], (groups, classes)))
+    starts, own = shares.indptr.astype(np.int64), shares.indices.astype(np.int64)
+    # Large blocks go first, as small ones can even out what they leave. Chance keeps the seeds apart.
+    sizes = np.maximum.reduceat(shares.data, starts[:-1])
+    order = np.argsort(-sizes * np.random.default_rng(seed).uniform(0.5, 1, len(sizes)))
+    return deal_evenly(order, starts, own, shares.data, k)[groups]
 
 
 def _choose_size(args: Blocks, origin: Origin, observed: Observed, tiling: Tiling) -> float:

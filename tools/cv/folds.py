@@ -8,10 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from toolbox.array_types import Ints
+from toolbox.base import feedback, names
 from toolbox.values import Cells
 from toolbox.values.table.columns import Label
 
 ARRAYS = ("fold", "held", "starts", "barred")
+_MOST_FOLDS = 20
+"""More folds than this, as from leaving one record or site out, are not meant to be scored one by one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,4 +104,30 @@ class Folds:
             and (np.diff(self.fold) >= 0).all()
             and all(((rows >= 0) & (rows < records)).all() for rows in (self.held, self.barred))
             and np.diff(np.sort(np.repeat(np.arange(len(self)), sizes) * records + self.barred)).all()
+        )
+
+
+def report_missing_classes(folds: Folds, positions: Ints, classes: Sequence[Label]) -> None:
+    """Warn of folds that lack a class. `positions` has each record's position among the classes."""
+    totals = np.bincount(positions, minlength=len(classes))
+
+    def count(fold: Ints, records: Ints) -> Ints:
+        found = np.bincount(fold * len(classes) + positions[records], minlength=len(folds) * len(classes))
+        return found.reshape(len(folds), -1)
+
+    def list_gaps(counts: Ints) -> str:
+        gaps = np.argwhere((counts == 0) & (totals > 0))
+        return names.format_list([f"{classes[c]} in fold {folds.labels[f]}" for f, c in gaps], 5)
+
+    barred = count(np.repeat(np.arange(len(folds)), np.diff(folds.starts)), folds.barred)
+    if gaps := list_gaps(totals - barred):
+        feedback.warn(
+            f"A class is missing from the training records of a fold, which can never predict it: {gaps}. "
+            "Use more folds or smaller blocks, or merge rare classes."
+        )
+    elif len(folds) <= _MOST_FOLDS and (gaps := list_gaps(count(folds.fold, folds.held))):
+        feedback.warn(
+            f"A class is missing from the records that a fold holds out: {gaps}. That fold's scores leave "
+            "the class out, so quote the pooled ones. In cv.blocks and cv.random, stratify spreads the "
+            "classes as far as the blocks and groups allow."
         )

@@ -6,7 +6,7 @@ from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, Names, NamesOf, Outputs, tool
 from toolbox.spatial.places import Places
-from toolbox.tools.cv.folds import Folds
+from toolbox.tools.cv.folds import Folds, report_missing_classes
 from toolbox.tools.cv.origin import Origin
 from toolbox.tools.cv.predictor_columns import find_other_columns, list_default_predictors
 from toolbox.tools.cv.scheme import Scheme
@@ -67,8 +67,11 @@ class Targeted(Args):
             are_classes = len(labels) <= 50 and not any(isinstance(label, float) for label in labels)
             are_classes &= description_of(origin.table)[origin.target].holds != "values"
             observed = positions if numbers is None or are_classes else numbers
+            could_be_amounts = numbers is not None and len(labels) > 2
         folds = scheme.folds(origin, observed)
         feedback.note(f"Folds: {len(folds):,}, from {folds.description}.")
+        if observed is not None and observed is positions and not could_be_amounts:
+            report_missing_classes(folds, positions, labels)
         return folds
 
 

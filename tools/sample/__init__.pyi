@@ -11,13 +11,14 @@ from toolbox.values.python_types import TableLike
 from typing import Any
 from typing import Literal
 
-__all__ = ['background', 'cells', 'points', 'suggest']
+__all__ = ['background', 'cells', 'points', 'suggest', 'thin']
 
 def background(
     *,
     stack: StackLike,
     presences: TableLike | None = None,
     cells: MapLike | None = None,
+    bias: MapLike | None = None,
     n: int = 10000,
     seed: int = 1,
     column: str = 'presence',
@@ -55,5 +56,13 @@ def suggest(
     landscape: MapLike | None = None,
     model_class: str | int | None = None,
     n: int = 20,
+    seed: int = 1,
+) -> Table: ...
+
+def thin(
+    *,
+    table: TableLike,
+    distance: float,
+    by: str | None = None,
     seed: int = 1,
 ) -> Table: ...

@@ -9,10 +9,10 @@ import numpy as np
 
 from toolbox import cache
 from toolbox.array_types import Floats, Ints
-from toolbox.base import feedback, names
+from toolbox.base import feedback
 from toolbox.cache.plug_in_code import identify_code
 from toolbox.parallel import Locally, spread
-from toolbox.tools.cv.folds import ARRAYS, Folds
+from toolbox.tools.cv.folds import ARRAYS, Folds, report_missing_classes
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.methods.uncertainty.quantile_forest import QuantileForest
 from toolbox.tools.methods.uncertainty.quantile_scores import LEVELS
@@ -116,22 +116,8 @@ def make_and_report_folds(
     folds = cv.folds(records.origin, positions)
     feedback.note(f"Folds: {len(folds):,}, from {folds.description}.")
     if positions is not None and target.classes:
-        lacking = np.argwhere(_count_training_classes(folds, positions, len(target.classes)) == 0)
-        lacking = lacking[np.isin(lacking[:, 1], positions)]
-        cases = (f"{target.classes[c]} in fold {folds.labels[fold]}" for fold, c in lacking)
-        if len(lacking):
-            feedback.warn(
-                f"A class is missing from the training records of a fold, which can never predict it: "
-                f"{names.format_list(cases, 5)}. Use more folds or smaller blocks, or merge rare classes."
-            )
+        report_missing_classes(folds, positions, target.classes)
     return folds
-
-
-def _count_training_classes(folds: Folds, positions: Ints, classes: int) -> Ints:
-    """Count the training records as (fold, class)."""
-    fold = np.repeat(np.arange(len(folds)), np.diff(folds.starts))
-    barred = np.bincount(fold * classes + positions[folds.barred], minlength=len(folds) * classes)
-    return np.bincount(positions, minlength=classes) - barred.reshape(-1, classes)
 
 
 def predict_heldout(
