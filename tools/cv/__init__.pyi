@@ -9,7 +9,7 @@ from toolbox.values.python_types import StackLike
 from toolbox.values.python_types import TableLike
 from typing import Literal
 
-__all__ = ['bands', 'blocks', 'clusters', 'column', 'distances', 'groups', 'healpix', 'holdout', 'knndm', 'leave_one_out', 'random', 'split']
+__all__ = ['bands', 'blocks', 'clusters', 'column', 'distances', 'groups', 'healpix', 'holdout', 'knndm', 'leave_one_out', 'random', 'spacetime', 'split']
 
 def bands(
     *,
@@ -104,6 +104,16 @@ def random(
     keep_groups: bool = True,
     stratify: bool = False,
     repeats: int = 1,
+) -> Scheme: ...
+
+def spacetime(
+    *,
+    k: int = 5,
+    seed: int = 1,
+    buffer: float = 0.0,
+    site: str,
+    time: str,
+    consecutive: bool = False,
 ) -> Scheme: ...
 
 def split(

@@ -64,7 +64,8 @@ class Origin:
                 return tag
         raise ToolboxError(
             f'the column "{column}" is not known: cells of maps have no columns, and a saved model keeps '
-            "only those that ml.fit was given as id and site. Name it there."
+            "only those that ml.fit was given as id and site. Name it there, give the table of records, or "
+            "leave out the cv to use the model's own folds."
         )
 
     def with_tags(self, **columns: str | None) -> "Origin":

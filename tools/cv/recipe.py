@@ -50,7 +50,7 @@ def foresee(args: Args) -> Foresight:
 
 
 def _list_columns(args: Args) -> tuple[str, ...]:
-    return tuple(filter(None, [getattr(args, "column", None)]))
+    return tuple(filter(None, (getattr(args, name, None) for name in ("column", "site", "time"))))
 
 
 class FoldRecipe(Scheme):
@@ -97,7 +97,11 @@ def _apply_buffer(folds: Folds, origin: Origin, metres: float) -> Folds:
         return np.flatnonzero(np.isfinite(found[0]))
 
     tests = np.split(folds.held, np.flatnonzero(np.diff(folds.fold)) + 1)
-    parts = [(label, held, find_near(held)) for label, held in zip(folds.labels, tests, strict=False)]
+    bars = np.split(folds.barred, folds.starts[1:-1])
+    parts = [
+        (label, held, np.union1d(barred, find_near(held)))
+        for label, held, barred in zip(folds.labels, tests, bars, strict=False)
+    ]
     if any(len(barred) == len(origin) for _, _, barred in parts):
         raise ToolboxError(
             f"a buffer of {metres:,.10g} m leaves a fold no record to train on. Make it smaller."

@@ -12,6 +12,7 @@ from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.values.base import Cells, Table
 from toolbox.values.exact import EXACT_BELOW, keep_exact
+from toolbox.values.table.dates import as_dates, format_dates, holds_dates
 from toolbox.values.table.description import Column, describe_table, description_of
 
 Label = bool | int | float | str
@@ -55,7 +56,9 @@ def as_labels(column: Any) -> tuple[NDArray[np.int64], list[Label]]:
     positions, found = column.factorize()
     numbers = as_numbers(found.to_series())
     distinct: list[Any]
-    if numbers is None:
+    if holds_dates(found):
+        distinct = format_dates(as_dates(found.to_series(name=column.name))).tolist()
+    elif numbers is None:
         distinct = [str(value).strip() or None for value in found]
     else:
         distinct = [label_of(v) if np.isfinite(n) else None for v, n in zip(found, numbers, strict=True)]
