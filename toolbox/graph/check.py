@@ -182,8 +182,9 @@ class _Check:
         with self.document.record_mistakes(node.key, node.subject, "settings", "inputs"):
             args = tool.args.from_given(given)
             if tool.foresee and is_sound:
+                has_time = any(self._outline_of(source).has_time for source in node.sources)
                 for output, outline in tool.foresee(args).items():
-                    self.outlines.setdefault(Source(name, output), outline)
+                    self.outlines.setdefault(Source(name, output), replace(outline, has_time=has_time))
                 self.foreseen.add(name)
 
 

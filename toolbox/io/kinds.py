@@ -136,7 +136,9 @@ def _is_raster(value: Any) -> bool:
 def _read_outline(read: Callable[..., Map | Stack], source: Any, **options: Any) -> Outline:
     with feedback.silence_notes():  # the run says it
         raster = read(source, **options)
-    return Outline(raster.names, raster.grid, tuple(raster.files))
+    return Outline(
+        raster.names, raster.grid, tuple(raster.files), has_time=any(layer.time for layer in raster.layers)
+    )
 
 
 register_kind(

@@ -185,6 +185,8 @@ def as_plain(value: Any) -> Any:
         return value.to_wkt()
     if isinstance(value, Mapping) or hasattr(value, "to_dict"):
         return {as_plain(key): as_plain(item) for key, item in value.items()}
+    if isinstance(value, np.generic | np.ndarray) and value.dtype.kind == "M":
+        return np.datetime_as_string(value).tolist()
     if isinstance(value, np.generic) or hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, set | frozenset):

@@ -27,6 +27,8 @@ class Outline:
     """The columns that are predictors by default, in a table that was sampled from layers."""
     code: tuple[type, ...] = ()
     """The classes that it depends on besides its tool or reader. A change of their code renews it."""
+    has_time: bool = False
+    """Whether it may have time steps, whose variables go by other names than its layers."""
 
     @classmethod
     def from_parts(cls, parts: Any) -> "Outline":

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Container, Mapping, Sequence
 from functools import cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
-from typing import Any, Generic, ParamSpec, Self, TypeVar, cast, get_type_hints
+from typing import Any, Generic, ParamSpec, Self, TypeVar, cast, get_args, get_type_hints
 
 from pydantic.fields import FieldInfo
 
@@ -45,7 +45,9 @@ class Tool(Generic[P, R]):
         self.summary = " ".join(self.help.split("\n\n")[0].split())
         self.inputs = ports_of(args)
         returned = get_type_hints(function)["return"]
-        if kind := find_kind_for(returned):
+        if kind := find_kind_for(
+            (get_args(returned) or [returned])[0]
+        ):  # A map may come as a stack of times.
             self.outputs = {output or kind.name: Port(kind, self.summary, True, False, False)}
         else:
             self.outputs = ports_of(returned)

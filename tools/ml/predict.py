@@ -1,10 +1,12 @@
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from toolbox.base import names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
@@ -13,10 +15,11 @@ from toolbox.tools.ml.applicability.new_data import SUPPORT_OUTPUTS, AssessmentO
 from toolbox.tools.ml.applicability.support_layer import make_support
 from toolbox.tools.ml.files.kinds import Model, Rule
 from toolbox.tools.ml.models.arguments import SupportArgs
-from toolbox.tools.ml.models.class_maps import ClassMaps, predict_class_rows
+from toolbox.tools.ml.models.class_maps import ClassMaps, PreparedRules, predict_class_rows, prepare_rules
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.per_class import ModelPerClass
 from toolbox.tools.ml.models.prediction import PredictionOperation, mask_layer, predict_rows
+from toolbox.tools.ml.models.time_steps import find_timeline, predict_steps
 from toolbox.tools.ml.models.uncertainty import intervals
 from toolbox.tools.ml.models.uncertainty.layers import (
     ENDS,
@@ -27,6 +30,7 @@ from toolbox.tools.ml.models.uncertainty.layers import (
 )
 from toolbox.tools.ml.models.uncertainty.quantiles import EXCEEDANCE, Levels, check_has_quantiles, list_names
 from toolbox.values import Map, Prepared, Stack, Table
+from toolbox.values.base import drop_none
 from toolbox.values.table.columns import add_columns
 
 
@@ -65,26 +69,26 @@ class Predict(SupportArgs, NewData, _Model):
 
 
 class Predicted(Outputs):
-    map: Map | None = None
+    map: Map | Stack | None = None
     """A map of the predicted value, or of the most probable class (the first on ties). For a model per class,
     it carries the support of the winning class."""
     probability: Stack | None = None
     """A layer of probabilities for each class, named by the class. It needs a stack and a model of
     classes."""
-    support: Map | None = None
+    support: Map | Stack | None = None
     """A map of the support, unless support is none: 1 is supported, 2 is review and 3 is outside."""
-    reason: Map | None = None
+    reason: Map | Stack | None = None
     """A map of the first reason for review or outside that applies. It comes with the support."""
-    di: Map | None = None
+    di: Map | Stack | None = None
     """A map of the dissimilarity index. It comes with the support."""
-    lower: Map | None = None
+    lower: Map | Stack | None = None
     """A map of the lower end of the interval, if one is asked for. It has no value where the support is
     outside."""
-    upper: Map | None = None
+    upper: Map | Stack | None = None
     """A map of the upper end of the interval, if one is asked for."""
     quantiles: Stack | None = None
     """A layer for each of the quantiles that are asked for, named q_0.05 and so on."""
-    exceedance: Map | None = None
+    exceedance: Map | Stack | None = None
     """A map of the chance, from 0 to 1, that the true value is above the limit in exceeds."""
     table: Table | None = None
     """The input table with the new columns prediction, p_<class> or any q_<quantile>, exceedance, lower and
@@ -124,6 +128,9 @@ def predict(args: Predict) -> Predicted:
     Predictors are matched by name, and are never clipped to the training range. Where a predictor is missing,
     the prediction has no value. Saving a map as NAME.tif also writes NAME.support.tif and NAME.support.json.
 
+    If predictors are variables with time steps, each map becomes a stack with a layer for each step, and each
+    step has its own support. Layers without a time serve all steps.
+
     Example:
         >>> import numpy as np
         >>> from toolbox.tools import ml
@@ -138,26 +145,56 @@ def predict(args: Predict) -> Predicted:
     if args.interval:
         intervals.check_model(args.model)
     args.model.check_rule(args.rule)
+    if args.predictors is not None:
+        return _predict_each_time(args, args.predictors)
     if isinstance(args.model, ModelPerClass):
-        return _predict_per_class(args, args.model)
-    model = args.model.first_member
-    return _predict_maps(args, model) if args.table is None else Predicted(table=_predict_table(args, model))
+        columns = predict_class_rows(args.model, args.make_row_reader(args.model.predictors), args.support)
+        return Predicted(table=add_columns(args.table, columns))
+    return Predicted(table=_predict_table(args, args.model.first_member))
 
 
-def _predict_maps(args: Predict, model: SingleModel) -> Predicted:
+def _predict_each_time(args: Predict, predictors: Stack) -> Predicted:
+    """Predict once, or for each time step. All steps share their rule and their interval."""
+    timeline, quality = find_timeline(predictors, args.model.names), args.read_quality()
+
+    def select_step(stack: Stack) -> Predict:
+        return args.model_copy(update={"predictors": stack, "quality": quality})
+
+    if isinstance(args.model, ModelPerClass):
+        make_maps = partial(_predict_class_maps, model=args.model, rules=prepare_rules(args.model))
+    else:
+        model = args.model.first_member
+        rule = Prepared(lambda: (args.rule or model.rule).report_choices())
+        interval = _find_map_interval(select_step(timeline.stacks[0]), model)
+        make_maps = partial(_predict_maps, model=model, get_rule=rule.get, interval=interval)
+    masks = drop_none(args.cells, quality)
+    outputs: Any = predict_steps(timeline, lambda stack: make_maps(select_step(stack)).available, masks)
+    return Predicted(**outputs)
+
+
+def _find_map_interval(args: Predict, model: SingleModel) -> intervals.Interval | None:
+    if not args.interval:
+        return None
+    with feedback.silence_notes():  # The prediction's own reader says it.
+        reader = args.make_cell_reader(model.records)
+    return intervals.find_interval(
+        model, args.rule or model.rule, args.interval, intervals.sample_places(reader)
+    )
+
+
+def _predict_maps(
+    args: Predict, model: SingleModel, get_rule: Callable[[], Any], interval: intervals.Interval | None
+) -> Predicted:
     reader, rule = args.make_cell_reader(model.records), args.rule
     predicting = PredictionOperation(model, reader)
     support = None
     outputs: dict[str, Any] = {}
     if args.support != "none":
         ruled = args.make_cell_reader(rule.measure.records) if rule else reader
-        assessing = AssessmentOperation(ruled, Prepared(lambda: (rule or model.rule).report_choices()).get)
+        assessing = AssessmentOperation(ruled, get_rule)
         support = make_support(assessing, args.support, model.output if model.classes else None)
         outputs = {name: assessing.map(name) for name in SUPPORT_OUTPUTS}
-    if args.interval:
-        interval = intervals.find_interval(
-            model, rule or model.rule, args.interval, intervals.sample_places(reader)
-        )
+    if interval:
         for name, end in IntervalOperation(interval, reader).maps().items():
             outputs[name] = mask_layer(end, outputs["support"]).with_support(support)
 
@@ -195,11 +232,8 @@ def _predict_table(args: Predict, model: SingleModel) -> Table:
     return add_columns(args.table, columns | support)
 
 
-def _predict_per_class(args: Predict, model: ModelPerClass) -> Predicted:
-    if args.table is not None:
-        columns = predict_class_rows(model, args.make_row_reader(model.predictors), args.support)
-        return Predicted(table=add_columns(args.table, columns))
+def _predict_class_maps(args: Predict, model: ModelPerClass, rules: PreparedRules) -> Predicted:
     reader = args.make_cell_reader(replace(model.first_member.records, predictors=model.predictors))
-    maps = ClassMaps(model, reader, dict.fromkeys(model.classes, reader), args.support)
+    maps = ClassMaps(model, reader, dict.fromkeys(model.classes, reader), args.support, rules)
     winner: dict[str, Any] = maps.map_winner()
     return Predicted(probability=maps.probability(), **winner)

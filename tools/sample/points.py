@@ -1,16 +1,20 @@
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Annotated, Any, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
 from toolbox.array_types import Ints
 from toolbox.base import feedback, names
 from toolbox.base.memory import find_memory_limit
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Outline, tool
+from toolbox.registry import Args, Name, NamesOf, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.cell_picking import find_point_cells, locate_centres, read_values_at
+from toolbox.tools.sample.dated import read_dated
 from toolbox.values import Cells, Grid, Map, Stack, Table
+from toolbox.values.raster.series import split_by_time
 from toolbox.values.table.columns import add_columns, as_column
 from toolbox.values.table.description import Column, describe_table, description_of
 from toolbox.values.table.geometry import (
@@ -30,16 +34,32 @@ class Points(Args):
     """The points or polygons at which the layers are read, in any CRS."""
     stack: Stack
     """The layers to read."""
+    time: Annotated[Name | None, NamesOf("table")] = None
+    """The column of dates. Each record then gets the nearest time step of each variable, in a column that is
+    named after the variable. Without it, each step gives a column."""
+    tolerance: Annotated[float, Field(ge=0)] | None = None
+    """How many days a date may lie from its step. By default a step with time bounds, or of a month or a
+    year, holds only within that period, and any other for half the usual time between steps."""
+    allow_outside: bool = False
+    """Whether a record with a date outside the layers' range gets no value. By default that is an error."""
+
+    @model_validator(mode="after")
+    def _check_has_time(self) -> Self:
+        if self.time is None and (unused := self.given("tolerance", "allow_outside")):
+            raise ToolboxError(f'"{unused[0]}" applies only with the setting time. Name the column of dates.')
+        return self
 
 
 def _foresee(args: Points) -> Foresight:
     own, layers = args.table, args.stack.names
-    if not (own.names and layers):
+    if args.time and own.names:
+        names.find(args.time, own.names, "column")
+    if args.time or not (own.names and layers):
         return {"table": Outline()}
     return {"table": Outline((*own.names, *layers), predictors=(*(own.predictors or ()), *layers))}
 
 
-@tool("sample.points", Points, foresee=_foresee, keywords=["extract", "overlay", "point sampling"])
+@tool("sample.points", Points, foresee=_foresee, keywords=["extract", "overlay", "point sampling", "date"])
 def points(args: Points) -> Table:
     """Add a column for each layer to a table, with the layer's value at each point.
 
@@ -53,14 +73,25 @@ def points(args: Points) -> Table:
     if has_geometry(table) and not are_points(table):
         table = split_multipoints(table)
         if table.geom_type.str.contains("Polygon").any():
-            table = _make_cell_points(table, grid, len(table.columns) + len(args.stack))
+            added = len(split_by_time(args.stack.layers) if args.time else args.stack)
+            table = _make_cell_points(table, grid, len(table.columns) + added)
     table = describe_table(
         table.copy(deep=False), description_of(table).with_role("carried", list_attribute_names(table))
     )
-    records = add_columns(
-        table, make_layer_columns(args.stack, find_point_cells(table, grid)), describe_layers(args.stack)
-    )
+    cells = find_point_cells(table, grid)
+    if args.time:
+        records = _add_dated_columns(args, table, names.find(args.time, table.columns, "column"), cells)
+    else:
+        records = add_columns(table, make_layer_columns(args.stack, cells), describe_layers(args.stack))
     return records if records.crs or not grid.crs else records.set_crs(grid.wkt)
+
+
+def _add_dated_columns(args: Points, table: Table, time: str, cells: Ints) -> Table:
+    found = read_dated(args.stack, cells, table[time], args.tolerance, args.allow_outside)
+    stack, described = Stack(found.layers), description_of(table)
+    table = describe_table(table, described.with_columns({time: replace(described[time], role="time")}))
+    columns = make_layer_columns(stack, np.where(found.is_matched, cells, -1), found.values)
+    return add_columns(table, columns, describe_layers(stack))
 
 
 def _make_cell_points(polygons: Table, grid: Grid, columns: int) -> Table:

@@ -1,6 +1,7 @@
 """Opens whatever holds rasters as lazy maps: files, folders, URLs and arrays."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,9 @@ from toolbox.errors import ToolboxError, locate_errors
 from toolbox.io.formats import GEOTIFF, find_reader, list_endings
 from toolbox.io.raster import sidecars
 from toolbox.io.raster.cf.layers import from_xarray, is_xarray
+from toolbox.io.raster.choices import Contents, choose_times
 from toolbox.io.raster.companions import refuse_lost_support
+from toolbox.io.raster.dating import declare_dates
 from toolbox.io.raster.formats.geotiff import GeoTiffFile
 from toolbox.io.raster.formats.zarr import is_zarr
 from toolbox.io.raster.options import (
@@ -27,7 +30,8 @@ from toolbox.registry.signatures import show_options
 from toolbox.values import Grid, Map, Stack
 from toolbox.values.python_types import StackLike
 from toolbox.values.raster.arrays import place_array
-from toolbox.values.raster.maps import name_steps
+from toolbox.values.raster.maps import name_by_key, name_steps
+from toolbox.values.raster.series import list_series
 
 
 @show_options(StackOptions)
@@ -46,8 +50,9 @@ def read_stack(source: StackLike, **options: Any) -> Stack:
     if isinstance(source, Stack) and not options:
         return source
     chosen = StackOptions.from_given(options, "option")
-    layers = _open(source, chosen)
+    layers = _open_chosen(source, chosen)
     with locate_errors(_place_of(source)):
+        _refuse_repeated_times(layers)
         return Stack(
             declare_meaning(layers, chosen),
             dimension=source.dimension if isinstance(source, Stack) else "band",
@@ -66,7 +71,7 @@ def read_map(source: StackLike, **options: Any) -> Map:
         (3.0, 12.0)
     """
     chosen = MapOptions.from_given(options, "option")
-    layers = _open(source, chosen)
+    layers = _open_chosen(source, chosen)
     with locate_errors(_place_of(source)):
         return _pick(declare_meaning(layers, chosen), chosen.band)
 
@@ -79,20 +84,51 @@ def _place_of(source: Any) -> str:
     return str(Url.of(source) or expand_home(str(source))) if isinstance(source, str | Path | Url) else ""
 
 
+def list_contents(source: StackLike, **options: Any) -> Contents:
+    """Find the variables and dimensions to choose from, even if the source cannot be read as a whole."""
+    chosen = StackOptions.from_given(options, "option")
+    with suppress(ToolboxError):
+        _open_chosen(source, chosen)
+    return chosen.contents
+
+
+def _open_chosen(source: Any, options: StackOptions) -> list[Map]:
+    layers = _open(source, options)
+    with locate_errors(_place_of(source)):
+        if options.dates:
+            layers = _keep_variables(declare_dates(layers, options.dates), options)
+        options.contents.check(options.variable, options.select)
+        if not layers and options.select:
+            raise ToolboxError("no layer has all that is selected. Choose other values.", about="select")
+        return choose_times(layers, options.time) if options.time else layers
+
+
+def _keep_variables(layers: list[Map], options: StackOptions) -> list[Map]:
+    """Choose among time steps that know their variable, as those in a GeoTIFF of ours do."""
+    return [
+        layer
+        for layer in layers
+        if not layer.variable or options.contents.admit(layer.variable, options.variable)
+    ]
+
+
+def _refuse_repeated_times(layers: list[Map]) -> None:
+    """Such steps have the same name, which a stack would refuse without saying why."""
+    twice = set(names.find_repeated(layer.name for layer in layers))
+    for series in list_series([layer for layer in layers if layer.time and layer.name in twice]):
+        series.refuse_repeats()
+
+
 def _open(source: Any, options: StackOptions) -> list[Map]:
     if is_array(source):  # first, as a Dataset is a mapping too
         return _check_layers(_open_array(source, options), options)
     if isinstance(source, Mapping):
         parts = {key: _open(part, options) for key, part in source.items()}
-        return [
-            replace(layer, name=str(key) if len(layers) == 1 else f"{key}_{layer.name}")
-            for key, layers in parts.items()
-            for layer in layers
-        ]
+        return [layer for key, layers in parts.items() for layer in name_by_key(str(key), layers)]
     if isinstance(source, list | tuple):
         return name_steps([layer for part in source for layer in _open(part, options)])
     if isinstance(source, Map | Stack):
-        layers = declare_crs(list(source.layers), options)
+        layers = declare_crs(_keep_variables(list(source.layers), options), options)
         return add_height_units(layers) if options.crs else layers
     if url := Url.of(source):
         with locate_errors(str(url)):
@@ -151,18 +187,19 @@ def _open_file(source: Path | Url, options: StackOptions) -> list[Map]:
 
 
 def _check_layers(layers: list[Map], options: StackOptions) -> list[Map]:
-    if not layers:
+    if not (layers or options.given("variable", "select")):
         raise ToolboxError("it holds no raster layer.")
-    return add_height_units(declare_crs(layers, options))
+    return add_height_units(declare_crs(_keep_variables(layers, options), options))
 
 
 def _pick(layers: list[Map], band: int | str | None) -> Map:
     known = [layer.name for layer in layers]
     if band is None:
         if len(layers) > 1:
+            others = ", or with variable and time" if any(layer.time for layer in layers) else ""
             raise ToolboxError(
                 f"a map is one layer, but this has {len(layers)}: {names.format_list(known)}. "
-                "Choose one with the option band."
+                f"Choose one with the option band{others}."
             )
         return layers[0]
     if isinstance(band, int) and 1 <= band <= len(layers):

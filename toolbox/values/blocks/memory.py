@@ -22,8 +22,13 @@ class _TooDeep(BaseException):
 class BlockMemory:
     """The results that a block shares with the other windows that it reads. Only one thread uses it."""
 
-    def __init__(self) -> None:
+    def __init__(self, earlier: "BlockMemory | None" = None) -> None:
+        """`earlier` is the memory of the time step before."""
         self.kept: dict[Hashable, Any] = {}
+        self.latest_step: tuple[Any, Any] | None = None
+        """The time step that was computed last, and the block that did it."""
+        self._carried: dict[Hashable, Any] = {}
+        self._inherited: dict[Hashable, Any] = (earlier._carried or earlier._inherited) if earlier else {}
         self.is_in_long_chain = False
         self._passing: dict[Hashable, Any] = {}
         """The steps of a long chain, with the most lately used last."""
@@ -35,6 +40,13 @@ class BlockMemory:
             return self.kept[key]
         value: T = self._passing.pop(key) if key in self._passing else make()
         self._remember(key, value)
+        return value
+
+    def carry(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Compute once what serves several time steps. It is kept until a step does without it."""
+        if key not in self._carried:
+            self._carried[key] = self._inherited.pop(key) if key in self._inherited else make()
+        value: T = self._carried[key]
         return value
 
     def follow(self, key: Hashable, make: Callable[[], T], length: int) -> T:

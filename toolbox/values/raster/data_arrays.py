@@ -11,6 +11,7 @@ from toolbox.values.base import Cells
 from toolbox.values.exact import refuse_rounding
 from toolbox.values.grid import Grid
 from toolbox.values.raster.description import TAG, Description, as_tag
+from toolbox.values.raster.times import make_time_coordinate
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -38,9 +39,12 @@ def make_data_array(
     values = fill_gaps(cells)
     described = {name: layer for name, layer in layers.items() if layer.facts()}
     if dimension is not None:
-        labels: list[Any] = list(layers)
+        labels: Any = list(layers)
         if dimension == "class" and all(name.lstrip("-").isdecimal() for name in labels):
             labels = [int(name) for name in labels]
+        if dimension == "time" and all(layer.time for layer in layers.values()):
+            labels = make_time_coordinate(list(layers.values()))
+            described = {str(layer.time): layer for layer in layers.values()}
         array = xr.DataArray(values, {dimension: labels, **_make_coordinates(grid)}, (dimension, "y", "x"))
         array.attrs = {f"{TAG}_{name}": as_tag(layer) for name, layer in described.items()}
     else:

@@ -381,22 +381,40 @@ def _list_given_names(parts: Any) -> tuple[str, ...] | None:
 
 
 def name_layers(parts: "Sequence[Stack] | Mapping[str, Stack]") -> list[Map]:
-    layers = [
-        layer for part in (parts.values() if isinstance(parts, Mapping) else parts) for layer in part.layers
+    if isinstance(parts, Mapping):
+        return [layer for key, part in parts.items() for layer in name_by_key(str(key), part.layers)]
+    layers = [layer for part in parts for layer in part.layers]
+    return name_steps(layers) if join_names(parts) is None else layers
+
+
+def name_by_key(key: str, layers: Sequence[Map]) -> list[Map]:
+    """A key names a single layer, and goes before each name of several. It does the same to variables."""
+    if len(layers) == 1:
+        return [layer if layer.name == key else replace(layer, name=key) for layer in layers]
+    is_one = len({layer.variable for layer in layers if layer.time}) == 1
+    return [
+        replace(
+            layer,
+            name=f"{key}_{layer.name}",
+            variable=layer.variable and layer.time and (key if is_one else f"{key}_{layer.variable}"),
+        )
+        for layer in layers
     ]
-    if (known := join_names(parts)) is None:
-        return name_steps(layers)
-    named = zip(layers, known, strict=True)
-    return [layer if layer.name == name else replace(layer, name=name) for layer, name in named]
 
 
 def name_steps(layers: list[Map]) -> list[Map]:
     """Name time steps from several files like those of one file: by date, and by variable if needed."""
     variables = Counter(layer.variable for layer in layers if layer.variable)
+    times = {(layer.variable, layer.time, layer.time_of_day) for layer in layers if layer.time}
+    within_days = {variable for (variable, _), n in Counter(time[:2] for time in times).items() if n > 1}
 
     def with_name(layer: Map) -> Map:
         if not (layer.variable and layer.time):
             return layer
+        if layer.variable in within_days and "T" not in layer.time:
+            time = f"{layer.time}T{layer.time_of_day or '00:00'}"
+            layer = replace(layer, name=layer.name.replace(layer.time, time), time=time, time_of_day=None)
+        assert layer.time
         name = layer.time if layer.name == layer.variable and variables[layer.variable] > 1 else layer.name
         if len(variables) > 1 and name.startswith(layer.time):
             name = f"{layer.variable}_{name}"

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.array_types import Ints
 from toolbox.errors import ToolboxError
 from toolbox.values.base import Cells
 from toolbox.values.blocks.operations import Block, Operation
@@ -68,6 +69,11 @@ class Decoding:
             mask = mask | (values < self.valid[0]) | (values > self.valid[1])
         return np.ma.MaskedArray(values, find_gaps(values, mask, self.missing, self.stated, self.place))
 
+    def unpack(self, cells: Cells) -> Cells:
+        if not self.is_scaled:
+            return cells
+        return np.ma.MaskedArray(cells.data * np.float64(self.scale) + self.offset, cells.mask)
+
     def find_void(self, cells: Cells) -> float | None:
         """Find a stored value that seems to mean missing, although it is not declared so."""
         if "none" in self.stated or (self.offset and self.missing):
@@ -79,7 +85,16 @@ class Decoding:
         return value
 
 
+def group_positions(keys: Ints) -> list[Ints]:
+    """Group the positions of equal keys, in the order of the keys."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
+
+
 class RasterSource(Operation):
+    can_pick = False
+    """Whether it has `pick_stored`."""
+
     def __init__(self, stored: Grid, decodings: Mapping[Any, Decoding]) -> None:
         self.stored, self.grid, self.decodings = stored, stored.upright(), decodings
 
@@ -93,9 +108,27 @@ class RasterSource(Operation):
             nearby = self._read_upright(block.at(self.grid.widen(block.window, _NEARBY)), output)
             if decoding.find_void(nearby):
                 raise make_unexplained_gap_error(decoding.place, value, decoding.stated)
-        if not decoding.is_scaled:
-            return cells
-        return np.ma.MaskedArray(cells.data * np.float64(decoding.scale) + decoding.offset, cells.mask)
+        return decoding.unpack(cells)
+
+    def pick_stored(
+        self, block: Block, outputs: Sequence[Any], which: Ints, rows: Ints, columns: Ints
+    ) -> NDArray[Any]:
+        """Read single cells of the `stored` grid, each in the output at its position in `which`."""
+        raise NotImplementedError
+
+    def pick(
+        self, block: Block, outputs: Sequence[Any], which: Ints, rows: Ints, columns: Ints
+    ) -> Cells | None:
+        """Read single cells of many outputs at once. Give None if only whole blocks can tell their values."""
+        decoding = self.decodings[outputs[0]]
+        # They are compared as text, since a missing value of NaN does not equal itself.
+        if len({repr(replace(self.decodings[each], place="")) for each in outputs}) > 1:
+            return None
+        down, across = self.stored.directions
+        rows = rows if down > 0 else self.grid.height - 1 - rows
+        columns = columns if across > 0 else self.grid.width - 1 - columns
+        cells = decoding.masked(self.pick_stored(block, outputs, which, rows, columns))
+        return None if decoding.find_void(cells) else decoding.unpack(cells)
 
     def _read_upright(self, block: Block, output: Hashable) -> Cells:
         top, left, height, width = block.window

@@ -2,18 +2,37 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import numpy as np
+
+from toolbox.array_types import Ints
 from toolbox.errors import ToolboxError
 from toolbox.values.raster.description import Description
 
 Moment = Any
 """A `cftime.datetime`, which also serves calendars in which every month has 30 days."""
 
+DAY = 86_400  # seconds
 USUAL_CALENDAR = "proleptic_gregorian"
-ISO = re.compile(r"(-?\d{4,})(?:-(\d\d?)(?:-(\d\d?)(?:[T ](\d\d?)(?::(\d\d)(?::(\d\d)(?:\.\d+)?)?)?Z?)?)?)?")
+ISO = re.compile(
+    r"(-?\d{4,5}(?=-)|\d{4})(?:-(\d\d?)(?:-(\d\d?)(?:[T ](\d\d?)(?::(\d\d)(?::(\d\d)(?:\.\d+)?)?)?Z?)?)?)?"
+)
 _START_OF_YEAR = (0, 1, 1, 0, 0, 0)
+_SECONDS = "seconds since 1970-01-01"
 _FIRST_GREGORIAN_YEAR = 1583
+
+
+def as_iso(given: Any) -> str:
+    """Turn a year, any kind of date, or ISO text with a time zone into ISO text in UTC. Other text stays."""
+    if isinstance(given, str) and ":" in given and not ISO.fullmatch(given.strip()):
+        with suppress(ValueError):
+            given = datetime.fromisoformat(given.strip())
+    if getattr(given, "tzinfo", None):
+        given = given.astimezone(UTC).replace(tzinfo=None)
+    return str(given.isoformat() if hasattr(given, "isoformat") else given).strip()
 
 
 def split_time(text: str) -> tuple[int, ...]:
@@ -41,6 +60,21 @@ def make_moment(parts: Sequence[int], calendar: str | None) -> Moment:
         shown = "-".join(f"{part:02}" for part in parts[:3]) + "".join(f" {part:02}" for part in parts[3:])
         within = "" if calendar == USUAL_CALENDAR else f" in the calendar {calendar}"
         raise ToolboxError(f"there is no date {shown}{within}. Correct it.") from None
+
+
+def find_period(parts: Sequence[int], calendar: str | None) -> tuple[Moment, Moment]:
+    """Find the start of a year, a month or any shorter period, and the first moment after it."""
+    start = make_moment(parts, calendar)
+    if len(parts) == 1:
+        return start, start.replace(year=start.year + 1)
+    return start, start + timedelta(seconds=(start.daysinmonth * DAY, DAY, 3600, 60, 1)[len(parts) - 2])
+
+
+def count_seconds(moments: Sequence[Moment]) -> Ints:
+    """Count the seconds since 1970, in the calendar of the moments."""
+    import cftime
+
+    return np.asarray(cftime.date2num(list(moments), _SECONDS) if moments else [], np.int64)
 
 
 def format_moment(moment: Moment) -> str:
@@ -83,15 +117,23 @@ def describe_times(
     ]
 
 
+def describe_period(parts: Sequence[int], calendar: str | None, has_bounds: bool = False) -> dict[str, Any]:
+    """Give the facts of a layer that stands for a whole year or month, or for a day or a time."""
+    start, end = find_period(parts, calendar)
+    return {
+        "time": format_moment(start),
+        "time_of_day": None,
+        "time_bounds": (format_moment(start), format_moment(end)) if has_bounds or len(parts) < 3 else None,
+        "calendar": calendar,
+    }
+
+
 def make_time_coordinate(layers: Sequence[Description]) -> Any:
     """List the layers' times for xarray: as datetime64 in the usual calendar, and else as cftime's dates."""
-    import numpy as np
-
     moments = [moment_of(layer) for layer in layers]
     if any(layer.calendar for layer in layers):
         import cftime
 
         # xarray wants the subclass of each calendar, which num2date gives.
-        units = "seconds since 1970-01-01"
-        return cftime.num2date(cftime.date2num(moments, units), units, moments[0].calendar)
+        return cftime.num2date(count_seconds(moments), _SECONDS, moments[0].calendar)
     return np.array([moment.isoformat() for moment in moments], "datetime64[s]")

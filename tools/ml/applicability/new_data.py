@@ -61,19 +61,25 @@ class NewData(Args):
     def check(self, needed: Sequence[str] | None) -> Grid | None:
         """Check the inputs before a run. Return the grid of the maps, if it is known."""
         where, data = ("stack", self.predictors) if self.table is None else ("table", self.table)
-        if needed and data is not None and data.names:
+        has_time = getattr(self.predictors, "has_time", False)  # Then the run finds them among variables.
+        if needed and data is not None and data.names and not has_time:
             find_predictors(needed, data.names, where)
         if self.predictors is not None and isinstance(self.quality, str):
             raise ToolboxError('with "predictors", "quality" is a map. Move it under inputs.')
         self.one_grid("predictors", "cells", "quality")
         return None if self.predictors is None else self.predictors.grid
 
-    def make_cell_reader(self, records: Records) -> CellReader:
-        assert self.predictors is not None
+    def read_quality(self) -> Map | None:
+        """Give the map of quality, which may be named by its path."""
         quality: Any = self.quality
         if isinstance(quality, str):
             with locate_errors('input "quality"'):
                 quality = find_kind_for(Map).take(quality)  # type: ignore[union-attr]
+        return quality  # type: ignore[no-any-return]
+
+    def make_cell_reader(self, records: Records) -> CellReader:
+        assert self.predictors is not None
+        quality = self.read_quality()
         grid = self.model_copy(update={"quality": quality}).one_grid("predictors", "cells", "quality")
         grid = _with_crs_of(records.origin.places, grid)
         return CellReader(records.predictors, self.predictors, self.cells, quality, grid)

@@ -29,6 +29,14 @@ def _report_rule(label: Any, member: SingleModel) -> Rule:
     return member.rule.report_choices(f"Class {label}. ")
 
 
+PreparedRules = Mapping[Any, Prepared[Rule]]
+
+
+def prepare_rules(model: ModelPerClass) -> PreparedRules:
+    """Each class's rule is made and reported once, when a block first needs it."""
+    return {c: Prepared(partial(_report_rule, c, m)) for c, m in model.members.items()}
+
+
 class ClassMaps:
     """The maps of a model per class.
 
@@ -36,9 +44,15 @@ class ClassMaps:
     """
 
     def __init__(
-        self, model: ModelPerClass, reader: CellReader, rule_readers: Mapping[Any, CellReader], policy: str
+        self,
+        model: ModelPerClass,
+        reader: CellReader,
+        rule_readers: Mapping[Any, CellReader],
+        policy: str,
+        rules: PreparedRules | None = None,
     ) -> None:
         self.model, self.policy = model, policy
+        rules = rules or prepare_rules(model)
         labels = model.target.labels_of_codes
         self.layers = [
             Map(
@@ -53,10 +67,8 @@ class ClassMaps:
             for c, m in model.members.items()
         ]
         self.assessing = {
-            str(c): AssessmentOperation(
-                rule_readers[c], Prepared(partial(_report_rule, c, m)).get, f"Class {c}. Support"
-            )
-            for c, m in model.members.items()
+            str(c): AssessmentOperation(rule_readers[c], rules[c].get, f"Class {c}. Support")
+            for c in model.members
             if policy != "none"
         }
 

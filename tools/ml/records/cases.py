@@ -16,6 +16,7 @@ from toolbox.tools.ml.records.predictors import Predictor
 from toolbox.values import Block, Cells, Grid, Map, Stack, Support, Table
 from toolbox.values.raster.maps import states_of
 from toolbox.values.raster.masks import is_chosen, is_complete
+from toolbox.values.raster.series import name_variable
 from toolbox.values.table.columns import as_numbers
 from toolbox.values.table.geometry import list_attribute_names
 
@@ -59,6 +60,7 @@ class CellReader:
         quality: Map | None,
         grid: Grid,
     ) -> None:
+        _refuse_time_steps(predictors, stack)
         found = find_predictors((p.name for p in predictors), stack.names, "stack")
         self.predictors, self.layers = predictors, [stack[name] for name in found]
         self.cells, self.quality, self.grid = cells, quality, grid
@@ -87,6 +89,16 @@ class CellReader:
             for states in self.states:
                 np.maximum(upstream, block.read(states).filled(0).take(positions), out=upstream)
         return Cases(positions, values, upstream, chosen, ~complete)
+
+
+def _refuse_time_steps(predictors: Sequence[Predictor], stack: Stack) -> None:
+    variables = {name_variable(layer) for layer in stack.layers if layer.time}
+    for name in (p.name for p in predictors if variables and not names.match(p.name, stack.names)):
+        if names.match(name, variables):
+            raise ToolboxError(
+                f'the predictor "{name}" has time steps, and this tool takes one time. Choose it with the '
+                "reader option time. ml.predict gives support, reason and di for each step."
+            )
 
 
 @lru_cache(maxsize=8)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from toolbox.base import names
 from toolbox.base.provenance import record_sources
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.io.raster.alpha import apply_alpha
@@ -22,7 +23,7 @@ from toolbox.io.raster.attributes import (
 )
 from toolbox.io.raster.cf.axes import MAPPING_NAMES, has_axes, place, role_of
 from toolbox.io.raster.cf.cells import Position, Store, Variable
-from toolbox.io.raster.cf.steps import name_layer, steps_of
+from toolbox.io.raster.cf.steps import Step, name_layer, steps_of
 from toolbox.io.raster.legends import Legend
 from toolbox.io.raster.options import StackOptions
 from toolbox.values import Map
@@ -54,12 +55,17 @@ def from_xarray(value: Any, options: StackOptions) -> list[Map]:
         return from_datasets([(value, None)], options)
     if value.ndim < 2:
         raise ToolboxError(f"a DataArray must have at least 2 dimensions, not {value.dims}.")
+    if value.name and not options.contents.admit(str(value.name), options.variable):
+        return []
     return _make_layers(value, options, None, None, {})
 
 
 def from_datasets(datasets: "Sequence[tuple[xr.Dataset, Store | None]]", options: StackOptions) -> list[Map]:
     arrays = [(array, store, dataset) for dataset, store in datasets for array in _list_variables(dataset)]
     arrays = [each for each in arrays if has_axes(each[0])] or arrays
+    arrays = [each for each in arrays if options.contents.admit(str(each[0].name), options.variable)]
+    if listed := [names.simplify_name(name) for name in options.variable or ()]:
+        arrays.sort(key=lambda each: listed.index(names.simplify_name(str(each[0].name))))
     layers = []
     for array, store, dataset in arrays:
         with locate_errors(f'variable "{array.name}"'):
@@ -113,8 +119,8 @@ def _make_layers(
     placement = place(array, options.stated_crs, has_stated_crs=options.crs is not None)
     is_range_stale = not store and _is_range_stale(array)
     decodings, described = {}, {}
-    for step in steps_of(array, placement.dimensions, beside):
-        attributes = _collect_attributes(array, step.band)
+    for step in steps_of(array, placement.dimensions, beside, options):
+        attributes = _collect_attributes(array, step)
         name = name_layer(array, step, attributes.get("long_name"), variables)
         decoding = _make_decoding(
             array, attributes, f'{store.path}, layer "{name}",' if store else f'the array "{name}"'
@@ -131,6 +137,8 @@ def _make_layers(
         if step.time:
             facts |= {**step.when, "variable": str(array.name) if array.name else facts.get("variable")}
         described[step.position] = name, facts
+    if not described:
+        return []
     source = Variable(array, placement, decodings, store)
     if opened_from := array.encoding.get("source"):
         record_sources(source, [Path(str(opened_from)).absolute()])
@@ -147,9 +155,9 @@ def _sample(array: "xr.DataArray", spatial: Sequence[Any], position: Position, d
     return array.isel(some | dict(zip(others, position, strict=True))).to_numpy().astype(decoding.stored_type)
 
 
-def _collect_attributes(array: "xr.DataArray", band: Any) -> dict[str, Any]:
+def _collect_attributes(array: "xr.DataArray", step: Step) -> dict[str, Any]:
     """Those of one layer. rioxarray lists some for all bands of the file, even after bands are dropped."""
-    attributes = dict(array.attrs)
+    attributes, band = dict(array.attrs), step.band
     for plural, singular in _FOR_EACH_BAND.items():
         if isinstance(listed := attributes.get(plural), tuple | list | np.ndarray):
             del attributes[plural]
@@ -159,7 +167,7 @@ def _collect_attributes(array: "xr.DataArray", band: Any) -> dict[str, Any]:
                 raise ToolboxError(
                     f"it has {plural} for {len(listed)} bands, but no band numbers. Apply them first."
                 )
-    if own := attributes.get(f"{TAG}_{band}"):
+    if own := attributes.get(f"{TAG}_{step.time if band is None else band}"):
         attributes[TAG] = own
     return attributes
 

@@ -5,6 +5,7 @@ from itertools import product
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toolbox.io.raster.cf.time_axes import read_times
+from toolbox.io.raster.options import StackOptions
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -27,21 +28,29 @@ class Step(NamedTuple):
         return self.when.get("time")
 
 
-def steps_of(array: "xr.DataArray", spatial: tuple[Any, Any], beside: Mapping[Any, Any]) -> Iterator[Step]:
-    """`beside` has the other variables of the data set, among which are the bounds of its times."""
+def steps_of(
+    array: "xr.DataArray", spatial: tuple[Any, Any], beside: Mapping[Any, Any], options: StackOptions
+) -> Iterator[Step]:
+    """List the selected steps. `beside` has the data set's variables, such as the bounds of its times."""
     others = [name for name in array.dims if name not in spatial]
     times = {name: found for name in others if (found := read_times(array[name], beside))}
     labels = {
-        name: [when["time"] for when in times[name]] if name in times else list_labels(array, name)
+        name: [when["time"] for when in times[name]] if name in times else _list_labels(array, name)
+        for name in others
+    }
+    along = "time" if "time" in times else next(iter(times), None)
+    chosen = {
+        name: range(array.sizes[name])
+        if name == along
+        else options.contents.choose_along(str(name), labels[name], options.select)
         for name in others
     }
     lone = {name: axis for name, axis in array.coords.items() if axis.ndim == 0}
     lone_time = next((found[0] for axis in lone.values() if (found := read_times(axis, beside))), {})
     band = next((lone[name].item() for name in ("band", "class") if name in lone), None)
-    along = next(iter(times), None)
-    for position in product(*(range(array.sizes[name]) for name in others)):
+    for position in product(*chosen.values()):
         own = {name: labels[name][at] for name, at in zip(others, position, strict=True)}
-        shown = {name: label for name, label in own.items() if array.sizes[name] > 1}
+        shown = {name: label for name, label in own.items() if len(chosen[name]) > 1}
         when = times[along][position[others.index(along)]] if times else lone_time
         level = "_".join(str(label) for name, label in shown.items() if name != along)
         yield Step(
@@ -67,7 +76,7 @@ def name_layer(array: "xr.DataArray", step: Step, long_name: Any, variables: int
     return next(texts, str(step.band) if is_band else step.time or "map")
 
 
-def list_labels(array: "xr.DataArray", dimension: Any) -> list[Any]:
+def _list_labels(array: "xr.DataArray", dimension: Any) -> list[Any]:
     """The values of a dimension's coordinate, or else numbers from 1."""
     if dimension not in array.coords:
         return list(range(1, array.sizes[dimension] + 1))
