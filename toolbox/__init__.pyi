@@ -30,6 +30,10 @@ __all__ = ['GraphError', 'Grid', 'Map', 'Stack', 'ToolboxError', 'ToolboxWarning
 def read_map(
     source: StackLike,
     *,
+    variable: Collection[str | int] | None = None,
+    time: str | Collection[str | None] | None = None,
+    select: Mapping[Any, int | float | str | Collection[int | float | str]] | None = None,
+    dates: Literal['names'] | Collection[str] | None = None,
     nodata: float | Literal['none'] | Collection[float | Literal['none']] | None = None,
     crs: CrsLike | None = None,
     units: str | Mapping[Any, str] | None = None,
@@ -46,6 +50,10 @@ def read_model(
 def read_stack(
     source: StackLike,
     *,
+    variable: Collection[str | int] | None = None,
+    time: str | Collection[str | None] | None = None,
+    select: Mapping[Any, int | float | str | Collection[int | float | str]] | None = None,
+    dates: Literal['names'] | Collection[str] | None = None,
     nodata: float | Literal['none'] | Collection[float | Literal['none']] | None = None,
     crs: CrsLike | None = None,
     units: str | Mapping[Any, str] | None = None,

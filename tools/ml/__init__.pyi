@@ -86,15 +86,15 @@ class Potentials(_Potentials):
     roc: Table | Any
 
 class Predicted(_Predicted):
-    map: Map | Any
+    map: Map | Stack | Any
     probability: Stack | Any
-    support: Map | Any
-    reason: Map | Any
-    di: Map | Any
-    lower: Map | Any
-    upper: Map | Any
+    support: Map | Stack | Any
+    reason: Map | Stack | Any
+    di: Map | Stack | Any
+    lower: Map | Stack | Any
+    upper: Map | Stack | Any
     quantiles: Stack | Any
-    exceedance: Map | Any
+    exceedance: Map | Stack | Any
     table: Table | Any
 
 class Scored(_Scored):

@@ -44,6 +44,9 @@ def points(
     *,
     table: TableLike,
     stack: StackLike,
+    time: str | None = None,
+    tolerance: float | None = None,
+    allow_outside: bool = False,
 ) -> Table: ...
 
 def suggest(

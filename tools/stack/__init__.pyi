@@ -45,7 +45,8 @@ def reduce(
     stack: StackLike,
     statistic: Literal['mean', 'sum', 'min', 'max', 'sd', 'median', 'count'] = 'mean',
     skip_missing: bool = False,
-) -> Map: ...
+    by: Literal['day', 'month', 'year', 'month_of_year'] | None = None,
+) -> Map | Stack: ...
 
 def rename(
     *,
