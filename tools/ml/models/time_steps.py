@@ -119,12 +119,10 @@ def _detach_step(
     """
     layers = [layer for raster in rasters.values() for layer in raster.layers]
     inner = list(dict.fromkeys([*layers, *states_of(layers)]))
-    operation = OneStep(inner, lasting)
+    operation, outputs = OneStep(inner, lasting), {layer: at for at, layer in enumerate(inner)}
 
     def detach(layer: Map, name: str) -> Map:
-        return layer.remake(
-            operation, inner.index(layer), name=name, variable=layer.name, **step.time_facts()
-        )
+        return layer.remake(operation, outputs[layer], name=name, variable=layer.name, **step.time_facts())
 
     supports: dict[Support | None, Support | None] = {None: None}
     for layer in layers:
