@@ -225,6 +225,7 @@ class Outputs(BaseModel):
 
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, defer_build=True)
     _notes: list[Note] = PrivateAttr(default_factory=list)
+    _withheld: dict[str, str] = PrivateAttr(default_factory=dict)
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
@@ -234,6 +235,10 @@ class Outputs(BaseModel):
     def __dir__(self) -> list[str]:
         """Completion offers the outputs, without the many methods of pydantic."""
         return [*type(self).model_fields, "notes"]
+
+    def _withhold(self, name: str, reason: str) -> None:
+        """Make it an error to read an absent output that users will expect, where None would tell nothing."""
+        self._withheld[name] = reason
 
     @property
     def available(self) -> dict[str, Any]:

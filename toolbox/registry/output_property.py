@@ -4,6 +4,7 @@ from importlib import import_module  # noqa: F401 (the annotation of a table cal
 from typing import Any, Self, get_args
 
 from toolbox.base.provenance import get_origins, record_sources
+from toolbox.errors import ToolboxError
 from toolbox.values import Deferred, Table
 
 
@@ -18,6 +19,8 @@ class OutputProperty(property):
     def of(cls, name: str, annotation: Any) -> Self:
         def read(outputs: Any) -> Any:
             value = vars(outputs)[name]
+            if value is None and name in outputs._withheld:
+                raise ToolboxError(f'there is no output "{name}": {outputs._withheld[name]}')
             return (
                 record_sources(value.get(), origins=get_origins(value))
                 if isinstance(value, Deferred)

@@ -47,6 +47,12 @@ class Metric:
         lon, lat = self.sphere.radians(*xy)
         return EARTH_RADIUS * np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
 
+    def embed(self, places: Places) -> Floats:
+        """Like `points`, but as (place, dimension), and on the ellipsoid, where short distances are exact."""
+        if self.sphere is None:
+            return self.points(places).T
+        return self.sphere.to_space(*places.to_crs(self.crs).xy)
+
     def metres(self, straight: Any) -> Any:
         """Convert the straight distance between two `points` to metres on the ground."""
         return straight if self.sphere is None else convert_chord_to_arc(straight, EARTH_RADIUS)

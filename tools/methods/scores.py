@@ -171,7 +171,12 @@ def compute_boyce(is_class: NDArray[np.bool_], scores: Floats, weights: Floats |
 
 
 def summarise_classes(
-    classes: Sequence[Any], observed: Ints, probability: Floats, winner: Ints, weights: Floats | None = None
+    classes: Sequence[Any],
+    observed: Ints,
+    probability: Floats,
+    winner: Ints,
+    weights: Floats | None = None,
+    presence: int = 1,
 ) -> dict[str, float]:
     """Compute all scores of a model of classes. Only two classes have a TSS and a Boyce index."""
     table = count_confusion(observed, winner, len(classes), weights)
@@ -190,7 +195,10 @@ def summarise_classes(
         "f1": np.nanmean(f1),
         "kappa": compute_kappa(table),
         "auc": compute_auc(observed, probability, weights),
-        **{name: compute(observed == 1, probability[1], weights) for name, compute in of_pairs.items()},
+        **{
+            name: compute(observed == presence, probability[presence], weights)
+            for name, compute in of_pairs.items()
+        },
         "brier": compute_brier(observed, probability, weights),
         **{f"precision_top_{percent}": top for percent, top in zip(_TOP_PERCENTS, tops, strict=True)},
     }

@@ -96,6 +96,7 @@ class Predicted(_Predicted):
     quantiles: Stack | Any
     exceedance: Map | Stack | Any
     table: Table | Any
+    cutoff: Table | Any
 
 class Scored(_Scored):
     confusion: Table | Any
@@ -299,6 +300,7 @@ def predict(
     quality: MapLike | str | None = None,
     support: Literal['flag', 'mask', 'none'] = 'flag',
     rule: Rule | str | PathLike[str] | None = None,
+    cutoff: float | Literal['tss', 'p10'] | None = None,
     quantiles: Collection[float] | None = None,
     exceeds: float | None = None,
     interval: float | None = None,
@@ -310,6 +312,7 @@ def score(
     table: TableLike | None = None,
     column: str | None = None,
     before: str | None = None,
+    cutoff: float | Literal['tss', 'p10'] | None = None,
 ) -> Scored: ...
 
 def select(

@@ -23,6 +23,7 @@ from toolbox.tools.ml.models.cross_fitting import (
     make_and_report_folds,
     predict_heldout,
 )
+from toolbox.tools.ml.models.cutoff import Cutoff
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.validation import HeldOutPredictions
 from toolbox.tools.ml.records.records import Records, TableSource
@@ -248,6 +249,9 @@ def _rank_models(
         predictions = HeldOutPredictions(
             None, classes, training.observed[folds.held], response, response.argmax(axis=0), folds.held, None
         )._replace(prevalence=training.records.design.true_shares)
+        if training.records.design.kind == "background" and len(classes) == 2:
+            best = Cutoff.at_best_tss(predictions.observed, response, training.target.presence)
+            predictions = predictions.cut(best)
         pooled.append({"name": name, "kind": kinds[name], **predictions.metrics()})
         by_fold += [
             {"name": name, "fold": label, **predictions.metrics(slice(starts[i], starts[i + 1]))}

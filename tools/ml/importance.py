@@ -12,6 +12,7 @@ from toolbox.registry.tool import Foresight
 from toolbox.tools.methods import scores
 from toolbox.tools.ml.explaining.shuffling import Shuffler
 from toolbox.tools.ml.models.cross_fitting import find_refitting
+from toolbox.tools.ml.models.cutoff import warn_if_cut_at_half
 from toolbox.tools.ml.models.known_records import LabelledRecords, ScoringArgs, check_scoring
 from toolbox.tools.ml.models.tables import make_importance_table
 from toolbox.tools.ml.records.training import Training
@@ -35,7 +36,8 @@ class Importance(ScoringArgs):
     """The seed of the random shuffles."""
     scoring: Literal["accuracy", "balanced_accuracy", "roc_auc", "brier", "r2", "rmse", "mae"] | None = None
     """The score whose loss is measured. For brier, rmse and mae it is the error that is gained. The default
-    is r2 for values and accuracy for classes, but roc_auc where one class has over 90% of the records."""
+    is r2 for values and accuracy for classes, but roc_auc against a background, or where one class has over
+    90% of the records."""
     groups: Annotated[
         dict[Name, Annotated[Names, NamesOf("model")]] | None, Captions("group", "predictors")
     ] = None
@@ -81,7 +83,10 @@ def importance(args: Importance) -> Importances:
     import pandas as pd
 
     labelled = list(args.read_labelled())
-    for_classes = "roc_auc" if any(map(_is_lopsided, labelled)) else "accuracy"
+    needs_cutoff = args.model.first_member.needs_cutoff
+    for_classes = "roc_auc" if needs_cutoff or any(map(_is_lopsided, labelled)) else "accuracy"
+    if needs_cutoff:
+        warn_if_cut_at_half(args.scoring)
     scoring = check_scoring(args.scoring, bool(args.model.classes), for_classes, "r2")
     groups, losses = _group_predictors(args.groups or {}, args.model.names), {}
     for data in labelled:

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Self
@@ -16,6 +16,7 @@ from toolbox.tools.ml.applicability.support_layer import make_support
 from toolbox.tools.ml.files.kinds import Model, Rule
 from toolbox.tools.ml.models.arguments import SupportArgs
 from toolbox.tools.ml.models.class_maps import ClassMaps, PreparedRules, predict_class_rows, prepare_rules
+from toolbox.tools.ml.models.cutoff import NEEDS_CUTOFF, Cutoff, CutoffSetting, choose_cutoff
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.per_class import ModelPerClass
 from toolbox.tools.ml.models.prediction import PredictionOperation, mask_layer, predict_rows
@@ -29,7 +30,7 @@ from toolbox.tools.ml.models.uncertainty.layers import (
     predict_interval_rows,
 )
 from toolbox.tools.ml.models.uncertainty.quantiles import EXCEEDANCE, Levels, check_has_quantiles, list_names
-from toolbox.values import Map, Prepared, Stack, Table
+from toolbox.values import Map, Prepared, Stack, Table, later
 from toolbox.values.base import drop_none
 from toolbox.values.table.columns import add_columns
 
@@ -42,6 +43,11 @@ class _Model(Args):
 class Predict(SupportArgs, NewData, _Model):
     rule: Rule | None = None
     """The applicability rule, as ml.aoa makes it. The default is the one that follows from the model."""
+    cutoff: CutoffSetting = None
+    """For a model of two classes, the score from which a place counts as presence. It is a number, or is
+    chosen on the held-out predictions of the model's cv: tss gives the highest sum of sensitivity and
+    specificity, and p10 is the tenth percentile of the presences. A model of presences and background
+    predicts classes only with a cutoff."""
     quantiles: Levels | None = None
     """The quantiles to predict, such as [0.05, 0.5, 0.95]. They need a forest of values, and come from the
     training records that share its leaves with each place."""
@@ -71,7 +77,8 @@ class Predict(SupportArgs, NewData, _Model):
 class Predicted(Outputs):
     map: Map | Stack | None = None
     """A map of the predicted value, or of the most probable class (the first on ties). For a model per class,
-    it carries the support of the winning class."""
+    it carries the support of the winning class. A model of presences and background gives this map only with
+    the setting cutoff, such as tss, and its suitability is in the output probability."""
     probability: Stack | None = None
     """A layer of probabilities for each class, named by the class. It needs a stack and a model of
     classes."""
@@ -92,19 +99,23 @@ class Predicted(Outputs):
     """A map of the chance, from 0 to 1, that the true value is above the limit in exceeds."""
     table: Table | None = None
     """The input table with the new columns prediction, p_<class> or any q_<quantile>, exceedance, lower and
-    upper, then di, support and reason."""
+    upper, then di, support and reason. A model of presences and background needs a cutoff for prediction."""
+    cutoff: Table | None = None
+    """One row with the rule, the cutoff and its class, and the held-out sensitivity, specificity and tss
+    there. It needs the setting cutoff."""
 
 
 def _foresee(args: Predict) -> Foresight:
     grid = args.check(args.model.names)
+    cutoff = {"cutoff": Outline()} if args.cutoff else {}
     if args.table is not None:
-        return {"table": Outline()}
+        return {"table": Outline()} | cutoff
     outputs = ("map", "probability", *(SUPPORT_OUTPUTS if args.support != "none" else ()))
     outputs += (*(ENDS if args.interval else ()), *list_names([], args.exceeds))
     stack = (
         {"quantiles": Outline(tuple(list_names(args.quantiles, None)), grid=grid)} if args.quantiles else {}
     )
-    return dict.fromkeys(outputs, Outline(grid=grid)) | stack
+    return dict.fromkeys(outputs, Outline(grid=grid)) | stack | cutoff
 
 
 @tool(
@@ -120,6 +131,8 @@ def _foresee(args: Predict) -> Foresight:
         "uncertainty",
         "exceedance",
         "interval",
+        "threshold",
+        "species range",
     ],
 )
 def predict(args: Predict) -> Predicted:
@@ -145,16 +158,26 @@ def predict(args: Predict) -> Predicted:
     if args.interval:
         intervals.check_model(args.model)
     args.model.check_rule(args.rule)
+    cutoff, member = choose_cutoff(args.model, args.cutoff), args.model.first_member
+    if cutoff:
+        feedback.note(cutoff.describe(member))
+    outputs: dict[str, Any] = {"cutoff": later(partial(cutoff.tabulate, member))} if cutoff else {}
     if args.predictors is not None:
-        return _predict_each_time(args, args.predictors)
-    if isinstance(args.model, ModelPerClass):
+        outputs |= _predict_each_time(args, args.predictors, cutoff)
+    elif isinstance(args.model, ModelPerClass):
         columns = predict_class_rows(args.model, args.make_row_reader(args.model.predictors), args.support)
-        return Predicted(table=add_columns(args.table, columns))
-    return Predicted(table=_predict_table(args, args.model.first_member))
+        outputs["table"] = add_columns(args.table, columns)
+    else:
+        outputs["table"] = _predict_table(args, member, cutoff)
+    result = Predicted(**outputs)
+    if args.model is member and member.needs_cutoff and not cutoff:
+        feedback.note("No classes are predicted, only relative suitability. For a range, set cutoff.")
+        result._withhold("map", NEEDS_CUTOFF)
+    return result
 
 
-def _predict_each_time(args: Predict, predictors: Stack) -> Predicted:
-    """Predict once, or for each time step. All steps share their rule and their interval."""
+def _predict_each_time(args: Predict, predictors: Stack, cutoff: Cutoff | None) -> Mapping[str, Map | Stack]:
+    """Predict once, or for each time step. All steps share their rule, their interval and their cutoff."""
     timeline, quality = find_timeline(predictors, args.model.names), args.read_quality()
 
     def select_step(stack: Stack) -> Predict:
@@ -166,10 +189,9 @@ def _predict_each_time(args: Predict, predictors: Stack) -> Predicted:
         model = args.model.first_member
         rule = Prepared(lambda: (args.rule or model.rule).report_choices())
         interval = _find_map_interval(select_step(timeline.stacks[0]), model)
-        make_maps = partial(_predict_maps, model=model, get_rule=rule.get, interval=interval)
+        make_maps = partial(_predict_maps, model=model, get_rule=rule.get, interval=interval, cutoff=cutoff)
     masks = drop_none(args.cells, quality)
-    outputs: Any = predict_steps(timeline, lambda stack: make_maps(select_step(stack)).available, masks)
-    return Predicted(**outputs)
+    return predict_steps(timeline, lambda stack: make_maps(select_step(stack)).available, masks)
 
 
 def _find_map_interval(args: Predict, model: SingleModel) -> intervals.Interval | None:
@@ -183,10 +205,14 @@ def _find_map_interval(args: Predict, model: SingleModel) -> intervals.Interval 
 
 
 def _predict_maps(
-    args: Predict, model: SingleModel, get_rule: Callable[[], Any], interval: intervals.Interval | None
+    args: Predict,
+    model: SingleModel,
+    get_rule: Callable[[], Any],
+    interval: intervals.Interval | None,
+    cutoff: Cutoff | None,
 ) -> Predicted:
     reader, rule = args.make_cell_reader(model.records), args.rule
-    predicting = PredictionOperation(model, reader)
+    predicting = PredictionOperation(model, reader, cutoff)
     support = None
     outputs: dict[str, Any] = {}
     if args.support != "none":
@@ -208,10 +234,11 @@ def _predict_maps(
         outputs[EXCEEDANCE] = found.pop(EXCEEDANCE, None)
         outputs["quantiles"] = Stack(list(found.values()), dimension="quantile") if found else None
     first, *others = map(add_support, [predicting.map(), *predicting.probabilities()])
-    return Predicted(map=first, probability=Stack(others, dimension="class") if others else None, **outputs)
+    outputs["map"] = first if cutoff or not model.needs_cutoff else None
+    return Predicted(probability=Stack(others, dimension="class") if others else None, **outputs)
 
 
-def _predict_table(args: Predict, model: SingleModel) -> Table:
+def _predict_table(args: Predict, model: SingleModel, cutoff: Cutoff | None) -> Table:
     reader = args.make_row_reader(model.predictors)
     support: dict[str, Any] = {}
     if args.support != "none":
@@ -219,7 +246,7 @@ def _predict_table(args: Predict, model: SingleModel) -> Table:
         ruled = args.make_row_reader(rule.measure.records.predictors) if args.rule else reader
         support, _ = assess_rows(rule, ruled, SUPPORT_OUTPUTS)
     states = support["support"] if args.support == "mask" else None
-    columns = predict_rows(model, reader, states)
+    columns = predict_rows(model, reader, states, cutoff)
     if args.given("quantiles", "exceeds"):
         columns |= predict_distribution_rows(model, reader, args.quantiles or [], args.exceeds, states)
     if args.interval:

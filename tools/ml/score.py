@@ -3,6 +3,7 @@ from toolbox.errors import ToolboxError
 from toolbox.registry import Outline, Outputs, tool
 from toolbox.registry.tool import Foresight
 from toolbox.tools.ml.models import validation
+from toolbox.tools.ml.models.cutoff import CutoffSetting, choose_cutoff
 from toolbox.tools.ml.models.known_records import ScoringArgs
 from toolbox.values import Table
 
@@ -11,6 +12,9 @@ class Score(ScoringArgs):
     table: Table | None = None
     """Independent records, with the predictors and the target. Without them, a model that was fitted or
     imported with a cv gets the scores of its folds."""
+    cutoff: CutoffSetting = None
+    """The cutoff for accuracy and the confusion matrix, as in ml.predict. Without it they are of the most
+    probable class, but a model of presences and background is cut by tss."""
 
 
 class Scored(Outputs):
@@ -47,11 +51,12 @@ def score(args: Score) -> Scored:
     sample from sample.cells are weighted by the area that they stand for. For the accuracy of a map with
     confidence intervals, use ml.assess.
     """
+    cutoff = choose_cutoff(args.model, args.cutoff)
     if args.table is None:
         if unused := args.given("column", "before"):
             raise ToolboxError(f'{names.quote_names(unused)} has no effect without a "table". Remove it.')
         if not all(member.heldout for member in args.model.members.values()):
             raise ToolboxError('it needs the input "table", as the model has no cv. Give one of the two.')
-        return Scored(**validation.make_validation_outputs(args.model))
-    predictions = {data.label: args.predict_labelled(data) for data in args.read_labelled()}
+        return Scored(**validation.make_validation_outputs(args.model, cutoff=cutoff))
+    predictions = {data.label: args.predict_labelled(data, cutoff) for data in args.read_labelled()}
     return Scored(**validation.make_validation_outputs(args.model, lambda: predictions))

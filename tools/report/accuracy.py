@@ -36,7 +36,8 @@ class _Test(NamedTuple):
     @property
     def error(self) -> float:
         pooled = _select_pooled(self.scores)
-        return float(pooled["rmse"] if "rmse" in pooled else 1 - pooled["accuracy"])
+        accuracy = "balanced_accuracy" if "cutoff" in pooled else "accuracy"
+        return float(pooled["rmse"] if "rmse" in pooled else 1 - pooled[accuracy])
 
 
 def find(evidence: ReportEvidence) -> Findings:
@@ -163,6 +164,8 @@ def _format_scores(scores: Table) -> str:
         "balanced_accuracy": "balanced accuracy",
         "auc": "AUC",
     }
+    if "cutoff" in pooled:  # Against a background, accuracy mostly tells how many points were drawn.
+        labels = {"auc": "AUC", "tss": "TSS", "boyce": "Boyce index"}
     figures = ", ".join(f"{label} {pooled[name]:.3g}" for name, label in labels.items() if name in pooled)
     return f"{figures}, on {pooled['n']:,.0f} predictions"
 
@@ -180,6 +183,11 @@ def _build_scores_section(heading: str, outputs: dict[str, Table], is_exact: boo
     classes = [name.removeprefix("f1_") for name in scores if name.startswith("f1_")]
     overall = scores.drop(columns=[f"{score}_{name}" for score in _BY_CLASS for name in classes])
     parts: list[Any] = [_select_shown(overall if is_exact else hiding.drop_small_folds(overall))]
+    if "cutoff" in scores:
+        parts.append(
+            "The model learnt from background points, which are not absences. Accuracy, the errors and the "
+            f"classes here are for a cutoff of {_select_pooled(scores)['cutoff']:.3g}, which is that of tss."
+        )
     if classes:
         pooled = _select_pooled(scores)
         columns = {title: [pooled[f"{score}_{c}"] for c in classes] for score, title in _BY_CLASS.items()}

@@ -53,6 +53,9 @@ class ReportEvidence:
         if title := args.model.make_title(label):
             self.subject = f"the potential of {title}"
             self.prediction = replace(predicting.probabilities()[1], name=self.subject)
+        elif model.needs_cutoff:
+            self.subject = "relative suitability"
+            self.prediction = replace(predicting.probabilities()[model.target.presence], name=self.subject)
         else:
             self.subject, self.prediction = model.target.name, predicting.map()
         self.title = args.title or f"Domain of applicability: {self.subject}"

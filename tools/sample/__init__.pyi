@@ -15,6 +15,7 @@ __all__ = ['background', 'cells', 'points', 'suggest', 'thin']
 
 def background(
     *,
+    snap: float | None = None,
     stack: StackLike,
     presences: TableLike | None = None,
     cells: MapLike | None = None,
@@ -42,6 +43,7 @@ def cells(
 
 def points(
     *,
+    snap: float | None = None,
     table: TableLike,
     stack: StackLike,
     time: str | None = None,

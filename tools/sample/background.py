@@ -1,24 +1,25 @@
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from toolbox.array_types import Ints
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
-from toolbox.registry import Args, Name, Outline, tool
+from toolbox.registry import Name, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.cell_drawing import NOTHING_TO_DRAW, DrawnCells, draw, draw_by_bias
 from toolbox.spatial.cell_picking import find_point_cells, locate_centres, read_values_at
 from toolbox.spatial.places import Places, make_located_table
 from toolbox.tools.sample.points import describe_layers, make_layer_columns
+from toolbox.tools.sample.snap import Snaps, read_nearest
 from toolbox.values import Grid, Map, Stack, Table
 from toolbox.values.table.description import TableDescription, describe_table
 from toolbox.values.table.draws import mark_draw
 from toolbox.values.table.geometry import split_multipoints
 
 
-class Background(Args):
+class Background(Snaps):
     stack: Stack
     """The layers to sample. A cell can be drawn if all of them have a value."""
     presences: Table | None = None
@@ -37,11 +38,21 @@ class Background(Args):
     """The name of the new column that is 1 for the presences and 0 for the background. It is added only if
     presences are given."""
 
+    @model_validator(mode="after")
+    def _check_has_points(self) -> Self:
+        if self.snap and self.presences is None:
+            raise ToolboxError('"snap" applies only to the input "presences". Give them, or remove it.')
+        return self
+
 
 def _foresee(args: Background) -> Foresight:
     args.one_grid("stack", "cells", "bias")
     marks = [] if args.presences is None else [args.column]
-    return {"table": Outline(args.stack.names and (*marks, *args.stack.names), predictors=args.stack.names)}
+    return {
+        "table": Outline(
+            args.stack.names and (*marks, *args.stack.names, *args.snap_columns), predictors=args.stack.names
+        )
+    }
 
 
 @tool(
@@ -58,6 +69,7 @@ def background(args: Background) -> Table:
     """
     grid = args.one_grid("stack", "cells", "bias")
     seen, places = np.empty(0, np.int64), locate_centres(grid, np.empty(0, np.int64))
+    at_presences, snapped = read_values_at(args.stack.layers, seen), None
     if args.presences is not None:
         if args.column in args.stack.names:
             raise ToolboxError(f'a layer is named "{args.column}" too. Change the setting column.')
@@ -65,20 +77,20 @@ def background(args: Background) -> Table:
             presences = split_multipoints(args.presences)
             seen, own = find_point_cells(presences, grid), Places.require_from(presences)
             places = Places(own.on(grid), grid.wkt or own.crs)
+        at_presences, snapped = read_nearest(args.stack, presences, seen, args.snap)
+        seen = snapped.cells if snapped else seen
     found = (
         _draw_evenly(args, grid, seen) if args.bias is None else _draw_by_bias(args, args.bias, grid, seen)
     )
     drawn = found.cells
     marks = {} if args.presences is None else {args.column: np.repeat([1, 0], [len(seen), len(drawn)])}
     xy = np.hstack([places.xy, locate_centres(grid, drawn).xy])
-    values = [
-        np.ma.concatenate(pair)
-        for pair in zip(read_values_at(args.stack.layers, seen), found.values, strict=True)
-    ]
+    values = [np.ma.concatenate(pair) for pair in zip(at_presences, found.values, strict=True)]
     columns = marks | make_layer_columns(args.stack, np.append(seen, drawn), values)
     table = describe_table(
         make_located_table(columns, Places(xy, places.crs)), TableDescription(describe_layers(args.stack))
     )
+    table = snapped.add_to(table) if snapped else table
     return table if args.presences is None else mark_draw(table, "background", args.column)
 
 

@@ -1,5 +1,6 @@
 """For `sample.points`: the layers of each record's own date."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -30,6 +31,18 @@ class DatedValues(NamedTuple):
     values: list[Cells]
     is_matched: Any
     """Which records have a step of every variable."""
+    static: list[Map]
+    steps: list[tuple[Series, Ints]]
+    """Each variable, with each record's step of it."""
+
+    def group_by_layers(self, rows: Ints) -> Iterator[tuple[list[Map], Ints]]:
+        """Divide matched records into those that read the same layers."""
+        import pandas as pd
+
+        chosen = np.transpose([steps[rows] for _, steps in self.steps])
+        for own in pd.DataFrame(chosen).groupby(list(range(len(self.steps)))).indices.values():
+            dated = [series.layers[at] for (series, _), at in zip(self.steps, chosen[own[0]], strict=True)]
+            yield [*self.static, *dated], rows[own]
 
 
 def read_dated(
@@ -52,6 +65,8 @@ def read_dated(
         [replace(layers[name], name=name) for name in parts],
         [values[name] for name in parts],
         np.all([found >= 0 for found in steps.values()], axis=0),
+        list(static.values()),
+        [(each, steps[name]) for name, each in series.items()],
     )
 
 

@@ -9,10 +9,11 @@ from toolbox.array_types import Ints
 from toolbox.base import feedback, names
 from toolbox.base.memory import find_memory_limit
 from toolbox.errors import ToolboxError
-from toolbox.registry import Args, Name, NamesOf, Outline, tool
+from toolbox.registry import Name, NamesOf, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.spatial.cell_picking import find_point_cells, locate_centres, read_values_at
 from toolbox.tools.sample.dated import read_dated
+from toolbox.tools.sample.snap import Snaps, find_gaps, read_nearest, snap_points
 from toolbox.values import Cells, Grid, Map, Stack, Table
 from toolbox.values.raster.series import split_by_time
 from toolbox.values.table.columns import add_columns, as_column
@@ -29,7 +30,7 @@ from toolbox.values.table.geometry import (
 _BYTES_PER_RECORD = 100  # A record's place and cell were measured to need at least this.
 
 
-class Points(Args):
+class Points(Snaps):
     table: Table
     """The points or polygons at which the layers are read, in any CRS."""
     stack: Stack
@@ -56,7 +57,11 @@ def _foresee(args: Points) -> Foresight:
         names.find(args.time, own.names, "column")
     if args.time or not (own.names and layers):
         return {"table": Outline()}
-    return {"table": Outline((*own.names, *layers), predictors=(*(own.predictors or ()), *layers))}
+    return {
+        "table": Outline(
+            (*own.names, *layers, *args.snap_columns), predictors=(*(own.predictors or ()), *layers)
+        )
+    }
 
 
 @tool("sample.points", Points, foresee=_foresee, keywords=["extract", "overlay", "point sampling", "date"])
@@ -82,16 +87,27 @@ def points(args: Points) -> Table:
     if args.time:
         records = _add_dated_columns(args, table, names.find(args.time, table.columns, "column"), cells)
     else:
-        records = add_columns(table, make_layer_columns(args.stack, cells), describe_layers(args.stack))
+        values, snapped = read_nearest(args.stack, table, cells, args.snap)
+        records = add_columns(
+            table, make_layer_columns(args.stack, cells, values), describe_layers(args.stack)
+        )
+        records = snapped.add_to(records) if snapped else records
     return records if records.crs or not grid.crs else records.set_crs(grid.wkt)
 
 
 def _add_dated_columns(args: Points, table: Table, time: str, cells: Ints) -> Table:
     found = read_dated(args.stack, cells, table[time], args.tolerance, args.allow_outside)
+    snapped = None
+    if args.snap:
+        searches = found.group_by_layers(np.flatnonzero(find_gaps(found.values) & found.is_matched))
+        snapped = snap_points(args.stack.grid, table, cells, searches, args.snap)
+        with feedback.silence_notes():
+            found = read_dated(args.stack, snapped.cells, table[time], args.tolerance, args.allow_outside)
     stack, described = Stack(found.layers), description_of(table)
     table = describe_table(table, described.with_columns({time: replace(described[time], role="time")}))
     columns = make_layer_columns(stack, np.where(found.is_matched, cells, -1), found.values)
-    return add_columns(table, columns, describe_layers(stack))
+    records = add_columns(table, columns, describe_layers(stack))
+    return snapped.add_to(records) if snapped else records
 
 
 def _make_cell_points(polygons: Table, grid: Grid, columns: int) -> Table:

@@ -3,7 +3,6 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from toolbox.array_types import Floats
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, Name, NamesOf, Outline, tool
@@ -66,7 +65,10 @@ def thin(args: Thin) -> Table:
     if lost := len(table) - len(rows):
         feedback.warn(f"Dropped {names.format_count(lost, 'record')} without a location.")
     located = Origin(rows, len(table), places[rows] if lost else places).require_places()
-    points, reach = _embed(located, args.distance)
+    metric = Metric(located)
+    points, reach = metric.embed(located), metric.to_straight(args.distance)
+    if not np.isfinite(points).all():
+        raise ToolboxError("some points lie where their projection has no place on earth. Check the crs.")
     order = np.random.default_rng(args.seed).permutation(len(rows))
     groups = np.zeros(len(rows), np.int64)
     if args.by:
@@ -77,14 +79,3 @@ def thin(args: Thin) -> Table:
         f"Kept {is_kept.sum():,} of {len(table):,} records, at least {args.distance:,.10g} m apart."
     )
     return table[is_kept]
-
-
-def _embed(places: Places, metres: float) -> tuple[Floats, float]:
-    """Give the places as (place, dimension), and the straight distance of two that are `metres` apart."""
-    metric = Metric(places)
-    if not metric.sphere:
-        return metric.points(places).T, metres
-    points = metric.sphere.to_space(*places.xy)
-    if not np.isfinite(points).all():
-        raise ToolboxError("some points lie where their projection has no place on earth. Check the crs.")
-    return points, metric.sphere.to_chord(metres)

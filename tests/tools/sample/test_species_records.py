@@ -1,10 +1,13 @@
-"""Thinning, a background with a bias, and blocks that balance the classes."""
+"""Thinning, a background with a bias, blocks that balance the classes, and points off the coast."""
 
 import numpy as np
 import pyproj
 import pytest
 import shapely
+import xarray as xr
 from helpers import fold_of, located, lonlat, shapes_of, write_raster
+from numpy.testing import assert_array_equal
+from scipy import ndimage
 from scipy.spatial.distance import cdist
 from scipy.stats import chisquare
 from sklearn.model_selection import StratifiedGroupKFold
@@ -131,3 +134,49 @@ def test_a_fold_without_a_class_is_reported():
         cv.split(table=table, cv=scheme, column="seen")
     with pytest.raises(tb.ToolboxError, match="stratify needs a target of classes"):
         cv.split(table=table, cv=cv.blocks(size=1000, stratify=True), column="v")
+
+
+@pytest.mark.filterwarnings("ignore::toolbox.ToolboxWarning")
+@pytest.mark.parametrize(("west", "north"), [(10, 62), (178.5, 5)])
+def test_points_off_the_coast_get_the_nearest_cell_by_geodesic_distance(tmp_path, west, north):
+    rng = np.random.default_rng(0)
+    number = np.arange(300 * 300.0).reshape(300, 300)
+    is_land = ndimage.gaussian_filter(rng.normal(size=number.shape), 9) > 0.02
+    layers = {"number": number, "land": np.where(is_land, 1.0, np.nan)}
+    path = write_raster(tmp_path / "x.tif", layers, tiled=True, **lonlat(west, north, 0.01))
+    column, row = rng.uniform(-5, 305, (2, 60))
+    table = located((west + column / 100 + 180) % 360 - 180, north - row / 100, 4326)
+
+    found = sample.points(table=table, stack=path, snap=9000)
+
+    rows, columns = np.nonzero(is_land)
+    centres = west + (columns + 0.5) / 100, north - (rows + 0.5) / 100
+    for point, at, got in zip(
+        table.geometry, np.floor([row, column]).T @ [300, 1], found.itertuples(), strict=True
+    ):
+        metres = pyproj.Geod(ellps="WGS84").inv(*np.broadcast_arrays(point.x, point.y, *centres))[2]
+        if got.snap_distance == 0:
+            assert (got.number, got.land) == (at, 1)
+        elif metres.min() <= 9000:
+            assert got.number == number[is_land][metres.argmin()]
+            assert got.snap_distance == pytest.approx(metres.min(), abs=0.01)
+        else:
+            assert np.isnan([got.land, got.snap_distance]).all()
+    assert (found.snap_distance > 0).sum() > 5 and found.snap_distance.isna().any()
+    assert found.geometry.equals(table.geometry)
+    records = sample.background(stack=path, presences=table, snap=9000, n=50)
+    assert_array_equal(records.number[:60], found.number)
+    assert ml.fit(table=records, column="presence", n_estimators=2).model.names == ("number", "land")
+
+
+def test_a_dated_point_gets_the_nearest_cell_that_has_data_on_its_day():
+    cells = np.arange(18.0).reshape(2, 3, 3)
+    cells[0, :, :2] = cells[1, :, 1:] = np.nan
+    days = np.array(["2020-01-01", "2020-01-02"], "datetime64[ns]")
+    cube = xr.DataArray(cells, {"time": days, "lat": [2.5, 1.5, 0.5], "lon": [0.5, 1.5, 2.5]}, name="heat")
+    table = located([1.5, 1.5, 2.5], [1.5] * 3, 4326).assign(day=days[[0, 1, 0]])
+
+    found = sample.points(table=table, stack=cube, time="day", snap=120_000)
+    assert found.heat.tolist() == [5, 12, 5] and (found.snap_distance > 0).tolist() == [True, True, False]
+    assert sample.points(table=table[2:], stack=cube, time="day", snap=1).heat.tolist() == [5]
+    assert sample.points(table=table[2:], stack=cube[0], snap=1).snap_distance.tolist() == [0]

@@ -42,6 +42,8 @@ class Description:
     scaled_from: Mapping[str, float | None] = field(default_factory=dict)
     """If a formula left the units unknown, the units of its layers. Each has its factor, or None if that
     varies."""
+    cutoff: float | None = None
+    """For predicted classes: the score from which a cell was given the class of presence."""
     time: str | None = None
     """An ISO date, perhaps with the time of day. It is text, as a model's calendar may have a 30 February.
     The module `times` turns it into a moment."""
@@ -173,6 +175,8 @@ def find_common_facts(layers: Sequence[Description]) -> dict[str, Any]:
         facts["holds"] = "values"
     elif any(layer.holds is None for layer in layers):
         facts.pop("holds", None)
+    if len({layer.cutoff for layer in layers}) > 1:
+        facts["cutoff"] = None
     if any(layer.step_facts() != layers[0].step_facts() for layer in layers):
         facts |= Description().step_facts()
     return facts

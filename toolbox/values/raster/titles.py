@@ -1,6 +1,7 @@
 """What layers are called on a screen, where their names are only the codes of classes."""
 
 import re
+from collections.abc import Sequence
 
 from toolbox.values.raster.maps import Raster
 
@@ -23,9 +24,14 @@ def find_main_layer(raster: Raster) -> int:
 
     For the probabilities of two classes it is that of presence, and otherwise it is the first layer.
     """
-    if not _is_either_or(raster):
-        return 0
-    first, second = (bool(_ABSENCE.search(layer.label or layer.name)) for layer in raster.layers)
+    return (
+        find_presence([layer.label or layer.name for layer in raster.layers]) if _is_either_or(raster) else 0
+    )
+
+
+def find_presence(pair: Sequence[str]) -> int:
+    """Find which of two classes is presence. It is the second, unless only that is named as absence."""
+    first, second = (bool(_ABSENCE.search(name)) for name in pair)
     return 0 if second and not first else 1
 
 

@@ -15,6 +15,7 @@ from toolbox.spatial.places import Places
 from toolbox.tools.cv.predictor_columns import find_predictors
 from toolbox.tools.methods import scores
 from toolbox.tools.methods.uncertainty.quantile_scores import LEVELS
+from toolbox.tools.ml.models.cutoff import Cutoff
 from toolbox.tools.ml.models.design_weights import weigh_by_design
 from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.models.validation import HeldOutPredictions
@@ -138,7 +139,7 @@ class ScoringArgs(Args):
                 f"Left out {left_out:,} of {len(table):,} records with a missing predictor or target."
             )
 
-    def predict_labelled(self, data: LabelledRecords) -> HeldOutPredictions:
+    def predict_labelled(self, data: LabelledRecords, cutoff: Cutoff | None = None) -> HeldOutPredictions:
         """Predict for records that `read_labelled` took from the table."""
         assert self.table is not None
         data.warn_if_learnt_from("the errors are too low")
@@ -147,7 +148,8 @@ class ScoringArgs(Args):
         sums = np.hstack(
             run_over_rows(len(data.rows), lambda rows: model.sums(data.values[:, rows]), "Predicting")
         )
-        winner, weights = model.pick_winner(sums), None
+        response, weights = model.response(sums), None
+        winner = cutoff.pick_winner(response) if cutoff else model.pick_winner(sums)
         if not design.true_shares:
             mapped = [str(model.target.name_class(label)) for label in model.classes]
             weights = weigh_by_design(self.table, data.column, data.rows, mapped, winner)
@@ -155,7 +157,7 @@ class ScoringArgs(Args):
             model,
             data.classes,
             data.observed,
-            model.response(sums),
+            response,
             winner,
             data.rows,
             places and places[data.rows],
@@ -165,7 +167,7 @@ class ScoringArgs(Args):
             quantiles=Deferred(partial(_predict_quantiles, model, data.values))
             if model.has_quantiles
             else None,
-        )
+        ).cut(cutoff)
 
     def _read_earlier_classes(self, table: Table, target: str) -> Floats | None:
         before = self.model.before

@@ -262,6 +262,12 @@ class SingleModel(Model):
         return "probability" if self.calibration or is_fair else "score"
 
     @property
+    def needs_cutoff(self) -> bool:
+        """Whether its scores only rank places, as the user chose how many background points there are."""
+        is_pair = len(self.classes) == 2 and self.trees.has_probability
+        return is_pair and self.design.kind == "background" and not self.calibration
+
+    @property
     def is_optimistic(self) -> bool:
         """Whether its predictors or settings were chosen on the folds of its held-out predictions."""
         return self.settings.get("estimate") == "optimistic"

@@ -11,14 +11,16 @@ from toolbox.parallel.rows import run_over_rows
 from toolbox.parallel.threads import remembered
 from toolbox.spatial.training import TrainingRecords
 from toolbox.tools.methods.support import State
+from toolbox.tools.ml.models.cutoff import Cutoff
 from toolbox.tools.ml.models.model import SingleModel
 from toolbox.tools.ml.models.shown_records import show_model_records
 from toolbox.tools.ml.records.cases import Cases, CellReader, RowReader
-from toolbox.values import Block, Cells, Map, Operation
+from toolbox.values import Block, Category, Cells, Map, Operation
 from toolbox.values.per_cell import PerCell
 from toolbox.values.table.columns import as_column, make_label_column
 
 FLOAT = np.dtype(np.float64)
+_RANGE = {0: Category("unsuitable", "#E4E1DA"), 1: Category("suitable", "#3FA16B")}
 
 
 class Prediction:
@@ -34,16 +36,17 @@ class Prediction:
         """Give the predicted value, or the probability of one class."""
         return self.cases.spread(self.response[position], np.nan)
 
-    def pick_winner(self, codes: NDArray[Any]) -> Cells:
-        """Give the most probable class, as its entry in `codes`."""
-        return self.cases.spread(codes[self.model.pick_winner(self._sums)])
+    def pick_winner(self, codes: NDArray[Any], cutoff: Cutoff | None) -> Cells:
+        """Give the most probable class, or that on the score's side of a cutoff, as its entry in `codes`."""
+        winner = cutoff.pick_winner(self.response) if cutoff else self.model.pick_winner(self._sums)
+        return self.cases.spread(codes[winner])
 
 
 class PredictionOperation(Operation):
     is_per_cell = is_costly = True
 
-    def __init__(self, model: SingleModel, reader: CellReader) -> None:
-        self.model, self.reader = model, reader
+    def __init__(self, model: SingleModel, reader: CellReader, cutoff: Cutoff | None = None) -> None:
+        self.model, self.reader, self.cutoff = model, reader, cutoff
         self.grid, self.parents = reader.grid, reader.maps
         self.codes, self.nodata = model.target.assign_map_codes()
 
@@ -52,7 +55,7 @@ class PredictionOperation(Operation):
 
     def compute(self, block: Block, output: int | None) -> Cells:
         found = self.predict(block)
-        return found.pick_winner(self.codes) if output is None else found.layer(output)
+        return found.pick_winner(self.codes, self.cutoff) if output is None else found.layer(output)
 
     def predict(self, block: Block) -> Prediction:
         model, cases = self.model, self.reader.read(block)
@@ -64,7 +67,12 @@ class PredictionOperation(Operation):
         target = self.model.target
         if not target.classes:
             return Map(self, 0, target.name, FLOAT, units=target.units, holds="values")
-        return Map(self, None, target.name, self.codes.dtype, self.nodata, categories=target.categories())
+        is_range = self.model.needs_cutoff and target.class_names == ["0", "1"] and not target.labels_of_codes
+        legend, cutoff = (
+            _RANGE if is_range else target.categories(),
+            self.cutoff.value if self.cutoff else None,
+        )
+        return Map(self, None, target.name, self.codes.dtype, self.nodata, categories=legend, cutoff=cutoff)
 
     def probabilities(self) -> list[Map]:
         labels = self.model.target.labels_of_codes
@@ -76,7 +84,7 @@ class PredictionOperation(Operation):
         ]
 
     def training_records(self) -> TrainingRecords | None:
-        return show_model_records(self.model)
+        return show_model_records(self.model, self.cutoff)
 
 
 def _list_probable_classes(model: SingleModel) -> list[str]:
@@ -95,19 +103,23 @@ def mask_outside(cells: Cells, states: NDArray[Any] | None) -> Cells:
     return np.ma.MaskedArray(cells.data, np.ma.getmaskarray(cells) | (np.asarray(states) == State.outside))
 
 
-def predict_rows(model: SingleModel, reader: RowReader, states: NDArray[Any] | None) -> dict[str, Any]:
+def predict_rows(
+    model: SingleModel, reader: RowReader, states: NDArray[Any] | None, cutoff: Cutoff | None = None
+) -> dict[str, Any]:
     """Make the columns `prediction` and `p_<class>`. With `states`, rows that are outside get no value."""
     classes, probable = np.arange(len(model.classes)), _list_probable_classes(model)
 
     def predict(rows: slice) -> list[Cells]:
         found = Prediction(model, reader.read(rows))
         return [
-            found.pick_winner(classes) if model.classes else found.layer(0),
+            found.pick_winner(classes, cutoff) if model.classes else found.layer(0),
             *map(found.layer, range(len(probable))),
         ]
 
     parts = run_over_rows(len(reader.failed), predict, "Predicting")
     first, *others = (mask_outside(np.ma.concatenate(p), states) for p in zip(*parts, strict=True))
     columns = {"prediction": make_label_column(model.classes, first) if model.classes else as_column(first)}
+    if model.needs_cutoff and not cutoff:
+        columns.clear()
     named = zip(probable, others, strict=True)
     return columns | {f"p_{name}": as_column(cells) for name, cells in named}

@@ -76,6 +76,11 @@ def refuse_bias(model: SingleModel) -> None:
         raise ToolboxError(
             f"a prevalence cannot correct this model: {cause}. Use ml.calibrate with method isotonic and an "
             'independent "table" of presences and absences.'
+            + (
+                " For the area of a range, give ml.predict a cutoff, and its map to raster.zonal."
+                if model.needs_cutoff
+                else ""
+            )
         )
 
 

@@ -26,6 +26,7 @@ from toolbox.tools.ml.models.cross_fitting import (
     predict_rows_from,
     with_heldout,
 )
+from toolbox.tools.ml.models.cutoff import warn_if_cut_at_half
 from toolbox.tools.ml.models.fit_arguments import Fit, Fitted, foresee_fit, outputs_of
 from toolbox.tools.ml.models.known_records import check_scoring
 from toolbox.tools.ml.models.model import SingleModel, convert_target_for_folds
@@ -78,6 +79,8 @@ class Search(Fit):
         check_training(self.make_learner(), training)
         folds = make_and_report_folds(self.cv, training.records, training.observed, training.target)
         assert folds
+        if training.records.design.kind == "background":
+            warn_if_cut_at_half(self.scoring)
         rounds = self.usual_rounds * (1 + len(folds) if self.nested else 1)
         chosen, trials = self.search(CandidateScorer(training, folds, self.scoring, rounds))
         feedback.note(self.describe_choice(chosen, training))

@@ -14,11 +14,13 @@ from toolbox.tools.methods import scores
 from toolbox.tools.methods.uncertainty.quantile_scores import summarise_quantiles
 from toolbox.tools.ml.models.calibration_evidence import compute_heldout_response
 from toolbox.tools.ml.models.class_charts import chart_confusion, chart_roc, tabulate_roc
+from toolbox.tools.ml.models.cutoff import Cutoff, choose_scoring_cutoff
 from toolbox.tools.ml.models.model import Model, SingleModel
 from toolbox.tools.ml.models.uncertainty.coverage import chart_coverage, tabulate_coverage
 from toolbox.tools.ml.models.validation_charts import chart_heldout, chart_scores
 from toolbox.tools.ml.records.design import BIASED, compute_record_weights
 from toolbox.values import Deferred, Table, later
+from toolbox.values.raster.titles import find_presence
 from toolbox.values.table.columns import Label, make_label_column
 from toolbox.values.table.description import Column, TableDescription, describe_table
 
@@ -48,6 +50,13 @@ class HeldOutPredictions(NamedTuple):
     """The area that each record of a stratified sample stands for. The metrics are weighted by it."""
     quantiles: Deferred[Floats] | None = None
     """A forest's quantiles at `LEVELS`, as (level, record)."""
+    cutoff: Cutoff | None = None
+    """What gave `winner`, if that is not the most probable class."""
+
+    def cut(self, cutoff: Cutoff | None) -> "HeldOutPredictions":
+        """Predict the classes by a cutoff. A model that needs one and is given none gets that of tss."""
+        cutoff = cutoff or choose_scoring_cutoff(self.model, self.observed, self.response)
+        return self._replace(winner=cutoff.pick_winner(self.response), cutoff=cutoff) if cutoff else self
 
     @property
     def weights(self) -> Floats | None:
@@ -71,10 +80,13 @@ class HeldOutPredictions(NamedTuple):
                 found |= summarise_quantiles(observed, self.quantiles.get()[:, chosen][:, has_value], weights)
             return found | counts
         truth, winner = observed.astype(np.int64), self.winner[chosen][has_value]
-        return {**scores.summarise_classes(self.classes, truth, response, winner, weights), **counts}
+        pair = (self.model and self.model.target.labels) or [str(label) for label in self.classes[:2]]
+        presence = find_presence(pair) if len(response) == 2 else 1
+        found = scores.summarise_classes(self.classes, truth, response, winner, weights, presence)
+        return found | ({"cutoff": self.cutoff.value} if self.cutoff else {}) | counts
 
 
-def collect_heldout(model: SingleModel) -> HeldOutPredictions:
+def collect_heldout(model: SingleModel, cutoff: Cutoff | None = None) -> HeldOutPredictions:
     """Collect a model's held-out predictions. The first call fits the models of its folds."""
     assert model.folds and model.heldout and model.observed is not None
     held, origin, response = model.folds.held, model.records.origin, compute_heldout_response(model)
@@ -97,18 +109,20 @@ def collect_heldout(model: SingleModel) -> HeldOutPredictions:
         0,
         prevalence,
         quantiles=model.heldout_quantiles,
-    )
+    ).cut(cutoff)
 
 
 def make_validation_outputs(
-    model: Model, get_predictions: Callable[[], Mapping[Any, HeldOutPredictions]] | None = None
+    model: Model,
+    get_predictions: Callable[[], Mapping[Any, HeldOutPredictions]] | None = None,
+    cutoff: Cutoff | None = None,
 ) -> dict[str, Any]:
     """Make the tables of scores and predictions, each on first use.
 
     By default they are of the model's folds.
     """
     predictions = get_predictions or (
-        lambda: {label: collect_heldout(member) for label, member in model.members.items()}
+        lambda: {label: collect_heldout(member, cutoff) for label, member in model.members.items()}
     )
     makers = {"scores": _tabulate_scores, "heldout": _tabulate_heldout} | (
         {"confusion": _tabulate_confusion, "roc": _tabulate_roc} if model.classes else {}
@@ -144,7 +158,10 @@ def _tabulate_scores(predictions: HeldOutPredictions, title: str) -> Table:
     import pandas as pd
 
     pooled, folds = predictions.metrics(), predictions.model.folds
-    shown = ("accuracy", "balanced_accuracy", "auc") if predictions.model.classes else ("rmse", "r2")
+    shown: tuple[str, ...] = (
+        ("accuracy", "balanced_accuracy", "auc") if predictions.model.classes else ("rmse", "r2")
+    )
+    shown = ("auc", "tss", "boyce") if predictions.model.needs_cutoff else shown
     figures = ", ".join(f"{name} {pooled.get(name, np.nan):.3g}" for name in shown)
     missing = f"; {pooled['missing']:,} more got no prediction" if pooled["missing"] else ""
     what = "Held out" if predictions.fold is not None else "On the table"
@@ -153,6 +170,12 @@ def _tabulate_scores(predictions: HeldOutPredictions, title: str) -> Table:
     what += ", weighted to the true prevalence" if predictions.prevalence else ""
     what += ", weighted by the areas of its strata" if predictions.design_weights is not None else ""
     feedback.note(f"{what}{', ' if title else ''}{title}: {figures} ({pooled['n']:,} records{missing}).")
+    if cutoff := predictions.cutoff:
+        is_own = cutoff.rule == "tss" and not predictions.model.heldout
+        feedback.note(
+            f"Accuracy and the confusion matrix are for a cutoff of {cutoff.value:.6g} ({cutoff.rule})."
+            + (" The model has no cv, so it was chosen on this table, which flatters them." if is_own else "")
+        )
     if predictions.fold is None or folds is None:
         return pd.DataFrame([{"fold": "pooled", **pooled}])
     starts = np.searchsorted(predictions.fold, np.arange(len(folds) + 1))

@@ -13,6 +13,7 @@ from toolbox.tools.methods.task_evidence import look_like_amounts
 from toolbox.values import Category
 from toolbox.values.raster.description import Colour, Description
 from toolbox.values.raster.masks import choose_narrowest_type
+from toolbox.values.raster.titles import find_presence
 from toolbox.values.table.columns import Label
 from toolbox.values.table.description import Column
 
@@ -67,6 +68,11 @@ class Target:
         """The target map's own name for each class that it called something else."""
         named = zip(self.class_names, self.labels, strict=False)
         return {name: label for name, label in named if label != name}
+
+    @property
+    def presence(self) -> int:
+        """Of two classes, the position of the one that stands for presence."""
+        return find_presence(self.labels or self.class_names)
 
     def name_class(self, value: Label) -> Label:
         """Give the name that the target map had for a class, or else the class itself."""
