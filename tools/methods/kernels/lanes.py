@@ -47,6 +47,14 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
 
 
+def _has_feature(context: Any, name: str) -> bool:
+    return f"+{name}" in context.codegen().magic_tuple()[2].split(",")
+
+
+def _take_lanes(builder: Any, vector: Any, positions: range) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.VectorType(_I32, len(positions))(list(positions)))
+
+
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
     """Return the value itself if it is a vector, and otherwise a vector with it in every lane."""
     if isinstance(given, Lanes):
@@ -108,7 +116,7 @@ def store_chosen(_: Any, array: Any, start: Any, lanes: Any, bits: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector, chosen = args[2], builder.trunc(args[3], ir.IntType(lanes.width))
-        if "+avx512f" in context.codegen().magic_tuple()[2]:
+        if _has_feature(context, "avx512f"):
             mask = builder.bitcast(chosen, ir.VectorType(ir.IntType(1), lanes.width))
             declared = ir.FunctionType(vector.type, [vector.type, mask.type, vector.type])
             name = f"llvm.experimental.vector.compress.v{lanes.width}i64"
@@ -136,7 +144,7 @@ def repeat(_: Any, number: Any, width: Any) -> Any:
     return lanes(number, width), generate
 
 
-def _make_binary(emit: Callable[[Any, Any, Any], Any], result: Any = None) -> Any:
+def _make_binary(emit: Callable[[Any, Any, Any], Any]) -> Any:
     """Make an operation whose first operand is a vector, and whose second is a vector or a number."""
 
     @intrinsic
@@ -144,18 +152,29 @@ def _make_binary(emit: Callable[[Any, Any, Any], Any], result: Any = None) -> An
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             return emit(builder, args[0], _as_vector(context, builder, args[1], other, lanes))
 
-        return (result or lanes)(lanes, other), generate
+        return lanes(lanes, other), generate
 
     return operation
 
 
 def _make_comparison(sign: str) -> Any:
-    def emit(builder: Any, a: Any, b: Any) -> Any:
-        compare = builder.icmp_signed if isinstance(a.type.element, ir.IntType) else builder.fcmp_ordered
-        bits = builder.bitcast(compare(sign, a, b), ir.IntType(a.type.count))
-        return bits if a.type.count == _I64.width else builder.zext(bits, _I64)
+    @intrinsic
+    def comparison(_: Any, lanes: Any, other: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            compare = builder.icmp_signed if lanes.dtype in types.integer_domain else builder.fcmp_ordered
+            both = args[0], _as_vector(context, builder, args[1], other, lanes)
+            # Without mask registers, the bits of more than 16 lanes are gathered by slow shuffles.
+            width = lanes.width if _has_feature(context, "avx512f") else min(lanes.width, 16)
+            bits = _I64(0)
+            for first in range(0, lanes.width, width):
+                truths = compare(sign, *(_take_lanes(builder, v, range(first, first + width)) for v in both))
+                part = builder.zext(builder.bitcast(truths, ir.IntType(width)), _I64)
+                bits = builder.or_(bits, builder.shl(part, _I64(first)))
+            return bits
 
-    return _make_binary(emit, types.int64)
+        return types.int64(lanes, other), generate
+
+    return comparison
 
 
 def _make_extreme(sign: str) -> Any:
@@ -239,8 +258,7 @@ def add_pair_products(_: Any, total: Any, pairs: Any, pair: Any) -> Any:
         narrow, wide = ir.VectorType(ir.IntType(16), count), ir.VectorType(_I32, count)
         packed = args[1], _as_vector(context, builder, args[2], pair, pairs)
         products = builder.mul(*(builder.sext(builder.bitcast(vector, narrow), wide) for vector in packed))
-        halves = (args[0].type(list(range(start, count, 2))) for start in (0, 1))
-        even, odd = (builder.shuffle_vector(products, products, half) for half in halves)
+        even, odd = (_take_lanes(builder, products, range(start, count, 2)) for start in (0, 1))
         return builder.add(args[0], builder.add(even, odd))  # On x86, all this becomes one or two steps.
 
     return total(total, pairs, pair), generate

@@ -20,6 +20,7 @@ from toolbox.tools.methods.kernels.lanes import (
     load,
     load_item,
     prefetch,
+    repeat,
     store,
     store_chosen,
     where,
@@ -145,16 +146,16 @@ def _add_leaves(tree: NDArray[Any], leaves: Ints, masks: Ints, sums: Floats, vot
     """
     has_votes = False
     for i in range(len(leaves)):
-        visit, mask = leaves[i], masks[i]
+        visit = leaves[i]  # Its mask is read only where it is used, or LLVM unpacks it for every leaf.
         position = np.uint32(visit)
         while True:
             leaf = tree[position]
             at = np.uint64((visit >> _GROUP_SHIFT) * sums.shape[1] + leaf.output)
             if leaf.number == 1:
-                votes[at] |= mask
+                votes[at] |= masks[i]
                 has_votes = True
             else:
-                _add(sums, at, mask, leaf.number)
+                _add(sums, at, masks[i], leaf.number)
             if leaf.next == 0:
                 break
             position = np.uint32(-leaf.next)
@@ -167,5 +168,5 @@ def _add_leaves(tree: NDArray[Any], leaves: Ints, masks: Ints, sums: Floats, vot
 @inlined
 def _add(sums: Floats, at: np.uint64, mask: int, number: float) -> None:
     start = at * np.uint64(LANES)
-    before = load(sums, start, LANES)
-    store(sums, start, where(mask, before + number, before))
+    # Adding zeros is faster than a masked store.
+    store(sums, start, load(sums, start, LANES) + where(mask, repeat(number, LANES), 0.0))
