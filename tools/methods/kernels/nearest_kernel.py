@@ -255,11 +255,11 @@ def compute_squared_distance(
 @inlined
 def _sum_squares(leaves: Numbers, leaf: int, query: Numbers, first: int, end: int) -> Numbers:
     start = leaf * leaves.shape[1] * WIDTH
-    total = other = repeat(leaves.dtype.type(0), WIDTH)
+    total = repeat(leaves.dtype.type(0), WIDTH)
     for d in range(first, end):
         gap = load(leaves, start + d * WIDTH, WIDTH) - load_item(query, d)
-        total, other = other + gap * gap, total
-    return total + other
+        total = total + gap * gap
+    return total
 
 
 @inlined
@@ -287,13 +287,12 @@ def _to_boxes(
     lows: Singles, highs: Singles, parent: int, query: Singles, leading: int, axes: int, categories: int
 ) -> Singles:
     start = parent * lows.shape[1] * WIDTH
-    total = other = repeat(np.float32(0), WIDTH)
+    total = repeat(np.float32(0), WIDTH)
     for d in range(leading):
         at = start + d * WIDTH
         edge = smaller(larger(load(lows, at, WIDTH), load_item(query, d)), load(highs, at, WIDTH))
         gap = edge - load_item(query, d)
-        total, other = other + gap * gap, total
-    total = total + other
+        total = total + gap * gap
     for d in range(axes, axes + categories):
         at, row = start + d * WIDTH, d + categories
         edge = smaller(larger(load(lows, at, WIDTH), load_item(query, d)), load(highs, at, WIDTH))
