@@ -102,7 +102,8 @@ def give(place, form):
     if item.get("type") == "array":
         return [give(place.locator(".row").nth(row), item) for row in (0, 1)]
     if "maxItems" in form:
-        return [enter(controls.nth(at), at + 0.5) for at in range(form["maxItems"])]
+        as_item = str if item.get("type") == "string" else float
+        return [enter(controls.nth(at), as_item(at + 0.5)) for at in range(form["maxItems"])]
     if not words_of(item):
         return [enter(controls.first, example_of(item))]
     before = [chip.text_content() for chip in place.locator("[aria-pressed=true]").all()]

@@ -1,4 +1,4 @@
-"""The columns, layers, classes and sheets that the form of one input or node offers for its settings."""
+"""The names, classes, sheets and times that the form of one input or node offers for its settings."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -21,9 +21,12 @@ from toolbox.graph.check import Plan, make_partial_plan
 from toolbox.graph.document import Document
 from toolbox.graph.parts import Input, Source, list_leaves
 from toolbox.io import read_stack
+from toolbox.io.raster.opening import list_contents
 from toolbox.registry import Outline
 from toolbox.registry.schema import build_fields_schema
 from toolbox.run.session import Session
+
+_RASTERS = "map", "stack"
 
 
 class OffersRequest(BaseModel):
@@ -49,6 +52,8 @@ def make_offer_routes(workspace: Workspace, runner: Runner) -> APIRouter:
 def find_offers(session: Session, name: str) -> dict[str, list[str]]:
     """For each `x-offers` in the part's schema, under a key such as "names:table,predictors"."""
     if given := session.plan.inputs.get(name):
+        if given.kind.name in _RASTERS:
+            return {"names:": _read_names_in_file(given), **_list_raster_choices(given)}
         return {"names:": _read_names_in_file(given), "sheets:": _list_sheets_in_file(given)}
     if name not in session.plan.nodes:
         return {}
@@ -125,14 +130,32 @@ def _read_names_in_file(given: Input) -> list[str]:
     from toolbox.io.table.contents import list_columns
 
     with suppress(ToolboxError):
-        if given.kind.name in ("map", "stack"):
-            kept = {name: given.options[name] for name in ("crs", "sidecars") if name in given.options}
+        if given.kind.name in _RASTERS:
+            kept = _keep_options(given, "variable", "time", "select")
             return list(read_stack(given.source, **kept).names)
         if given.kind.name == "table" and given.kind.options and isinstance(given.source, Path):
             chosen = given.kind.options.from_given(given.options).model_dump()
             with guard_reading(given.source) as file:
                 return list_columns(file, chosen["sheet"], chosen["separator"], chosen["encoding"])
     return []
+
+
+def _keep_options(given: Input, *further: str) -> dict[str, Any]:
+    """Those that it takes to open a raster."""
+    kept = ("crs", "sidecars", "dates", *further)
+    return {name: value for name, value in given.options.items() if name in kept}
+
+
+def _list_raster_choices(given: Input) -> dict[str, list[str]]:
+    with suppress(ToolboxError):
+        found = list_contents(given.source, **_keep_options(given, "variable"))
+        return {
+            "variables:": list(found.variables),
+            "dimensions:": list(found.dimensions),
+            "labels:": _merge(map(str, labels) for labels in found.dimensions.values()),
+            "times:": found.times,
+        }
+    return {}
 
 
 def _list_sheets_in_file(given: Input) -> list[str]:

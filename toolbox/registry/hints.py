@@ -46,4 +46,8 @@ class Captions(Hint):
 
 
 SHEETS = Hint("x-offers", {"what": "sheets", "ports": []})
+VARIABLES = Hint("x-offers", {"what": "variables", "ports": []})
+DIMENSIONS = Hint("x-offers", {"what": "dimensions", "ports": []})
+LABELS = Hint("x-offers", {"what": "labels", "ports": []})
+TIMES = Hint("x-offers", {"what": "times", "ports": []})
 Crs = Annotated[str | int, Hint("format", "crs")]

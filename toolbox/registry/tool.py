@@ -45,9 +45,8 @@ class Tool(Generic[P, R]):
         self.summary = " ".join(self.help.split("\n\n")[0].split())
         self.inputs = ports_of(args)
         returned = get_type_hints(function)["return"]
-        if kind := find_kind_for(
-            (get_args(returned) or [returned])[0]
-        ):  # A map may come as a stack of times.
+        usual, *_ = get_args(returned) or [returned]  # A map may come as a stack of time steps.
+        if kind := find_kind_for(usual):
             self.outputs = {output or kind.name: Port(kind, self.summary, True, False, False)}
         else:
             self.outputs = ports_of(returned)

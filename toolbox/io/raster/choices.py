@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Captions
+from toolbox.registry.hints import LABELS, TIMES
 from toolbox.values import Map
 from toolbox.values.raster.series import Dates, Series, require_series
 from toolbox.values.raster.times import ISO, as_iso, count_seconds, find_period, make_moment, split_time
@@ -34,13 +35,13 @@ def _as_range(given: Any) -> Any:
     return given
 
 
-Date = Annotated[str, BeforeValidator(_as_date), AfterValidator(_require_iso)]
+Date = Annotated[str, BeforeValidator(_as_date), AfterValidator(_require_iso), TIMES]
 _Range = Annotated[list[Date | None], Field(min_length=2, max_length=2), Captions("from", "to")]
 Time = Annotated[Date | _Range | None, BeforeValidator(_as_range)]
 _Label = Annotated[
     int | float | str, BeforeValidator(lambda given: as_iso(given) if hasattr(given, "year") else given)
 ]
-Labels = _Label | Annotated[list[_Label], Field(min_length=1)]
+Labels = Annotated[_Label | Annotated[list[_Label], Field(min_length=1)], LABELS]
 
 
 @dataclass
@@ -50,6 +51,7 @@ class Contents:
     variables: dict[str, None] = field(default_factory=dict)
     dimensions: dict[str, dict[Any, None]] = field(default_factory=dict)
     """The labels along each dimension that is neither space nor time."""
+    times: list[str] = field(default_factory=list)
 
     def admit(self, variable: str, wanted: Sequence[str] | None) -> bool:
         """Record a variable, and tell whether it is to be read."""

@@ -85,7 +85,7 @@ def _place_of(source: Any) -> str:
 
 
 def list_contents(source: StackLike, **options: Any) -> Contents:
-    """Find the variables and dimensions to choose from, even if the source cannot be read as a whole."""
+    """Find what there is to choose from, even if the source cannot be read as a whole."""
     chosen = StackOptions.from_given(options, "option")
     with suppress(ToolboxError):
         _open_chosen(source, chosen)
@@ -97,6 +97,7 @@ def _open_chosen(source: Any, options: StackOptions) -> list[Map]:
     with locate_errors(_place_of(source)):
         if options.dates:
             layers = _keep_variables(declare_dates(layers, options.dates), options)
+        options.contents.times = sorted({layer.time for layer in layers if layer.time})
         options.contents.check(options.variable, options.select)
         if not layers and options.select:
             raise ToolboxError("no layer has all that is selected. Choose other values.", about="select")

@@ -10,24 +10,21 @@ from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.io.raster.choices import Contents, Date, Labels, Time
 from toolbox.registry import Args, Captions, Crs, Name, Names, NamesOf
-from toolbox.registry.hints import Hint
+from toolbox.registry.hints import DIMENSIONS, VARIABLES
 from toolbox.values import Grid, Map
 from toolbox.values.crs import as_grid_crs, describe_crs, find_height_unit, parse_crs
 from toolbox.values.gaps import StatedNoData
 from toolbox.values.raster.maps import declare_classes, group_by_grid, relocate
 from toolbox.values.raster.units import names_something
 
-_VARIABLES = Hint("x-offers", {"what": "variables", "ports": []})
-_DIMENSIONS = Hint("x-offers", {"what": "dimensions", "ports": []})
-
 
 class StackOptions(Args):
-    variable: Annotated[Names | None, _VARIABLES] = None
+    variable: Annotated[Names | None, VARIABLES] = None
     """The variables to read from a netCDF file, a Zarr store or a data set. The default is all."""
     time: Time = None
     """The time steps to read: a date such as 2012, 2012-06 or 2012-06-30, or a range from one to another,
     with both ends. Layers without a time are kept."""
-    select: Annotated[dict[Name, Labels], _DIMENSIONS, Captions("dimension", "value")] | None = None
+    select: Annotated[dict[Name, Labels], DIMENSIONS, Captions("dimension", "value")] | None = None
     """The value or values to read along any other dimension, such as {depth: 15}."""
     dates: Literal["names"] | list[Date] | None = None
     """The times of layers whose files hold none: a date for each layer, or names to take them from names such
