@@ -3,26 +3,29 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from toolbox.errors import ToolboxError
-from toolbox.plotting.class_panels import draw_intervals, draw_matrix, measure_panel
+from toolbox.plotting.class_panels import MOST_ROWS, draw_intervals, draw_matrix, list_rows, measure_panel
 from toolbox.plotting.maps import arrange_panels
 from toolbox.plotting.surface_panel import draw_surface
 from toolbox.plotting.text import keep_text_plain
-from toolbox.values.table.charts import Chart, Panel
+from toolbox.values.table.charts import Chart, Panel, tell_subset
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
 _MARKERS = "os^Dv"
 _MOST_PANELS, _MOST_BARS, _MOST_IN_LEGEND = 12, 30, 12
+_NOTE: dict[str, Any] = {"fontsize": "small", "color": "0.35"}
 
 
 def draw(chart: Chart, new_figure: Callable[..., Figure] = Figure) -> Figure:
-    panels = [panel for panel in chart.panels if panel.series][:_MOST_PANELS]
+    filled = [panel for panel in chart.panels if panel.series]
+    panels = filled[:_MOST_PANELS]
     rows, columns = arrange_panels(len(panels))
     bars = (
         min(_MOST_BARS, max(len(panel.series[0].x) for panel in panels)) if panels[0].style == "ranked" else 0
@@ -35,6 +38,8 @@ def draw(chart: Chart, new_figure: Callable[..., Figure] = Figure) -> Figure:
         figure = new_figure(figsize=(1.2 + wide * columns, tall * rows), layout="constrained")
         for i, panel in enumerate(panels):
             _draw_panel(figure.add_subplot(rows, columns, i + 1), panel)
+        if note := tell_subset(len(panels), len(filled), "panels", "first"):
+            figure.supxlabel(note, **_NOTE)
     return figure
 
 
@@ -53,6 +58,19 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
     axes.set(title=panel.title, xlabel=panel.x_label, ylabel=panel.y_label, axisbelow=True)
     axes.spines[["top", "right"]].set_visible(False)
     _DRAWERS.get(panel.style, _draw_series)(axes, panel)
+    if notes := "\n".join(filter(None, [panel.note, _tell_what_is_left_out(panel)])):
+        below = {"xycoords": axes.xaxis.label, "textcoords": "offset points", "ha": "center", "va": "top"}
+        axes.annotate(notes, (0.5, 0), (0, -4), annotation_clip=False, **below, **_NOTE)
+
+
+def _tell_what_is_left_out(panel: Panel) -> str:
+    if panel.style == "ranked":
+        return tell_subset(_MOST_BARS, len(panel.series[0].x), "bars", "highest")
+    if panel.style in ("matrix", "intervals"):
+        columns = len(panel.series[0].x) if panel.style == "matrix" else 0
+        return tell_subset(MOST_ROWS, max(len(list_rows(panel)), columns), "classes", "first")
+    named = sum(bool(series.name) for series in panel.series)
+    return f"{named:,} series are too many for a legend." if named > _MOST_IN_LEGEND else ""
 
 
 def _draw_ranked(axes: Axes, panel: Panel) -> None:
@@ -110,5 +128,6 @@ def _draw_series(axes: Axes, panel: Panel) -> None:
         slanted = [label.replace("\n", " ") for label in labels]
         axes.set_xticks(labels, slanted, rotation=45, ha="right", rotation_mode="anchor")
     axes.grid(color="0.9")
-    if 1 < sum(bool(s.name) for s in panel.series) + len(panel.marks) <= _MOST_IN_LEGEND:
+    named = sum(bool(series.name) for series in panel.series)
+    if named + len(panel.marks) > 1 and named <= _MOST_IN_LEGEND:
         axes.legend(frameon=panel.style == "places", fontsize="small")

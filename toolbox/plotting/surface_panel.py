@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from toolbox.plotting.ticks import space_ticks
 from toolbox.values.table.charts import Panel
 
 _LEAST_FOR_CONTOURS, _MOST_LETTERS = 10, 40
@@ -13,7 +14,7 @@ def draw_surface(axes: Axes, panel: Panel) -> None:
     surface, heights = panel.surface, np.ma.masked_invalid(panel.surface.heights)
     x, y = (np.arange(len(v)) if isinstance(v[0], str) else np.array(v) for v in (surface.x, surface.y))
     mesh = axes.pcolormesh(_find_edges(x), _find_edges(y), heights, cmap="viridis", rasterized=True)
-    axes.figure.colorbar(mesh, ax=axes, label=surface.label)
+    space_ticks(axes.figure.colorbar(mesh, ax=axes, label=surface.label).long_axis, is_along=False)
     limits = {"xlim": axes.get_xlim(), "ylim": axes.get_ylim()}
     has_levels = isinstance(surface.x[0], str) or isinstance(surface.y[0], str)
     if not has_levels and min(heights.shape) >= _LEAST_FOR_CONTOURS and heights.max() > heights.min():

@@ -1,6 +1,7 @@
 """Measures and wraps text, and keeps users' text from being taken for markup."""
 
 import textwrap
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
@@ -16,7 +17,7 @@ POINTS_PER_INCH = 72
 # matplotlib's own font has no Chinese, Japanese, Korean, Thai or Indic letters.
 _FALLBACKS = (
     "Noto Sans CJK JP", "Noto Sans Thai", "Noto Sans Devanagari", "Arial Unicode MS", "Microsoft YaHei",
-    "Yu Gothic", "Malgun Gothic", "Nirmala UI", "WenQuanYi Zen Hei",
+    "Yu Gothic", "Malgun Gothic", "Nirmala UI", "WenQuanYi Zen Hei", "Droid Sans Fallback",
 )  # fmt: skip
 _PLAIN = {"text.parse_math": False, "text.usetex": False, "axes.formatter.use_mathtext": False}
 _SETTINGS_LOCK = RLock()  # The settings are global, and the editor draws in several threads.
@@ -47,7 +48,9 @@ def measure_text(text: str, size: float) -> float:
 @lru_cache(4096)
 def _measure_line(line: str, families: tuple[str, ...]) -> float:
     font = FontProperties(family=list(families), size=1)
-    return float(text_to_path.get_text_width_height_descent(line, font, ismath=False)[0])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # Saving names all missing letters.
+        return float(text_to_path.get_text_width_height_descent(line, font, ismath=False)[0])
 
 
 def wrap_text(text: str, inches: float, size: float) -> str:

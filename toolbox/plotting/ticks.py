@@ -13,6 +13,8 @@ Ticks = dict[float, str]
 Propose = Callable[[float, float], Iterable[Ticks]]
 """Gives sets of ticks between two limits, the fullest first."""
 
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
 
 def format_numbers(values: Sequence[float]) -> list[str]:
     """Format round numbers with as few digits as keep them exact."""
@@ -24,7 +26,12 @@ def format_numbers(values: Sequence[float]) -> list[str]:
         texts = [f"{value:,.{digits}{style}}" if value or style == "f" else "0" for value in values]
         if all(abs(float(t.replace(",", "")) - v) <= noise for t, v in zip(texts, values, strict=True)):
             break
-    return [text.replace("-", "\N{MINUS SIGN}") for text in texts]
+    return [_typeset(text) for text in texts]
+
+
+def _typeset(number: str) -> str:
+    digits, _, power = number.replace("-", "\N{MINUS SIGN}", number.startswith("-")).partition("e")
+    return f"{digits}\N{MULTIPLICATION SIGN}10{str(int(power)).translate(_RAISED)}" if power else digits
 
 
 def propose_even(low: float, high: float) -> Iterator[Ticks]:

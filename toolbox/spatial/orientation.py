@@ -1,11 +1,12 @@
 """What a reader needs to find their way on a drawn map: its scale, north, and its meridians and parallels."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from toolbox.array_types import Floats
-from toolbox.spatial.ground import Ground, ground_of
+from toolbox.spatial.ground import Ground, ground_of, reproject_xy
 from toolbox.values.grid import Grid
 
 _SAME_SCALE, _USELESS_SCALE = 0.02, 0.3
@@ -24,15 +25,42 @@ class GroundScale(NamedTuple):
     """Whether it holds only across the centre of the map."""
 
 
-def find_earth(grid: Grid) -> Ground | None:
+class Earth(Ground):
+    """A ground whose angles are true latitudes, and longitudes from Greenwich.
+
+    Those of a CRS may instead be about a rotated pole, as in regional climate models, or count from Paris.
+    """
+
+    def __init__(self, crs: str) -> None:
+        super().__init__(crs)
+        is_rotated = self.crs.is_geographic and self.crs.is_derived
+        self.is_lonlat = self.crs.is_geographic and not is_rotated
+        self._base = ground_of(self.crs.source_crs.to_wkt() if is_rotated else self.lonlat)
+        prime = self._base.crs.prime_meridian
+        self._prime = prime.longitude * prime.unit_conversion_factor
+        self.central_meridian = ground_of(crs).central_meridian + self._prime
+        self.turn = None if is_rotated else ground_of(crs).turn
+
+    def radians(self, x: Floats, y: Floats) -> tuple[Floats, Floats]:
+        lon, lat = reproject_xy(np.array([x, y]), self.wkt, self._base.wkt) * self._base.unit
+        return lon + self._prime, lat
+
+    def from_radians(self, lon: Any, lat: Any) -> Floats:
+        return reproject_xy(np.array([lon - self._prime, lat]) / self._base.unit, self._base.wkt, self.wkt)
+
+
+_earth_of = lru_cache(maxsize=32)(Earth)
+
+
+def find_earth(grid: Grid) -> Earth | None:
     """Find what relates a grid to the earth. A grid without a CRS or with a local one has nothing."""
-    return ground_of(grid.wkt) if grid.wkt and not ground_of(grid.wkt).is_local else None
+    return _earth_of(grid.wkt) if grid.wkt and not ground_of(grid.wkt).is_local else None
 
 
 def find_aspect(grid: Grid) -> float:
     """Find how much longer a unit of y must be drawn than a unit of x."""
     ground = find_earth(grid)
-    if not (ground and ground.crs.is_geographic):
+    if not (ground and ground.is_lonlat):
         return 1.0
     return 1 / max(0.05, float(np.cos(np.radians(_choose_parallel(grid, ground)))))
 
@@ -72,24 +100,22 @@ def _choose_parallel(grid: Grid, ground: Ground) -> float:
     return float(np.round((south + north) / 2, max(0, int(np.ceil(-np.log10((north - south) / 4 or 1))))))
 
 
-def find_north(grid: Grid, x: Any, y: Any) -> Floats:
-    """Find the radians clockwise from the top of the drawn map to true north, or NaN off the earth."""
-    ground, x, y = find_earth(grid), np.atleast_1d(x), np.atleast_1d(y)
-    assert ground
-    if ground.crs.is_geographic:
-        return np.zeros(len(x))
+def find_north(grid: Grid) -> float | None:
+    """Find the radians clockwise from the top of the drawn map to true north, at its centre.
+
+    There is no answer if north lies in a clearly different direction somewhere else on the map.
+    """
+    if not (ground := find_earth(grid)):
+        return None
+    if ground.is_lonlat:
+        return 0.0
+    x, y = grid.sample_lattice()
     lon, lat = ground.radians(x, y)
     step = _STEP_METRES / ground.geod.a
     behind, ahead = (ground.from_radians(lon, np.clip(lat + s, -np.pi / 2, np.pi / 2)) for s in (-step, step))
-    # Beyond the edge of a map of the world, some projections give a place on its other side.
-    is_on_earth = np.hypot(*(ahead - [x, y])) * ground.unit < 1000 * _STEP_METRES
-    return np.where(is_on_earth, np.arctan2(*(ahead - behind)), np.nan)
-
-
-def has_one_north(grid: Grid) -> bool:
-    """Tell whether north lies in nearly the same direction all over the map."""
-    angles = find_north(grid, *grid.sample_lattice())
-    return bool((np.cos(angles - angles[len(angles) // 2]) >= np.cos(_SAME_NORTH)).all())
+    angles = np.arctan2(*(ahead - behind))
+    central = float(angles[len(angles) // 2])
+    return central if (np.cos(angles - central) >= np.cos(_SAME_NORTH)).all() else None
 
 
 def find_degree_spans(grid: Grid) -> tuple[Floats, Floats]:
@@ -101,10 +127,10 @@ def find_degree_spans(grid: Grid) -> tuple[Floats, Floats]:
     if not np.isfinite(lon).any():
         return np.array([-180.0, 180.0]), np.array([-90.0, 90.0])
     middle = lon[np.isfinite(lon)][np.isfinite(lon).sum() // 2]
-    if not ground.crs.is_geographic:
+    if not ground.is_lonlat:
         lon = (lon - middle + 180) % 360 - 180 + middle
     lons, lats = (np.array([np.nanmin(each), np.nanmax(each)]) for each in (lon, lat.clip(-90, 90)))
-    if not ground.crs.is_geographic and np.ptp(lons) > 300:
+    if not ground.is_lonlat and np.ptp(lons) > 300:
         lons = np.degrees(ground.central_meridian) + np.array([-180, 180])
         pole_x, pole_y = ground.from_radians(np.full(2, ground.central_meridian), np.radians([-90, 90]))
         is_shown = (pole_x >= west) & (pole_x <= east) & (pole_y >= south) & (pole_y <= north)
@@ -119,7 +145,7 @@ def trace_degree_line(grid: Grid, lon: Any, lat: Any) -> Floats:
     lon, lat = (np.linspace(*np.broadcast_to(each, 2), _VERTICES) for each in (lon, lat))
     line = ground.from_radians(np.radians(lon), np.radians(lat.clip(-90, 90))).T
     west, south, east, north = grid.bounds
-    if ground.turn and not ground.crs.is_geographic:
+    if ground.turn and not ground.is_lonlat:
         line[:, 0] = np.unwrap(line[:, 0], period=ground.turn)
         line[:, 0] -= ground.turn * np.round((line[_VERTICES // 2, 0] - (west + east) / 2) / ground.turn)
     is_jump = np.hypot(*np.diff(line, axis=0).T) > max(east - west, north - south) / 3

@@ -65,8 +65,8 @@ class DrawMap(Args):
     of the colours. The legend names any other stretch."""
     scales: Scales = "auto"
     """Whether the panels and the points have one scale, or each has its own. With auto, panels share one
-    unless their units or classes differ, and points share it if their column has the map's name or
-    classes."""
+    unless they differ in units or classes, or have no units and very different values. Points share it if
+    their column has the map's name or classes."""
     support: SupportStyle = "hatched"
     """How the support of a prediction is shown: hatched on top of it, as a panel of its own, or both."""
     column: Annotated[Name | None, NamesOf("points"), Needs("points")] = None
@@ -81,7 +81,7 @@ class DrawMap(Args):
     scale_bar: bool = True
     """Whether to draw a scale bar. A map without a CRS gets none."""
     north_arrow: bool = True
-    """Whether to draw an arrow to true north. A map without a CRS gets none."""
+    """Whether to draw an arrow to true north. A map gets none without a CRS, or if north differs across it."""
     width: Millimetres = 170
     """The width of the figure in millimetres. One column of a journal is about 85."""
     height: Millimetres | None = None

@@ -17,7 +17,7 @@ from toolbox.values.raster.description import Description
 from toolbox.values.raster.palette import assign_colours, set_colours
 
 _FEW, _MOST_IN_LEGEND, _QUALITATIVE = 8, 60, 20
-_TRUTH = {0: Category("false", "#DDDDDD"), 1: Category("true", "#117733")}
+_TRUTH = {0: Category("false"), 1: Category("true")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,9 @@ class ClassScale:
     listed: Sequence[float]
     omitted: str = ""
     """What the legend says about the classes for which it has no room."""
+
+    def list_colours(self) -> Any:
+        return to_rgba_array(list(self.palette.values()))
 
     def prepare(self, cells: Cells) -> tuple[Any, dict[str, Any]]:
         """Give the array and the keywords with which matplotlib paints the cells."""

@@ -1,15 +1,15 @@
 """Decides what a figure of a map holds: its panels, and which of them share their colours."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from string import ascii_lowercase
 
 import numpy as np
 
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.plotting.cartography.class_scales import ClassScale, choose_class_scale
-from toolbox.plotting.cartography.content import Content, MapPanel, Scale
+from toolbox.plotting.cartography.content import Content, MapPanel, Scale, name_panel
 from toolbox.plotting.cartography.design import MM_PER_INCH, Design
 from toolbox.plotting.cartography.overlays import Points, place_outlines, place_points
 from toolbox.plotting.cartography.samples import Sample, holds_classes
@@ -28,7 +28,7 @@ from toolbox.values.raster.titles import find_main_layer, title_layers
 from toolbox.values.table.geometry import crs_of, has_geometry
 
 _MOST_PIXELS = 6e6
-_FLAT = 0.03  # A layer that spans less of a shared scale looks like one colour.
+_FLAT = 0.1  # A layer that spans less of a shared scale looks like one colour.
 
 
 class Composer:
@@ -43,6 +43,7 @@ class Composer:
         self.states = [] if design.support == "none" else states_of(self.layers)
         self.shown_states = self.states if design.support in ("panel", "both") else []
         self.panel_count = (1 if design.rgb else len(self.layers)) + len(self.shown_states)
+        self.is_one_quantity = isinstance(raster, Stack) and raster.dimension in ("class", "quantile")
         self.groups = self._group_layers()
         # Shapes with a CRS tell where a map without one lies, so that they at least agree with each other.
         located = [table for table in drop_none(design.points, design.outlines) if has_geometry(table)]
@@ -75,6 +76,21 @@ class Composer:
             return apart
         return [self.layers]
 
+    def _part_unlike_layers(self, samples: Mapping[Map, Sample]) -> None:
+        """Where nothing says that layers measure one thing, they share no scale that would hide some."""
+        layers, design = self.groups[0], self.design
+        is_stated = design.scales == "one" or design.range or design.units or design.label
+        variables = {layer.variable for layer in layers}
+        is_known = all(layer.units for layer in layers) or (len(variables) == 1 and None not in variables)
+        if len(layers) == 1 or is_stated or is_known or self.is_one_quantity or holds_classes(layers[0]):
+            return
+        ends = [np.quantile(v, [0.01, 0.99]) for layer in layers if (v := pool_values([samples[layer]])).size]
+        if any(0 < high - low < _FLAT * np.ptp(ends) for low, high in ends):
+            feedback.note(
+                "Each panel has its own scale, as their values lie far apart. See the setting scales."
+            )
+            self.groups = [[layer] for layer in layers]
+
     def compose(self, samples: Mapping[Map, Sample]) -> Content:
         design, points = self.design, self.points
         if design.rgb:
@@ -82,6 +98,7 @@ class Composer:
             mixed = choose_rgb_scale([self.titles[layer] for layer in self.layers], bands, design)
             panels = [MapPanel("", bands, mixed, self._find_hatching(self.layers, samples))]
         else:
+            self._part_unlike_layers(samples)
             panels = [panel for group in self.groups for panel in self._make_panels(group, samples)]
         for states in self.shown_states:
             owner = next(self.titles[layer] for layer in self.layers if layer.states is states)
@@ -89,9 +106,7 @@ class Composer:
             title = "support" if len(self.states) == 1 else f"support of {owner}"
             panels.append(MapPanel(title, [samples[states]], scale))
         if design.is_lettered and len(panels) > 1:
-            panels = [
-                replace(p, title=f"({x}) {p.title}") for p, x in zip(panels, ascii_lowercase, strict=False)
-            ]
+            panels = [replace(p, title=f"({name_panel(i)}) {p.title}") for i, p in enumerate(panels)]
         point_scale = None
         if points and points.values is not None:
             points, point_scale = self._colour_points(points, panels[0].scale)
@@ -122,7 +137,6 @@ class Composer:
             beside = [] if shared is None else Sample.of(shared).extremes
             units = legend.units if design.units is None else design.units
             scale = choose_value_scale(own, label, units, design, beside)
-            self._note_flat_layers(layers, own, scale)
         return [
             MapPanel(
                 self.titles[layer] if is_titled else "",
@@ -141,17 +155,6 @@ class Composer:
         own = {category.name for category in legend.categories.values()}
         others = {category.name for layer in self.layers for category in layer.categories.values()} - own
         return {name: colour for name, colour in colours.items() if name not in others}
-
-    def _note_flat_layers(self, layers: Sequence[Map], samples: Sequence[Sample], scale: ValueScale) -> None:
-        if len(layers) == 1 or self.design.scales == "one":
-            return
-        norm, pooled = scale.make_norm(), [pool_values([sample]) for sample in samples]
-        spans = [np.ptp(norm(v.clip(scale.low, scale.high))) if v.size and np.ptp(v) else 1 for v in pooled]
-        if flat := [layer.name for layer, span in zip(layers, spans, strict=True) if span < _FLAT]:
-            feedback.warn(
-                f"On the one scale of all panels, hardly any difference shows in {names.format_list(flat)}. "
-                "If the layers measure different things, set scales to each."
-            )
 
     def _do_points_share(self) -> bool:
         """Tell whether the points measure what the map does."""
@@ -176,16 +179,24 @@ class Composer:
 
 def _title_layers(raster: Raster, design: Design) -> dict[Map, str]:
     prefix = "class " if isinstance(raster, Stack) and raster.dimension == "class" else ""
-    is_remarked = not (prefix or design.is_lettered)
-    titles = {
-        layer: prefix + title + (", predicted" if layer.support and is_remarked else "")
-        for title, layer in zip(title_layers(raster), raster.layers, strict=True)
-    }
+    titles = {}
+    for title, layer in zip(title_layers(raster), raster.layers, strict=True):
+        if design.is_lettered:
+            titles[layer] = _word_for_readers(title, layer.name, prefix)
+        else:
+            titles[layer] = prefix + title + (", predicted" if layer.support and not prefix else "")
     # Of two probabilities under one support layer, one only mirrors the other.
     if prefix and len(titles) == 2 and raster.support and isinstance(raster.support.states, Map):
         main = raster.layers[find_main_layer(raster)]
         return {main: titles[main]}
     return titles
+
+
+def _word_for_readers(title: str, name: str, prefix: str) -> str:
+    """A finished figure has no use for the code behind a class's name, or for names such as q_0.05."""
+    if level := re.fullmatch(r"q_(0\.\d+)", name):
+        return f"{100 * float(level[1]):g}% quantile"
+    return prefix + title if title.lstrip("-").isdecimal() else title.removesuffix(f" ({name})")
 
 
 def _match_classes(points: Points, mapped: ClassScale) -> Points:

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from toolbox.array_types import Floats
 from toolbox.plotting.cartography.design import Coordinates
 from toolbox.plotting.ticks import propose_subsets, space_ticks
-from toolbox.spatial.orientation import find_degree_spans, find_earth, has_one_north, trace_degree_line
+from toolbox.spatial.orientation import find_degree_spans, find_earth, find_north, trace_degree_line
 from toolbox.values import Grid
 
 _STEPS = [factor * 10.0**power for power in range(-7, 1) for factor in (1, 2, 5)] + [10, 15, 20, 30, 60]
@@ -40,7 +40,12 @@ class Frame:
 
     def _trace_lines(self, spans: tuple[Floats, Floats], axis: int, count: float) -> list[DegreeLine]:
         (low, high), other = spans[axis], spans[1 - axis]
-        step = next((step for step in _STEPS if (high - low) / step <= count), _STEPS[-1])
+        at = next((i for i, step in enumerate(_STEPS) if (high - low) / step <= count), len(_STEPS) - 1)
+        # One label alone would not tell how far a degree reaches. Those near the ends may find no room.
+        margin = 0.1 * (high - low)
+        while at and (high - margin) // _STEPS[at] - (low + margin) // _STEPS[at] < 2:
+            at -= 1
+        step = _STEPS[at]
         digits = max(0, -int(np.floor(np.log10(step) + 1e-9)))
         across = other + np.ptp(other) * np.array([-0.05, 0.05] if np.ptp(other) < 300 else [1e-9, -1e-9])
         return [
@@ -69,7 +74,7 @@ class Frame:
         ticks = [crossings[edge ^ is_turned][edge] for edge in (0, 1)]
         for axis, own in zip((axes.xaxis, axes.yaxis), ticks, strict=True):
             space_ticks(axis, propose_subsets(own), overhang=_OVERHANG)
-        if not has_one_north(self.grid):
+        if find_north(self.grid) is None:
             self._draw_graticule(axes, {label for own in ticks for label in own.values()})
 
     def _cross_edge(self, lines: list[DegreeLine], edge: int) -> dict[float, str]:

@@ -56,6 +56,7 @@ def _describe_crs(content: Content) -> list[str]:
         return []
     crs = ground_of(content.grid.wkt).crs
     method = crs.coordinate_operation.method_name if crs.is_projected else ""
+    method = "Rotated pole" if crs.is_geographic and crs.is_derived else method
     name = method if crs.name.lower() in ("unknown", "unnamed", "undefined") else crs.name.replace("_", " ")
     is_in_units = content.design.coordinates == "map" or crs.geodetic_crs is None
     parts = [name, f"coordinates in {crs.axis_info[0].unit_name}" if is_in_units else ""]
@@ -96,7 +97,10 @@ class _Page:
         rows = -(-len(each) // layout.across)
         right = layout.left + layout.across * (layout.cell_width + layout.gap) - layout.gap
         top = layout.top + rows * layout.row_height + (0 if any(needs.own_keys) else needs.ticks)
-        self.furniture.draw(each[0], self._make_box(layout.left, top, right - layout.left, needs.furniture))
+        top = max(top, layout.top + layout.keys_height) if layout.is_beside else top
+        width = min(max(right - layout.left, self.furniture.least_width), self.width - 2 * MARGIN)
+        left = min(layout.left, self.width - MARGIN - width)
+        self.furniture.draw(each[0], self._make_box(left, top, width, needs.furniture))
         left, top = MARGIN, top + needs.furniture
         if layout.is_beside:
             left, top = right + 1.5 * layout.gap, layout.top + layout.title_height

@@ -17,7 +17,7 @@ from matplotlib.transforms import Bbox
 
 from toolbox.base import names
 from toolbox.plotting.cartography.class_scales import ClassScale
-from toolbox.plotting.cartography.content import Content, Scale
+from toolbox.plotting.cartography.content import Content, Scale, name_panel
 from toolbox.plotting.cartography.painting import OUTLINE, UNKNOWN_POINT, assign_markers
 from toolbox.plotting.cartography.value_scales import RgbScale, ValueScale
 from toolbox.plotting.text import POINTS_PER_INCH, measure_height, measure_text, wrap_text
@@ -28,6 +28,7 @@ Entry = tuple[Artist, str]
 
 _HANDLE, _HANDLE_GAP, _COLUMN_GAP = 1.6, 0.5, 1.4  # in font sizes
 _LONGEST_LABEL, _LONGEST_BAR, _UPRIGHT_BAR = 26, 30, 18
+_MOST_SHARES = 4
 _HATCHES = {
     Support.OUTSIDE: ("//////", "outside the area of applicability"),
     Support.REVIEW: (".....", "to review"),
@@ -146,15 +147,28 @@ def make_key(scale: Scale, size: float, is_of_points: bool = False) -> Key:
     return Listing(scale.label, entries or [(_make_swatch("white"), "no data")], size)
 
 
+def _tell_shares(content: Content, state: int) -> str:
+    """Give the share of the area in a state. If a few panels differ in it, each has its letter."""
+    shares = {
+        name_panel(i): names.format_percent(panel.states.shares[state])
+        for i, panel in enumerate(content.panels)
+        if panel.states and panel.states.shares
+    }
+    if len(distinct := set(shares.values())) == 1:
+        return f" ({distinct.pop()})"
+    is_told = content.design.is_lettered and 0 < len(shares) <= _MOST_SHARES
+    return f" ({', '.join(f'{letter}: {share}' for letter, share in shares.items())})" if is_told else ""
+
+
 def list_marks(content: Content) -> list[Entry]:
     """List the entries for what lies on top of the cells: hatching, points and outlines."""
     design, points, entries = content.design, content.points, list[Entry]()
     hatched = list(dict.fromkeys(panel.states for panel in content.panels if panel.states))
     for state, (hatch, label) in _HATCHES.items():
         if hatched and (state == Support.OUTSIDE or any(state in each.codes for each in hatched)):
-            shares = [names.format_percent(each.shares[state]) for each in hatched if each.shares]
-            remark = f" ({', '.join(shares)})" if 0 < len(shares) == len(hatched) <= 4 else ""
-            entries.append((_make_swatch("white", hatch=hatch), label + remark))
+            entries.append((_make_swatch("white", hatch=hatch), label + _tell_shares(content, state)))
+    for grey in dict.fromkeys(panel.gap_colour for panel in content.panels if panel.gap_colour):
+        entries.append((_make_swatch(grey), "no data"))
     if points and (not content.point_scale or content.point_scale is content.panels[0].scale):
         label = design.points_label or (f"{points.column} at points" if points.column else "points")
         entries.append((_make_dot("white"), label))

@@ -49,6 +49,7 @@ class Layout:
     title_height: float
     row_height: float
     keys_width: float
+    keys_height: float
 
 
 def lay_out(needs: Needs, design: Design) -> Layout:
@@ -60,14 +61,9 @@ def lay_out(needs: Needs, design: Design) -> Layout:
     layouts = [_arrange(needs, design, across, is_beside) for across in choices for is_beside in sides]
 
     def rate(layout: Layout) -> float:
-        """Of nearly equal layouts, prefer full rows, few rows, and keys that use the room at the side."""
+        """Prefer large maps that fill the page, and full rows of them."""
         rows = -(-count // layout.across)
-        return (
-            layout.map_width
-            * (count / (rows * layout.across))
-            * 0.85**rows
-            * (1.1 if layout.is_beside else 1)
-        )
+        return float(layout.map_width**2.5 / layout.height * (count / (rows * layout.across)))
 
     usable = [each for each in layouts if each.map_width * max(1, needs.shape) >= _SMALLEST_MAP]
     if not usable:
@@ -104,7 +100,8 @@ def _arrange(needs: Needs, design: Design, across: int, is_beside: bool) -> Layo
         if cell_width == measured:
             break
     row_height = map_width * needs.shape + extra
-    used = max(rows * row_height + last_ticks, keys + title - needs.furniture if is_beside else 0)
+    keys += title if is_beside else 0
+    used = max(rows * row_height + last_ticks, keys if is_beside else 0)
     if design.height and used > room + 1e-9:
         map_width = 0
     spare = room - used if design.height else 0
@@ -112,5 +109,5 @@ def _arrange(needs: Needs, design: Design, across: int, is_beside: bool) -> Layo
     top = MARGIN + needs.head + spare / 2
     height = around + used + spare
     return Layout(
-        across, is_beside, height, left, top, measured, map_width, gap, title, row_height, keys_width
+        across, is_beside, height, left, top, measured, map_width, gap, title, row_height, keys_width, keys
     )

@@ -40,6 +40,8 @@ def paint_panel(axes: Axes, content: Content, panel: MapPanel) -> None:
     west, south, east, north = grid.bounds
     axes.set(xlim=(west, east), ylim=(south, north) if grid.is_placed else (north, south))
     axes.set_aspect(find_aspect(grid))
+    if panel.gap_colour:
+        axes.set_facecolor(panel.gap_colour)
     if panel.states:
         _hatch(axes, grid, panel.states, min(content.design.dpi, _HATCH_DPI))
     if content.outlines:
@@ -73,8 +75,6 @@ def _hatch(axes: Axes, grid: Grid, states: Sample, dpi: float) -> None:
     The marks are pixels, as the outlines of scattered cells would make a file of any size. Each dark mark
     has a light side, so that it shows on any colour. An edge shows the patches that fall between two lines.
     """
-    from scipy.ndimage import binary_erosion
-
     if not (states.cells.filled(0) >= Support.REVIEW).any():
         return
     inches = _measure_inches(axes)
@@ -91,7 +91,9 @@ def _hatch(axes: Axes, grid: Grid, states: Sample, dpi: float) -> None:
     lines, dots = _make_patterns(max(8, round(dpi / _HATCHES_PER_INCH)), found.shape)
     is_outside = found == Support.OUTSIDE
     marks = lines * is_outside + dots * (found == Support.REVIEW)
-    marks[is_outside & ~binary_erosion(is_outside, border_value=1) & (marks != _DARK)] = _EDGE
+    around = np.pad(is_outside, 1, constant_values=True)
+    is_inner = around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
+    marks[is_outside & ~is_inner & (marks != _DARK)] = _EDGE
     style: dict[str, Any] = {"interpolation": "auto", "origin": "upper", "aspect": axes.get_aspect()}
     axes.imshow(_INKS[marks], extent=(left, right, bottom, top), gid="support", **style)
 

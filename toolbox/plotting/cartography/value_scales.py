@@ -40,6 +40,9 @@ class ValueScale:
             return PowerNorm(0.5, self.low, self.high)
         return (LogNorm if self.stretch == "log" else Normalize)(self.low, self.high)
 
+    def list_colours(self) -> Any:
+        return self.ramp(np.linspace(0, 1, 65))
+
     def prepare(self, cells: Cells) -> tuple[Any, dict[str, Any]]:
         """Give the array and the keywords with which matplotlib paints the cells."""
         values = cells.data.astype(np.result_type(cells.dtype, np.float32)).clip(self.low, self.high)
@@ -143,7 +146,7 @@ def _choose_ramp(low: float, high: float, stretch: str, design: Design) -> Color
         is_balanced = min(-low, high) >= _BALANCED * max(-low, high)
         is_diverging = isinstance(colours, str) and colours.removesuffix("_r") in _DIVERGING
         centre = 0 if is_diverging or (is_balanced and not colours) else None
-    colours = colours or ("viridis" if centre is None else "RdBu_r")
+    colours = colours or ("viridis" if centre is None else "RdYlBu_r")
     ramp = colormaps[colours] if isinstance(colours, str) else LinearSegmentedColormap.from_list("", colours)
     if centre is None:
         return ramp

@@ -1,14 +1,18 @@
 """Colours for categories, the same in pictures and in GeoTIFFs."""
 
+import re
 from collections.abc import Iterable, Mapping
 from colorsys import hls_to_rgb
 from dataclasses import replace
+from functools import lru_cache
+from itertools import product
 from typing import Annotated, TypeVar
 
+import numpy as np
 from pydantic import AfterValidator
 
 from toolbox.errors import ToolboxError
-from toolbox.values.raster.description import Description
+from toolbox.values.raster.description import Category, Description
 
 Described = TypeVar("Described", bound=Description)
 
@@ -18,6 +22,23 @@ _FIRST = (
     "#AA4499",
 )  # fmt: skip
 _GOLDEN = 0.618034
+_MOST_DISTINCT = 64
+
+# Readers expect blue water and green forest. A name belongs to the first kind whose words it has.
+_CUSTOMARY = {
+    r"wetland|marsh|swamp|bog|mangrove|peat": ("#5DB8A9", "#2B8A86"),
+    r"water|lake|river|sea|ocean": ("#3D7FC1", "#88BBE8", "#234B8A"),
+    r"built|urban|developed|settlement|artificial|impervious": ("#B5332E", "#E8907F", "#731C1C", "#F3C6BC"),
+    r"crop|cropland|agriculture|agricultural|arable|farmland": ("#EFCB5A", "#D9952B", "#F7E9A8"),
+    r"forest|tree|wood|woodland": ("#1E6B3C", "#4E9E55", "#0D4026"),
+    r"shrub|shrubland|scrub|heath": ("#8F8A3A", "#B39B6B"),
+    r"grass|grassland|herbaceous|meadow|pasture": ("#BCDD8E", "#8FC45F"),
+    r"bare|barren|sand|sediment|rock": ("#C9BBAE", "#8E8178"),
+    r"snow|ice|glacier": ("#D5EEF7",),
+}
+_NEGATION = re.compile(r"\b(no|non|not|other|loss|gain|to)\b")
+_EITHER_OR = {("0", "1"), ("false", "true"), ("no", "yes"), ("absence", "presence"), ("absent", "present")}
+_NO, _YES = "#D9D9D9", "#117733"
 
 
 def _parse_colour(given: str) -> str:
@@ -45,9 +66,9 @@ def set_colours(layer: Described, colours: Mapping[str, str]) -> Described:
 
 def assign_colours(layer: Description, found: Iterable[float] = ()) -> dict[int, str]:
     """Assign a colour #RRGGBB to each named code and each code in `found`, in ascending order of code."""
-    named = {
-        code: c.colour or _pick_colour(i) for i, (code, c) in enumerate(sorted(layer.categories.items()))
-    }
+    legend = sorted(layer.categories.items())
+    chosen = _colour_classes(tuple(category for _, category in legend))
+    named = {code: colour for (code, _), colour in zip(legend, chosen, strict=True)}
     others = {
         code: layer.palette.get(code) or _pick_colour(len(named) + abs(code))
         for code in map(int, found)
@@ -56,8 +77,47 @@ def assign_colours(layer: Description, found: Iterable[float] = ()) -> dict[int,
     return dict(sorted((named | others).items()))
 
 
+@lru_cache(64)
+def _colour_classes(classes: tuple[Category, ...]) -> list[str]:
+    words = [" ".join(re.findall(r"[^\W_]+", each.name.lower())) for each in classes]
+    colours = [each.colour for each in classes]
+    if tuple(words) in _EITHER_OR:
+        return [colours[0] or _NO, colours[1] or _YES]
+    kinds = [_find_kind(name) for name in words]
+    if 2 * sum(map(bool, kinds)) >= len(kinds):  # One such word among many names may be chance.
+        for i, kind in enumerate(kinds):
+            shades = (shade for shade in _CUSTOMARY.get(kind, ()) if shade not in colours)
+            colours[i] = colours[i] or next(shades, None)
+    if not any(colours):
+        return [_pick_colour(i) for i in range(len(classes))]
+    spare = _list_distinct(tuple(filter(None, colours)))
+    return [colour or (spare.pop(0) if spare else _pick_colour(i)) for i, colour in enumerate(colours)]
+
+
+def _find_kind(name: str) -> str:
+    kinds = (kind for kind in _CUSTOMARY if re.search(rf"\b({kind})s?\b", name))
+    return "" if _NEGATION.search(name) else next(kinds, "")
+
+
+def _list_distinct(used: tuple[str, ...]) -> list[str]:
+    """List further colours, each as unlike as possible to white, black and all before it."""
+    offered = np.array(list(product(range(45, 226, 20), repeat=3)))
+    taken = [list(bytes.fromhex(colour[1:])) for colour in (*used[:_MOST_DISTINCT], "#FFFFFF", "#000000")]
+    nearest = np.full(len(offered), np.inf)
+    for i in range(len(taken) + _MOST_DISTINCT):
+        nearest = np.minimum(nearest, (offered - taken[i]) ** 2 @ [3, 4, 2])  # The eye weighs green most.
+        if i == len(taken) - 1:
+            taken.append(offered[nearest.argmax()].tolist())
+    return ["#" + bytes(rgb).hex().upper() for rgb in taken[-_MOST_DISTINCT - 1 :]]
+
+
+@lru_cache(1)
+def _list_defaults() -> list[str]:
+    return [*_FIRST, *_list_distinct(_FIRST)]
+
+
 def _pick_colour(position: int) -> str:
-    if position < len(_FIRST):
-        return _FIRST[position]
+    if position < _MOST_DISTINCT:
+        return _FIRST[position] if position < len(_FIRST) else _list_defaults()[position]
     rgb = hls_to_rgb(position * _GOLDEN % 1, 0.35 + 0.15 * (position % 3), 0.6)
     return "#" + bytes(round(255 * channel) for channel in rgb).hex().upper()

@@ -48,6 +48,8 @@ class Panel(_Part):
     x_label: str = ""
     y_label: str = ""
     title: str = ""
+    note: str = ""
+    """A remark below the panel. It must say so if only a part of the table is shown."""
     rug: list[float] = []
     """Values along x at which there are data."""
     marks: dict[str, float] = {}
@@ -63,6 +65,11 @@ class Panel(_Part):
 
 class Chart(_Part):
     panels: list[Panel]
+
+
+def tell_subset(shown: int, total: int, what: str, which: str = "") -> str:
+    """Word the note of a panel that shows only a part, such as "Shown: the first 30 of 45 folds." """
+    return f"Shown: {f'the {which} ' if which else ''}{shown:,} of {total:,} {what}." if shown < total else ""
 
 
 class _ChartRecipe(_Part):
