@@ -16,7 +16,7 @@ from toolbox.values.table.chart_columns import (
     require_numbers,
     split_into_panels,
 )
-from toolbox.values.table.charts import Panel, Series, declare_chart
+from toolbox.values.table.charts import Panel, Series, declare_chart, tell_subset
 from toolbox.values.table.columns import add_columns, as_labels, as_numbers, make_label_column
 from toolbox.values.table.description import Column, description_of
 from toolbox.values.table.draws import describe_random_part
@@ -127,7 +127,10 @@ def chart_fold_map(table: Table, source: str, titles: dict[str, str]) -> list[Pa
             Series(x=x[fold == i].tolist(), y=y[fold == i].tolist(), name=f"fold {label}")
             for i, label in enumerate(labels[:_MOST_FOLDS_DRAWN])
         ]
-        panels.append(Panel(style="places", series=series, title=title or f"Folds from {source}"))
+        folds = tell_subset(len(series), require_column(rows, "fold").nunique(), "folds")
+        records = tell_subset(sum(len(each.x) for each in series), len(rows), "records")
+        note = f"{folds} {records}".replace(". Shown:", ", and").strip()
+        panels.append(Panel(style="places", series=series, title=title or f"Folds from {source}", note=note))
     return panels
 
 

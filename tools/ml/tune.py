@@ -19,7 +19,7 @@ from toolbox.values.table.chart_columns import (
     require_labels,
     require_numbers,
 )
-from toolbox.values.table.charts import Panel, Series, declare_chart
+from toolbox.values.table.charts import Panel, Series, declare_chart, tell_subset
 
 Values = Annotated[list[bool | int | float | str | None], Field(min_length=1)]
 _MOST_CANDIDATES, _MOST_DRAWN = 10_000, 20
@@ -120,9 +120,8 @@ def _chart_best_trials(table: Table, settings: list[str], scoring: str) -> list[
     settings = [name for name in settings if name in table] or settings
     values = [_spell_setting(table, name) for name in settings]
     series = [Series(x=[", ".join(each[i] for each in values) for i in best], y=found[best].tolist())]
-    return [
-        Panel(style="dots", series=series, x_label=", ".join(settings), y_label=f"{scoring} (optimistic)")
-    ]
+    note, y_label = tell_subset(len(best), len(found), "trials", "best"), f"{scoring} (optimistic)"
+    return [Panel(style="dots", series=series, x_label=", ".join(settings), y_label=y_label, note=note)]
 
 
 def _spell_setting(table: Table, name: str) -> list[str]:

@@ -76,6 +76,7 @@ def reclassify(
     ranges: Collection[Collection[float | None]] | None = None,
     other: Literal['keep', 'nodata'] | float = 'keep',
     labels: Mapping[Any, str] | None = None,
+    colours: Mapping[Any, str] | None = None,
 ) -> Map: ...
 
 def terrain(

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from toolbox.values import Category, Cells, Map
 from toolbox.values.exact import refuse_rounding
 from toolbox.values.per_cell import PerCell
 from toolbox.values.raster.masks import choose_narrowest_type, from_floats, make_lookup
+from toolbox.values.raster.palette import GivenColour, set_colours
 
 Range = Annotated[
     list[Number | None], Field(min_length=3, max_length=3), Captions("from", "under", "new value")
@@ -19,7 +21,7 @@ _FEW_CLASSES = 8  # Up to this many classes, comparing is faster than looking up
 
 class Reclassify(Args):
     map: Map
-    """The map of values or classes that the disks are laid on."""
+    """The map of values or classes to change."""
     classes: Annotated[
         dict[Name, Number | None] | None, ClassesOf("map"), Captions("old class", "new value")
     ] = None
@@ -32,11 +34,16 @@ class Reclassify(Args):
     """What becomes of values that no rule names."""
     labels: Annotated[dict[Name, str] | None, Captions("new value", "name")] = None
     """A category name for each new value."""
+    colours: Annotated[dict[Name, GivenColour] | None, ClassesOf("map"), Captions("class", "colour")] = None
+    """A colour for each class of the result, which is given as its code or its name. A colour is a name such
+    as darkgreen, or a code such as "#117733" in quotes. Files and figures keep it."""
 
     @model_validator(mode="after")
     def _has_rules(self) -> Self:
-        if not (self.classes or self.ranges):
-            raise ToolboxError("it needs the setting classes or ranges.")
+        if not (self.classes or self.ranges or ((self.labels or self.colours) and self.other == "keep")):
+            raise ToolboxError(
+                "it needs the setting classes or ranges, unless it only gives labels or colours."
+            )
         if any(low is not None and high is not None and low >= high for low, high, _ in self.ranges or ()):
             raise ToolboxError("a range is [from, under, new value], with from below under. Correct it.")
         return self
@@ -46,10 +53,30 @@ class Reclassify(Args):
     "raster.reclassify",
     Reclassify,
     foresee=lambda args: {"map": Outline(args.map.names, args.map.grid)},
-    keywords=["recode", "lookup", "bins"],
+    keywords=["recode", "lookup", "bins", "colours", "palette", "legend"],
 )
 def reclassify(args: Reclassify) -> Map:
-    """Replace classes, or ranges of values, with new values."""
+    """Replace classes, or ranges of values, with new values, or give classes names and colours."""
+    layer = _replace_values(args) if args.classes or args.ranges else _name_classes(args)
+    return set_colours(layer, args.colours) if args.colours else layer
+
+
+def _name_classes(args: Reclassify) -> Map:
+    """The cells stay as they are, so a class that gets another name keeps its colour."""
+    layer = args.map
+    if layer.holds == "values":
+        raise ToolboxError(
+            "labels and colours are for classes, but the map holds measurements. Make classes with ranges, "
+            "or read it with the option categorical: true."
+        )
+    own = {**layer.palette, **{code: category.colour for code, category in layer.categories.items()}}
+    labels = {_parse_code(code): label for code, label in (args.labels or {}).items()}
+    named = {**layer.categories, **{code: Category(label, own.get(code)) for code, label in labels.items()}}
+    palette = {code: colour for code, colour in layer.palette.items() if code not in named}
+    return replace(layer, holds="classes", categories=named, palette=palette)
+
+
+def _replace_values(args: Reclassify) -> Map:
     rules = reversed((args.classes or {}).items())  # so that the first rule for a code wins
     classes = {code: new for old, new in rules for code in args.map.codes_of(old)}
     ranges = [

@@ -81,7 +81,7 @@ class DrawMap(Args):
     scale_bar: bool = True
     """Whether to draw a scale bar. A map without a CRS gets none."""
     north_arrow: bool = True
-    """Whether to draw an arrow to true north. A map gets none without a CRS, or if north differs across it."""
+    """Whether to draw an arrow to true north. There is none without a CRS, or if north varies."""
     width: Millimetres = 170
     """The width of the figure in millimetres. One column of a journal is about 85."""
     height: Millimetres | None = None
@@ -161,7 +161,14 @@ def map(args: DrawMap) -> MapFigure:
     chosen = args.choose_layers(stack.names)
     stack = _settle_classes(Stack([stack[name] for name in chosen]) if args.layers else stack, args)
     given: dict[str, Any] = {f.name: getattr(args, f.name) for f in fields(Design) if hasattr(args, f.name)}
-    return later(make_figure(stack, Design(**given)))
+    return later(make_figure(stack, Design(**given, subject=_find_subject(args))))
+
+
+def _find_subject(args: DrawMap) -> str:
+    """Find the name that all maps had before their keys renamed them."""
+    parts = args.map.values() if isinstance(args.map, dict) and len(args.map) > 1 else ()
+    own = {name for part in parts for name in part.names}
+    return own.pop() if len(own) == 1 else ""
 
 
 def _settle_classes(stack: Stack, args: DrawMap) -> Stack:

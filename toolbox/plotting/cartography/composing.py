@@ -126,7 +126,7 @@ class Composer:
         design, own = self.design, [samples[layer] for layer in layers]
         legend = Description(**find_common_facts(layers))
         is_titled = self.panel_count > 1 or not design.is_lettered
-        variables = {layer.variable or "" for layer in layers}
+        variables = {layer.variable or design.subject for layer in layers}
         label = (variables.pop() if len(variables) == 1 else "") if is_titled else self.titles[layers[0]]
         label = label if design.label is None else design.label
         scale: Scale

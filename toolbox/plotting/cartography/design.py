@@ -42,6 +42,8 @@ class Design:
     panels_across: int | None = None
     dpi: float = 300
     font_size: float = 8
+    subject: str = ""
+    """What all layers show, if their names do not say it."""
     is_lettered: bool = True
     """Whether several panels are called (a), (b) and so on."""
     notes: Sequence[str] = ()

@@ -6,7 +6,7 @@ from colorsys import hls_to_rgb
 from dataclasses import replace
 from functools import lru_cache
 from itertools import product
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import numpy as np
 from pydantic import AfterValidator
@@ -22,19 +22,20 @@ _FIRST = (
     "#AA4499",
 )  # fmt: skip
 _GOLDEN = 0.618034
-_MOST_DISTINCT = 64
+_MOST_DISTINCT, _ALIKE = 64, 45
 
-# Readers expect blue water and green forest. A name belongs to the first kind whose words it has.
+# Readers expect blue water and green forest. A name belongs to the first kind whose words it has. The first
+# shades stay apart for readers who confuse red and green.
 _CUSTOMARY = {
-    r"wetland|marsh|swamp|bog|mangrove|peat": ("#5DB8A9", "#2B8A86"),
-    r"water|lake|river|sea|ocean": ("#3D7FC1", "#88BBE8", "#234B8A"),
-    r"built|urban|developed|settlement|artificial|impervious": ("#B5332E", "#E8907F", "#731C1C", "#F3C6BC"),
-    r"crop|cropland|agriculture|agricultural|arable|farmland": ("#EFCB5A", "#D9952B", "#F7E9A8"),
-    r"forest|tree|wood|woodland": ("#1E6B3C", "#4E9E55", "#0D4026"),
-    r"shrub|shrubland|scrub|heath": ("#8F8A3A", "#B39B6B"),
-    r"grass|grassland|herbaceous|meadow|pasture": ("#BCDD8E", "#8FC45F"),
-    r"bare|barren|sand|sediment|rock": ("#C9BBAE", "#8E8178"),
-    r"snow|ice|glacier": ("#D5EEF7",),
+    r"wetland|marsh|swamp|bog|mangrove|peat": ("#4FB3C9", "#2B8A86"),
+    r"water|lake|river|sea|ocean": ("#2F6FC1", "#88BBE8", "#234B8A"),
+    r"built|urban|developed|settlement|artificial|impervious": ("#E0566B", "#9E1F35", "#F2A0AC", "#5E1220"),
+    r"crop|cropland|agriculture|agricultural|arable|farmland": ("#F2C12E", "#D9952B", "#F7E9A8"),
+    r"forest|tree|wood|woodland": ("#14592F", "#4E9E55", "#78BF8A"),
+    r"shrub|shrubland|scrub|heath": ("#94852B", "#B39B6B"),
+    r"grass|grassland|herbaceous|meadow|pasture": ("#B5DE9C", "#8FC45F"),
+    r"bare|barren|sand|sediment|rock": ("#CFC4BC", "#8E8178"),
+    r"snow|ice|glacier": ("#C9ECFF",),
 }
 _NEGATION = re.compile(r"\b(no|non|not|other|loss|gain|to)\b")
 _EITHER_OR = {("0", "1"), ("false", "true"), ("no", "yes"), ("absence", "presence"), ("absent", "present")}
@@ -88,9 +89,12 @@ def _colour_classes(classes: tuple[Category, ...]) -> list[str]:
         for i, kind in enumerate(kinds):
             shades = (shade for shade in _CUSTOMARY.get(kind, ()) if shade not in colours)
             colours[i] = colours[i] or next(shades, None)
-    if not any(colours):
-        return [_pick_colour(i) for i in range(len(classes))]
-    spare = _list_distinct(tuple(filter(None, colours)))
+    taken = list(filter(None, colours))[:_MOST_DISTINCT]
+    for i, colour in enumerate(colours):
+        usual = _pick_colour(i)
+        is_free = not colour and (_measure_unlikeness(_as_rgb(taken), _as_rgb([usual])) > _ALIKE).all()
+        colours[i] = usual if is_free else colour
+    spare = [] if all(colours) else _list_distinct(tuple(filter(None, colours)))
     return [colour or (spare.pop(0) if spare else _pick_colour(i)) for i, colour in enumerate(colours)]
 
 
@@ -99,16 +103,24 @@ def _find_kind(name: str) -> str:
     return "" if _NEGATION.search(name) else next(kinds, "")
 
 
+def _as_rgb(colours: Iterable[str]) -> Any:
+    return np.array([list(bytes.fromhex(colour[1:])) for colour in colours]).reshape(-1, 3)
+
+
+def _measure_unlikeness(rgb: Any, other: Any) -> Any:
+    return np.sqrt((rgb - other) ** 2 @ [0.3, 0.5, 0.2])  # The eye weighs green most.
+
+
 def _list_distinct(used: tuple[str, ...]) -> list[str]:
     """List further colours, each as unlike as possible to white, black and all before it."""
-    offered = np.array(list(product(range(45, 226, 20), repeat=3)))
-    taken = [list(bytes.fromhex(colour[1:])) for colour in (*used[:_MOST_DISTINCT], "#FFFFFF", "#000000")]
-    nearest = np.full(len(offered), np.inf)
-    for i in range(len(taken) + _MOST_DISTINCT):
-        nearest = np.minimum(nearest, (offered - taken[i]) ** 2 @ [3, 4, 2])  # The eye weighs green most.
-        if i == len(taken) - 1:
-            taken.append(offered[nearest.argmax()].tolist())
-    return ["#" + bytes(rgb).hex().upper() for rgb in taken[-_MOST_DISTINCT - 1 :]]
+    offered, found = np.array(list(product(range(45, 226, 20), repeat=3))), []
+    taken = _as_rgb([*used[:_MOST_DISTINCT], "#FFFFFF", "#000000"])
+    nearest = _measure_unlikeness(offered[:, None], taken).min(axis=1)
+    for _ in range(_MOST_DISTINCT):
+        best = offered[nearest.argmax()]
+        found.append("#" + bytes(best.tolist()).hex().upper())
+        nearest = np.minimum(nearest, _measure_unlikeness(offered, best))
+    return found
 
 
 @lru_cache(1)

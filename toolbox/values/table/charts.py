@@ -68,7 +68,7 @@ class Chart(_Part):
 
 
 def tell_subset(shown: int, total: int, what: str, which: str = "") -> str:
-    """Word the note of a panel that shows only a part, such as "Shown: the first 30 of 45 folds." """
+    """Word the note of a panel that shows only a part. `which` is a word such as first or best."""
     return f"Shown: {f'the {which} ' if which else ''}{shown:,} of {total:,} {what}." if shown < total else ""
 
 

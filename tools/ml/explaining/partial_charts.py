@@ -14,7 +14,7 @@ from toolbox.values.table.chart_columns import (
     require_numbers,
     sort_along,
 )
-from toolbox.values.table.charts import Panel, Series, Surface, add_background, declare_chart
+from toolbox.values.table.charts import Panel, Series, Surface, add_background, declare_chart, tell_subset
 
 _RUG, _DOTS = 200, 1000
 
@@ -38,12 +38,16 @@ def add_chart(table: Table, model: Model, varied: list[int], points: Floats) -> 
         levels.append({text: named.get(code, text) for text, code in codes[-1].items()})
     if len(varied) == 2:
         _chart_surfaces.attach(table, columns=columns, levels=levels, **labels)
-        return add_background(table, columns, records=_list_records(training, codes))
+        note = tell_subset(_DOTS, training.shape[1], "training records")
+        return add_background(table, columns, records=_list_records(training, codes), note=note)
     _chart_curves.attach(table, column=columns[0], levels=levels[0], **labels)
     if codes[0]:
         counts = {text: int((training == code).sum()) for text, code in codes[0].items()}
         return add_background(table, columns, counts=counts)
-    return add_background(table, columns, rug=np.sort(training[0])[:: 1 + training.size // _RUG].tolist())
+    rug = np.sort(training[0])[:: 1 + training.size // _RUG].tolist()
+    return add_background(
+        table, columns, rug=rug, note=tell_subset(len(rug), training.size, "training values")
+    )
 
 
 def _list_records(training: Floats, codes: list[dict[str, float]]) -> list[list[Any]]:
@@ -61,6 +65,7 @@ def _chart_surfaces(
     y_label: str,
     levels: list[dict[str, str]],
     records: list[list[Any]] | None = None,
+    note: str = "",
 ) -> list[Panel]:
     import pandas as pd
 
@@ -87,6 +92,7 @@ def _chart_surfaces(
                 title=series.name if len(shown) > 1 else "",
                 x_label=columns[0] + (" (dots: training records)" if records else ""),
                 y_label=columns[1],
+                note=note,
             )
         )
     return panels
@@ -101,6 +107,7 @@ def _chart_curves(
     levels: dict[str, str],
     counts: dict[str, int] | None = None,
     rug: list[float] | None = None,
+    note: str = "",
 ) -> list[Panel]:
     x: list[Any]
     if levels:
@@ -112,4 +119,6 @@ def _chart_curves(
     hint = " (training records in brackets)" if counts else " (ticks: training values)" if rug else ""
     style: Any = "dots" if levels else "lines"
     series = make_series(table, x, shown)
-    return [Panel(style=style, series=series, x_label=column + hint, y_label=y_label, rug=rug or [])]
+    return [
+        Panel(style=style, series=series, x_label=column + hint, y_label=y_label, rug=rug or [], note=note)
+    ]

@@ -4,7 +4,7 @@ import numpy as np
 
 from toolbox.values import Table
 from toolbox.values.table.chart_columns import make_series, require_labels, require_numbers, split_into_panels
-from toolbox.values.table.charts import Panel, Series, declare_chart
+from toolbox.values.table.charts import Panel, Series, declare_chart, tell_subset
 
 _MOST_DRAWN, _MOST_FOLDS_DRAWN = 2000, 30
 
@@ -22,6 +22,7 @@ def chart_scores(table: Table, has_classes: bool, titles: dict[str, str]) -> lis
             Panel(
                 style="dots",
                 series=make_series(rows[is_drawn], folds[is_drawn].tolist(), shown),
+                note=tell_subset(_MOST_FOLDS_DRAWN, int(is_fold.sum()), "folds", "first"),
                 x_label="fold",
                 y_label="score" if has_classes else "RMSE",
                 title=title or (require_labels(rows, "estimate")[0] if "estimate" in rows else ""),
@@ -38,4 +39,7 @@ def chart_heldout(table: Table) -> list[Panel]:
         [np.fmin.reduce(observed), np.fmax.reduce(observed)],
     )
     series = [Series(x=observed[some].tolist(), y=predicted[some].tolist())]
-    return [Panel(style="dots", series=series, x_label="observed", y_label="predicted", diagonal=ends)]
+    note = tell_subset(len(series[0].x), len(table), "records")
+    return [
+        Panel(style="dots", series=series, x_label="observed", y_label="predicted", diagonal=ends, note=note)
+    ]
