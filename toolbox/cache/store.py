@@ -69,13 +69,16 @@ class Cache:
 
     @contextmanager
     def write_atomically(self, key: str, name: str) -> Iterator[Path]:
-        """Yield a path at which to write a file of an entry. Other runs see it only once it is whole."""
+        """Yield a path at which to write a file or folder of an entry. Other runs see it once it is whole."""
         unfinished = self.folder / key / uuid4().hex
         unfinished.parent.mkdir(exist_ok=True)
         try:
             yield unfinished
+            if unfinished.is_dir():  # A folder cannot take the place of another in one step.
+                shutil.rmtree(unfinished.with_name(name), ignore_errors=True)
             unfinished.replace(unfinished.with_name(name))
         finally:
+            shutil.rmtree(unfinished, ignore_errors=True)
             unfinished.unlink(missing_ok=True)
 
     def has_room(self, use: str, size: int) -> bool:
@@ -95,9 +98,7 @@ class Cache:
         found = []
         for entry in self.folder.glob("[0-9a-f]" * _KEY_DIGITS):
             with suppress(OSError):
-                found.append(
-                    (entry.stat().st_mtime_ns, entry, sum(f.stat().st_size for f in os.scandir(entry)))
-                )
+                found.append((entry.stat().st_mtime_ns, entry, _count_bytes(entry)))
         return {entry: size for _, entry, size in sorted(found, reverse=True)}
 
     def trim(self) -> None:
@@ -110,6 +111,11 @@ class Cache:
     def clear(self) -> None:
         for entry in self.sizes():
             shutil.rmtree(entry, ignore_errors=True)
+
+
+def _count_bytes(folder: Path | os.DirEntry[str]) -> int:
+    with os.scandir(folder) as entries:
+        return sum(_count_bytes(each) if each.is_dir() else each.stat().st_size for each in entries)
 
 
 def _read_size_limit() -> float:

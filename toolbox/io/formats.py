@@ -43,6 +43,8 @@ class Format:
     """The endings of files of the same stem that belong only to an output in this format."""
     has_any_ending: bool = False
     """Whether the handler is asked about files with other endings too."""
+    is_folder: bool = False
+    """Whether it is a folder of files that are saved and replaced as one."""
     drivers: tuple[str, ...] = ()
     """GDAL's raster drivers for it. The editor allows them, so list none that can read from elsewhere."""
     signature: bytes = b""
@@ -57,6 +59,7 @@ class Format:
 GEOTIFF = ".tif", ".tiff"
 NETCDF = ".nc", ".nc4", ".cdf"
 _VECTOR, _GDAL = "vector:Vector", "gdal:Gdal"
+_NETCDF_DRIVERS = "netCDF", "HDF5", "HDF5Image"
 
 FORMATS = (
     Format("table", (".tab",), "mapinfo:MapInfoTable"),  # It is asked first, as text has this ending too.
@@ -68,8 +71,8 @@ FORMATS = (
     Format("table", (".shp",), "vector:SingleLayer", signature=b"\x00\x00\x27\x0a"),
     Format("table", (".fgb",), "vector:SingleLayer", signature=b"fgb"),
     Format("table", (".mif",), "mapinfo:MapInfoExchange"),
-    Format("raster", (".zarr",), "zarr:Zarr", has_any_ending=True),
-    Format("raster", NETCDF, "netcdf:NetCdf", has_any_ending=True, drivers=("netCDF", "HDF5", "HDF5Image")),
+    Format("raster", (".zarr",), "zarr:Zarr", (".zarr",), has_any_ending=True, is_folder=True),
+    Format("raster", NETCDF, "netcdf:NetCdf", (".nc",), has_any_ending=True, drivers=_NETCDF_DRIVERS),
     Format("raster", GEOTIFF, "geotiff:GeoTiffFile", GEOTIFF, (".tfw", "{ending}w"), drivers=("GTiff",)),
     Format("raster", (".vrt",), _GDAL),
     Format("raster", (".asc",), _GDAL, drivers=("AAIGrid",)),
@@ -115,6 +118,10 @@ def find_reader(holds: Content, path: Path) -> Any:
 
 def find_saved_format(ending: str) -> Format | None:
     return next((row for row in FORMATS if ending.lower() in row.saved_as), None)
+
+
+def is_saved_as_folder(path: Path) -> bool:
+    return (row := find_saved_format(path.suffix)) is not None and row.is_folder
 
 
 def find_writer(path: Path) -> Any:

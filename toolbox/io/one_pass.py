@@ -11,12 +11,12 @@ from typing import Any
 from toolbox.base import feedback
 from toolbox.cache import Log, compute_digest
 from toolbox.errors import ToolboxError
-from toolbox.io.raster.formats import BlockWriter
 from toolbox.io.raster.geotiff.waiting_rows import MOST_BYTES_IN_MEMORY
 from toolbox.parallel import threads
 from toolbox.values import Block, Tally, Window, stream
 from toolbox.values.blocks.gathering import Gathering
 from toolbox.values.blocks.planning import TILE, plan_windows
+from toolbox.values.blocks.writers import BlockWriter
 
 _TRIFLING_SECONDS = 5
 
@@ -55,6 +55,7 @@ class Journal:
 def write_together(
     files: Sequence[BlockWriter], wanted: Sequence[Tally[Any]], journal: Journal, outputs: Sequence[Path]
 ) -> None:
+    wanted = [*wanted, *(tally for file in files for tally in file.tallies)]
     maps = [
         *(m for file in files for m in file.layers),
         *(m for tally in wanted for m in tally.maps),
@@ -63,7 +64,7 @@ def write_together(
     tallies, windows = [tally for tally in known if not tally.is_ready], plan_windows(maps)
     if not files:
         windows = sorted({window for tally in tallies for window in tally.select_windows(windows)})
-    details = [tally.is_ready for tally in known], [(file.path.name, repr(file.type)) for file in files]
+    details = [tally.is_ready for tally in known], [(file.path.name, file.encoding) for file in files]
     log = journal.log(outputs, *details) if len(windows) > 1 else None
 
     def compute(block: Block) -> Any:
@@ -71,7 +72,7 @@ def write_together(
         return found, block.stopwatch.seconds
 
     parts = [Gathering(tally.merge) for tally in tallies]
-    row_bytes = sum(len(file.layers) * file.type.dtype.itemsize * file.grid.width for file in files)
+    row_bytes = sum(file.cell_bytes * file.grid.width for file in files)
     with closing(_stream_blocks(compute, windows, journal, log)) as blocks:
         for window, (encoded, counted) in blocks:
             for file, stored in zip(files, encoded, strict=True):
@@ -79,10 +80,10 @@ def write_together(
             for gathered, part in zip(parts, counted, strict=True):
                 gathered.add(part)
     again = [file for file in files if file.widen_if_needed()]
-    for _ in threads.map_in_threads(methodcaller("finish"), [file for file in files if file not in again]):
-        pass
     for tally, gathered in zip(tallies, parts, strict=True):
         tally.settle(gathered)
+    for _ in threads.map_in_threads(methodcaller("finish"), [file for file in files if file not in again]):
+        pass
     if again:
         write_together(again, [], journal, outputs)
 

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from toolbox.errors import ToolboxError
-from toolbox.io.formats import FORMATS, GEOTIFF, find_saved_format, find_writer
+from toolbox.io.formats import FORMATS, GEOTIFF, find_saved_format, find_writer, is_saved_as_folder
 from toolbox.io.raster import sidecars
 from toolbox.io.source_files import find_same_stem, find_source_files, list_names
 from toolbox.io.table.descriptions import SIDECAR
@@ -19,7 +19,7 @@ _OWN = (
 )  # fmt: skip
 # These follow the stem of a raster, and may belong to another file of that stem, such as a shapefile.
 _SHARED = ".aux", ".rrd", ".wld", ".prj", ".vat.dbf", ".vat.cpg"
-_RASTERS = [ending for row in FORMATS if row.drivers for ending in row.saved_as]
+_RASTERS = [ending for row in FORMATS if row.drivers and row.sidecars for ending in row.saved_as]
 _WITHOUT_SHARED = (
     *(ending for row in FORMATS if row.holds == "table" and not row.sidecars for ending in row.saved_as),
     ".json", ".yaml", ".yml", ".model", ".qml", ".xml",
@@ -54,12 +54,17 @@ def _identify(path: Path) -> Iterator[tuple[int, int] | Path]:
 
 def refuse_to_replace(targets: Iterable[Path], *inputs: InputFiles) -> None:
     for target in filter(Path.exists, targets):
-        if target.is_dir():
+        if target.is_dir() and not is_saved_as_folder(target):
             raise ToolboxError(f"{target} is a folder. Choose another name.")
         if any(target in files for files in inputs):
             raise ToolboxError(
                 f"{target} is an input, and an output never replaces one. Choose another name or "
                 "output folder."
+            )
+        if held := next((part for part in target.rglob("*") if any(part in files for files in inputs)), None):
+            raise ToolboxError(
+                f"{target} holds the input {held.relative_to(target)}, and an output never replaces one. "
+                "Choose another name or output folder."
             )
         if not target.stat().st_mode & (stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH):
             raise ToolboxError(f"{target} is read-only. Choose another name, or allow writing to it.")

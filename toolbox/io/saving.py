@@ -1,9 +1,8 @@
 """Saves many values in one pass over the blocks. Either all files arrive, or none."""
 
 import json
-import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -15,7 +14,7 @@ from toolbox.base import feedback, names
 from toolbox.base.confinement import require_allowed
 from toolbox.base.paths import expand_home
 from toolbox.errors import ToolboxError, locate_errors
-from toolbox.io.formats import GEOTIFF, PICTURE, find_writer, list_saved_endings
+from toolbox.io.formats import GEOTIFF, PICTURE, find_writer, is_saved_as_folder, list_saved_endings
 from toolbox.io.kinds import write_chart
 from toolbox.io.one_pass import Journal, write_together
 from toolbox.io.raster import sidecars
@@ -24,18 +23,21 @@ from toolbox.io.raster.geotiff.cell_types import DType
 from toolbox.io.raster.opening import is_array, read_stack
 from toolbox.io.replacing import InputFiles, find_outdated, refuse_to_replace
 from toolbox.io.staging import Staging
+from toolbox.io.stores import copy_output
 from toolbox.io.table.descriptions import SIDECAR
 from toolbox.plotting.figures import MapFigure
 from toolbox.registry import Args, Kind, find_kind_holding
 from toolbox.values import Folder, Map, Stack, Tally, resolve
 from toolbox.values.blocks.gdal_cache import limit_gdal_cache
+from toolbox.values.blocks.writers import BlockWriter
 from toolbox.values.origins import files_behind
 
 
 class SaveOptions(Args):
     dtype: DType | None = None
-    """The type of a GeoTIFF's cells. The default is float32 for measurements, and a wider type where that
-    would change whole numbers. An integer type rounds the values."""
+    """The type of the cells. By default a GeoTIFF has float32 for measurements, or a wider type where that
+    would change whole numbers, and netCDF and Zarr keep each layer's type. An integer type rounds the
+    values."""
     cog: bool = False
     """Whether the GeoTIFF and its support layer are cloud-optimised, with overviews."""
 
@@ -61,8 +63,8 @@ class _File:
     path: Path
     value: Any
     write: Callable[[Any, Path], Any] | None = None
-    """None for a raster, which is written as its blocks come."""
-    options: SaveOptions = field(default_factory=SaveOptions)
+    make_writer: Callable[[Any, Path], BlockWriter] | None = None
+    """In place of `write`, for a value that is written as its blocks come."""
 
 
 def save(outputs: Mapping[Any, Any]) -> list[Path]:
@@ -86,11 +88,9 @@ def save(outputs: Mapping[Any, Any]) -> list[Path]:
 def endings_of(kind: Kind) -> tuple[str, ...]:
     if kind.declared_as is Folder:
         return ("",)
-    return (
-        list_saved_endings("raster", "picture")
-        if kind.declared_as in (Map, Stack)
-        else (*kind.writers, *(PICTURE if kind.charts else ()))
-    )
+    if kind.declared_as in (Map, Stack):  # The editor offers the first.
+        return tuple(dict.fromkeys([*GEOTIFF, *list_saved_endings("raster", "picture")]))
+    return *kind.writers, *kind.block_writers, *(PICTURE if kind.charts else ())
 
 
 def check_ending(name: str, kind: Kind, options: SaveOptions) -> None:
@@ -99,8 +99,10 @@ def check_ending(name: str, kind: Kind, options: SaveOptions) -> None:
     if ending not in endings and kind.declared_as is not Folder:
         choice = f"End the name in one of: {', '.join(endings)}." if endings else "Leave it out."
         raise ToolboxError(f'a {kind.name} cannot be saved as "{ending}". {choice}')
-    if (options.dtype or options.cog) and ending not in GEOTIFF:
-        raise ToolboxError(f"{'dtype' if options.dtype else 'cog'} applies only to a GeoTIFF. Remove it.")
+    if options.cog and ending not in GEOTIFF:
+        raise ToolboxError("cog applies only to a GeoTIFF. Remove it.")
+    if options.dtype and (kind.declared_as not in (Map, Stack) or ending in PICTURE):
+        raise ToolboxError("dtype applies only to a GeoTIFF, or to a map in netCDF or Zarr. Remove it.")
 
 
 def save_all(
@@ -116,6 +118,7 @@ def save_all(
     if twice := names.find_repeated(str(path.resolve()).casefold() for path in taken):
         name = Path(twice[0]).name
         raise ToolboxError(f"two outputs, or one and a support layer, are both {name}. Rename one.")
+    _refuse_outputs_in_stores(taken)
     values = [given["from"] if _has_options(given) else given for given in outputs.values()]
     protected = InputFiles([*inputs, *files_behind([*values, *(file.value for file in files)])])
     refuse_to_replace(paths, protected)
@@ -151,6 +154,13 @@ def save_all(
     return saved
 
 
+def _refuse_outputs_in_stores(paths: Sequence[Path]) -> None:
+    stores = {path.resolve() for path in paths if is_saved_as_folder(path)}
+    for path in paths if stores else ():
+        for store in stores.intersection(path.resolve().parents):
+            raise ToolboxError(f"{path} would lie inside the output {store.name}. Choose another folder.")
+
+
 def without_sidecars(saved: Mapping[Path, list[Path]]) -> list[Path]:
     return [
         file for files in saved.values() for file in files if not file.name.endswith((".aux.xml", SIDECAR))
@@ -164,7 +174,7 @@ def _has_options(given: Any) -> bool:
 def _plan_files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
     if isinstance(given, Copies):
         for target, source in given.items():
-            yield _File(path, target, source, shutil.copy2)
+            yield _File(path, target, source, copy_output)
         return
     with locate_errors(str(path)):
         value, options = (given["from"], dict(given)) if _has_options(given) else (given, {})
@@ -186,6 +196,9 @@ def _plan_files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
             else:
                 yield _File(path, path / name, part, _write_part)
         return
+    if ending in kind.block_writers:
+        yield _File(path, path, resolve(value), make_writer=kind.block_writers[ending])
+        return
     if ending in kind.writers:
         yield _File(path, path, value, partial(_complete_and_write, kind, ending))
         return
@@ -204,13 +217,14 @@ def _plan_files(path: Path, given: Any, kind: Kind | None) -> Iterator[_File]:
 def _plan_raster_files(
     output: Path, path: Path, raster: Map | Stack, options: SaveOptions
 ) -> Iterator[_File]:
-    yield _File(output, path, raster, options=options)
-    if raster.support:
+    make_writer = partial(find_writer(path).make_writer, is_cog=options.cog)
+    yield _File(output, path, raster, make_writer=partial(make_writer, dtype=options.dtype))
+    if raster.support and path.suffix.lower() in GEOTIFF:  # The other formats have room for it.
         states, report = (
             sidecars.make_sidecar_path(path, sidecars.STATES),
             sidecars.make_sidecar_path(path, sidecars.REPORT),
         )
-        yield _File(output, states, raster.support.states, options=SaveOptions(cog=options.cog))
+        yield _File(output, states, raster.support.states, make_writer=partial(make_writer, dtype=None))
         yield _File(output, report, report_of(raster.support, path.name), _write_json)
 
 
@@ -239,11 +253,7 @@ def _write(files: list[_File], staged: Mapping[Path, Path], journal: Journal) ->
         elif isinstance(file.value, Tally) and not file.value.is_ready:
             by_grid.setdefault(file.value.maps[0].grid.shape, []).append(file)
     for together in by_grid.values():
-        rasters = [
-            find_writer(f.path).make_writer(f.value, staged[f.path], f.options.dtype, f.options.cog)
-            for f in together
-            if not f.write
-        ]
+        rasters = [f.make_writer(f.value, staged[f.path]) for f in together if f.make_writer]
         write_together(rasters, [f.value for f in together if f.write], journal, [f.output for f in together])
     for file in files:
         if file.write:

@@ -1,5 +1,6 @@
 """Keeps new files out of sight until all of them are whole."""
 
+import os
 import shutil
 import time
 from collections.abc import Container, Iterable
@@ -44,11 +45,15 @@ class Staging:
         new = {
             folder / file.name: file for folder, hidden in self._hidden.items() for file in hidden.iterdir()
         }
-        for target in filter(Path.is_file, new):
+        for target in (
+            target for target in new if target.exists() and target.is_dir() == new[target].is_dir()
+        ):
             with suppress(OSError):  # not every drive has permissions
                 shutil.copymode(target, new[target])
         last = {target: new.pop(target) for target in list(new) if target in irreplaceable}
-        old = [file for file in dict.fromkeys([*outdated, *new]) if file.is_file()]
+        # Only a new store takes the place of a folder.
+        stores = {target for target, source in new.items() if source.is_dir() and os.path.lexists(target)}
+        old = [file for file in dict.fromkeys([*outdated, *new]) if file.is_file() or file in stores]
         # Wherever a kill stops this, a map never lacks its sidecars and support, whose names are longer.
         old.sort(key=lambda file: len(file.name))
         moves = [(file, self._hidden[file.parent] / f".old-{i}") for i, file in enumerate(old)]

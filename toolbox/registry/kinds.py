@@ -11,6 +11,7 @@ from toolbox.base.provenance import record_sources
 from toolbox.errors import ToolboxError
 from toolbox.registry.args import Args
 from toolbox.values import Grid, Value, require_shared_grid
+from toolbox.values.blocks.writers import BlockWriter
 from toolbox.values.raster.maps import Raster, join_names
 
 
@@ -70,6 +71,8 @@ class Kind:
     """Computes what a value has put off and its file must hold. Saving calls it before a writer."""
     writers: Mapping[str, Callable[[Any, Path], None]] = field(default_factory=dict)
     """The function that saves it, for each file ending."""
+    block_writers: Mapping[str, Callable[[Any, Path], BlockWriter]] = field(default_factory=dict)
+    """In place of `writers`, for a value with a `grid` that is saved in the same pass as the maps."""
     charts: Callable[[Any], dict[str, Any]] | None = None
     """Tables with a chart, by title. The preview shows all, and a picture the first."""
     pack: Callable[[Any], Any] | None = None

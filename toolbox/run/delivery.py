@@ -1,10 +1,9 @@
 """Brings a graph's outputs into a folder: copies what the cache has, and computes the rest."""
 
 import json
-import shutil
 import time
 from contextlib import suppress
-from functools import partial, reduce
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,6 +21,7 @@ from toolbox.io.one_pass import Journal
 from toolbox.io.replacing import InputFiles, refuse_to_replace
 from toolbox.io.saving import Copies, RunFiles, save_all, without_sidecars
 from toolbox.io.staging import make_hidden_name
+from toolbox.io.stores import copy_output, list_members
 from toolbox.run.record import is_run_record, run_record
 from toolbox.run.session import Session
 from toolbox.values import Folder
@@ -126,12 +126,13 @@ class Delivery:
         assert store
         marks = {}
         with suppress(OSError, ToolboxError):
-            has_room = store.has_room("files", sum(file.stat().st_size for file in files))
+            size = sum(member.stat().st_size for file in files for member in list_members(file))
+            has_room = store.has_room("files", size)
             for position, file in enumerate(files):
                 checksum = None
                 if has_room and not find_writer(file).list_kept_parts(file):  # Those are the user's.
                     with store.write_atomically(key, str(position)) as copy:
-                        shutil.copy2(file, copy)
+                        copy_output(file, copy)
                         checksum = _compute_checksum(copy)
                 marks[file.relative_to(self.folder).as_posix()] = _mark(file), checksum
             store.put(key, (marks, self.session.notes(output.source.name)))
@@ -158,15 +159,24 @@ class Delivery:
 
 def _is_in_place(file: Path, mark: dict[str, Any]) -> bool:
     with suppress(OSError):
-        return file.is_file() and _mark(file) == mark
+        return _mark(file) == mark
     return False
 
 
 def _mark(file: Path) -> dict[str, Any]:
     """Describe a file by what a copy shares with its original."""
+    if file.is_dir():
+        found = [(member.relative_to(file).parts, member.stat()) for member in list_members(file)]
+        return {"members": cache.compute_digest([(name, s.st_size, s.st_mtime_ns) for name, s in found])}
     return {name: value for name, value in fingerprint_file(file).items() if name != "changed"}
 
 
 def _compute_checksum(file: Path) -> int:
-    with file.open("rb") as stream:
-        return reduce(lambda so_far, piece: crc32(piece, so_far), iter(partial(stream.read, 2**18), b""), 0)
+    """The checksum of a store covers the names of its members too, as those say where each chunk lies."""
+    checksum = 0
+    for member in list_members(file):
+        checksum = crc32("/".join(member.relative_to(file).parts).encode(), checksum)
+        with member.open("rb") as stream:
+            for piece in iter(partial(stream.read, 2**18), b""):
+                checksum = crc32(piece, checksum)
+    return checksum

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from toolbox.io.raster.legends import Legend
+from toolbox.values.raster.cf_names import spell_word
 from toolbox.values.raster.description import TAG, from_tag
 from toolbox.values.raster.sources import Decoding
 from toolbox.values.raster.units import is_unit
@@ -64,7 +65,9 @@ def describe(
         v for key in ("_FillValue", "missing_value", "nodata") for v in parse_numbers(attributes.get(key))
     ]
     flags = parse_numbers(attributes.get("flag_values"))
-    decoding = decoding.with_missing(missing)
+    decoding, facts = decoding.with_missing(missing), from_tag(attributes.get(TAG))
+    if _is_spelled_out(Legend.of(facts), flags, attributes.get("flag_meanings")):
+        flags = []  # They only repeat our own legend, which has the names with their spaces.
     if flags and not is_measured and (categorical is False or decoding.stored_type.kind == "f"):
         # Flags that are classes name all values. So it is the other values that show measurements.
         unchecked = replace(decoding, nodata=[*decoding.stated, "none"])
@@ -73,7 +76,6 @@ def describe(
     if decoding.is_scaled or (is_measured and categorical is not True):
         # Such flags are land and coast among concentrations of sea ice, for example.
         decoding, flags = decoding.with_missing(flags), []
-    facts = from_tag(attributes.get(TAG))
     legend = legend.lay_over(_make_flag_legend(flags, attributes.get("flag_meanings"))).lay_over(
         Legend.of(facts)
     )
@@ -85,6 +87,12 @@ def describe(
     elif "holds" not in facts and bool(legend.colours or is_thematic) != is_measured:
         facts["holds"] = "values" if is_measured else "classes"
     return decoding, facts | legend.facts() | {"units": units or facts.get("units")}
+
+
+def _is_spelled_out(own: Legend, flags: list[float], meanings: Any) -> bool:
+    words = {code: spell_word(name) for code, name in own.names.items()}
+    flagged = _make_flag_legend(flags, meanings).names
+    return bool(flagged) and flagged.items() <= words.items()
 
 
 def _make_flag_legend(flags: list[float], meanings: Any) -> Legend:

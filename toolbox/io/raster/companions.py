@@ -19,8 +19,8 @@ from toolbox.values.raster.maps import relocate
 from toolbox.values.raster.support import NO_STATE, STATES, as_states
 
 PREDICTED = "toolbox_support"
-"""A GeoTIFF with this metadata item was saved with a support layer."""
-_WITHOUT_IT = 'or read the map with the option support: "none".'
+"""A GeoTIFF with this metadata item was saved with a support layer. A variable names its own by it."""
+WITHOUT_IT = 'or read the map with the option support: "none".'
 
 
 def attach_support(layers: list[Map], beside: Sidecars, tags: dict[str, str]) -> list[Map]:
@@ -30,7 +30,7 @@ def attach_support(layers: list[Map], beside: Sidecars, tags: dict[str, str]) ->
         if PREDICTED in tags:
             raise ToolboxError(
                 f"it is a prediction, but its support layer {name} is not beside it. Restore that, "
-                + _WITHOUT_IT
+                + WITHOUT_IT
             )
         return layers
     with locate_errors(name):
@@ -38,56 +38,60 @@ def attach_support(layers: list[Map], beside: Sidecars, tags: dict[str, str]) ->
         if differences := bands[0].grid.list_differences(layers[0].grid):
             raise ToolboxError(
                 f"it is not on the grid of its map: they differ in {' and '.join(differences)}. Remove it, "
-                + _WITHOUT_IT
+                + WITHOUT_IT
             )
-        rules, is_masking = _read_report(beside)
+        rules, is_masking = parse_report(
+            next(iter(beside.read(sidecars.REPORT)), None), beside.name(sidecars.REPORT)
+        )
     bands[0].operation.files = [*bands[0].operation.files, *beside.files]
     supports = {
-        band.name: Support(_as_support_layer(band, name), rules, is_masking)
+        band.name: Support(as_support_layer(band, name), rules, is_masking)
         for band in relocate(bands, layers[0].grid)
     }
     if not supports.keys() <= {layer.name for layer in layers}:
         if len(bands) not in (1, len(layers)):
-            raise ToolboxError(f"the bands of {name} fit none of the map's layers. Remove it, {_WITHOUT_IT}")
+            raise ToolboxError(f"the bands of {name} fit none of the map's layers. Remove it, {WITHOUT_IT}")
         by_position = list(supports.values()) * (len(layers) // len(bands))
         supports = dict(zip((layer.name for layer in layers), by_position, strict=True))
     return [layer.with_support(supports[layer.name]) if layer.name in supports else layer for layer in layers]
 
 
 def refuse_lost_support(array: Any) -> None:
-    """rioxarray keeps the tags of a saved prediction, but knows nothing of the file beside it."""
-    if any(PREDICTED in part.attrs for part in (array, *getattr(array, "data_vars", {}).values())):
+    """rioxarray keeps the tags of a saved prediction, but knows nothing of the file beside it.
+
+    Only a data set can bring the support along, as one of its variables.
+    """
+    variables = getattr(array, "data_vars", {})
+    parts = array, *variables.values()
+    if any(PREDICTED in part.attrs and str(part.attrs[PREDICTED]) not in variables for part in parts):
         raise ToolboxError(
             "the array comes from a saved prediction, but without its support layer. Give the path of the "
-            f"file, {_WITHOUT_IT}"
+            f"file, {WITHOUT_IT}"
         )
 
 
-def _as_support_layer(band: Map, file: str) -> Map:
+def as_support_layer(band: Map, file: str) -> Map:
     def check_states(cells: Cells) -> Cells:
         codes = np.where(cells.mask | (cells.data == NO_STATE), 0, cells.data)
         if not np.isin(codes, [0, *STATES]).all():
             raise ToolboxError(
-                f"{file} holds other values than the states 1, 2 and 3. Remove it, {_WITHOUT_IT}"
+                f"{file} holds other values than the states 1, 2 and 3. Remove it, {WITHOUT_IT}"
             )
         return as_states(codes)
 
     return Map(PerCell(check_states, band), None, "support", np.dtype(np.uint8), NO_STATE, categories=STATES)
 
 
-def _read_report(beside: Sidecars) -> tuple[Sequence[Any], bool]:
+def parse_report(content: str | bytes | None, name: str) -> tuple[Sequence[Any], bool]:
     """The rules, and whether cells that are outside were given no value."""
-    for content in beside.read(sidecars.REPORT)[:1]:
-        try:
-            report = json.loads(content)
-            own = {key: value for key, value in report.items() if key not in ("coverage", "legend", "policy")}
-            return [partial(dict, rule) for rule in report.get("rules", [own])], report.get(
-                "policy"
-            ) == "mask"
-        except (ValueError, AttributeError, TypeError):
-            name = beside.name(sidecars.REPORT)
-            raise ToolboxError(f"{name} is damaged. Restore or delete it, {_WITHOUT_IT}") from None
-    return (), False
+    if content is None:
+        return (), False
+    try:
+        report = json.loads(content)
+        own = {key: value for key, value in report.items() if key not in ("coverage", "legend", "policy")}
+        return [partial(dict, rule) for rule in report.get("rules", [own])], report.get("policy") == "mask"
+    except (ValueError, AttributeError, TypeError):
+        raise ToolboxError(f"{name} is damaged. Restore or delete it, {WITHOUT_IT}") from None
 
 
 def report_of(support: Support, name: str) -> Tally[dict[str, Any]]:

@@ -41,7 +41,7 @@ class StackOptions(Args):
     """Which layers hold codes of classes: true for all, false for none, or a list. Layers that are not listed
     then hold measurements, unless the file says otherwise."""
     support: Literal["none"] | None = None
-    """Give none to read a prediction without the support layer that lies beside it."""
+    """Give none to read a prediction without the support layer that was saved with it."""
     sidecars: Literal["none"] | None = None
     """Give none to ask for no file beside a URL, as a signed address needs."""
 

@@ -31,6 +31,7 @@ _CRS_ATTRIBUTES = (
     "proj4_params", "proj4text", "epsg_code",
 )  # fmt: skip
 _OFF_BY_CELLS = 0.05  # the rows of a Gaussian grid are within 0.02
+_ROUNDING = 1e-8  # of a cell
 _FINEST_FRACTION = 36_000
 
 
@@ -147,6 +148,8 @@ def _place_by_coordinates(
             _fit_axis(_to_crs_units(y, crs, False), y, stored.e if stored else None),
         )
         transform = Affine(width, 0, west, 0, height, north)
+        if stored and stored.almost_equals(transform, _ROUNDING * min(abs(width), abs(height))):
+            transform = stored  # It has the last digits, which the centres have lost.
         return Placement((y.dims[0], x.dims[0]), Grid(y.size, x.size, transform, crs))
     if x.ndim == y.ndim == 2 and set(x.dims) == set(y.dims) and min(x.shape) > 1:
         if np.ptp(x.to_numpy()[0]) == 0:  # x runs down the rows

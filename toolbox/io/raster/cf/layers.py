@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ from toolbox.io.raster.attributes import (
 )
 from toolbox.io.raster.cf.axes import MAPPING_NAMES, has_axes, place, role_of
 from toolbox.io.raster.cf.cells import Position, Store, Variable
+from toolbox.io.raster.cf.saved import Saved
 from toolbox.io.raster.cf.steps import Step, name_layer, steps_of
 from toolbox.io.raster.legends import Legend
 from toolbox.io.raster.options import StackOptions
@@ -61,16 +63,37 @@ def from_xarray(value: Any, options: StackOptions) -> list[Map]:
 
 
 def from_datasets(datasets: "Sequence[tuple[xr.Dataset, Store | None]]", options: StackOptions) -> list[Map]:
-    arrays = [(array, store, dataset) for dataset, store in datasets for array in _list_variables(dataset)]
+    """Make the layers of the chosen variables. A prediction's support is no layer, unless it is chosen."""
+    arrays = []
+    for dataset, store in datasets:
+        own = {array.name: array for array in _list_variables(dataset)}
+        saved = Saved(dataset, partial(_open_states, own, options, store))
+        arrays += [(array, store, dataset, saved) for array in own.values()]
     arrays = [each for each in arrays if has_axes(each[0])] or arrays
-    arrays = [each for each in arrays if options.contents.admit(str(each[0].name), options.variable)]
-    if listed := [names.simplify_name(name) for name in options.variable or ()]:
-        arrays.sort(key=lambda each: listed.index(names.simplify_name(str(each[0].name))))
-    layers = []
-    for array, store, dataset in arrays:
+    arrays = [
+        (array, store, dataset, saved)
+        for array, store, dataset, saved in arrays
+        if options.contents.admit(
+            saved.name_variable(array.name),
+            options.variable or (() if saved.is_support(array.name) else None),
+        )
+    ]
+    listed, found = [names.simplify_name(name) for name in options.variable or ()], []
+    for array, store, dataset, saved in arrays:
+        rank = listed.index(names.simplify_name(saved.name_variable(array.name))) if listed else 0
         with locate_errors(f'variable "{array.name}"'):
-            layers += _make_layers(array, options, store, len(arrays), dataset.variables)
-    return layers
+            layers = _make_layers(array, options, store, len(arrays), dataset.variables)
+            restored = saved.restore(array.name, layers, with_support=not options.support)
+        found += [((rank, position), layer) for position, layer in restored]
+    return [layer for _, layer in sorted(found, key=itemgetter(0))]
+
+
+def _open_states(
+    arrays: "Mapping[Any, xr.DataArray]", options: StackOptions, store: Store | None, name: str
+) -> list[Map]:
+    """What the user says of the cells is not meant for their support."""
+    plain = options.model_copy(update={"nodata": None, "categorical": None})
+    return _make_layers(arrays[name], plain, store, 1, {}) if name in arrays else []
 
 
 def _list_variables(dataset: "xr.Dataset") -> "list[xr.DataArray]":

@@ -5,13 +5,14 @@ from pathlib import Path
 from toolbox.base.paths import Url
 from toolbox.io.formats import GEOTIFF
 from toolbox.io.raster.companions import attach_support
-from toolbox.io.raster.formats import BlockWriter, RasterHandler
+from toolbox.io.raster.formats import RasterHandler
 from toolbox.io.raster.gdal.layers import open_with_gdal
 from toolbox.io.raster.geotiff.cell_types import DType
 from toolbox.io.raster.geotiff.writing import GeoTiff
 from toolbox.io.raster.options import StackOptions
 from toolbox.io.raster.sidecars import Sidecars
 from toolbox.values import Map, Stack
+from toolbox.values.blocks.writers import BlockWriter
 
 
 class GeoTiffFile(RasterHandler):

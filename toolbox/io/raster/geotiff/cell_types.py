@@ -84,6 +84,22 @@ class CellType:
         wider = np.dtype(f"i{2 * self.dtype.itemsize}")
         return CellType(wider, _choose_nodata(wider, None))
 
+    def widen_for(self, layers: Sequence[Map], fits: Sequence[TypeFit]) -> "CellType | None":
+        """Given how all cells of the layers fit: a wider type if this one loses something."""
+        for layer, fit in zip(layers, fits, strict=True):
+            if (value := fit.find_loss(layer)) is not None:
+                if self.is_stated:
+                    raise self.refuse(layer, value)
+                return self.widen()
+        return None
+
+    def store_or_refuse(self, layer: Map, cells: Cells, band: NDArray[Any]) -> TypeFit:
+        """A stated type is never widened, so the first value that it cannot hold ends the pass."""
+        fit = self.store(layer, cells, band)
+        if self.is_stated and fit.lost is not None:
+            raise self.refuse(layer, fit.lost)
+        return fit
+
     def store(self, layer: Map, cells: Cells, band: NDArray[Any]) -> TypeFit:
         """Fills `band`, which has this type."""
         values, missing = cells.data, np.ma.getmaskarray(cells)

@@ -8,11 +8,37 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from toolbox.values import Grid, Window
 from toolbox.values.blocks.planning import TILE
 
 MOST_BYTES_IN_MEMORY = 2**27
 """Of a row of tiles of all files in a pass. A larger one waits on the disk."""
 _LAYER_TILES_AT_ONCE, _MOST_TILES_ALONG = 64, 4
+
+
+class WholeTiles:
+    """Turns the blocks of a pass, which come in order, into pieces of whole tiles."""
+
+    def __init__(self, grid: Grid, file: Path) -> None:
+        """Rows wait in `file` if memory has no room for them."""
+        self._grid, self._file = grid, file
+        self._waiting: WaitingRows | None = None
+
+    def add(
+        self, window: Window, cells: NDArray[Any], has_room: bool
+    ) -> Iterator[tuple[Window, NDArray[Any]]]:
+        """Take (layer, row, column) cells, and yield the pieces that they complete."""
+        if self._grid.is_whole_tiles(window, TILE, TILE):
+            yield window, cells
+            return
+        if self._waiting is None:
+            self._waiting = WaitingRows(len(cells), window.width, None if has_room else self._file)
+        self._waiting.add(cells)
+        bottom = window.top + window.height
+        if bottom % TILE == 0 or bottom == self._grid.height:
+            rows, self._waiting = self._waiting, None
+            for left, piece in rows.take():
+                yield Window(bottom - piece.shape[1], left, *piece.shape[1:]), piece
 
 
 class WaitingRows:

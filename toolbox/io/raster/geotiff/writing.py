@@ -15,7 +15,7 @@ from toolbox.io.raster.gdal.file import open_dataset
 from toolbox.io.raster.geotiff.aux_writing import keep_crs, write_categories
 from toolbox.io.raster.geotiff.cell_types import CellType, DType, TypeFit
 from toolbox.io.raster.geotiff.tiles import TileFile, compress_tiles
-from toolbox.io.raster.geotiff.waiting_rows import WaitingRows
+from toolbox.io.raster.geotiff.waiting_rows import WholeTiles
 from toolbox.io.raster.sidecars import PAM, make_sidecar_path
 from toolbox.parallel.threads import count_library_threads
 from toolbox.values import Block, Map, Stack, Window
@@ -29,6 +29,8 @@ Encoded = tuple[list[bytes] | NDArray[Any], list[tuple[Any, ...]]]
 
 
 class GeoTiff:
+    tallies = ()
+
     def __init__(self, raster: Map | Stack, path: Path, dtype: DType | None, is_cog: bool) -> None:
         self.layers, self.grid, self.path = raster.layers, raster.grid, path
         self.is_cog, self.is_predicted = is_cog, raster.support is not None
@@ -38,12 +40,20 @@ class GeoTiff:
 
     def _start(self) -> None:
         self._file: TileFile | None = None
-        self._waiting: WaitingRows | None = None
+        self._tiles = WholeTiles(self.grid, self.path.with_name(f".rows-{self.path.name}"))
         self._fits = [TypeFit()] * len(self.layers)
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker only encodes."""
         return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+
+    @property
+    def encoding(self) -> str:
+        return repr(self.type)
+
+    @property
+    def cell_bytes(self) -> int:
+        return len(self.layers) * self.type.dtype.itemsize
 
     def encode(self, block: Block) -> Encoded:
         """Any thread may call this."""
@@ -51,25 +61,18 @@ class GeoTiff:
         for band, layer in zip(stored, self.layers, strict=True):
             cells = block.read(layer)
             with locate_errors(self.path.name):
-                fit = self.type.store(layer, cells, band)
-                if self.type.is_stated and fit.lost is not None:
-                    raise self.type.refuse(layer, fit.lost)
-            fits.append(tuple(fit))
+                fits.append(tuple(self.type.store_or_refuse(layer, cells, band)))
         is_whole = self.grid.is_whole_tiles(block.window, TILE, TILE)
         return compress_tiles(stored, self.type.nodata) if is_whole else stored, fits
 
     def widen_if_needed(self) -> bool:
         """After the last block: whether the type lost something, so that all blocks must come again."""
-        for layer, fit in zip(self.layers, self._fits, strict=True):
-            if (value := fit.find_loss(layer)) is None:
-                continue
-            if self.type.is_stated:
-                with locate_errors(self.path.name):
-                    raise self.type.refuse(layer, value)
-            self.type, self._may_average = self.type.widen(), False
-            self._start()
-            return True
-        return False
+        with locate_errors(self.path.name):
+            if not (wider := self.type.widen_for(self.layers, self._fits)):
+                return False
+        self.type, self._may_average = wider, False
+        self._start()
+        return True
 
     def write(self, window: Window, block: Encoded, has_room: bool) -> None:
         """Takes the blocks in order. Thin bands of rows wait for whole tiles, in memory if it has room."""
@@ -78,16 +81,8 @@ class GeoTiff:
         if isinstance(encoded, list):
             self._file.add(window, encoded)
             return
-        if self._waiting is None:
-            file = None if has_room else self.path.with_name(f".rows-{self.path.name}")
-            self._waiting = WaitingRows(len(self.layers), window.width, file)
-        self._waiting.add(encoded)
-        bottom = window.top + window.height
-        if bottom % TILE == 0 or bottom == self.grid.height:
-            rows, self._waiting = self._waiting, None
-            for left, cells in rows.take():
-                place = Window(bottom - cells.shape[1], left, *cells.shape[1:])
-                self._file.add(place, compress_tiles(cells, self.type.nodata))
+        for place, cells in self._tiles.add(window, encoded, has_room):
+            self._file.add(place, compress_tiles(cells, self.type.nodata))
 
     def finish(self) -> None:
         assert self._file
