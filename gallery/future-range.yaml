@@ -1,4 +1,4 @@
-# The sloth's range under a warmer, drier climate, and where the model has never seen that climate.
+# The sloth's range today and in a warmer, drier climate, and where the model has never seen that climate.
 #
 # Records and climate are real, as shipped with landschaft (WorldClim, in tenths of a degree). The
 # scenario is made up: 4 degrees warmer, with a fifth less rain. A downloaded one would go through
@@ -28,29 +28,55 @@ nodes:
   future:
     tool: stack.replace
     inputs: {stack: today, layers: [warmer, drier]}
+  thinned:
+    tool: sample.thin
+    note: Sightings crowd where people go. About one for each cell is left.
+    inputs: {table: sightings}
+    settings: {distance: 50000}
   records:
     tool: sample.background
-    inputs: {stack: today, presences: sightings}
+    inputs: {stack: today, presences: thinned}
     settings: {n: 2000}
   blocks:
     tool: cv.blocks
-    settings: {size: 500000}
+    settings: {size: 500000, stratify: true}
   fit:
     tool: ml.fit
+    note: Leaves of many records give a smooth range. So does method gam, which is like MaxEnt.
     inputs: {table: records, cv: blocks}
-    settings: {column: presence, min_samples_leaf: 5, n_estimators: 300}
+    settings: {column: presence, min_samples_leaf: 20}
   now:
     tool: ml.predict
+    note: The cutoff comes from the held-out records, so it is the same for both climates.
     inputs: {model: fit.model, predictors: today}
+    settings: {cutoff: tss}
   then:
     tool: ml.predict
     inputs: {model: fit.model, predictors: future}
-  by_support:
+    settings: {cutoff: tss}
+  area_now:
     tool: raster.zonal
-    inputs: {stack: then.probability, zones: then.support}
+    inputs: {stack: now.map, zones: now.support}
+  area_then:
+    tool: raster.zonal
+    inputs: {stack: then.map, zones: then.support}
+  figure:
+    tool: report.map
+    inputs:
+      map: {Today: now.map, "4 °C warmer, 20% less rain": then.map}
+      points: thinned
+    settings:
+      title: Climate that suits the brown-throated sloth
+      points_label: thinned sightings
+      panels_across: 2
 outputs:
-  now.tif: now.probability
-  future.tif: then.probability
-  future.png: then.probability
+  now.tif: now.map
+  future.tif: then.map
+  future_suitability.tif: then.probability
   future_reason.tif: then.reason
-  by_support.csv: by_support
+  ranges.png: figure
+  cutoff.csv: now.cutoff
+  scores.csv: fit.scores
+  roc.png: fit.roc
+  area_now.csv: area_now
+  area_future.csv: area_then

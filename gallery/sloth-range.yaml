@@ -22,7 +22,7 @@ nodes:
   fit:
     tool: ml.fit
     inputs: {table: records, cv: blocks}
-    settings: {column: presence, categorical: [biome], min_samples_leaf: 5, n_estimators: 300}
+    settings: {column: presence, categorical: [biome], n_estimators: 300}
   parts:
     tool: cv.split
     note: Importance is measured on blocks that a second model did not learn from.
@@ -33,7 +33,7 @@ nodes:
   development:
     tool: ml.fit
     inputs: {table: parts.training}
-    settings: {column: presence, categorical: [biome], min_samples_leaf: 5, n_estimators: 300}
+    settings: {column: presence, categorical: [biome], n_estimators: 300}
   importance:
     tool: ml.importance
     inputs: {model: development.model, table: parts.validation}

@@ -72,6 +72,10 @@ def test_future_range_is_less_supported_than_todays(tmp_path):
         (tb.read_map(results / f"{name}.support.tif").read() == 3).mean() for name in ("now", "future")
     )
     assert now < 0.05 < 0.3 < then
+    cutoff = tb.read_table(results / "cutoff.csv").iloc[0]
+    assert cutoff.sensitivity > 0.7 and cutoff.tss == pytest.approx(pooled(results / "scores.csv")["tss"])
+    assert tb.read_map(results / "future.tif").cutoff == pytest.approx(cutoff.cutoff)
+    assert (results / "ranges.png").exists()
 
 
 def test_forest_regrowth_expects_the_area_that_was_observed(tmp_path):

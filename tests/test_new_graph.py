@@ -127,6 +127,9 @@ def test_presences_are_set_against_a_background(plots):
 
     suitability = run_without_pictures()[0].read()
     assert suitability[3 * HEIGHT + RAIN > 1].mean() > 3 * suitability[3 * HEIGHT + RAIN < 0].mean()
+    found = tb.read_map("results/map_range.tif")
+    assert found.cutoff == pytest.approx(pd.read_csv("results/map_cutoff.csv").cutoff[0])
+    assert suitability[found.read() == 1].min() >= suitability[found.read() == 0].max()
 
 
 def test_longitudes_in_a_workbook_and_files_of_one_name_are_found(plots):

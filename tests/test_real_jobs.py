@@ -9,7 +9,10 @@ import shapely
 import xarray as xr
 from helpers import filled, shared
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import spearmanr
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import roc_curve
+from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import toolbox as tb
 from toolbox.tools import cv, ml, raster, sample
@@ -61,6 +64,84 @@ def test_the_wolverine_goes_from_netcdf_to_a_future_range_with_its_area(tmp_path
     assert_array_equal(filled(found).ravel(), present)
     assert found.grid.crs.to_epsg() == 4326 and found.support
     assert pd.read_csv(tmp_path / "results/area.csv").GuloGulo_1_area.sum() == pytest.approx(area, rel=1e-5)
+
+
+RANGES = """
+format: 1
+inputs:
+  species: {table: FOLDER/DataSpecies.csv, x: X_WGS84, y: Y_WGS84, crs: "EPSG:4326"}
+  today: {stack: FOLDER/current.nc}
+  future: {stack: FOLDER/future.nc}
+nodes:
+  seen: {tool: table.filter, inputs: {table: species}, settings: {where: GuloGulo == 1}}
+  thinned: {tool: sample.thin, inputs: {table: seen}, settings: {distance: 200000}}
+  records: {tool: sample.background, inputs: {stack: today, presences: thinned}}
+  blocks: {tool: cv.blocks}
+  fit: {tool: ml.fit, inputs: {table: records, cv: blocks}, settings: {column: presence}}
+  now: {tool: ml.predict, inputs: {model: fit.model, predictors: today}, settings: {cutoff: tss}}
+  then: {tool: ml.predict, inputs: {model: fit.model, predictors: future}, settings: {cutoff: tss}}
+  figure: {tool: report.map, inputs: {map: {Today: now.map, "2080": then.map}}}
+outputs:
+  current.tif: now.map
+  future.tif: then.map
+  ranges.png: figure
+  records.parquet: records
+  heldout.csv: fit.heldout
+  scores.csv: fit.scores
+"""
+
+
+def boyce_index(presences, background):
+    """The ratio of predicted to expected in a moving window, as Hirzel et al. (2006) define it."""
+    low, high = min(*presences, *background), max(*presences, *background)
+    starts = np.linspace(low, high - (high - low) / 10, 101)
+    predicted, expected = (
+        np.array(
+            [
+                np.mean(abs(scores - start - (high - low) / 20) <= (high - low) / 20 + 1e-12)
+                for start in starts
+            ]
+        )
+        for scores in (presences, background)
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = pd.Series(predicted / expected).dropna().round(9)
+    ratios = ratios[ratios != ratios.shift()]
+    return spearmanr(ratios.index, ratios).statistic
+
+
+@pytest.mark.filterwarnings("ignore:Only .* cells can be drawn")
+def test_the_wolverine_goes_from_presences_to_ranges_now_and_in_2080_with_a_figure(tmp_path):
+    folder, results = shared("real/mammals"), tmp_path / "results"
+    (tmp_path / "g.yaml").write_text(RANGES.replace("FOLDER", str(folder)))
+    tb.run(tmp_path / "g.yaml")
+
+    climates = {name: xr.load_dataset(folder / f"{name}.nc") for name in ("current", "future")}
+    records, folds = tb.read_table(results / "records.parquet"), pd.read_csv(results / "heldout.csv").fold
+    at = {"lon": xr.DataArray(records.geometry.x), "lat": xr.DataArray(records.geometry.y)}
+    values, seen = climates["current"].sel(at, method="nearest").to_dataframe()[CLIMATE], records.presence
+    forest = RandomForestClassifier(min_samples_leaf=5, random_state=0)
+    heldout = cross_val_predict(forest, values, seen, cv=PredefinedSplit(folds), method="predict_proba")[:, 1]
+    false_rate, true_rate, cutoffs = roc_curve(seen, heldout)
+    cutoff = cutoffs[np.argmax(true_rate - false_rate)]
+    scores = pd.read_csv(results / "scores.csv").set_index("fold").loc["pooled"]
+    assert scores.tss == pytest.approx(np.max(true_rate - false_rate))
+    assert scores.boyce == pytest.approx(boyce_index(heldout[seen == 1], heldout[seen == 0]))
+
+    forest.fit(values, seen)
+    areas = {}
+    for name, climate in climates.items():
+        cells = climate.sortby("lat", ascending=False).to_dataframe(["lat", "lon"])[CLIMATE]
+        suits = pd.Series(forest.predict_proba(cells.dropna())[:, 1] >= cutoff, cells.dropna().index) * 1.0
+        found = tb.read_map(results / f"{name}.tif")
+        assert_array_equal(filled(found).ravel(), suits.reindex(cells.index))
+        assert found.cutoff == pytest.approx(cutoff) and found.support
+        areas[name] = suits @ np.cos(np.radians(suits.index.get_level_values("lat")))
+    true_area = np.cos(
+        np.radians(pd.read_csv(folder / "DataSpecies.csv").query("GuloGulo == 1").Y_WGS84)
+    ).sum()
+    assert areas["future"] < areas["current"] == pytest.approx(true_area, rel=0.35)
+    assert (results / "ranges.png").stat().st_size > 20_000
 
 
 def test_whole_degrees_in_chile_are_not_taken_for_classes():

@@ -150,6 +150,16 @@ def test_scores_and_the_report_cut_a_background_model_as_its_map_does(species):
     assert areas.presence_suitable_area.sum() > 0
 
 
+def test_a_forest_has_larger_leaves_against_a_background_unless_told_otherwise(species):
+    def fit(table, **settings):
+        return ml.fit(table=table, column="presence", n_estimators=2, **settings)
+
+    fitted = fit(species.records)
+    assert fitted.model.settings["min_samples_leaf"] == 5 and "min_samples_leaf is 5" in repr(fitted)
+    assert fit(species.records, min_samples_leaf=1).model.settings["min_samples_leaf"] == 1
+    assert fit(species.survey).model.settings["min_samples_leaf"] is None
+
+
 def test_presence_is_found_by_name_where_it_is_the_first_class(species):
     table = species.survey.assign(seen=np.where(species.survey.presence, "presence", "pseudo-absence"))
     fitted = ml.fit(table=table.drop(columns="presence"), column="seen", cv=cv.random(), method="gam")
@@ -169,7 +179,7 @@ def test_presence_is_found_by_name_where_it_is_the_first_class(species):
         ({"column": "presence"}, 1.5, "cutoff"),
         ({"column": "rain"}, 0.5, "predicts values"),
         ({"column": "three"}, 0.5, "has 3 classes"),
-        ({"column": "presence", "cv": cv.random()}, "p10", "every place in the range"),
+        ({"column": "presence", "cv": cv.random(), "min_samples_leaf": 1}, "p10", "every place in the range"),
         (
             {"column": "presence", "columns": ["flat"], "cv": cv.random(), "method": "gam"},
             "tss",

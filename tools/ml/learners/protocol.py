@@ -63,6 +63,8 @@ class Learner(Args, Generic[State]):
     """The kinds of target that it can learn."""
     default_grid: ClassVar[Mapping[str, list[Any]]] = {}
     """The values of its settings that `ml.tune` tries when it is given no grid."""
+    background_defaults: ClassVar[Mapping[str, Any]] = {}
+    """For a table of presences and background, the values of settings that are left at None."""
     importance_label: ClassVar[str] = "share of the importance"
     """What `measure_importance` measures, for the axis of a chart."""
     uses_all_threads: ClassVar[bool] = False

@@ -47,6 +47,9 @@ class RandomForest(TreeLearner):
 
     cuts_at_random: ClassVar[bool] = False
     default_grid = {"max_features": [0.33, 0.67, 1.0], "min_samples_leaf": [1, 5, 20]}
+    # Leaves of one record learn each background cell as unsuitable. That cuts holes in today's range, but not
+    # in that of another climate, so a range that shrinks can seem to grow.
+    background_defaults = {"min_samples_leaf": 5}
     importance_label = "share of the decrease in impurity"
     uses_all_threads = True
 

@@ -81,7 +81,8 @@ class TreeLearner(WeightedLearner[TreeEstimator]):
     max_depth: Count | None = None
     """The most levels that a tree may have. By default there is no limit."""
     min_samples_leaf: Count | None = None
-    """The fewest records that a leaf may hold. By default this is 1 in a forest and 20 in boosting."""
+    """The fewest records that a leaf may hold. By default this is 1 in a forest, 5 in a forest of presences
+    and background, and 20 in boosting."""
     max_features: Literal["sqrt", "log2", "all"] | Count | Share | None = None
     """How many predictors are tried at a split: sqrt, log2, all, a count (1) or a share (1.0). Boosting takes
     only a share. The default is sqrt for a forest of classes, and otherwise all."""

@@ -1,16 +1,17 @@
 """The inputs, settings and outputs that `ml.fit` shares with `ml.select` and `ml.tune`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import model_validator
 
-from toolbox.base import names
+from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
 from toolbox.registry import Args, Name, Names, NamesOf, Needs, Outline, Outputs
 from toolbox.registry.tool import Foresight
 from toolbox.tools.cv.scheme import Scheme
 from toolbox.tools.ml.learners.losses import find_loss_for_values
+from toolbox.tools.ml.learners.protocol import Learner
 from toolbox.tools.ml.learners.registry import LearnerChoice
 from toolbox.tools.ml.models import validation
 from toolbox.tools.ml.models.model import Model, SingleModel
@@ -23,6 +24,7 @@ from toolbox.tools.ml.records.training import Sampling, Training, from_maps, fro
 from toolbox.tools.ml.records.weights import find_weight_column
 from toolbox.values import Map, Stack, Table, later
 from toolbox.values.base import drop_none
+from toolbox.values.table.description import description_of
 from toolbox.values.table.geometry import list_attribute_names
 
 
@@ -68,6 +70,15 @@ class Fit(LearnerChoice, Sampling, TagArgs, Data):
             raise ToolboxError('it needs the input "table", or both "predictors" and "target".')
         return self
 
+    def make_learner(self, changes: Mapping[str, Any] = {}) -> Learner[Any]:
+        return super().make_learner({**self._find_background_defaults(), **changes})
+
+    def _find_background_defaults(self) -> dict[str, Any]:
+        is_table = self.table is not None and not isinstance(self.table, Outline)
+        draw = description_of(self.table).draw if is_table else None
+        usual = self.learner_class.background_defaults if draw and draw.kind == "background" else {}
+        return {name: value for name, value in usual.items() if getattr(self, name) is None}
+
     def sampling(self) -> dict[str, Any]:
         return self.model_dump(include={"sample", "stratify", "seed", *self.given("weight")})
 
@@ -85,6 +96,8 @@ class Fit(LearnerChoice, Sampling, TagArgs, Data):
             source = TableSource(
                 self.table, self.columns, self.categorical, column, reserved, weights=drop_none(weight)
             )
+            for name, value in self._find_background_defaults().items():
+                feedback.note(f"Against a background, the default of {name} is {value}.")
             drawn = from_table(source, self.task, self, self.expects_values())
             return drawn._replace(records=self.with_tags(source.weigh(drawn.records, weight)))
         assert self.predictors is not None and self.target is not None

@@ -20,7 +20,7 @@ from toolbox.values.per_cell import PerCell
 from toolbox.values.table.columns import as_column, make_label_column
 
 FLOAT = np.dtype(np.float64)
-_RANGE = {0: Category("unsuitable", "#E4E1DA"), 1: Category("suitable", "#3FA16B")}
+_RANGE = {0: Category("unsuitable", "#E4E1DA"), 1: Category("suitable", "#62BA82")}
 
 
 class Prediction:
