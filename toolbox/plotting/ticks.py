@@ -35,10 +35,15 @@ def _typeset(number: str) -> str:
 
 
 def propose_even(low: float, high: float) -> Iterator[Ticks]:
-    slack = 1e-9 * (high - low)
-    for count in range(7, 0, -1):
-        found = MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(low, high)
-        values = [float(value) for value in found if low - slack <= value <= high + slack]
+    """Propose round numbers at even steps, and as a last resort two that lie far apart."""
+
+    def find(count: int) -> list[float]:
+        found, slack = MaxNLocator(count, steps=[1, 2, 5, 10]).tick_values(low, high), 1e-9 * (high - low)
+        return [float(value) for value in found if low - slack <= value <= high + slack]
+
+    fine = find(20)
+    pairs = [[fine[i], fine[-1 - j]] for i in range(len(fine) // 3) for j in range(len(fine) // 3)]
+    for values in [*map(find, range(7, 0, -1)), *pairs]:
         yield dict(zip(values, format_numbers(values), strict=True))
 
 
@@ -80,10 +85,10 @@ class _Spaced(Locator):
             half = np.array([measure_text(t, size) if self._is_along else line for t in ticks.values()]) / 2
             fits = (at - half >= -self._overhang) & (at + half <= length + self._overhang)
             kept = [item for item, is_kept in zip(ticks.items(), fits, strict=True) if is_kept]
-            if kept and ((at - half)[fits][1:] - (at + half)[fits][:-1] >= 0.8 * line).all():
+            if len(kept) > 1 and ((at - half)[fits][1:] - (at + half)[fits][:-1] >= 0.8 * line).all():
                 self.ticks = dict(kept)
                 break
-            self.ticks = dict(kept[:1]) or self.ticks
+            self.ticks = self.ticks or dict(kept[len(kept) // 2 :][:1])
         return list(self.ticks)
 
 
