@@ -112,9 +112,9 @@ def _foresee(args: Predict) -> Foresight:
         return {"table": Outline()} | cutoff
     outputs = ("map", "probability", *(SUPPORT_OUTPUTS if args.support != "none" else ()))
     outputs += (*(ENDS if args.interval else ()), *list_names([], args.exceeds))
-    stack = (
-        {"quantiles": Outline(tuple(list_names(args.quantiles, None)), grid=grid)} if args.quantiles else {}
-    )
+    is_named = args.quantiles and not getattr(args.predictors, "has_time", False)
+    levels = tuple(list_names(args.quantiles or [], None)) if is_named else None
+    stack = {"quantiles": Outline(levels, grid=grid)} if args.quantiles else {}
     return dict.fromkeys(outputs, Outline(grid=grid)) | stack | cutoff
 
 

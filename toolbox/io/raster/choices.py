@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from toolbox.base import feedback, names
@@ -18,7 +19,7 @@ from toolbox.values.raster.times import ISO, as_iso, count_seconds, find_period,
 
 def _as_date(given: Any) -> Any:
     """YAML reads a year as a number, and Python has several types of dates."""
-    return as_iso(given) if type(given) in (int, str) or hasattr(given, "isoformat") else given
+    return as_iso(given) if type(given) in (int, str, np.datetime64) or hasattr(given, "isoformat") else given
 
 
 def _require_iso(given: str) -> str:

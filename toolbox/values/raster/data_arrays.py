@@ -42,10 +42,12 @@ def make_data_array(
         labels: Any = list(layers)
         if dimension == "class" and all(name.lstrip("-").isdecimal() for name in labels):
             labels = [int(name) for name in labels]
-        if dimension == "time" and all(layer.time for layer in layers.values()):
+        if dimension == "time" and _have_times(list(layers.values())):
             labels = make_time_coordinate(list(layers.values()))
             described = {str(layer.time): layer for layer in layers.values()}
         array = xr.DataArray(values, {dimension: labels, **_make_coordinates(grid)}, (dimension, "y", "x"))
+        if dimension != "time" and _have_times(list(layers.values())):
+            array.coords["time"] = dimension, make_time_coordinate(list(layers.values()))
         array.attrs = {f"{TAG}_{name}": as_tag(layer) for name, layer in described.items()}
     else:
         array = xr.DataArray(values[0], _make_coordinates(grid), ("y", "x"), name=next(iter(layers)))
@@ -56,6 +58,10 @@ def make_data_array(
     if grid.crs:
         array.rio.write_crs(grid.crs, inplace=True)
     return array
+
+
+def _have_times(layers: list[Description]) -> bool:
+    return all(layer.time and layer.calendar == layers[0].calendar for layer in layers)
 
 
 def _make_coordinates(grid: Grid) -> dict[str, Any]:

@@ -391,7 +391,7 @@ def name_by_key(key: str, layers: Sequence[Map]) -> list[Map]:
     """A key names a single layer, and goes before each name of several. It does the same to variables."""
     if len(layers) == 1:
         return [layer if layer.name == key else replace(layer, name=key) for layer in layers]
-    is_one = len({layer.variable for layer in layers if layer.time}) == 1
+    is_one = len({layer.variable for layer in layers}) == 1
     return [
         replace(
             layer,
