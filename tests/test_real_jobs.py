@@ -10,8 +10,8 @@ import xarray as xr
 from helpers import filled, shared
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import spearmanr
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.metrics import roc_curve
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.metrics import r2_score, roc_curve, root_mean_squared_error
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import toolbox as tb
@@ -185,3 +185,44 @@ def test_north_carolina_goes_from_polygons_to_a_map_of_the_five_bands_alone():
     cells = found.read()
     expected = forest.predict(bands.read()[:, ~cells.mask].T)
     assert_array_equal([found.categories[code].name for code in cells.compressed()], expected)
+
+
+COOK_FARM = """
+format: 1
+inputs:
+  readings: {table: FOLDER/cookfarm.csv.gz, x: Easting, y: Northing, crs: "EPSG:26911"}
+nodes:
+  spring:
+    tool: table.filter
+    inputs: {table: readings}
+    settings: {where: Date >= "2012-03" and Date <= "2012-05-31"}
+  records: {tool: table.calc, inputs: {table: spring}, settings: {columns: {day: doy(Date)}}}
+  folds: {tool: cv.spacetime, settings: {site: SOURCEID, time: Date, k: 4}}
+  fit: {tool: ml.fit, inputs: {table: records, cv: folds}, settings: {column: VW, n_estimators: 10}}
+outputs:
+  scores.csv: fit.scores
+  moisture.model: fit.model
+"""
+
+
+def test_cook_farm_goes_from_the_dated_table_to_scores_at_new_places_and_times(tmp_path):
+    folder = shared("real/cookfarm")
+    (tmp_path / "g.yaml").write_text(COOK_FARM.replace("FOLDER", str(folder)))
+    tb.run(tmp_path / "g.yaml")
+
+    table = pd.read_csv(folder / "cookfarm.csv.gz", parse_dates=["Date"])
+    table = table[table.Date.between("2012-03-01", "2012-05-31")].assign(day=table.Date.dt.day_of_year)
+    predictors = table.drop(columns=["SOURCEID", "VW", "Easting", "Northing", "Date"])
+    observed, predicted = [], []
+    for train, test in cv.spacetime(site="SOURCEID", time="Date", k=4).split(table):
+        held, known = table.iloc[test], table.iloc[train]
+        assert not (set(held.SOURCEID) & set(known.SOURCEID) or set(held.Date) & set(known.Date))
+        forest = RandomForestRegressor(10, random_state=0).fit(predictors.iloc[train], known.VW)
+        observed.append(held.VW)
+        predicted.append(forest.predict(predictors.iloc[test]))
+    pairs = [*zip(observed, predicted, strict=True), (np.hstack(observed), np.hstack(predicted))]
+
+    scores = pd.read_csv(tmp_path / "results/scores.csv")[:5]
+    assert tb.read_model(tmp_path / "results/moisture.model").names == tuple(predictors)
+    assert_allclose(scores.rmse, [root_mean_squared_error(*pair) for pair in pairs], rtol=1e-6)
+    assert_allclose(scores.r2, [r2_score(*pair) for pair in pairs], rtol=1e-5)

@@ -74,5 +74,6 @@ def read_table(
     separator: str | None = None,
     encoding: str | None = None,
     decimal: Literal['.', ','] | None = None,
+    date_order: Literal['dmy', 'mdy', 'ymd'] | None = None,
     text: Collection[str | int] | None = None,
 ) -> Table: ...

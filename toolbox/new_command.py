@@ -24,7 +24,9 @@ _HOW_TO_ANSWER = {
     "presence_only": "For that, give --presence-only.",
     "graph": "Choose another name with --out.",
 }
-_READER_OPTION = re.compile(r"\boption (sheet|separator|encoding|decimal|text|nodata|crs|assign_crs)\b")
+_READER_OPTION = re.compile(
+    r"\boption (sheet|separator|encoding|decimal|date_order|text|nodata|crs|assign_crs)\b"
+)
 
 
 def _make_option(help: str, metavar: str, panel: str | None = None) -> Any:
@@ -61,6 +63,7 @@ def new(
     sheet: Annotated[str | None, _make_records_option("The sheet, layer or file in a zip.", "NAME")] = None,
     separator: Annotated[str | None, _make_records_option("tab, space or a sign.", "SIGN")] = None,
     decimal: Annotated[str | None, _make_records_option("The decimal mark.", "SIGN")] = None,
+    date_order: Annotated[str | None, _make_records_option("dmy, mdy or ymd.", "ORDER")] = None,
     encoding: Annotated[str | None, _make_records_option("Such as cp1250.", "NAME")] = None,
     text: Annotated[list[str] | None, _make_records_option("Columns to read as text.", "NAMES")] = None,
     nodata: Annotated[
@@ -81,7 +84,7 @@ def new(
     if graph.suffix.lower() not in (".yaml", ".yml"):
         graph /= f"{starter.as_file_name(column or records.stem)}.yaml"
     options = {"x": x, "y": y, "crs": crs, "assign_crs": assign_crs, "sheet": sheet, "separator": separator}
-    options |= {"decimal": decimal, "encoding": encoding}
+    options |= {"decimal": decimal, "date_order": date_order, "encoding": encoding}
     request = starter.Request(
         graph,
         records.expanduser(),

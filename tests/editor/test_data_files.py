@@ -7,6 +7,8 @@ import geopandas
 import numpy as np
 import pandas as pd
 import pytest
+from page_helpers import button, saved
+from playwright.sync_api import expect
 
 ROWS, LON, LAT = [1, 2, 3, 5], [-122.9, -122.1, -122.5, -122.7], [45.1, 45.9, 45.3, 45.2]
 EAST, NORTH = [500_100, 500_900, 500_300, 500_200], [4_599_100, 4_599_900, 4_599_300, 4_599_200]
@@ -77,3 +79,18 @@ def test_sheets_and_layers_are_listed_and_each_has_its_own_columns(api, project)
     assert facts_of(api, "book.xlsx", sheet="plots")["options"]["x"] == "lon"
     assert facts_of(api, "all.zip")["sheets"] == ["plots.csv", "book.xlsx/plots", "book.xlsx/cores"]
     assert facts_of(api, "all.zip", sheet="book.xlsx/cores")["names"] == ["a", "b"]
+
+
+def test_add_data_asks_for_the_order_of_dates(page, launch, project):
+    (project / "visits.csv").write_text("day,birds\n01/02/2012,3\n03/04/2012,5\n")
+    (project / "dated.yaml").write_text("format: 1\n")
+    page.goto(launch(project / "dated.yaml").url)
+
+    button(page, "+ Add data").first.click()
+    page.get_by_role("button", name="visits.csv").last.click()
+    expect(page.locator("dialog .problem")).to_contain_text("either way round")
+    page.get_by_label("Order of dates").select_option("mdy")
+    expect(page.locator("dialog .problem")).to_have_count(0)
+    button(page, "Add the table").click()
+
+    assert "date_order: mdy" in saved(page, project / "dated.yaml")

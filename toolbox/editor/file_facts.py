@@ -35,6 +35,7 @@ class FileFacts:
     located: bool = False
     """Whether it has shapes or cells, and so needs no columns of coordinates."""
     asks_crs: bool = False
+    asks_date_order: bool = False
     crs_offers: dict[str, str] = field(default_factory=dict)
     """Each with the reason why it may be the right one."""
     problem: str | None = None
@@ -56,7 +57,9 @@ def describe_file(path: Path, type: str | None, options: dict[str, Any]) -> File
             (_describe_table if type == "table" else _describe_raster)(path, found)
     except ToolboxError as error:
         found.problem = str(error).removeprefix(f"{path}: ")
+        found.asks_date_order = error.about == "date_order"
     found.options = _keep_given(found.options)
+    found.asks_date_order |= "date_order" in found.options
     return found
 
 

@@ -22,6 +22,7 @@ from toolbox.values.gaps import NoData
 from toolbox.values.python_types import MapLike, StackLike, TableLike
 from toolbox.values.table.charts import chart_of
 from toolbox.values.table.columns import name_columns
+from toolbox.values.table.date_patterns import DateOrder, look_like_dates
 from toolbox.values.table.packing import pack_table, unpack_table
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -69,8 +70,10 @@ class TableOptions(Args):
     """The encoding of the text, such as cp1250, if it is not UTF-8, UTF-16 or Windows-1252."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark, where the numbers do not show it."""
+    date_order: DateOrder | None = None
+    """The order of day, month and year in dates such as 01/02/2012, where the file does not show it."""
     text: Annotated[Names | None, NamesOf()] = None
-    """The columns to read as text even though most of their cells are numbers."""
+    """The columns to read as text even though most of their cells are numbers or dates."""
 
 
 @show_options(TableOptions)
@@ -93,19 +96,28 @@ def read_table(path: AnyPath, **options: Any) -> Table:
 
 
 def _read_table_outline(path: AnyPath, **options: Any) -> Outline:
-    from toolbox.io.table.contents import read_column_names
+    from toolbox.io.table.contents import read_first_cells
     from toolbox.io.table.descriptions import read_description
 
     chosen = TableOptions.from_given(options, "option")
     with guard_reading(path) as file:
-        columns = read_column_names(file, chosen.sheet, chosen.separator, chosen.encoding)
+        columns = read_first_cells(file, chosen.sheet, chosen.separator, chosen.encoding)
         if columns is None:
             return Outline()
         places = [names.find(str(options[a]), columns, "column") for a in "xy" if options.get(a)]
         described = read_description(file).fit_to(columns)
     kept = tuple(column for column in columns if column not in places)
-    usable = tuple(column for column in kept if described[column].may_predict)
-    return Outline(kept, predictors=usable if described.columns else None)
+    as_text = {names.match(name, kept) for name in chosen.text or ()}
+    usable = [column for column in kept if described[column].may_predict]
+    dates = tuple(
+        name
+        for name in usable
+        if name not in as_text
+        and described[name].may_hold_dates
+        and look_like_dates(columns[name], chosen.date_order is not None)
+    )
+    predictors = tuple(name for name in usable if name not in dates)
+    return Outline(kept, predictors=predictors if described.columns else None, dates=dates)
 
 
 def _is_table(value: Any) -> bool:

@@ -28,6 +28,8 @@ class Outline:
     """The columns that are predictors by default, in a table that was sampled from layers."""
     code: tuple[type, ...] = ()
     """The classes that it depends on besides its tool or reader. A change of their code renews it."""
+    dates: tuple[str, ...] = ()
+    """The columns that are no predictors by default only because they hold dates."""
     has_time: bool = False
     """Whether it may have time steps, whose variables go by other names than its layers."""
 

@@ -1,6 +1,6 @@
 """Formulas over named arrays. Python parses them, and only what is listed here is computed.
 
-Every value is a float, or text. NaN is missing, and a condition is 1, 0 or missing.
+Every value is a float, a date or text. NaN is missing, and a condition is 1, 0 or missing.
 """
 
 import ast
@@ -14,6 +14,7 @@ import numpy as np
 from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.values.exact import keep_exact
+from toolbox.values.expression_dates import DateMisuse
 from toolbox.values.expression_functions import (
     FUNCTIONS,
     apply_comparison,
@@ -101,11 +102,30 @@ class Expression:
         ]
         """For each comparison or difference, the variables whose own values it compares or subtracts."""
 
+    def gives_dates(self, dated: Container[str]) -> bool:
+        """Foresee whether the result holds dates, if the variables in `dated` do."""
+
+        def is_dated(node: ast.expr) -> bool:
+            match node:
+                case ast.BinOp(left, ast.Add(), right):
+                    return is_dated(left) or is_dated(right)
+                case ast.BinOp(left, ast.Sub(), right):
+                    return is_dated(left) and not (is_dated(right) or _is_label(right))
+                case ast.Call(ast.Name(id=name), parts):
+                    return name.lower() == "date" or (
+                        name.lower() in _PICKING and any(map(is_dated, parts[-2:]))
+                    )
+            return any(name in dated for name in self._find_picked(node) or ())
+
+        return is_dated(self._root)
+
     def __call__(self, values: Mapping[str, Any]) -> Any:
         """Evaluate the formula. A result that is not finite, as after a division by zero, is missing."""
         try:
             with np.errstate(all="ignore"):
                 return keep_finite(self._step(values))
+        except DateMisuse as misuse:
+            raise self._make_error(str(misuse)) from None
         except TypeError:
             raise self._make_error(
                 "mixes text and numbers. Text can only be compared with text, by ==, != or in"
@@ -143,7 +163,7 @@ class Expression:
             case ast.BinOp(left, sign, right) if type(sign) in _ARITHMETIC:
                 return compile_call(wrap_arithmetic(_ARITHMETIC[type(sign)]), left, right)
             case ast.UnaryOp(ast.USub(), operand):
-                return compile_call(np.negative, operand)
+                return compile_call(wrap_arithmetic(np.negative), operand)
             case ast.UnaryOp(ast.Not(), operand):
                 return compile_call(lambda value: apply_comparison(np.equal, value, 0.0), operand)
             case ast.BoolOp(op, sides):

@@ -8,6 +8,7 @@ from toolbox.base import names
 from toolbox.errors import ToolboxError
 from toolbox.spatial.places import Places
 from toolbox.values import Table
+from toolbox.values.table.dates import holds_dates, is_date_text
 from toolbox.values.table.description import description_of
 from toolbox.values.table.geometry import list_attribute_names
 
@@ -19,10 +20,16 @@ def list_default_predictors(available: Sequence[str], target: str | None, other:
 
 
 def find_other_columns(table: Table, target: str | None) -> list[str]:
-    """Find the columns whose role is not to predict, and those that only repeat the geometry."""
+    """Find the columns whose role is not to predict, those of dates, and those that repeat the geometry."""
     described = description_of(table)
+
+    def is_dated(name: str) -> bool:
+        return holds_dates(table[name]) or (described[name].may_hold_dates and is_date_text(table[name]))
+
     found = [
-        name for name in list_attribute_names(table) if not described[name].may_predict and name != target
+        name
+        for name in list_attribute_names(table)
+        if name != target and (not described[name].may_predict or is_dated(name))
     ]
     return found + [
         name for name in _find_geometry_copies(table) if name not in found and not described[name].role

@@ -30,7 +30,7 @@ class Thin(Args):
 def _foresee(args: Thin) -> Foresight:
     if args.by and args.table.names:
         names.find(args.by, args.table.names, "column")
-    return {"table": Outline(args.table.names, predictors=args.table.predictors)}
+    return {"table": Outline(args.table.names, predictors=args.table.predictors, dates=args.table.dates)}
 
 
 @tool(

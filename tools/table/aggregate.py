@@ -8,6 +8,7 @@ from toolbox.registry import Args, Captions, Name, Names, NamesOf, tool
 from toolbox.spatial.places import Places
 from toolbox.values import Table
 from toolbox.values.table.columns import as_numbers
+from toolbox.values.table.dates import as_dates, holds_dates
 from toolbox.values.table.description import Column, TableDescription, describe_table, description_of
 from toolbox.values.table.geometry import are_points, crs_of, has_geometry, list_attribute_names, make_points
 
@@ -58,7 +59,14 @@ def aggregate(args: Aggregate) -> Table:
         column = table[
             names.find(given, [name for name in list_attribute_names(table) if name not in by], "column")
         ]
-        if statistic not in ("first", "count") and as_numbers(column) is None:
+        if holds_dates(column):
+            column = as_dates(column)
+            if statistic in ("sum", "sd") or (statistic == "mean" and args.weights):
+                what = "weighted mean" if statistic == "mean" else statistic
+                raise ToolboxError(
+                    f'"{column.name}" holds dates, which have no {what}. Use min, max or median.'
+                )
+        elif statistic not in ("first", "count") and as_numbers(column) is None:
             raise ToolboxError(f'"{column.name}" holds text, which has no {statistic}. Use first or count.')
         if statistic == "mean" and args.weights:
             weights = as_numbers(table[names.find(args.weights, table.columns, "column")])

@@ -2,11 +2,13 @@ from typing import Annotated, Any
 
 import numpy as np
 
+from toolbox.base import feedback, names
 from toolbox.registry import Args, Captions, Name, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.values import Table
 from toolbox.values.expressions import Expression
 from toolbox.values.table.columns import as_exact_numbers
+from toolbox.values.table.dates import as_dates, holds_dates
 from toolbox.values.table.description import Column, Role, describe_table, description_of
 from toolbox.values.table.geometry import list_attribute_names
 
@@ -21,13 +23,17 @@ class Calc(Args):
 
 def _foresee(args: Calc) -> Foresight:
     known = list(args.table.names or ())
-    predictors = list(args.table.predictors or ())
+    predictors, dates = list(args.table.predictors or ()), list(args.table.dates)
     for name, text in args.columns.items() if known else ():
-        is_predictor = set(Expression(text, known, "column").names) <= set(predictors)
+        formula = Expression(text, known, "column")
+        is_date = formula.gives_dates(dates)
+        is_predictor = set(formula.names) <= {*predictors, *dates} and not is_date
         if name not in known:
             known.append(name)
         predictors = [other for other in predictors if other != name] + ([name] if is_predictor else [])
-    return {"table": Outline(tuple(known) or None, predictors=args.table.predictors and tuple(predictors))}
+        dates = [other for other in dates if other != name] + ([name] if is_date else [])
+    usual = args.table.predictors and tuple(predictors)
+    return {"table": Outline(tuple(known) or None, predictors=usual, dates=tuple(dates))}
 
 
 @tool("table.calc", Calc, foresee=_foresee, keywords=["field calculator", "formula"])
@@ -48,10 +54,28 @@ def calc(args: Calc) -> Table:
 
 
 def evaluate_on_table(text: str, table: Table) -> Any:
-    formula, columns = Expression(text, list_attribute_names(table), "column"), {}
+    formula = Expression(text, list_attribute_names(table), "column")
+    columns = _read_clocks(
+        {name: as_dates(table[name]) for name in formula.names if holds_dates(table[name])}
+    )
     for name in formula.names:
-        numbers = as_exact_numbers(table[name])
-        columns[name] = (
-            table[name].astype("str").to_numpy(object, na_value=None) if numbers is None else numbers
-        )
+        if name not in columns:
+            numbers = as_exact_numbers(table[name])
+            columns[name] = (
+                table[name].astype("str").to_numpy(object, na_value=None) if numbers is None else numbers
+            )
     return np.broadcast_to(formula(columns), len(table)).copy()
+
+
+def _read_clocks(dates: dict[str, Any]) -> dict[str, Any]:
+    """Give the times as their own clocks show them, or in UTC if they have different zones."""
+    if len({str(column.dt.tz) for column in dates.values()}) > 1:
+        zoned = [name for name, column in dates.items() if column.dt.tz]
+        if len(zoned) < len(dates):
+            feedback.warn(
+                f"Only {names.quote_names(zoned)} has a time zone. The other dates are taken to be in it."
+            )
+        if len({str(dates[name].dt.tz) for name in zoned}) > 1:
+            feedback.note(f"The time zones of {names.quote_names(zoned)} differ, so the formula uses UTC.")
+            dates = dates | {name: dates[name].dt.tz_convert("UTC") for name in zoned}
+    return {name: column.dt.tz_localize(None).to_numpy("datetime64[us]") for name, column in dates.items()}

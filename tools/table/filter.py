@@ -13,13 +13,13 @@ class Filter(Args):
     table: Table
     """The table of records."""
     where: str
-    """The condition that a record must meet, such as depth <= 30 and country in ["CO", "EC"]."""
+    """The condition that a record must meet, such as depth <= 30 and day >= "2012-01-01"."""
 
 
 def _foresee(args: Filter) -> Foresight:
     if args.table.names:
         Expression(args.where, args.table.names, "column")
-    return {"table": Outline(args.table.names, predictors=args.table.predictors)}
+    return {"table": Outline(args.table.names, predictors=args.table.predictors, dates=args.table.dates)}
 
 
 @tool("table.filter", Filter, foresee=_foresee, keywords=["subset", "query", "select rows"])
@@ -30,7 +30,8 @@ def filter(args: Filter) -> Table:
     """
     holds = evaluate_on_table(args.where, args.table)
     if holds.dtype.kind != "f":
-        raise ToolboxError(f'"{args.where}" is text, and no condition. Compare it with something.')
+        what = "a date" if holds.dtype.kind == "M" else "text"
+        raise ToolboxError(f'"{args.where}" is {what}, and no condition. Compare it with something.')
     kept, unknown = np.abs(holds) > 0, int(np.isnan(holds).sum())
     gaps = f"; {unknown:,} were dropped for a missing value" if unknown else ""
     (feedback.note if kept.any() else feedback.warn)(f"Kept {kept.sum():,} of {len(kept):,} records{gaps}.")

@@ -1,4 +1,5 @@
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
 
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError, locate_errors
@@ -6,6 +7,7 @@ from toolbox.registry import Args, Captions, Name, Names, NamesOf, tool
 from toolbox.values import Table
 from toolbox.values.exact import is_rounded
 from toolbox.values.table.columns import add_columns, as_labels
+from toolbox.values.table.dates import as_dates, holds_dates
 from toolbox.values.table.description import describe_table, description_of
 from toolbox.values.table.geometry import has_geometry, list_attribute_names
 
@@ -39,9 +41,10 @@ def join(args: Join) -> Table:
     if not pairs:
         raise ToolboxError('"on" names no column. Give the key.')
     with locate_errors('input "table"'):
-        ours = _make_keys(args.table, list(pairs))
+        own_keys = _find_columns(args.table, list(pairs))
     with locate_errors('input "other"'):
-        theirs = _make_keys(args.other, list(pairs.values()))
+        other_keys = _find_columns(args.other, list(pairs.values()))
+    ours, theirs = map(_make_keys, zip(*map(_align_dates, own_keys, other_keys), strict=True))
     other, theirs = args.other[theirs.notna().all(axis=1).to_numpy()], theirs.dropna()
     index = pd.MultiIndex.from_frame(theirs)
     if index.has_duplicates:
@@ -76,12 +79,29 @@ def join(args: Join) -> Table:
     return joined[rows >= 0] if args.unmatched == "drop" else joined
 
 
-def _make_keys(table: Table, columns: list[str]) -> Table:
+def _find_columns(table: Table, columns: list[str]) -> list[Any]:
+    return [table[names.find(column, table.columns, "column")] for column in columns]
+
+
+def _align_dates(own: Any, other: Any) -> tuple[Any, Any]:
+    """If one key holds dates, read the other as dates too. Times with zones match as instants."""
+    if not (holds_dates(own) or holds_dates(other)):
+        return own, other
+    own, other = as_dates(own), as_dates(other)
+    if bool(own.dt.tz) != bool(other.dt.tz):
+        feedback.warn(
+            f'The key "{own.name}" has a time zone in only one table. The other is taken to be in it.'
+        )
+        return own.dt.tz_localize(None), other.dt.tz_localize(None)
+    return own, other.dt.tz_convert(own.dt.tz) if own.dt.tz else other
+
+
+def _make_keys(columns: Sequence[Any]) -> Table:
     """Make the keys as text, so that 7, 7.0 and "7" are the same key."""
     import pandas as pd
 
     keys = {}
-    for name in (names.find(column, table.columns, "column") for column in columns):
-        positions, labels = as_labels(table[name])
-        keys[name] = pd.array(list(map(str, labels)), dtype="str").take(positions, allow_fill=True)
+    for column in columns:
+        positions, labels = as_labels(column)
+        keys[column.name] = pd.array(list(map(str, labels)), dtype="str").take(positions, allow_fill=True)
     return pd.DataFrame(keys)

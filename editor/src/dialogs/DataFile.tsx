@@ -18,6 +18,7 @@ export type FileFacts = {
   sheets: string[];
   located: boolean;
   asks_crs: boolean;
+  asks_date_order: boolean;
   crs_offers: Record<string, string>;
   problem: string | null;
   warning: string | null;
@@ -46,6 +47,8 @@ export function useDataFile(path: string | undefined, graph: string) {
     choose: (more: Options) => setChosen({ path, options: "sheet" in more ? more : { ...options, ...more } }),
   };
 }
+
+const DATE_ORDERS = ["dmy", "mdy", "ymd"];
 
 type PickerProps = { label: string; option: string; names: string[]; file: DataFile; empty?: string };
 
@@ -104,6 +107,9 @@ export function FileOptions({ file }: { file: DataFile }) {
     <div className="file-options">
       {facts.sheets.length > 0 && (
         <Picker label="Sheet or layer" option="sheet" names={facts.sheets} file={file} empty="(choose)" />
+      )}
+      {facts.asks_date_order && (
+        <Picker label="Order of dates" option="date_order" names={DATE_ORDERS} file={file} empty="(choose)" />
       )}
       {facts.kind === "table" && facts.is_read && !facts.located && (
         <>

@@ -228,7 +228,11 @@ def test_a_constant_model_is_reported_with_its_cause(plots, change, settings, ca
         (lambda t: t.assign(plot=[f"P{i}" for i in t.index]), {}, '"plot", so it looks like an id'),
         (lambda t: t.assign(rain=["dry", *t.rain[1:]]), {}, '"rain" looks like numbers.*"dry"'),
         (lambda t: t.assign(rain=t.rain.astype(str) + " mm"), {}, '"rain" looks like numbers'),
-        (lambda t: t.assign(day=pd.Timestamp("2020-01-01")), {}, '"day" holds datetime'),
+        (
+            lambda t: t.assign(day=pd.Timestamp("2020-01-01")),
+            {"columns": ["rain", "day"]},
+            '"day" holds dates',
+        ),
         (lambda t: t.assign(rain=t.rain * 1e39), {}, '"rain" holds .*e\\+3'),
         (lambda t: t.assign(target=[-9999, *t.target[1:]]), {}, '"target" holds -9999.*nodata'),
         (lambda t: t.assign(target="wet"), {"task": "values"}, "holds text"),

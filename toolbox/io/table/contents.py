@@ -1,5 +1,6 @@
 """Lists the sheets and the columns of a table's file, without reading its records."""
 
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path, PurePath
 
@@ -33,27 +34,29 @@ def _list_sheets_in(path: Path, member: str | None) -> list[str]:
 
 def list_columns(path: Path, sheet: str | None, separator: str | None, encoding: str | None) -> list[str]:
     """List the columns of attributes and of plain coordinates."""
-    if (known := read_column_names(path, sheet, separator, encoding)) is not None:
+    if (known := read_first_cells(path, sheet, separator, encoding)) is not None:
         return list(known)
     with unpack_table(path, sheet) as (file, part):
         return find_table_reader(file).list_columns(file, Reading(part, separator, encoding))
 
 
-def read_column_names(
+def read_first_cells(
     path: Path, sheet: str | None, separator: str | None, encoding: str | None
-) -> tuple[str, ...] | None:
-    """List the columns if the format tells them quickly, whether it is packed or not. Else return None."""
+) -> Mapping[str, Sequence[str]] | None:
+    """Give each column's first cells if the format tells them quickly, packed or not. Else return None."""
     if not (is_packed(path) or find_table_reader(path).has_quick_columns):
         return None
     fingerprint = tuple(fingerprint_file(path).values())
-    return _read_cached_column_names(path.absolute(), fingerprint, Reading(sheet, separator, encoding))
+    return _read_cached_first_cells(path.absolute(), fingerprint, Reading(sheet, separator, encoding))
 
 
 @lru_cache(maxsize=32)
-def _read_cached_column_names(path: Path, _fingerprint: object, reading: Reading) -> tuple[str, ...] | None:
+def _read_cached_first_cells(
+    path: Path, _fingerprint: object, reading: Reading
+) -> Mapping[str, Sequence[str]] | None:
     """The editor asks at every edit, so the file is read again only when it has changed."""
     with unpack_table(path, reading.sheet) as (file, part):
         handler = find_table_reader(file)
         if not handler.has_quick_columns:
             return None
-        return tuple(handler.list_columns(file, reading._replace(sheet=part)))
+        return handler.read_first_cells(file, reading._replace(sheet=part))

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from toolbox.base import names
+from toolbox.io.table.date_columns import read_date_columns
 from toolbox.io.table.descriptions import read_chart, read_description
 from toolbox.io.table.formats import Reading, find_table_reader
 from toolbox.io.table.locations import correct_crs, with_locations
@@ -13,6 +14,7 @@ from toolbox.io.table.long_ids import with_gaps
 from toolbox.io.table.packed import unpack_table
 from toolbox.values.gaps import SETTLED, NoData, find_gaps
 from toolbox.values.table import charts
+from toolbox.values.table.date_patterns import DateOrder
 from toolbox.values.table.description import describe_table
 
 
@@ -26,6 +28,7 @@ def open_table(
     separator: str | None,
     encoding: str | None,
     decimal: str | None,
+    date_order: DateOrder | None,
     text: list[str] | None,
     nodata: NoData,
 ) -> pd.DataFrame:
@@ -33,6 +36,7 @@ def open_table(
         reading = Reading(part, separator, encoding, decimal, text or ())
         table, embedded = find_table_reader(file).read(file, reading)
         described, recipe = read_description(file, embedded).fit_to(table.columns), read_chart(file, embedded)
+    described = read_date_columns(table, described, date_order, text or ())
     for name in table.select_dtypes("number", exclude="timedelta"):
         column = table[name]
         is_plain = isinstance(column.dtype, np.dtype)  # Such a column needs no copy.

@@ -36,7 +36,8 @@ def parse_dates(column: pd.Series, order: DateOrder | None = None) -> Parsed:
     cells = pa.chunked_array(pa.array(column.astype("str"), pa.large_string())).combine_chunks()
     if moments := _cast_iso(cells):
         return Parsed(pd.Series(moments.to_numpy(zero_copy_only=False), column.index, name=column.name))
-    encoded, subject = cells.dictionary_encode(), f'the column "{column.name}"'
+    encoded = cells.dictionary_encode()
+    subject = "a column" if column.name is None else f'the column "{column.name}"'
     texts = pc.utf8_trim_whitespace(encoded.dictionary).to_pandas()
     texts = texts[~texts.str.lower().isin(NO_DATE)]
     parts = pa.table({"": pc.extract_regex(pa.array(texts.str.lower()), _PARTS)}).flatten().to_pandas()

@@ -53,6 +53,12 @@ def are_whole_days(dates: Any) -> bool:
     return moments is not None and bool((moments == moments.astype("datetime64[D]")).all())
 
 
+def find_plain_days(table: Any) -> dict[str, Any]:
+    """Give the columns of whole days as Python's dates, which writers save without a time of day."""
+    dated = {name: column for name, column in table.items() if column.dtype.kind == "M"}
+    return {name: own.dt.date for name, own in dated.items() if own.notna().any() and are_whole_days(own)}
+
+
 def format_dates(dates: Any) -> Any:
     """Write dates as ISO text. That of each is the same whatever else its column holds."""
     return dates.astype("str").str.replace(r" 00:00:00(\.0+)?$|\.0+\b|(\.\d*[1-9])0+\b", r"\2", regex=True)

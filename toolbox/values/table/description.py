@@ -30,7 +30,12 @@ class Column:
     """The categories of the map that the column was read from. The column holds their names."""
     palette: Mapping[int, Colour] = field(default_factory=dict)
     is_text: bool = False
-    """Whether a reader must take it for text, although most of its cells may look like numbers."""
+    """Whether a reader must take it for text, although most of its cells may look like numbers or dates."""
+
+    @property
+    def may_hold_dates(self) -> bool:
+        """Whether text in it that looks like dates is taken for dates."""
+        return not self.is_text and self.holds != "classes"
 
     @property
     def may_predict(self) -> bool:

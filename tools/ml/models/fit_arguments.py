@@ -44,8 +44,8 @@ class Data(Args):
     """The column of the table that the model learns to predict."""
     columns: Annotated[Names | None, Needs("table"), NamesOf("table")] = None
     """The predictor columns of the table, in order. The default is those that were sampled from layers. In
-    any other table it is all columns but the target, the weight and one that cv names. A column that looks
-    like an id or a coordinate is used only if it is listed."""
+    any other table it is all columns but the target, the weight, dates and those that cv names. A column that
+    looks like an id or a coordinate is used only if it is listed."""
     task: Task = "auto"
     """What the target holds. With auto it is classes for text, and for at most 50 whole numbers that
     look like codes. If they look like counts or other amounts, the fit asks. With the setting loss or
@@ -143,6 +143,7 @@ def foresee_fit(args: Fit) -> Foresight:
         available, reserved = args.table.names, (*reserved, *args.tag_columns)
         for name in reserved:
             names.find(name, available, "column")
+        reserved += args.table.dates
         if args.table.predictors is not None:
             reserved += tuple(name for name in available if name not in args.table.predictors)
         target = _choose_target_column(args, available)

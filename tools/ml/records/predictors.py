@@ -14,6 +14,7 @@ from toolbox.errors import ToolboxError
 from toolbox.values import Map
 from toolbox.values.raster.units import are_same_units
 from toolbox.values.table.columns import as_labels, as_numbers, label_of
+from toolbox.values.table.dates import as_dates, format_dates, holds_dates
 
 _MEASUREMENT = re.compile(r"[-+<>~$€£]?\s*(\d*[.,]\d+\s*\D{0,8}|\d+\s*%)")
 
@@ -34,6 +35,11 @@ class Predictor:
         if numbers is not None and not self.is_text:
             return numbers
         positions, found = as_labels(column)
+        if self.is_text and holds_dates(column):
+            codes = dict(zip(self._spell_as_dates(), self.levels, strict=True))
+            return np.array([*(codes.get(str(label), self.levels[0] - 1) for label in found), np.nan])[
+                positions
+            ]
         if not self.labels and (text := [str(t) for t in found if _as_number(str(t)) is None]):
             raise ToolboxError(
                 f'the predictor "{self.name}" was numbers in training, but here it holds text such '
@@ -88,6 +94,18 @@ class Predictor:
                 return self._codes[spelling]
         return self.levels[0] - 1 if self.is_text or number is None else number
 
+    def _spell_as_dates(self) -> list[str]:
+        """The training table may have held its dates as text, in any spelling."""
+        import pandas as pd
+
+        try:
+            return list(format_dates(as_dates(pd.Series(self.labels))))
+        except ToolboxError:
+            raise ToolboxError(
+                f'the predictor "{self.name}" was text in training ({names.format_list(self.labels, 4)}), '
+                "but here it holds dates. Read the table with that column under the option text."
+            ) from None
+
     def _refuse_bare_codes(self, what: str) -> None:
         if all(_as_number(label) is None for label in self.labels):
             raise ToolboxError(
@@ -105,7 +123,13 @@ def _as_number(text: str) -> float | None:
 
 def read_training_column(column: Any, is_listed: bool) -> tuple[Floats, list[str] | None]:
     """Read a column as numbers. Text becomes positions among its sorted labels, which are returned too."""
-    if column.dtype.kind in "mMc":
+    if holds_dates(column) and not is_listed:
+        raise ToolboxError(
+            f'the column "{column.name}" holds dates. Turn them into numbers with table.calc, as in '
+            f"doy({column.name}), or leave it out of columns. If each date is a category, list the column "
+            "under categorical (for a target, set task to classes)."
+        )
+    if column.dtype.kind in "mc":
         raise ToolboxError(
             f'the column "{column.name}" holds {column.dtype} values. Turn them into numbers, such '
             "as the day of the year, or leave the column out with the setting columns."

@@ -60,6 +60,10 @@ class TableHandler(Handler):
         """List the columns of attributes and of plain coordinates, without reading the records."""
         raise NotImplementedError
 
+    def read_first_cells(self, path: Path, reading: Reading) -> dict[str, list[str]]:
+        """Give some cells of each listed column as text, from which a check tells the columns of dates."""
+        return {name: [] for name in self.list_columns(path, reading)}
+
     def prepare(self, table: Table) -> Table:
         """Refuse or change a table that the format cannot hold as a whole."""
         return table

@@ -1,6 +1,7 @@
 """CSV and other text tables. The description lies in a sidecar."""
 
 import csv
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +9,12 @@ from toolbox.io.table.descriptions import find_text_columns, write_sidecar
 from toolbox.io.table.formats import CellLimits, Reading, TableHandler
 from toolbox.io.table.text.header import FORMULA_START
 from toolbox.io.table.text.layout import layout_of
+from toolbox.io.table.text.quotes import read_first_rows
 from toolbox.parallel import threads
 from toolbox.values.base import Table
+from toolbox.values.table.dates import are_whole_days
+
+_CHARACTERS_LOOKED_AT = 2**18
 
 
 class Delimited(TableHandler):
@@ -26,11 +31,19 @@ class Delimited(TableHandler):
     def list_columns(self, path: Path, reading: Reading) -> list[str]:
         return [name for name in layout_of(path, reading.separator, reading.encoding).header if name]
 
+    def read_first_cells(self, path: Path, reading: Reading) -> dict[str, list[str]]:
+        layout = layout_of(path, reading.separator, reading.encoding)
+        start = layout.text[layout.records_start : layout.records_start + _CHARACTERS_LOOKED_AT]
+        rows, _ = read_first_rows(start, layout.separator, layout.quoting)
+        return {
+            name: [row[i] for row in rows if i < len(row)] for i, name in enumerate(layout.header) if name
+        }
+
     def write(self, table: Table, path: Path, description: str | None) -> None:
         import pyarrow as pa
         import pyarrow.csv
 
-        columns = [_escape_formulas(pa.array(table[name], from_pandas=True)) for name in table]
+        columns = [_escape_formulas(_as_arrow(table[name])) for name in table]
         header = _escape_formulas(pa.array(list(table), pa.string())).to_pylist()
         with path.open("w", encoding="utf-8", newline="") as file:
             csv.writer(file, lineterminator="\n").writerow(header)
@@ -47,6 +60,17 @@ class Delimited(TableHandler):
             )
         if description:
             write_sidecar(description, path)
+
+
+def _as_arrow(column: Any) -> Any:
+    """Dates are written without a time of day, or without fractions of a second, if they have none."""
+    import pyarrow as pa
+
+    cells = pa.array(column, from_pandas=True)
+    if column.dtype.kind == "M":
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.date32() if are_whole_days(column) else pa.timestamp("s"))
+    return cells
 
 
 def _escape_formulas(column: Any) -> Any:

@@ -17,6 +17,7 @@ from toolbox.io.table.packed import check_unpacked_size
 from toolbox.io.table.sheets import choose_part
 from toolbox.io.table.text.header import ROWS_LOOKED_AT, find_header, make_header_names
 from toolbox.values.base import Table
+from toolbox.values.table.dates import find_plain_days
 
 _MOST_RECORDS = 1_048_575
 _HIDDEN_SHEET, _CELL_CHARACTERS = "toolbox description", 30_000
@@ -67,7 +68,7 @@ class Excel(TableHandler):
             raise ToolboxError(f"a sheet holds {_MOST_RECORDS:,} records at most. Save it as .parquet.")
         try:
             with ExcelWriter(path, engine="openpyxl") as book:
-                table.to_excel(book, index=False)
+                table.assign(**find_plain_days(table)).to_excel(book, index=False)
                 for row in book.sheets["Sheet1"].iter_rows():
                     for cell in row:
                         if cell.data_type in "fe":  # openpyxl takes such text for a formula or an error.

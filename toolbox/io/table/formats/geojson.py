@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import ClassVar
 
 from toolbox.io.table.formats.vector import SingleLayer, read_layer_description, write_layer
 from toolbox.values.base import Table
@@ -10,6 +11,8 @@ from toolbox.values.table.description import KEY
 
 class GeoJson(SingleLayer):
     limits = replace(SingleLayer.limits, name="GeoJSON", has_infinity=False)
+    # GDAL would cut times to the millisecond, and would ignore the option text.
+    open_options: ClassVar[dict[str, str]] = {"DATE_AS_STRING": "YES"}
 
     def read_description(self, path: Path, layer: str) -> str | None:
         with path.open("rb") as file:  # GDAL would parse the whole file again, so it is asked only if needed.

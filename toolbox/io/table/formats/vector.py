@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from toolbox.base.confinement import is_confined
 from toolbox.errors import ToolboxError
@@ -14,6 +14,7 @@ from toolbox.io.table.formats import CellLimits, Reading, TableHandler
 from toolbox.io.table.sheets import choose_part
 from toolbox.values.base import Table
 from toolbox.values.exact import EXACT_BELOW
+from toolbox.values.table.dates import find_plain_days
 from toolbox.values.table.description import KEY
 from toolbox.values.table.geometry import has_geometry
 
@@ -26,6 +27,7 @@ class Vector(TableHandler):
     has_sheets = True
     limits = CellLimits(whole_below=2**63, refused_characters=r"\x00", counts_milliseconds=True)
     shapes = "one"
+    open_options: ClassVar[dict[str, str]] = {}
 
     def read(self, path: Path, reading: Reading) -> tuple[Table, str | None]:
         import pyogrio
@@ -34,7 +36,7 @@ class Vector(TableHandler):
 
         with self._open_layers(path) as layers:
             layer = choose_part(layers, reading.sheet, "layer")
-            source = {"layer": layer, "encoding": reading.encoding}
+            source = {"layer": layer, "encoding": reading.encoding, **self.open_options}
             table = pyogrio.read_dataframe(path, **source)
             if (table.select_dtypes("float64").abs().max() >= EXACT_BELOW).any():
                 info = pyogrio.read_info(path, **source)
@@ -114,6 +116,8 @@ def write_layer(table: Table, path: Path, driver: str, **options: Any) -> None:
     from pyogrio.errors import DataLayerError, DataSourceError
 
     content = BytesIO()  # On a disk, GDAL would keep quiet about writes that fail.
+    if days := find_plain_days(table):  # Only through Arrow do they become fields of the type Date.
+        table, options = table.assign(**days), options | {"use_arrow": True}
     try:
         table.to_file(content, driver=driver, layer=path.stem, **options)
     except (DataLayerError, DataSourceError) as error:

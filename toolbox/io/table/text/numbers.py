@@ -14,11 +14,9 @@ from toolbox.array_types import Truths
 from toolbox.errors import ToolboxError
 from toolbox.io.table.long_ids import would_be_rounded
 from toolbox.parallel import threads
+from toolbox.values.table.date_patterns import MISSING_WORDS, look_like_dates
 
-# These mean missing among numbers. Among text they stay, since NA may be Namibia.
-_MISSING = pa.array(
-    ["na", "n/a", "#n/a", "n.a.", "nan", "null", "none", "-", "--", "\u2013", "\u2014", ".", "?"]
-)
+_MISSING = pa.array(MISSING_WORDS)
 _TRUTHS = pa.array(["true", "false"])
 _MINUS = "\u2212"
 _SPACES = "[ '\u00a0\u202f\u2019]"
@@ -63,7 +61,7 @@ class NumberReader:
     def read(self, name: str) -> Any:
         """The column as numbers, truth values or long ids, or None if it is text."""
         column = self.columns[name]
-        if _holds_ids(column):
+        if look_like_dates(column[:_FIRST_ROWS].drop_null().to_pylist()) or _holds_ids(column):
             return None
         if self.expects_points and (plain := _cast(column)) is not None:
             return plain
