@@ -49,7 +49,10 @@ def run(
     no_cache: Annotated[bool, typer.Option("--no-cache", help="Use no result of an earlier run.")] = False,
     each: Annotated[
         str | None,
-        typer.Option(metavar="INPUT=GLOB", help="Run once for each file, into a folder of its name."),
+        typer.Option(
+            metavar="INPUT=GLOB | NODE.SETTING=A,B",
+            help="Run once for each file or value, into a folder of its name.",
+        ),
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run blocks and folds on this Dask scheduler.")
@@ -62,10 +65,7 @@ def run(
         if each is None:
             typer.echo(execution.run(graph, *options))
             return
-        input, _, pattern = (part.strip() for part in each.partition("="))
-        if not pattern:
-            raise ToolboxError(f'--each takes INPUT=GLOB, as in "future=scenarios/*.tif", not "{each}".')
-        for name, done in execution.run_each(graph, input, pattern, *options).items():
+        for name, done in execution.run_each(graph, *_parse_each(each), *options).items():
             typer.echo(f"== {name}\n{done}")
 
 
@@ -150,6 +150,24 @@ def _parse_changes(changes: list[str] | None) -> dict[str, Any]:
         is_path = "." not in key and not value.startswith(("[", "{"))
         parsed[key] = value if is_path else graph.parse_value(value)
     return parsed
+
+
+def _parse_each(each: str) -> tuple[str, Any]:
+    """The values of a setting are a YAML list, whose brackets may be left out, or a mapping."""
+    key, _, text = (part.strip() for part in each.partition("="))
+    if not text:
+        raise ToolboxError(
+            '--each takes INPUT=GLOB, as in "future=scenarios/*.tif", or NODE.SETTING=VALUES, as in '
+            f'fit.column=zinc,lead, not "{each}".'
+        )
+    if "." not in key:
+        return key, text
+    for spelling in (text, f"[{text}]") if text.startswith(("[", "{")) else (f"[{text}]",):
+        if isinstance(values := graph.parse_value(spelling), list | dict):
+            return key, values
+    raise ToolboxError(
+        f"--each cannot read the values {text}. Put commas between them, and odd ones in quotes."
+    )
 
 
 def main() -> None:

@@ -166,7 +166,7 @@ class Parts:
             self.inputs[key].source = map_leaves(_parse_path_or_value, value)
         elif node in self.nodes and setting:
             self.nodes[node].settings[setting] = value
-        elif node in self.nodes or node not in self.declared:
+        elif node in self.nodes or node in self.inputs or node not in self.declared:
             what = "node" if setting else "input"
             cause = names.describe_unknown(node, self.nodes if setting else self.inputs, what)
             raise ToolboxError(f'cannot set "{key}": {cause} Give node.setting or an input\'s name.')

@@ -1,16 +1,14 @@
 """Runs a graph: the nodes that its outputs need, then one pass that saves them all."""
 
-import glob
-import os
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from toolbox.base import feedback, names
+from toolbox.base import feedback
 from toolbox.base.paths import AnyPath, expand_home
 from toolbox.cache import Cache, use_cache
 from toolbox.errors import ToolboxError, locate_errors
@@ -22,6 +20,7 @@ from toolbox.parallel.cluster import use_cluster
 from toolbox.parallel.threads import use_threads
 from toolbox.run.delivery import Delivery
 from toolbox.run.keys import compute_code_version
+from toolbox.run.scenarios import name_scenarios
 from toolbox.run.session import Result, Session
 
 
@@ -72,7 +71,7 @@ def run(
 def run_each(
     graph: AnyPath,
     input: str,
-    pattern: AnyPath,
+    pattern: AnyPath | Iterable[Any],
     out: AnyPath | None = None,
     set: Mapping[str, Any] | None = None,
     threads: int | None = None,
@@ -81,42 +80,27 @@ def run_each(
 ) -> dict[str, Run]:
     """Run a graph with each file that matches `pattern` as its `input`, into a folder named after it.
 
-    All are checked first. What does not depend on that input, such as a fit, is computed once.
+    If `input` is a "node.setting", `pattern` lists its values, or maps the names of folders to them.
+    All runs are checked first. What does not depend on the change, such as a fit, is computed once.
     """
+    if input in (set or {}) and "." in input:
+        raise ToolboxError(f'"{input}" is both set and given several values. Leave out one of the two.')
     results: dict[str, Result] = {}
-    scenarios, prepared = _name_scenarios(pattern), {}
-    document, all_scenarios = Document(graph), InputFiles(scenarios.values())
+    scenarios, prepared = name_scenarios(input, pattern), {}
+    files = [] if "." in input else scenarios.values()
+    document, all_files = Document(graph), InputFiles(files)
     with remember_answers():
-        for name, path in scenarios.items():
-            prepared[name] = _prepare_delivery(document, out, name, {**(set or {}), input: path}, results)
-            prepared[name].check_targets(all_scenarios)
+        for name, value in scenarios.items():
+            prepared[name] = _prepare_delivery(document, out, name, {**(set or {}), input: value}, results)
+            prepared[name].check_targets(all_files)
         runs = {}
         with _running(threads, cache, scheduler):
             for name, delivery in prepared.items():
                 for key in results.keys() - delivery.session.keys.values():
                     del results[key]
-                with locate_errors(str(scenarios[name])):
+                with locate_errors(str(scenarios[name]) if files else f"{input}={name}"):
                     runs[name] = _run_delivery(delivery, time.perf_counter())
     return runs
-
-
-def _name_scenarios(pattern: AnyPath) -> dict[str, Path]:
-    """Name each matching file by its path from the folder that all share, without the ending."""
-    # Path.glob takes no absolute pattern, and matches hidden files.
-    matches = glob.glob(str(expand_home(pattern)), recursive=True)  # noqa: PTH207
-    paths = sorted(Path(match).absolute() for match in matches)
-    if not paths:
-        raise ToolboxError(f'no file matches "{pattern}". A pattern starts from the current folder.')
-    shared = os.path.commonpath([path.parent for path in paths])
-    labels = [
-        (path if path.is_dir() else path.with_suffix("")).relative_to(shared).as_posix() for path in paths
-    ]
-    if twice := names.find_repeated(label.casefold() for label in labels):
-        raise ToolboxError(
-            f'"{pattern}" matches several files named "{twice[0]}", whose results would share a folder. Give '
-            "the pattern an ending, such as *.tif."
-        )
-    return dict(zip(labels, paths, strict=True))
 
 
 def _prepare_delivery(
