@@ -8,9 +8,12 @@ import openpyxl
 import pandas as pd
 import pyogrio
 import pytest
-from helpers import located
+from helpers import located, write_raster
+from numpy.testing import assert_allclose
 
 import toolbox as tb
+from toolbox.tools import stack
+from toolbox.tools.table import calc
 
 DAYS = pd.Series(pd.to_datetime(["2012-01-31", None, "1999-02-03"]))
 
@@ -126,3 +129,20 @@ def test_a_column_that_is_listed_as_text_stays_so_after_saving(here, ending):
     read("01/02/2012", text=["day"])
     tb.save({f"again.{ending}": tb.read_table("t.csv", text=["day"])})
     assert tb.read_table(f"again.{ending}").day.tolist() == ["01/02/2012"]
+
+
+def test_a_spreadsheets_count_of_days_is_named_and_the_advice_gives_the_dates(here):
+    with pytest.warns(tb.ToolboxWarning, match="count of days") as caught:
+        days = read("40939")
+    formula = str(caught[0].message).partition("compute ")[2].partition(" with")[0]
+    assert_same(calc(table=days.to_frame(), columns={"day": formula}).day, DAYS[:1])
+
+
+@pytest.mark.parametrize("names", [["2012-01-01", "2012-01-02"], ["2012-01-01T00:00", "2012-01-01T06:00"]])
+def test_saved_loadings_find_layers_that_are_named_by_dates(here, layers, names):
+    series = write_raster(Path("series.tif"), dict(zip(names, layers.values(), strict=False)))
+    first = stack.pca(stack=series)
+    tb.save({"loadings.csv": first.loadings})
+    assert_allclose(
+        stack.pca(stack=series, loadings="loadings.csv").components.read(), first.components.read()
+    )

@@ -12,6 +12,9 @@ from toolbox.values import Block, Cells, Stack, Table, stream
 from toolbox.values.blocks.planning import expect_more_passes, plan_windows
 from toolbox.values.per_cell import make_values_map
 from toolbox.values.raster.masks import as_floats, from_floats, is_chosen, is_complete
+from toolbox.values.table.chart_columns import require_labels
+from toolbox.values.table.date_patterns import look_like_dates
+from toolbox.values.table.description import Column, TableDescription, describe_table
 
 
 class Pca(Args):
@@ -59,7 +62,8 @@ def pca(args: Pca) -> Components:
     axes = loadings.filter(regex=r"^pc\d+$")
     if (args.components or 0) > len(axes.columns):
         raise ToolboxError(f"there are only {len(axes.columns)} components. Lower the setting components.")
-    layers, centre = [args.stack[name] for name in loadings["layer"]], loadings["mean"].to_numpy(float)
+    layers = [args.stack[name] for name in require_labels(loadings, "layer")]
+    centre = loadings["mean"].to_numpy(float)
 
     def project(weights: Any, *cells: Cells) -> Cells:
         total = np.zeros(cells[0].shape)
@@ -120,4 +124,6 @@ def _fit_components(args: Pca) -> tuple[Table, Table]:
     loadings = pd.DataFrame(
         {"layer": args.stack.names, "mean": mean, "scale": scale, **dict(zip(labels, axes.T, strict=True))}
     )
+    if look_like_dates(args.stack.names):  # Such names must come back from a file as they are spelt.
+        describe_table(loadings, TableDescription({"layer": Column(is_text=True)}))
     return loadings, pd.DataFrame({"component": labels, "variance": variances, "share": shares})

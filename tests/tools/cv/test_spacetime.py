@@ -82,7 +82,7 @@ def test_mistakes_and_weak_folds_are_named(readings):
         scheme().split(readings.assign(day=readings.day + pd.to_timedelta(readings.index, "s")))
     visited_once = pd.DataFrame({"station": np.arange(3).repeat(4), "day": np.arange(3).repeat(4)})
     with pytest.warns(tb.ToolboxWarning, match="Only . of the 3 folds"):
-        scheme(consecutive=True, seed=2).split(visited_once)
+        scheme(consecutive=True, seed=3).split(visited_once)
 
 
 def test_scores_and_threshold_use_the_folds_and_a_saved_model_keeps_them(here, readings):

@@ -1,5 +1,6 @@
 """Finds the columns of dates in a table that was read from any format."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,6 +12,8 @@ from toolbox.values.table.date_parsing import OpenOrder, parse_dates
 from toolbox.values.table.date_patterns import DateOrder
 from toolbox.values.table.dates import as_dates, holds_dates, is_date_text
 from toolbox.values.table.description import TableDescription
+
+_DATE_NAME = re.compile(r"(?i:(^|[\W_])(date|datum|fecha|day)($|[\W_]))|[a-z]Date$")
 
 
 def read_date_columns(
@@ -26,12 +29,23 @@ def read_date_columns(
                 described = described.with_columns({name: replace(described[name], is_text=True)})
             else:
                 written.append(name)
+        elif _holds_serial_numbers(column):
+            feedback.warn(
+                f'The column "{name}" holds numbers, which may be a spreadsheet\'s count of days. If so, format '
+                f'it as dates there, or compute date("1899-12-30") + `{name}` with table.calc.'
+            )
     open_columns, shown = _convert(table, written, order)
     if open_columns and len(shown) == 1:  # One file has one habit.
         open_columns, _ = _convert(table, list(open_columns), shown.pop())
     if open_columns:
         raise next(iter(open_columns.values()))
     return described
+
+
+def _holds_serial_numbers(column: pd.Series) -> bool:
+    """A date that has lost its format in a spreadsheet is a number. These are the years 1954 to 2064."""
+    is_named = column.dtype.kind in "if" and _DATE_NAME.search(str(column.name))
+    return bool(is_named and column.notna().any() and column.min() > 20_000 and column.max() < 60_000)
 
 
 def _convert(

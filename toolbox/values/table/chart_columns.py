@@ -11,6 +11,7 @@ from toolbox.errors import ToolboxError
 from toolbox.values.base import Table
 from toolbox.values.table.charts import Series
 from toolbox.values.table.columns import as_numbers, label_of
+from toolbox.values.table.dates import as_dates, format_dates, holds_dates
 
 
 def require_column(table: Table, name: str) -> Any:
@@ -36,6 +37,7 @@ def require_numbers(table: Table, name: str) -> NDArray[np.float64]:
 def require_labels(table: Table, name: str) -> list[str]:
     """Return a column as text that is the same for 3 and 3.0. A missing value becomes "None"."""
     column = require_column(table, name)
+    column = format_dates(as_dates(column)) if holds_dates(column) else column
     values = column.astype(object).where(column.notna(), None)
     return [
         str(label_of(value) if isinstance(value, float) and np.isfinite(value) else value) for value in values
