@@ -65,7 +65,8 @@ def run(
         if each is None:
             typer.echo(execution.run(graph, *options))
             return
-        for name, done in execution.run_each(graph, *_parse_each(each), *options).items():
+        key, values = _parse_each(each)
+        for name, done in execution.run_each(graph, key, values, *options).items():
             typer.echo(f"== {name}\n{done}")
 
 

@@ -78,7 +78,7 @@ def test_time_zones_and_the_end_of_a_day(here):
     )
     assert str(one[0]) == "2012-01-01 23:30:00-08:00"
     assert list(map(str, two)) == ["2012-01-01 00:00:00+00:00", "2012-06-30 23:00:00+00:00"]
-    assert_same(read("2012-01-31 24:00"), [datetime(2012, 2, 1)])
+    assert_same(read("2012-01-31 24:00", "2012-01-31 23:59:60"), [datetime(2012, 2, 1)] * 2)
 
 
 @pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet", "gpkg", "geojson"])
@@ -87,7 +87,7 @@ def test_dates_survive_every_format(here, ending):
         "day": DAYS,
         "early": DAYS - pd.DateOffset(years=200),
         "time": DAYS + pd.Timedelta("13:05:07"),
-        "fine": DAYS + pd.Timedelta("13:05:07.000123"),
+        "fine": DAYS + pd.Timedelta("13:05:07.000123456"),
         "zoned": (DAYS + pd.Timedelta("23:30:00")).dt.tz_localize("-08:00"),
     }
     others = {"n": [1, 2, 3], "name": ["a", None, "c"], "kind": pd.Categorical(["u", "v", "u"])}

@@ -40,8 +40,8 @@ def read_dates(value: Any) -> Any:
         cells = value.ravel().tolist()
         found = {cell: _read_cell(cell) for cell in dict.fromkeys(cells)}
         return np.array([found[cell] for cell in cells], "datetime64[us]").reshape(value.shape)
-    if np.ndim(value) == 0 and np.isnan(value):
-        return np.datetime64("NaT", "us")
+    if np.isnan(value).all():  # Such as nodata, or a column that is empty in its file.
+        return np.full(np.shape(value), np.datetime64("NaT", "us"))
     raise DateMisuse(
         'mixes dates and numbers. Put a date in quotes, as in "2012-01-31", or take its year, month or doy'
     )
@@ -87,7 +87,7 @@ def calculate_with_dates(function: np.ufunc, *operands: Any) -> Any:
 
 def _take_part(part: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def take(value: Any) -> Any:
-        if np.asarray(value).dtype.kind == "f":
+        if np.asarray(value).dtype.kind == "f" and not np.isnan(value).all():
             raise DateMisuse(
                 "takes numbers for dates. Only a table's column of dates has a year, month or doy"
             )

@@ -133,6 +133,7 @@ def test_dates_label_folds_and_are_no_predictors_by_default(surveys, as_text):
     assert fitted.scores.fold[:2].tolist() == ["2012-01-10", "2012-02-19"]
 
 
+@pytest.mark.filterwarnings("ignore:The threshold is 0")
 @pytest.mark.parametrize("spelling", [None, "%Y-%m-%d", "%Y-%m-%d 00:00:00", "%d/%m/%Y"])
 def test_a_model_with_days_as_categories_knows_them_as_dates(here, surveys, spelling):
     records = surveys.assign(day=surveys.day.dt.strftime(spelling)) if spelling else surveys

@@ -31,8 +31,8 @@ def read_date_columns(
                 written.append(name)
         elif _holds_serial_numbers(column):
             feedback.warn(
-                f'The column "{name}" holds numbers, which may be a spreadsheet\'s count of days. If so, format '
-                f'it as dates there, or compute date("1899-12-30") + `{name}` with table.calc.'
+                f'The column "{name}" holds numbers, which may be a spreadsheet\'s count of days. If so, '
+                f'format it as dates there, or compute date("1899-12-30") + `{name}` with table.calc.'
             )
     open_columns, shown = _convert(table, written, order)
     if open_columns and len(shown) == 1:  # One file has one habit.

@@ -13,12 +13,14 @@ from toolbox.base import feedback
 from toolbox.errors import ToolboxError
 from toolbox.values.table.date_patterns import MONTHS, NO_DATE, DateOrder
 
-_PARTS = r"^(?P<day>[^:]*?)(?:(?:t|,? +)(?P<clock>\d\d?:[\d:.]+(?: ?[ap]m)?) ?(?P<zone>z|utc|[-+][\d:]+)?)?$"
+_BEFORE_CLOCK = r"^([^:]*?)(?:t|,? +)(\d\d?:)"
+_ZONE = r"(z|utc|[-+][\d:]+)$"
 _FORMATS: dict[DateOrder, tuple[str, ...]] = {
     "dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%Y %m %d", "%y %m %d"),
 }  # fmt: skip
 _CLOCKS = "%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M:%S%p", "%I:%M%p"
-_MOMENTS = pa.timestamp("us")
+_DAY_OF_CLOCKS = pd.Timestamp("1900-01-01")  # A format without a date gives this one.
+_USUAL_GAPS = pa.array([*NO_DATE, *map(str.upper, NO_DATE)], pa.large_string())
 
 
 class OpenOrder(ToolboxError):
@@ -34,26 +36,45 @@ class Parsed(NamedTuple):
 def parse_dates(column: pd.Series, order: DateOrder | None = None) -> Parsed:
     """Read a column of text. `order` is taken if the cells fit several."""
     cells = pa.chunked_array(pa.array(column.astype("str"), pa.large_string())).combine_chunks()
-    if moments := _cast_iso(cells):
-        return Parsed(pd.Series(moments.to_numpy(zero_copy_only=False), column.index, name=column.name))
-    encoded = cells.dictionary_encode()
     subject = "a column" if column.name is None else f'the column "{column.name}"'
-    texts = pc.utf8_trim_whitespace(encoded.dictionary).to_pandas()
-    texts = texts[~texts.str.lower().isin(NO_DATE)]
-    parts = pa.table({"": pc.extract_regex(pa.array(texts.str.lower()), _PARTS)}).flatten().to_pandas()
-    day, clock, zone = (parts[name].fillna("").set_axis(texts.index) for name in parts)
+    if (iso := _read_iso(cells)) is not None:
+        return Parsed(pd.Series(iso.array, column.index, name=column.name))
+    texts = pc.utf8_trim_whitespace(cells).to_pandas().dropna()
+    lower = texts.str.lower()
+    is_given = ~lower.isin(NO_DATE)
+    texts, (day, clock) = texts[is_given], _split_off_clocks(lower[is_given])
     days, order = _read_days(day, texts, subject, order)
-    found = _add_zones(days + _read_clocks(clock, texts, subject), zone, texts, subject)
-    every = found.reindex(range(len(encoded.dictionary))).array
-    dates = every.take(encoded.indices.fill_null(-1).to_numpy(), allow_fill=True)
-    return Parsed(pd.Series(dates, column.index, name=column.name), order)
+    dates = _add_clocks(days, clock, texts, subject).reindex(range(len(column)))
+    return Parsed(pd.Series(dates.array, column.index, name=column.name), order)
 
 
-def _cast_iso(cells: Any) -> Any:
-    """ISO dates without a time zone need nothing more than this, which is quick."""
-    with suppress(pa.ArrowInvalid):
-        cells[:100].cast(_MOMENTS)  # A failing cast is slow, so it should fail early.
-        return cells.cast(_MOMENTS)
+def _split_off_clocks(texts: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Give the day and the time of day apart. Few of either are distinct, and only those are parsed."""
+    cells, mark = pa.array(texts, pa.large_string()), " "
+    if not re.fullmatch(
+        r"[^\s:]+( \d\d?:.*)?", "".join(texts[:1])
+    ):  # The pattern is slow, and seldom needed.
+        cells, mark = pc.replace_substring_regex(cells, _BEFORE_CLOCK, r"\1|\2"), "|"
+    halves = pc.list_slice(pc.split_pattern(cells, mark, max_splits=1), 0, 2, return_fixed_size_list=True)
+    day, clock = (
+        pc.list_element(halves, at).fill_null("").to_pandas().set_axis(texts.index) for at in (0, 1)
+    )
+    return day, clock
+
+
+def _read_iso(cells: Any) -> pd.Series | None:
+    """Read ISO dates that have one time zone or none. Arrow does that several times as fast as the rest."""
+    cells = pc.if_else(pc.is_in(cells, _USUAL_GAPS), None, cells)
+    first = "".join(cells.drop_null()[:1].to_pylist())
+    zone = re.search(r"(?<=:\d\d)(?:\.\d+)?(Z|[-+]\d\d:?\d\d)$", first)
+    if zone and not pc.all(pc.ends_with(cells, zone[1])).as_py():
+        return None
+    for unit in ("us", "ns"):
+        with suppress(pa.ArrowInvalid):
+            moments = pa.timestamp(unit, zone and "UTC")
+            cells[:100].cast(moments)  # A failing cast is slow, so it should fail early.
+            dates: pd.Series = cells.cast(moments).to_pandas()
+            return dates.dt.tz_convert(pd.Timestamp(first).tz) if zone else dates
     return None
 
 
@@ -109,25 +130,27 @@ def _read_in_formats(texts: pd.Series, formats: tuple[str, ...]) -> pd.Series:
     return found
 
 
-def _read_clocks(clock: pd.Series, texts: pd.Series, subject: str) -> Any:
-    """Find the time since midnight. Loggers write the end of a day as 24:00."""
+def _add_clocks(days: pd.Series, clock: pd.Series, texts: pd.Series, subject: str) -> pd.Series:
+    """Add the time of day and its zone. Loggers write the end of a day as 24:00."""
     positions, distinct = clock.factorize()
-    plain = pd.Series(distinct, dtype="str").str.replace(" ", "").replace("", "0:00")
+    plain = pd.Series(distinct, dtype="str").str.replace(" ", "")
+    zones = plain.str.extract(_ZONE)[0].fillna("")
+    plain = plain.str.replace(_ZONE, "", regex=True).replace("", "0:00")
     is_end = plain.str.fullmatch("24:[0:.]+")
     found = _read_in_formats(plain.mask(is_end, "0:00"), _CLOCKS)
     if found.hasnans:
         raise _make_stray_error(texts[found.isna().to_numpy()[positions]], subject)
-    return ((found - found.dt.normalize()).to_numpy() + is_end.to_numpy().astype("m8[D]"))[positions]
+    since_midnight = (found - _DAY_OF_CLOCKS).to_numpy() + is_end.to_numpy().astype("m8[D]")
+    moments = days + since_midnight[positions]
+    return moments if (zones == "").all() else _add_zones(moments, zones.iloc[positions], texts, subject)
 
 
 def _add_zones(moments: pd.Series, zone: pd.Series, texts: pd.Series, subject: str) -> pd.Series:
     """A column has one time zone, so times with several offsets are brought to UTC."""
-    if (zone == "").all():
-        return moments
-    if (zone == "").any():
+    if (is_bare := (zone == "").to_numpy()).any():
         raise ToolboxError(
-            f'{subject} holds "{texts[zone != ""].iloc[0]}" with a time zone, but '
-            f'"{texts[zone == ""].iloc[0]}" without one. Give all of them a zone, or none.'
+            f'{subject} holds "{texts[~is_bare].iloc[0]}" with a time zone, but "{texts[is_bare].iloc[0]}" '
+            "without one. Give all of them a zone, or none."
         )
     positions, distinct = zone.replace(["z", "utc"], "+00").factorize()
     midnights = pd.to_datetime("1970-01-01 00:00" + distinct, format="ISO8601", utc=True, errors="coerce")
