@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -96,7 +96,7 @@ def _take_part(part: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return take
 
 
-def _count(dates: Any, unit: str, since: Any) -> Any:
+def _count(dates: Any, unit: Literal["Y", "M", "D"], since: Any) -> Any:
     unit_type = f"datetime64[{unit}]"
     return (dates.astype(unit_type) - since.astype("datetime64[Y]").astype(unit_type)) / np.timedelta64(
         1, unit
