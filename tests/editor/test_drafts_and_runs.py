@@ -210,6 +210,18 @@ def test_the_summary_is_that_of_the_command_line_and_the_main_map_is_the_predict
         assert summary["main"] == {"id": "predict", "port": "map"}
 
 
+def test_stores_and_archives_are_saved_and_a_prediction_in_netcdf_is_the_main_map(api, project):
+    tab = Tab(api)
+    graph = tab.now["text"].partition("outputs:")[0].rstrip()
+    archive = "cells: {tool: raster.healpix, inputs: {stack: predict.map}, settings: {depth: 2}}"
+    tab.type(f"{graph}\n  {archive}\noutputs: {{copy.zarr: drivers, a.nc: predict.map, b.zarr: cells}}\n")
+    summary = tab.run()["summary"]
+
+    assert summary["files"] == ["results/copy.zarr", "results/a.nc", "results/b.zarr"]
+    assert summary["main"] == {"id": "predict", "port": "map"}
+    assert {tab.states()[name] for name in ("copy.zarr", "a.nc", "b.zarr")} == {"saved"}
+
+
 def test_states_follow_the_disk_also_after_a_restart(api, project):
     Tab(api).run()
     made = (project / "results/carbon.tif").stat().st_mtime_ns

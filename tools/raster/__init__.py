@@ -6,6 +6,7 @@ from toolbox.tools.raster.calc import calc
 from toolbox.tools.raster.clip import clip
 from toolbox.tools.raster.distance import distance
 from toolbox.tools.raster.focal import focal
+from toolbox.tools.raster.healpix import healpix
 from toolbox.tools.raster.mosaic import mosaic
 from toolbox.tools.raster.rasterize import rasterize
 from toolbox.tools.raster.reclassify import reclassify
@@ -18,6 +19,7 @@ __all__ = [
     "clip",
     "distance",
     "focal",
+    "healpix",
     "mosaic",
     "rasterize",
     "reclassify",

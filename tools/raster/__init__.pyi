@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from collections.abc import Mapping
 from collections.abc import Sequence
+from toolbox.tools.raster.archives.archive import Archive
 from toolbox.values.base import Table
 from toolbox.values.python_types import CrsLike
 from toolbox.values.python_types import MapLike
@@ -13,7 +14,7 @@ from toolbox.values.raster.maps import Stack
 from typing import Any
 from typing import Literal
 
-__all__ = ['align', 'calc', 'clip', 'distance', 'focal', 'mosaic', 'rasterize', 'reclassify', 'terrain', 'zonal']
+__all__ = ['align', 'calc', 'clip', 'distance', 'focal', 'healpix', 'mosaic', 'rasterize', 'reclassify', 'terrain', 'zonal']
 
 def align(
     *,
@@ -52,6 +53,13 @@ def focal(
     radius: float,
     statistic: Literal['mean', 'sum', 'min', 'max', 'sd', 'count', 'majority'] = 'mean',
 ) -> Map: ...
+
+def healpix(
+    *,
+    stack: StackLike,
+    depth: int | None = None,
+    coarsest: int = 0,
+) -> Archive: ...
 
 def mosaic(
     *,

@@ -1,5 +1,4 @@
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -8,8 +7,9 @@ from pydantic import model_validator
 from toolbox.base import feedback, names
 from toolbox.errors import ToolboxError
 from toolbox.registry import Args, tool
-from toolbox.tools.raster.class_areas import make_class_columns, merge_class_areas, sum_class_areas
+from toolbox.tools.raster.class_areas import make_class_columns, merge_class_areas
 from toolbox.tools.raster.small_zones import cut_into_cell_parts
+from toolbox.tools.raster.zone_sums import EXTREMES, Sums, Wanted, find_extremes, sum_by_zone
 from toolbox.tools.raster.zones import InZones, ZoneArgs, group_by_each_zone_map
 from toolbox.values import (
     Block,
@@ -23,20 +23,13 @@ from toolbox.values import (
     stream,
 )
 from toolbox.values.blocks.planning import plan_windows
-from toolbox.values.exact import refuse_rounding
 from toolbox.values.per_cell import make_values_map
 from toolbox.values.raster.class_evidence import doubt_whole_layers
-from toolbox.values.raster.masks import has_value
 from toolbox.values.table.columns import add_columns
 from toolbox.values.table.description import Column
 
 Statistic = Literal["mean", "sd", "min", "max", "sum", "total"]
-Wanted = Mapping[Map, Sequence[str]]
-Sums = dict[str, Any]
-"""The key "sums" holds figures for each zone, by name. The key "classes" holds the areas of classes, by the
-position of their layer."""
 _SHARE = ("share",)
-_EXTREMES = {"min": np.fmin, "max": np.fmax}
 
 
 class _Layers(Args):
@@ -75,8 +68,8 @@ def zonal(args: Zonal) -> Table:
     def part(block: Block) -> list[Sums]:
         if not args.given("polygons", "zones", "depth"):
             everywhere = InZones(..., np.zeros(1, np.int64), np.zeros(np.prod(block.window.shape), np.int64))
-            return [_sum_by_zone(block, grid, everywhere, wanted)]
-        return [_sum_by_zone(block, grid, zones, wanted) for zones in group_by_each_zone_map(block, maps)]
+            return [sum_by_zone(block, grid, everywhere, wanted)]
+        return [sum_by_zone(block, grid, zones, wanted) for zones in group_by_each_zone_map(block, maps)]
 
     def merge(parts: list[list[Sums]]) -> list[Sums]:
         found = [sums for part in parts for sums in part]
@@ -126,7 +119,7 @@ def _sum_small_polygons(polygons: Table, covered: Any, grid: Grid, wanted: Wante
     def add_up(block: Block) -> Sums:
         zones, rows, columns, fractions = parts.within(block.window)
         found = InZones((rows, columns), *np.unique(zones, return_inverse=True))
-        return _sum_by_zone(block, grid, found, wanted, fractions)
+        return sum_by_zone(block, grid, found, wanted, fractions)
 
     if small := len(np.unique(parts.zones)):
         feedback.note(
@@ -137,49 +130,6 @@ def _sum_small_polygons(polygons: Table, covered: Any, grid: Grid, wanted: Wante
     return [sums for _, sums in stream(add_up, windows, "Reading cells")] if windows else []
 
 
-def _sum_by_zone(block: Block, grid: Grid, zones: InZones, wanted: Wanted, fractions: Any = None) -> Sums:
-    """Compute figures for each zone in the block, of a kind that can be added up over blocks.
-
-    With `fractions`, only that share of each picked cell counts.
-    """
-    from toolbox.spatial.ground import compute_cell_weights
-
-    (inside, found, zone), shape = zones, block.window.shape
-    areas = compute_cell_weights(grid, block.window)
-    area, cells = np.broadcast_to(areas, shape)[inside].ravel(), np.bincount(zone, minlength=len(found))
-    area = area if fractions is None else area * fractions
-    is_even = areas.size == 1 and fractions is None
-    whole = cells * areas.item() if is_even else np.bincount(zone, area, len(found))
-    sums: dict[Any, Any] = {"zone": found, "cells": cells * (fractions is None), "area": whole}
-    classes = {}
-    at: Any
-    weights: Any
-    values: Any
-    for position, (layer, statistics) in enumerate(wanted.items()):
-        known = has_value(block, layer)[inside].ravel()
-        is_whole = known.all()
-        at, weights, values = (
-            a if is_whole else a[known] for a in (zone, area, block.read(layer).data[inside].ravel())
-        )
-        if layer.is_categorical:
-            classes[position] = sum_class_areas(layer, found[at], values, weights)
-            continue
-        refuse_rounding(values, f'"{layer.name}"')
-        add, values = partial(np.bincount, at, minlength=len(found)), values.astype(np.float64)
-        own = {"weight": whole if is_whole else add(weights), "total": add(weights * values)}
-        if "sum" in statistics:
-            own["sum"] = add(values if fractions is None else values * fractions[known])
-        if "sd" in statistics:
-            own["squares"] = add(
-                weights * (values - (own["total"] / np.where(own["weight"], own["weight"], 1))[at]) ** 2
-            )
-        own |= {
-            name: _find_extremes(name, at, values, len(found)) for name in _EXTREMES if name in statistics
-        }
-        sums |= {f"{position}|{name}": figures for name, figures in own.items()}
-    return {"sums": {name: figures[cells > 0] for name, figures in sums.items()}, "classes": classes}
-
-
 def _merge(parts: list[Sums], layers: list[Map]) -> Sums:
     """Merge the figures of several blocks, so that each zone occurs once."""
     given = {name: np.concatenate([part["sums"][name] for part in parts]) for name in parts[0]["sums"]}
@@ -187,8 +137,8 @@ def _merge(parts: list[Sums], layers: list[Map]) -> Sums:
     sums = {"zone": zones}
     for name, figures in given.items():
         layer, _, statistic = name.rpartition("|")
-        if statistic in _EXTREMES:
-            sums[name] = _find_extremes(statistic, at, figures, len(zones))
+        if statistic in EXTREMES:
+            sums[name] = find_extremes(statistic, at, figures, len(zones))
             continue
         if statistic == "squares":  # The squares were taken about each part's own mean.
             apart = _compute_mean(given, layer) - _compute_mean(sums, layer)[at]
@@ -203,12 +153,6 @@ def _merge(parts: list[Sums], layers: list[Map]) -> Sums:
 
 def _compute_mean(sums: Mapping[str, Any], layer: str) -> Any:
     return sums[f"{layer}|total"] / np.where(weight := sums[f"{layer}|weight"], weight, 1)
-
-
-def _find_extremes(name: str, at: Any, values: Any, count: int) -> Any:
-    found = np.full(count, np.nan)
-    _EXTREMES[name].at(found, at, values)
-    return found
 
 
 def _build_table(merged: Sums, args: Zonal, grid: Grid, wanted: Wanted) -> Table:

@@ -13,6 +13,8 @@ from toolbox.values.base import drop_none
 from toolbox.values.raster.masks import as_codes, has_value, positions_of
 from toolbox.values.table.geometry import crs_of, has_geometry
 
+DEEPEST = 24
+Depth = Annotated[int, Field(ge=0, le=DEEPEST)]
 _FEW_CODES, _FEW_MAPS = 1024, 4
 
 
@@ -22,7 +24,7 @@ class ZoneArgs(Args):
     centre."""
     zones: Map | None = None
     """The zones as a map of classes on the same grid, in place of polygons."""
-    depth: Annotated[int, Field(ge=0, le=24)] | None = None
+    depth: Depth | None = None
     """The depth of nested HEALPix cells on WGS84 that serve as zones, in place of polygons or a map."""
 
     @model_validator(mode="after")
@@ -39,9 +41,7 @@ class ZoneArgs(Args):
     def make_zone_maps(self, grid: Grid) -> list[Map]:
         """Make the map of zones, or several if polygons overlap. The zone of a polygon is its row number."""
         if self.polygons is None:
-            healpix = (
-                None if self.depth is None else Map(_Healpix(grid, self.depth), None, "", np.dtype(np.int64))
-            )
+            healpix = None if self.depth is None else map_healpix_cells(grid, self.depth)
             return drop_none(self.zones, healpix)
         from toolbox.spatial.burning import burn_shape_rows, split_into_disjoint_sets
         from toolbox.spatial.placing import place_shapes_on
@@ -80,12 +80,14 @@ def _group_by_zone(block: Block, zones: Map) -> InZones | None:
     ids = block.read(zones).data[inside].ravel()
     if ids.dtype.kind == "f" and (ids != np.round(ids)).any():
         raise ToolboxError('"zones" must hold classes, as whole numbers. Reclassify it.')
-    codes, positions = positions_of(as_codes(ids) if ids.dtype.kind == "f" else ids)
+    # Neighbours mostly share their zone, so only the first of each run is looked up.
+    first = np.flatnonzero(np.concatenate([[True], ids[1:] != ids[:-1]]))
+    codes, positions = positions_of(as_codes(ids[first]) if ids.dtype.kind == "f" else ids[first])
     # Each zone costs a sum for every class, so zones that do not occur are left out.
     if len(codes) > _FEW_CODES:
         occurs = np.bincount(positions) > 0
         codes, positions = codes[occurs], (np.cumsum(occurs) - 1)[positions]
-    return InZones(inside, codes, positions)
+    return InZones(inside, codes, positions.repeat(np.diff(first, append=len(ids))))
 
 
 def group_by_each_zone_map(block: Block, maps: Sequence[Map]) -> Iterator[InZones]:
@@ -100,20 +102,26 @@ def group_by_each_zone_map(block: Block, maps: Sequence[Map]) -> Iterator[InZone
             yield found
 
 
+def require_crs_for_healpix(grid: Grid) -> None:
+    if not (grid.crs and (grid.crs.is_geographic or grid.crs.is_projected)):
+        raise ToolboxError(
+            "HEALPix cells need a stack with a CRS that places it on the earth. Give it with the reader "
+            "option crs."
+        )
+
+
+def map_healpix_cells(grid: Grid, depth: int) -> Map:
+    """Map the id of the HEALPix cell that holds each cell's centre."""
+    require_crs_for_healpix(grid)
+    return Map(_Healpix(grid, depth), None, "", np.dtype(np.int64))
+
+
 class _Healpix(Operation):
     def __init__(self, grid: Grid, depth: int) -> None:
-        if not grid.crs:
-            raise ToolboxError("HEALPix cells need a stack with a CRS. Give it with the reader option crs.")
-        self.grid, self.depth, self.crs = grid, depth, grid.crs.to_wkt()
+        self.grid, self.depth = grid, depth
 
     def compute(self, block: Block, output: None) -> Cells:
-        from healpix_geo.nested import lonlat_to_healpix
+        from toolbox.spatial.healpix import NO_CELL, find_healpix_ids
 
-        from toolbox.spatial.ground import reproject_xy
-
-        lon, lat = reproject_xy(self.grid.centres(block.window), self.crs, "EPSG:4326")
-        is_off = ~(np.abs(lat) <= 90)
-        ids = lonlat_to_healpix(
-            np.nan_to_num(lon), np.where(is_off, 0, lat), self.depth, ellipsoid="WGS84", num_threads=1
-        )
-        return np.ma.MaskedArray(np.asarray(ids, np.int64), is_off).reshape(block.window.shape)
+        ids = find_healpix_ids(self.grid, block.window, self.depth)
+        return np.ma.MaskedArray(ids, ids == NO_CELL)

@@ -36,7 +36,12 @@ class Zarr(RasterHandler):
     def read(self, path: Path, options: StackOptions) -> list[Map]:
         _check_store(path)
         with open_tree(path, _ENGINE) as tree:
-            return make_layers(tree, path, _ENGINE, options)
+            layers = make_layers(tree, path, _ENGINE, options)
+            if not layers and any("dggs" in node.attrs for node in tree.subtree):
+                raise ToolboxError(
+                    "it holds a list of HEALPix cells or the like, and no raster. Open it with xdggs."
+                )
+            return layers
 
     def make_writer(self, raster: Map | Stack, path: Path, dtype: DType | None, is_cog: bool) -> BlockWriter:
         return CfWriter(raster, _Store(path), dtype)
