@@ -28,6 +28,10 @@ nodes:
     note: Without strata, the points would be taken for a sample of the new map's classes.
     inputs: {map: predict.map, table: reference, strata: older_map}
     settings: {column: cover}
+  figure:
+    tool: report.map
+    inputs: {map: predict.map, outlines: polygons}
+    settings: {title: "Land cover", outlines_label: training polygons}
   true_areas:
     tool: raster.zonal
     inputs: {stack: truth}
@@ -42,7 +46,8 @@ nodes:
     settings: {title: "Land cover"}
 outputs:
   cover.tif: predict.map
-  cover.png: predict.map
+  cover.png: figure
+  cover.pdf: figure
   areas.csv: assess.areas
   areas.png: assess.areas
   accuracy.csv: assess.accuracy

@@ -13,13 +13,7 @@ from toolbox.values import Category, Grid, Stack
 from toolbox.values.raster.arrays import place_array
 from toolbox.values.table.description import Column, TableDescription, describe_table
 
-_LEGEND = {
-    1: Category("built", "#C4402F"),
-    2: Category("crops", "#E9C75A"),
-    3: Category("forest", "#2E7D4A"),
-    4: Category("grass", "#B5D68A"),
-    5: Category("water", "#3D7FC1"),
-}
+_LEGEND = dict(enumerate(map(Category, ["built", "crops", "forest", "grass", "water"]), 1))
 _REFLECTANCE = {
     "green": [0.13, 0.10, 0.05, 0.085, 0.05],
     "red": [0.15, 0.11, 0.035, 0.07, 0.03],

@@ -1,5 +1,8 @@
 """Whole jobs on other people's files, checked against plain library code."""
 
+from xml.etree import ElementTree
+
+import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pyproj
@@ -226,3 +229,51 @@ def test_cook_farm_goes_from_the_dated_table_to_scores_at_new_places_and_times(t
     assert tb.read_model(tmp_path / "results/moisture.model").names == tuple(predictors)
     assert_allclose(scores.rmse, [root_mean_squared_error(*pair) for pair in pairs], rtol=1e-6)
     assert_allclose(scores.r2, [r2_score(*pair) for pair in pairs], rtol=1e-5)
+
+
+LAND_COVER = """
+format: 1
+inputs:
+  polygons: {table: FOLDER/landsat96_polygons.shp}
+  bands: {stack: [BANDS]}
+  reference: {table: FOLDER/landsat96_points.shp}
+nodes:
+  records: {tool: sample.points, inputs: {table: polygons, stack: bands}}
+  fit: {tool: ml.fit, inputs: {table: records}, settings: {column: label, n_estimators: 20}}
+  predict: {tool: ml.predict, inputs: {model: fit.model, predictors: bands}}
+  assess: {tool: ml.assess, inputs: {map: predict.map, table: reference}}
+  figure: {tool: report.map, inputs: {map: predict.map, outlines: polygons}}
+outputs:
+  cover.tif: predict.map
+  cover.svg: figure
+  accuracy.csv: assess.accuracy
+  areas.csv: assess.areas
+"""
+
+
+def test_north_carolina_goes_to_a_figure_its_accuracy_and_areas_with_intervals_in_one_graph(tmp_path):
+    folder, results = shared("real/north-carolina"), tmp_path / "results"
+    bands = ", ".join(map(str, sorted(folder.glob("lsat7_*.tif"))))
+    (tmp_path / "g.yaml").write_text(LAND_COVER.replace("FOLDER", str(folder)).replace("BANDS", bands))
+    tb.run(tmp_path / "g.yaml")
+
+    names = [category.name for category in tb.read_map(results / "cover.tif").categories.values()]
+    points = gpd.read_file(folder / "landsat96_points.shp")
+    with (
+        rasterio.open(results / "cover.tif") as file,
+        rasterio.open(results / "cover.support.tif") as support,
+    ):
+        mapped = np.ma.concatenate(list(file.sample(points.get_coordinates().to_numpy(), masked=True)))
+        sizes, states = np.bincount(file.read(1, masked=True).compressed()), support.read(1, masked=True)
+    counts = pd.crosstab(mapped.compressed(), points.label[~mapped.mask])[names].to_numpy()
+    drawn, weights = counts.sum(axis=1, keepdims=True), sizes * 28.5**2
+    shares = counts / drawn
+    area, se = weights @ shares, np.sqrt(weights**2 @ (shares * (1 - shares) / (drawn - 1)))
+
+    areas, accuracy = pd.read_csv(results / "areas.csv"), pd.read_csv(results / "accuracy.csv")
+    assert_allclose(areas[["area", "se"]].T, [area, se])
+    assert ((areas.lower < area) & (area < areas.upper)).all()
+    assert accuracy.estimate[0] == pytest.approx(weights @ np.diag(shares) / weights.sum())
+    outside = f"outside the area of applicability ({(states == 3).mean():.1%})"
+    texts = set(ElementTree.parse(results / "cover.svg").getroot().itertext())
+    assert texts >= {*names, outside, "2 km", "N", "78.70°W"}

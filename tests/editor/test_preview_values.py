@@ -70,6 +70,17 @@ def test_a_saved_picture_of_a_large_map_has_its_whole_range(tmp_path):
     assert figure.axes[0].images[0].get_clim() == pytest.approx((70, 530), abs=3)
 
 
+def test_a_figure_is_previewed_as_a_picture_of_its_own_shape(tmp_path):
+    write_band(tmp_path / "m.tif", np.eye(9))
+    node = "{tool: report.map, inputs: {map: m}, settings: {width: 120, height: 60}}"
+    previews = Previews(tmp_path, f"inputs: {{m: {{map: m.tif}}}}\nnodes: {{f: {node}}}")
+
+    value = previews.compute("f.figure")
+
+    height, width, _ = previews.get("/chart", value, name="Figure").shape
+    assert previews.get("", value) == {"type": "figure"} and width / height == pytest.approx(2, abs=0.01)
+
+
 def test_a_legend_has_rare_classes_and_invents_no_range(tmp_path):
     cells = np.ones((1100, 1100), "uint8")
     cells[1099, 1097] = 7

@@ -106,6 +106,30 @@ def test_areas_are_summed_over_the_rows_that_are_left(tables):
     assert bars(kept)["all"] == pytest.approx(kept.expected_area.sum() / 1e4)
 
 
+def test_a_chart_that_shows_a_part_says_so(tables, clustered):
+    def notes(table):
+        figure = tb.plot(table)
+        return [text.get_text() for text in (*figure.texts, *figure.axes[0].texts)]
+
+    wide = tables["importance"].assign(**{f"x{i}": i for i in range(40)})
+    many = tables["heldout"].sample(5000, replace=True, random_state=0)
+    folds = cv.split(table=clustered[1], cv=cv.random(k=25)).table
+
+    assert notes(tables["importance"]) == notes(tables["heldout"]) == []
+    assert notes(wide) == [f"Shown: the highest 30 of {wide.shape[1]} bars."]
+    assert notes(many) == [f"Shown: {len(tb.plot(many).axes[0].lines[0].get_xdata()):,} of 5,000 records."]
+    assert notes(tables["importance"].iloc[[0] * 13].reset_index(drop=True)) == [
+        "Shown: the first 12 of 13 panels."
+    ]
+    assert notes(folds)[0].startswith("Shown: 20 of 25 folds, and ")
+
+
+def test_a_chart_is_drawn_on_the_users_axes(tables):
+    figure, (_, right) = pyplot.subplots(1, 2)
+    assert tb.plot(tables["partial"], ax=right) is figure
+    assert_allclose(right.lines[0].get_xydata(), tables["partial"][["a", "value"]])
+
+
 def test_a_new_process_draws_a_saved_table_and_no_file_holds_the_training_values(tmp_path, tables):
     tb.save({tmp_path / "t.gpkg": tables["folds"]})
     code = "import toolbox as tb; tb.save({'t.png': tb.read_table('t.gpkg')})"
