@@ -175,7 +175,7 @@ def test_land_cover_gets_the_colours_that_readers_expect():
     assert (water.argmax(), forest.argmax()) == (2, 1) and other.argmax() != 1
 
 
-@pytest.mark.parametrize("ending", ["tif"])
+@pytest.mark.parametrize("ending", ["tif", "nc", "zarr"])
 def test_class_colours_are_kept_in_files_and_drawn(tmp_path, ending):
     path = tmp_path / f"cover.{ending}"
     coloured = raster.reclassify(

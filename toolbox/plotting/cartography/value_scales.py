@@ -91,13 +91,16 @@ def choose_value_scale(
     least, most = min(ends, default=0.0), max(ends, default=0.0)
     values = pool_values(samples)
     values = values if values.size else np.array([least, most])
-    is_share = units in ("probability", "score") and least >= 0 and 0.5 < most <= 1
+    is_chance = units in ("probability", "score")
+    is_share = is_chance and least >= 0 and 0.5 < most <= 1
     low, high = (0.0, 1.0) if is_share else _trim_tails(values, least, most)
     stretch: str = design.stretch
     if stretch == "auto":
         is_free = not (is_share or design.range or design.centre is not None)
         is_skewed = is_free and least >= 0 and low < np.median(values) < low + _SKEWED * (high - low)
-        stretch = "linear" if not is_skewed else "log" if least > 0 and high > 10 * low else "sqrt"
+        # On a log scale, chances that are as good as none would take most of the colours.
+        is_by_ratio = least > 0 and high > 10 * low and not is_chance
+        stretch = "linear" if not is_skewed else "log" if is_by_ratio else "sqrt"
     if stretch == "log":
         low, high = _choose_positive_range(values, least, most, design)
     low, high = _apply_range(low, high, design)
