@@ -2,7 +2,8 @@
 #
 # Records and climate are real, as shipped with landschaft (WorldClim, in tenths of a degree). The
 # scenario is made up: 4 degrees warmer, with a fifth less rain. A downloaded one would go through
-# raster.align and stack.rename instead.
+# raster.align and stack.rename instead. The range seems to grow, but the figure shows that the
+# model has no support for most of that.
 # yaml-language-server: $schema=../schemas/graph.json
 format: 1
 inputs:
@@ -67,6 +68,7 @@ nodes:
       points: thinned
     settings:
       title: Climate that suits the brown-throated sloth
+      label: Cut at the highest TSS
       points_label: thinned sightings
       panels_across: 2
 outputs:
