@@ -15,6 +15,7 @@ from toolbox.io.raster.geotiff.waiting_rows import MOST_BYTES_IN_MEMORY
 from toolbox.parallel import threads
 from toolbox.values import Block, Tally, Window, stream
 from toolbox.values.blocks.gathering import Gathering
+from toolbox.values.blocks.in_turn import list_step_outputs
 from toolbox.values.blocks.planning import TILE, plan_windows
 from toolbox.values.blocks.writers import BlockWriter
 
@@ -66,8 +67,10 @@ def write_together(
         windows = sorted({window for tally in tallies for window in tally.select_windows(windows)})
     details = [tally.is_ready for tally in known], [(file.path.name, file.encoding) for file in files]
     log = journal.log(outputs, *details) if len(windows) > 1 else None
+    steps = list_step_outputs(maps)
 
     def compute(block: Block) -> Any:
+        block.shared.outputs_used.update(steps)
         found = [file.encode(block) for file in files], [tally.part(block) for tally in tallies]
         return found, block.stopwatch.seconds
 

@@ -1,6 +1,7 @@
 """`ml.predict` gives a map and its support for each time step."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,7 @@ def fit_classes(records):
     return ml.fit(
         table=records.assign(growth=records.growth // 6),
         column="growth",
-        task="classification",
+        task="classes",
         n_estimators=4,
     ).model
 
@@ -178,8 +179,7 @@ def test_a_graph_gives_what_python_does_also_from_the_cache(records, here):
     expected = ml.predict(model=model, predictors=week, quantiles=[0.9])
 
     for text in (GRAPH, GRAPH + "  support.tif: predict.support\n"):
-        with open("graph.yaml", "w") as file:
-            file.write(text)
+        Path("graph.yaml").write_text(text)
         tb.run("graph.yaml")
         assert_allclose(filled(tb.read_stack("results/growth.tif")), filled(expected.map), rtol=1e-6)
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from toolbox.values.base import Cells
 from toolbox.values.blocks.memory import BlockMemory
-from toolbox.values.blocks.operations import Block, Layer, Operation
+from toolbox.values.blocks.operations import Block, Layer, Operation, trace_lineage
 
 
 class _StepBlock(Block):
@@ -52,9 +52,18 @@ class OneStep(Operation):
         if step is None or (owner, step.window) != (self, block.window):
             step = _StepBlock(block, step, {(map.operation, map.output) for map in self._lasting})
             block.memory.latest_step = self, step
-        # Outputs that earlier blocks came back for are made now, while the work that they share is at hand.
+        # All outputs that the pass uses are made now, while the work that they share is at hand.
         used = block.shared.outputs_used.setdefault(self, set())
         used.add(output)
         for other in sorted(used):
             block.once((self, "step", other), partial(step.read, self.parents[other]))
         return block.once((self, "step", output), partial(step.read, self.parents[output]))
+
+
+def list_step_outputs(maps: Sequence[Layer]) -> dict[Hashable, set[Hashable]]:
+    """List the outputs of each step that these maps are made from, for a pass's `outputs_used`."""
+    found: dict[Hashable, set[Hashable]] = {}
+    for map in trace_lineage(maps, until=lambda operation: isinstance(operation, OneStep)):
+        if isinstance(map.operation, OneStep):
+            found.setdefault(map.operation, set()).add(map.output)
+    return found

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from toolbox.errors import ToolboxError
 from toolbox.tools.cv.predictor_columns import find_predictors
 from toolbox.values import Map, Stack, Support
 from toolbox.values.blocks.in_turn import OneStep
+from toolbox.values.raster.description import find_shared_time
 from toolbox.values.raster.maps import states_of
 from toolbox.values.raster.series import Dates, Series, note_single_steps, split_by_time
 
@@ -23,6 +24,7 @@ class Timeline(NamedTuple):
     stacks: list[Stack]
     """For each time, the predictors under their own names."""
     static: list[Map]
+    """The predictors that serve all times."""
 
 
 def find_timeline(stack: Stack, needed: Sequence[str]) -> Timeline:
@@ -32,7 +34,7 @@ def find_timeline(stack: Stack, needed: Sequence[str]) -> Timeline:
     """
     own = {name: stack[found] for name in needed if (found := names.match(name, stack.names))}
     if len(own) == len(needed) or not any(layer.time for layer in stack.layers):
-        return Timeline([], [stack], [])
+        return Timeline([], [stack], list(own.values()))
     available = split_by_time(stack.layers) | {layer.name: layer for layer in own.values()}
     parts = {name: available[name] for name in find_predictors(needed, available, "stack")}
     note_single_steps({name: part for name, part in parts.items() if name not in own})
@@ -43,7 +45,7 @@ def find_timeline(stack: Stack, needed: Sequence[str]) -> Timeline:
         if name not in series
     ]
     if not series:
-        return Timeline([], [Stack(static)], [])
+        return Timeline([], [Stack(static)], static)
     lead, positions = _match_steps(list(series.values()))
     stacks = [
         Stack(
@@ -89,16 +91,15 @@ def predict_steps(timeline: Timeline, predict: Callable[[Stack], Rasters], masks
     """Predict each step, and join the maps of each output in a stack. `masks` hold for all steps."""
     made = [predict(timeline.stacks[0])]
     if not timeline.steps:
-        return made[0]
+        time = find_shared_time(timeline.static)
+        return {name: _with_time(raster, time) if time else raster for name, raster in made[0].items()}
     with feedback.silence_notes():  # The first step has said it all.
         made += map(predict, timeline.stacks[1:])
     lasting = [*timeline.static, *states_of(timeline.static), *masks]
     layers: dict[str, list[Map]] = {name: [] for name in made[0]}
     rules: dict[int, Sequence[Callable[[], dict]]] = {}
-    for at, (step, rasters) in enumerate(zip(timeline.steps, made, strict=True)):
-        # Reading a stack looks at the support of its first layer, which then finds its predictors at hand.
-        kept = [*lasting, *timeline.stacks[0].layers] if at == 0 else lasting
-        for name, own in _detach_step(rasters, step, kept, rules).items():
+    for step, rasters in zip(timeline.steps, made, strict=True):
+        for name, own in _detach_step(rasters, step, lasting, rules).items():
             layers[name] += own
     feedback.note(
         f"A map for each of {names.format_count(len(made), 'time step')}, from {timeline.steps[0].time} to "
@@ -108,6 +109,11 @@ def predict_steps(timeline: Timeline, predict: Callable[[Stack], Rasters], masks
         name: Stack(own, dimension="time" if isinstance(made[0][name], Map) else "band")
         for name, own in layers.items()
     }
+
+
+def _with_time(raster: Map | Stack, time: Mapping[str, Any]) -> Map | Stack:
+    layers = [replace(layer, **time) for layer in raster.layers]
+    return Stack(layers, raster.support, raster.dimension) if isinstance(raster, Stack) else layers[0]
 
 
 def _detach_step(
