@@ -9,7 +9,7 @@ from helpers import ROOT
 TINY_HEADLINE = """
 import pathlib, sys
 import additive, baseline, editor, every_tool, explaining, headline, scale, timing, validation, wide
-import archives, boosters, dates, drift, fitting, quantiles, thinning
+import archives, boosters, dates, drift, figures, fitting, quantiles, thinning
 data = pathlib.Path(sys.argv[1])
 options = timing.arguments(None).parse_args(["--side", "256", "--records", "300", "--trees", "3"])
 headline.write_workload(data, options)

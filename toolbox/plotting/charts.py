@@ -20,6 +20,7 @@ from toolbox.values.table.charts import Chart, Panel, tell_subset
 _COLOURS = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"
 _MARKERS = "os^Dv"
 _MOST_PANELS, _MOST_BARS, _MOST_IN_LEGEND = 12, 30, 12
+_MOST_INSIDE = 4  # A longer legend would hide some of the data.
 _NOTE: dict[str, Any] = {"fontsize": "small", "color": "0.35"}
 
 
@@ -130,4 +131,7 @@ def _draw_series(axes: Axes, panel: Panel) -> None:
     axes.grid(color="0.9")
     named = sum(bool(series.name) for series in panel.series)
     if named + len(panel.marks) > 1 and named <= _MOST_IN_LEGEND:
-        axes.legend(frameon=panel.style == "places", fontsize="small")
+        place: dict[str, Any] = (
+            {"loc": "upper left", "bbox_to_anchor": (1, 1)} if named > _MOST_INSIDE else {}
+        )
+        axes.legend(frameon=panel.style == "places" and not place, fontsize="small", **place)

@@ -24,6 +24,7 @@ from toolbox.values.raster.thinning import thin
 
 CORRELATED = 0.8
 _FIGURE = Design(support="both", width=260, dpi=200, font_size=10)
+_WIDE = 2.2  # The two panels of a map that is so much wider than high stand one above the other.
 _SAMPLED = ("support", "flags", "di", "analogue", "limiting")
 
 
@@ -70,7 +71,8 @@ class ReportEvidence:
             self.step += 1
         self.coverage = self.assessing.tally(lambda found: found, by_predictor=True)
         self.thinned_states = gather_thinned(states)
-        figure = make_figure(self.prediction.with_support(Support(states)), _FIGURE)
+        design = replace(_FIGURE, panels_across=2 if grid.width < _WIDE * grid.height else 1)
+        figure = make_figure(self.prediction.with_support(Support(states)), design)
         self.zones = Tally([states], self._count_zones, lambda parts: np.sum(parts, axis=0))
         self.analogues = Tally([states], self._sample, self._tabulate_analogues)
         self.sites = (
