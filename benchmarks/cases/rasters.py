@@ -101,6 +101,18 @@ def _():
     save({"cells": (cells := np.bincount(zones)), "mean": np.bincount(zones, heights) / cells})
 
 
+@case("raster.healpix", "inputs: {stack: heights}, settings: {depth: 15}", "a.zarr: it")
+def _():
+    import shutil
+    import warnings
+
+    from archives import archive_with_script
+
+    shutil.rmtree("peer.zarr", ignore_errors=True)
+    with warnings.catch_warnings(action="ignore"):
+        archive_with_script("heights.tif", "peer.zarr", "15")
+
+
 @case("stack.of", "inputs: {layers: {a: heights, b: heights}}", MAP, BOTH_SIZES)
 def _():
     cells, grid = read("heights")
