@@ -57,6 +57,15 @@ def propose_logarithmic(low: float, high: float) -> Iterator[Ticks]:
     yield from propose_even(low, high)
 
 
+def propose_rooted(low: float, high: float) -> Iterator[Ticks]:
+    """Propose round numbers that lie about evenly on a square-root scale."""
+    for count in range(7, 3, -1):
+        rounded = {float(f"{low + (high - low) * share**2:.1g}") for share in np.linspace(0, 0.95, count)}
+        if len(values := sorted(value for value in rounded if low <= value <= high)) > 2:
+            yield {value: format_numbers([value])[0] for value in values}
+    yield from propose_even(low, high)
+
+
 def propose_subsets(ticks: Ticks) -> Propose:
     """Propose all of these ticks, and then every second, every third and so on."""
 

@@ -142,7 +142,7 @@ def trace_degree_line(grid: Grid, lon: Any, lat: Any) -> Floats:
     """Trace a meridian or a parallel as (vertex, 2). Give a number for the one, and a span for the other."""
     ground = find_earth(grid)
     assert ground
-    lon, lat = (np.linspace(*np.broadcast_to(each, 2), _VERTICES) for each in (lon, lat))
+    lon, lat = (np.linspace(np.min(each), np.max(each), _VERTICES) for each in (lon, lat))
     line = ground.from_radians(np.radians(lon), np.radians(lat.clip(-90, 90))).T
     west, south, east, north = grid.bounds
     if ground.turn and not ground.is_lonlat:

@@ -135,6 +135,18 @@ def test_panels_share_a_scale_if_they_can_measure_one_thing(factor, units, setti
     assert [axes.images[0].get_clim() for axes in each] == ([(10, 20 * factor)] * 2 if is_shared else own)
 
 
+@pytest.mark.parametrize(
+    ("units", "words"), [("t", "t, logarithmic scale"), ("probability", "probability, square-root scale")]
+)
+def test_skewed_values_are_stretched_and_the_legend_says_so(units, words):
+    cells = np.geomspace(1e-5, 0.4, 48).reshape(6, 8)
+
+    figure = report.map(map=tb.read_stack({"a": cells}, units=units)).plot()
+
+    bar = figure.axes[0].child_axes[0]._colorbar
+    assert f"a ({words})" in texts_of(figure) and np.diff([0, *bar.norm(bar.get_ticks()), 1]).max() < 0.35
+
+
 def test_three_layers_are_red_green_and_blue():
     stack = placed({"x": RAMP, "y": RAMP[::-1], "z": RAMP[:, ::-1]})
 

@@ -21,6 +21,7 @@ from toolbox.spatial.ground import ground_of
 from toolbox.spatial.orientation import find_aspect
 
 _TITLE, _SMALL, _BOLD = 1.25, 0.875, 1.16
+_MOST_IN_COLUMN = 20
 _STYLED = ("axes.", "figure.", "xtick.", "ytick.", "legend.", "text.", "hatch.", "patch.", "lines.")
 
 
@@ -146,13 +147,14 @@ def draw_on_axes(content: Content, each: Sequence[Axes]) -> None:
                 bar = axes.inset_axes((1.03, 0, 0.04, 1))
                 key.attach(axes, is_level=False, cax=bar, label=key.scale.label)
             else:
-                _add_legend(axes, key, 2, loc="upper left", bbox_to_anchor=(1.03, 1), alignment="left")
+                beside = {"loc": "upper left", "bbox_to_anchor": (1.03, 1), "alignment": "left"}
+                _add_legend(axes, key, 2, columns=-(-len(key.entries) // _MOST_IN_COLUMN), **beside)
             paint_panel(axes, content, panel)
             axes.set_title(axes.get_title() or panel.title)
             space_ticks(axes.xaxis)
             space_ticks(axes.yaxis, is_along=False)
         if marks := list_marks(content):
-            below = each[-1].get_xaxis_text1_transform(2.2 * size)[0]
+            below = each[-1].get_xaxis_text1_transform(4 * size)[0]  # This leaves room for a label of x.
             width = each[-1].bbox.width / each[-1].figure.dpi
             place = {"bbox_to_anchor": (each[-1].dataLim.intervalx.mean(), 0), "bbox_transform": below}
             _add_legend(each[-1], Listing("", marks, size), width, loc="upper center", **place)

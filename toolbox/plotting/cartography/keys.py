@@ -21,7 +21,7 @@ from toolbox.plotting.cartography.content import Content, Scale, name_panel
 from toolbox.plotting.cartography.painting import OUTLINE, UNKNOWN_POINT, assign_markers
 from toolbox.plotting.cartography.value_scales import RgbScale, ValueScale
 from toolbox.plotting.text import POINTS_PER_INCH, measure_height, measure_text, wrap_text
-from toolbox.plotting.ticks import propose_even, propose_logarithmic, space_ticks
+from toolbox.plotting.ticks import propose_even, propose_logarithmic, propose_rooted, space_ticks
 from toolbox.values import Support
 
 Entry = tuple[Artist, str]
@@ -66,7 +66,7 @@ class ColourBar(NamedTuple):
             extend=scale.extend,
             **place,
         )
-        propose = propose_logarithmic if scale.stretch == "log" else propose_even
+        propose = {"log": propose_logarithmic, "sqrt": propose_rooted}.get(scale.stretch, propose_even)
         space_ticks(bar.long_axis, propose, is_level, overhang)
 
 
@@ -77,20 +77,22 @@ class Listing:
         self.title, self.entries, self.size = title, entries, size
         self.measure = cache(self._measure)
 
-    def make_legend(self, parent: Any, width: float, **place: Any) -> Legend:
+    def make_legend(self, parent: Any, width: float, columns: int | None = None, **place: Any) -> Legend:
         em = self.size / POINTS_PER_INCH
         room = width - (_HANDLE + _HANDLE_GAP) * em
         labels = [wrap_text(label, min(room, _LONGEST_LABEL * em), self.size) for _, label in self.entries]
         widths = np.array([measure_text(label, self.size) for label in labels]) + width - room
 
         def fits(count: int) -> bool:
-            columns = np.array_split(widths, count)
-            return bool(sum(map(max, columns)) + (count - 1) * _COLUMN_GAP * em <= width)
+            return bool(
+                sum(map(max, np.array_split(widths, count))) + (count - 1) * _COLUMN_GAP * em <= width
+            )
 
         most = max(filter(fits, range(1, len(labels) + 1)), default=1)
         even = -(-len(labels) // -(-len(labels) // most))
+        columns = columns or (even if fits(even) else most)
         return Legend(
-            parent, [handle for handle, _ in self.entries], labels, ncols=even if fits(even) else most,
+            parent, [handle for handle, _ in self.entries], labels, ncols=columns,
             title=wrap_text(self.title, width, self.size), frameon=False, fontsize=self.size,
             title_fontsize=self.size, handlelength=_HANDLE, handleheight=1.1, handletextpad=_HANDLE_GAP,
             columnspacing=_COLUMN_GAP, labelspacing=0.35, borderpad=0, borderaxespad=0, **place,

@@ -54,8 +54,8 @@ def paint_panel(axes: Axes, content: Content, panel: MapPanel) -> None:
 
 def _show_cells(axes: Axes, grid: Grid, step: int, image: Any, style: dict[str, Any]) -> None:
     rows, columns = np.multiply(image.shape[:2], step)
-    # With "none", a PDF or an SVG holds the cells themselves.
-    style = style | {"interpolation": "none", "origin": "upper", "gid": "cells"}
+    # With "none", a PDF would hold one pixel for each cell, which many viewers blur.
+    style = style | {"interpolation": "nearest", "origin": "upper", "gid": "cells"}
     if grid.is_rotated:
         to_map = Affine2D(np.reshape(tuple(grid.transform), (3, 3)))
         axes.imshow(image, extent=(0, columns, rows, 0), transform=to_map + axes.transData, **style)

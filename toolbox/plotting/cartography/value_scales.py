@@ -103,6 +103,8 @@ def choose_value_scale(
         stretch = "linear" if not is_skewed else "log" if is_by_ratio else "sqrt"
     if stretch == "log":
         low, high = _choose_positive_range(values, least, most, design)
+    elif stretch == "sqrt" and 0 < low < _SKEWED * high:
+        low = 0.0
     low, high = _apply_range(low, high, design)
     is_under, is_over = min([least, *beside]) < low, max([most, *beside]) > high
     extend = "both" if is_under and is_over else "min" if is_under else "max" if is_over else "neither"
