@@ -23,7 +23,7 @@ from matplotlib_scalebar.scalebar import ScaleBar
 
 folder, most = sys.argv[1], int(sys.argv[2])
 with rasterio.open(f"{folder}/carbon.tif", num_threads="all_cpus") as file:
-    cells = file.read(1, masked=True, out_shape=[min(side, most) for side in file.shape])
+    cells = file.read(1, masked=True, out_shape=tuple(min(side, most) for side in file.shape))
     west, south, east, north = file.bounds
 figure, axes = pyplot.subplots(figsize=(170 / 25.4, 190 / 25.4), layout="constrained")
 image = axes.imshow(cells, extent=(west, east, south, north), interpolation="nearest")
