@@ -102,7 +102,7 @@ class ArchiveWriter:
 
         codes = {layer: sorted(found) for layer, found in self._codes.items()}
         columns = Columns(self.stack.layers, codes)
-        about = {"Conventions": CONVENTIONS, MEMBERS: " ".join(map(str, self.depths))}
+        about: dict[str, Any] = {"Conventions": CONVENTIONS, MEMBERS: " ".join(map(str, self.depths))}
         root = zarr.open_group(self.path, mode="w", zarr_format=3, attributes=about)
         at_once = max(_SHORTEST_CHUNK, _FIGURES_AT_ONCE // columns.rows)
         chunk, finest = min(_LONGEST_CHUNK, 1 << (at_once.bit_length() - 1)), None

@@ -53,7 +53,7 @@ class Piece(NamedTuple):
     """Whole chunks of one variable."""
 
     name: str
-    index: tuple[Any, ...]
+    place: tuple[Any, ...]
     cells: NDArray[Any]
 
 

@@ -24,6 +24,7 @@ from toolbox.values.blocks.writers import BlockWriter
 from toolbox.values.raster.cf_names import MEMBERS
 
 _ENGINE = {"engine": "zarr", "consolidated": False}
+_COMPRESSOR: Any = {"id": "blosc", "cname": "zstd", "clevel": 1, "shuffle": 1}
 # Beside a store's headers, GDAL and file managers leave files that nobody would miss.
 _HEADERS = re.compile(r"zarr\.json|\.z(group|array|attrs|metadata)|pam\.aux\.xml|\.DS_Store|Thumbs\.db")
 _IN_ARRAY = re.compile(rf"{_HEADERS.pattern}|c|\d+(\.\d+)*")
@@ -59,7 +60,7 @@ class _Store(Container):
         import zarr
 
         members = " ".join([*layout.coordinates, *(each.variable.name for each in variables)])
-        about = layout.attributes | {MEMBERS: members}
+        about: dict[str, Any] = layout.attributes | {MEMBERS: members}
         self._group = zarr.open_group(self.path, mode="w", zarr_format=2, attributes=about)
         for name, (dimensions, values, attributes) in layout.coordinates.items():
             self._add(name, dimensions, attributes, values.shape, values.shape, values.dtype)[...] = values
@@ -84,7 +85,7 @@ class _Store(Container):
         }
         return self._group.create_array(
             name, shape=shape, chunks=chunks, dtype=dtype, fill_value=nodata,
-            compressors={"id": "blosc", "cname": "zstd", "clevel": 1, "shuffle": 1},
+            compressors=_COMPRESSOR,
             attributes=plain | {"_ARRAY_DIMENSIONS": list(dimensions)},
             config={"write_empty_chunks": nodata is None},
         )  # fmt: skip
