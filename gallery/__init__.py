@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from toolbox.base import names
 from toolbox.base.confinement import confine_to, require_allowed
 from toolbox.errors import ToolboxError
-from toolbox.gallery import data, land_cover
+from toolbox.gallery import data, land_cover, soil_moisture
 from toolbox.schemas import render_graph_file_schema
 
 _HERE = Path(__file__).parent
@@ -22,6 +22,7 @@ _DATA: dict[str, Callable[[Path], None]] = {
     "soil-carbon": data.write_soil_profiles,
     "future-range": data.write_sloth,
     "forest-regrowth": data.write_regrowth,
+    "soil-moisture": soil_moisture.write_soil_moisture,
     "interpolation": data.write_rain_gauges,
 }
 

@@ -94,6 +94,16 @@ def test_forest_regrowth_expects_the_area_that_was_observed(tmp_path):
     )
 
 
+def test_soil_moisture_has_no_support_in_the_heat_wave(tmp_path):
+    results = results_of("soil-moisture", tmp_path)
+    weeks = tb.read_stack(results / "moisture.nc")
+    usual, hot = ((weeks[day].states.read() == 3).mean() for day in ("2023-06-12", "2023-07-17"))
+    assert len(weeks) == 13 and len(tb.read_stack(results / "monthly.nc")) == 3
+    assert usual < 0.2 < 0.8 < hot
+    assert pooled(results / "scores.csv")["r2"] > 0.8
+    assert gallery.write("soil-moisture", tmp_path).exists()
+
+
 def test_kriging_is_the_best_baseline_of_the_interpolation(tmp_path):
     scores = tb.read_table(results_of("interpolation", tmp_path) / "comparison.csv").query(
         "kind == 'baseline'"
