@@ -60,8 +60,8 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     _DRAWERS.get(panel.style, _draw_series)(axes, panel)
     if notes := "\n".join(filter(None, [panel.note, _tell_what_is_left_out(panel)])):
-        below = {"xycoords": axes.xaxis.label, "textcoords": "offset points", "ha": "center", "va": "top"}
-        axes.annotate(notes, (0.5, 0), (0, -4), annotation_clip=False, **below, **_NOTE)
+        style = {"ha": "center", "va": "top", "annotation_clip": False, **_NOTE}
+        axes.annotate(notes, (0.5, 0), (0, -4), axes.xaxis.label, "offset points", **style)
 
 
 def _tell_what_is_left_out(panel: Panel) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from toolbox.base import names
@@ -46,7 +47,7 @@ def draw_overview(raster: Raster) -> bytes:
 
 def draw_on(raster: Raster, each: Sequence[Axes]) -> None:
     """Draw each layer on one of the user's axes."""
-    width, height = each[0].bbox.size / each[0].figure.dpi * MM_PER_INCH
+    width, height = np.divide(each[0].bbox.size, each[0].figure.dpi) * MM_PER_INCH
     design = Design(scales="each", is_lettered=False, width=width * len(each), height=height)
     composer = Composer(raster, design, len(raster.layers))
     if len(composer.layers) != len(each):

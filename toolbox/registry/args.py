@@ -186,7 +186,7 @@ def as_plain(value: Any) -> Any:
     if isinstance(value, Mapping) or hasattr(value, "to_dict"):
         return {as_plain(key): as_plain(item) for key, item in value.items()}
     if isinstance(value, np.generic | np.ndarray) and value.dtype.kind == "M":
-        return np.datetime_as_string(value).tolist()
+        return np.datetime_as_string(np.asarray(value)).tolist()
     if isinstance(value, np.generic) or hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, set | frozenset):

@@ -154,7 +154,8 @@ def _read_dates(column: Any) -> _RecordDates:
 
 def _split_date(value: Any) -> tuple[int, ...]:
     """Give no parts for an empty cell. A whole number of four digits is a year."""
-    text = as_iso(int(value) if isinstance(value, float | np.number) and value % 1 == 0 else value)
+    is_whole = isinstance(value, float | np.number) and float(value).is_integer()
+    text = as_iso(int(value) if is_whole else value)
     if text == "":
         return ()
     if not ISO.fullmatch(text):

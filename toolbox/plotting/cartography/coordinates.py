@@ -72,14 +72,15 @@ class Frame:
         crossings = [[self._cross_edge(lines, edge) for edge in (0, 1)] for lines in self.lines]
         is_turned = not (crossings[0][0] or crossings[1][1])
         ticks = [crossings[edge ^ is_turned][edge] for edge in (0, 1)]
-        for axis, own in zip((axes.xaxis, axes.yaxis), ticks, strict=True):
-            space_ticks(axis, propose_subsets(own), overhang=_OVERHANG)
+        for side, own in zip((axes.xaxis, axes.yaxis), ticks, strict=True):
+            space_ticks(side, propose_subsets(own), overhang=_OVERHANG)
         if find_north(self.grid) is None:
             self._draw_graticule(axes, {label for own in ticks for label in own.values()})
 
     def _cross_edge(self, lines: list[DegreeLine], edge: int) -> dict[float, str]:
         """Find where lines cross the lower edge (0) or the left edge (1) of the frame."""
-        bounds, found = self.grid.bounds, {}
+        bounds = self.grid.bounds
+        found: dict[float, str] = {}
         for label, vertices in lines:
             along, off = vertices[:, edge], vertices[:, 1 - edge] - bounds[1 - edge]
             off = off - 1e-7 * (bounds[3 - edge] - bounds[1 - edge])  # A line may end on the edge.
@@ -91,8 +92,10 @@ class Frame:
     def _draw_graticule(self, axes: Axes, ticked: set[str]) -> None:
         """Draw the lines. Those that reach no labelled edge get their label on the map, if there is room."""
         lines = [line for each in self.lines for line in each]
-        style = {"colors": "0.35", "linewidths": 0.3, "zorder": 1.5, "gid": "graticule"}
-        axes.add_collection(LineCollection([line.vertices for line in lines], **style), autolim=False)
+        graticule = LineCollection(
+            [line.vertices for line in lines], colors="0.35", linewidths=0.3, zorder=1.5, gid="graticule"
+        )
+        axes.add_collection(graticule, autolim=False)
         taken: list[Floats] = []
         axes.apply_aspect()
         frame = axes.bbox.padded(-axes.figure.dpi / 6)
@@ -105,4 +108,5 @@ class Frame:
             if all(np.hypot(*(places[at] - other)) > axes.figure.dpi / 3.5 for other in taken):
                 taken.append(places[at])
                 box = {"boxstyle": "round,pad=0.1", "color": "white", "alpha": 0.75, "linewidth": 0}
-                axes.text(*vertices[at], label, size="small", ha="center", va="center", bbox=box)
+                x, y = vertices[at]
+                axes.text(x, y, label, size="small", ha="center", va="center", bbox=box)

@@ -1,5 +1,7 @@
 """The scale bar and the north arrow. Both stand below the map, so that they hide nothing."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import FancyArrow
@@ -32,7 +34,7 @@ class Furniture:
 
     def _draw_scale_bar(self, axes: Axes, strip: Bbox, scale: GroundScale) -> None:
         inches, (west, _, east, _) = axes.figure.dpi_scale_trans, self.grid.bounds
-        width, height = axes.bbox.size / axes.figure.dpi
+        width, height = np.divide(axes.bbox.size, axes.figure.dpi)
         longest = min(_BAR * self.em, 0.35 * strip.width)
         metres = _round_down(longest / width * (east - west) * scale.metres)
         parts = [f"{metres / 1000:,g} km" if metres >= 1000 else f"{metres:g} m", *_tell_where(scale)]
@@ -48,7 +50,11 @@ class Furniture:
 
     def _draw_arrow(self, axes: Axes, x: float, y: float, angle: float) -> None:
         place = Affine2D().scale(_ARROW * self.em).rotate(-angle).translate(x, y)
-        style = {"transform": place + axes.figure.dpi_scale_trans, "clip_on": False, "color": "black"}
+        style: dict[str, Any] = {
+            "transform": place + axes.figure.dpi_scale_trans,
+            "clip_on": False,
+            "color": "black",
+        }
         arrow = FancyArrow(
             0, -1, 0, 1.2, width=0.07, head_width=0.55, head_length=0.7, overhang=0.25,
             length_includes_head=True, linewidth=0, gid="north", **style,

@@ -121,22 +121,24 @@ def _draw_points(axes: Axes, content: Content) -> None:
     size = float(np.clip(0.05 * _measure_inches(axes).prod() * 72**2 / max(count, 1), 0.5, 18))
     style: dict[str, Any] = {"s": size, "linewidth": size**0.5 / 8, "zorder": 3, "gid": "points"}
     style["rasterized"] = count > _MOST_AS_SHAPES
+    x, y = points.xy
     if scale is None or points.values is None:
-        axes.scatter(*points.xy, **POINT, **style)
+        axes.scatter(x, y, **POINT, **style)
         return
     is_known = ~np.ma.getmaskarray(points.values)
     if not is_known.all():
-        axes.scatter(*points.xy[:, ~is_known], **UNKNOWN_POINT, **style)
-    xy, values = points.xy[:, is_known], points.values[is_known]
+        axes.scatter(x[~is_known], y[~is_known], **UNKNOWN_POINT, **style)
+    x, y, values = x[is_known], y[is_known], points.values[is_known]
     colours, keywords = scale.prepare(values)
     style["edgecolor"] = "black"
     if count <= _MOST_AS_SHAPES // 10:
         style["path_effects"] = [withStroke(linewidth=2.6 * style["linewidth"], foreground="white")]
     if not isinstance(scale, ClassScale):
-        axes.scatter(*xy, c=colours, **keywords, **style)
+        axes.scatter(x, y, c=colours, **keywords, **style)
         return
     markers = np.array(list(assign_markers(scale).values()))[
         np.searchsorted(list(scale.palette), values.data)
     ]
     for marker in dict.fromkeys(markers.tolist()):
-        axes.scatter(*xy[:, markers == marker], c=colours[markers == marker] / 255, marker=marker, **style)
+        own = markers == marker
+        axes.scatter(x[own], y[own], c=colours[own] / 255, marker=marker, **style)

@@ -78,7 +78,8 @@ def pool_values(samples: Sequence[Sample]) -> Any:
 def choose_rgb_scale(names: Sequence[str], samples: Sequence[Sample], design: Design) -> RgbScale:
     def choose_range(sample: Sample) -> tuple[float, float]:
         values = pool_values([sample])
-        return _apply_range(*np.quantile(values, [0.02, 0.98]) if values.size else (0, 1), design)
+        low, high = np.quantile(values, [0.02, 0.98]) if values.size else (0, 1)
+        return _apply_range(low, high, design)
 
     return RgbScale(names, [choose_range(sample) for sample in samples])
 

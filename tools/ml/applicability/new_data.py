@@ -75,7 +75,7 @@ class NewData(Args):
         if isinstance(quality, str):
             with locate_errors('input "quality"'):
                 quality = find_kind_for(Map).take(quality)  # type: ignore[union-attr]
-        return quality  # type: ignore[no-any-return]
+        return quality
 
     def make_cell_reader(self, records: Records) -> CellReader:
         assert self.predictors is not None

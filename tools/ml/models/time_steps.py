@@ -16,6 +16,7 @@ from toolbox.values.raster.maps import states_of
 from toolbox.values.raster.series import Dates, Series, note_single_steps, split_by_time
 
 Rasters = Mapping[str, Map | Stack]
+_RulesBySupport = dict[int, Sequence[Callable[[], dict[str, Any]]]]
 
 
 class Timeline(NamedTuple):
@@ -97,7 +98,7 @@ def predict_steps(timeline: Timeline, predict: Callable[[Stack], Rasters], masks
         made += map(predict, timeline.stacks[1:])
     lasting = [*timeline.static, *states_of(timeline.static), *masks]
     layers: dict[str, list[Map]] = {name: [] for name in made[0]}
-    rules: dict[int, Sequence[Callable[[], dict]]] = {}
+    rules: _RulesBySupport = {}
     for step, rasters in zip(timeline.steps, made, strict=True):
         for name, own in _detach_step(rasters, step, lasting, rules).items():
             layers[name] += own
@@ -117,7 +118,7 @@ def _with_time(raster: Map | Stack, time: Mapping[str, Any]) -> Map | Stack:
 
 
 def _detach_step(
-    rasters: Rasters, step: Map, lasting: Sequence[Map], rules: dict[int, Sequence[Callable[[], dict]]]
+    rasters: Rasters, step: Map, lasting: Sequence[Map], rules: _RulesBySupport
 ) -> dict[str, list[Map]]:
     """Give the maps of one step its time, and let blocks forget the work behind them.
 
