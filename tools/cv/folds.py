@@ -117,7 +117,7 @@ def report_missing_classes(folds: Folds, positions: Ints, classes: Sequence[Labe
 
     def list_gaps(counts: Ints) -> str:
         gaps = np.argwhere((counts == 0) & (totals > 0))
-        return names.format_list([f"{classes[c]} in fold {folds.labels[f]}" for f, c in gaps], 5)
+        return names.format_list([f"class {classes[c]} in fold {folds.labels[f]}" for f, c in gaps], 5)
 
     barred = count(np.repeat(np.arange(len(folds)), np.diff(folds.starts)), folds.barred)
     if gaps := list_gaps(totals - barred):

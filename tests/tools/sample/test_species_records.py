@@ -128,9 +128,9 @@ def test_a_fold_without_a_class_is_reported():
     (table, blocks), scheme = clustered_presences(0), cv.blocks(size=1000)
     table["seen"] *= np.isin(blocks, np.unique(blocks[table.seen == 1])[:4])
     empty = table.seen.groupby(fold_of(scheme, table)).sum().idxmin()
-    with pytest.warns(tb.ToolboxWarning, match=f"holds out: 1 in fold {empty}.*stratify"):
+    with pytest.warns(tb.ToolboxWarning, match=f"holds out: class 1 in fold {empty}.*stratify"):
         ml.fit(table=table, column="seen", columns=["v"], cv=scheme, n_estimators=2)
-    with pytest.warns(tb.ToolboxWarning, match=f"holds out: 1 in fold {empty}"):
+    with pytest.warns(tb.ToolboxWarning, match=f"holds out: class 1 in fold {empty}"):
         cv.split(table=table, cv=scheme, column="seen")
     with pytest.raises(tb.ToolboxError, match="stratify needs a target of classes"):
         cv.split(table=table, cv=cv.blocks(size=1000, stratify=True), column="v")
