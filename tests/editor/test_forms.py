@@ -16,7 +16,8 @@ from toolbox.registry.schema import build_fields_schema
 
 FREE_TEXT = {
     "cv.split fold", "raster.calc expression", "raster.calc name", "raster.mosaic name", "table.filter where",
-    "report.applicability title", "sample.background column", "raster.calc units",
+    "report.applicability title", "sample.background column", "raster.calc units", "report.map title",
+    "report.map label", "report.map units", "report.map points_label", "report.map outlines_label",
 }  # fmt: skip
 
 
@@ -128,9 +129,9 @@ def test_every_shape_of_setting_is_given_without_yaml(page, launch, project):
         select(page, id)
         field = page.locator(f'[data-setting="{name}"]')
         expect(field.get_by_placeholder("YAML")).to_have_count(0)
-        if field.locator(".shapes").count():
-            shape = {"array": "a list", "object": "by name"}.get(form.get("type"), "one value")
-            field.get_by_role("button", name=shape).click()
+        shape = {"array": "a list", "object": "by name"}.get(form.get("type"), "one value")
+        if (button := field.locator(".shapes").get_by_role("button", name=shape)).count():
+            button.click()
         if form.get("type") == "boolean" and field.locator(".chips").count():
             field.get_by_role("button", name="(all)").click()
             expected.append(True)

@@ -7,8 +7,8 @@ A type checker cannot work these out from a declaration: a field says what the t
 import ast
 import inspect
 from collections.abc import Iterator
-from types import ModuleType, NoneType
-from typing import Any, get_args
+from types import ModuleType, NoneType, UnionType
+from typing import Any, Union, get_args, get_origin
 
 from toolbox.registry.args import Outputs
 from toolbox.registry.signatures import format_type
@@ -75,16 +75,21 @@ class _Stub:
             self.imports.add(f"from {named.__module__} import {name}")
         return name
 
+    def _write_output(self, annotation: Any) -> str:
+        """Of a choice of types, name the usual one and `Any`, so that callers who know need no check."""
+        if get_origin(annotation) not in (Union, UnionType):
+            return self._write_type(annotation)
+        return f"{self._write_type(get_args(annotation)[0])} | {self._import_name(Any)}"
+
     def _write_result(self, returned: Any) -> str:
-        """An output that may be None becomes `X | Any`, so that callers who know better need no check."""
         fields = returned.model_fields if isinstance(returned, type) and issubclass(returned, Outputs) else {}
         lines = [
-            f"    {name}: {self._write_type(field.annotation).removesuffix('None')}{self._import_name(Any)}"
+            f"    {name}: {self._write_output(field.annotation)}"
             for name, field in fields.items()
             if NoneType in get_args(field.annotation)
         ]
         if not lines:
-            return self._write_type(returned)
+            return self._write_output(returned)
         name: str = returned.__name__
         self.imports.add(f"from {returned.__module__} import {name} as _{name}")
         self.classes[returned] = "\n".join([f"class {name}(_{name}):", *lines])

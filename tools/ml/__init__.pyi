@@ -86,15 +86,15 @@ class Potentials(_Potentials):
     roc: Table | Any
 
 class Predicted(_Predicted):
-    map: Map | Stack | Any
+    map: Map | Any
     probability: Stack | Any
-    support: Map | Stack | Any
-    reason: Map | Stack | Any
-    di: Map | Stack | Any
-    lower: Map | Stack | Any
-    upper: Map | Stack | Any
+    support: Map | Any
+    reason: Map | Any
+    di: Map | Any
+    lower: Map | Any
+    upper: Map | Any
     quantiles: Stack | Any
-    exceedance: Map | Stack | Any
+    exceedance: Map | Any
     table: Table | Any
     cutoff: Table | Any
 

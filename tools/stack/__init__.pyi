@@ -46,7 +46,7 @@ def reduce(
     statistic: Literal['mean', 'sum', 'min', 'max', 'sd', 'median', 'count'] = 'mean',
     skip_missing: bool = False,
     by: Literal['day', 'month', 'year', 'month_of_year'] | None = None,
-) -> Map | Stack: ...
+) -> Map | Any: ...
 
 def rename(
     *,

@@ -38,8 +38,8 @@ def test_forest_has_scikit_learns_trees_and_importances(layers, task, threads):
 
     assert list(fitted.importance) == list(layers)
     assert_allclose(fitted.importance.iloc[0], forest.feature_importances_, rtol=0, atol=1e-14)
-    for tree, start in zip(forest.estimators_, fitted.model.trees.roots, strict=True):
-        nodes = fitted.model.trees.nodes[start : start + tree.tree_.node_count]
+    trees = fitted.model.trees
+    for tree, nodes in zip(forest.estimators_, np.split(trees.nodes, trees.roots[1:]), strict=True):
         splits, is_split = nodes[nodes["next"] > 0], tree.tree_.feature >= 0
         assert sorted(splits["predictor"]) == sorted(tree.tree_.feature[is_split])
         assert_allclose(np.sort(splits["number"]), np.sort(tree.tree_.threshold[is_split]), rtol=2e-7)
