@@ -104,6 +104,13 @@ class _Unknown(NamedTuple):
     worker: str
 
 
+@dataclass
+class _Done:
+    """A task's results. Dask would look into a bare list, and fails on masked arrays of small integers."""
+
+    results: list[Any]
+
+
 class _Job:
     def __init__(self, client: Any, content: bytes, batches: Sequence[Any]) -> None:
         self.client, self.batches, self.token = client, batches, uuid4().hex
@@ -113,7 +120,7 @@ class _Job:
         self.deliveries: Counter[str] = Counter()
         self.threads, self.submitted = 0, 0
 
-    def wait_for(self, position: int) -> Any:
+    def wait_for(self, position: int) -> list[Any]:
         while True:
             self._keep_busy(position)
             future, deliveries = self.futures[position]
@@ -123,9 +130,9 @@ class _Job:
                 feedback.check_cancelled()
                 self._track_workers()
                 continue
-            if not isinstance(found, _Unknown):
+            if isinstance(found, _Done):
                 del self.futures[position]
-                return found
+                return found.results
             if self.deliveries[found.worker] <= deliveries:
                 self._deliver([found.worker])
             self._submit(position)
@@ -202,7 +209,7 @@ def _forget(token: str) -> None:
     _parcels.pop(token, None)
 
 
-def _run(token: str, batch: Sequence[Any]) -> Any:
+def _run(token: str, batch: Sequence[Any]) -> _Done | _Unknown:
     import cloudpickle
     from distributed import get_worker
 
@@ -215,4 +222,4 @@ def _run(token: str, batch: Sequence[Any]) -> Any:
             parcel.content = cloudpickle.loads(parcel.content)
     work, setting = parcel.content
     with use_threads(1), locate_errors(f"on the Dask worker {address}"), setting():
-        return [work(item) for item in batch]
+        return _Done([work(item) for item in batch])
