@@ -19,7 +19,7 @@ def write_soil_moisture(folder: Path) -> None:
     rng, weeks = np.random.default_rng(2), pd.date_range("2021-01-04", "2023-09-25", freq="7D")
     height, clay, *patterns = (make_patchy_field(rng, _SHAPE, size) for size in (9, 5, 14, 14, 14))
     height, clay = 320 + 70 * height, np.clip(24 + 7 * clay, 3, None)
-    season = -np.cos(2 * np.pi * (weeks.dayofyear.to_numpy() - 15) / 365)
+    season = -np.cos(2 * np.pi * (weeks.day_of_year.to_numpy() - 15) / 365)
     heat = 10 * np.exp(-(((weeks - pd.Timestamp("2023-07-17")).days.to_numpy() / 12) ** 2))
     warmth = (10 + 9 * season + rng.normal(0, 1.5, len(weeks)) + heat)[:, None, None] - (height - 320) / 60
     showers = np.tensordot(rng.normal(0, 0.15, (len(weeks), len(patterns))), patterns, 1)

@@ -105,10 +105,8 @@ def test_it_works_in_a_graph_in_folds_in_a_search_and_in_a_saved_model(plug_in, 
 
 def test_the_check_and_the_schema_know_its_settings(plug_in, study, tmp_path):
     (tmp_path / "graph.yaml").write_text(GRAPH.replace("n_neighbours: 4", "n_neighbours: 4, max_depth: 2"))
-    problem = (
-        '"max_depth" is a setting for method random_forest or gradient_boosting, but method is neighbours'
-    )
-    assert problem in run_toolbox("check", "graph.yaml").stderr
+    problem = '"max_depth" is a setting for method random_forest, extra_trees or gradient_boosting, but'
+    assert f"{problem} method is neighbours" in run_toolbox("check", "graph.yaml").stderr
 
     schema = json.loads(run_toolbox("schema").stdout)
     jsonschema.validate(yaml.safe_load(GRAPH), schema)

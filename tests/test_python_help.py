@@ -84,7 +84,16 @@ def test_help_shows_the_types_defaults_and_outputs_of_every_tool():
 def test_completion_offers_the_outputs_and_learns_their_types_without_computing_them():
     fitted = ml.fit(predictors={"a": np.eye(6)}, target=np.eye(6) / 2, n_estimators=2)
 
-    assert dir(fitted) == ["confusion", "coverage", "heldout", "importance", "model", "notes", "roc", "scores"]
+    assert dir(fitted) == [
+        "confusion",
+        "coverage",
+        "heldout",
+        "importance",
+        "model",
+        "notes",
+        "roc",
+        "scores",
+    ]
     assert get_type_hints(inspect.getattr_static(fitted, "importance").fget) == {"return": pd.DataFrame}
 
 

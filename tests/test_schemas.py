@@ -24,6 +24,10 @@ def test_the_graph_schema_accepts_an_example_and_refuses_a_misspelling(name, tmp
     text = gallery.write(name, tmp_path).read_text(encoding="utf-8")
     schema = json.loads((tmp_path / re.search(r"\$schema=(.*)", text)[1]).read_text(encoding="utf-8"))
 
-    jsonschema.validate(YAML(typ="safe").load(text), schema)
+    def validate(text):
+        dates_as_text = json.dumps(YAML(typ="safe").load(text), default=str)  # as text editors read them
+        jsonschema.validate(json.loads(dates_as_text), schema)
+
+    validate(text)
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(YAML(typ="safe").load(text.replace("settings: {", "settings: {z")), schema)
+        validate(text.replace("settings: {", "settings: {z"))

@@ -394,7 +394,9 @@ def test_a_wrong_option_is_refused(options, message):
         read("é,b", "1,2", **options)
 
 
-@pytest.mark.parametrize("name", ["cookfarm/cookfarm.csv.gz", "mammals/DataSpecies.csv"])
-def test_real_tables_equal_what_pandas_reads(name):
+@pytest.mark.parametrize(
+    ("name", "dates"), [("cookfarm/cookfarm.csv.gz", ["Date"]), ("mammals/DataSpecies.csv", [])]
+)
+def test_real_tables_equal_what_pandas_reads(name, dates):
     path = shared(f"real/{name}")
-    assert_frame_equal(tb.read_table(path), pd.read_csv(path), rtol=1e-15, atol=0)
+    assert_frame_equal(tb.read_table(path), pd.read_csv(path, parse_dates=dates), rtol=1e-15, atol=0)

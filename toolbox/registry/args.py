@@ -72,7 +72,8 @@ class Only:
         self.setting, self.values = setting, values
 
     def __str__(self) -> str:
-        return " or ".join(self.values)
+        *others, last = self.values
+        return f"{', '.join(others)} or {last}" if others else last
 
 
 @dataclass(frozen=True, eq=False)

@@ -91,7 +91,7 @@ def test_two_learners_may_give_one_name_to_different_settings(neighbours):
     with pytest.raises(tb.ToolboxError, match="it should be a valid integer. The number of trees"):
         ml.fit(table=TABLE, n_estimators="few")
     field = build_tool_schema(ml.fit)["properties"]["settings"]["properties"]["n_estimators"]
-    assert field["x-only"] == {"method": ["random_forest", "other"]}
+    assert field["x-only"] == {"method": ["random_forest", "extra_trees", "other"]}
     assert field["x-variants"]["method"]["other"]["enum"] == ["few", "many"]
     assert "n_estimators (other)" in describe_tool(ml.fit)
 

@@ -160,7 +160,7 @@ def test_only_chunks_with_a_record_are_read(tmp_path):
     path = store(dataset, tmp_path / "w.zarr", time=7, y=3, x=4)
     records = visits(dataset, SOME_DAYS[:10])
     places = (
-        SOME_DAYS[:10].dayofyear - 1,
+        SOME_DAYS[:10].day_of_year - 1,
         (4_600_000 - records.geometry.y) // 30,
         records.geometry.x % 500_000 // 30,
     )
