@@ -129,7 +129,7 @@ def main() -> None:
         plots = pd.read_csv(Path(folder, "train.csv"))
         embeddings.write(Path(folder), 700, options.search_records, options.seed, 64)
         wide = pd.read_csv(Path(folder, "train.csv"))
-    ml.fit(table=plots[:100], column="label")  # This loads the kernel.
+    ml.fit(table=plots[:100], column="label", columns=baseline.NAMES)  # This loads the kernel.
     heading("Forests")
     if "fits" in options.parts:
         time_fits(plots, wide, options.trees, rng)
