@@ -120,14 +120,6 @@ def stages(data: Path, options: argparse.Namespace, theirs: dict[str, float]) ->
 def start_up(data: Path) -> None:
     print(f"\n`toolbox --help`: {command(TOOLBOX, '--help')[0]:.2f} s")
     print(f"`toolbox check`: {command(TOOLBOX, 'check', data / 'graph.yaml')[0]:.2f} s")
-    every_kernel = (
-        "import numpy, pandas; from toolbox.tools import ml;"
-        "t = pandas.DataFrame(numpy.random.rand(99, 2), columns=['a', 'target']);"
-        "[ml.predict(model=ml.fit(table=t, method=m).model, table=t)"
-        " for m in ('random_forest', 'gradient_boosting')]"
-    )
-    cold, warm = (command(sys.executable, "-c", every_kernel, NUMBA_CACHE_DIR=f"{data}/jit") for _ in "12")
-    print(f"Compiling all kernels, once: {cold[0] - warm[0]:.1f} s")
 
 
 def main() -> None:
