@@ -163,7 +163,7 @@ def boost_in_a_child(records: int) -> None:
     assert child.exitcode == 0
 
 
-def interrupt_forest(records: int) -> str:
+def interrupt_forest(exact: bool, records: int) -> str:
     """Ctrl-C comes while the first trees grow."""
     table, sent = make_records(records, 10), []
 
@@ -177,7 +177,7 @@ def interrupt_forest(records: int) -> str:
     signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Thread(target=interrupt, daemon=True).start()
     try:
-        ml.fit(table=table, column="target", n_estimators=20)
+        ml.fit(table=table, column="target", n_estimators=20, exact=exact)
     except KeyboardInterrupt:
         return f"stopped {time.perf_counter() - sent[0]:.1f} s after it"
     raise AssertionError("the fit ended first")
@@ -224,6 +224,15 @@ CASES = {
         "Boost on {} records, and again in a forked child", (20_000, 200_000), write_nothing, boost_in_a_child
     ),
     "interrupt": Case(
-        "Ctrl-C in a forest on {} records", (500_000, 5_000_000), write_nothing, interrupt_forest
+        "Ctrl-C in a forest on {} records",
+        (500_000, 5_000_000),
+        write_nothing,
+        partial(interrupt_forest, False),
+    ),
+    "interrupt-decimals": Case(
+        "The same with scikit-learn's builder, on {} records",
+        (500_000, 5_000_000),
+        write_nothing,
+        partial(interrupt_forest, True),
     ),
 }
