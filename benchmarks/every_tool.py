@@ -23,7 +23,6 @@ from timing import TOOLBOX, command, timed
 import toolbox as tb
 from toolbox.graph import make_plan
 from toolbox.graph.script import as_script
-from toolbox.registry import load_tools
 
 INTERFACES = "python", "command", "editor"
 HEAVY = "ml.", "geostat.", "report.", "sample.suggest", "cv.knndm", "cv.leave_one_out"
@@ -97,7 +96,6 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--csv", type=lambda path: Path(path).resolve(), help="where to keep all figures")
     options, rows = parser.parse_args(), []
-    assert {name.split()[0] for name in CASES} == set(load_tools()), "every tool needs a case"
     warnings.simplefilter("ignore")
     for world in options.worlds:
         with TemporaryDirectory() as folder, contextlib.chdir(folder):

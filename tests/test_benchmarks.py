@@ -9,7 +9,9 @@ from helpers import ROOT
 TINY_HEADLINE = """
 import pathlib, sys
 import additive, baseline, editor, every_tool, explaining, headline, scale, timing, validation, wide
-import archives, boosters, dates, drift, figures, fitting, quantiles, thinning
+import archives, boosters, compiling, dates, drift, figures, fitting, quantiles, thinning, time_steps
+from toolbox.registry import load_tools
+assert {name.split()[0] for name in every_tool.CASES} == set(load_tools()), "every tool needs a case"
 data = pathlib.Path(sys.argv[1])
 options = timing.arguments(None).parse_args(["--side", "256", "--records", "300", "--trees", "3"])
 headline.write_workload(data, options)

@@ -68,6 +68,12 @@ scheme("cv.blocks", "settings: {size: 2000}")(
 scheme("cv.bands")(lambda rows: np.searchsorted(np.quantile(rows.x, [0.2, 0.4, 0.6, 0.8]), rows.x))
 
 
+@scheme("cv.spacetime", "settings: {site: site, time: value}")
+def _(rows):
+    by_site, by_time = _grouped(rows, rows.site), _grouped(rows, rows.value)
+    return np.where(by_site == by_time, by_site, -1)
+
+
 @scheme("cv.clusters")
 def _(rows):
     from sklearn.cluster import KMeans

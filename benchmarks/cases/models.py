@@ -152,6 +152,20 @@ def _():
     )
 
 
+@case("report.map", "inputs: {map: heights}", "a.png: it", ("small", "large"))
+def _():
+    from matplotlib.figure import Figure
+    from matplotlib_scalebar.scalebar import ScaleBar
+    from rasterio.transform import array_bounds
+
+    ((cells,), grid), figure = read("heights"), Figure((6.7, 7.5), layout="constrained")
+    (west, south, east, north), axes = array_bounds(*cells.shape, grid["transform"]), figure.subplots()
+    image = axes.imshow(cells, extent=(west, east, south, north), interpolation="nearest")
+    figure.colorbar(image, orientation="horizontal", fraction=0.03)
+    axes.add_artist(ScaleBar(1))
+    figure.savefig("peer.png", dpi=300)
+
+
 @case("report.applicability", ON_MAPS, "report: it", ("small", "large"))
 def _():
     """Only the rasters, the map and one chart."""
