@@ -30,9 +30,9 @@ HEAVY = "ml.", "geostat.", "report.", "sample.suggest", "cv.knndm", "cv.leave_on
 
 
 def best(work: Callable[[], object]) -> float:
-    """Of three, if it is quick. The first may pay for imports."""
+    """Of up to three runs. The first may pay for imports and for compiling kernels."""
     first = timed(work)[0]
-    return first if first > 4 else min(first, timed(work, 2 if first < 1 else 1)[0])
+    return first if first > 15 else min(first, timed(work, 2 if first < 1 else 1)[0])
 
 
 def applies(name: str, world: str) -> bool:
