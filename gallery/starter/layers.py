@@ -77,8 +77,8 @@ def _read_inputs(request: LayerRequest) -> list[LayerInput]:
     inputs = _put_reference_first(inputs) if len(inputs) > 1 else inputs
     for each in inputs:
         # The first input is not resampled, so no codes are averaged if a scale is mistaken for measurements.
-        codes = {layer.name: find_possible_codes(layer, each is inputs[0]) for layer in each.stack.layers}
-        each.doubtful = {name: found for name, found in codes.items() if found is not None}
+        possible = find_possible_codes(each.stack.layers, each is inputs[0])
+        each.doubtful = {layer.name: codes for layer, codes in possible.items()}
     return inputs
 
 

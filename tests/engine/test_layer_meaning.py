@@ -15,6 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from rasterio.enums import ColorInterp
 
 import toolbox as tb
+from toolbox.base import names
+from toolbox.io.raster.gdal.file import RasterFile
 from toolbox.tools import ml, raster, stack
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -424,3 +426,21 @@ def test_codes_in_floats_and_map_units_in_spatial_order_are_asked_about():
         with pytest.raises(tb.ToolboxError, match="could be codes"):
             raster.zonal(stack=layer, depth=0)
     assert "c_mean" in raster.zonal(stack=surface, depth=0)
+
+
+@pytest.mark.parametrize("classes", [[3, 37], list(range(40))])
+def test_the_bands_of_a_file_are_examined_for_codes_in_shared_reads(monkeypatch, classes):
+    rng = np.random.default_rng(0)
+    cells = rng.normal(size=(40, 20, 300)).astype("float32")
+    cells[classes] = rng.integers(1, 6, (len(classes), 20, 300))
+    with rasterio.open("a.tif", "w", "GTiff", 300, 20, 40, dtype="float32", **UTM) as file:
+        file.write(cells)
+    layers = tb.read_stack("a.tif")
+    read, decoded = RasterFile._read_stored, []
+    monkeypatch.setattr(RasterFile, "_read_stored", lambda *given: decoded.append(1) or read(*given))
+
+    with pytest.raises(tb.ToolboxError, match="could be codes") as error:
+        stack.reduce(stack=layers)
+
+    assert names.quote_names([layers.layers[band].name for band in classes]) in str(error.value)
+    assert 0 < len(decoded) <= 6

@@ -86,9 +86,7 @@ def align(args: Align) -> Stack:
     resampled = [layer for own in warpings.values() for layer in own]
     # A method is taken as meant for a layer if it is the only layer, or if the method counts or picks cells.
     is_open = args.method == "auto" or (len(layers) > 1 and args.method in ("bilinear", "cubic"))
-    if is_open and (
-        doubtful := [layer.name for layer in resampled if find_possible_codes(layer) is not None]
-    ):
+    if is_open and (doubtful := [layer.name for layer in find_possible_codes(resampled)]):
         remedy = "List the layers of classes in the setting categorical, or give false if there are none."
         raise ask_what_they_hold(doubtful, remedy)
     for warping, own in warpings.items():

@@ -8,7 +8,7 @@ from toolbox.registry import Args, Outline, tool
 from toolbox.values import Block, Cells, Map, Operation, Window
 from toolbox.values.blocks.fixed_tiles import FixedTiles
 from toolbox.values.per_cell import PerCell
-from toolbox.values.raster.class_evidence import ask_what_they_hold, could_be_several_classes
+from toolbox.values.raster.class_evidence import ask_what_they_hold, find_possible_classes
 from toolbox.values.raster.maps import states_of
 from toolbox.values.raster.masks import as_codes, as_floats, positions_of
 from toolbox.values.raster.support import as_states
@@ -58,7 +58,7 @@ def _check_meaning(layer: Map, statistic: str, is_chosen: bool) -> None:
             f'"{layer.name}" is categorical, and codes of classes have no {statistic}. Set statistic to '
             'majority. For the share of one class, take the mean of a condition such as "cover == 3".'
         )
-    if not is_chosen and could_be_several_classes(layer):
+    if not is_chosen and find_possible_classes([layer]):
         remedy = "Set statistic to majority or to mean, or read it with the option categorical."
         raise ask_what_they_hold([layer.name], remedy)
 
