@@ -55,13 +55,15 @@ class _Sample:
         if self.is_complete or not (values := cells.compressed()).size:
             return
         if values.dtype.kind == "f" and (values != np.round(values)).any():
-            return self._rule_out()
+            self._rule_out()
+            return
         self._extremes |= {values.min(), values.max()}
         is_varied = len(self._extremes) > 1
         if is_varied or self._count < _ENOUGH_CELLS:
             self._lines += [_join_rows(cells), _join_rows(cells.T)]
         if not self._count and len(np.unique(values)) > _FEW_CODES and self.find_codes() is None:
-            return self._rule_out()
+            self._rule_out()
+            return
         self._count += values.size
         self.is_complete = is_varied and self._count >= _ENOUGH_CELLS
 
