@@ -16,6 +16,14 @@ def output(*words: object) -> str:
     return subprocess.check_output([str(word) for word in words], text=True)
 
 
+def has_support(results: Path, python: Path) -> bool:
+    """A GeoTIFF has its support in a file beside it, and a netCDF file holds its own."""
+    script = "import sys, toolbox; print(toolbox.read_stack(sys.argv[1]).layers[0].support is not None)"
+    return any(results.glob("*.support.tif")) or any(
+        output(python, "-c", script, file).strip() == "True" for file in results.glob("*.nc")
+    )
+
+
 def check(source: str) -> None:
     venv.create("environment")
     output(sys.executable, "-m", "pip", "--python", "environment", "install", "--quiet", source)
@@ -23,7 +31,7 @@ def check(source: str) -> None:
     for name in re.findall(r"^\S+", output(toolbox, "gallery"), re.MULTILINE):
         output(toolbox, "gallery", name, name)
         output(toolbox, "run", f"{name}/graph.yaml")
-        assert list(Path(name, "results").glob("*.support.tif")), name
+        assert has_support(Path(name, "results"), toolbox.with_name("python")), name
         print(f"{name} runs.", flush=True)
     with subprocess.Popen([toolbox, "edit", "--no-browser"], stdout=subprocess.PIPE, text=True) as editor:
         try:
