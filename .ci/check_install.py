@@ -6,7 +6,9 @@ import re
 import subprocess
 import sys
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.request import urlopen
@@ -24,15 +26,20 @@ def has_support(results: Path, python: Path) -> bool:
     )
 
 
+def run_example(toolbox: Path, name: str) -> None:
+    output(toolbox, "gallery", name, name)
+    output(toolbox, "run", f"{name}/graph.yaml")
+    assert has_support(Path(name, "results"), toolbox.with_name("python")), name
+    print(f"{name} runs.", flush=True)
+
+
 def check(source: str) -> None:
     venv.create("environment")
     output(sys.executable, "-m", "pip", "--python", "environment", "install", "--quiet", source)
     toolbox = Path("environment", "Scripts" if os.name == "nt" else "bin", "toolbox").absolute()
-    for name in re.findall(r"^\S+", output(toolbox, "gallery"), re.MULTILINE):
-        output(toolbox, "gallery", name, name)
-        output(toolbox, "run", f"{name}/graph.yaml")
-        assert has_support(Path(name, "results"), toolbox.with_name("python")), name
-        print(f"{name} runs.", flush=True)
+    names = re.findall(r"^\S+", output(toolbox, "gallery"), re.MULTILINE)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(partial(run_example, toolbox), names))
     with subprocess.Popen([toolbox, "edit", "--no-browser"], stdout=subprocess.PIPE, text=True) as editor:
         try:
             address, token = re.search(r"(http\S+)/\?(token=\S+)", editor.stdout.readline()).groups()
