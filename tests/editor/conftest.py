@@ -122,7 +122,9 @@ def missing(reason):
 def browser():
     from playwright.sync_api import sync_playwright
 
-    program = shutil.which("chromium") or missing("chromium is not on the PATH")
+    # The headless shell is the same engine without the cost of the windows around a page.
+    found = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+    program = found or missing("chromium is not on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
 
