@@ -40,9 +40,7 @@ def maps(request):
 def test_potential_equals_landschaft(maps, method, target, sample):
     before, after, drivers = maps
     some = np.add.outer(*map(np.arange, before.shape)) % 3 > 0
-    # These four draws hold every pair of the three choices, in half the time of all eight.
-    for stratify, balance in itertools.product([False, True], repeat=2):
-        cells = None if stratify == balance else some
+    for stratify, balance, cells in itertools.product([False, True], [False, True], [None, some]):
         draw = {"target": target, "sample": sample, "stratify": stratify, "balance": balance, "seed": 3}
 
         found = ml.potential(
