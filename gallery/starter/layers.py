@@ -20,7 +20,7 @@ from toolbox.io.table.packed import has_table_ending
 from toolbox.values import Grid, Map, Stack
 from toolbox.values.grid import Window
 from toolbox.values.raster.class_evidence import find_possible_codes
-from toolbox.values.raster.maps import name_steps
+from toolbox.values.raster.naming import name_steps
 
 File = Path | Url
 

@@ -12,7 +12,8 @@ from toolbox.errors import ToolboxError
 from toolbox.registry.args import Args
 from toolbox.values import Grid, Value, require_shared_grid
 from toolbox.values.blocks.writers import BlockWriter
-from toolbox.values.raster.maps import Raster, join_names
+from toolbox.values.raster.maps import Raster
+from toolbox.values.raster.naming import join_names
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,8 @@ from toolbox.registry import Args, Crs, Names, NamesOf, Outline, tool
 from toolbox.tools.raster.shifting import Shifting, list_misfits
 from toolbox.values import Grid, Map, Stack
 from toolbox.values.raster.class_evidence import ask_what_they_hold, find_possible_codes
-from toolbox.values.raster.maps import (
-    Layers,
-    declare_classes,
-    group_by_grid,
-    join_names,
-    name_layers,
-    relocate,
-)
+from toolbox.values.raster.maps import Layers, declare_classes, group_by_grid, relocate
+from toolbox.values.raster.naming import join_names, name_layers
 
 if TYPE_CHECKING:
     from toolbox.tools.raster.warping import Warping

@@ -5,6 +5,7 @@ from toolbox.registry.tool import Foresight
 from toolbox.values import Map, Stack
 from toolbox.values.expressions import Expression
 from toolbox.values.raster.maps import Layers, calculate
+from toolbox.values.raster.naming import name_layers
 
 
 class Calc(Args):
@@ -39,6 +40,6 @@ def calc(args: Calc) -> Map:
     only picks among layers, with where, fill, min or max, keeps their units and classes. A sum or difference
     keeps their units, except for temperatures.
     """
-    stack = Stack.from_parts(args.layers)
+    stack = Stack(name_layers(args.layers))
     result = calculate(args.expression, {name: stack[name] for name in stack}, stack.grid, args.name)
     return replace(result, units=args.units) if args.units else result

@@ -18,7 +18,8 @@ from toolbox.plotting.ramps import check_ramp
 from toolbox.registry import Args, Captions, ClassesOf, Name, Names, NamesOf, Needs, Outline, Suggests, tool
 from toolbox.registry.tool import Foresight
 from toolbox.values import Stack, Table, later
-from toolbox.values.raster.maps import Layers, declare_classes, join_names
+from toolbox.values.raster.maps import Layers, declare_classes
+from toolbox.values.raster.naming import join_names, name_layers
 from toolbox.values.raster.palette import GivenColour
 
 _MOST_PIXELS = 150e6
@@ -156,7 +157,7 @@ def map(args: DrawMap) -> MapFigure:
     from toolbox.plotting.maps import make_figure
 
     is_single = isinstance(args.map, list) and len(args.map) == 1
-    stack = next(iter(args.map)) if is_single else Stack.from_parts(args.map)
+    stack = next(iter(args.map)) if is_single else Stack(name_layers(args.map))
     assert isinstance(stack, Stack)
     chosen = args.choose_layers(stack.names)
     stack = _settle_classes(Stack([stack[name] for name in chosen]) if args.layers else stack, args)

@@ -21,8 +21,8 @@ from toolbox.values import Block, Map, Stack, Table, stream
 from toolbox.values.base import drop_none
 from toolbox.values.blocks.planning import expect_more_passes, plan_windows
 from toolbox.values.per_cell import make_selection
-from toolbox.values.raster.maps import join_names
 from toolbox.values.raster.masks import is_chosen, is_complete
+from toolbox.values.raster.naming import join_names
 from toolbox.values.table.columns import label_of
 from toolbox.values.table.description import TableDescription, describe_table, description_of
 from toolbox.values.table.draws import mark_draw

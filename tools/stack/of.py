@@ -1,6 +1,7 @@
 from toolbox.registry import Args, Outline, tool
 from toolbox.values import Stack
 from toolbox.values.raster.maps import Layers
+from toolbox.values.raster.naming import name_layers
 
 
 class Of(Args):
@@ -17,4 +18,4 @@ class Of(Args):
 )
 def of(args: Of) -> Stack:
     """Combine several maps and stacks into one stack."""
-    return Stack.from_parts(args.layers)
+    return Stack(name_layers(args.layers))

@@ -4,7 +4,8 @@ from toolbox.base import names
 from toolbox.registry import Args, Outline, tool
 from toolbox.registry.tool import Foresight
 from toolbox.values import Stack
-from toolbox.values.raster.maps import Layers, join_names
+from toolbox.values.raster.maps import Layers
+from toolbox.values.raster.naming import join_names, name_layers
 
 
 class Replace(Args):
@@ -26,7 +27,7 @@ def replace(args: Replace) -> Stack:
     """Replace some layers of a stack, for example with those of another year or of a scenario."""
     new = {
         names.find(layer.name, args.stack.names, "layer to replace named"): layer
-        for layer in Stack.from_parts(args.layers).layers
+        for layer in Stack(name_layers(args.layers)).layers
     }
     return Stack(
         [dataclasses.replace(new.get(layer.name, layer), name=layer.name) for layer in args.stack.layers]

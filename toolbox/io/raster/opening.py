@@ -30,7 +30,7 @@ from toolbox.registry.signatures import show_options
 from toolbox.values import Grid, Map, Stack
 from toolbox.values.python_types import StackLike
 from toolbox.values.raster.arrays import place_array
-from toolbox.values.raster.maps import name_by_key, name_steps
+from toolbox.values.raster.naming import name_by_key, name_steps
 from toolbox.values.raster.series import list_series
 
 
